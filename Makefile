@@ -117,9 +117,9 @@ test-full: test-programs $(packages)
 	@$(fetch) lavapipe nvrtc cuda-headers tensorrt venv-full
 	@$(call pytest,venv-full) --full
 
-test-cuda: test-programs test-python-programs
+test-cuda: test-programs test-python-programs test-csharp-programs
 	@$(fetch) nvrtc venv
-	@TENON_TEST_CUDA=1 $(call pytest,venv) -k "cuda and not csharp"
+	@TENON_TEST_CUDA=1 $(call pytest,venv) -k cuda
 
 test-tensorrt: test-programs
 	@$(fetch) nvrtc tensorrt venv

@@ -20,14 +20,10 @@ from support import DEPS, ROOT, onnxruntime_outputs, parse_model, random_floats,
 pytestmark = pytest.mark.library
 
 TEST_SOURCES = {path.name: path.read_text() for path in sorted(SOURCES.glob("tests/*.cs"))}
-TESTS = [
-    test
-    for name, text in TEST_SOURCES.items()
-    if name.endswith("Tests.cs")
-    for test in re.findall(r"public static void (\w+)\(\)", text)
-]
 # A provider, and the assembly that the program runs with.
-SETUPS = [("cpu", "net8.0"), ("webgpu", "net8.0"), ("cpu", "netstandard2.1")]
+SETUPS = [("cpu", "net8.0"), ("webgpu", "net8.0"), ("cpu", "netstandard2.1"), ("cuda", "net8.0")]
+# The other files' tests run in every setup.
+WITH_A_CARD, WITHOUT_A_CARD = {"CudaTests.cs"}, {"OptionsTests.cs", "WebGpuTests.cs"}
 UPSCALER = ROOT / "demo" / "upscaler.onnx"
 CASTS = ["UINT8", "INT8", "UINT16", "INT16", "UINT32", "INT32", "UINT64", "INT64", "DOUBLE"]
 CASTS += ["BOOL", "FLOAT16", "BFLOAT16"]
@@ -58,6 +54,16 @@ ENDLESS = """g (float[1, 3] x) => (float[1, 3] y) {
 }"""
 
 
+def names_for(provider):
+    left_out = WITHOUT_A_CARD if provider == "cuda" else WITH_A_CARD
+    return [
+        test
+        for name, text in TEST_SOURCES.items()
+        if name.endswith("Tests.cs") and name not in left_out
+        for test in re.findall(r"public static void (\w+)\(\)", text)
+    ]
+
+
 def affine_model():
     model = parse_model(AFFINE, {"w": np.float32([[1, -2], [3, 4], [5, -6]])})
     model.graph.node[0].name = 'a "product"\n'
@@ -76,9 +82,7 @@ def casts_model():
     return f"g (float[1, 3] x) => ({outputs}) {{ {nodes} }}"
 
 
-@pytest.fixture(scope="module")
-def models(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
+def write_models(folder):
     save_model(affine_model(), folder / "affine.onnx")
     save_model(casts_model(), folder / "casts.onnx")
     save_model(SEQUENCE, folder / "sequence.onnx")
@@ -89,6 +93,11 @@ def models(tmp_path_factory):
     picture.tofile(folder / "picture.raw")
     onnxruntime_outputs(UPSCALER, {"picture": picture})[0].tofile(folder / "upscaled.raw")
     return folder
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    return write_models(tmp_path_factory.mktemp("models"))
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +113,6 @@ def outcome(tmp_path_factory, models, package):
     assert not program.is_relative_to(ROOT)
     libraries = filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(DEPS / "nvrtc")])
     environment = {
-        "CUDA_VISIBLE_DEVICES": "-1",
         "LD_LIBRARY_PATH": os.pathsep.join(libraries),
         "TENSORRT_LIBRARIES": str(DEPS / "tensorrt"),
     }
@@ -112,18 +120,25 @@ def outcome(tmp_path_factory, models, package):
     @functools.cache
     def run_all(provider, framework):
         program.with_name("Tenon.dll").write_bytes(package.read(f"lib/{framework}/Tenon.dll"))
+        env = environment if provider == "cuda" else {**environment, "CUDA_VISIBLE_DEVICES": "-1"}
         try:
-            return dotnet(program, provider, cwd=models, env=environment).stdout, ""
+            return dotnet(program, provider, *names_for(provider), cwd=models, env=env).stdout, ""
         except AssertionError as crash:
             return "", str(crash)
 
     return run_all
 
 
-@pytest.mark.parametrize("name", TESTS)
-@pytest.mark.parametrize("setup", SETUPS, ids="-".join)
-def test_program(outcome, setup, name):
-    printed, crash = outcome(*setup)
+@pytest.mark.parametrize(
+    ("target", "framework", "name"),
+    [
+        pytest.param(*setup, name, marks=[pytest.mark.cuda] if "cuda" in setup else [])
+        for setup in SETUPS
+        for name in names_for(setup[0])
+    ],
+)
+def test_program(outcome, target, framework, name):
+    printed, crash = outcome(target, framework)
     assert not crash, crash
     failure = dict(map(json.loads, printed.splitlines()))[name]
     assert not failure, failure

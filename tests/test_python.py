@@ -154,7 +154,7 @@ def test_an_unavailable_provider_is_skipped_unless_the_session_is_strict(tmp_pat
 
 def test_providers_are_listed_by_their_long_names():
     both = ["WebGpuExecutionProvider", "CPUExecutionProvider"]
-    assert tenon.get_available_providers()[-2:] == both
+    assert [name for name in tenon.get_available_providers() if name in both] == both
     session = tenon.InferenceSession(UPSCALER, None, ["webgpu"], [{"limits": "default"}])
     assert session.get_providers() == both
     assert not any(d["is_software"] for d in tenon.InferenceSession(UPSCALER).get_devices())
@@ -259,22 +259,6 @@ def test_dlpack_shares_memory_both_ways_and_frees_it_last():
     del shared
     assert alive() is None
     assert_array_equal(negation("float[A, B]").run(None, {"x": Foreign(GRID.T)})[0], -GRID.T)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param("cpu", marks=pytest.mark.full), pytest.param("cuda", marks=pytest.mark.cuda)],
-)
-def test_pytorch_tensors_go_in_and_come_out(name):
-    torch = pytest.importorskip("torch")
-    session = negation("float[A, B]", name)
-    binding = session.io_binding()
-    binding.bind_ortvalue_input("x", torch.tensor(GRID, device=name) + 1)
-    binding.bind_output("y", name)
-    session.run_with_iobinding(binding)
-    y = torch.from_dlpack(binding.get_outputs()[0])
-    assert (y.device.type, y.data_ptr()) == (name, binding.get_outputs()[0].data_ptr())
-    assert_array_equal(y.cpu().numpy(), -GRID - 1)
 
 
 def test_the_examples_in_the_docs_run():

@@ -11,6 +11,9 @@ internal static class Check
 
     public static string Provider { get; set; } = "";
 
+    public static OrtMemoryInfo Gpu =>
+        Provider == "cuda" ? OrtMemoryInfo.Cuda : OrtMemoryInfo.WebGPU;
+
     public static float[] X => [1, 2, 3];
 
     public static void That(bool holds, [CallerArgumentExpression(nameof(holds))] string text = "")
@@ -41,7 +44,8 @@ internal static class Check
     public static SessionOptions Options()
     {
         var options = new SessionOptions { Strict = true };
-        options.AppendExecutionProvider(Provider);
+        options.AppendExecutionProvider(
+            Provider, new Dictionary<string, string> { ["cuda.tf32"] = "0" });
         return options;
     }
 
@@ -49,6 +53,21 @@ internal static class Check
     {
         using SessionOptions options = Options();
         return new InferenceSession($"{model}.onnx", options);
+    }
+
+    public static InferenceSession OpenOn(TenonContext context)
+    {
+        using var options = new SessionOptions { Strict = true };
+        options.AppendExecutionProvider(context);
+        return new InferenceSession("affine.onnx", options);
+    }
+
+    public static OrtValue KeepOnGpu(InferenceSession session, OrtValue x, string output)
+    {
+        using OrtIoBinding binding = session.CreateIoBinding();
+        binding.BindInput("x", x);
+        binding.BindOutputToDevice(output, Gpu);
+        return session.RunWithBoundResults(null, binding)[0];
     }
 
     public static OrtValue Input() => OrtValue.CreateTensorValueFromMemory(X, Row);

@@ -1,5 +1,5 @@
-// Runs the tests on one provider, in a folder of the models that tests/test_csharp.py writes, and
-// prints a line of JSON for each. A test is a public method of a class whose name ends in Tests.
+// Runs the named tests on one provider, in a folder of the models that tests/test_csharp.py writes,
+// and prints a line of JSON for each. A test is a public method of a class named *Tests.
 using System.Reflection;
 using System.Text.Json;
 
@@ -7,7 +7,7 @@ Check.Provider = args[0];
 IEnumerable<MethodInfo> tests = typeof(Check).Assembly.GetTypes()
     .Where(type => type.Name.EndsWith("Tests", StringComparison.Ordinal))
     .SelectMany(type => type.GetMethods(BindingFlags.Public | BindingFlags.Static))
-    .Where(test => args.Length == 1 || args.Contains(test.Name));
+    .Where(test => args.Contains(test.Name));
 foreach (MethodInfo test in tests)
 {
     string failure = "";
