@@ -39,6 +39,10 @@ TENON_API tenon_status tenon_cuda_import(const tenon_cuda_device *device,
 /* The handles of any CUDA context. Work that is given to that stream keeps its order with runs. */
 TENON_API tenon_status tenon_cuda_get_device(tenon_context *context, tenon_cuda_device *device);
 
+/* Waits for all work in the context's CUcontext, on the host's other streams too. Call it between
+ * filling an input on such a stream and starting a run. */
+TENON_API tenon_status tenon_cuda_synchronize(tenon_context *context);
+
 /* A tensor over dense, row-major elements on the context's card, as an input or an output. The
  * pointer is aligned to 16 bytes, and has room for the tensor's bytes rounded up to 4. */
 TENON_API tenon_status tenon_cuda_wrap(tenon_context *context, void *pointer, tenon_type type,

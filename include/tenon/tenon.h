@@ -186,10 +186,23 @@ TENON_API tenon_status tenon_tensor_create_near(tenon_context *context, tenon_ty
                                                 const int64_t *shape, size_t rank,
                                                 tenon_tensor **tensor);
 
+/* A dense tensor in the memory of `context`'s device, or of the host for the CPU. Its elements are
+ * unset until tenon_tensor_write or a run writes them. */
+TENON_API tenon_status tenon_tensor_create_on(tenon_context *context, tenon_type type,
+                                              const int64_t *shape, size_t rank,
+                                              tenon_tensor **tensor);
+
 /* A tensor over the caller's memory, which must be aligned to its type and outlive every run that
  * uses it. With null `data` it only stands for a shape, which is enough to prepare a session. */
 TENON_API tenon_status tenon_tensor_wrap(tenon_type type, const int64_t *shape, size_t rank,
                                          void *data, tenon_tensor **tensor);
+
+/* Has `release` called once the tensor's last reference has gone, so that the memory that it wraps
+ * can go too. Set it once, before the tensor is shared. It comes on the thread that lets go last,
+ * inside a Tenon call, and must not call Tenon. A device may then still have work queued on that
+ * memory, unless the caller has held the tensor until its runs have succeeded. */
+TENON_API tenon_status tenon_tensor_set_release(tenon_tensor *tensor, void (*release)(void *user),
+                                                void *user);
 
 /* A host tensor holding a copy of a serialised ONNX TensorProto, as found in `.pb` files. */
 TENON_API tenon_status tenon_tensor_parse(const void *bytes, size_t size, tenon_tensor **tensor);
@@ -211,6 +224,10 @@ TENON_API tenon_status tenon_tensor_read(tenon_tensor *tensor, void *destination
 /* The same with every element converted to a double, for printing and comparing. */
 TENON_API tenon_status tenon_tensor_read_doubles(tenon_tensor *tensor, double *destination,
                                                  size_t count);
+
+/* Overwrites the elements with `source`, which holds exactly the tensor's bytes. It waits for the
+ * device. No run that has the tensor may be in flight, and a cache with room to grow is refused. */
+TENON_API tenon_status tenon_tensor_write(tenon_tensor *tensor, const void *source, size_t size);
 
 /* ---- Sequences and optionals ---------------------------------------------------------------- */
 
@@ -284,6 +301,24 @@ TENON_API void tenon_session_release(tenon_session *session);
 
 /* The session's contexts in order, without the unavailable ones; NULL past the last. */
 TENON_API tenon_context *tenon_session_context(const tenon_session *session, size_t index);
+
+/* What a model says about itself. A text that it leaves out is "". */
+typedef struct tenon_model_info {
+    size_t size;
+    const char *producer_name;
+    const char *producer_version;
+    const char *domain;
+    int64_t version;
+    const char *description;
+    const char *graph_name;
+    const char *graph_description;
+    const char *const *keys;   /* of its custom metadata, in the file's order */
+    const char *const *values; /* one for each key */
+    size_t key_count;
+} tenon_model_info;
+
+TENON_API tenon_status tenon_session_get_model(const tenon_session *session,
+                                               tenon_model_info *info);
 
 typedef struct tenon_value_info {
     size_t size;

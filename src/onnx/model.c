@@ -58,6 +58,31 @@ static Bytes find_graph(Reader *reader, Bytes file) {
     return (Bytes){0};
 }
 
+static const char *read_text(Wire *wire, Bytes message, int field) {
+    return wire_string(wire, wire_bytes(wire, message, field));
+}
+
+static tenon_model_info read_info(Wire *wire, Bytes file, Bytes graph) {
+    int count = wire_count(wire, file, MODEL_METADATA);
+    const char **keys = WIRE_NEW(wire, const char *, count);
+    const char **values = WIRE_NEW(wire, const char *, count);
+    tenon_model_info info = {.producer_name = read_text(wire, file, MODEL_PRODUCER_NAME),
+                             .producer_version = read_text(wire, file, MODEL_PRODUCER_VERSION),
+                             .domain = read_text(wire, file, MODEL_DOMAIN),
+                             .version = wire_integer(wire, file, MODEL_VERSION, 0),
+                             .description = read_text(wire, file, MODEL_DOC_STRING),
+                             .graph_name = read_text(wire, graph, GRAPH_NAME),
+                             .graph_description = read_text(wire, graph, GRAPH_DOC_STRING),
+                             .keys = keys,
+                             .values = values};
+    for (Items items = wire_items(wire, file, MODEL_METADATA);
+         keys && values && wire_next(&items);) {
+        keys[info.key_count] = read_text(wire, items.item, ENTRY_KEY);
+        values[info.key_count++] = read_text(wire, items.item, ENTRY_VALUE);
+    }
+    return info;
+}
+
 static void read_model(Reader *reader, Bytes file) {
     Wire *wire = &reader->wire;
     OnnxModel *model = reader->model;
@@ -71,6 +96,7 @@ static void read_model(Reader *reader, Bytes file) {
     if (model->graph.output_count == 0) {
         invalid(reader, "the graph has no outputs (export the model again)");
     }
+    model->info = read_info(wire, file, graph);
     OnnxValue *values = WIRE_NEW(wire, OnnxValue, reader->values.count);
     if (values) {
         memcpy(values, reader->values.items, (size_t)reader->values.count * sizeof *values);

@@ -88,6 +88,7 @@ typedef struct OnnxModel {
     OnnxGraph graph;
     const OnnxValue *values;
     int value_count;
+    tenon_model_info info;
     Arena arena;
     LIST(MappedFile) files;
 } OnnxModel;

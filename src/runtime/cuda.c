@@ -25,6 +25,11 @@ tenon_status tenon_cuda_get_device(tenon_context *context, tenon_cuda_device *de
     return sized_write(device, &ours, sizeof ours);
 }
 
+tenon_status tenon_cuda_synchronize(tenon_context *context) {
+    TRY(check_context(context));
+    return cuda_synchronize(context->device);
+}
+
 tenon_status tenon_cuda_wrap(tenon_context *context, void *pointer, tenon_type type,
                              const int64_t *shape, size_t rank, tenon_tensor **tensor) {
     REQUIRE(tensor);

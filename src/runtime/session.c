@@ -175,6 +175,11 @@ tenon_context *tenon_session_context(const tenon_session *session, size_t index)
     return session && index < (size_t)session->context_count ? session->contexts[index] : NULL;
 }
 
+tenon_status tenon_session_get_model(const tenon_session *session, tenon_model_info *info) {
+    REQUIRE(session && info);
+    return sized_write(info, &session->model.info, sizeof session->model.info);
+}
+
 size_t tenon_session_input_count(const tenon_session *session) {
     return session ? (size_t)session->input_count : 0;
 }

@@ -1,4 +1,4 @@
-// Tensors: making, wrapping, reading and releasing them.
+// Tensors: making, wrapping, reading, writing and releasing them.
 #include "runtime/tensor.h"
 
 #include "runtime/growth.h"
@@ -132,6 +132,25 @@ tenon_status tenon_tensor_create_near(tenon_context *context, tenon_type type, c
     return TENON_OK;
 }
 
+tenon_status tenon_tensor_create_on(tenon_context *context, tenon_type type, const int64_t *shape,
+                                    size_t rank, tenon_tensor **tensor) {
+    REQUIRE(context && tensor);
+    *tensor = NULL;
+    context = context->base ? context->base : context;
+    const Provider *provider = context->provider;
+    if (provider->is_host) {
+        return tenon_tensor_create(type, shape, rank, tensor);
+    }
+    Shape checked;
+    Memory *memory = NULL;
+    TRY(tensor_shape_from(type, shape, rank, &checked));
+    size_t bytes = type_bytes(type, shape_count(&checked));
+    TRY(provider->memory_create_typed
+            ? provider->memory_create_typed(context->device, type, &checked, &memory)
+            : provider->memory_create(context->device, bytes, NULL, &memory));
+    return tensor_adopt(context, memory, type, &checked, tensor);
+}
+
 tenon_status tenon_tensor_wrap(tenon_type type, const int64_t *shape, size_t rank, void *data,
                                tenon_tensor **tensor) {
     REQUIRE(tensor);
@@ -147,6 +166,17 @@ tenon_status tenon_tensor_wrap(tenon_type type, const int64_t *shape, size_t ran
         return fail_memory();
     }
     (*tensor)->memory = data;
+    return TENON_OK;
+}
+
+tenon_status tenon_tensor_set_release(tenon_tensor *tensor, void (*release)(void *user),
+                                      void *user) {
+    REQUIRE(tensor && release);
+    if (tensor->release) {
+        return fail(TENON_ERROR_ARGUMENT, "the tensor has a release callback already");
+    }
+    tensor->release = release;
+    tensor->user = user;
     return TENON_OK;
 }
 
@@ -175,6 +205,9 @@ void tenon_tensor_release(tenon_tensor *tensor) {
         tenon_context_release(tensor->pinner);
     }
     tenon_context_release(tensor->context);
+    if (tensor->release) {
+        tensor->release(tensor->user);
+    }
     memory_free(tensor);
 }
 
@@ -206,23 +239,31 @@ tenon_context *tenon_tensor_context(const tenon_tensor *tensor) {
     return tensor ? tensor->context : NULL;
 }
 
-static Status download(const Tensor *tensor, void *destination) {
-    const Provider *provider = tensor->context->provider;
-    Stream *stream = atomic_exchange(&tensor->context->reader, NULL);
-    if (!stream) {
-        TRY(provider->stream_create(tensor->context->device, &stream));
-    }
-    Status status =
-        provider->download(stream, tensor->memory, destination, tensor_stored_bytes(tensor));
-    if (status == TENON_OK) {
-        status = provider->poll(stream, true);
-    }
+// The stream for a copy that belongs to no run.
+static Status take_stream(Context *context, Stream **stream) {
+    *stream = atomic_exchange(&context->reader, NULL);
+    return *stream ? TENON_OK : context->provider->stream_create(context->device, stream);
+}
+
+// Waits for the copy if it `began`, and gives the stream back.
+static Status finish_copy(Context *context, Stream *stream, Status began) {
+    const Provider *provider = context->provider;
+    Status status = began == TENON_OK ? provider->poll(stream, true) : began;
     provider->abandon(stream);
-    stream = atomic_exchange(&tensor->context->reader, stream); // another thread may have left one
+    stream = atomic_exchange(&context->reader, stream); // another thread may have left one
     if (stream) {
         provider->stream_free(stream);
     }
     return status;
+}
+
+static Status download(const Tensor *tensor, void *destination) {
+    Context *context = tensor->context;
+    Stream *stream = NULL;
+    TRY(take_stream(context, &stream));
+    size_t bytes = tensor_stored_bytes(tensor);
+    return finish_copy(context, stream,
+                       context->provider->download(stream, tensor->memory, destination, bytes));
 }
 
 static Status download_pitched(const Tensor *tensor, void *destination) {
@@ -272,4 +313,28 @@ tenon_status tenon_tensor_read_doubles(tenon_tensor *tensor, double *destination
     }
     memory_free(copy);
     return status;
+}
+
+tenon_status tenon_tensor_write(tenon_tensor *tensor, const void *source, size_t size) {
+    REQUIRE(tensor);
+    if (tensor->kind != TENON_TENSOR || tensor->pitch.capacity) {
+        return fail(TENON_ERROR_ARGUMENT, "a sequence, an optional or a cache cannot be written");
+    }
+    if (size != tensor_bytes(tensor)) {
+        return fail(TENON_ERROR_ARGUMENT, "the tensor has %zu bytes, but %zu were given",
+                    tensor_bytes(tensor), size);
+    }
+    if (size == 0) {
+        return TENON_OK;
+    }
+    REQUIRE(source && tensor->memory);
+    Context *context = tensor->context;
+    if (!context) {
+        memmove(tensor->memory, source, size);
+        return TENON_OK;
+    }
+    Stream *stream = NULL;
+    TRY(take_stream(context, &stream));
+    return finish_copy(context, stream,
+                       context->provider->upload(stream, tensor->memory, source, size));
 }

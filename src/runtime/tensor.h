@@ -41,6 +41,8 @@ struct tenon_tensor {
     tenon_kind kind;
     LIST(Tensor *) items; // of a sequence
     Arena arena;
+    void (*release)(void *user); // the caller's, called last
+    void *user;
 };
 
 static inline Shape stored_shape(Shape shape, Pitch pitch) {

@@ -20,6 +20,7 @@ typedef unsigned long long Address; // on the device
     X(context_current, cuCtxGetCurrent, void **)                                                   \
     X(context_device, cuCtxGetDevice, int *)                                                       \
     X(context_push, cuCtxPushCurrent_v2, void *)                                                   \
+    X(context_wait, cuCtxSynchronize, void)                                                        \
     X(context_pop, cuCtxPopCurrent_v2, void **)                                                    \
     X(allocate, cuMemAlloc_v2, Address *, size_t)                                                  \
     X(free, cuMemFree_v2, Address)                                                                 \

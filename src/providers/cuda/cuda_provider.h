@@ -12,6 +12,7 @@ extern const Footing cuda_footing;
 Status cuda_open(const void *host, const char *settings, Pool *pool, Device **device);
 
 tenon_cuda_device cuda_handles(const Device *device);
+Status cuda_synchronize(Device *device);
 Status cuda_wrap(Device *device, void *pointer, size_t bytes, Memory **memory);
 void *cuda_locate(const Memory *memory);
 

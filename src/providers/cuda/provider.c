@@ -46,6 +46,15 @@ tenon_cuda_device cuda_handles(const Device *base) {
                                .stream = cuda_device(base)->queue};
 }
 
+Status cuda_synchronize(Device *base) {
+    CudaDevice *device = cuda_device(base);
+    if (device->settings.target) {
+        return TENON_OK;
+    }
+    TRY(cuda_enter(device));
+    return cuda_leave(device, cuda_check(device, device->cu.context_wait(), "wait for the card"));
+}
+
 static void describe(Device *base, tenon_context_info *info) {
     const CudaDevice *device = cuda_device(base);
     info->device_bytes = device->device_bytes;
