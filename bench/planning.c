@@ -4,27 +4,11 @@
  *
  * A size with a plus grows by one with each plan. Other free dimensions are 1. */
 #define _POSIX_C_SOURCE 200809L
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-#include "tenon/tenon.h"
+#include "support.h"
 
 enum { PLANS = 400, MAX_INPUTS = 512, FIRST_SIZE = 3 };
-
-static void check(tenon_status status) {
-    if (status != TENON_OK && status != TENON_PENDING) {
-        fprintf(stderr, "%s\n", tenon_last_error());
-        exit(EXIT_FAILURE);
-    }
-}
-
-static double now_ms(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
-}
 
 static int64_t size_of(const char *name, char *const *sizes, int turn) {
     size_t length = strlen(name);
@@ -58,11 +42,6 @@ static double plan_ms(tenon_session *session, char *const *sizes, int turn) {
         tenon_tensor_release(inputs[--count].tensor);
     }
     return time;
-}
-
-static int ascending(const void *left, const void *right) {
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
 }
 
 int main(int count, char **arguments) {

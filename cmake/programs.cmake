@@ -10,8 +10,10 @@ foreach(source IN LISTS examples)
         RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
 endforeach()
 
-add_executable(bench_planning bench/planning.c)
-target_link_libraries(bench_planning PRIVATE tenon_static)
+foreach(name planning decoding first_result)
+    add_executable(bench_${name} bench/${name}.c)
+    target_link_libraries(bench_${name} PRIVATE tenon_static)
+endforeach()
 
 add_executable(bench_embedding bench/embedding.c)
 target_include_directories(bench_embedding PRIVATE examples)

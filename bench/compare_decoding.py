@@ -1,0 +1,98 @@
+#!/usr/bin/env python3
+"""Times a 0.5 B decoder on Tenon beside ONNX Runtime's WebGPU provider at its best.
+
+A prompt of 512 tokens comes first, and then 128 tokens with the cache on the GPU. Tenon gets the
+model as the hub would have it. For each figure, the peer gets the best of make_decoder.py's forms.
+The exit status is 1 if Tenon fails, or if its error is above 1.5 times the peer's.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import prepare
+from compare import Result, last_line
+
+DECODERS = ("decoder_q4", "decoder_fp16")
+PEER_FORMS = ("model", "packed", "capture")
+LINE = "{:<14}{:<18}{:>11}{:>7}{:>10}{:>7}{:>10}"
+
+
+def result_of(*command: object) -> Result:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, errors="replace", check=False)
+    if done.returncode != 0:
+        return {"failure": last_line(done.stderr) or f"exit status {done.returncode}"}
+    result: Result = json.loads(last_line(done.stdout))
+    if "failure" not in result and not result["error"] <= 0.2:
+        return {"failure": f"its logits are wrong, with an error of {result['error']:.1e}"}
+    return result
+
+
+def provide(folder: Path, python: Path) -> None:
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            prepare.run(python, prepare.BENCH / "make_decoder.py", scratch, folder.name)
+            Path(scratch, folder.name).rename(folder)
+
+
+def measure(folder: Path, python: Path, options: argparse.Namespace) -> dict[str, Result]:
+    peer = python, prepare.BENCH / "decoding_peer.py", options.peer_library.resolve(), folder
+    results = {f"peer {form}": result_of(*peer, form, options.rounds) for form in PEER_FORMS}
+    for provider in options.providers.split(","):
+        results[provider] = result_of(options.program, folder, provider, "", options.rounds)
+    return results
+
+
+def report(model: str, results: dict[str, Result]) -> bool:
+    """Prints the rows, and says whether Tenon's logits are within the bound."""
+    peers = [r for name, r in results.items() if name.startswith("peer") and "failure" not in r]
+    best = {key: min(peer[key] for peer in peers) for key in peers[0]} if peers else None
+    passes = best is not None
+    for name, result in results.items():
+        if "failure" in result or not best:
+            print(f"{model}, {name}: {result.get('failure', 'no peer ran')}")
+            passes &= name.startswith("peer")
+            continue
+        prompt, token = result["prompt_ms"], result["token_ms"]
+        cells = [f"{prompt:.1f}", f"{best['prompt_ms'] / prompt:.2f}", f"{1e3 / token:.0f}"]
+        cells += [f"{best['token_ms'] / token:.2f}", f"{result['error']:.1e}"]
+        print(LINE.format(model, name, *cells), flush=True)
+        bound = prepare.FLOAT16_BOUND * best["error"]
+        passes &= name.startswith("peer") or result["error"] <= bound
+    return passes
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("models", nargs="*", default=DECODERS, help=f"by default {' and '.join(DECODERS)}")
+    add("--providers", default="webgpu", help="Tenon's, such as webgpu,cuda; each is timed alone")
+    add("--rounds", type=int, default=3, help="of which the best counts (default: 3)")
+    add("--json", type=Path, metavar="FILE", help="also write every figure there")
+    add("--suite", type=Path, default=prepare.DEPS / "suite", help="the models' folder")
+    add("--program", type=Path, default=prepare.ROOT / "build" / "bench_decoding")
+    add("--peer-library", type=Path, help="an ONNX Runtime library to use instead of npm's")
+    options = parser.parse_args()
+    if not options.program.exists():
+        parser.error(f"{options.program} is missing: run make first")
+    options.peer_library = options.peer_library or prepare.provide_peer()
+    python = prepare.python_with("venv", "numpy", "onnx")
+    print(LINE.format("model", "program", "prompt ms", "ratio", "tokens/s", "ratio", "error"))
+    figures = {}
+    passes = True
+    for model in options.models:
+        provide(options.suite / model, python)
+        figures[model] = measure(options.suite / model, python, options)
+        passes &= report(model, figures[model])
+    if options.json:
+        options.json.write_text(json.dumps(figures, indent=2) + "\n")
+    return 0 if passes else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
