@@ -107,6 +107,10 @@ struct Provider {
     // map is not stored: it becomes the kernel's prologue, so that quantised weights stay narrow.
     Value (*pack)(const Device *device, const Node *node);
 
+    // Optional, and asked before `pack`: other inputs altogether, such as the quantised ones behind
+    // the node's own. Returns how many, at most MAX_KERNEL_INPUTS, or 0 to leave it to `pack`.
+    int (*pack_inputs)(const Device *device, const Node *node, Value *inputs);
+
     // Scratch bytes that would speed a kernel up, at most `budget`. Optional.
     size_t (*workspace_bytes)(const Device *device, const Kernel *kernel, size_t budget);
 

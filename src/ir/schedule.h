@@ -84,14 +84,16 @@ typedef struct Expression {
 //                                updates                    and is changed in place
 //
 // A product whose `pack` gave a map has that as its prologue, in place of its second input.
+// One that `pack_inputs` took has the inputs which that gave.
 // Several kernels may write parts of one buffer, and with narrow types parts of one byte.
+enum { MAX_KERNEL_INPUTS = 4 };
 typedef struct Kernel {
     Primitive primitive;
     Attributes attributes;
     Type type;       // of the anchor's result
     bool is_packed;  // inputs[1] is row-major, in the shape that the provider's `pack` gave it
     bool sizes_vary; // other runs may bring other sizes, so it pays to share code with them
-    Operand inputs[3];
+    Operand inputs[MAX_KERNEL_INPUTS];
     int input_count;
     Expression prologue;
     Expression epilogue;
@@ -102,7 +104,7 @@ typedef struct Kernel {
 } Kernel;
 
 // The buffers that a kernel reads, in the order of its operands. Returns how many.
-enum { MAX_KERNEL_READS = 2 * MAX_OPERANDS + 3 };
+enum { MAX_KERNEL_READS = 2 * MAX_OPERANDS + MAX_KERNEL_INPUTS };
 int kernel_reads(const Kernel *kernel, int *buffers);
 
 // Whether it only copies elements to the same places in another buffer. A device provider leaves it

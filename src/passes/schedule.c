@@ -10,6 +10,7 @@ enum { LEAST_CHANNELS_TO_COPY = 8 };
 // evaluates may be scheduled again for another provider.
 typedef struct Original {
     Value node;
+    Value *list;
     Value inputs[2];
 } Original;
 
@@ -43,16 +44,39 @@ static Value channels_last(const Fusion *fusion, Value image) {
     return move_axis(copy(move_axis(image, 1, last)), last, 1);
 }
 
+static void fold_weight(Value packed) {
+    Value base = node_base(packed);
+    base->is_folded = base->is_folded || node_is_weight(base);
+}
+
+static bool replace_inputs(const Fusion *fusion, Value node) {
+    const Provider *provider = fusion->device->provider;
+    Value inputs[MAX_KERNEL_INPUTS];
+    int count = provider->pack_inputs ? provider->pack_inputs(fusion->device, node, inputs) : 0;
+    Value *list = count ? graph_allocate(fusion->graph, count, sizeof(Value)) : NULL;
+    if (!list) {
+        return false;
+    }
+    for (int index = 0; index < count; index++) {
+        list[index] = inputs[index];
+        fold_weight(inputs[index]);
+    }
+    node->inputs = list;
+    node->input_count = count;
+    node->is_packed = true;
+    return true;
+}
+
 static void pack_operands(const Fusion *fusion, Value node) {
     fusion->graph->origin = node->origin;
-    Value packed = fusion->device->provider->pack(fusion->device, node);
+    Value packed =
+        replace_inputs(fusion, node) ? NULL : fusion->device->provider->pack(fusion->device, node);
     if (packed && packed->primitive == PRIM_MAP) {
         node->inputs[1] = packed;
         node->is_decoding = true;
     } else if (packed) {
         packed = contiguous(packed);
-        Value base = node_base(packed);
-        base->is_folded = base->is_folded || node_is_weight(base);
+        fold_weight(packed);
         node->inputs[1] = packed;
         node->is_packed = true;
     }
@@ -67,7 +91,7 @@ static Status pack_all(Fusion *fusion, Originals *originals) {
         Value node = fusion->sorted.items[at];
         if ((node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV) &&
             !is_leaf(node, fusion->partition)) {
-            Original original = {node, {node->inputs[0], node->inputs[1]}};
+            Original original = {node, node->inputs, {node->inputs[0], node->inputs[1]}};
             if (!LIST_PUSH(&fusion->graph->arena, originals, original)) {
                 return fail_memory();
             }
@@ -117,6 +141,8 @@ Status schedule_build(Graph *graph, const Device *device, const Partition *parti
     }
     for (int index = 0; index < originals.count; index++) {
         const Original *original = &originals.items[index];
+        original->node->inputs = original->list;
+        original->node->input_count = COUNT_OF(original->inputs);
         original->node->inputs[0] = original->inputs[0];
         original->node->inputs[1] = original->inputs[1];
         original->node->is_packed = false;
