@@ -5,6 +5,7 @@ Usage: fetch.py FOLDER NAME...
 
 import fcntl
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -19,6 +20,7 @@ from typing import NamedTuple
 
 REQUIREMENTS = Path(__file__).resolve().parent / "requirements"
 WGPU_WHEEL = "wgpu==0.32.0"
+WGPU_LICENCES = "wgpu-native=27.0.4.0"  # the newest that conda-forge has
 ZIG_WHEEL = "ziglang==0.15.2"
 NVRTC_WHEEL = "nvidia-cuda-nvrtc==13.0.88"
 CUDA_WHEELS = (
@@ -97,6 +99,16 @@ def fetch_wgpu(target: Path, scratch: Path) -> None:
         shutil.copy(resources / header, target)
     library = next(resources.glob("libwgpu_native-release.*"))
     shutil.copy(library, target / f"libwgpu_native{library.suffix}")
+
+
+def fetch_wgpu_licences(target: Path, scratch: Path) -> None:
+    """The wheel that wgpu-native comes from lacks its licence, and those of the crates inside."""
+    if not shutil.which("micromamba"):
+        sys.exit("a package carries wgpu-native's licence, and fetching that needs micromamba")
+    prefix, channel = scratch / "prefix", ("--override-channels", "--channel", "conda-forge")
+    run("micromamba", "create", "--yes", "--no-deps", "--prefix", prefix, *channel, WGPU_LICENCES)
+    record = json.loads(next(prefix.glob("conda-meta/wgpu-native-*.json")).read_text())
+    shutil.copytree(Path(record["extracted_package_dir"], "info", "licenses"), target)
 
 
 def fetch_stb(target: Path, scratch: Path) -> None:
@@ -249,6 +261,7 @@ class Dependency(NamedTuple):
 
 DEPENDENCIES = {
     "wgpu": Dependency(WGPU_WHEEL, fetch_wgpu),
+    "wgpu-licences": Dependency(WGPU_LICENCES, fetch_wgpu_licences),
     "stb": Dependency(" ".join(STB_HEADERS), fetch_stb),
     "cmocka": Dependency("cmocka", fetch_cmocka),
     "lavapipe": Dependency(" ".join(LAVAPIPE), fetch_lavapipe),

@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.21)
 project(tenon_python LANGUAGES C)
 
 set(TENON_BUILT "" CACHE PATH "A finished build to take the library and the tool from")
+set(TENON_LICENCES "" CACHE PATH "wgpu-native's licences, for a wheel that is handed on")
 get_filename_component(root "${PROJECT_SOURCE_DIR}/../.." ABSOLUTE)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(Threads REQUIRED)
@@ -43,3 +44,7 @@ add_dependencies(_native tenon)
 
 install(TARGETS _native DESTINATION tenon COMPONENT python)
 install(PROGRAMS $<TARGET_FILE:tenon> DESTINATION tenon/bin COMPONENT python)
+if(TENON_LICENCES)
+    install(DIRECTORY "${TENON_LICENCES}/" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/wgpu-native"
+        COMPONENT python FILES_MATCHING PATTERN "LICENSE.*")
+endif()

@@ -15,13 +15,19 @@ define fetch_python_tools
 endef
 
 # It packs the library and the tool that $(BUILD) has. A plain `pip install .` compiles its own.
+# auditwheel gives the wheel the oldest manylinux tag that their symbols allow.
 define build_wheel
 $(fetch_python_tools)
-@rm -rf "$(python_build)/dist"
+@$(fetch) wgpu-licences
+@rm -rf "$(python_build)/dist" "$(python_build)/untagged"
 @PYTHONPATH="$(abspath $(python_tools))" $(python_pip) wheel . --no-deps --no-build-isolation \
-	--wheel-dir "$(python_build)/dist" --config-settings build-dir="$(python_build)/native" \
+	--wheel-dir "$(python_build)/untagged" --config-settings build-dir="$(python_build)/native" \
 	--config-settings cmake.define.TENON_BUILT="$(abspath $(BUILD))" \
+	--config-settings cmake.define.TENON_LICENCES="$(abspath $(DEPS))/wgpu-licences" \
 	--config-settings cmake.define.TENON_WERROR=$(WERROR)
+@PYTHONPATH="$(abspath $(python_tools))" PATH="$(abspath $(python_tools))/bin:$$PATH" $(PYTHON) \
+	-m auditwheel repair --wheel-dir "$(python_build)/dist" "$(python_build)"/untagged/*.whl \
+	2>"$(python_build)/audit.log" || { cat "$(python_build)/audit.log"; exit 1; }
 endef
 
 .PHONY: wheel test-python-programs lint-python-package bench-python
