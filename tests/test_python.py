@@ -137,8 +137,6 @@ def test_each_failure_has_its_exception(tmp_path):
         tenon.InferenceSession(tmp_path / "absent.onnx")
     with pytest.raises(tenon.errors.InvalidGraph):
         tenon.InferenceSession(UPSCALER.read_bytes()[:5000])
-    with pytest.raises(tenon.errors.Cancelled):
-        negation("float").run(None, {"x": 1}, tenon.RunOptions(terminate=True))
     with pytest.raises(tenon.errors.InvalidArgument, match="colour"):
         negation("float", ("webgpu", {"colour": "red"}))
 
@@ -154,10 +152,68 @@ def test_an_unavailable_provider_is_skipped_unless_the_session_is_strict(tmp_pat
 
 def test_providers_are_listed_by_their_long_names():
     both = ["WebGpuExecutionProvider", "CPUExecutionProvider"]
-    assert [name for name in tenon.get_available_providers() if name in both] == both
     session = tenon.InferenceSession(UPSCALER, None, ["webgpu"], [{"limits": "default"}])
     assert session.get_providers() == both
+    assert session.get_provider_options() == {both[0]: {"limits": "default"}, both[1]: {}}
+    is_software = session.get_devices()[0]["is_software"]
+    available = tenon.get_available_providers()
+    assert [name for name in available if name in both] == both[:: -1 if is_software else 1]
+    assert tenon.get_device() == ("CPU" if available[0] == both[1] else "GPU")
+    assert not tenon.InferenceSession(UPSCALER, None, available).get_devices()[0]["is_software"]
     assert not any(d["is_software"] for d in tenon.InferenceSession(UPSCALER).get_devices())
+
+
+def test_options_that_only_tune_onnxruntime_leave_the_context_shared():
+    first = negation("float[A, B]", "webgpu")
+    first.run(None, {"x": GRID})
+    tuned = {"device_id": 0, "gpu_mem_limit": 1 << 30, "enable_cuda_graph": "False"}
+    assert negation("float", ("webgpu", tuned)).get_devices() == first.get_devices()
+
+
+def test_a_session_moves_to_other_providers_or_stays_as_it_was(tmp_path):
+    session = negation("float[A, B]")
+    session.set_providers(["webgpu"])
+    with pytest.raises(tenon.errors.Unavailable):
+        session.set_providers([("webgpu", {"library": tmp_path / "absent.so"})])
+    assert session.get_providers()[0] == "WebGpuExecutionProvider"
+    assert_array_equal(session.run(None, {"x": GRID})[0], -GRID)
+
+
+def test_a_fallback_is_logged_once_unless_it_is_hidden_or_forbidden(caplog):
+    model = parse_model("g (double[2] x) => (double[2] y) { y = Exp(x) }").SerializeToString()
+    options, feed = tenon.SessionOptions(), {"x": np.zeros(2)}
+
+    def run_twice():
+        session = tenon.InferenceSession(model, options, ["webgpu"])
+        assert_array_equal([session.run(None, feed)[0] for _ in range(2)], np.ones((2, 2)))
+
+    with caplog.at_level("WARNING", "tenon"):
+        run_twice()
+        tenon.set_default_logger_severity(3)
+        run_twice()
+    (message,) = caplog.messages
+    assert "1 node left provider webgpu" in message
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    assert options.get_session_config_entry("session.disable_cpu_ep_fallback") == "1"
+    with pytest.raises(tenon.errors.Unsupported, match="Exp"):
+        run_twice()
+
+
+def test_a_model_in_bytes_takes_its_external_data_from_memory(tmp_path):
+    model = parse_model("g (float[4, 6] x) => (float[4, 6] y) { y = Mul(x, w) }", {"w": GRID})
+    path, external = tmp_path / "m.onnx", {"location": "w.bin", "size_threshold": 0}
+    onnx.save(model, path, save_as_external_data=True, **external)
+    with pytest.raises(tenon.errors.NoSuchFile, match=r"w\.bin"):
+        tenon.InferenceSession(path.read_bytes(), providers=["cpu"])
+    options, data = tenon.SessionOptions(), np.fromfile(tmp_path / "w.bin", np.float32)
+    with pytest.raises(ValueError, match="96 bytes, not 97"):
+        options.add_external_initializers_from_files_in_memory(["w.bin"], [data], [97])
+    options.add_external_initializers_from_files_in_memory(["w.bin"], [data], [data.nbytes])
+    session = tenon.InferenceSession(path.read_bytes(), options, ["cpu"])
+    data[:] = 0
+    del options
+    for each in (session, pickle.loads(pickle.dumps(session))):
+        assert_array_equal(each.run(None, {"x": GRID})[0], GRID * GRID)
 
 
 def test_another_thread_moves_on_during_a_run():
@@ -224,7 +280,18 @@ def test_bound_memory_is_read_and_written_in_place():
     assert_array_equal([first, y, x], [-GRID, -GRID - 1, GRID + 1])
 
 
-@pytest.mark.parametrize("y", [GRID.T, LAYOUTS["swapped"], LAYOUTS["read_only"], Foreign(GRID.T)])
+@pytest.mark.parametrize(
+    "y",
+    [
+        GRID.T,
+        LAYOUTS["swapped"],
+        LAYOUTS["read_only"],
+        Foreign(GRID.T),
+        GRID.tolist(),
+        GRID[0, 0],
+        None,
+    ],
+)
 def test_an_output_is_not_bound_to_memory_that_it_would_not_reach(y):
     with pytest.raises(ValueError, match="writable, dense"):
         negation("float[A, B]").io_binding().bind_ortvalue_output("y", y)
@@ -249,6 +316,37 @@ def test_an_output_stays_on_the_gpu_and_outlives_its_session():
         np.from_dlpack(y)
 
 
+@pytest.mark.parametrize("name", ["cpu", "webgpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_values_are_made_and_updated_on_the_sessions_device(name):
+    session = negation("float[A, B]", name, intra_op_num_threads=1)  # so not the default context
+    x = tenon.OrtValue.ortvalue_from_numpy(LAYOUTS["swapped"], name, 0)
+    y = tenon.OrtValue.ortvalue_from_shape_and_type(GRID.shape, np.float32, name, 0)
+    assert (x.device_name(), y.device_name(), y.tensor_size_in_bytes()) == (name, name, GRID.nbytes)
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", x)
+    binding.bind_ortvalue_output("y", y)
+    for expected in (-GRID, GRID):
+        before = session.get_devices()[0]["downloaded_bytes"]
+        session.run_with_iobinding(binding)
+        assert session.get_devices()[0]["downloaded_bytes"] == before
+        assert_array_equal(y.numpy(), expected)
+        x.update_inplace(y)
+    for wrong in (GRID.T, GRID.astype(np.int32)):
+        with pytest.raises(ValueError, match=r"is tensor\(float\)\[4, 6\], not"):
+            x.update_inplace(wrong)
+
+
+@pytest.mark.parametrize("array", [GRID[:0], np.array(7), np.array([1, -2, 3], ml_dtypes.int4)])
+def test_odd_values_reach_a_device_that_no_session_has_opened(array):
+    value = tenon.OrtValue.ortvalue_from_numpy(array, "webgpu")
+    assert (value.numpy().tolist(), value.numpy().dtype) == (array.tolist(), array.dtype)
+
+
+def test_a_read_only_array_is_never_written():
+    with pytest.raises(ValueError, match="read-only"):
+        tenon.OrtValue.ortvalue_from_numpy(LAYOUTS["read_only"]).update_inplace(-GRID)
+
+
 def test_dlpack_shares_memory_both_ways_and_frees_it_last():
     x = GRID.copy()
     alive, address = weakref.ref(x), x.ctypes.data
@@ -258,7 +356,12 @@ def test_dlpack_shares_memory_both_ways_and_frees_it_last():
     assert_array_equal(shared, GRID, strict=True)
     del shared
     assert alive() is None
-    assert_array_equal(negation("float[A, B]").run(None, {"x": Foreign(GRID.T)})[0], -GRID.T)
+
+
+@pytest.mark.parametrize("layout", ["transposed", "reversed", "empty"])
+def test_dlpack_tensors_of_any_stride_are_taken(layout):
+    x = LAYOUTS[layout]
+    assert_array_equal(negation("float[A, B]").run(None, {"x": Foreign(x)})[0], -x)
 
 
 def test_the_examples_in_the_docs_run():
@@ -267,9 +370,12 @@ def test_the_examples_in_the_docs_run():
     assert "WebGpuExecutionProvider" in done.stdout and "Traceback" not in done.stderr
 
 
-def test_the_wheel_has_types_and_a_command_that_finds_webgpu(tmp_path):
+def test_the_wheel_has_types_a_portable_tag_licences_and_a_command_that_finds_webgpu(tmp_path):
     site = Path(FOLDERS[0])
     assert (site / "tenon/py.typed").exists() and (site / "tenon/_native.pyi").exists()
+    (about,) = site.glob("tenon_onnx-*.dist-info")
+    assert re.search(r"Tag: cp311-abi3-manylinux_2_\d+_", (about / "WHEEL").read_text())
+    assert "gfx-rs developers" in (about / "licenses/wgpu-native/LICENSE.MIT").read_text()
     np.save(tmp_path / "x.npy", x := random_floats(1, 3, 8, 8))
     flags = ("--providers=webgpu", "--strict", "--input=x.npy", "--output-dir=.")
     run(sys.executable, site / "bin/tenon", "run", UPSCALER, *flags, cwd=tmp_path, env=ENVIRONMENT)

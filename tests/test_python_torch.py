@@ -59,6 +59,7 @@ def test_tensors_are_bound_whole_or_by_their_address(torch, name):
     binding = session.io_binding()
     binding.bind_input("x", name, 0, np.float32, x.shape, x.data_ptr())
     binding.bind_ortvalue_output("y", y)
+    binding.synchronize_inputs()
     session.run_with_iobinding(binding)
     binding.bind_output("y", name, 0, np.float32, z.shape, z.data_ptr())
     session.run_with_iobinding(binding)
@@ -70,6 +71,34 @@ def test_empty_tensors_and_slices_are_taken(torch, name):
     session, x = negation("float[A, B]", name), torch.tensor(GRID, device=name)
     assert torch.from_dlpack(kept_output(session, x[:0], name)).shape == (0, 6)
     assert_array_equal(session.run(None, {"x": x[2:]})[0], -GRID[2:])
+
+
+@pytest.mark.full
+def test_a_strided_tensor_of_a_type_that_numpy_lacks_is_copied(torch):
+    x = torch.tensor(GRID).bfloat16()[:, ::2].T
+    (y,) = negation("bfloat16[A, B]").run(None, {"x": x})
+    assert_array_equal(y.astype(np.float32), -GRID[:, ::2].T)
+
+
+def test_a_value_shares_a_tensor_with_no_session(torch, name):
+    x = torch.tensor(GRID, device=name)
+    value = tenon.OrtValue.from_dlpack(x)
+    assert (value.device_name(), value.data_ptr()) == (name, x.data_ptr())
+    assert_array_equal(negation("float[A, B]", name).run(None, {"x": value})[0], -GRID)
+
+
+@pytest.mark.cuda
+def test_synchronize_inputs_waits_for_the_programs_own_kernels(torch):
+    session, x = negation("float[A, B]", "cuda"), torch.zeros(4, 6, device="cuda")
+    binding = session.io_binding()
+    binding.bind_input("x", "cuda", 0, np.float32, x.shape, x.data_ptr())
+    binding.bind_output("y")
+    for step in (1, 2):
+        torch.cuda._sleep(SLOW_CYCLES)
+        x += 1
+        binding.synchronize_inputs()
+        session.run_with_iobinding(binding)
+        assert_array_equal(binding.copy_outputs_to_cpu()[0], np.full((4, 6), -step))
 
 
 @pytest.mark.cuda

@@ -6,9 +6,14 @@
 #include "tenon/cuda.h"
 #include "tenon/webgpu.h"
 
-static PyObject *provider_name(PyObject *Py_UNUSED(module), PyObject *number) {
-    size_t index = PyLong_AsSize_t(number);
-    return PyErr_Occurred() ? NULL : Py_BuildValue("z", tenon_provider_name(index));
+bool read_contexts(PyObject *handles, tenon_context **contexts) {
+    for (Py_ssize_t index = 0; index < PyTuple_Size(handles); index++) {
+        PyObject *handle = PyTuple_GetItem(handles, index);
+        if (handle != Py_None && !to_context(handle, &contexts[index])) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static PyObject *default_context(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -79,6 +84,16 @@ static PyObject *cuda_stream(PyObject *Py_UNUSED(module), PyObject *handle) {
     return status == TENON_OK ? PyLong_FromVoidPtr(device.stream) : raise_status(status);
 }
 
+static PyObject *cuda_synchronize(PyObject *Py_UNUSED(module), PyObject *handle) {
+    tenon_context *context = NULL;
+    if (!to_context(handle, &context)) {
+        return NULL;
+    }
+    tenon_status status = TENON_OK;
+    WITHOUT_GIL(status = tenon_cuda_synchronize(context));
+    return status == TENON_OK ? Py_NewRef(Py_None) : raise_status(status);
+}
+
 static PyObject *import_cuda(PyObject *Py_UNUSED(module), PyObject *arguments) {
     tenon_context_options options = {.size = sizeof options};
     tenon_cuda_device device = {.size = sizeof device};
@@ -92,11 +107,11 @@ static PyObject *import_cuda(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 PyMethodDef context_functions[] = {
-    {"provider_name", provider_name, METH_O, NULL},
     {"default_context", default_context, METH_VARARGS, NULL},
     {"context_info", context_info, METH_O, NULL},
     {"import_webgpu", import_webgpu, METH_VARARGS, NULL},
     {"import_cuda", import_cuda, METH_VARARGS, NULL},
     {"cuda_stream", cuda_stream, METH_O, NULL},
+    {"cuda_synchronize", cuda_synchronize, METH_O, NULL},
     {0},
 };

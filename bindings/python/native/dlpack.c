@@ -40,10 +40,11 @@ static PyObject *read_capsule(PyObject *Py_UNUSED(module), PyObject *capsule) {
     if (!managed) {
         return NULL;
     }
+    size_t rank = (size_t)managed->rank;
     return Py_BuildValue(
         "K(ii)NN", (unsigned long long)(uintptr_t)managed->data + managed->byte_offset,
-        managed->code, managed->lanes == 1 ? managed->bits : 0,
-        sizes_tuple(managed->shape, (size_t)managed->rank), PyBool_FromLong(is_dense(managed)));
+        managed->code, managed->lanes == 1 ? managed->bits : 0, sizes_tuple(managed->shape, rank),
+        is_dense(managed) ? Py_NewRef(Py_None) : sizes_tuple(managed->strides, rank));
 }
 
 // Any thread may call it, with or without the GIL.

@@ -3,10 +3,12 @@
 
 static PyTypeObject *handle_type;
 
+PyObject *text_new(const char *text) {
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
 PyObject *raise_status(tenon_status status) {
-    const char *text = tenon_last_error();
-    // A message may quote a damaged model, or be cut inside a character.
-    PyObject *message = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+    PyObject *message = text_new(tenon_last_error());
     PyObject *errors = message ? PyImport_ImportModule("tenon.errors") : NULL;
     if (errors) {
         Py_XDECREF(PyObject_CallMethod(errors, "raise_status", "iO", (int)status, message));
@@ -21,6 +23,8 @@ static void release(Kind kind, void *object) {
         WITHOUT_GIL(tenon_context_release(object));
     } else if (kind == KIND_SESSION) {
         WITHOUT_GIL(tenon_session_release(object));
+    } else if (kind == KIND_RUN) {
+        WITHOUT_GIL(tenon_run_release(object));
     } else if (tenon_tensor_data(object)) {
         tenon_tensor_release(object);
     } else {
@@ -136,12 +140,15 @@ static PyType_Spec handle_spec = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tenon._native", .m_size = -1};
 
 PyMODINIT_FUNC PyInit__native(void) {
+    log_start();
     handle_type = (PyTypeObject *)PyType_FromSpec(&handle_spec);
     PyObject *module = handle_type ? PyModule_Create(&definition) : NULL;
     if (module && (PyModule_AddType(module, handle_type) < 0 ||
                    PyModule_AddStringConstant(module, "version", tenon_version()) < 0 ||
                    PyModule_AddFunctions(module, context_functions) < 0 ||
                    PyModule_AddFunctions(module, dlpack_functions) < 0 ||
+                   PyModule_AddFunctions(module, log_functions) < 0 ||
+                   PyModule_AddFunctions(module, run_functions) < 0 ||
                    PyModule_AddFunctions(module, session_functions) < 0 ||
                    PyModule_AddFunctions(module, tensor_functions) < 0)) {
         Py_CLEAR(module);

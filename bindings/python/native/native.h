@@ -8,7 +8,7 @@
 
 #include "tenon/tenon.h"
 
-typedef enum Kind { KIND_CONTEXT, KIND_SESSION, KIND_TENSOR } Kind;
+typedef enum Kind { KIND_CONTEXT, KIND_SESSION, KIND_TENSOR, KIND_RUN } Kind;
 
 // One reference to an object of Tenon's. The buffer of a host tensor's handle is its bytes.
 typedef struct Handle {
@@ -39,6 +39,8 @@ PyObject *raise_status(tenon_status status);
 PyObject *handle_new(tenon_status status, Kind kind, void *object, PyObject *owner);
 void *handle_object(PyObject *handle, Kind kind);
 
+// A model may hold any bytes, so those that are not UTF-8 are replaced.
+PyObject *text_new(const char *text);
 PyObject *sizes_tuple(const int64_t *sizes, size_t count);
 
 // Converters for the format "O&".
@@ -48,8 +50,15 @@ int to_tensor(PyObject *handle, void *tensor);
 int to_pointer(PyObject *address, void *pointer);
 int to_shape(PyObject *tuple, void *shape);
 
+// Fills `contexts` from a tuple of handles, in which None stands for the host.
+bool read_contexts(PyObject *handles, tenon_context **contexts);
+
+void log_start(void);
+
 extern PyMethodDef context_functions[];
 extern PyMethodDef dlpack_functions[];
+extern PyMethodDef log_functions[];
+extern PyMethodDef run_functions[];
 extern PyMethodDef session_functions[];
 extern PyMethodDef tensor_functions[];
 

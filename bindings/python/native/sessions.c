@@ -1,4 +1,4 @@
-// Sessions: making, describing and running them.
+// Sessions: making, describing and profiling them.
 #include "native.h"
 
 static bool read_dims(PyObject *pairs, tenon_dim *dims) {
@@ -12,27 +12,32 @@ static bool read_dims(PyObject *pairs, tenon_dim *dims) {
     return true;
 }
 
-// None stands for the host.
-static bool read_contexts(PyObject *handles, tenon_context **contexts) {
-    for (Py_ssize_t index = 0; index < PyTuple_Size(handles); index++) {
-        PyObject *handle = PyTuple_GetItem(handles, index);
-        if (handle != Py_None && !to_context(handle, &contexts[index])) {
+static bool read_files(PyObject *pairs, tenon_external_data *files) {
+    for (Py_ssize_t index = 0; index < PyTuple_Size(pairs); index++) {
+        PyObject *contents = NULL;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, index), "sS", &files[index].location,
+                              &contents)) {
             return false;
         }
+        files[index].bytes = PyBytes_AsString(contents);
+        files[index].size = (uint64_t)PyBytes_Size(contents);
     }
     return true;
 }
 
+// The session holds its arguments, among which are all the bytes that it reads.
 static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *source = NULL;
     PyObject *handles = NULL;
     PyObject *pairs = NULL;
+    PyObject *contents = NULL;
     int is_path = 0;
     int strict = 0;
     const char *providers = NULL;
     tenon_context_options others = {.size = sizeof others};
-    if (!PyArg_ParseTuple(arguments, "SpsO!sO!p", &source, &is_path, &providers, &PyTuple_Type,
-                          &handles, &others.settings, &PyTuple_Type, &pairs, &strict)) {
+    if (!PyArg_ParseTuple(arguments, "SpsO!sO!O!p", &source, &is_path, &providers, &PyTuple_Type,
+                          &handles, &others.settings, &PyTuple_Type, &pairs, &PyTuple_Type,
+                          &contents, &strict)) {
         return NULL;
     }
     tenon_session_options options = {.size = sizeof options,
@@ -40,17 +45,21 @@ static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments
                                      .context_options = &others,
                                      .context_count = (size_t)PyTuple_Size(handles),
                                      .dim_count = (size_t)PyTuple_Size(pairs),
+                                     .external_data_count = (size_t)PyTuple_Size(contents),
                                      .strict = strict};
     tenon_context **contexts = PyMem_Calloc(options.context_count, sizeof(tenon_context *));
     tenon_dim *dims = PyMem_Calloc(options.dim_count, sizeof *dims);
+    tenon_external_data *files = PyMem_Calloc(options.external_data_count, sizeof *files);
+    options.external_data = files;
     options.contexts = contexts;
     options.dims = dims;
     PyObject *result = NULL;
     char *bytes = NULL;
     Py_ssize_t size = 0;
-    if (!contexts || !dims) {
+    if (!contexts || !dims || !files) {
         PyErr_NoMemory();
     } else if (read_contexts(handles, contexts) && read_dims(pairs, dims) &&
+               read_files(contents, files) &&
                PyBytes_AsStringAndSize(source, &bytes, is_path ? NULL : &size) == 0) {
         tenon_session *session = NULL;
         tenon_status status = TENON_OK;
@@ -61,6 +70,7 @@ static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments
     }
     PyMem_Free(contexts);
     PyMem_Free(dims);
+    PyMem_Free(files);
     return result;
 }
 
@@ -101,90 +111,71 @@ static PyObject *declaration(PyObject *Py_UNUSED(module), PyObject *arguments) {
                          PyBool_FromLong(info.is_sequence), PyBool_FromLong(info.is_optional));
 }
 
-// Tuples cannot change, so the names and tensors live on while the GIL is released.
-static bool read_bindings(PyObject *pairs, tenon_binding *bindings) {
-    for (Py_ssize_t index = 0; index < PyTuple_Size(pairs); index++) {
-        PyObject *handle = NULL;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, index), "sO", &bindings[index].name,
-                              &handle) ||
-            (handle != Py_None && !to_tensor(handle, &bindings[index].tensor))) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static tenon_status run_to_end(tenon_session *session, const tenon_run_options *options,
-                               tenon_tensor **results) {
-    tenon_run *run = NULL;
-    tenon_status status = tenon_run_start(session, options, &run);
-    status = status == TENON_OK ? tenon_run_wait(run) : status;
-    for (size_t index = 0; status == TENON_OK && index < options->output_count; index++) {
-        results[index] = tenon_run_output(run, index);
-        tenon_tensor_retain(results[index]);
-    }
-    tenon_run_release(run);
-    return status;
-}
-
-// A tensor on a device needs its context's owner, and a sequence's items may be the inputs.
-static PyObject *result_list(tenon_tensor **results, size_t count, PyObject *inputs,
-                             PyObject *places) {
-    PyObject *list = PyList_New((Py_ssize_t)count);
-    for (size_t index = 0; index < count; index++) {
-        if (!list) {
-            WITHOUT_GIL(tenon_tensor_release(results[index]));
-            continue;
-        }
-        PyObject *owner = tenon_tensor_kind(results[index]) == TENON_SEQUENCE ? inputs : places;
-        PyObject *handle = handle_new(TENON_OK, KIND_TENSOR, results[index], owner);
-        if (!handle || PyList_SetItem(list, (Py_ssize_t)index, handle) < 0) {
-            Py_CLEAR(list);
-        }
-    }
-    return list;
-}
-
-static PyObject *run(PyObject *Py_UNUSED(module), PyObject *arguments) {
+static PyObject *model_info(PyObject *Py_UNUSED(module), PyObject *handle) {
     tenon_session *session = NULL;
-    PyObject *inputs = NULL;
-    PyObject *outputs = NULL;
-    PyObject *places = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&O!O!O!", to_session, &session, &PyTuple_Type, &inputs,
-                          &PyTuple_Type, &outputs, &PyTuple_Type, &places)) {
+    tenon_model_info info = {.size = sizeof info};
+    if (!to_session(handle, &session)) {
         return NULL;
     }
-    size_t given = (size_t)PyTuple_Size(inputs);
-    size_t wanted = (size_t)PyTuple_Size(outputs);
-    size_t placed = (size_t)PyTuple_Size(places);
-    tenon_binding *bindings = PyMem_Calloc(given + wanted, sizeof *bindings);
-    tenon_context **contexts = PyMem_Calloc(wanted + placed, sizeof(tenon_context *));
-    tenon_tensor **results = PyMem_Calloc(wanted, sizeof(tenon_tensor *));
-    PyObject *list = NULL;
-    if (!bindings || !contexts || !results) {
-        PyErr_NoMemory();
-    } else if (read_bindings(inputs, bindings) && read_bindings(outputs, bindings + given) &&
-               read_contexts(places, contexts)) {
-        tenon_run_options options = {.size = sizeof options,
-                                     .inputs = bindings,
-                                     .input_count = given,
-                                     .outputs = bindings + given,
-                                     .output_count = wanted,
-                                     .output_contexts = placed ? contexts : NULL};
-        tenon_status status = TENON_OK;
-        WITHOUT_GIL(status = run_to_end(session, &options, results));
-        list = status == TENON_OK ? result_list(results, wanted, inputs, places)
-                                  : raise_status(status);
+    tenon_status status = tenon_session_get_model(session, &info);
+    if (status != TENON_OK) {
+        return raise_status(status);
     }
-    PyMem_Free(bindings);
-    PyMem_Free(contexts);
-    PyMem_Free(results);
-    return list;
+    PyObject *pairs = PyList_New((Py_ssize_t)info.key_count);
+    for (size_t index = 0; pairs && index < info.key_count; index++) {
+        PyObject *pair = Py_BuildValue("yy", info.keys[index], info.values[index]);
+        if (!pair || PyList_SetItem(pairs, (Py_ssize_t)index, pair) < 0) {
+            Py_CLEAR(pairs);
+        }
+    }
+    return Py_BuildValue("{sysysysysy}LN", "producer_name", info.producer_name, "domain",
+                         info.domain, "description", info.description, "graph_name",
+                         info.graph_name, "graph_description", info.graph_description,
+                         (long long)info.version, pairs);
+}
+
+// It comes inside a run, with no lock held and without the GIL.
+static void report_profile(void *receiver, const tenon_profile *profile) {
+    size_t length = tenon_profile_print(profile, TENON_PROFILE_TRACE, NULL, 0);
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *trace = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)length);
+    PyObject *result = NULL;
+    if (trace) {
+        tenon_profile_print(profile, TENON_PROFILE_TRACE, PyBytes_AsString(trace), length + 1);
+        result = PyObject_CallFunctionObjArgs(receiver, trace, NULL);
+    }
+    if (!result) {
+        PyErr_WriteUnraisable(receiver);
+    }
+    Py_XDECREF(result);
+    Py_XDECREF(trace);
+    PyGILState_Release(state);
+}
+
+// A run in flight may yet call a receiver that was replaced, so the session keeps them all.
+static PyObject *set_profiler(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    tenon_session *session = NULL;
+    PyObject *receiver = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O", to_session, &session, &receiver)) {
+        return NULL;
+    }
+    Handle *handle = (Handle *)PyTuple_GetItem(arguments, 0);
+    PyObject *owner = Py_BuildValue("OO", handle->owner, receiver);
+    if (!owner) {
+        return NULL;
+    }
+    Py_DECREF(handle->owner);
+    handle->owner = owner;
+    tenon_profiler profiler = receiver == Py_None ? NULL : report_profile;
+    tenon_status status = TENON_OK;
+    WITHOUT_GIL(status = tenon_session_set_profiler(session, profiler, receiver));
+    return status == TENON_OK ? Py_NewRef(Py_None) : raise_status(status);
 }
 
 PyMethodDef session_functions[] = {
     {"create_session", create_session, METH_VARARGS, NULL},
     {"declaration", declaration, METH_VARARGS, NULL},
-    {"run", run, METH_VARARGS, NULL},
+    {"model_info", model_info, METH_O, NULL},
+    {"set_profiler", set_profiler, METH_VARARGS, NULL},
     {0},
 };

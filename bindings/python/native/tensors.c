@@ -1,4 +1,5 @@
-// Tensors over host memory, CUDA pointers, buffers and textures, and sequences of them.
+// Tensors on a device or over host memory, CUDA pointers, buffers and textures, and sequences of
+// them.
 #include "native.h"
 
 #include "tenon/cuda.h"
@@ -18,6 +19,19 @@ static PyObject *wrap_array(PyObject *Py_UNUSED(module), PyObject *arguments) {
     tenon_status status = tenon_tensor_wrap(type, shape.sizes, shape.rank, view.buf, &tensor);
     PyBuffer_Release(&view); // NumPy does not move the elements of an array that others hold
     return handle_new(status, KIND_TENSOR, tensor, array);
+}
+
+static PyObject *create_on(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    tenon_context *context = NULL;
+    int type = 0;
+    Shape shape = {0};
+    if (!PyArg_ParseTuple(arguments, "O&iO&", to_context, &context, &type, to_shape, &shape)) {
+        return NULL;
+    }
+    tenon_tensor *tensor = NULL;
+    tenon_status status = TENON_OK;
+    WITHOUT_GIL(status = tenon_tensor_create_on(context, type, shape.sizes, shape.rank, &tensor));
+    return handle_new(status, KIND_TENSOR, tensor, PyTuple_GetItem(arguments, 0));
 }
 
 static PyObject *wrap_pointer(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -173,7 +187,20 @@ static PyObject *copy_to_host(PyObject *Py_UNUSED(module), PyObject *handle) {
     return bytes;
 }
 
+static PyObject *copy_from_host(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    tenon_tensor *target = NULL;
+    tenon_tensor *source = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_tensor, &target, to_tensor, &source)) {
+        return NULL;
+    }
+    tenon_status status = TENON_OK;
+    WITHOUT_GIL(
+        status = tenon_tensor_write(target, tenon_tensor_data(source), tenon_tensor_bytes(source)));
+    return status == TENON_OK ? Py_NewRef(Py_None) : raise_status(status);
+}
+
 PyMethodDef tensor_functions[] = {
+    {"create_on", create_on, METH_VARARGS, NULL},
     {"wrap_array", wrap_array, METH_VARARGS, NULL},
     {"wrap_pointer", wrap_pointer, METH_VARARGS, NULL},
     {"wrap_buffer", wrap_buffer, METH_VARARGS, NULL},
@@ -184,5 +211,6 @@ PyMethodDef tensor_functions[] = {
     {"describe", describe, METH_O, NULL},
     {"data_pointer", data_pointer, METH_O, NULL},
     {"copy_to_host", copy_to_host, METH_O, NULL},
+    {"copy_from_host", copy_from_host, METH_VARARGS, NULL},
     {0},
 };

@@ -1,10 +1,11 @@
 """Tenon, a small and fast ONNX runtime, with the API of ONNX Runtime."""
 
-from tenon import _native
+from tenon import _native, errors
 from tenon._binding import IOBinding
+from tenon._log import set_default_logger_severity
 from tenon._metadata import ModelMetadata, NodeArg
 from tenon._options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
-from tenon._providers import get_all_providers, get_available_providers
+from tenon._providers import get_all_providers, get_available_providers, get_device
 from tenon._session import InferenceSession
 from tenon._values import OrtValue
 from tenon.errors import TenonError
@@ -21,6 +22,9 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "TenonError",
+    "errors",
     "get_all_providers",
     "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
 ]

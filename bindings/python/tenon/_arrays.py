@@ -55,8 +55,8 @@ BY_DTYPE = {element.dtype: element for element in ELEMENTS}
 
 def element_of(kind: DTypeLike | int) -> Element:
     """The element for a NumPy type of either byte order, or for ONNX's number."""
-    if isinstance(kind, int):
-        element = BY_NUMBER.get(kind)
+    if isinstance(kind, int | np.integer):
+        element = BY_NUMBER.get(int(kind))
     else:
         dtype = np.dtype(kind)
         element = BY_DTYPE.get(dtype if dtype.isnative else dtype.newbyteorder())

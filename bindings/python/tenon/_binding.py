@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from tenon import _native
-from tenon._arrays import element_of, is_shareable, to_python
-from tenon._providers import Context, find_context
+from tenon._arrays import element_of, to_python
+from tenon._options import RunOptions
+from tenon._providers import Context, find_context, wait_for_cards
 from tenon._values import OrtValue
 from tenon.errors import InvalidArgument
 
@@ -48,15 +48,7 @@ class IOBinding:
 
     def bind_ortvalue_output(self, name: str, ortvalue: Any) -> None:
         """Has an output written into a value, an array, a DLPack tensor, a buffer or a texture."""
-        is_copied = isinstance(ortvalue, np.ndarray) and not is_shareable(ortvalue)
-        value = self._session._outputs.value(name, ortvalue)
-        if hasattr(ortvalue, "__dlpack__") and not isinstance(ortvalue, np.ndarray | OrtValue):
-            is_copied = not value._context and not _native.read_capsule(ortvalue.__dlpack__())[3]
-        if is_copied or not value._is_writable:
-            raise InvalidArgument(
-                f'output "{name}" needs writable, dense memory in this machine\'s byte order'
-            )
-        self._outputs[name] = value
+        self._outputs[name] = self._session._outputs.target(name, ortvalue)
 
     def bind_output(
         self,
@@ -93,12 +85,14 @@ class IOBinding:
         self._results = []
 
     def synchronize_inputs(self) -> None:
-        """For ported programs: binding starts no copy that could be waited for."""
+        """Waits for all work on a CUDA card, such as your own kernels that fill a bound input."""
+        wait_for_cards(self._session._contexts)
 
     def synchronize_outputs(self) -> None:
-        """For ported programs: a run has ended by the time that it returns."""
+        """The same. A run has waited for its own work by the time that it returns."""
+        wait_for_cards(self._session._contexts)
 
-    def _run(self) -> None:
+    def _run(self, options: RunOptions | None) -> None:
         if not self._outputs:
             raise InvalidArgument("no output is bound")
         targets = self._outputs.values()
@@ -106,7 +100,7 @@ class IOBinding:
         tensors = [target._handle if isinstance(target, OrtValue) else None for target in targets]
         places = [target.handle if isinstance(target, Context) else None for target in targets]
         outputs = tuple(zip(self._outputs, tensors, strict=True))
-        results = _native.run(self._session._handle, inputs, outputs, tuple(places))
+        results = self._session._execute(inputs, outputs, tuple(places), options)
         self._results = [
             target if isinstance(target, OrtValue) else OrtValue(result, target)
             for target, result in zip(targets, results, strict=True)

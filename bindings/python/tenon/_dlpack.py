@@ -1,13 +1,14 @@
 """Tensors to and from other libraries, through DLPack."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from tenon import _native
-from tenon._arrays import BY_NUMBER, ELEMENTS, TENSOR, to_tensor
-from tenon._providers import Context, find_context
+from tenon._arrays import BY_NUMBER, ELEMENTS, TENSOR, Array, Element, to_tensor
+from tenon._providers import Context
 from tenon.errors import InvalidArgument
 
 CPU, CUDA, CUDA_HOST = 1, 2, 3
@@ -16,27 +17,44 @@ LEGACY_DEFAULT_STREAM = 1  # DLPack's number for CUDA's null stream
 BY_CODE = {(element.dlpack_code, element.bits): element for element in ELEMENTS}
 
 
-def consume(source: Any, contexts: Sequence[Context]) -> tuple[_native.Handle, Context | None]:
+def view_at(
+    address: int, element: Element, shape: tuple[int, ...], steps: tuple[int, ...]
+) -> Array:
+    """NumPy's own `from_dlpack` lacks some of the types."""
+    size = element.dtype.itemsize
+    interface = {
+        "version": 3,
+        "data": (address, True),
+        "typestr": f"|V{size}",
+        "shape": shape,
+        "strides": tuple(step * size for step in steps),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface)).view(element.dtype)
+
+
+def consume(
+    source: Any, place: Callable[[str, int], Context | None], may_copy: bool = True
+) -> tuple[_native.Handle, Context | None]:
     """A tensor over the source's memory. A strided source on the host is copied."""
     device_type, device_id = source.__dlpack_device__()
     if device_type not in DEVICE_NAMES:
         raise InvalidArgument(f"Tenon cannot use memory of the DLPack device {device_type}")
-    context = find_context(contexts, DEVICE_NAMES[device_type], device_id)
+    context = place(DEVICE_NAMES[device_type], device_id)
     if context:
         # The producer makes Tenon's stream wait for the work that fills the tensor.
         stream = _native.cuda_stream(context.handle) or LEGACY_DEFAULT_STREAM
         capsule = source.__dlpack__(stream=stream)
     else:
         capsule = source.__dlpack__()
-    address, code, shape, is_dense = _native.read_capsule(capsule)
+    address, code, shape, steps = _native.read_capsule(capsule)
     if code not in BY_CODE:
         raise InvalidArgument(f"Tenon has no tensors of the DLPack type {code}")
-    if is_dense:
-        place = context.handle if context else None
-        return _native.wrap_pointer(place, address, BY_CODE[code].number, shape, capsule), context
-    if context:
-        raise InvalidArgument("a tensor on a GPU must be dense: call contiguous() on it")
-    return to_tensor(np.from_dlpack(source)), None
+    element, handle = BY_CODE[code], context.handle if context else None
+    if steps is None:
+        return _native.wrap_pointer(handle, address, element.number, shape, capsule), context
+    if context or not may_copy:
+        raise InvalidArgument("this tensor must be writable, dense memory: call contiguous() on it")
+    return to_tensor(view_at(address, element, shape, steps).copy()), None
 
 
 def device_of(context: Context | None) -> tuple[int, int]:

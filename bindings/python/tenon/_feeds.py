@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tenon import _dlpack, _native, _wgpu
-from tenon._arrays import BY_NUMBER, BYTE_BITS, element_of, to_tensor
+from tenon._arrays import BY_NUMBER, BYTE_BITS, element_of, is_shareable, to_tensor
 from tenon._metadata import NodeArg
-from tenon._providers import Context
+from tenon._providers import Context, find_context
 from tenon._values import TEXTURE_CHANNELS, OrtValue
 from tenon.errors import InvalidArgument
 
@@ -46,13 +47,16 @@ def texture_value(texture: Any, declared: NodeArg) -> OrtValue:
     return OrtValue.from_wgpu_texture(texture, shape, declared.element_type, channels_last=is_last)
 
 
+WRAPPERS = {"GPUBuffer": buffer_value, "GPUTexture": texture_value}
+
+
 class Feeder:
     """Converts values for the inputs of one session, or for its outputs."""
 
     def __init__(self, role: str, values: list[NodeArg], contexts: Sequence[Context]) -> None:
         self.role = role
         self.declared = {value.name: value for value in values}
-        self.contexts = contexts
+        self.place = partial(find_context, contexts)
         # Bind groups go with a tensor, so it is kept for as long as its buffer or texture.
         self.wrapped: WeakKeyDictionary[Any, dict[str, OrtValue]] = WeakKeyDictionary()
 
@@ -76,14 +80,29 @@ class Feeder:
             return OrtValue(_native.make_sequence(items))
         return self.single(declared, given)
 
+    def target(self, name: str, given: Any) -> OrtValue:
+        """A value whose memory is the caller's own, and never a copy of it."""
+        declared, value = self.declaration(name), None
+        if isinstance(given, np.ndarray):
+            value = self.single(declared, given) if is_shareable(given) else None
+        elif isinstance(given, OrtValue) or any(_wgpu.is_a(given, kind) for kind in WRAPPERS):
+            value = self.single(declared, given)
+        elif hasattr(given, "__dlpack__"):
+            value = OrtValue(*_dlpack.consume(given, self.place, may_copy=False))
+        if not value or not value._is_writable:
+            raise InvalidArgument(
+                f'output "{name}" needs writable, dense memory in this machine\'s byte order'
+            )
+        return value
+
     def single(self, declared: NodeArg, given: Any) -> OrtValue:
         if isinstance(given, OrtValue):
             return given
         if isinstance(given, np.ndarray | np.generic):
             return OrtValue.ortvalue_from_numpy(np.asarray(given))
         if hasattr(given, "__dlpack__"):
-            return OrtValue(*_dlpack.consume(given, self.contexts))
-        for class_name, wrap in (("GPUBuffer", buffer_value), ("GPUTexture", texture_value)):
+            return OrtValue(*_dlpack.consume(given, self.place))
+        for class_name, wrap in WRAPPERS.items():
             if _wgpu.is_a(given, class_name):
                 values = self.wrapped.setdefault(given, {})
                 if declared.name not in values:

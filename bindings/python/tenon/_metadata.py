@@ -1,20 +1,9 @@
 """What a model says about itself."""
 
-import mmap
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
 from tenon import _native
 from tenon._arrays import type_text
-from tenon.errors import InvalidGraph
-
-Message = bytes | mmap.mmap
-VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
-# The numbers of fields in ModelProto and GraphProto.
-MODEL_TEXTS = {2: "producer_name", 4: "domain", 6: "description"}
-GRAPH_TEXTS = {2: "graph_name", 10: "graph_description"}
-MODEL_VERSION, MODEL_GRAPH, MODEL_PROPERTY = 5, 7, 14
 
 
 @dataclass(frozen=True)
@@ -37,17 +26,17 @@ class NodeArg:
         return f"optional({text})" if self.is_optional else text
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class ModelMetadata:
     """The descriptive fields of a model and its graph."""
 
-    producer_name: str = ""
-    domain: str = ""
-    description: str = ""
-    graph_name: str = ""
-    graph_description: str = ""
-    version: int = 0
-    custom_metadata_map: dict[str, str] = field(default_factory=dict)
+    producer_name: str
+    domain: str
+    description: str
+    graph_name: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
 
 
 def declarations(session: _native.Handle, is_input: bool) -> list[NodeArg]:
@@ -60,61 +49,14 @@ def declarations(session: _native.Handle, is_input: bool) -> list[NodeArg]:
     return values
 
 
-def read_varint(data: Message, at: int, end: int) -> tuple[int, int]:
-    value = 0
-    for index, byte in enumerate(data[at : min(end, at + 10)]):
-        value |= (byte & 0x7F) << (7 * index)
-        if byte < 0x80:
-            return value, at + index + 1
-    raise InvalidGraph(f"the model has a broken number at byte {at}")
+def decode(text: bytes) -> str:
+    return text.decode(errors="replace")
 
 
-def read_fields(data: Message, span: slice) -> Iterator[tuple[int, int | slice]]:
-    """Each field's number, with its value or with where its bytes lie."""
-    at, end = span.start, span.stop
-    while at < end:
-        key, at = read_varint(data, at, end)
-        number, wire = divmod(key, 8)
-        if wire in (FIXED32, FIXED64):
-            at += 4 if wire == FIXED32 else 8
-            continue
-        value, at = read_varint(data, at, end)
-        if wire == VARINT:
-            yield number, value
-        elif wire == DELIMITED and at + value <= end:
-            yield number, slice(at, at + value)
-            at += value
-        else:
-            raise InvalidGraph(f"the model has a broken field at byte {at}")
-
-
-def read_texts(data: Message, span: slice, names: dict[int, str]) -> dict[str, str]:
-    return {
-        names[number]: data[value].decode(errors="replace")
-        for number, value in read_fields(data, span)
-        if number in names and isinstance(value, slice)
-    }
-
-
-def parse_metadata(data: Message) -> ModelMetadata:
-    whole = slice(0, len(data))
-    metadata = ModelMetadata()
-    vars(metadata).update(read_texts(data, whole, MODEL_TEXTS))
-    for number, value in read_fields(data, whole):
-        if isinstance(value, int):
-            if number == MODEL_VERSION:
-                metadata.version = value - (value >> 63 << 64)
-        elif number == MODEL_GRAPH:
-            vars(metadata).update(read_texts(data, value, GRAPH_TEXTS))
-        elif number == MODEL_PROPERTY:
-            entry = read_texts(data, value, {1: "key", 2: "value"})
-            metadata.custom_metadata_map[entry.get("key", "")] = entry.get("value", "")
-    return metadata
-
-
-def read_metadata(model: Path | bytes) -> ModelMetadata:
-    """Reads the fields, which the C API does not give, and steps over the weights."""
-    if isinstance(model, bytes):
-        return parse_metadata(model)
-    with model.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return parse_metadata(data)
+def read_metadata(session: _native.Handle) -> ModelMetadata:
+    texts, version, pairs = _native.model_info(session)
+    return ModelMetadata(
+        **{name: decode(text) for name, text in texts.items()},
+        version=version,
+        custom_metadata_map={decode(key): decode(value) for key, value in pairs},
+    )

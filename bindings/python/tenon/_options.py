@@ -1,7 +1,13 @@
 """The options of sessions and runs."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
+
+from tenon import _native
+from tenon.errors import InvalidArgument
 
 
 class GraphOptimizationLevel(IntEnum):
@@ -21,7 +27,7 @@ class ExecutionMode(IntEnum):
     ORT_PARALLEL = 1
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class SessionOptions:
     """How a session is made."""
 
@@ -31,6 +37,12 @@ class SessionOptions:
     """Fail unless the first provider is available and takes every node."""
     free_dimensions: dict[str, int] = field(default_factory=dict)
     """Fixed sizes for the model's named dimensions."""
+    enable_profiling: bool = False
+    """Time each kernel, until `end_profiling` or the session's end writes the trace."""
+    profile_file_prefix: str = "tenon_profile"
+    """The start of the trace's path."""
+    _files: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
     # These tune ONNX Runtime, and have no effect.
     inter_op_num_threads: int = 0
@@ -47,15 +59,60 @@ class SessionOptions:
         """Fixes a named dimension."""
         self.free_dimensions[name] = size
 
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]
+    ) -> None:
+        """Gives the model's files of external data. Whole `bytes` are not copied."""
+        if not len(names) == len(buffers) == len(lengths):
+            raise InvalidArgument("each file needs a name, a buffer and a length")
+        for name, buffer, length in zip(names, buffers, lengths, strict=True):
+            contents = buffer if type(buffer) is bytes else memoryview(buffer).tobytes()
+            if not 0 <= length <= len(contents):
+                raise InvalidArgument(f'"{name}" has {len(contents)} bytes, not {length}')
+            self._files[name] = contents[:length]
 
-@dataclass(slots=True)
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """`session.disable_cpu_ep_fallback` sets `strict`. The other keys have no effect."""
+        self._entries[key] = value
+        if key == "session.disable_cpu_ep_fallback":
+            self.strict = value == "1"
+
+    def get_session_config_entry(self, key: str) -> str:
+        if key not in self._entries:
+            raise InvalidArgument(f'the options have no entry "{key}"')
+        return self._entries[key]
+
+
 class RunOptions:
-    """How a run is made."""
+    """How a run is made. Any number of runs may share it."""
 
-    terminate: bool = False
-    """Runs that start while it is set raise `Cancelled`."""
+    __slots__ = ("_runs", "_terminate", "log_severity_level", "log_verbosity_level", "logid")
 
-    # These have no effect.
-    log_severity_level: int = 2
-    log_verbosity_level: int = 0
-    logid: str = ""
+    def __init__(self) -> None:
+        self._terminate = False
+        self._runs: set[_native.Handle] = set()
+        # These have no effect.
+        self.log_severity_level = 2
+        self.log_verbosity_level = 0
+        self.logid = ""
+
+    @property
+    def terminate(self) -> bool:
+        """While it is set, runs with these options raise `Cancelled` at their next step."""
+        return self._terminate
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._terminate = value
+        for run in list(self._runs) if value else ():
+            _native.cancel(run)
+
+    @contextmanager
+    def _watching(self, run: _native.Handle) -> Iterator[None]:
+        self._runs.add(run)
+        try:
+            if self._terminate:
+                _native.cancel(run)
+            yield
+        finally:
+            self._runs.discard(run)

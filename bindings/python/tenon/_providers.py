@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -28,13 +29,22 @@ SHORT_NAMES = {long.lower(): short for short, long in LONG_NAMES.items()}
 RENAMED = {"device_id": "device", "use_tf32": "tf32", "trt_engine_cache_path": "cache"}
 IGNORED = {
     "arena_extend_strategy",
+    "cudnn_conv1d_pad_to_nc1d",
     "cudnn_conv_algo_search",
     "cudnn_conv_use_max_workspace",
     "do_copy_in_default_stream",
     "enable_cuda_graph",
+    "gpu_mem_limit",
     "has_user_compute_stream",
+    "prefer_nhwc",
+    "trt_builder_optimization_level",
     "trt_engine_cache_enable",
+    "trt_fp16_enable",
+    "trt_max_workspace_size",
+    "trt_timing_cache_enable",
+    "trt_timing_cache_path",
 }
+FLAGS = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -48,27 +58,36 @@ class Context:
 
 
 imported_devices: WeakValueDictionary[int, Context] = WeakValueDictionary()
-import_lock = threading.RLock()
+opened: WeakValueDictionary[int, Context] = WeakValueDictionary()  # the newest is last
+serials = count()
+lock = threading.RLock()  # for both
 
 
 def get_all_providers() -> list[str]:
-    """The providers in this build, best first."""
-    names: list[str] = []
-    while name := _native.provider_name(len(names)):
-        names.append(LONG_NAMES.get(name, name))
-    return names
+    """The providers in this build, in ONNX Runtime's order of preference."""
+    return list(LONG_NAMES.values())
 
 
 @cache
-def is_available(name: str) -> bool:
+def probe(provider: str) -> dict[str, Any]:
+    """What the provider's default device is; empty if it has none."""
     with suppress(TenonError):
-        return bool(open_context(short_name(name), {}, 0))
-    return False
+        return _native.context_info(open_context(provider, {}, 0).handle)
+    return {}
 
 
 def get_available_providers() -> list[str]:
-    """The providers that can open a device here, best first. The first call tries each."""
-    return list(filter(is_available, get_all_providers()))
+    """The providers that can open a device here, best first, so a software GPU follows the CPU.
+
+    The first call tries each.
+    """
+    ranked = sorted(filter(probe, LONG_NAMES), key=lambda name: bool(probe(name)["is_software"]))
+    return [LONG_NAMES[name] for name in ranked]
+
+
+def get_device() -> str:
+    """`GPU` if a provider has a real one, else `CPU`."""
+    return "CPU" if get_available_providers()[0] == LONG_NAMES["cpu"] else "GPU"
 
 
 def short_name(name: str) -> str:
@@ -97,10 +116,16 @@ def read_requests(providers: Sequence[Any], options: Sequence[Options] | None) -
 
 
 def settings_text(provider: str, options: Options) -> str:
-    pairs = [
-        f"{provider}.{RENAMED.get(name, name)}={int(value) if isinstance(value, bool) else value}"
+    """Options that mean the same give the same text, so that their sessions share a context."""
+    settings = {
+        RENAMED.get(name, name): FLAGS.get(str(value).lower(), str(value))
         for name, value in options.items()
         if name not in IGNORED
+    }
+    pairs = [
+        f"{provider}.{name}={value}"
+        for name, value in settings.items()
+        if (name, value) != ("device", "0")
     ]
     for pair in pairs:
         if "," in pair:
@@ -110,7 +135,7 @@ def settings_text(provider: str, options: Options) -> str:
 
 def device_context(device: Any, settings: str | None = None) -> Context:
     """The one context that all sessions and values on a wgpu-py device share."""
-    with import_lock:
+    with lock:
         context = imported_devices.get(id(device))
         if context is None:
             context = Context("webgpu", _wgpu.import_device(device, settings or ""), settings or "")
@@ -167,7 +192,7 @@ def open_contexts(requests: list[Request], options: SessionOptions) -> list[Cont
         except Unavailable as error:
             if options.strict and not contexts:
                 raise
-            warnings.warn(str(error), RuntimeWarning, stacklevel=3)
+            warnings.warn(str(error), RuntimeWarning, stacklevel=4)
     return list(contexts.values())
 
 
@@ -179,3 +204,26 @@ def find_context(contexts: Sequence[Context], device_type: str, device_id: int) 
         if (context.provider, context.device_id) == (device_type, device_id):
             return context
     raise InvalidArgument(f"this needs a session whose providers include {device_type}:{device_id}")
+
+
+def note_in_use(contexts: Sequence[Context]) -> None:
+    with lock:
+        opened.update({next(serials): context for context in contexts})
+
+
+def place_for_value(device_type: str, device_id: int) -> Context | None:
+    """That of the newest session on the device, which then needs no copy; else the default one."""
+    if device_type == "cpu":
+        return None
+    if device_type not in ("cuda", "webgpu"):
+        raise InvalidArgument(f"a device is cpu, cuda or webgpu, not {device_type!r}")
+    with lock, suppress(InvalidArgument):
+        return find_context(list(opened.values())[::-1], device_type, device_id)
+    return open_context(device_type, {"device_id": device_id}, 0)
+
+
+def wait_for_cards(contexts: Sequence[Context]) -> None:
+    """Waits for all work on CUDA, also on the program's own streams."""
+    for context in contexts:
+        if context.provider == "cuda":
+            _native.cuda_synchronize(context.handle)

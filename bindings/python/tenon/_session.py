@@ -2,24 +2,39 @@
 
 import copy
 import os
-from collections.abc import Mapping, Sequence
+import sys
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tenon import _native, _wgpu
 from tenon._arrays import to_python
 from tenon._binding import IOBinding
 from tenon._feeds import Feeder
+from tenon._log import pass_on_warnings
 from tenon._metadata import ModelMetadata, NodeArg, declarations, read_metadata
 from tenon._options import RunOptions, SessionOptions
-from tenon._providers import LONG_NAMES, Options, open_contexts, read_requests
+from tenon._profile import Profile
+from tenon._providers import (
+    LONG_NAMES,
+    Options,
+    Request,
+    note_in_use,
+    open_contexts,
+    read_requests,
+    wait_for_cards,
+)
 from tenon._values import OrtValue
 from tenon.errors import Cancelled, InvalidArgument
 
+Bindings = tuple[tuple[str, _native.Handle | None], ...]
+Places = tuple[_native.Handle | None, ...]
+UserData = TypeVar("UserData")
 
-def check_run_options(options: RunOptions | None) -> None:
-    if options and options.terminate:
-        raise Cancelled("the run's options have terminate set")
+background = ThreadPoolExecutor(thread_name_prefix="tenon")  # it starts threads on demand
 
 
 class InferenceSession:
@@ -43,23 +58,12 @@ class InferenceSession:
         else:
             self._model = Path(path_or_bytes).absolute()
         self._options = copy.deepcopy(sess_options or SessionOptions())
-        self._requests = read_requests(providers or (), provider_options)
-        self._contexts = open_contexts(self._requests, self._options)
-        # The library opens TensorRT again, on top of this session's CUDA context.
-        given = [context for context in self._contexts if context.provider != "tensorrt"]
-        self._handle = _native.create_session(
-            os.fsencode(self._model),
-            isinstance(self._model, Path),
-            ",".join(context.provider for context in self._contexts),
-            tuple(context.handle for context in given),
-            "".join(context.settings for context in self._contexts if context not in given),
-            tuple(self._options.free_dimensions.items()),
-            self._options.strict,
-        )
-        outputs = declarations(self._handle, False)
-        self._inputs = Feeder("input", declarations(self._handle, True), self._contexts)
-        self._outputs = Feeder("output", outputs, self._contexts)
-        self._all_outputs = tuple((output.name, None) for output in outputs)
+        self._profile: Profile | None = None
+        if self._options.enable_profiling:
+            self._profile = Profile(self._options.profile_file_prefix)
+        self._open(read_requests(providers or (), provider_options))
+        if self._profile:
+            self._write_profile = weakref.finalize(self, self._profile.write)
 
     def run(
         self,
@@ -72,7 +76,36 @@ class InferenceSession:
         An input is an array, nested lists, an `OrtValue`, a DLPack tensor, or a buffer or texture
         of wgpu-py's. A sequence is a list, and an absent optional is None.
         """
-        return [to_python(tensor) for tensor in self._run(output_names, input_feed, run_options)]
+        inputs, outputs = self._bind(output_names, input_feed)
+        return [to_python(tensor) for tensor in self._execute(inputs, outputs, (), run_options)]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], UserData, str], object],
+        user_data: UserData,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Returns at once. Another thread runs the model, and calls `callback` with the outputs,
+        `user_data` and "", or with no outputs and why the run failed.
+
+        Leave the inputs' memory as it is until then.
+        """
+        inputs, outputs = self._bind(output_names, input_feed)
+
+        def work() -> None:
+            try:
+                tensors = self._execute(inputs, outputs, (), run_options)
+                results, failure = [to_python(tensor) for tensor in tensors], ""
+            except Exception as error:
+                results, failure = [], str(error) or repr(error)
+            try:
+                callback(results, user_data, failure)
+            except Exception as error:  # nobody waits for the future that would keep it
+                sys.excepthook(type(error), error, error.__traceback__)
+
+        background.submit(work)
 
     def run_with_ort_values(
         self,
@@ -81,7 +114,8 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
         """Like `run`, but returns values on the host."""
-        return list(map(OrtValue, self._run(output_names, input_dict_ort_values, run_options)))
+        inputs, outputs = self._bind(output_names, input_dict_ort_values)
+        return list(map(OrtValue, self._execute(inputs, outputs, (), run_options)))
 
     def io_binding(self) -> IOBinding:
         """A new, empty binding."""
@@ -93,8 +127,15 @@ class InferenceSession:
         """Runs the model on what is bound, and waits for it."""
         if iobinding._session is not self:
             raise InvalidArgument("the binding belongs to another session")
-        check_run_options(run_options)
-        iobinding._run()
+        iobinding._run(run_options)
+
+    def end_profiling(self) -> str:
+        """Stops profiling, writes the trace and returns its path; "" if there was none to stop."""
+        if not self._profile:
+            return ""
+        _native.set_profiler(self._handle, None)
+        self._profile = None
+        return self._write_profile() or ""
 
     def get_inputs(self) -> list[NodeArg]:
         return declarations(self._handle, True)
@@ -103,7 +144,7 @@ class InferenceSession:
         return declarations(self._handle, False)
 
     def get_modelmeta(self) -> ModelMetadata:
-        return read_metadata(self._model)
+        return read_metadata(self._handle)
 
     def get_session_options(self) -> SessionOptions:
         return copy.deepcopy(self._options)
@@ -111,6 +152,22 @@ class InferenceSession:
     def get_providers(self) -> list[str]:
         """The providers in use, without those that were unavailable."""
         return [LONG_NAMES[context.provider] for context in self._contexts]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        """The options that each provider in use was given, as text."""
+        given = {LONG_NAMES.get(name): options for name, options in reversed(self._requests)}
+        return {
+            name: {key: str(value) for key, value in given.get(name, {}).items()}
+            for name in self.get_providers()
+        }
+
+    def set_providers(
+        self,
+        providers: Sequence[Any] | None = None,
+        provider_options: Sequence[Options] | None = None,
+    ) -> None:
+        """Loads the model again, on other providers. No other thread may be using the session."""
+        self._open(read_requests(providers or (), provider_options))
 
     def get_devices(self) -> list[dict[str, Any]]:
         """For each provider, its device's name, memory and traffic; see `tenon_context_info`."""
@@ -123,13 +180,56 @@ class InferenceSession:
                 raise TypeError("a session on the program's own device or stream cannot be pickled")
         return type(self), (self._model, self._options, self._requests)
 
-    def _run(
-        self, names: Sequence[str] | None, feed: Mapping[str, Any], options: RunOptions | None
-    ) -> list[_native.Handle]:
-        check_run_options(options)
+    def _open(self, requests: list[Request]) -> None:
+        contexts = open_contexts(requests, self._options)
+        # The library opens TensorRT again, on top of this session's CUDA context.
+        given = [context for context in contexts if context.provider != "tensorrt"]
+        try:
+            handle = _native.create_session(
+                os.fsencode(self._model),
+                isinstance(self._model, Path),
+                ",".join(context.provider for context in contexts),
+                tuple(context.handle for context in given),
+                "".join(context.settings for context in contexts if context not in given),
+                tuple(self._options.free_dimensions.items()),
+                tuple(self._options._files.items()),
+                self._options.strict,
+            )
+        finally:
+            pass_on_warnings()
+        if self._profile:
+            _native.set_profiler(handle, self._profile.receive)
+        inputs, outputs = declarations(handle, True), declarations(handle, False)
+        self._handle, self._requests, self._contexts = handle, requests, contexts
+        self._inputs = Feeder("input", inputs, contexts)
+        self._outputs = Feeder("output", outputs, contexts)
+        self._all_outputs = tuple((output.name, None) for output in outputs)
+        note_in_use(contexts)
+
+    def _bind(
+        self, names: Sequence[str] | None, feed: Mapping[str, Any]
+    ) -> tuple[Bindings, Bindings]:
         if isinstance(names, str):
             raise InvalidArgument(f"output_names is a list, such as [{names!r}]")
         convert = self._inputs.tensor
         inputs = tuple([(name, convert(name, value)) for name, value in feed.items()])
-        outputs = tuple([(name, None) for name in names]) if names else self._all_outputs
-        return _native.run(self._handle, inputs, outputs, ())
+        return inputs, tuple([(name, None) for name in names]) if names else self._all_outputs
+
+    def _execute(
+        self, inputs: Bindings, outputs: Bindings, places: Places, options: RunOptions | None
+    ) -> list[_native.Handle]:
+        profile = self._profile
+        try:
+            if not options and not profile:
+                return _native.run(self._handle, inputs, outputs, places)
+            if options and options.terminate:
+                raise Cancelled("the run's options have terminate set")
+            with profile.timing() if profile else nullcontext():
+                run = _native.start(self._handle, inputs, outputs, places)
+                with options._watching(run) if options else nullcontext():
+                    return _native.finish(run)
+        except Cancelled:
+            wait_for_cards(self._contexts)  # the caller may now free what the run's kernels use
+            raise
+        finally:
+            pass_on_warnings()

@@ -1,13 +1,15 @@
 """Values that stay where they are between runs."""
 
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from tenon import _dlpack, _native, _wgpu
 from tenon._arrays import (
+    BYTE_BITS,
     NOTHING,
     SEQUENCE,
     TENSOR,
@@ -18,28 +20,20 @@ from tenon._arrays import (
     to_tensor,
     type_text,
 )
-from tenon._providers import Context, device_context
+from tenon._providers import Context, device_context, place_for_value
 from tenon.errors import InvalidArgument
-
-if TYPE_CHECKING:
-    from tenon._session import InferenceSession
 
 FILTERS = ("bilinear", "nearest", "antialiased")
 TEXTURE_CHANNELS = 4
 
 
 def per_channel(values: float | Sequence[float]) -> list[float]:
-    if isinstance(values, int | float):
-        return [values] * TEXTURE_CHANNELS
-    return [*values, *[0.0] * (TEXTURE_CHANNELS - len(values))]
-
-
-def require_host(device_type: str) -> None:
-    if device_type != "cpu":
-        raise InvalidArgument(
-            f"a value cannot be made on {device_type}: bind an output to that device, or use "
-            "from_dlpack, from_wgpu_buffer or from_wgpu_texture"
-        )
+    numbers = np.asarray(values, float)
+    if numbers.ndim == 0:
+        return [float(numbers)] * TEXTURE_CHANNELS
+    if numbers.size > TEXTURE_CHANNELS:
+        raise InvalidArgument(f"a texture has {TEXTURE_CHANNELS} channels, not {numbers.size}")
+    return [*numbers.ravel().tolist(), *[0.0] * (TEXTURE_CHANNELS - numbers.size)]
 
 
 class OrtValue:
@@ -59,8 +53,13 @@ class OrtValue:
     def ortvalue_from_numpy(
         cls, numpy_obj: Array, device_type: str = "cpu", device_id: int = 0
     ) -> Self:
-        """A value that shares a dense array's memory, or holds a copy of any other array."""
-        require_host(device_type)
+        """On the host, it shares a dense array's memory. Any other value holds a copy."""
+        if device_type != "cpu":
+            value = cls.ortvalue_from_shape_and_type(
+                numpy_obj.shape, numpy_obj.dtype, device_type, device_id
+            )
+            value.update_inplace(numpy_obj)
+            return value
         is_writable = numpy_obj.flags.writeable or not is_shareable(numpy_obj)
         return cls(to_tensor(numpy_obj), None, is_writable)
 
@@ -72,14 +71,16 @@ class OrtValue:
         device_type: str = "cpu",
         device_id: int = 0,
     ) -> Self:
-        """A tensor of zeros."""
-        require_host(device_type)
-        return cls(to_tensor(np.zeros(shape, element_of(element_type).dtype)))
+        """A tensor of zeros on the host, or one whose elements are unset on a device."""
+        element, context = element_of(element_type), place_for_value(device_type, device_id)
+        if not context:
+            return cls(to_tensor(np.zeros(shape, element.dtype)))
+        return cls(_native.create_on(context.handle, element.number, tuple(shape)), context)
 
     @classmethod
-    def from_dlpack(cls, source: Any, session: "InferenceSession | None" = None) -> Self:
-        """A value over another library's tensor. One on CUDA needs the session that will use it."""
-        return cls(*_dlpack.consume(source, session._contexts if session else ()))
+    def from_dlpack(cls, source: Any, /) -> Self:
+        """A value over another library's tensor."""
+        return cls(*_dlpack.consume(source, place_for_value))
 
     @classmethod
     def from_wgpu_buffer(
@@ -144,14 +145,15 @@ class OrtValue:
             result.flags.writeable = False
         return result
 
-    def update_inplace(self, array: Array) -> None:
-        """Overwrites a host tensor."""
-        target = None if self._context else self.numpy()
-        if not isinstance(target, np.ndarray) or not is_shareable(target):
-            raise InvalidArgument("only a host tensor of whole bytes can be updated")
-        if array.shape != target.shape:
-            raise InvalidArgument(f"the value has shape {target.shape}, not {array.shape}")
-        np.copyto(target, array, casting="equiv")
+    def update_inplace(self, data: "Array | OrtValue") -> None:
+        """Overwrites the elements, wherever they lie, with others of the same type and shape."""
+        source = OrtValue(to_tensor(data.numpy() if isinstance(data, OrtValue) else data))
+        ours, theirs = (f"{value.data_type()}{value.shape()}" for value in (self, source))
+        if ours != theirs:
+            raise InvalidArgument(f"the value is {ours}, not {theirs}")
+        if not self._is_writable:
+            raise InvalidArgument("the value lies in an array that is read-only")
+        _native.copy_from_host(self._handle, source._handle)
 
     def shape(self) -> list[int]:
         return list(_native.describe(self._handle)[2])
@@ -171,6 +173,10 @@ class OrtValue:
     def data_ptr(self) -> int:
         """The address of a tensor on the host or on CUDA."""
         return _native.data_pointer(self._handle)
+
+    def tensor_size_in_bytes(self) -> int:
+        bits = math.prod(self.shape()) * element_of(self.element_type()).bits
+        return -(-bits // BYTE_BITS)
 
     def is_tensor(self) -> bool:
         return _native.describe(self._handle)[0] == TENSOR

@@ -1,0 +1,116 @@
+"""The Python package: runs in the background, cancelled runs and profiles."""
+
+import gc
+import json
+import queue
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from python_package import negation, tenon
+from support import parse_model
+
+pytestmark = pytest.mark.library
+PATIENCE_SECONDS = 60
+X = np.float32([[1, 2, 3]])
+ENDLESS = """g (float[1, 3] x) => (float[1, 3] y) {
+    y = Loop("", yes, x) <body = b (int64 i, bool c, float[1, 3] v) => (bool on, float[1, 3] w) {
+        w = Abs(v)
+        total = ReduceSum<keepdims = 0>(w)
+        on = Cast<to = 9>(total)
+    }>
+}"""
+
+
+@pytest.fixture(params=["cpu", "webgpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def name(request):
+    return request.param
+
+
+def deliver(results, mailbox, failure):
+    mailbox.put((results, failure, threading.get_ident()))
+
+
+def test_a_background_run_outlives_its_session_and_inputs(name):
+    mailbox = queue.Queue()
+    for step in range(5):
+        negation("float[A, B]", name).run_async(None, {"x": X + step}, deliver, mailbox)
+    gc.collect()
+    letters = [mailbox.get(timeout=PATIENCE_SECONDS) for _ in range(5)]
+    assert sorted(y[0, 0] for (y,), _, _ in letters) == [-5, -4, -3, -2, -1]
+    assert all(not failure and thread != threading.get_ident() for _, failure, thread in letters)
+
+
+def test_a_background_failure_reaches_the_callback_and_the_callbacks_is_printed(monkeypatch):
+    session, mailbox = negation("float[A, B]"), queue.Queue()
+    session.run_async(None, {"x": X[0]}, deliver, mailbox)
+    results, failure, _ = mailbox.get(timeout=PATIENCE_SECONDS)
+    assert results == [] and "has shape [3]" in failure
+    monkeypatch.setattr(sys, "excepthook", lambda kind, *_: mailbox.put(kind))
+    session.run_async(None, {"x": X}, lambda *_: 1 / 0, None)
+    assert mailbox.get(timeout=PATIENCE_SECONDS) is ZeroDivisionError
+
+
+def test_terminate_ends_the_runs_in_flight_and_refuses_new_ones(name):
+    model = parse_model(ENDLESS, {"yes": True}).SerializeToString()
+    session, mailbox = tenon.InferenceSession(model, providers=[name]), queue.Queue()
+    options = tenon.RunOptions()
+    try:
+        for _ in range(2):
+            session.run_async(None, {"x": X}, deliver, mailbox, options)
+        with pytest.raises(queue.Empty):
+            mailbox.get(timeout=0.2)
+    finally:
+        options.terminate = True
+    assert all(mailbox.get(timeout=PATIENCE_SECONDS)[1] for _ in range(2))
+    with pytest.raises(tenon.errors.Cancelled):
+        session.run(None, {"x": X}, options)
+    options.terminate = False
+    assert_array_equal(session.run(None, {"x": 0 * X}, options)[0], 0 * X)
+
+
+@pytest.mark.usefixtures("in_tmp_path")
+def test_a_profile_has_each_runs_kernels_in_onnxruntimes_format(name):
+    session = negation("float[A, B]", name, enable_profiling=True, profile_file_prefix="mine")
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", X)
+    binding.bind_output("y")
+    session.run_with_iobinding(binding)
+    with pytest.raises(ValueError):
+        session.run(None, {"x": X[0]})
+    session.run(None, {"x": X}, tenon.RunOptions())
+    path = session.end_profiling()
+    session.run(None, {"x": X})
+    assert path.startswith("mine_") and session.end_profiling() == ""
+    first, first_run, second, second_run = json.loads(Path(path).read_text())
+    for kernel, run in ((first, first_run), (second, second_run)):
+        assert (kernel["cat"], run["cat"], run["name"]) == ("Node", "Session", "model_run")
+        assert kernel["name"].endswith("_kernel_time") and kernel["args"]["op_name"] == "Neg"
+        assert kernel["args"]["provider"] == session.get_providers()[0]
+        assert run["ts"] <= kernel["ts"] and 0 <= kernel["dur"] < run["dur"]
+    assert first_run["ts"] + first_run["dur"] <= second_run["ts"]
+
+
+def test_a_profile_that_is_never_ended_is_written_when_its_session_goes(tmp_path):
+    options = {"enable_profiling": True, "profile_file_prefix": str(tmp_path / "left")}
+    negation("float[A, B]", **options).run(None, {"x": X})
+    (path,) = tmp_path.iterdir()
+    assert [event["cat"] for event in json.loads(path.read_text())] == ["Node", "Session"]
+    assert negation("float").end_profiling() == ""
+
+
+def test_no_output_points_into_an_input(name):
+    text = """g (float[1, 3] x, seq(float[1, 3]) items, int64 at)
+        => (float[1, 3] x, float[1, 3] item, seq(float[1, 3]) items, seq(float[1, 3]) longer) {
+        item = SequenceAt(items, at)
+        longer = SequenceInsert(items, x)
+    }"""
+    session = tenon.InferenceSession(parse_model(text).SerializeToString(), providers=[name])
+    x = X.copy()
+    values = session.run_with_ort_values(None, {"x": x, "items": [x], "at": 0})
+    x[:] = 0
+    assert [np.sum(value.numpy()) for value in values] == [6, 6, 6, 12]
