@@ -85,6 +85,7 @@ def casts_model():
 def write_models(folder):
     save_model(affine_model(), folder / "affine.onnx")
     save_model(casts_model(), folder / "casts.onnx")
+    save_model("g (double[1] x) => (double[1] y) { y = Exp(x) }", folder / "double.onnx")
     save_model(SEQUENCE, folder / "sequence.onnx")
     save_model(parse_model(ENDLESS, {"yes": True}), folder / "endless.onnx")
     save_model(UNTOUCHED, folder / "untouched.onnx")
@@ -144,9 +145,13 @@ def test_program(outcome, target, framework, name):
     assert not failure, failure
 
 
-def test_the_package_has_documentation_and_native_libraries(package):
+def test_the_package_has_documentation_licences_and_native_libraries(package):
     names = {re.sub(r"linux-\w+", "RID", name) for name in package.namelist()}
     assert names >= {
+        "LICENSE",
+        "licenses/wgpu-native/LICENSE.APACHE",
+        "licenses/wgpu-native/LICENSE.MIT",
+        "licenses/wgpu-native/THIRDPARTY.yml",
         "lib/net8.0/Tenon.xml",
         "lib/netstandard2.1/Tenon.xml",
         "runtimes/RID/native/libtenon.so",

@@ -30,9 +30,11 @@ csharp: all pack-csharp
 
 # Packs the native libraries that are in $(BUILD). The compiler's analysers are the lints.
 pack-csharp: $(dotnet_needs)
+	@$(fetch) wgpu-licences
 	@$(dotnet) pack bindings/csharp/src --configuration Release --verbosity quiet \
 		--disable-build-servers -maxCpuCount:1 --artifacts-path "$(BUILD)/csharp" \
 		--output "$(BUILD)/nuget" -p:NativeFolder="$(abspath $(BUILD))" \
+		-p:LicenceFolder="$(abspath $(DEPS))/wgpu-licences" \
 		-p:TreatWarningsAsErrors=$(if $(filter ON,$(WERROR)),true,false)
 
 test-csharp-programs: bridge_headers := tensorrt-headers

@@ -1,4 +1,5 @@
 // A loaded model, and the ways to run it.
+using System.Diagnostics;
 using Tenon.Interop;
 
 namespace Tenon;
@@ -27,6 +28,7 @@ public sealed partial class InferenceSession : IDisposable
 
     private InferenceSession(string? path, byte[]? model, SessionOptions? options)
     {
+        Log.Start();
         using SessionOptions? defaults = options == null ? new SessionOptions() : null;
         options ??= defaults!;
         Handle = options.CreateSession(path, model);
@@ -35,8 +37,7 @@ public sealed partial class InferenceSession : IDisposable
             using Lease session = Handle.Lease();
             (InputNames, InputMetadata) = Describe(session.Pointer, areInputs: true);
             (OutputNames, OutputMetadata) = Describe(session.Pointer, areInputs: false);
-            using Stream stream = model == null ? File.OpenRead(path!) : new MemoryStream(model);
-            ModelMetadata = new ModelMetadata(stream);
+            ModelMetadata = new ModelMetadata(session.Pointer);
             ListContexts(session.Pointer);
             Providers = [.. _contexts.Select(entry => entry.Provider)];
             if (options.EnableProfiling)
@@ -165,7 +166,7 @@ public sealed partial class InferenceSession : IDisposable
     }
 
     /// <summary>Stops profiling, and writes a trace for Chrome's and Perfetto's viewers.</summary>
-    /// <returns>The file's path, or "" if profiling was not enabled.</returns>
+    /// <returns>The file's path, or "" if there was no profile to stop.</returns>
     public string EndProfiling()
     {
         using Lease session = Handle.Lease();
@@ -173,8 +174,34 @@ public sealed partial class InferenceSession : IDisposable
         return Handle.Profiler?.Write() ?? "";
     }
 
-    /// <summary>Frees the session once its runs have ended. Its outputs stay valid.</summary>
-    public void Dispose() => Handle.Dispose();
+    /// <summary>
+    /// Frees the session once its runs have ended, and writes a profile that was not ended. Its
+    /// outputs stay valid.
+    /// </summary>
+    public void Dispose()
+    {
+        Handle.Dispose();
+        try
+        {
+            Handle.Profiler?.Write();
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            Trace.TraceWarning("Tenon: the profile is lost: {0}", error.Message);
+        }
+    }
+
+    internal void WaitForCard()
+    {
+        using Lease alive = Handle.Lease();
+        foreach ((string provider, IntPtr context) in _contexts)
+        {
+            if (provider == OrtMemoryInfo.Cuda.Provider)
+            {
+                Native.Check(Native.tenon_cuda_synchronize(context));
+            }
+        }
+    }
 
     /// <summary>The pointer is good while the session is.</summary>
     internal IntPtr FindContext(string provider)

@@ -48,59 +48,36 @@ public sealed class NodeMetadata
 /// <summary>The descriptive fields of a model's file. One that is absent is "" or 0.</summary>
 public sealed class ModelMetadata
 {
-    // The C API does not give these fields, so they are read here, from a model that it accepted.
-    // The numbers are those of onnx.proto.
-    private const int ProducerField = 2;
-    private const int DomainField = 4;
-    private const int VersionField = 5;
-    private const int DescriptionField = 6;
-    private const int GraphField = 7;
-    private const int PropertyField = 14;
-    private const int GraphNameField = 2;
-    private const int GraphDescriptionField = 10;
-    private const int KeyField = 1;
-    private const int ValueField = 2;
-
-    internal ModelMetadata(Stream model)
+    internal unsafe ModelMetadata(IntPtr session)
     {
-        foreach (WireField field in WireField.Read(model, model.Length))
+        var info = new Native.ModelInfo { Size = sizeof(Native.ModelInfo) };
+        Native.Check(Native.tenon_session_get_model(session, &info));
+        ProducerName = Native.Text(info.ProducerName);
+        GraphName = Native.Text(info.GraphName);
+        GraphDescription = Native.Text(info.GraphDescription);
+        Domain = Native.Text(info.Domain);
+        Description = Native.Text(info.Description);
+        Version = info.Version;
+        for (nint index = 0; index < info.KeyCount; index++)
         {
-            ProducerName = field.TextIf(ProducerField) ?? ProducerName;
-            Domain = field.TextIf(DomainField) ?? Domain;
-            Description = field.TextIf(DescriptionField) ?? Description;
-            Version = field.IntegerIf(VersionField) ?? Version;
-            foreach (WireField inner in field.FieldsIf(GraphField))
-            {
-                GraphName = inner.TextIf(GraphNameField) ?? GraphName;
-                GraphDescription = inner.TextIf(GraphDescriptionField) ?? GraphDescription;
-            }
-            (string? key, string value) = (null, "");
-            foreach (WireField inner in field.FieldsIf(PropertyField))
-            {
-                key = inner.TextIf(KeyField) ?? key;
-                value = inner.TextIf(ValueField) ?? value;
-            }
-            if (key != null)
-            {
-                CustomMetadataMap[key] = value;
-            }
+            CustomMetadataMap[Native.Text(info.Keys[index])] = Native.Text(info.Values[index]);
         }
     }
 
     /// <summary>The tool that wrote the model.</summary>
-    public string ProducerName { get; } = "";
+    public string ProducerName { get; }
 
     /// <summary>The name of the main graph.</summary>
-    public string GraphName { get; } = "";
+    public string GraphName { get; }
 
     /// <summary>The description of the main graph.</summary>
-    public string GraphDescription { get; } = "";
+    public string GraphDescription { get; }
 
     /// <summary>The model's namespace.</summary>
-    public string Domain { get; } = "";
+    public string Domain { get; }
 
     /// <summary>The model's description.</summary>
-    public string Description { get; } = "";
+    public string Description { get; }
 
     /// <summary>The model's own version.</summary>
     public long Version { get; }

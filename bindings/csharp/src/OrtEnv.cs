@@ -10,14 +10,6 @@ public sealed class OrtEnv
 {
     private static readonly OrtEnv Shared = new();
 
-    private static readonly Dictionary<string, string> Spellings = new()
-    {
-        ["cpu"] = "CPU",
-        ["cuda"] = "CUDA",
-        ["tensorrt"] = "Tensorrt",
-        ["webgpu"] = "WebGpu",
-    };
-
     private OrtEnv()
     {
     }
@@ -30,24 +22,23 @@ public sealed class OrtEnv
 
     /// <summary>
     /// The providers that can be appended on this machine, best first, such as
-    /// "WebGpuExecutionProvider". It opens each one to find out.
+    /// "WebGpuExecutionProvider". A software GPU follows the CPU. It opens each one to find out.
     /// </summary>
     public string[] GetAvailableProviders()
     {
-        var names = new List<string>();
-        for (int index = 0; Native.tenon_provider_name(index) != IntPtr.Zero; index++)
+        var found = new List<(string Name, bool IsSoftware)>();
+        foreach (string name in ProviderChoice.Spellings)
         {
-            string name = Native.Text(Native.tenon_provider_name(index));
             try
             {
-                new ProviderChoice(name).Open().Dispose();
-                names.Add(Spellings.GetValueOrDefault(name, name) + ProviderChoice.Suffix);
+                using var context = TenonContext.Open(name);
+                found.Add((ProviderChoice.LongName(name), context.IsSoftware));
             }
             catch (OnnxRuntimeException error) when (error.Code == ErrorCode.Unavailable)
             {
                 // It stays off the list.
             }
         }
-        return [.. names];
+        return [.. found.OrderBy(entry => entry.IsSoftware).Select(entry => entry.Name)];
     }
 }

@@ -53,11 +53,15 @@ public sealed class OrtIoBinding : IDisposable
         }
     }
 
-    /// <summary>Does nothing: a run uploads its inputs itself.</summary>
-    public void SynchronizeBoundInputs() => RequireAlive();
+    /// <summary>Waits for all work on a CUDA card, such as kernels that fill an input.</summary>
+    public void SynchronizeBoundInputs()
+    {
+        RequireAlive();
+        _session.WaitForCard();
+    }
 
-    /// <summary>Does nothing: a run has waited for its outputs already.</summary>
-    public void SynchronizeBoundOutputs() => RequireAlive();
+    /// <summary>The same. A run has waited for its own work by the time that it returns.</summary>
+    public void SynchronizeBoundOutputs() => SynchronizeBoundInputs();
 
     /// <summary>Lets go of the inputs.</summary>
     public void ClearBoundInputs() => Clear(_inputs);

@@ -13,7 +13,7 @@ public sealed class OrtMemoryInfo : IDisposable
     /// <summary>The name of a CUDA card's memory, in UTF-8.</summary>
     public static readonly byte[] allocatorCUDA = Encoding.UTF8.GetBytes("Cuda");
 
-    /// <summary>Memory by name: "Cpu", "Cuda" or "WebGPU". The rest has no effect.</summary>
+    /// <summary>Memory by name: "Cpu", "Cuda" or "WebGPU". The two types have no effect.</summary>
     public OrtMemoryInfo(
         string allocatorName,
         OrtAllocatorType allocatorType = default,
@@ -21,6 +21,7 @@ public sealed class OrtMemoryInfo : IDisposable
         OrtMemType memoryType = default)
     {
         Name = Native.NotNull(allocatorName, nameof(allocatorName));
+        Id = deviceId;
         Provider = Name.Equals("WebGPU_Buffer", StringComparison.OrdinalIgnoreCase)
             ? "webgpu"
             : Name.ToLowerInvariant();
@@ -44,6 +45,9 @@ public sealed class OrtMemoryInfo : IDisposable
 
     /// <summary>The name that it was made with.</summary>
     public string Name { get; }
+
+    /// <summary>The card's number, which counts only where there is no session.</summary>
+    public int Id { get; }
 
     internal string Provider { get; }
 
@@ -69,15 +73,4 @@ public enum OrtMemType
 {
     /// <summary>The provider's own memory.</summary>
     Default = 0,
-}
-
-/// <summary>Stands for Tenon's allocator of host memory.</summary>
-public sealed class OrtAllocator
-{
-    private OrtAllocator()
-    {
-    }
-
-    /// <summary>The one instance.</summary>
-    public static OrtAllocator DefaultInstance { get; } = new();
 }

@@ -29,7 +29,11 @@ public sealed unsafe partial class OrtValue
         return CreateTensorValueFromMemory(memory, shape);
     }
 
-    /// <summary>A tensor over unmanaged host memory, which must outlive every use.</summary>
+    /// <summary>
+    /// A tensor over unmanaged memory of the host or of a CUDA card, which must outlive every use.
+    /// A session whose CUDA provider has other settings than the card's number reads the latter by
+    /// way of the host: for such a one, use <see cref="CreateFromCudaPointer"/>.
+    /// </summary>
     public static OrtValue CreateTensorValueWithData(
         OrtMemoryInfo memInfo,
         TensorElementType elementType,
@@ -37,9 +41,14 @@ public sealed unsafe partial class OrtValue
         IntPtr dataBufferPtr,
         long bufferLengthInBytes)
     {
-        RequireHost(memInfo);
         long bytes = dataBufferPtr == IntPtr.Zero ? 0 : bufferLengthInBytes;
-        return Wrap(elementType, shape, (void*)dataBufferPtr, bytes, null);
+        if (Native.NotNull(memInfo, nameof(memInfo)).Provider != OrtMemoryInfo.Cuda.Provider)
+        {
+            RequireHost(memInfo);
+            return Wrap(elementType, shape, (void*)dataBufferPtr, bytes, null);
+        }
+        using var card = TenonContext.Open(memInfo.Provider, ProviderChoice.OnDevice(memInfo.Id));
+        return Within(bytes, CreateFromCudaPointer(card, dataBufferPtr, elementType, shape));
     }
 
     /// <summary>
@@ -68,14 +77,17 @@ public sealed unsafe partial class OrtValue
         }
     }
 
-    /// <summary>A zeroed tensor in host memory that Tenon owns.</summary>
+    /// <summary>A tensor that Tenon owns: zeroed on the host, and unset on a GPU.</summary>
     public static OrtValue CreateAllocatedTensorValue(
         OrtAllocator allocator, TensorElementType elementType, long[] shape)
     {
+        using Lease? device = Native.NotNull(allocator, nameof(allocator)).Context?.Lease();
         fixed (long* sizes = Native.NotNull(shape, nameof(shape)))
         {
-            Native.Check(
-                Native.tenon_tensor_create(elementType, sizes, shape.Length, out IntPtr made));
+            IntPtr made;
+            Native.Check(device is { Pointer: var context }
+                ? Native.tenon_tensor_create_on(context, elementType, sizes, shape.Length, out made)
+                : Native.tenon_tensor_create(elementType, sizes, shape.Length, out made));
             return new OrtValue(new TensorHandle(made));
         }
     }
@@ -121,21 +133,12 @@ public sealed unsafe partial class OrtValue
     /// <summary>A sequence of tensors of one type, which the caller still disposes.</summary>
     public static OrtValue CreateSequence(IEnumerable<OrtValue> ortValues)
     {
-        var holdings = new Holdings();
-        try
-        {
-            using var items = DisposableList<OrtValue>.From(
-                Native.NotNull(ortValues, nameof(ortValues)),
-                item => Native.NotNull(item, nameof(ortValues)).Share());
-            IntPtr[] tensors = items.Select(item => holdings.Hold(item.Handle)).ToArray();
-            Native.Check(Native.tenon_sequence_create(tensors, tensors.Length, out IntPtr made));
-            return new OrtValue(new TensorHandle(made, holdings));
-        }
-        catch
-        {
-            holdings.Dispose();
-            throw;
-        }
+        using var holdings = new Holdings();
+        IntPtr[] tensors = Native.NotNull(ortValues, nameof(ortValues))
+            .Select(item => holdings.Hold(Native.NotNull(item, nameof(ortValues)).Keepable))
+            .ToArray();
+        Native.Check(Native.tenon_sequence_create(tensors, tensors.Length, out IntPtr made));
+        return new OrtValue(new TensorHandle(made));
     }
 
     private static void RequireHost(OrtMemoryInfo memoryInfo)
@@ -151,24 +154,38 @@ public sealed unsafe partial class OrtValue
     private static OrtValue Wrap(
         TensorElementType type, long[] shape, void* data, long bytes, IDisposable? backing)
     {
-        IntPtr made = IntPtr.Zero;
+        IntPtr made;
         try
         {
             fixed (long* sizes = Native.NotNull(shape, nameof(shape)))
             {
                 Native.Check(Native.tenon_tensor_wrap(type, sizes, shape.Length, data, out made));
             }
-            long needed = Native.tenon_tensor_bytes(made);
-            return needed <= bytes
-                ? new OrtValue(new TensorHandle(made, backing))
-                : throw new ArgumentException(
-                    $"the shape [{string.Join(",", shape)}] needs {needed} bytes, not {bytes}");
         }
         catch
         {
-            Native.tenon_tensor_release(made);
             backing?.Dispose();
             throw;
+        }
+        if (backing != null)
+        {
+            TensorHandle.Attach(made, backing);
+        }
+        return Within(bytes, new OrtValue(new TensorHandle(made)));
+    }
+
+    // Takes over the value, which must not reach past the memory that it is over.
+    private static OrtValue Within(long bytes, OrtValue value)
+    {
+        long needed = value.GetTensorSizeInBytes();
+        if (needed <= bytes)
+        {
+            return value;
+        }
+        using (value)
+        {
+            string shape = string.Join(",", value.GetTensorTypeAndShape().Shape);
+            throw new ArgumentException($"the shape [{shape}] needs {needed} bytes, not {bytes}");
         }
     }
 

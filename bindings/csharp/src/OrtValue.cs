@@ -1,4 +1,4 @@
-// Reading a tensor or a sequence.
+// Reading and writing a tensor, and reading a sequence.
 using Tenon.Interop;
 
 namespace Tenon;
@@ -32,6 +32,12 @@ public sealed unsafe partial class OrtValue : IDisposable
     public bool IsTensor => OnnxType == OnnxValueType.ONNX_TYPE_TENSOR;
 
     internal TensorHandle Handle { get; }
+
+    // WithSpan would wait for ever for a tensor that is kept.
+    private TensorHandle Keepable => _isOverSpan
+        ? throw new InvalidOperationException(
+            "a value over a span cannot be kept in a binding or a sequence (use Memory<T>)")
+        : Handle;
 
     /// <summary>A tensor's element type and shape.</summary>
     public OrtTensorTypeAndShapeInfo GetTensorTypeAndShape()
@@ -118,6 +124,18 @@ public sealed unsafe partial class OrtValue : IDisposable
         return new OrtValue(TensorHandle.Retain(target.Pointer));
     }
 
+    /// <summary>Overwrites all the elements, wherever they lie. It waits for a GPU.</summary>
+    public void CopyFrom<T>(ReadOnlySpan<T> source) where T : unmanaged
+    {
+        using Lease tensor = LeaseTensor();
+        CountOf<T>(tensor.Pointer);
+        fixed (T* start = source)
+        {
+            nint size = (nint)source.Length * sizeof(T);
+            Native.Check(Native.tenon_tensor_write(tensor.Pointer, start, size));
+        }
+    }
+
     /// <summary>Where a tensor on a WebGPU device lies, until the value is disposed.</summary>
     public (IntPtr Buffer, ulong Offset, ulong Bytes) GetWebGPUBuffer()
     {
@@ -151,7 +169,7 @@ public sealed unsafe partial class OrtValue : IDisposable
         IntPtr item = Native.tenon_sequence_item(sequence.Pointer, index);
         return item == IntPtr.Zero
             ? throw new ArgumentOutOfRangeException(nameof(index))
-            : new OrtValue(TensorHandle.Retain(item, Handle.Lease()));
+            : new OrtValue(TensorHandle.Retain(item));
     }
 
     /// <summary>Frees or unpins the memory once nothing else uses it.</summary>
@@ -160,13 +178,8 @@ public sealed unsafe partial class OrtValue : IDisposable
     /// <summary>Another value over the same tensor, with a life of its own.</summary>
     internal OrtValue Share()
     {
-        if (_isOverSpan)
-        {
-            throw new InvalidOperationException(
-                "a value over a span cannot be kept in a binding or a sequence (use Memory<T>)");
-        }
-        Lease lease = Handle.Lease();
-        return new OrtValue(TensorHandle.Retain(lease.Pointer, lease));
+        using Lease value = Keepable.Lease();
+        return new OrtValue(TensorHandle.Retain(value.Pointer));
     }
 
     private static void* HostData(IntPtr tensor) =>

@@ -7,7 +7,7 @@ namespace Tenon;
 /// A node goes to the first appended provider that takes it, and else to the CPU. With none
 /// appended, a session takes the best real GPU and then the CPU.
 /// </summary>
-public sealed class SessionOptions : IDisposable
+public sealed partial class SessionOptions : IDisposable
 {
     private const string Cuda = "cuda";
     private const string TensorRT = "tensorrt";
@@ -31,10 +31,6 @@ public sealed class SessionOptions : IDisposable
 
     /// <summary>The start of the profile's path. A time, a number and ".json" follow.</summary>
     public string ProfileOutputPathPrefix { get; set; } = "tenon_profile_";
-
-    /// <summary>Has no effect: Tenon always optimises.</summary>
-    public GraphOptimizationLevel GraphOptimizationLevel { get; set; } =
-        GraphOptimizationLevel.ORT_ENABLE_ALL;
 
     /// <summary>Options with TensorRT, then CUDA, then the CPU.</summary>
     /// <exception cref="OnnxRuntimeException">One is unavailable; nothing is left.</exception>
@@ -124,6 +120,15 @@ public sealed class SessionOptions : IDisposable
             using Lease alive = Alive();
             _dimensions[Native.Whole(dimName, nameof(dimName))] = dimValue;
         }
+    }
+
+    /// <summary>
+    /// "session.disable_cpu_ep_fallback" sets <see cref="Strict"/>. The other keys have no effect.
+    /// </summary>
+    public void AddSessionConfigEntry(string configKey, string configValue)
+    {
+        using Lease alive = Alive();
+        Strict = configKey == "session.disable_cpu_ep_fallback" ? configValue == "1" : Strict;
     }
 
     /// <summary>Lets go of the providers. Sessions made from the options stay usable.</summary>
@@ -246,17 +251,4 @@ public sealed class SessionOptions : IDisposable
 
         public ContextHandle Context => context;
     }
-}
-
-/// <summary>ONNX Runtime's levels, which Tenon accepts and ignores.</summary>
-public enum GraphOptimizationLevel
-{
-    /// <summary>None.</summary>
-    ORT_DISABLE_ALL = 0,
-    /// <summary>Basic rewrites.</summary>
-    ORT_ENABLE_BASIC = 1,
-    /// <summary>Fusions too.</summary>
-    ORT_ENABLE_EXTENDED = 2,
-    /// <summary>All, which is what Tenon does.</summary>
-    ORT_ENABLE_ALL = 99,
 }

@@ -39,6 +39,30 @@ internal static class BindingTests
         Throws<OnnxRuntimeException>(() => session.RunWithBinding(null, binding), "missing");
     }
 
+    public static void ValuesAreMadeAndWrittenOnTheSessionsGpu()
+    {
+        using var gpu = TenonContext.Open(Gpu.Name);
+        using InferenceSession session = OpenOn(gpu);
+        using var allocator = new OrtAllocator(session, Gpu);
+        using var x = OrtValue.CreateAllocatedTensorValue(allocator, TensorElementType.Float, Row);
+        using var y = OrtValue.CreateAllocatedTensorValue(
+            allocator, TensorElementType.Float, [1, 2]);
+        allocator.Dispose();
+        Throws<ObjectDisposedException>(
+            () => OrtValue.CreateAllocatedTensorValue(allocator, TensorElementType.Float, Row));
+        Throws<OnnxRuntimeException>(() => x.CopyFrom<float>(Y), "12 bytes, but 8");
+        Throws<InvalidOperationException>(() => x.CopyFrom<int>([1, 2, 3]), "Int32");
+        x.CopyFrom<float>(X);
+        using OrtIoBinding binding = session.CreateIoBinding();
+        binding.BindInput("x", x);
+        binding.BindOutput("y", y);
+        binding.SynchronizeBoundInputs();
+        session.RunWithBinding(null, binding);
+        binding.SynchronizeBoundOutputs();
+        That(gpu.DownloadedBytes == 0 && x.GetTensorMemoryInfo() == Gpu);
+        Same(y.ToArray<float>(), Y);
+    }
+
     public static void AnOutputStaysOnTheGpuUntilItIsCopiedBack()
     {
         using var gpu = TenonContext.Open(Gpu.Name);

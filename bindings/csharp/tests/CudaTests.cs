@@ -61,6 +61,33 @@ internal static class CudaTests
         That(cuCtxPopCurrent_v2(out _) == 0);
     }
 
+    public static void APortedProgramBindsItsPointerWithNoCopy()
+    {
+        using var settings = new OrtCUDAProviderOptions();
+        settings.UpdateOptions(new Dictionary<string, string>
+        {
+            ["device_id"] = "0",
+            ["cudnn_conv_algo_search"] = "DEFAULT",
+        });
+        using var options = SessionOptions.MakeSessionOptionWithCudaProvider(settings);
+        using var session = new InferenceSession("affine.onnx", options);
+        using TenonContext card = session.GetContext("cuda");
+        using var memory = new OrtMemoryInfo(
+            OrtMemoryInfo.allocatorCUDA, OrtAllocatorType.DeviceAllocator, 0, OrtMemType.Default);
+        using var allocator = new OrtAllocator(session, memory);
+        using var y = OrtValue.CreateAllocatedTensorValue(
+            allocator, TensorElementType.Float, [1, 2]);
+        using var borrowed = Borrow(8);
+        using OrtValue x = Input();
+        Throws<ArgumentException>(() => Borrow(4), "needs 8 bytes");
+        session.Run(null, ["x"], [x], ["y"], [borrowed]);
+        That(card.DownloadedBytes == 0);
+        Same(y.ToArray<float>(), Y);
+
+        OrtValue Borrow(long bytes) => OrtValue.CreateTensorValueWithData(
+            memory, TensorElementType.Float, [1, 2], y.GetCudaPointer(), bytes);
+    }
+
     private static float[] Download(IntPtr address, int count)
     {
         var elements = new float[count];

@@ -1,4 +1,5 @@
 // Disposing twice, in any order, during runs, or not at all. Program.cs checks for leaks.
+using System.Buffers;
 using Tenon;
 using static Check;
 
@@ -72,6 +73,25 @@ internal static class LifetimeTests
         }
     }
 
+    public static void MemoryIsUnpinnedOnceAndOnlyWhenItsLastUserGoes()
+    {
+        using var memory = new CountedMemory();
+        Throws<ArgumentException>(() => OrtValue.CreateTensorValueFromMemory(memory.Memory, [4]));
+        Throws<OnnxRuntimeException>(
+            () => OrtValue.CreateTensorValueFromMemory(memory.Memory, [-1]));
+        That(memory.Pins == 0);
+        using var x = OrtValue.CreateTensorValueFromMemory(memory.Memory, Row);
+        using var sequence = OrtValue.CreateSequence([x]);
+        using OrtValue item = sequence.GetValue(0);
+        x.Dispose();
+        sequence.Dispose();
+        That(memory.Pins == 1);
+        Same(item.ToArray<float>(), X);
+        memory.FailsToUnpin = true;
+        item.Dispose();
+        That(memory.Pins == 0);
+    }
+
     public static void FinalisersFreeAndUnpinWhatIsForgotten()
     {
         WeakReference elements = Forget();
@@ -89,5 +109,33 @@ internal static class LifetimeTests
             session.RunWithBoundResults(null, binding);
             return new WeakReference(elements);
         }
+    }
+
+    private sealed class CountedMemory : MemoryManager<float>
+    {
+        private readonly Memory<float> _elements = X;
+        private MemoryHandle _pin;
+
+        public int Pins { get; private set; }
+
+        public bool FailsToUnpin { get; set; }
+
+        public override Span<float> GetSpan() => _elements.Span;
+
+        public override unsafe MemoryHandle Pin(int elementIndex = 0)
+        {
+            Pins++;
+            _pin = _elements[elementIndex..].Pin();
+            return new MemoryHandle(_pin.Pointer, pinnable: this);
+        }
+
+        public override void Unpin()
+        {
+            Pins--;
+            _pin.Dispose();
+            That(!FailsToUnpin);
+        }
+
+        protected override void Dispose(bool disposing) => _pin.Dispose();
     }
 }

@@ -1,4 +1,5 @@
 // Choosing providers. The tests run with NVIDIA's cards hidden, so only cuda.target opens CUDA.
+using System.Diagnostics;
 using Tenon;
 using static Check;
 
@@ -66,10 +67,11 @@ internal static class OptionsTests
         Throws<InvalidOperationException>(() => options.AppendExecutionProvider_WebGPU(), "webgpu");
         using var session = new InferenceSession("affine.onnx", options);
         Same(session.Providers, "webgpu", "cpu");
+        using TenonContext gpu = session.GetContext("webgpu");
+        string[] names = ["WebGpuExecutionProvider", "CPUExecutionProvider"];
         Same(
             OrtEnv.Instance().GetAvailableProviders(),
-            "WebGpuExecutionProvider",
-            "CPUExecutionProvider");
+            gpu.IsSoftware ? [.. names.Reverse()] : names);
     }
 
     public static void TheFactoriesListTensorRTThenCudaThenTheCpu()
@@ -77,7 +79,7 @@ internal static class OptionsTests
         var offline = new Dictionary<string, string> { ["cuda.target"] = "89" };
         using var cuda = new OrtCUDAProviderOptions();
         cuda.UpdateOptions(offline);
-        cuda.UpdateOptions(new Dictionary<string, string> { ["use_tf32"] = "0" });
+        cuda.UpdateOptions(new Dictionary<string, string> { ["use_tf32"] = "False" });
         using var first = SessionOptions.MakeSessionOptionWithCudaProvider(cuda);
         using var onCuda = new InferenceSession("affine.onnx", first);
         Same(onCuda.Providers, "cuda", "cpu");
@@ -87,6 +89,7 @@ internal static class OptionsTests
         tensorRT.UpdateOptions(new Dictionary<string, string>
         {
             ["device_id"] = "0",
+            ["trt_fp16_enable"] = "true",
             ["trt_engine_cache_path"] = "off",
             ["libraries"] = Environment.GetEnvironmentVariable("TENSORRT_LIBRARIES")!,
         });
@@ -120,6 +123,30 @@ internal static class OptionsTests
         using var session = new InferenceSession("affine.onnx", options);
         using TenonContext context = session.GetContext("cpu");
         That(context.DeviceName.Contains("baseline, 3 threads"), context.DeviceName);
+    }
+
+    public static void AFallbackIsTracedUnlessItIsForbidden()
+    {
+        using var heard = new StringWriter();
+        using var listener = new TextWriterTraceListener(heard);
+        using var options = new SessionOptions();
+        using var x = OrtValue.CreateTensorValueFromMemory(new double[1], [1]);
+        options.AppendExecutionProvider_WebGPU();
+        Trace.Listeners.Add(listener);
+        Run();
+        That(heard.ToString().Contains("1 node left provider webgpu"), heard.ToString());
+        heard.Close(); // so that the listener throws
+        Run();
+        Trace.Listeners.Remove(listener);
+        options.AddSessionConfigEntry("session.disable_cpu_ep_fallback", "1");
+        Throws<OnnxRuntimeException>(Run, "Exp");
+
+        void Run()
+        {
+            using var session = new InferenceSession("double.onnx", options);
+            using var outputs = session.Run(null, ["x"], [x], ["y"]);
+            Same(outputs[0].ToArray<double>(), 1);
+        }
     }
 
     public static void AFixedDimensionRefusesOtherSizes()

@@ -147,12 +147,32 @@ internal static class SessionTests
         Apply(session, x);
         string path = session.EndProfiling();
         using var trace = JsonDocument.Parse(File.ReadAllText(path));
-        JsonElement[] products = trace.RootElement.EnumerateArray()
-            .Where(kernel => kernel.GetProperty("args").GetProperty("nodes").EnumerateArray()
-                .Any(node => node.GetString() == "a \"product\"\n"))
-            .ToArray();
-        That(path.StartsWith("trace_", StringComparison.Ordinal));
-        Same(products.Select(kernel => kernel.GetProperty("cat").GetString()), Provider, Provider);
+        JsonElement[] events = [.. trace.RootElement.EnumerateArray()];
+        JsonElement[] products = Array.FindAll(
+            events, entry => Text(entry, "name") == "a \"product\"\n_kernel_time");
+        That(path.StartsWith("trace_", StringComparison.Ordinal) && session.EndProfiling() == "");
+        That(events.Count(entry => Text(entry, "name") == "model_run") == 2);
+        Same(products.Select(kernel => Text(kernel, "cat")), "Node", "Node");
+        JsonElement details = products[0].GetProperty("args");
+        That(Text(details, "op_name") == "MatMul+Relu", details.ToString());
+        That(Text(details, "provider").ToLowerInvariant() == $"{Provider}executionprovider");
         That(products[0].GetProperty("ts").GetDouble() < products[1].GetProperty("ts").GetDouble());
+
+        static string Text(JsonElement entry, string key) => entry.GetProperty(key).GetString()!;
+    }
+
+    public static void DisposingWritesAProfileThatWasNotEnded()
+    {
+        string folder = Directory.CreateDirectory(Path.GetRandomFileName()).Name;
+        using SessionOptions options = Options();
+        options.EnableProfiling = true;
+        foreach (string prefix in new[] { $"{folder}/", $"{folder}/absent/" })
+        {
+            options.ProfileOutputPathPrefix = prefix;
+            using var session = new InferenceSession("affine.onnx", options);
+            using OrtValue x = Input();
+            Apply(session, x);
+        }
+        That(File.ReadAllText(Directory.GetFiles(folder).Single()).Contains("model_run"));
     }
 }

@@ -100,20 +100,34 @@ internal sealed class SessionHandle(IntPtr session)
     }
 }
 
-/// <summary>A tensor, and the <paramref name="backing"/> that keeps its memory in place.</summary>
-internal sealed class TensorHandle(IntPtr tensor, IDisposable? backing = null)
-    : NativeHandle(tensor, nameof(OrtValue))
+internal sealed class TensorHandle(IntPtr tensor) : NativeHandle(tensor, nameof(OrtValue))
 {
-    public static TensorHandle Retain(IntPtr tensor, IDisposable? backing = null)
+    private static readonly Native.ReleaseCallback Callback = LetGo;
+    private static readonly IntPtr CallbackAddress =
+        Marshal.GetFunctionPointerForDelegate(Callback);
+
+    public static TensorHandle Retain(IntPtr tensor)
     {
         Native.tenon_tensor_retain(tensor);
-        return new TensorHandle(tensor, backing);
+        return new TensorHandle(tensor);
     }
+
+    /// <summary>Has a new tensor dispose what keeps its memory in place, when it goes.</summary>
+    public static void Attach(IntPtr tensor, IDisposable backing) =>
+        Native.Check(Native.tenon_tensor_set_release(
+            tensor, CallbackAddress, GCHandle.ToIntPtr(GCHandle.Alloc(backing))));
 
     protected override bool ReleaseHandle()
     {
         Native.tenon_tensor_release(handle);
-        backing?.Dispose();
         return true;
+    }
+
+    private static void LetGo(IntPtr user)
+    {
+        var root = GCHandle.FromIntPtr(user);
+        var backing = (IDisposable)root.Target!;
+        root.Free();
+        Log.Shield(backing, static pin => pin.Dispose());
     }
 }

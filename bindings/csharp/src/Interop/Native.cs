@@ -44,6 +44,12 @@ internal static unsafe class Native
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public delegate IntPtr LookupCallback(IntPtr user, IntPtr name);
 
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    public delegate void ReleaseCallback(IntPtr user);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    public delegate void LogCallback(IntPtr user, int level, IntPtr message);
+
     public enum Kind
     {
         Tensor,
@@ -100,6 +106,22 @@ internal static unsafe class Native
         public nint ExternalDataCount;
         public IntPtr ExtraOutputs;
         public nint ExtraOutputCount;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct ModelInfo
+    {
+        public nint Size;
+        public IntPtr ProducerName;
+        public IntPtr ProducerVersion;
+        public IntPtr Domain;
+        public long Version;
+        public IntPtr Description;
+        public IntPtr GraphName;
+        public IntPtr GraphDescription;
+        public IntPtr* Keys;
+        public IntPtr* Values;
+        public nint KeyCount;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -189,7 +211,7 @@ internal static unsafe class Native
     public static extern IntPtr tenon_last_error();
 
     [DllImport(Library)]
-    public static extern IntPtr tenon_provider_name(nint index);
+    public static extern void tenon_set_logger(IntPtr logger, IntPtr user, int level);
 
     [DllImport(Library)]
     public static extern ErrorCode tenon_context_default(
@@ -209,8 +231,16 @@ internal static unsafe class Native
         TensorElementType type, long* shape, nint rank, out IntPtr tensor);
 
     [DllImport(Library)]
+    public static extern ErrorCode tenon_tensor_create_on(
+        IntPtr context, TensorElementType type, long* shape, nint rank, out IntPtr tensor);
+
+    [DllImport(Library)]
     public static extern ErrorCode tenon_tensor_wrap(
         TensorElementType type, long* shape, nint rank, void* data, out IntPtr tensor);
+
+    [DllImport(Library)]
+    public static extern ErrorCode tenon_tensor_set_release(
+        IntPtr tensor, IntPtr release, IntPtr user);
 
     [DllImport(Library)]
     public static extern void tenon_tensor_retain(IntPtr tensor);
@@ -243,6 +273,9 @@ internal static unsafe class Native
     public static extern ErrorCode tenon_tensor_read(IntPtr tensor, void* destination, nint size);
 
     [DllImport(Library)]
+    public static extern ErrorCode tenon_tensor_write(IntPtr tensor, void* source, nint size);
+
+    [DllImport(Library)]
     public static extern Kind tenon_tensor_kind(IntPtr tensor);
 
     [DllImport(Library)]
@@ -268,6 +301,9 @@ internal static unsafe class Native
 
     [DllImport(Library)]
     public static extern IntPtr tenon_session_context(IntPtr session, nint index);
+
+    [DllImport(Library)]
+    public static extern ErrorCode tenon_session_get_model(IntPtr session, ModelInfo* info);
 
     [DllImport(Library)]
     public static extern nint tenon_session_input_count(IntPtr session);
@@ -330,6 +366,9 @@ internal static unsafe class Native
 
     [DllImport(Library)]
     public static extern ErrorCode tenon_cuda_get_device(IntPtr context, CudaDevice* device);
+
+    [DllImport(Library)]
+    public static extern ErrorCode tenon_cuda_synchronize(IntPtr context);
 
     [DllImport(Library)]
     public static extern ErrorCode tenon_cuda_wrap(

@@ -1,4 +1,4 @@
-// Gathers the kernel times of a session's runs into one trace for Chrome's and Perfetto's viewers.
+// Gathers the kernel times of a session's runs into a trace in ONNX Runtime's format.
 using System.Diagnostics;
 using System.Text;
 using static System.FormattableString;
@@ -18,24 +18,35 @@ internal sealed unsafe class Profiler
     private readonly Stopwatch _clock = Stopwatch.StartNew();
     private readonly List<string> _events = [];
     private readonly string _path;
+    private readonly string _fullPath;
+    private bool _isWritten;
 
     public Profiler(string prefix)
     {
         int number = Interlocked.Increment(ref _traceCount);
         _path = Invariant($"{prefix}{DateTime.Now:yyyy-MM-dd_HH-mm-ss-fff}_{number}.json");
+        _fullPath = Path.GetFullPath(_path);
         Callback = Record;
     }
 
     public Native.ProfileCallback Callback { get; }
 
-    public void NoteStart() =>
-        _runStart = _clock.Elapsed.TotalMilliseconds * MicrosecondsPerMillisecond;
+    private double Now => _clock.Elapsed.TotalMilliseconds * MicrosecondsPerMillisecond;
 
+    public void NoteStart() => _runStart = Now;
+
+    /// <summary>Gives the path, or "" if the trace has been written before.</summary>
     public string Write()
     {
         lock (_events)
         {
-            File.WriteAllText(_path, $"[\n{string.Join(",\n", _events)}\n]\n");
+            if (_isWritten)
+            {
+                return "";
+            }
+            File.WriteAllText(_fullPath, $"[\n{string.Join(",\n", _events)}\n]\n");
+            _events.Clear();
+            _isWritten = true;
         }
         return _path;
     }
@@ -51,29 +62,39 @@ internal sealed unsafe class Profiler
         return quoted.Append('"').ToString();
     }
 
-    private static string Quote(IntPtr* texts, nint count) =>
-        $"[{string.Join(",", Native.Texts(texts, (int)count).Select(Quote))}]";
+    private static string Event(string kind, string name, double start, double span, string args) =>
+        $"{{\"cat\":\"{kind}\",\"name\":{Quote(name)},\"ph\":\"X\",\"pid\":1,"
+            + Invariant($"\"tid\":{Environment.CurrentManagedThreadId},\"ts\":{start:F3},")
+            + Invariant($"\"dur\":{span:F3},\"args\":{{{args}}}}}");
 
+    // A fused kernel goes by its first node's name, and by all of its operators.
     private static string Event(Native.ProfileRecord record)
     {
-        double start = _runStart + record.StartNanoseconds / NanosecondsPerMicrosecond;
-        long duration = Math.Max(record.EndNanoseconds - record.StartNanoseconds, 0);
-        return $"{{\"name\":{Quote(Native.Text(record.Kernel))},"
-            + $"\"cat\":{Quote(Native.Text(record.Provider))},\"ph\":\"X\",\"pid\":1,"
-            + Invariant($"\"tid\":{Environment.CurrentManagedThreadId},\"ts\":{start:F3},")
-            + Invariant($"\"dur\":{duration / NanosecondsPerMicrosecond:F3},")
-            + $"\"args\":{{\"nodes\":{Quote(record.NodeNames, record.NodeCount)},"
-            + $"\"op_types\":{Quote(record.OperatorTypes, record.NodeCount)}}}}}";
+        string kernel = Native.Text(record.Kernel);
+        string[] nodes = Native.Texts(record.NodeNames, (int)record.NodeCount);
+        string[] operators = Native.Texts(record.OperatorTypes, (int)record.NodeCount);
+        string provider = ProviderChoice.LongName(Native.Text(record.Provider));
+        return Event(
+            "Node",
+            $"{Array.Find(nodes, node => node.Length > 0) ?? kernel}_kernel_time",
+            _runStart + record.StartNanoseconds / NanosecondsPerMicrosecond,
+            Math.Max(record.EndNanoseconds - record.StartNanoseconds, 0)
+                / NanosecondsPerMicrosecond,
+            $"\"op_name\":{Quote(string.Join("+", operators))},\"provider\":{Quote(provider)},"
+                + $"\"kernel\":{Quote(kernel)},"
+                + $"\"nodes\":[{string.Join(",", nodes.Select(Quote))}]");
     }
 
     private void Record(IntPtr user, IntPtr profile)
     {
+        string run = Event("Session", "model_run", _runStart, Now - _runStart, "");
         lock (_events)
         {
             for (nint index = 0; index < Native.tenon_profile_count(profile); index++)
             {
                 _events.Add(Event(*Native.tenon_profile_get(profile, index)));
             }
+            _events.Add(run);
         }
     }
 }

@@ -5,23 +5,47 @@ namespace Tenon.Interop;
 
 internal sealed class ProviderChoice
 {
-    public const string Suffix = "ExecutionProvider";
+    /// <summary>ONNX Runtime's spellings, in its order of preference.</summary>
+    public static readonly string[] Spellings = ["Tensorrt", "CUDA", "WebGpu", "CPU"];
+
+    private const string Suffix = "ExecutionProvider";
 
     private static readonly Dictionary<string, string> Synonyms = new()
     {
         ["device_id"] = "device",
         ["use_tf32"] = "tf32",
-        ["enable_cuda_graph"] = "graphs",
         ["trt_engine_cache_path"] = "cache",
     };
+
+    // These only tune ONNX Runtime.
+    private static readonly HashSet<string> Ignored =
+    [
+        "arena_extend_strategy",
+        "cudnn_conv1d_pad_to_nc1d",
+        "cudnn_conv_algo_search",
+        "cudnn_conv_use_max_workspace",
+        "do_copy_in_default_stream",
+        "enable_cuda_graph",
+        "gpu_mem_limit",
+        "prefer_nhwc",
+        "trt_builder_optimization_level",
+        "trt_engine_cache_enable",
+        "trt_fp16_enable",
+        "trt_max_workspace_size",
+        "trt_timing_cache_enable",
+        "trt_timing_cache_path",
+    ];
 
     public ProviderChoice(string name, IReadOnlyDictionary<string, string>? options = null)
     {
         bool hasSuffix = Native.Whole(name, nameof(name))
             .EndsWith(Suffix, StringComparison.OrdinalIgnoreCase);
         Name = (hasSuffix ? name[..^Suffix.Length] : name).ToLowerInvariant();
-        IEnumerable<string> settings = options?.Select(pair => Setting(pair.Key, pair.Value)) ?? [];
-        // Sorted, since the text decides which sessions share a device.
+        // The text decides which sessions share a device, so the same meaning gives the same text.
+        IEnumerable<string> settings = (options ?? Enumerable.Empty<KeyValuePair<string, string>>())
+            .Where(pair => !Ignored.Contains(pair.Key))
+            .Select(pair => Setting(pair.Key, pair.Value))
+            .Where(text => text != $"{Name}.device=0");
         Settings = string.Join(",", settings.OrderBy(text => text, StringComparer.Ordinal));
     }
 
@@ -29,12 +53,13 @@ internal sealed class ProviderChoice
 
     public string Settings { get; }
 
-    public static Dictionary<string, string> OnDevice(int deviceId) => deviceId switch
-    {
-        < 0 => throw new ArgumentOutOfRangeException(nameof(deviceId), "cards count from 0"),
-        0 => [],
-        _ => new() { ["device"] = deviceId.ToString(CultureInfo.InvariantCulture) },
-    };
+    public static string LongName(string name) =>
+        Array.Find(Spellings, known => known.Equals(name, StringComparison.OrdinalIgnoreCase))
+            + Suffix;
+
+    public static Dictionary<string, string> OnDevice(int deviceId) => deviceId < 0
+        ? throw new ArgumentOutOfRangeException(nameof(deviceId), "cards count from 0")
+        : new() { ["device"] = deviceId.ToString(CultureInfo.InvariantCulture) };
 
     /// <summary>The settings of the CUDA provider that stands under TensorRT.</summary>
     public static Dictionary<string, string> ForCuda(OrtTensorRTProviderOptions tensorRT)
@@ -72,6 +97,7 @@ internal sealed class ProviderChoice
         {
             throw new ArgumentException($"the option \"{key}\" needs a value, and no commas");
         }
+        value = bool.TryParse(value, out bool flag) ? (flag ? "1" : "0") : value;
         key = Synonyms.GetValueOrDefault(key, key);
         return key.Contains('.') ? $"{key}={value}" : $"{Name}.{key}={value}";
     }
