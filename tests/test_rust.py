@@ -28,6 +28,9 @@ TESTS = [
 ]
 MODELS = {
     "square": "g (float[N] x) => (float[N] y) { y = Mul(x, x) }",
+    "described": """<ir_version: 10, opset_import: ["" : 21], producer_name: "maker",
+        producer_version: "2.1", domain: "org", model_version: 7, doc_string: "says",
+        metadata_props: ["labels" : "a,b"]> g (float x) => (float y) { y = Neg(x) }""",
     "negate": "g (float[1,3,H,W] x) => (float[1,3,H,W] y) { y = Neg(x) }",
     "nonzero": "g (float[N] x) => (int64[1,M] y) { s = Mul(x, x)  i = NonZero(s)  y = Abs(i) }",
     "sequence": "g (float[N] x) => (seq(float[N]) y) { y = SequenceConstruct(x, x) }",

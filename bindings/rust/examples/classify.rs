@@ -100,12 +100,10 @@ fn classify() -> Result<(), Box<dyn Error>> {
     let ([input], [output, ..]) = (session.inputs(), session.outputs()) else {
         return Err("the model must have one input, and an output".into());
     };
-    let options = ImageOptions {
-        filter: Filter::Antialiased,
-        mean: [0.485, 0.456, 0.406, 0.0],
-        scale: [0.229, 0.224, 0.225, 1.0].map(f32::recip),
-        ..Default::default()
-    };
+    let mut options = ImageOptions::default();
+    options.filter = Filter::Antialiased;
+    options.mean = [0.485, 0.456, 0.406, 0.0];
+    options.scale = [0.229, 0.224, 0.225, 1.0].map(f32::recip);
     let picture = Tensor::from_texture(
         &context,
         &scene.texture,

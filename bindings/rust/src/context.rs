@@ -27,8 +27,9 @@ pub fn wished_limits(adapter: &wgpu::Adapter, mut limits: wgpu::Limits) -> wgpu:
     limits
 }
 
-/// How a context is opened.
+/// How a context is opened. Change the fields of the default one.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct ContextOptions {
     /// For the work done on the host; 0 uses every core.
     pub threads: u16,

@@ -61,6 +61,18 @@ sized! {
         dims: *const Dim,
         dim_count: usize,
     }
+    ModelInfo {
+        producer_name: *const c_char,
+        producer_version: *const c_char,
+        domain: *const c_char,
+        version: i64,
+        description: *const c_char,
+        graph_name: *const c_char,
+        graph_description: *const c_char,
+        keys: *const *const c_char,
+        values: *const *const c_char,
+        key_count: usize,
+    }
     ValueInfo {
         name: *const c_char,
         element_type: c_int,
@@ -154,6 +166,18 @@ unsafe extern "C" {
         rank: usize,
         tensor: &mut *mut Tensor,
     ) -> Status;
+    pub fn tenon_tensor_wrap(
+        element_type: c_int,
+        shape: *const i64,
+        rank: usize,
+        data: *mut c_void,
+        tensor: &mut *mut Tensor,
+    ) -> Status;
+    pub fn tenon_tensor_set_release(
+        tensor: *mut Tensor,
+        release: unsafe extern "C" fn(*mut c_void),
+        user: *mut c_void,
+    ) -> Status;
     pub fn tenon_tensor_parse(bytes: *const u8, size: usize, tensor: &mut *mut Tensor) -> Status;
     pub fn tenon_tensor_retain(tensor: *mut Tensor);
     pub fn tenon_tensor_release(tensor: *mut Tensor);
@@ -166,6 +190,7 @@ unsafe extern "C" {
     pub fn tenon_tensor_data(tensor: *const Tensor) -> *mut u8;
     pub fn tenon_tensor_context(tensor: *const Tensor) -> *mut Context;
     pub fn tenon_tensor_read(tensor: *mut Tensor, destination: *mut u8, size: usize) -> Status;
+    pub fn tenon_tensor_write(tensor: *mut Tensor, source: *const u8, size: usize) -> Status;
     pub fn tenon_tensor_read_doubles(
         tensor: *mut Tensor,
         destination: *mut f64,
@@ -185,6 +210,7 @@ unsafe extern "C" {
     ) -> Status;
     pub fn tenon_session_release(session: *mut Session);
     pub fn tenon_session_context(session: *const Session, index: usize) -> *mut Context;
+    pub fn tenon_session_get_model(session: *const Session, info: &mut ModelInfo) -> Status;
     pub fn tenon_session_input_count(session: *const Session) -> usize;
     pub fn tenon_session_output_count(session: *const Session) -> usize;
     pub fn tenon_session_get_input(

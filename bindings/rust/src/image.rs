@@ -8,6 +8,7 @@ use crate::{Context, ElementType, Tensor, ffi};
 
 /// How a texture is resized to or from a tensor's height and width.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Filter {
     /// A blend of the four nearest pixels.
     #[default]
@@ -20,8 +21,10 @@ pub enum Filter {
 
 /// How a rectangle of a texture is seen as a tensor: `element = (texel - mean) * scale`.
 ///
-/// A texel is as a shader reads it, from 0 to 1 in the 8-bit formats.
+/// A texel is as a shader reads it, from 0 to 1 in the 8-bit formats. Change the fields of the
+/// default options.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct ImageOptions<'a> {
     /// The mip level.
     pub mip_level: u32,

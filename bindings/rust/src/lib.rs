@@ -12,6 +12,7 @@ mod error;
 mod ffi;
 mod image;
 mod layer;
+mod metadata;
 mod profile;
 mod run;
 mod session;
@@ -21,6 +22,7 @@ pub use context::{Context, ContextInfo, ContextOptions, wished_features, wished_
 pub use element::{Element, ElementType};
 pub use error::{Error, ErrorKind, Result};
 pub use image::{Filter, ImageOptions};
+pub use metadata::Metadata;
 pub use profile::Profile;
 pub use run::{Output, Outputs, Recording, Run};
 pub use session::{Dimension, Session, SessionBuilder, ValueInfo};

@@ -9,6 +9,7 @@ use crate::{Session, Tensor, ffi};
 
 /// Where an output goes.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Output<'a> {
     /// To a new tensor on the host.
     Host,

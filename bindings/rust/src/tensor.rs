@@ -1,6 +1,6 @@
 //! Tensors in host memory and in buffers.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::{fmt, ptr};
 
 use crate::error::{Error, ErrorKind, Result, check, create};
@@ -27,30 +27,57 @@ impl Tensor {
 
     /// The same from bytes, for any element type.
     pub fn from_bytes(element_type: ElementType, shape: &[i64], bytes: &[u8]) -> Result<Self> {
-        let bits = shape.iter().try_fold(element_type.bits(), |bits, &size| {
-            bits.checked_mul(size.try_into().ok()?)
-        });
-        if let Some(needed) = bits
-            .map(|bits| bits.div_ceil(8))
-            .filter(|&needed| needed != bytes.len())
-        {
-            return Err(Error::argument(format!(
-                "a {element_type:?} tensor of shape {shape:?} has {needed} bytes, but {} were given",
-                bytes.len()
-            )));
-        }
-        // SAFETY: the shape outlives the call, which refuses sizes that are negative or too large.
+        // SAFETY: it has no data. It only refuses a wrong shape, which may be a huge one, in time.
+        unsafe { Self::wrap(element_type, shape, ptr::null_mut(), bytes.len()) }?;
+        // SAFETY: the shape outlives the call.
         let tensor = Self(create(|made| unsafe {
             ffi::tenon_tensor_create(element_type as c_int, shape.as_ptr(), shape.len(), made)
         })?);
-        let length = tensor.byte_count().min(bytes.len());
-        if length > 0 {
-            // SAFETY: the tensor is new, and both ranges are that long.
-            unsafe {
-                ptr::copy_nonoverlapping(bytes.as_ptr(), ffi::tenon_tensor_data(tensor.0), length)
-            };
-        }
+        // SAFETY: the tensor is new, so nothing else reads it.
+        check(unsafe { ffi::tenon_tensor_write(tensor.0, bytes.as_ptr(), bytes.len()) })?;
         Ok(tensor)
+    }
+
+    /// A host tensor that takes over `elements`, with no copy.
+    pub fn from_vec<T: Element>(shape: &[i64], elements: Vec<T>) -> Result<Self> {
+        unsafe extern "C" fn release<T>(owner: *mut c_void) {
+            // SAFETY: the core calls this once, with the box below, when nothing reads it any more.
+            drop(unsafe { Box::from_raw(owner.cast::<Vec<T>>()) });
+        }
+
+        let data = elements.as_ptr().cast_mut().cast();
+        // SAFETY: the tensor comes to own the elements before anything reads them.
+        let tensor = unsafe { Self::wrap(T::TYPE, shape, data, size_of_val(elements.as_slice())) }?;
+        let owner = Box::into_raw(Box::new(elements)).cast();
+        // SAFETY: the tensor is new, moving a `Vec` leaves its elements in place, and any thread may
+        // drop them.
+        check(unsafe { ffi::tenon_tensor_set_release(tensor.0, release::<T>, owner) })?;
+        Ok(tensor)
+    }
+
+    /// Fails unless the shape has `length` bytes. The caller sees to it that `data` lasts.
+    unsafe fn wrap(
+        element_type: ElementType,
+        shape: &[i64],
+        data: *mut c_void,
+        length: usize,
+    ) -> Result<Self> {
+        // SAFETY: the shape outlives the call, which does not read the data.
+        let tensor = Self(create(|made| unsafe {
+            ffi::tenon_tensor_wrap(
+                element_type as c_int,
+                shape.as_ptr(),
+                shape.len(),
+                data,
+                made,
+            )
+        })?);
+        match tensor.byte_count() {
+            needed if needed == length => Ok(tensor),
+            needed => Err(Error::argument(format!(
+                "a {element_type:?} tensor of shape {shape:?} has {needed} bytes, but {length} were given"
+            ))),
+        }
     }
 
     /// A host tensor from a serialised ONNX `TensorProto`, as found in `.pb` files.

@@ -24,6 +24,48 @@ fn session_describes_its_model() {
 }
 
 #[test]
+fn metadata_is_that_of_the_file() {
+    let metadata = on_cpu("described").metadata();
+    assert_eq!(
+        [
+            metadata.producer_name,
+            metadata.producer_version,
+            metadata.domain,
+            metadata.description,
+            metadata.graph_name,
+            metadata.graph_description
+        ],
+        ["maker", "2.1", "org", "says", "g", ""]
+    );
+    assert_eq!(metadata.version, 7);
+    assert_eq!(metadata.custom, [("labels".into(), "a,b".into())].into());
+}
+
+#[test]
+fn vector_is_taken_over_and_lasts_as_long_as_a_run_needs_it() {
+    let elements = X.to_vec();
+    let address = elements.as_ptr();
+    let x = Tensor::from_vec(&[4], elements).unwrap();
+    assert_eq!(x.clone().as_slice::<f32>().unwrap().as_ptr(), address);
+    let run = on_cpu("square").start(&[("x", &x)], &[("y", Output::Host)]);
+    drop(x);
+    assert_eq!(
+        run.unwrap().wait().unwrap()[0].as_slice::<f32>().unwrap(),
+        SQUARES
+    );
+    let empty = Tensor::from_vec(&[0], Vec::<f32>::new()).unwrap();
+    assert_eq!(
+        on_cpu("square").run(&[("x", &empty)]).unwrap()[0].shape(),
+        [0]
+    );
+    assert_fails(
+        Tensor::from_vec(&[5], X.to_vec()),
+        Argument,
+        "has 20 bytes, but 16",
+    );
+}
+
+#[test]
 fn dimension_can_be_fixed() {
     let builder = Session::builder()
         .with_execution_providers(["cpu"])
@@ -74,10 +116,8 @@ fn mistakes_are_errors_that_say_why() {
         Unsupported,
         "sequence",
     );
-    let options = ContextOptions {
-        settings: "cpu.colour=red".into(),
-        threads: 1,
-    };
+    let mut options = ContextOptions::default();
+    options.settings = "cpu.colour=red".into();
     assert_fails(Context::new("cpu", &options), Argument, "colour");
 }
 
@@ -88,6 +128,7 @@ fn tensors_check_their_size_and_type() {
         Argument,
         "has 20 bytes, but 16",
     );
+    assert_fails(Tensor::from_slice(&[1 << 36], &X), Argument, "");
     assert_fails(Tensor::from_slice(&[-4], &X), Argument, "");
     assert_fails(Tensor::from_slice(&[i64::MAX, 4], &X), Argument, "");
     assert_fails(

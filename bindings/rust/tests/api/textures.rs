@@ -54,14 +54,12 @@ fn input_is_cropped_reordered_and_normalised() {
         Vec::from_iter((0..2 * ROW_BYTES).map(|at| (at / ROW_BYTES * 100 + at % ROW_BYTES) as u8));
     host.queue
         .write_texture(source.as_image_copy(), &texels, ROWS, source.size());
-    let options = ImageOptions {
-        origin: [1, 1],
-        size: [2, 1],
-        channels: Some("gbr"),
-        mean: [0.0, 0.0, 1.0, 0.0],
-        scale: [255.0; 4],
-        ..Default::default()
-    };
+    let mut options = ImageOptions::default();
+    options.origin = [1, 1];
+    options.size = [2, 1];
+    options.channels = Some("gbr");
+    options.mean = [0.0, 0.0, 1.0, 0.0];
+    options.scale = [255.0; 4];
     let x = wrap(&host, &source, &options).unwrap();
     let outputs = host.session("negate").run(&[("x", &x)]).unwrap();
     let y = Vec::from_iter(
@@ -83,12 +81,10 @@ fn output_is_stored_drawn_or_copied_into_its_rectangle() {
         &[-10.0f32, -20.0, -30.0, -40.0, -50.0, -60.0],
     )
     .unwrap();
-    let options = ImageOptions {
-        origin: [1, 1],
-        size: [2, 1],
-        scale: [255.0; 4],
-        ..Default::default()
-    };
+    let mut options = ImageOptions::default();
+    options.origin = [1, 1];
+    options.size = [2, 1];
+    options.scale = [255.0; 4];
     let mut expected = vec![0; 2 * ROW_BYTES as usize];
     expected[ROW_BYTES as usize + 4..][..8].copy_from_slice(&[10, 30, 50, 255, 20, 40, 60, 255]);
     for usage in [
@@ -119,21 +115,12 @@ fn output_is_stored_drawn_or_copied_into_its_rectangle() {
 fn unfit_textures_are_refused() {
     let host = Host::new();
     let plain = ImageOptions::default();
+    let mut smaller = plain.clone();
+    smaller.mip_level = 1;
     let integers = texture(&host, Format::R8Uint, Usages::TEXTURE_BINDING);
     assert_fails(wrap(&host, &integers, &plain), Argument, "format is R8Uint");
     let target = texture(&host, Format::Rgba8Unorm, Usages::RENDER_ATTACHMENT);
-    assert_fails(
-        wrap(
-            &host,
-            &target,
-            &ImageOptions {
-                mip_level: 1,
-                ..plain
-            },
-        ),
-        Argument,
-        "no mip level 1",
-    );
+    assert_fails(wrap(&host, &target, &smaller), Argument, "no mip level 1");
     let x = wrap(&host, &target, &plain).unwrap();
     assert_fails(
         host.session("negate").run(&[("x", &x)]),
