@@ -117,9 +117,9 @@ test-full: test-programs $(packages)
 	@$(fetch) lavapipe nvrtc cuda-headers tensorrt venv-full
 	@$(call pytest,venv-full) --full
 
-test-cuda: test-programs test-python-programs test-csharp-programs
+test-cuda: test-programs test-python-programs pack-csharp
 	@$(fetch) nvrtc venv
-	@TENON_TEST_CUDA=1 $(call pytest,venv) -k cuda
+	@TENON_TEST_CUDA=1 $(call pytest,venv) -k "cuda and (cuda-net or not csharp)"
 
 test-tensorrt: test-programs
 	@$(fetch) nvrtc tensorrt venv

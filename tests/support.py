@@ -23,6 +23,13 @@ REAL_CUDA = os.environ.get("TENON_TEST_CUDA") == "1"
 OPSET = 21
 IR_VERSION = 10
 HANG_SECONDS = 900
+ENDLESS = """g (float[1, 3] x) => (float[1, 3] y) {
+    y = Loop("", yes, x) <body = b (int64 i, bool c, float[1, 3] v) => (bool on, float[1, 3] w) {
+        w = Abs(v)
+        total = ReduceSum<keepdims = 0>(w)
+        on = Cast<to = 9>(total)
+    }>
+}"""
 
 
 @dataclass(frozen=True)
@@ -122,6 +129,11 @@ def save_model(model, path="model.onnx"):
 def identity_model(declaration):
     """Writes a model that returns its input `x`, of a type such as `float[N, 3]`, as `y`."""
     return save_model(f"g ({declaration} x) => ({declaration} y) {{ y = Identity(x) }}")
+
+
+def endless_model():
+    """A loop that never ends, unless its input `x` is all zeros."""
+    return parse_model(ENDLESS, {"yes": True})
 
 
 def save_array(array, path="x.npy"):

@@ -15,7 +15,15 @@ import onnx
 import pytest
 
 from csharp_support import FEED, SOURCES, build_program, dotnet
-from support import DEPS, ROOT, onnxruntime_outputs, parse_model, random_floats, save_model
+from support import (
+    DEPS,
+    ROOT,
+    endless_model,
+    onnxruntime_outputs,
+    parse_model,
+    random_floats,
+    save_model,
+)
 
 pytestmark = pytest.mark.library
 
@@ -44,13 +52,6 @@ UNTOUCHED = """g (float[1, 3] x, seq(float[1, 3]) items, int64 turns)
         on = Identity(c)
     }>
     item = SequenceAt(items, turns)
-}"""
-ENDLESS = """g (float[1, 3] x) => (float[1, 3] y) {
-    y = Loop("", yes, x) <body = b (int64 i, bool c, float[1, 3] v) => (bool on, float[1, 3] w) {
-        w = Abs(v)
-        total = ReduceSum<keepdims = 0>(w)
-        on = Cast<to = 9>(total)
-    }>
 }"""
 
 
@@ -87,7 +88,7 @@ def write_models(folder):
     save_model(casts_model(), folder / "casts.onnx")
     save_model("g (double[1] x) => (double[1] y) { y = Exp(x) }", folder / "double.onnx")
     save_model(SEQUENCE, folder / "sequence.onnx")
-    save_model(parse_model(ENDLESS, {"yes": True}), folder / "endless.onnx")
+    save_model(endless_model(), folder / "endless.onnx")
     save_model(UNTOUCHED, folder / "untouched.onnx")
     shutil.copy(UPSCALER, folder)
     picture = np.abs(random_floats(1, 3, 12, 16)) % 1

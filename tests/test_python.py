@@ -105,7 +105,7 @@ def test_descriptions_match_onnxruntimes(form, tmp_path):
     for field, value in vars(ours.get_modelmeta()).items():
         assert value == getattr(theirs.get_modelmeta(), field)
     values = [
-        [(v.name, v.type, v.shape) for v in s.get_inputs() + s.get_outputs()]
+        [(v.name, v.type, v.shape, str(v)) for v in s.get_inputs() + s.get_outputs()]
         for s in (ours, theirs)
     ]
     assert values[0] == values[1]
@@ -167,7 +167,10 @@ def test_options_that_only_tune_onnxruntime_leave_the_context_shared():
     first = negation("float[A, B]", "webgpu")
     first.run(None, {"x": GRID})
     tuned = {"device_id": 0, "gpu_mem_limit": 1 << 30, "enable_cuda_graph": "False"}
-    assert negation("float", ("webgpu", tuned)).get_devices() == first.get_devices()
+    second = negation(
+        "float", ("webgpu", tuned), ("cpu", {"use_arena": 0}), intra_op_num_threads=-1
+    )
+    assert second.get_devices() == first.get_devices()
 
 
 def test_a_session_moves_to_other_providers_or_stays_as_it_was(tmp_path):
@@ -302,6 +305,8 @@ def test_an_output_stays_on_the_gpu_and_outlives_its_session():
     binding = session.io_binding()
     binding.bind_cpu_input("x", GRID)
     binding.bind_output("y", "webgpu")
+    with pytest.raises(ValueError, match='no run has made "y"'):
+        binding.get_outputs()
     before = session.get_devices()[0]["downloaded_bytes"]
     session.run_with_iobinding(binding)
     assert session.get_devices()[0]["downloaded_bytes"] == before
@@ -314,6 +319,8 @@ def test_an_output_stays_on_the_gpu_and_outlives_its_session():
     assert_array_equal(y.numpy(), -GRID)
     with pytest.raises(BufferError):
         np.from_dlpack(y)
+    with pytest.raises(ValueError, match="host tensor"):
+        np.asarray(y, copy=False)
 
 
 @pytest.mark.parametrize("name", ["cpu", "webgpu", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -325,11 +332,12 @@ def test_values_are_made_and_updated_on_the_sessions_device(name):
     binding = session.io_binding()
     binding.bind_ortvalue_input("x", x)
     binding.bind_ortvalue_output("y", y)
+    assert binding.get_outputs() == [y]
     for expected in (-GRID, GRID):
         before = session.get_devices()[0]["downloaded_bytes"]
         session.run_with_iobinding(binding)
         assert session.get_devices()[0]["downloaded_bytes"] == before
-        assert_array_equal(y.numpy(), expected)
+        assert_array_equal(np.asarray(y), expected, strict=True)
         x.update_inplace(y)
     for wrong in (GRID.T, GRID.astype(np.int32)):
         with pytest.raises(ValueError, match=r"is tensor\(float\)\[4, 6\], not"):

@@ -12,18 +12,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from python_package import negation, tenon
-from support import parse_model
+from support import endless_model, parse_model
 
 pytestmark = pytest.mark.library
 PATIENCE_SECONDS = 60
 X = np.float32([[1, 2, 3]])
-ENDLESS = """g (float[1, 3] x) => (float[1, 3] y) {
-    y = Loop("", yes, x) <body = b (int64 i, bool c, float[1, 3] v) => (bool on, float[1, 3] w) {
-        w = Abs(v)
-        total = ReduceSum<keepdims = 0>(w)
-        on = Cast<to = 9>(total)
-    }>
-}"""
 
 
 @pytest.fixture(params=["cpu", "webgpu", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -56,7 +49,7 @@ def test_a_background_failure_reaches_the_callback_and_the_callbacks_is_printed(
 
 
 def test_terminate_ends_the_runs_in_flight_and_refuses_new_ones(name):
-    model = parse_model(ENDLESS, {"yes": True}).SerializeToString()
+    model = endless_model().SerializeToString()
     session, mailbox = tenon.InferenceSession(model, providers=[name]), queue.Queue()
     options = tenon.RunOptions()
     try:

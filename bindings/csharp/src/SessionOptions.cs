@@ -20,7 +20,7 @@ public sealed partial class SessionOptions : IDisposable
     private readonly List<Entry> _providers = [];
     private readonly Dictionary<string, long> _dimensions = [];
 
-    /// <summary>The threads for work on the CPU; 0 uses every core.</summary>
+    /// <summary>The threads for work on the CPU; 0 or less uses every core.</summary>
     public int IntraOpNumThreads { get; set; }
 
     /// <summary>Makes a run fail unless the first provider takes every node.</summary>

@@ -114,9 +114,10 @@ internal static class OptionsTests
 
     public static void ThreadsMayBeSetAfterTheProvider()
     {
-        using var options = new SessionOptions();
+        using var options = new SessionOptions { IntraOpNumThreads = -1 };
         options.AppendExecutionProvider("cpu", new Dictionary<string, string>
         {
+            ["use_arena"] = "0",
             ["isa"] = "baseline",
         });
         options.IntraOpNumThreads = 3;

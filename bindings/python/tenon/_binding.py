@@ -23,7 +23,7 @@ class IOBinding:
         self._session = session
         self._inputs: dict[str, OrtValue] = {}
         self._outputs: dict[str, OrtValue | Context | None] = {}  # a value, or where to make one
-        self._results: list[OrtValue] = []
+        self._made: dict[str, OrtValue] = {}  # by the latest run
 
     def bind_ortvalue_input(self, name: str, ortvalue: Any) -> None:
         """Binds an `OrtValue`, or anything else that `run` takes."""
@@ -70,19 +70,25 @@ class IOBinding:
             self._outputs[name] = value_at(context, buffer_ptr, element_type, shape)
 
     def get_outputs(self) -> list[OrtValue]:
-        """The results of the latest run, in the order that they were bound."""
-        return list(self._results)
+        """The bound values, or those that the latest run made, in the order of binding."""
+        values = []
+        for name, target in self._outputs.items():
+            value = target if isinstance(target, OrtValue) else self._made.get(name)
+            if not value:
+                raise InvalidArgument(f'no run has made "{name}" yet')
+            values.append(value)
+        return values
 
     def copy_outputs_to_cpu(self) -> list[Any]:
-        """Those results in new arrays."""
-        return [to_python(value._handle, copy=True) for value in self._results]
+        """Those values in new arrays."""
+        return [to_python(value._handle, copy=True) for value in self.get_outputs()]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
 
     def clear_binding_outputs(self) -> None:
         self._outputs.clear()
-        self._results = []
+        self._made = {}
 
     def synchronize_inputs(self) -> None:
         """Waits for all work on a CUDA card, such as your own kernels that fill a bound input."""
@@ -101,10 +107,11 @@ class IOBinding:
         places = [target.handle if isinstance(target, Context) else None for target in targets]
         outputs = tuple(zip(self._outputs, tensors, strict=True))
         results = self._session._execute(inputs, outputs, tuple(places), options)
-        self._results = [
-            target if isinstance(target, OrtValue) else OrtValue(result, target)
-            for target, result in zip(targets, results, strict=True)
-        ]
+        self._made = {
+            name: OrtValue(result, target)
+            for (name, target), result in zip(self._outputs.items(), results, strict=True)
+            if not isinstance(target, OrtValue)
+        }
 
 
 def value_at(

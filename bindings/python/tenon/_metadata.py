@@ -6,7 +6,7 @@ from tenon import _native
 from tenon._arrays import type_text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class NodeArg:
     """An input or an output. A free dimension is its name, or None if it has none."""
 
@@ -24,6 +24,9 @@ class NodeArg:
         """The type as ONNX writes it, such as `tensor(float)`."""
         text = type_text(self.element_type, self.is_sequence)
         return f"optional({text})" if self.is_optional else text
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,7 +32,7 @@ class SessionOptions:
     """How a session is made."""
 
     intra_op_num_threads: int = 0
-    """The threads for work on the host. 0 uses every core."""
+    """The threads for work on the host. 0 or less uses every core."""
     strict: bool = False
     """Fail unless the first provider is available and takes every node."""
     free_dimensions: dict[str, int] = field(default_factory=dict)

@@ -43,6 +43,7 @@ IGNORED = {
     "trt_max_workspace_size",
     "trt_timing_cache_enable",
     "trt_timing_cache_path",
+    "use_arena",
 }
 FLAGS = {"true": "1", "false": "0"}
 
@@ -160,7 +161,7 @@ def open_context(provider: str, given: Options, threads: int) -> Context:
     stream = options.pop("user_compute_stream", None) if provider == "cuda" else None
     settings = settings_text(provider, options)
     if stream is None:
-        handle = _native.default_context(provider, threads, settings)
+        handle = _native.default_context(provider, max(threads, 0), settings)
     else:
         handle = _native.import_cuda(int(stream), settings)
     return Context(provider, handle, settings, device_id)

@@ -145,6 +145,11 @@ class OrtValue:
             result.flags.writeable = False
         return result
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False and (self._context or element_of(self.element_type()).bits < BYTE_BITS):
+            raise InvalidArgument("only a host tensor of whole bytes can be shared with NumPy")
+        return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)
+
     def update_inplace(self, data: "Array | OrtValue") -> None:
         """Overwrites the elements, wherever they lie, with others of the same type and shape."""
         source = OrtValue(to_tensor(data.numpy() if isinstance(data, OrtValue) else data))

@@ -34,6 +34,7 @@ internal sealed class ProviderChoice
         "trt_max_workspace_size",
         "trt_timing_cache_enable",
         "trt_timing_cache_path",
+        "use_arena",
     ];
 
     public ProviderChoice(string name, IReadOnlyDictionary<string, string>? options = null)
@@ -79,7 +80,7 @@ internal sealed class ProviderChoice
     public unsafe Native.ContextOptions ToNative(Holdings holdings, int threads = 0) => new()
     {
         Size = sizeof(Native.ContextOptions),
-        Threads = threads,
+        Threads = Math.Max(threads, 0),
         Settings = holdings.Hold(Settings, "options"),
     };
 
