@@ -25,11 +25,13 @@ typedef struct Decoder {
     tenon_tensor *logits[2]; /* of the prompt, and of a token */
     int64_t *ones;
     int64_t length;
+    double host_ms; /* of the latest step, until all its work had been given to the device */
 } Decoder;
 
 typedef struct Round {
     double prompt_ms;
     double tokens_ms;
+    double host_ms; /* of the tokens */
     double error;
 } Round;
 
@@ -70,6 +72,7 @@ static double step_ms(Decoder *decoder, int64_t *ids, int64_t count, tenon_tenso
                                  .output_contexts = decoder->places};
     tenon_run *run = NULL;
     check(tenon_run_start(decoder->session, &options, &run));
+    decoder->host_ms = now_ms() - start;
     check(tenon_run_wait(run));
     for (size_t at = 0; at < decoder->cache_count; at++) {
         tenon_tensor_retain(tenon_run_output(run, 1 + at));
@@ -94,6 +97,7 @@ static Round play(Decoder *decoder, bool checks) {
                                       (int64_t)tenon_tensor_count(decoder->prompt), logits);
         } else {
             round.tokens_ms += step_ms(decoder, &tokens[at - 1], 1, logits);
+            round.host_ms += decoder->host_ms;
         }
         if (checks) {
             double error = relative_error(logits, decoder->expected, at * vocabulary, vocabulary);
@@ -161,16 +165,17 @@ int main(int count, char **arguments) {
          left > 0; left--) {
         Round round = play(&decoder, false);
         best.prompt_ms = fmin(best.prompt_ms, round.prompt_ms);
+        best.host_ms = fmin(best.host_ms, round.host_ms);
         best.tokens_ms = fmin(best.tokens_ms, round.tokens_ms);
     }
     double error = play(&decoder, true).error;
     tenon_session_stats stats = {.size = sizeof stats};
     check(tenon_session_get_stats(decoder.session, &stats));
-    printf("{\"first_ms\": %.3f, \"prompt_ms\": %.3f, \"token_ms\": %.4f, \"dispatches\": %zu, "
-           "\"error\": %.3g}\n",
-           first.prompt_ms, best.prompt_ms,
-           best.tokens_ms / (double)tenon_tensor_count(decoder.tokens), (size_t)stats.dispatches,
-           fmin(error, 1e30));
+    double tokens = (double)tenon_tensor_count(decoder.tokens);
+    printf("{\"first_ms\": %.3f, \"prompt_ms\": %.3f, \"token_ms\": %.4f, \"host_ms\": %.4f, "
+           "\"dispatches\": %zu, \"error\": %.3g}\n",
+           first.prompt_ms, best.prompt_ms, best.tokens_ms / tokens, best.host_ms / tokens,
+           (size_t)stats.dispatches, fmin(error, 1e30));
     if (count > PROFILE) {
         profile(&decoder);
     }

@@ -7,20 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cuda_models import MODELS, build
+from kernel_cases import NVRTC, compile_for
 from operator_docs import NODE_TESTS, read_exceptions
 from support import DEPS, ROOT, is_sanitized, refusal, run, save_model, tenon, write_case
 
-NVRTC = {"LD_LIBRARY_PATH": str(DEPS / "nvrtc")}
 ADD = NODE_TESTS / "test_add"
 NO_CARD = ("--set", "cuda.device=99")  # where there is a driver, this fails in its place
 SHARE = 400 if is_sanitized() else 40
-
-
-def compile_for(target, case, cache="off", *flags):
-    settings = ("--set", f"cuda.target={target}", "--set", f"cuda.cache={cache}")
-    inputs = [f"--input={path}" for path in sorted(case.glob("test_data_set_0/input_*.pb"))]
-    command = ("info", case, *inputs, "--providers", "cuda", "--strict", "--log", "debug")
-    return tenon(*command, *settings, *flags, env=NVRTC).stderr.count("compiled a ")
 
 
 def compile_all(cases, cache):

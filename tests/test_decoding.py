@@ -5,7 +5,7 @@ import pytest
 from onnx import helper
 
 import support
-from library import Context, Session
+from library import Binding, Context, Session, Tensor, array_of
 from models import hub_file
 from support import WEBGPU, make_model, onnxruntime_outputs, parse_model, random_floats
 
@@ -117,6 +117,25 @@ def test_two_continuations_of_one_past_are_both_right(kind, provider):
         np.testing.assert_array_equal(np.asarray(tensor), values)
 
 
+@pytest.mark.parametrize("given", [0, 1])
+def test_a_cache_grows_in_place_unless_the_caller_has_a_tensor_for_it(given):
+    decoder = Decoder("group_query")
+    cache = decoder.checked_step(random_floats(1, 3, WIDTH), [EMPTY, EMPTY])
+    cache = decoder.checked_step(token(0), cache)
+    in_place = decoder.session.stats().dispatches
+    feed = decoder.feed(token(1), cache)
+    expected = onnxruntime_outputs(decoder.model, {name: np.asarray(x) for name, x in feed.items()})
+    own = Tensor.of(np.zeros_like(expected[given]))
+    bindings = array_of(
+        Binding, [Binding(None, own.handle if at == given else None) for at in range(3)]
+    )
+    run = decoder.session.start(feed, keep_on_device=True, outputs=bindings, output_count=3)
+    for actual, wanted in zip(decoder.session.finish(run).values(), expected, strict=True):
+        np.testing.assert_allclose(np.asarray(actual), wanted, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(np.asarray(own), expected[given], rtol=1e-4, atol=1e-5)
+    assert decoder.session.stats().dispatches == in_place + 2 * given
+
+
 def test_a_cache_with_spare_capacity_serves_any_session_and_any_use():
     model = parse_model(
         """g (float[2, P, 4] past) => (float[2, L, 4] present) {
@@ -162,6 +181,7 @@ def test_quantised_weights_stay_packed_on_the_device():
         "others": random.integers(0, 256, (rows, columns), np.uint8),
         "filters": random.integers(-128, 128, (columns, 64, 3, 3), np.int8),
         "steps": np.abs(random_floats(columns)),
+        "filter_steps": np.abs(random_floats(columns, seed=1)),
         "zero": np.uint8(120),
     }
     nodes = [
@@ -178,7 +198,7 @@ def test_quantised_weights_stay_packed_on_the_device():
         helper.make_node("DequantizeLinear", ["bytes", "steps"], ["matrix"]),
         helper.make_node("MatMul", ["x", "matrix"], ["b"]),
         helper.make_node("MatMulInteger", ["codes", "others", "zero", "zero"], ["c"]),
-        helper.make_node("DequantizeLinear", ["filters", "steps"], ["kernels"], axis=0),
+        helper.make_node("DequantizeLinear", ["filters", "filter_steps"], ["kernels"], axis=0),
         helper.make_node("Conv", ["image", "kernels"], ["d"]),
     ]
     inputs = {

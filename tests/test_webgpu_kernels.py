@@ -1,56 +1,13 @@
 """The WebGPU kernels at awkward sizes, in each of the forms that the provider may choose."""
 
-import re
-
 import numpy as np
 import pytest
-from onnx import helper
 
 import support
+from kernel_cases import TILE_COUNT, Graph, check
 from support import WEBGPU, WEBGPU_DEFAULT_LIMITS, make_model, random_floats, tenon, write_case
 
-TILE_COUNT = len(
-    re.findall(
-        r"\{(?:\d+, ){9}\d+\}", (support.ROOT / "src/providers/webgpu/kernels/tiles.c").read_text()
-    )
-)
 DEVICES = pytest.mark.parametrize("device", [WEBGPU, WEBGPU_DEFAULT_LIMITS], ids=lambda p: p.id)
-
-
-class Graph:
-    """Independent nodes in one model, so that one process checks them all."""
-
-    def __init__(self, dtype=np.float32):
-        self.dtype, self.nodes, self.inputs, self.weights = dtype, [], {}, {}
-
-    def given(self, array):
-        name = f"x{len(self.inputs)}"
-        self.inputs[name] = array
-        return name
-
-    def fixed(self, array):
-        name = f"w{len(self.weights)}"
-        self.weights[name] = np.asarray(array)
-        return name
-
-    def input(self, *shape):
-        return self.given(random_floats(*shape, dtype=self.dtype, seed=len(self.inputs)))
-
-    def weight(self, *shape):
-        return self.fixed(random_floats(*shape, dtype=self.dtype, seed=100 + len(self.weights)))
-
-    def add(self, operator, *inputs, **attributes):
-        name = f"y{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
-        return name
-
-    def write(self, folder):
-        return write_case(folder, make_model(self.nodes, self.inputs, self.weights), self.inputs)
-
-
-def check(folder, device, settings="", error=1e-5):
-    flags = ("--set", settings) if settings else ()
-    support.check_case(folder, device, "--max-error", error, *flags)
 
 
 @pytest.fixture(scope="module")

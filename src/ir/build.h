@@ -42,6 +42,7 @@ Value slice_step(Value x, int axis, int64_t start, int64_t count, int64_t step);
 Value flip(Value x, int axis);
 Value expand(Value x, Shape shape); // broadcasts to exactly this shape
 Shape broadcast_shape(Graph *graph, Shape a, Shape b);
+Value lone_matrix(Value batch); // the one that it repeats along its other axes, or NULL
 
 // ---- Element-wise, with broadcasting; operands have one type (build_map.c)
 

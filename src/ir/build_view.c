@@ -183,3 +183,13 @@ Shape broadcast_shape(Graph *graph, Shape a, Shape b) {
     }
     return check_shape(graph, &result) ? result : (Shape){0};
 }
+
+Value lone_matrix(Value batch) {
+    for (int axis = 0; axis < rank_of(batch) - 2; axis++) {
+        if (dim(batch, axis) != 1 &&
+            (batch->primitive != PRIM_VIEW || batch->attributes.view.strides[axis] != 0)) {
+            return NULL;
+        }
+    }
+    return strided(batch, view_dense(&SHAPE(dim(batch, -2), dim(batch, -1))));
+}

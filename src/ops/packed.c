@@ -1,23 +1,15 @@
 // Operators on weights that are quantised in blocks and packed into bytes.
+#include "ir/codes.h"
 #include "ops/idioms.h"
 #include "ops/linear.h"
 #include "ops/quantise.h"
 #include "ops/table.h"
 
-// The `bits`-wide fields of the bytes along the last axis, low bits first, as uint8.
 static Value unpack(Op *op, Value bytes, int bits) {
-    enum { BYTE_BITS = 8 };
     if (bytes->type != TENON_UINT8) {
         op_invalid(op, "packed values are %s, but must be uint8", type_name(bytes->type));
     }
-    if (bits == BYTE_BITS) {
-        return bytes;
-    }
-    int rank = rank_of(bytes);
-    Value shifts = cast(scaled_by(iota(op->graph, BYTE_BITS / bits), bits), TENON_UINT8);
-    Value shifted = binary(MAP_SHIFT_RIGHT, unsqueeze(bytes, rank), shifts);
-    Value fields = both(shifted, scalar_like(shifted, (1U << (unsigned)bits) - 1));
-    return merge_axes(fields, rank - 1, rank + 1);
+    return unpack_fields(bytes, bits);
 }
 
 static int field_bits(Op *op) {

@@ -14,11 +14,14 @@ Value rotate_heads(Op *op, Value x, Value cosines, Value sines, bool is_interlea
     int pair_axis = is_interleaved ? 4 : 3;
     Value front = slice(x, 3, 0, 2 * pairs);
     front = is_interleaved ? split_axis(front, 3, pairs, 2) : split_axis(front, 3, 2, pairs);
-    cosines = expand(unsqueeze(unsqueeze(widen(cosines), 1), pair_axis), front->shape);
-    sines = unsqueeze(unsqueeze(widen(sines), 1), pair_axis);
-    Value signs = cast(plus(scaled_by(iota_along(op->graph, 5, pair_axis, 2), 2), -1), sines->type);
-    Value turned =
-        add(mul(widen(front), cosines), mul(widen(flip(front, pair_axis)), mul(sines, signs)));
+    // Nothing here is of the angles alone, or the queries and the keys would share it, and it would
+    // need a kernel of its own.
+    Type type = cosines->type == x->type && sines->type == x->type ? x->type : widen(x)->type;
+    cosines = expand(unsqueeze(unsqueeze(cast(cosines, type), 1), pair_axis), front->shape);
+    sines = unsqueeze(unsqueeze(cast(sines, type), 1), pair_axis);
+    Value signs = cast(plus(scaled_by(iota_along(op->graph, 5, pair_axis, 2), 2), -1), type);
+    Value turned = add(mul(cast(front, type), cosines),
+                       mul(mul(cast(flip(front, pair_axis), type), signs), sines));
     Value parts[] = {merge_axes(cast(turned, x->type), 3, 5),
                      slice(x, 3, 2 * pairs, dim(x, 3) - (2 * pairs))};
     return concat(parts, 2, 3);

@@ -1,11 +1,10 @@
-// Puts attention back together from matmul, softmax and matmul, and makes its projections of one
-// input a single matmul.
+// Puts attention back together from matmul, softmax and matmul.
 #include <math.h>
 
 #include "passes/match.h"
 #include "passes/passes.h"
 
-enum { MAX_DEPTH = 8, PROJECTIONS = 3, HEAD_STEP = 4 };
+enum { MAX_DEPTH = 8, HEAD_STEP = 4 };
 
 // Adding this to any float32 score that matters gives just this, so it can stand for a Where.
 static const double ABSORBING = -1e30;
@@ -130,90 +129,6 @@ static Value unscaled(Match *match, Value node, int depth) {
         return unscaled(match, source, depth + 1);
     }
     return node;
-}
-
-// ---- The projections
-
-typedef struct Projection {
-    Value result;
-    Value product;
-    Value weights; // [k, n]
-    Value bias;    // [n], or NULL
-} Projection;
-
-// The last `rank` axes of a weight that is the same along all the others, or NULL.
-static Value unbroadcast_weight(Value value, int rank) {
-    View view = view_dense(&value->shape);
-    View tail = {.shape = {.rank = rank}};
-    for (int axis = 0; axis < rank_of(value); axis++) {
-        int at = axis - (rank_of(value) - rank);
-        if (at >= 0) {
-            tail.shape.dims[at] = dim(value, axis);
-            tail.strides[at] = view.strides[axis];
-        } else if (dim(value, axis) != 1 &&
-                   (value->primitive != PRIM_VIEW || value->attributes.view.strides[axis] != 0)) {
-            return NULL;
-        }
-    }
-    return node_is_weight(value) && node_base(value)->is_folded ? strided(value, tail) : NULL;
-}
-
-static bool match_projection(Value node, Projection *projection) {
-    *projection = (Projection){.result = node, .product = node};
-    for (int side = 0; side < 2 && is_map(node, MAP_ADD) && !projection->bias; side++) {
-        projection->product = operand_of(node, side);
-        projection->bias = unbroadcast_weight(operand_of(node, 1 - side), 1);
-    }
-    if (node->replacement || projection->product->primitive != PRIM_MATMUL ||
-        (projection->product != node && (!projection->bias || projection->product->uses != 1))) {
-        return false;
-    }
-    projection->weights = unbroadcast_weight(operand_of(projection->product, 1), 2);
-    return projection->weights != NULL;
-}
-
-static void merge(const Projection *projections, int count) {
-    Value weights[PROJECTIONS];
-    Value biases[PROJECTIONS];
-    Value first = projections[0].product;
-    bool has_bias = false;
-    first->graph->origin = first->origin;
-    for (int index = 0; index < count; index++) {
-        const Projection *each = &projections[index];
-        weights[index] = each->weights;
-        biases[index] = each->bias
-                            ? each->bias
-                            : filled(first->graph, first->type, SHAPE(dim(each->weights, 1)), 0);
-        has_bias = has_bias || each->bias;
-    }
-    Value product = matmul(operand_of(first, 0), concat(weights, count, 1));
-    Value merged = has_bias ? add(product, concat(biases, count, 0)) : product;
-    int64_t start = 0;
-    for (int index = 0; index < count; index++) {
-        int64_t width = dim(weights[index], 1);
-        note_merged(product, projections[index].product);
-        note_merged(product, projections[index].result);
-        replace(projections[index].result, slice(merged, rank_of(merged) - 1, start, width));
-        start += width;
-    }
-}
-
-// v's input is k's, and in self-attention q's too.
-static void merge_projections(Value fused) {
-    Projection projections[PROJECTIONS];
-    int count = 0;
-    for (int index = PROJECTIONS - 1; index >= 0; index--) {
-        Projection *next = &projections[count];
-        bool is_new = match_projection(node_base(fused->inputs[index]), next);
-        for (int earlier = 0; earlier < count && is_new; earlier++) {
-            is_new = projections[earlier].product != next->product &&
-                     operand_of(projections[earlier].product, 0) == operand_of(next->product, 0);
-        }
-        count += is_new;
-    }
-    if (count > 1) {
-        merge(projections, count);
-    }
 }
 
 // ---- The whole

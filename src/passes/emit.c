@@ -187,10 +187,10 @@ static int emit_value(Emitter *emitter, Value node, View view) {
     if (node->primitive == PRIM_IOTA && !note->is_leaf) {
         return emit_load(emitter, STEP_IOTA, (Operand){NO_BUFFER, node->type, view});
     }
-    if (note->part != emitter->part) {
+    if (note->part != emitter->part && !note->is_repeated) {
         return emit_load(emitter, STEP_LOAD, stored_operand(emitter, node, &view));
     }
-    if (note->step != NO_STEP) {
+    if (note->step != NO_STEP && !note->is_repeated) {
         return note->step;
     }
     if (node->primitive == PRIM_TAKE) {

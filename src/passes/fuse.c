@@ -27,7 +27,7 @@ bool has_prologue(const Node *anchor) {
            anchor->primitive == PRIM_ATTENTION || anchor->is_decoding;
 }
 
-static void record_read(Group *group, const Part *part, Value node, const View *view) {
+static void record_read(Group *group, Part *part, Value node, const View *view) {
     Read *read = graph_allocate(node->graph, 1, sizeof *read);
     if (read) {
         *read = (Read){node, *view, part, note_of(node)->reads, group->reads};
@@ -67,7 +67,7 @@ static void demand(Part *part, Value node, View view) {
         return;
     }
     part->group->bindings++;
-    note->is_stored = note->is_stored || note->reads || node->primitive == PRIM_VIEW;
+    note->is_stored = note->is_stored || node->primitive == PRIM_VIEW;
     note->part = part;
     record_read(part->group, part, node, &view);
 }
@@ -87,13 +87,20 @@ static Group *add_group(Fusion *fusion, Value value, Value target, const View *p
     return group;
 }
 
+// A map that is only reshaped keeps its own axes so, which its operands' views may need.
+static bool may_write_through(const Node *view) {
+    const Node *source = view->inputs[0];
+    return source->uses == 1 && !note_of(source)->is_leaf &&
+           (source->latest_anchor ||
+            (source->primitive == PRIM_MAP && view_is_dense(&view->attributes.view)));
+}
+
 // A kernel that stores `value` at `place` in `target`. Where the value only rearranges its source,
 // the source is stored through the inverse instead, so that an anchor can write there directly.
 static void add_copy(Fusion *fusion, Value value, Value target, View place) {
     View inverse;
     while (value->primitive == PRIM_VIEW && (value == target || value->uses == 1) &&
-           value->inputs[0]->uses == 1 && value->inputs[0]->latest_anchor &&
-           !note_of(value->inputs[0])->is_leaf &&
+           may_write_through(value) &&
            view_invert(&value->attributes.view, &value->inputs[0]->shape, &inverse) &&
            view_compose(&inverse, &place, &place)) {
         value = value->inputs[0];
@@ -176,6 +183,16 @@ static int extra_bindings(const Part *part, Value node, const View *view) {
     return extra;
 }
 
+// A take that needs no kernel before it, such as that of a position's angles. Where kernels are
+// dear, each of its readers does it again.
+static bool is_cheap_lookup(const Fusion *fusion, const Node *node) {
+    bool is_cheap = fusion->device->limits.prefers_recompute && node->primitive == PRIM_TAKE;
+    for (int index = 0; index < node->input_count && is_cheap; index++) {
+        is_cheap = note_of(node_base(node->inputs[index]))->is_leaf;
+    }
+    return is_cheap;
+}
+
 static bool can_join(const Fusion *fusion, const Part *part, Value node, const View *view) {
     const Group *group = part->group;
     const Limits *limits = &fusion->device->limits;
@@ -196,7 +213,8 @@ static bool can_join(const Fusion *fusion, const Part *part, Value node, const V
                (limits->prefers_recompute && !map_info(node->attributes.function)->is_costly &&
                 !node->latest_anchor);
     case PRIM_TAKE:
-        return !is_repeated && view_compose_by_axis(view, &whole, &unused);
+        return (!is_repeated || is_cheap_lookup(fusion, node)) &&
+               view_compose_by_axis(view, &whole, &unused);
     default:
         return node_is_anchor(node) && node->primitive != PRIM_SCATTER &&
                node->primitive != PRIM_RECURRENCE && !group->anchor && part == &group->epilogue &&
@@ -224,6 +242,31 @@ static void add_kernels(Fusion *fusion, Value node) {
     }
 }
 
+// Several readers must be a few different kernels, so that each has the room that it seems to.
+static bool can_join_readers(const Fusion *fusion, Value node) {
+    enum { MOST_READERS = 4 };
+    const Read *reads = note_of(node)->reads;
+    bool can = !reads->next_of_node || is_cheap_lookup(fusion, node);
+    int count = 0;
+    for (const Read *read = reads; read && can; read = read->next_of_node) {
+        can = ++count <= MOST_READERS && can_join(fusion, read->part, node, &read->view);
+        for (const Read *other = reads; other != read && can; other = other->next_of_node) {
+            can = other->part->group != read->part->group;
+        }
+    }
+    return can;
+}
+
+static void join_readers(Value node) {
+    Note *note = note_of(node);
+    note->is_repeated = note->reads->next_of_node != NULL;
+    for (const Read *read = note->reads; read; read = read->next_of_node) {
+        read->part->group->bindings--;
+        read->part->operands--;
+        join(read->part, node, read->view);
+    }
+}
+
 void fuse(Fusion *fusion) {
     for (int at = fusion->sorted.count - 1; at >= 0 && fusion->graph->status == TENON_OK; at--) {
         Value node = fusion->sorted.items[at];
@@ -231,16 +274,10 @@ void fuse(Fusion *fusion) {
         if (note->is_leaf) {
             note->is_stored = true;
             note->part = NULL;
-        } else if (note->is_stored) {
+        } else if (note->reads && !note->is_stored && can_join_readers(fusion, node)) {
+            join_readers(node);
+        } else if (note->reads || note->is_stored) {
             add_kernels(fusion, node);
-        } else if (note->reads) {
-            if (can_join(fusion, note->part, node, &note->reads->view)) {
-                note->part->group->bindings--;
-                note->part->operands--;
-                join(note->part, node, note->reads->view);
-            } else {
-                add_kernels(fusion, node);
-            }
         }
     }
 }

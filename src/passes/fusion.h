@@ -10,7 +10,7 @@ typedef struct Group Group;
 typedef struct Read {
     Value node;
     View view;
-    const struct Part *part; // that loads it; NULL for a table or an anchor's operand
+    struct Part *part; // that loads it; NULL for a table or an anchor's operand
     struct Read *next_of_node;
     struct Read *next_of_group;
 } Read;
@@ -40,9 +40,10 @@ struct Group {
 
 // What these passes note on a node.
 typedef struct Note {
-    bool is_leaf;   // it comes from outside the partition
-    bool is_output; // and goes outside
-    bool is_stored; // it has a buffer
+    bool is_leaf;     // it comes from outside the partition
+    bool is_output;   // and goes outside
+    bool is_stored;   // it has a buffer
+    bool is_repeated; // each of its readers computes it
     bool wants_channels_last;
     bool is_channels_last;
     Part *part; // the expression that computes it, or before that the only one that reads it

@@ -46,4 +46,7 @@ void note_pieces(Value into, const Pieces *pieces);
 
 void replace(Value node, Value replacement);
 
+// Makes an attention's projections of one input a single matmul (projections.c).
+void merge_projections(Value attention);
+
 #endif

@@ -86,12 +86,12 @@ static Status bind(Run *run, const tenon_run_options *options) {
         Wanted *wanted = &run->wanted[run->wanted_count++];
         TRY(bind_output(session, options->outputs, index, &wanted->port));
         TRY(find_place(session, options, index, &wanted->place));
-        stays = stays || wanted->place == WHERE_COMPUTED || wanted->place == 0;
         if (options->outputs && options->outputs[index].tensor) {
             wanted->tensor = tensor_retained(options->outputs[index].tensor);
-            may_grow = false;
             run->position.avoids_turns |= wanted->tensor->is_image;
             TRY(check_destination(run, (int)index));
+        } else {
+            stays = stays || wanted->place == WHERE_COMPUTED || wanted->place == 0;
         }
     }
     run->position.grows = stays && may_grow;

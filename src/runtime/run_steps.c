@@ -58,6 +58,22 @@ static Status claim_outputs(Run *run) {
     return TENON_OK;
 }
 
+// The caller's own tensors have no gaps to grow into.
+static bool grows_into_given(const Run *run) {
+    const Plan *plan = run->plan;
+    for (int index = 0; index < run->wanted_count && plan->grows; index++) {
+        const Wanted *wanted = &run->wanted[index];
+        for (int at = plan->input_count; at < plan->registers.count && wanted->tensor; at++) {
+            const Register *output = &plan->registers.items[at];
+            if (output->pitch.capacity &&
+                output->result == run->session->outputs[wanted->port].value) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static Status step_plan(Run *run, bool may_wait) {
     const Script *script = &run->session->script;
     if (run->position.node < script->nodes.count &&
@@ -66,6 +82,11 @@ static Status step_plan(Run *run, bool may_wait) {
     }
     TRY(bind_draws(run->session, true, run->position.values));
     TRY(plan_get(run->session, &run->position, may_wait, (Progress){0}, &run->plan));
+    if (grows_into_given(run)) {
+        run->position.grows = false;
+        run_drop_segment(run);
+        return TENON_OK;
+    }
     const Plan *plan = run->plan;
     for (int index = 0; index < plan->registers.count; index++) {
         if (!LIST_PUSH(&run->arena, &run->registers, (Held){0})) {

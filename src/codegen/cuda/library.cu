@@ -81,6 +81,14 @@ template <class T> INLINE T from_lane_across(T value, u32 distance) {
     return same_bits<T>(words);
 }
 
+// How far a field of a word is from the middle of its range. It is set into the mantissa of a float
+// whose last place there is 1, which costs less than converting it.
+template <u32 BITS> INLINE f32 centred_field(u32 word, u32 shift) {
+    u32 place = shift % 16;
+    u32 field = word >> (shift - place) & ((1u << BITS) - 1) << place;
+    return from_bits<f32>(field | (150 - place) << 23) - f32((1u << (23 - place)) + (1u << (BITS - 1)));
+}
+
 // ---- The tensor cores. A warp multiplies 16 x 8 words by 8 x 8, where a word holds PACK numbers
 // along the depth. With `high` = lane / 4 and `low` = lane % 4, a lane holds
 //   of the left    [high][low], [high + 8][low], [high][low + 4], [high + 8][low + 4]

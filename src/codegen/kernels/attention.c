@@ -9,17 +9,26 @@ Walk attention_walk(int rank) {
     return walk;
 }
 
-void shader_attention(Shader *shader, const Kernel *kernel) {
+void shader_attention_sizes(Shader *shader, const Kernel *kernel) {
     const Shape *scores = &kernel->prologue.domain;
-    Walk walk = attention_walk(scores->rank);
     shader_constant(shader, "NAN_IS_ZERO", kernel->attributes.attention.nan_is_zero);
     shader_uniform(shader, "queries", scores->dims[scores->rank - 2]);
     shader_uniform(shader, "keys", scores->dims[scores->rank - 1]);
     shader_real(shader, "scale", kernel->attributes.attention.scale);
+}
+
+void shader_attention_inputs(Shader *shader, const Kernel *kernel) {
+    Walk walk = attention_walk(kernel->prologue.domain.rank);
     shader_input(shader, "query", &kernel->inputs[0], &walk);
     shader_input(shader, "key", &kernel->inputs[1], &walk);
     shader_input(shader, "value", &kernel->inputs[2], &walk);
-    shader_finish(shader, kernel, &walk);
     walk.lanes = 1;
     shader_formula(shader, "bias", &kernel->prologue, TENON_UNDEFINED, &walk);
+}
+
+void shader_attention(Shader *shader, const Kernel *kernel) {
+    Walk walk = attention_walk(kernel->prologue.domain.rank);
+    shader_attention_sizes(shader, kernel);
+    shader_attention_inputs(shader, kernel);
+    shader_finish(shader, kernel, &walk);
 }

@@ -4,6 +4,7 @@
 #define TENON_CODEGEN_KERNELS_H
 
 #include "codegen/shader.h"
+#include "ir/provider.h"
 
 enum { X, Y, Z };
 enum { MAX_THREADS = 256, MAX_LAUNCHES = 2, WORD_BYTES = 4, QUAD_BYTES = 16 };
@@ -17,6 +18,8 @@ typedef struct Dialect {
     const char *top_k;
     const char *window;
     const char *recurrence;
+    const char *vector;
+    const char *lone_query;
     // Gives the template SCALAR, and COMBINE and IDENTITY for a reduction of this type.
     void (*name_reduction)(Shader *shader, Type type, Reduction reduction);
 } Dialect;
@@ -49,10 +52,16 @@ bool node_has_float64(const Node *node);
 // become [window, results], and quantised ones a map in the first of these orders.
 Value kernels_pack(const Node *node, bool is_depth_last);
 
+// As Provider.pack_inputs, for a matmul with weights that ir/codes.h knows. After the left matrix
+// come the codes [results / 4, depth's words, 4, a word's bytes], the scales [results / 4, blocks,
+// 4], and maybe zero points like them.
+enum { INPUT_CODES = 1, INPUT_SCALES, INPUT_ZERO_POINTS };
+int kernels_pack_codes(const Device *device, const Node *node, Value *inputs);
+
 bool kernel_is_product(const Kernel *kernel);
 bool kernel_has_rows(const Kernel *kernel); // which translate_rows serves
 
-// Any kernel but a product or attention, for which each provider has a way of its own.
+// Any kernel but a product or attention, for which each provider has tiles of its own.
 void translate_generic(Job *job);
 
 // ---- For the families
@@ -91,8 +100,15 @@ void translate_recurrence(Job *job);
 // (batch, row, column) of each of attention's matrices.
 Walk attention_walk(int rank);
 
-// Gives the template NAN_IS_ZERO, u.queries, u.keys and u.scale, and query, key, value and bias.
+// The first gives the template NAN_IS_ZERO, u.queries, u.keys and u.scale; the second query, key,
+// value and bias; and the third all those, with the epilogue and the output.
+void shader_attention_sizes(Shader *shader, const Kernel *kernel);
+void shader_attention_inputs(Shader *shader, const Kernel *kernel);
 void shader_attention(Shader *shader, const Kernel *kernel);
+
+bool attention_has_lone_queries(const Hardware *hardware, const Kernel *kernel);
+void translate_lone_query(Job *job);
+size_t lone_query_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);
 
 int64_t recurrence_shared_bytes(int64_t hidden);
 

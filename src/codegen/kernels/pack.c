@@ -1,6 +1,7 @@
 // Lays a product's weights out as its kernel reads them.
 #include "codegen/kernels/kernels.h"
 #include "ir/build.h"
+#include "ir/codes.h"
 
 static Value with_whole_quads(Value matrix) {
     int last = rank_of(matrix) - 1;
@@ -54,4 +55,34 @@ Value kernels_pack(const Node *node, bool is_depth_last) {
     }
     // Where that fails, the weight is decoded into scratch memory on each run.
     return weights->count == dim(weights, -2) * dim(weights, -1) ? decoded_in_order(weights) : NULL;
+}
+
+// [results, length] to [results / 4, length / run, 4, run]
+static Value in_quads(Value rows, int64_t run) {
+    static const int order[] = {0, 2, 1, 3};
+    int64_t quads = ceil_div(dim(rows, 0), QUAD);
+    Value rest =
+        filled(rows->graph, rows->type, SHAPE(quads * QUAD - dim(rows, 0), dim(rows, 1)), 0);
+    rows = concat((Value[]){rows, rest}, 2, 0);
+    return copy(transpose(reshape(rows, SHAPE(quads, QUAD, dim(rows, 1) / run, run)), order));
+}
+
+// Codes that would be widened stay with the kernel that decodes any formula.
+int kernels_pack_codes(const Device *device, const Node *node, Value *inputs) {
+    Value weights = node->inputs[1];
+    Value matrix = node->primitive == PRIM_MATMUL && !node->is_constant && is_quantised(weights)
+                       ? lone_matrix(weights)
+                       : NULL;
+    Codes codes;
+    if (!matrix || !codes_find_packed(matrix, &codes)) {
+        return 0;
+    }
+    inputs[0] = node->inputs[0];
+    inputs[INPUT_CODES] = in_quads(codes.bytes, WORD_BYTES);
+    inputs[INPUT_SCALES] = squeeze(in_quads(codes.scales, 1), 3);
+    if (codes.zero_points) {
+        inputs[INPUT_ZERO_POINTS] = squeeze(in_quads(codes.zero_points, 1), 3);
+    }
+    bool fits = node_bytes(inputs[INPUT_CODES]) <= device->limits.buffer_bytes;
+    return fits ? INPUT_ZERO_POINTS + (codes.zero_points != NULL) : 0;
 }

@@ -7,7 +7,13 @@ enum { FIRST_SPATIAL = 2 };
 static Product describe_matmul(const Kernel *kernel) {
     const Shape *domain = &kernel->epilogue.domain;
     int last = domain->rank - 1;
-    Product product = {.left = kernel->inputs[0], .right = kernel->inputs[1]};
+    Product product = {.left = kernel->inputs[0]};
+    if (product_has_codes(kernel)) {
+        int64_t words = kernel->inputs[INPUT_CODES].view.shape.dims[1];
+        product.code_bits = (int)(words * WORD_BYTES * 8 / product.left.view.shape.dims[last]);
+    } else {
+        product.right = kernel->inputs[1];
+    }
     for (int axis = 0; axis < last; axis++) {
         bool is_row = axis == last - 1 || product.right.view.strides[axis] == 0;
         walk_add(&product.result_walk, is_row ? Y : X, axis);
@@ -73,7 +79,28 @@ Product product_describe(const Kernel *kernel) {
         }
     }
     product.left_walk.lanes = lanes_for(product.channels);
-    product.right_walk.lanes = lanes_for(walk_extent(&product.right_walk, Z, right));
+    product.right_walk.lanes =
+        product.code_bits ? QUAD : lanes_for(walk_extent(&product.right_walk, Z, right));
     product.result_walk.lanes = lanes_for(product.sizes.columns);
     return product;
+}
+
+void shader_codes(Shader *shader, const Kernel *kernel, const Product *product) {
+    shader_constant(shader, "CODE_BITS", product->code_bits);
+    if (!product->code_bits) {
+        return;
+    }
+    Walk walk = walk_plain(COORDINATES, QUAD);
+    const int64_t *dims = kernel->inputs[INPUT_CODES].view.shape.dims;
+    Operand words = {kernel->inputs[INPUT_CODES].buffer, TENON_UINT32,
+                     view_dense(&SHAPE(dims[0], dims[1], QUAD))};
+    shader_constant(shader, "CODE_MIDDLE", 1U << (unsigned)(product->code_bits - 1));
+    shader_constant(shader, "BLOCK_WORDS",
+                    dims[1] / kernel->inputs[INPUT_SCALES].view.shape.dims[1]);
+    shader_constant(shader, "HAS_ZERO_POINTS", kernel->input_count > INPUT_ZERO_POINTS);
+    shader_input(shader, "codes", &words, &walk);
+    shader_input(shader, "scales", &kernel->inputs[INPUT_SCALES], &walk);
+    if (kernel->input_count > INPUT_ZERO_POINTS) {
+        shader_input(shader, "zero_points", &kernel->inputs[INPUT_ZERO_POINTS], &walk);
+    }
 }

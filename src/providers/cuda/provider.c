@@ -80,6 +80,9 @@ static Value pack(const Device *device, const Node *node) {
 // A library's result needs its room whatever the budget.
 static size_t workspace_bytes(const Device *base, const Kernel *kernel, size_t budget) {
     const CudaDevice *device = cuda_device(base);
+    if (attention_has_lone_queries(&device->hardware, kernel)) {
+        return lone_query_workspace(&device->hardware, kernel, budget);
+    }
     return kernel_has_rows(kernel) ? rows_workspace(&device->hardware, kernel, budget)
                                    : call_workspace(device, kernel);
 }
@@ -100,6 +103,7 @@ const Provider cuda_provider = {
     .describe = describe,
     .declines = declines,
     .pack = pack,
+    .pack_inputs = kernels_pack_codes,
     .workspace_bytes = workspace_bytes,
     .compile = cuda_compile,
     .program_free = cuda_program_free,

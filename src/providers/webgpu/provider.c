@@ -172,6 +172,7 @@ const Provider webgpu_provider = {
     .describe = web_describe,
     .declines = web_declines,
     .pack = web_pack,
+    .pack_inputs = kernels_pack_codes,
     .workspace_bytes = web_workspace_bytes,
     .compile = program_compile,
     .program_status = program_status,

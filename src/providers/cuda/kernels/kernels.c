@@ -2,6 +2,7 @@
 #include "providers/cuda/kernels/kernels.h"
 
 extern const char attention_cu[];
+extern const char lone_query_cu[];
 extern const char map_cu[];
 extern const char product_cu[];
 extern const char recurrence_cu[];
@@ -9,6 +10,7 @@ extern const char rows_cu[];
 extern const char scan_cu[];
 extern const char scatter_cu[];
 extern const char top_k_cu[];
+extern const char vector_cu[];
 extern const char window_cu[];
 
 static void name_reduction(Shader *shader, Type type, Reduction reduction) {
@@ -30,6 +32,8 @@ const Dialect cuda_dialect = {.map = map_cu,
                               .top_k = top_k_cu,
                               .window = window_cu,
                               .recurrence = recurrence_cu,
+                              .vector = vector_cu,
+                              .lone_query = lone_query_cu,
                               .name_reduction = name_reduction};
 
 const char *cuda_kernels_decline(const Hardware *hardware, const Node *node) {
@@ -47,7 +51,7 @@ const char *cuda_kernels_decline(const Hardware *hardware, const Node *node) {
 
 Kernel with_depth_first(const Kernel *kernel) {
     Kernel turned = *kernel;
-    if (kernel->is_packed) {
+    if (kernel->is_packed && !product_has_codes(kernel)) {
         int rank = kernel->inputs[1].view.shape.rank;
         int order[MAX_RANK] = {0};
         for (int axis = 0; axis < rank; axis++) {
@@ -106,10 +110,14 @@ static void launch_product(Job *job, Cores cores) {
     Kernel kernel = with_depth_first(job->kernel);
     Product product = product_describe(&kernel);
     Sizes sizes = product.sizes;
+    if (product_is_vector(job->hardware, &kernel, &product)) {
+        translate_vector(job, &kernel, &product);
+        return;
+    }
     Tile tile = choose_tile(job->hardware, sizes);
     const View *right = &product.right.view;
-    bool is_depth_last =
-        !product_is_decoding(&kernel) && right->strides[right->shape.rank - 2] == 1;
+    bool is_depth_last = product.code_bits || (!product_is_decoding(&kernel) &&
+                                               right->strides[right->shape.rank - 2] == 1);
     int64_t across = ceil_div(sizes.columns, tile.columns);
     int64_t down = ceil_div(sizes.rows, tile.rows);
     Shader *shader = job_launch(job, primitive_name(kernel.primitive), product_cu);
@@ -134,9 +142,10 @@ static void launch_product(Job *job, Cores cores) {
     shader_uniform(shader, "batch_columns", product.batch_columns);
     add_window(shader, &kernel, &product);
     shader_input(shader, "left", &product.left, &product.left_walk);
+    shader_codes(shader, &kernel, &product);
     if (product_is_decoding(&kernel)) {
         shader_formula(shader, "right", &kernel.prologue, TENON_UNDEFINED, &product.right_walk);
-    } else {
+    } else if (!product.code_bits) {
         shader_input(shader, "right", &product.right, &product.right_walk);
     }
     shader_finish(shader, &kernel, &product.result_walk);
@@ -208,6 +217,8 @@ static void launch_attention(Job *job, Cores cores) {
 void cuda_translate(Job *job, Cores cores) {
     if (kernel_is_product(job->kernel)) {
         launch_product(job, cores);
+    } else if (attention_has_lone_queries(job->hardware, job->kernel)) {
+        translate_lone_query(job);
     } else if (job->kernel->primitive == PRIM_ATTENTION) {
         launch_attention(job, cores);
     } else {

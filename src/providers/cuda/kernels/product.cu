@@ -37,6 +37,24 @@ INLINE Lanes<Scalar, LEFT_LANES> fetch_left(u32 batch, u32 row, u32 depth) const
     return values;
 }
 
+#if CODE_BITS
+INLINE Lanes<f32, 4> right(u32, u32 depth, u32 column) const {
+    u32 word = depth * CODE_BITS / 32;
+    Lanes<u32, 4> words = codes(column / 4, word, 0);
+    Lanes<f32, 4> values = scales(column / 4, word / BLOCK_WORDS, 0);
+    #if HAS_ZERO_POINTS
+    Lanes<f32, 4> zeros = zero_points(column / 4, word / BLOCK_WORDS, 0);
+    #else
+    Lanes<f32, 4> zeros = spread<4>(f32(CODE_MIDDLE));
+    #end
+    EACH(lane, 4) {
+        f32 centred = centred_field<CODE_BITS>(words[lane] >> depth * CODE_BITS % 32, 0);
+        values[lane] *= HAS_ZERO_POINTS ? centred + (CODE_MIDDLE - zeros[lane]) : centred;
+    }
+    return values;
+}
+
+#end
 INLINE Lanes<Scalar, RIGHT_LANES> fetch_right(u32 batch, u32 depth, u32 column) const {
     Lanes<Scalar, RIGHT_LANES> values = {};
     if (depth < u.depth && column < u.columns) {

@@ -7,8 +7,11 @@ extern const char product_parts_wgsl[];
 enum { LONGEST_ROUGH_DEPTH = 1 << 20 };
 
 size_t product_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget) {
-    Sizes sizes = product_describe(kernel).sizes;
-    return tiling_workspace(sizes, tiling_choose(hardware, sizes, budget).parts);
+    Product product = product_describe(kernel);
+    Sizes sizes = product.sizes;
+    return product_is_vector(hardware, kernel, &product)
+               ? 0
+               : tiling_workspace(sizes, tiling_choose(hardware, sizes, budget).parts);
 }
 
 static void add_taps(Shader *shader, const Kernel *kernel, const Product *product) {
@@ -28,9 +31,10 @@ static void add_taps(Shader *shader, const Kernel *kernel, const Product *produc
 static void add_right(Shader *shader, const Kernel *kernel, const Product *product) {
     const View *view = &product->right.view;
     bool is_vector = false;
+    shader_codes(shader, kernel, product);
     if (product_is_decoding(kernel)) {
         shader_formula(shader, "right", &kernel->prologue, TENON_UNDEFINED, &product->right_walk);
-    } else {
+    } else if (!product->code_bits) {
         is_vector = shader_input(shader, "right", &product->right, &product->right_walk)->spread ==
                     SPREAD_VECTOR;
         shader_uniform(shader, "right_step", view->strides[view->shape.rank - 2]);
@@ -87,6 +91,10 @@ void translate_product(Job *job) {
     const Kernel *kernel = job->kernel;
     Product product = product_describe(kernel);
     Sizes sizes = product.sizes;
+    if (product_is_vector(job->hardware, kernel, &product)) {
+        translate_vector(job, kernel, &product);
+        return;
+    }
     Tiling tiling = tiling_choose(job->hardware, sizes, job->kernel->workspace.bytes);
     Shader *shader = launch_tiles(job, &product, &tiling);
     if (tiling.parts == 1) {

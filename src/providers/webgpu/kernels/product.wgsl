@@ -109,7 +109,43 @@ fn left_decode(quad: Quad) -> Quad {
 }
 #end
 
-#if RIGHT_IS_VECTOR
+#if CODE_BITS
+// A thread's rows of the right tile follow each other, so that one word holds a column's codes.
+const CODE_ROWS = (COLUMN_QUADS * DEPTH + THREADS - 1) / THREADS;
+const WORD_CODES = 32 / CODE_BITS;
+
+struct Coded {
+    words: vec4u,
+    scale: scales_Word,
+    #if HAS_ZERO_POINTS
+    zero: zero_points_Word,
+    #end
+}
+
+fn fetch_codes(column: u32, depth: u32, end: u32) -> Coded {
+    let quad = min(column, u.right_columns - 4) / 4;
+    var coded = Coded();
+    if depth < end {
+        coded.words = codes(quad, depth / WORD_CODES, 0);
+        coded.scale = scales_raw(scales_at(quad, depth / (WORD_CODES * BLOCK_WORDS), 0));
+        #if HAS_ZERO_POINTS
+        coded.zero = zero_points_raw(zero_points_at(quad, depth / (WORD_CODES * BLOCK_WORDS), 0));
+        #end
+    }
+    return coded;
+}
+
+// Setting a field into the mantissa of 2^23 costs less than converting it.
+fn decode_codes(coded: Coded, depth: u32) -> Quad {
+    let fields = (coded.words >> vec4u(depth % WORD_CODES * CODE_BITS)) & vec4u(2 * CODE_MIDDLE - 1);
+    #if HAS_ZERO_POINTS
+    return (vec4f(fields) - zero_points_decode(coded.zero)) * scales_decode(coded.scale);
+    #else
+    let raised = bitcast<vec4f>(fields | vec4u(150u << 23));
+    return (raised - f32((1u << 23) + CODE_MIDDLE)) * scales_decode(coded.scale);
+    #end
+}
+#elif RIGHT_IS_VECTOR
 fn fetch_right(batch: u32, column: u32, depth: u32, end: u32) -> right_Word {
     let start = right_at(batch, 0, min(column, u.right_columns - 4));
     var raw = right_Word();
@@ -205,9 +241,13 @@ fn run(group: u32, thread: u32) {
         #for i (ROWS * DEPTH / 4 + THREADS - 1) / THREADS
         let next_left${i} = fetch_left(row${i}, depth + left_quad * 4, end);
         #end
+        #if CODE_BITS
+        let next_codes = fetch_codes(right_column, depth + right_row * CODE_ROWS, end);
+        #else
         #for i (COLUMNS * DEPTH / 4 + THREADS - 1) / THREADS
         let next_right${i} =
             fetch_right(batch, right_column, depth + right_row + ${i} * RIGHT_FETCH_ROWS, end);
+        #end
         #end
         if depth > start {
             #for quad DEPTH / 4 / SLICES
@@ -239,7 +279,13 @@ fn run(group: u32, thread: u32) {
         #end
         #for i (COLUMNS * DEPTH / 4 + THREADS - 1) / THREADS
         if ${i + 1} * RIGHT_FETCH_ROWS <= DEPTH || right_row + ${i} * RIGHT_FETCH_ROWS < DEPTH {
+            #if CODE_BITS
+            let row = right_row * CODE_ROWS + ${i};
+            tiles[LEFT_QUADS + row * COLUMN_QUADS + thread % COLUMN_QUADS] =
+                decode_codes(next_codes, row);
+            #else
             tiles[LEFT_QUADS + thread + ${i} * THREADS] = right_decode(next_right${i});
+            #end
         }
         #end
         workgroupBarrier();

@@ -1,0 +1,108 @@
+// Attention for one query, over some of its keys. ACROSS threads score a key and weigh its value.
+// Each such slice has a largest score of its own, and they meet at the end.
+
+static constexpr u32 SLICES = THREADS / ACROSS;
+static constexpr u32 TEAM = ACROSS < WARP ? ACROSS : WARP; // that add up one score
+
+typedef Lanes<f32, 4> Quad;
+
+struct State {
+    Quad sum;
+    f32 largest;
+    f32 total; // of exp(score - largest)
+};
+
+INLINE void merge(State &state, const State &other) const {
+    f32 raised = fmaxf(state.largest, other.largest);
+    f32 shrink = __expf(state.largest - raised);
+    f32 weight = __expf(other.largest - raised);
+    state.largest = raised;
+    state.total = state.total * shrink + other.total * weight;
+    EACH(lane, 4) { state.sum[lane] = state.sum[lane] * shrink + other.sum[lane] * weight; }
+}
+
+INLINE void finish(u32 row, u32 part, u32 quad, const State &state) const {
+    #if CONCLUDES
+    bool is_zero = NAN_IS_ZERO && !(state.total > 0);
+    Quad result;
+    EACH(lane, 4) { result[lane] = is_zero ? 0 : state.sum[lane] / state.total; }
+    u32 batch = row / u.queries;
+    output_store(batch, row % u.queries, quad * 4, epilogue(batch, row % u.queries, quad * 4, result));
+    #else
+    output_store(row, part, quad * 4, state.sum);
+    if (quad == 0) {
+        output_store(row, part, VALUE_QUADS * 4, Quad{{state.largest, state.total, 0, 0}});
+    }
+    #end
+}
+
+#if GATHERS
+static constexpr u32 OWN_QUADS = (HEAD_QUADS + TEAM - 1) / TEAM;
+
+INLINE f32 score_of(const Quad (&queries)[OWN_QUADS], u32 batch, u32 number, u32 member) const {
+    f32 score = 0;
+    EACH(at, OWN_QUADS) {
+        Quad keys = key(batch, number, least(member + at * TEAM, HEAD_QUADS - 1) * 4);
+        EACH(lane, 4) { score += member + at * TEAM < HEAD_QUADS ? queries[at][lane] * keys[lane] : 0; }
+    }
+    return score;
+}
+
+INLINE void run(u32 group, u32 thread) const {
+    __shared__ State states[THREADS];
+    u32 row = group / u.parts;
+    u32 batch = row / u.queries;
+    u32 start = group % u.parts * u.part_keys;
+    u32 end = least(start + u.part_keys, u.keys);
+    u32 slice = thread / ACROSS;
+    Quad queries[OWN_QUADS];
+    EACH(at, OWN_QUADS) {
+        queries[at] = query(batch, row % u.queries, least(thread % TEAM + at * TEAM, HEAD_QUADS - 1) * 4);
+    }
+    State state = {{}, LOWEST_FINITE, 0};
+    // Past the end, the last key stands in: it cannot raise the largest score.
+    for (u32 first = start; first < end; first += SLICES * OWN_KEYS) {
+        f32 scores[OWN_KEYS];
+        f32 biases[OWN_KEYS];
+        Quad values[OWN_KEYS];
+        EACH(at, OWN_KEYS) {
+            u32 number = least(first + slice + at * SLICES, end - 1);
+            scores[at] = score_of(queries, batch, number, thread % TEAM);
+            biases[at] = bias(batch, row % u.queries, number)[0];
+            values[at] = value(batch, number, least(thread % ACROSS, VALUE_QUADS - 1) * 4);
+        }
+        State next = {{}, LOWEST_FINITE, 0};
+        EACH(at, OWN_KEYS) {
+            for (u32 distance = TEAM / 2; distance > 0; distance /= 2) {
+                scores[at] += from_lane_across(scores[at], distance);
+            }
+            scores[at] = scores[at] * u.scale + biases[at];
+            next.largest = fmaxf(next.largest, scores[at]);
+        }
+        EACH(at, OWN_KEYS) {
+            f32 weight = first + slice + at * SLICES < end ? __expf(scores[at] - next.largest) : 0;
+            next.total += weight;
+            EACH(lane, 4) { next.sum[lane] += weight * values[at][lane]; }
+        }
+        merge(state, next);
+    }
+    states[thread] = state;
+    __syncthreads();
+    if (thread < VALUE_QUADS) {
+        EACH(other, SLICES - 1) { merge(state, states[thread + (other + 1) * ACROSS]); }
+        finish(row, group % u.parts, thread, state);
+    }
+}
+#else
+// Each part has left its sums, and after them its largest score and its total.
+INLINE void run(u32 row, u32 thread) const {
+    State state = {{}, LOWEST_FINITE, 0};
+    if (thread < VALUE_QUADS) {
+        for (u32 part = 0; part < u.parts; part++) {
+            Quad ending = parts(row, part, VALUE_QUADS * 4);
+            merge(state, {parts(row, part, thread * 4), ending[0], ending[1]});
+        }
+        finish(row, 0, thread, state);
+    }
+}
+#end

@@ -1,0 +1,61 @@
+"""Builds the models that the GPU kernels' tests run."""
+
+import re
+
+import numpy as np
+from onnx import helper
+
+import support
+from support import DEPS, make_model, random_floats, tenon, write_case
+
+NVRTC = {"LD_LIBRARY_PATH": str(DEPS / "nvrtc")}
+TILE_COUNT = len(
+    re.findall(
+        r"\{(?:\d+, ){9}\d+\}", (support.ROOT / "src/providers/webgpu/kernels/tiles.c").read_text()
+    )
+)
+
+
+class Graph:
+    """Independent nodes in one model, so that one process checks them all."""
+
+    def __init__(self, dtype=np.float32):
+        self.dtype, self.nodes, self.inputs, self.weights = dtype, [], {}, {}
+
+    def given(self, array):
+        name = f"x{len(self.inputs)}"
+        self.inputs[name] = array
+        return name
+
+    def fixed(self, array):
+        name = f"w{len(self.weights)}"
+        self.weights[name] = np.asarray(array)
+        return name
+
+    def input(self, *shape):
+        return self.given(random_floats(*shape, dtype=self.dtype, seed=len(self.inputs)))
+
+    def weight(self, *shape):
+        return self.fixed(random_floats(*shape, dtype=self.dtype, seed=100 + len(self.weights)))
+
+    def add(self, operator, *inputs, **attributes):
+        name = f"y{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+    def write(self, folder):
+        return write_case(folder, make_model(self.nodes, self.inputs, self.weights), self.inputs)
+
+
+def check(folder, device, settings="", error=1e-5):
+    flags = ("--set", settings) if settings else ()
+    support.check_case(folder, device, "--max-error", error, *flags)
+
+
+def compile_for(target, case, cache="off", *flags):
+    """How many kernels NVRTC compiles for a card of this compute capability."""
+    settings = ("--set", f"cuda.target={target}", "--set", f"cuda.cache={cache}")
+    count = len(list(case.glob("test_data_set_0/input_*.pb")))
+    inputs = [f"--input={case}/test_data_set_0/input_{index}.pb" for index in range(count)]
+    command = ("info", case, *inputs, "--providers", "cuda", "--strict", "--log", "debug")
+    return tenon(*command, *settings, *flags, env=NVRTC).stderr.count("compiled a ")
