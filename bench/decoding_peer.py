@@ -34,7 +34,7 @@ class Stage:
         for past, present, tensor in decoder.caches:
             runtime.call("BindInput", self.binding, past, tensor)
             runtime.call("BindOutput", self.binding, present, tensor)
-        arrays = [self.ids, self.mask, self.logits]
+        arrays: list[Array] = [self.ids, self.mask, self.logits]
         bound = self.host = [runtime.host_tensor(array) for array in arrays]
         if decoder.captures:
             runtime.call("AddRunConfigEntry", self.options, b"gpu_graph_id", b"%d" % graph_id)

@@ -87,7 +87,7 @@ class Weights:
         shape = columns, depth // BLOCK
         self.store(name, self.random.integers(0, 256, (*shape, BLOCK // 2), np.uint8))
         scales = self.uniform(*shape, low=0.1 / depth**0.5, high=0.3 / depth**0.5)
-        self.store(f"{name}.scales", scales * self.random.choice(np.float16([-1, 1]), shape))
+        self.store(f"{name}.scales", scales * self.random.choice(np.array([-1, 1], np.float16), shape))
 
     def join(self, name: str, parts: list[str]) -> None:
         for suffix in ("", ".scales") if self.is_quantised else ("",):
@@ -163,7 +163,7 @@ class Graph:
         if self.form == "capture":
             mask = self.node("Cast", ["attention_mask"], to=TensorProto.INT32)
             sums = self.node("ReduceSum", [mask, axes], keepdims=0)
-            last = self.node("Sub", [sums, self.constant(np.int32([1]))])
+            last = self.node("Sub", [sums, self.constant(np.ones(1, np.int32))])
             return [last, self.node("ReduceMax", [sums], keepdims=0)]
         last = self.node("Sub", [self.node("ReduceSum", ["attention_mask", axes]), axes])
         total = self.node("Gather", [self.node("Shape", ["attention_mask"]), self.constant(1)])

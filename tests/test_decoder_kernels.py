@@ -81,6 +81,32 @@ def test_a_few_rows_in_teams_of_every_size(tmp_path, provider, cores):
     check(g.write(tmp_path), provider, f"webgpu.cores={cores}")
 
 
+def gated_layers(folder, rows):
+    """As PyTorch's exporter spells them, with an RMS norm in pieces."""
+    g = Graph()
+    x = g.input(1, rows, 352)
+    squares = g.add("ReduceMean", g.add("Mul", x, x), g.fixed([-1]))
+    root = g.add("Sqrt", g.add("Add", squares, g.fixed(np.float32(0.25))))
+    normed = g.add("Mul", g.weight(352), g.add("Div", x, root))
+    for product in (
+        lambda: g.add("MatMul", normed, g.weight(352, 70)),
+        lambda: g.add("MatMul", x, g.weight(352, 1200)),
+        lambda: n_bits(g, normed, 352, 132),
+        lambda: n_bits(g, x, 352, 101, zero_points="packed"),
+    ):
+        gate = product()
+        g.add("Sub", g.add("Mul", gate, g.add("Sigmoid", gate)), product())
+    return g.write(folder)
+
+
+@pytest.mark.parametrize(("rows", "cores"), [(1, 1), (1, 132), (2, 132)])
+def test_a_lone_row_is_normed_and_gated_in_one_kernel(tmp_path, provider, rows, cores):
+    folder = gated_layers(tmp_path, rows)
+    check(folder, provider, f"webgpu.cores={cores}")
+    dispatches = support.tenon_json("bench", folder, "--runs", 1, *provider.flags)["dispatches"]
+    assert provider.name == "cpu" or dispatches == (4 if rows == 1 else 9)
+
+
 def lone_queries(folder, keys):
     g = Graph()
     for queries, head, value in ((1, 64, 64), (3, 8, 4), (2, 80, 72), (1, 256, 256)):
@@ -99,10 +125,11 @@ def test_a_few_queries_among_many_keys(tmp_path, provider, keys, parts):
 
 
 @pytest.mark.parametrize(
-    ("write", "size"), [(packed_products, 3), (packed_products, 19), (lone_queries, 1500)]
+    ("write", "size"),
+    [(packed_products, 3), (packed_products, 19), (gated_layers, 1), (lone_queries, 1500)],
 )
 def test_nvrtc_compiles_them(tmp_path, write, size):
-    assert compile_for(90, write(tmp_path, size)) >= 6
+    assert compile_for(90, write(tmp_path, size)) >= 4
 
 
 @pytest.mark.parametrize("is_quantised", [True, False], ids=["q4", "fp16"])
@@ -113,4 +140,4 @@ def test_a_decoder_gives_numpys_logits_in_few_kernels(tmp_path, provider, is_qua
     done = support.run(program, tmp_path / "decoder", provider.name, provider.settings, 0)
     report = json.loads(done.stdout)
     assert 0 < report["error"] < 3e-3
-    assert provider.name == "cpu" or report["dispatches"] <= 11 * sizes.layers + 4
+    assert provider.name == "cpu" or report["dispatches"] <= 9 * sizes.layers + 4

@@ -121,7 +121,7 @@ static void print_value(const Form *form, const Formula *formula, const Line *li
         text_print(text, type_bits(line->type) > 32 ? " | u64(u.w%d) << 32)" : ")", line->word + 1);
         break;
     case STEP_RESULT:
-        text_print(text, "result[lane]");
+        text_print(text, "result%d[lane]", line->access);
         break;
     case STEP_OFFSET:
         text_print(text, "position_of(s%d, u.w%d, %s) * u.w%d", line->arguments[0], line->word,
@@ -146,8 +146,9 @@ static void print_formula(const Form *form, const Formula *formula, Text *text) 
     const char *scalar = cuda_scalar(formula->lines[last].type);
     text_print(text, "\nINLINE Lanes<%s, %d> %s(u32 x, u32 y, u32 z", scalar, formula->lanes,
                formula->name);
-    if (formula->result) {
-        text_print(text, ", Lanes<%s, %d> result", cuda_scalar(formula->result), formula->lanes);
+    for (int at = 0; at < formula_results(formula); at++) {
+        text_print(text, ", Lanes<%s, %d> result%d", cuda_scalar(formula->result), formula->lanes,
+                   at);
     }
     text_print(text, ") const {\n");
     for (int at = 0; at < formula->access_count; at++) {

@@ -169,7 +169,10 @@ static Line make_line(Shader *shader, Formula *formula, const Step *step, const 
     } else if (step->kind == STEP_OFFSET) {
         line.word = add_word(shader, step->extent);
         add_word(shader, step->stride);
-    } else if (step->kind != STEP_MAP && step->kind != STEP_RESULT) {
+    } else if (step->kind == STEP_RESULT) {
+        line.access = step->operand;
+        formula->has_twin |= step->operand;
+    } else if (step->kind != STEP_MAP) {
         line.access = formula->access_count++;
         add_access(shader, formula->name, roles[step->kind], &operands[step->operand], walk)
             ->number = line.access;

@@ -75,14 +75,15 @@ typedef struct Line {
     Type type;
     MapFunction function;
     int arguments[3];
-    int access;
-    int word; // an immediate's first; an offset's extent, then its stride
+    int access; // of a result: 1 for the twin's
+    int word;   // an immediate's first; an offset's extent, then its stride
     int is_checked;
 } Line;
 
 typedef struct Formula {
     const char *name;
-    Type result; // of the anchor's element that it is given, or TENON_UNDEFINED
+    Type result;  // of the anchor's element that it is given, or TENON_UNDEFINED
+    int has_twin; // it is given a second such element
     int lanes;
     int first_access;
     int access_count;
@@ -141,7 +142,8 @@ const Access *shader_input(Shader *shader, const char *name, const Operand *oper
 // Defines output_store(x, y, z, value).
 void shader_output(Shader *shader, Role role, const Operand *operand, const Walk *walk);
 
-// Defines NAME(x, y, z), with the anchor's element as a fourth argument if `result` is a type.
+// Defines NAME(x, y, z), with the anchor's element as a fourth argument if `result` is a type,
+// and its twin's as a fifth if the expression reads that.
 void shader_formula(Shader *shader, const char *name, const Expression *expression, Type result,
                     const Walk *walk);
 
@@ -156,6 +158,10 @@ Hash form_hash(const Form *form);
 void access_print_address(const Access *access, Text *text);
 
 Type access_gives(const Access *access); // to a formula, for each lane
+
+static inline int formula_results(const Formula *formula) {
+    return (formula->result != TENON_UNDEFINED) + formula->has_twin;
+}
 
 // Whether a line's value must be brought into the range or precision of its narrow type.
 bool formula_wraps(const Formula *formula, int line);

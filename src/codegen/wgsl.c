@@ -123,7 +123,7 @@ static void print_value(const Formula *formula, const Line *line, Text *text) {
         }
         break;
     case STEP_RESULT:
-        text_print(text, "result");
+        text_print(text, "result%d", line->access);
         break;
     case STEP_OFFSET:
         text_print(text, "%s_position(s%d, u.w%d, %s) * u.w%d",
@@ -150,8 +150,8 @@ static void print_lane(const Form *form, const Formula *formula, Text *text) {
         Type type = access_gives(&form->accesses[formula->first_access + at]);
         text_print(text, "a%d: %s, ", at, wgsl_scalar(type));
     }
-    if (formula->result) {
-        text_print(text, "result: %s", wgsl_scalar(formula->result));
+    for (int at = 0; at < formula_results(formula); at++) {
+        text_print(text, "result%d: %s, ", at, wgsl_scalar(formula->result));
     }
     int last = formula->line_count - 1;
     text_print(text, ") -> %s {\n", wgsl_scalar(formula->lines[last].type));
@@ -170,8 +170,8 @@ static void print_formula(const Form *form, const Formula *formula, Text *text) 
     print_lane(form, formula, text);
     const char *value = lanes_type(formula->lines[formula->line_count - 1].type, formula->lanes);
     text_print(text, "\nfn %s(x: u32, y: u32, z: u32", formula->name);
-    if (formula->result) {
-        text_print(text, ", result: %s", lanes_type(formula->result, formula->lanes));
+    for (int at = 0; at < formula_results(formula); at++) {
+        text_print(text, ", result%d: %s", at, lanes_type(formula->result, formula->lanes));
     }
     text_print(text, ") -> %s {\n", value);
     for (int at = 0; at < formula->access_count; at++) {
@@ -187,7 +187,10 @@ static void print_formula(const Form *form, const Formula *formula, Text *text) 
         for (int at = 0; at < formula->access_count; at++) {
             text_print(text, "a%d%s, ", at, index);
         }
-        text_print(text, formula->result ? "result%s)," : "),", index);
+        for (int at = 0; at < formula_results(formula); at++) {
+            text_print(text, "result%d%s, ", at, index);
+        }
+        text_print(text, "),");
     }
     text_print(text, ");\n}\n");
 }

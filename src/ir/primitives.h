@@ -144,6 +144,15 @@ typedef struct Scatter {
     Reduction reduction;
 } Scatter;
 
+// What scheduling adds to a matmul, for a device with Limits.vector_rows. In a graph it is all
+// zero.
+typedef struct Matmul {
+    bool is_vector; // a few rows, of a depth that 4 divides, times one packed matrix
+    bool is_normed; // its lone row is first RMS-normed, and multiplied by its last input
+    bool has_twin;  // of a kernel: see Kernel
+    float epsilon;
+} Matmul;
+
 enum { MAX_SPATIAL = 3 };
 
 // Result position o reads x at o * stride - pad + i * dilation, for i below size. The result's
@@ -221,6 +230,7 @@ typedef union Attributes {
     Take take;
     Rows rows;
     Scatter scatter;
+    Matmul product;
     Window window;
     Attention attention;
     Recurrence recurrence;

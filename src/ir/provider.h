@@ -18,6 +18,7 @@ typedef struct Limits {
     bool separates_writes;  // a kernel may not write to a scratch block that it reads
     bool prefers_recompute; // cheap arithmetic under a broadcast beats one more kernel
     bool decodes_ahead;     // no kernel decodes weights, so the host does, however much they grow
+    int vector_rows;        // the most of a product that is to be marked Matmul.is_vector
 } Limits;
 
 // The size of a new buffer, or of one that has been outgrown: with room to spare, so that this is

@@ -42,10 +42,10 @@ typedef enum StepKind {
     STEP_LOAD,      // the operand's element
     STEP_IOTA,      // int32: the operand's address itself
     STEP_IMMEDIATE, // `immediate`
-    STEP_RESULT,    // the anchor's element, in its class, not yet rounded to `type`
-    STEP_OFFSET,    // int64: clamp(arguments[0], 0, extent - 1) * stride, plus arguments[1] if any
-    STEP_TAKE,      // the element at the operand's address plus the offset arguments[0]
-    STEP_MAP        // `function` of the arguments
+    STEP_RESULT, // the anchor's element, in its class, not yet rounded; `operand` 1 is the twin's
+    STEP_OFFSET, // int64: clamp(arguments[0], 0, extent - 1) * stride, plus arguments[1] if any
+    STEP_TAKE,   // the element at the operand's address plus the offset arguments[0]
+    STEP_MAP     // `function` of the arguments
 } StepKind;
 
 enum { NO_STEP = -1 };
@@ -85,8 +85,10 @@ typedef struct Expression {
 //
 // A product whose `pack` gave a map has that as its prologue, in place of its second input.
 // One that `pack_inputs` took has the inputs which that gave.
+// A lone row may be multiplied by a twin of its matrix too, as in a gated layer. The twin's weights
+// then follow the first's, and the epilogue gets both results.
 // Several kernels may write parts of one buffer, and with narrow types parts of one byte.
-enum { MAX_KERNEL_INPUTS = 4 };
+enum { MAX_KERNEL_INPUTS = 8 };
 typedef struct Kernel {
     Primitive primitive;
     Attributes attributes;

@@ -203,6 +203,7 @@ static int emit_value(Emitter *emitter, Value node, View view) {
         }
     } else {
         step.kind = STEP_RESULT;
+        step.operand = node == emitter->part->group->twin;
     }
     add_origins(emitter, node);
     note->step = add_step(emitter, step);
@@ -224,6 +225,13 @@ static Expression emit_expression(Emitter *emitter, const Part *part, Value valu
 
 // ---- Kernels
 
+static void emit_twin(Emitter *emitter, Value twin, Kernel *kernel) {
+    kernel->attributes.product.has_twin = true;
+    for (int index = 1; index <= weight_count(twin); index++) {
+        kernel->inputs[kernel->input_count++] = whole_operand(emitter, twin->inputs[index]);
+    }
+}
+
 static void emit_anchor(Emitter *emitter, const Group *group, Kernel *kernel) {
     Value anchor = group->anchor;
     int end = anchor->input_count - has_prologue(anchor);
@@ -233,6 +241,9 @@ static void emit_anchor(Emitter *emitter, const Group *group, Kernel *kernel) {
     kernel->is_packed = anchor->is_packed;
     for (int index = group->is_scatter; index < end; index++) {
         kernel->inputs[kernel->input_count++] = whole_operand(emitter, anchor->inputs[index]);
+        if (group->twin && index == weight_count(anchor)) {
+            emit_twin(emitter, group->twin, kernel);
+        }
     }
     if (has_prologue(anchor)) {
         kernel->prologue = emit_expression(emitter, &group->prologue, anchor->inputs[end]);

@@ -156,6 +156,13 @@ static void join(Part *part, Value node, View view) {
         }
         return;
     }
+    if (group->anchor) {
+        group->twin = node;
+        for (int index = 1; index <= weight_count(node); index++) {
+            require_stored(group, node->inputs[index]);
+        }
+        return;
+    }
     group->anchor = node;
     int direct = node->input_count - has_prologue(node);
     for (int index = 0; index < direct; index++) {
@@ -169,6 +176,9 @@ static void join(Part *part, Value node, View view) {
 // How many more buffers the part would read if the node joined it.
 static int extra_bindings(const Part *part, Value node, const View *view) {
     int extra = -1;
+    if (node_is_anchor(node) && part->group->anchor) {
+        return extra + weight_count(node); // if it joins at all, it does as a twin
+    }
     for (int index = 0; index < node->input_count; index++) {
         Scalar splat;
         View seen = *view;
@@ -217,7 +227,8 @@ static bool can_join(const Fusion *fusion, const Part *part, Value node, const V
                view_compose_by_axis(view, &whole, &unused);
     default:
         return node_is_anchor(node) && node->primitive != PRIM_SCATTER &&
-               node->primitive != PRIM_RECURRENCE && !group->anchor && part == &group->epilogue &&
+               node->primitive != PRIM_RECURRENCE && part == &group->epilogue &&
+               (!group->anchor || (!group->twin && are_twins(group->anchor, node))) &&
                view_equal(view, &whole);
     }
 }

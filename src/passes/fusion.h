@@ -29,6 +29,7 @@ struct Group {
     Value target;
     View place;
     Value anchor;
+    Value twin; // a second product of the anchor's row, or NULL
     Part prologue;
     Part epilogue;
     int bindings; // an upper bound on the buffers that it reads
@@ -75,6 +76,18 @@ Value resolve_views(Value node, View *view);
 View take_origin(const Node *take, const View *table);
 
 bool has_prologue(const Node *anchor);
+
+// Fills in the attributes of a matmul with one right matrix, and may give it other inputs
+// (vector.c).
+void mark_vector(const Limits *limits, Value product);
+
+// How many of a matmul's inputs, after the first, are its right matrix.
+static inline int weight_count(const Node *product) {
+    return product->input_count - 1 - product->attributes.product.is_normed;
+}
+
+// Whether two products differ only in their weights' values, and one kernel can do both.
+bool are_twins(const Node *a, const Node *b);
 
 // Each records a failure in the graph's status.
 void fuse(Fusion *fusion);

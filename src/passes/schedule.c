@@ -12,6 +12,7 @@ typedef struct Original {
     Value node;
     Value *list;
     Value inputs[2];
+    Attributes attributes;
 } Original;
 
 typedef LIST(Original) Originals;
@@ -69,6 +70,7 @@ static bool replace_inputs(const Fusion *fusion, Value node) {
 
 static void pack_operands(const Fusion *fusion, Value node) {
     fusion->graph->origin = node->origin;
+    bool has_one_matrix = node->primitive == PRIM_MATMUL && lone_matrix(node->inputs[1]);
     Value packed =
         replace_inputs(fusion, node) ? NULL : fusion->device->provider->pack(fusion->device, node);
     if (packed && packed->primitive == PRIM_MAP) {
@@ -82,6 +84,8 @@ static void pack_operands(const Fusion *fusion, Value node) {
     }
     if (node->primitive == PRIM_CONV) {
         node->inputs[0] = channels_last(fusion, node->inputs[0]);
+    } else if (has_one_matrix) {
+        mark_vector(&fusion->device->limits, node);
     }
 }
 
@@ -91,7 +95,8 @@ static Status pack_all(Fusion *fusion, Originals *originals) {
         Value node = fusion->sorted.items[at];
         if ((node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV) &&
             !is_leaf(node, fusion->partition)) {
-            Original original = {node, node->inputs, {node->inputs[0], node->inputs[1]}};
+            Original original = {
+                node, node->inputs, {node->inputs[0], node->inputs[1]}, node->attributes};
             if (!LIST_PUSH(&fusion->graph->arena, originals, original)) {
                 return fail_memory();
             }
@@ -145,6 +150,7 @@ Status schedule_build(Graph *graph, const Device *device, const Partition *parti
         original->node->input_count = COUNT_OF(original->inputs);
         original->node->inputs[0] = original->inputs[0];
         original->node->inputs[1] = original->inputs[1];
+        original->node->attributes = original->attributes;
         original->node->is_packed = false;
         original->node->is_decoding = false;
     }

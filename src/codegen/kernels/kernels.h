@@ -7,6 +7,7 @@
 #include "ir/provider.h"
 
 enum { X, Y, Z };
+enum { VECTOR_ROWS = 8 }; // for Limits
 enum { MAX_THREADS = 256, MAX_LAUNCHES = 2, WORD_BYTES = 4, QUAD_BYTES = 16 };
 
 // A provider's templates for the families that are cut up here.

@@ -90,17 +90,20 @@ void shader_codes(Shader *shader, const Kernel *kernel, const Product *product) 
     if (!product->code_bits) {
         return;
     }
+    static const char *const names[][3] = {{"codes0", "scales0", "zero_points0"},
+                                           {"codes1", "scales1", "zero_points1"}};
     Walk walk = walk_plain(COORDINATES, QUAD);
+    int count = product_weight_count(kernel);
     const int64_t *dims = kernel->inputs[INPUT_CODES].view.shape.dims;
-    Operand words = {kernel->inputs[INPUT_CODES].buffer, TENON_UINT32,
-                     view_dense(&SHAPE(dims[0], dims[1], QUAD))};
     shader_constant(shader, "CODE_MIDDLE", 1U << (unsigned)(product->code_bits - 1));
     shader_constant(shader, "BLOCK_WORDS",
                     dims[1] / kernel->inputs[INPUT_SCALES].view.shape.dims[1]);
-    shader_constant(shader, "HAS_ZERO_POINTS", kernel->input_count > INPUT_ZERO_POINTS);
-    shader_input(shader, "codes", &words, &walk);
-    shader_input(shader, "scales", &kernel->inputs[INPUT_SCALES], &walk);
-    if (kernel->input_count > INPUT_ZERO_POINTS) {
-        shader_input(shader, "zero_points", &kernel->inputs[INPUT_ZERO_POINTS], &walk);
+    shader_constant(shader, "HAS_ZERO_POINTS", count == INPUT_ZERO_POINTS);
+    for (int side = 0; side <= kernel->attributes.product.has_twin; side++) {
+        const Operand *own = &kernel->inputs[INPUT_CODES + side * count];
+        Operand words = {own->buffer, TENON_UINT32, view_dense(&SHAPE(dims[0], dims[1], QUAD))};
+        for (int at = 0; at < count; at++) {
+            shader_input(shader, names[side][at], at == 0 ? &words : &own[at], &walk);
+        }
     }
 }

@@ -34,21 +34,29 @@ static inline bool product_is_decoding(const Kernel *kernel) {
     return kernel->input_count == 1;
 }
 
+static inline bool product_is_vector(const Kernel *kernel) {
+    return kernel->primitive == PRIM_MATMUL && kernel->attributes.product.is_vector;
+}
+
+// How many of the kernel's inputs make up one right matrix.
+static inline int product_weight_count(const Kernel *kernel) {
+    Matmul how = product_is_vector(kernel) ? kernel->attributes.product : (Matmul){0};
+    return (kernel->input_count - 1 - how.is_normed) / (1 + how.has_twin);
+}
+
 static inline bool product_has_codes(const Kernel *kernel) {
-    return kernel->input_count > INPUT_SCALES;
+    return product_weight_count(kernel) > 1;
 }
 
 // The kernel's second input is [..., depth, results].
 Product product_describe(const Kernel *kernel);
 
 // Gives the template CODE_BITS. Unless that is 0, also CODE_MIDDLE, BLOCK_WORDS and
-// HAS_ZERO_POINTS, codes(quad of columns, word, 0), and scales and zero_points(quad of columns,
-// block, 0).
+// HAS_ZERO_POINTS; and for each matrix N, codesN(quad of columns, word, 0), and scalesN and
+// zero_pointsN(quad of columns, block, 0).
 void shader_codes(Shader *shader, const Kernel *kernel, const Product *product);
 
-// Whether it has so few rows that translate_vector serves it better than tiles. `kernel` stands for
-// the job's, with its weights as product_describe wants them.
-bool product_is_vector(const Hardware *hardware, const Kernel *kernel, const Product *product);
-void translate_vector(Job *job, const Kernel *kernel, const Product *product);
+// `kernel` stands for the job's, with its weights as product_describe wants them.
+void translate_vector(Job *job, const Kernel *kernel);
 
 #endif

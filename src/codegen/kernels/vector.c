@@ -3,18 +3,10 @@
 #include "codegen/kernels/product.h"
 
 enum {
-    MOST_ROWS = 8,
     LEAST_TEAM = 8,
     THREADS_PER_CORE = 512, // that hide the memory's latency
     LOADS_IN_FLIGHT = 4     // units for each thread, with one row
 };
-
-bool product_is_vector(const Hardware *hardware, const Kernel *kernel, const Product *product) {
-    return kernel->primitive == PRIM_MATMUL && kernel->is_packed &&
-           type_class(kernel->type) == CLASS_F32 && product->sizes.batches == 1 &&
-           product->sizes.rows <= MOST_ROWS && product->left_walk.lanes == QUAD &&
-           !hardware->forced_tile;
-}
 
 // As small as still fills the device.
 static int choose_team(const Hardware *hardware, int64_t teams, int64_t units, int most) {
@@ -26,7 +18,20 @@ static int choose_team(const Hardware *hardware, int64_t teams, int64_t units, i
     return team;
 }
 
-void translate_vector(Job *job, const Kernel *kernel, const Product *product) {
+static void add_dense(Shader *shader, const Kernel *kernel, bool is_across) {
+    int rank = kernel->inputs[1].view.shape.rank;
+    Walk walk = {.lanes = QUAD};
+    walk_add(&walk, is_across ? Y : Z, rank - 2);
+    walk_add(&walk, is_across ? Z : Y, rank - 1);
+    for (int side = 0; side <= kernel->attributes.product.has_twin; side++) {
+        shader_input(shader, side ? "right1" : "right0", &kernel->inputs[1 + side], &walk);
+    }
+}
+
+void translate_vector(Job *job, const Kernel *kernel) {
+    const Matmul *how = &kernel->attributes.product;
+    const Product described = product_describe(kernel);
+    const Product *product = &described;
     const Sizes *sizes = &product->sizes;
     const View *right = &product->right.view;
     bool is_across = !product->code_bits && right->strides[right->shape.rank - 2] != 1;
@@ -42,9 +47,12 @@ void translate_vector(Job *job, const Kernel *kernel, const Product *product) {
     shader_constant(shader, "TEAM", team);
     shader_constant(shader, "ROWS", own_rows);
     shader_constant(shader, "UNIT", unit);
-    shader_constant(shader, "UNROLLED",
-                    min_i64(ceil_div(units, team), LOADS_IN_FLIGHT / min_i64(own_rows, 2)));
+    shader_constant(
+        shader, "UNROLLED",
+        min_i64(ceil_div(units, team), LOADS_IN_FLIGHT >> (own_rows > 1 || how->has_twin)));
     shader_constant(shader, "IS_ACROSS", is_across);
+    shader_constant(shader, "SIDES", 1 + how->has_twin);
+    shader_constant(shader, "IS_NORMED", how->is_normed);
     shader_constant(shader, "LANES", product->result_walk.lanes);
     shader_uniform(shader, "rows", sizes->rows);
     shader_uniform(shader, "columns", sizes->columns);
@@ -53,10 +61,12 @@ void translate_vector(Job *job, const Kernel *kernel, const Product *product) {
     shader_input(shader, "left", &product->left, &product->left_walk);
     shader_codes(shader, kernel, product);
     if (!product->code_bits) {
-        Walk walk = {.lanes = QUAD};
-        walk_add(&walk, is_across ? Y : Z, right->shape.rank - 2);
-        walk_add(&walk, is_across ? Z : Y, right->shape.rank - 1);
-        shader_input(shader, "right", &product->right, &walk);
+        add_dense(shader, kernel, is_across);
+    }
+    if (how->is_normed) {
+        shader_real(shader, "epsilon", how->epsilon);
+        shader_input(shader, "gains", &kernel->inputs[kernel->input_count - 1],
+                     &product->left_walk);
     }
     shader_finish(shader, kernel, &product->result_walk);
 }

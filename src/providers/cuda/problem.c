@@ -210,7 +210,7 @@ static bool is_for_a_library(const CudaDevice *device, const Kernel *kernel,
     double work =
         (double)sizes.batches * (double)sizes.rows * (double)sizes.columns * (double)sizes.depth;
     bool is_ours = work < LEAST_LARGE || product_is_thin(sizes) ||
-                   (sizes.rows == 1 && product_is_vector(&device->hardware, kernel, product)) ||
+
                    (product->is_windowed && product->channels < LEAST_CHANNELS);
     return (type == TENON_FLOAT32 || type == TENON_FLOAT16 || type == TENON_BFLOAT16) &&
            product->left.type == type && product->right.type == type &&
@@ -220,7 +220,8 @@ static bool is_for_a_library(const CudaDevice *device, const Kernel *kernel,
 
 bool call_describe(const CudaDevice *device, const Schedule *schedule, const Kernel *kernel,
                    bool may_fuse, Call *call) {
-    if (!kernel_is_product(kernel) || product_is_decoding(kernel) || product_has_codes(kernel)) {
+    if (!kernel_is_product(kernel) || product_is_decoding(kernel) || product_has_codes(kernel) ||
+        product_is_vector(kernel)) {
         return false;
     }
     Kernel turned = with_depth_first(kernel);

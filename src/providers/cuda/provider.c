@@ -22,8 +22,10 @@ Status cuda_open(const void *host, const char *settings, Pool *pool, Device **op
     device->base.provider = &cuda_provider;
     device->base.pool = pool;
     device->base.has_timestamps = true;
-    device->base.limits = (Limits){
-        .operands = MOST_OPERANDS, .buffer_bytes = LARGEST_BUFFER, .prefers_recompute = true};
+    device->base.limits = (Limits){.operands = MOST_OPERANDS,
+                                   .buffer_bytes = LARGEST_BUFFER,
+                                   .prefers_recompute = true,
+                                   .vector_rows = VECTOR_ROWS};
     device->hardware = (Hardware){.dialect = &cuda_dialect, .shared_bytes = STATIC_SHARED_BYTES};
     mutex_init(&device->mutex);
     mutex_init(&device->calling);

@@ -80,7 +80,8 @@ static void take_measure(WebDevice *device) {
         (Limits){.operands = (int)info->storage_buffers - 1,
                  .buffer_bytes = info->buffer_bytes / WEBGPU_ALIGNMENT * WEBGPU_ALIGNMENT,
                  .separates_writes = true,
-                 .prefers_recompute = true};
+                 .prefers_recompute = true,
+                 .vector_rows = device->hardware.forced_tile ? 0 : VECTOR_ROWS};
     device->hardware.dialect = &wgsl_dialect;
     device->hardware.shared_bytes = info->shared_bytes;
     if (!device->hardware.cores) {

@@ -57,7 +57,10 @@ Kernel with_depth_first(const Kernel *kernel) {
         for (int axis = 0; axis < rank; axis++) {
             order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
         }
-        turned.inputs[1].view = view_permuted(&kernel->inputs[1].view, order);
+        bool has_twin = product_is_vector(kernel) && kernel->attributes.product.has_twin;
+        for (int at = 1; at <= 1 + has_twin; at++) {
+            turned.inputs[at].view = view_permuted(&kernel->inputs[at].view, order);
+        }
     }
     return turned;
 }
@@ -110,10 +113,6 @@ static void launch_product(Job *job, Cores cores) {
     Kernel kernel = with_depth_first(job->kernel);
     Product product = product_describe(&kernel);
     Sizes sizes = product.sizes;
-    if (product_is_vector(job->hardware, &kernel, &product)) {
-        translate_vector(job, &kernel, &product);
-        return;
-    }
     Tile tile = choose_tile(job->hardware, sizes);
     const View *right = &product.right.view;
     bool is_depth_last = product.code_bits || (!product_is_decoding(&kernel) &&
@@ -215,7 +214,10 @@ static void launch_attention(Job *job, Cores cores) {
 }
 
 void cuda_translate(Job *job, Cores cores) {
-    if (kernel_is_product(job->kernel)) {
+    if (product_is_vector(job->kernel)) {
+        Kernel turned = with_depth_first(job->kernel);
+        translate_vector(job, &turned);
+    } else if (kernel_is_product(job->kernel)) {
         launch_product(job, cores);
     } else if (attention_has_lone_queries(job->hardware, job->kernel)) {
         translate_lone_query(job);

@@ -40,10 +40,10 @@ INLINE Lanes<Scalar, LEFT_LANES> fetch_left(u32 batch, u32 row, u32 depth) const
 #if CODE_BITS
 INLINE Lanes<f32, 4> right(u32, u32 depth, u32 column) const {
     u32 word = depth * CODE_BITS / 32;
-    Lanes<u32, 4> words = codes(column / 4, word, 0);
-    Lanes<f32, 4> values = scales(column / 4, word / BLOCK_WORDS, 0);
+    Lanes<u32, 4> words = codes0(column / 4, word, 0);
+    Lanes<f32, 4> values = scales0(column / 4, word / BLOCK_WORDS, 0);
     #if HAS_ZERO_POINTS
-    Lanes<f32, 4> zeros = zero_points(column / 4, word / BLOCK_WORDS, 0);
+    Lanes<f32, 4> zeros = zero_points0(column / 4, word / BLOCK_WORDS, 0);
     #else
     Lanes<f32, 4> zeros = spread<4>(f32(CODE_MIDDLE));
     #end

@@ -1,6 +1,8 @@
 // Which nodes WebGPU takes, and which template serves a kernel.
 #include "providers/webgpu/kernels/kernels.h"
 
+#include "codegen/kernels/product.h"
+
 extern const char lone_query_wgsl[];
 extern const char map_wgsl[];
 extern const char recurrence_wgsl[];
@@ -66,7 +68,9 @@ size_t wgsl_workspace(const Hardware *hardware, const Kernel *kernel, size_t bud
 }
 
 void wgsl_translate(Job *job) {
-    if (kernel_is_product(job->kernel)) {
+    if (product_is_vector(job->kernel)) {
+        translate_vector(job, job->kernel);
+    } else if (kernel_is_product(job->kernel)) {
         translate_product(job);
     } else if (attention_has_lone_queries(job->hardware, job->kernel)) {
         translate_lone_query(job);

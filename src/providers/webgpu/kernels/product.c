@@ -7,9 +7,8 @@ extern const char product_parts_wgsl[];
 enum { LONGEST_ROUGH_DEPTH = 1 << 20 };
 
 size_t product_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget) {
-    Product product = product_describe(kernel);
-    Sizes sizes = product.sizes;
-    return product_is_vector(hardware, kernel, &product)
+    Sizes sizes = product_describe(kernel).sizes;
+    return product_is_vector(kernel)
                ? 0
                : tiling_workspace(sizes, tiling_choose(hardware, sizes, budget).parts);
 }
@@ -91,10 +90,6 @@ void translate_product(Job *job) {
     const Kernel *kernel = job->kernel;
     Product product = product_describe(kernel);
     Sizes sizes = product.sizes;
-    if (product_is_vector(job->hardware, kernel, &product)) {
-        translate_vector(job, kernel, &product);
-        return;
-    }
     Tiling tiling = tiling_choose(job->hardware, sizes, job->kernel->workspace.bytes);
     Shader *shader = launch_tiles(job, &product, &tiling);
     if (tiling.parts == 1) {

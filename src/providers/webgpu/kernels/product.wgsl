@@ -116,9 +116,9 @@ const WORD_CODES = 32 / CODE_BITS;
 
 struct Coded {
     words: vec4u,
-    scale: scales_Word,
+    scale: scales0_Word,
     #if HAS_ZERO_POINTS
-    zero: zero_points_Word,
+    zero: zero_points0_Word,
     #end
 }
 
@@ -126,10 +126,10 @@ fn fetch_codes(column: u32, depth: u32, end: u32) -> Coded {
     let quad = min(column, u.right_columns - 4) / 4;
     var coded = Coded();
     if depth < end {
-        coded.words = codes(quad, depth / WORD_CODES, 0);
-        coded.scale = scales_raw(scales_at(quad, depth / (WORD_CODES * BLOCK_WORDS), 0));
+        coded.words = codes0(quad, depth / WORD_CODES, 0);
+        coded.scale = scales0_raw(scales0_at(quad, depth / (WORD_CODES * BLOCK_WORDS), 0));
         #if HAS_ZERO_POINTS
-        coded.zero = zero_points_raw(zero_points_at(quad, depth / (WORD_CODES * BLOCK_WORDS), 0));
+        coded.zero = zero_points0_raw(zero_points0_at(quad, depth / (WORD_CODES * BLOCK_WORDS), 0));
         #end
     }
     return coded;
@@ -139,10 +139,10 @@ fn fetch_codes(column: u32, depth: u32, end: u32) -> Coded {
 fn decode_codes(coded: Coded, depth: u32) -> Quad {
     let fields = (coded.words >> vec4u(depth % WORD_CODES * CODE_BITS)) & vec4u(2 * CODE_MIDDLE - 1);
     #if HAS_ZERO_POINTS
-    return (vec4f(fields) - zero_points_decode(coded.zero)) * scales_decode(coded.scale);
+    return (vec4f(fields) - zero_points0_decode(coded.zero)) * scales0_decode(coded.scale);
     #else
     let raised = bitcast<vec4f>(fields | vec4u(150u << 23));
-    return (raised - f32((1u << 23) + CODE_MIDDLE)) * scales_decode(coded.scale);
+    return (raised - f32((1u << 23) + CODE_MIDDLE)) * scales0_decode(coded.scale);
     #end
 }
 #elif RIGHT_IS_VECTOR

@@ -1,6 +1,9 @@
 // A few rows times a weight matrix. A team of threads computes four columns, and its members take
 // the depth's units in turn. Neighbouring threads follow the weights' memory: across the columns
 // for dense ones, and along the depth for codes.
+//
+// It keeps SUMS sums: one for each row; or for a lone row, one for each of its matrices' SIDES, and
+// then that of its squares if it is normed.
 
 const TEAMS = THREADS / TEAM;
 #if IS_ACROSS
@@ -11,7 +14,9 @@ const MEMBER_STEP = 1u;
 const TEAM_STEP = TEAM;
 #end
 
-var<workgroup> sums: array<vec4f, THREADS * ROWS>;
+const SUMS = ROWS * SIDES + IS_NORMED;
+
+var<workgroup> sums: array<vec4f, THREADS * SUMS>;
 
 #if CODE_BITS
 // A field is set into the mantissa of a float whose last place there is 1, which costs less than
@@ -25,14 +30,36 @@ fn centred_field(words: vec4u, shift: u32) -> vec4f {
 }
 #end
 
-fn finish(row: u32, column: u32, sum: vec4f) {
+fn finish(row: u32, column: u32, sum: vec4f, twin: vec4f) {
     #if LANES == 1
     for (var lane = 0u; lane < 4 && column + lane < u.columns; lane++) {
-        output_store(0, row, column + lane, epilogue(0, row, column + lane, sum[lane]));
+        let place = column + lane;
+        #if SIDES == 2
+        output_store(0, row, place, epilogue(0, row, place, sum[lane], twin[lane]));
+        #else
+        output_store(0, row, place, epilogue(0, row, place, sum[lane]));
+        #end
     }
+    #elif SIDES == 2
+    output_store(0, row, column, epilogue(0, row, column, sum, twin));
     #else
     output_store(0, row, column, epilogue(0, row, column, sum));
     #end
+}
+
+// The members' sums meet in one or two rounds, of at most 16 each.
+#if TEAM > 16
+const LEFT = 8u << u32(TEAM > 128);
+#else
+const LEFT = TEAM;
+#end
+
+fn total_of(first: u32, count: u32, step: u32) -> vec4f {
+    var total = vec4f();
+    for (var other = 0u; other < count; other++) {
+        total += sums[first + other * step * MEMBER_STEP];
+    }
+    return total;
 }
 
 fn run(group: u32, thread: u32) {
@@ -40,49 +67,54 @@ fn run(group: u32, thread: u32) {
     let wanted = group % u.across * TEAMS + thread / TEAM_STEP % TEAMS;
     let quad = min(wanted, (u.columns - 1) / 4);
     let first_row = group / u.across * ROWS;
-    #for r ROWS
-    let row${r} = min(first_row + ${r}, u.rows - 1);
-    var sum${r} = vec4f();
+    #for n ROWS * SIDES + IS_NORMED
+    var sum${n} = vec4f();
     #end
 
     for (var first = member; first < u.units; first += UNROLLED * TEAM) {
         #for i UNROLLED
         let unit${i} = min(first + ${i} * TEAM, u.units - 1);
+        #for s SIDES
         #if CODE_BITS
-        let words${i} = codes(quad, unit${i}, 0);
-        let scale${i} = scales(quad, unit${i} / BLOCK_WORDS, 0);
+        let words${i}_${s} = codes${s}(quad, unit${i}, 0);
+        let scale${i}_${s} = scales${s}(quad, unit${i} / BLOCK_WORDS, 0);
         #if HAS_ZERO_POINTS
-        let zero${i} = zero_points(quad, unit${i} / BLOCK_WORDS, 0) - ${CODE_MIDDLE};
+        let zero${i}_${s} = zero_points${s}(quad, unit${i} / BLOCK_WORDS, 0) - ${CODE_MIDDLE};
         #end
         #else
         #for k 4
-        #if IS_ACROSS
-        let weights${i}_${k} = right(0, unit${i} * 4 + ${k}, quad * 4);
-        #else
-        let weights${i}_${k} = right(0, min(quad * 4 + ${k}, u.columns - 1), unit${i} * 4);
+        let weights${i}_${s}_${k} = right${s}(0, unit${i} * 4 + ${k}, quad * 4);
         #end
         #end
         #end
-        #for r ROWS
         #for q UNIT / 4
-        let x${i}_${r}_${q} = left(0, row${r}, unit${i} * UNIT + ${4 * q});
+        #for r ROWS
+        let given${i}_${r}_${q} =
+            left(0, min(first_row + ${r}, u.rows - 1), unit${i} * UNIT + ${4 * q});
+        #if IS_NORMED
+        let x${i}_${r}_${q} = given${i}_${r}_${q} * gains(0, 0, unit${i} * UNIT + ${4 * q});
+        #else
+        let x${i}_${r}_${q} = given${i}_${r}_${q};
+        #end
         #end
         #end
         #end
 
         #for i UNROLLED
+        let is_new${i} = first + ${i} * TEAM < u.units;
+        #for q UNIT / 4 * IS_NORMED
+        sum${SIDES}.x += select(0f, dot(given${i}_0_${q}, given${i}_0_${q}), is_new${i});
+        #end
+        #for s SIDES
         {
             #for r ROWS
             var part${r} = vec4f();
             #end
             #for k UNIT
             #if CODE_BITS
-            let factors${k} = centred_field(words${i}, ${k * CODE_BITS});
-            #elif IS_ACROSS
-            let factors${k} = weights${i}_${k};
+            let factors${k} = centred_field(words${i}_${s}, ${k * CODE_BITS});
             #else
-            let factors${k} = vec4f(weights${i}_0[${k}], weights${i}_1[${k}], weights${i}_2[${k}],
-                weights${i}_3[${k}]);
+            let factors${k} = weights${i}_${s}_${k};
             #end
             #for r ROWS
             part${r} += x${i}_${r}_${k / 4}[${k % 4}] * factors${k};
@@ -91,40 +123,37 @@ fn run(group: u32, thread: u32) {
             #for r ROWS
             #if CODE_BITS
             #for q UNIT / 4 * HAS_ZERO_POINTS
-            part${r} -= zero${i} * dot(x${i}_${r}_${q}, vec4f(1));
+            part${r} -= zero${i}_${s} * dot(x${i}_${r}_${q}, vec4f(1));
             #end
-            part${r} *= scale${i};
+            part${r} *= scale${i}_${s};
             #end
-            sum${r} += select(vec4f(), part${r}, first + ${i} * TEAM < u.units);
+            sum${r + s} += select(vec4f(), part${r}, is_new${i});
             #end
         }
+        #end
         #end
     }
 
-    // The team's sums meet in one or two rounds, of at most 16 each.
-    #for r ROWS
-    sums[thread + ${r} * THREADS] = sum${r};
+    #for n ROWS * SIDES + IS_NORMED
+    sums[thread + ${n} * THREADS] = sum${n};
     #end
     workgroupBarrier();
     #if TEAM > 16
-    const LEFT = 8u << u32(TEAM > 128);
-    if member < LEFT {
-        #for r ROWS
-        for (var other = 1u; other < TEAM / LEFT; other++) {
-            sum${r} += sums[thread + ${r} * THREADS + other * LEFT * MEMBER_STEP];
-        }
-        sums[thread + ${r} * THREADS] = sum${r};
-        #end
+    if member < LEFT * SUMS {
+        let at = thread + member / LEFT * (THREADS - LEFT * MEMBER_STEP);
+        sums[at] = total_of(at, TEAM / LEFT, LEFT);
     }
     workgroupBarrier();
-    #else
-    const LEFT = TEAM;
     #end
     if member < ROWS && first_row + member < u.rows && wanted == quad {
-        var total = vec4f();
-        for (var other = 0u; other < LEFT; other++) {
-            total += sums[thread + member * (THREADS - MEMBER_STEP) + other * MEMBER_STEP];
-        }
-        finish(first_row + member, quad * 4, total);
+        let at = thread + member * (THREADS - MEMBER_STEP);
+        #if IS_NORMED
+        let squares = total_of(at + SIDES * THREADS, LEFT, 1).x;
+        let factor = inverseSqrt(squares / f32(u.units * UNIT) + u.epsilon);
+        #else
+        let factor = 1f;
+        #end
+        finish(first_row + member, quad * 4, factor * total_of(at, LEFT, 1),
+            factor * total_of(at + (SIDES - 1) * THREADS, LEFT, 1));
     }
 }
