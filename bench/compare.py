@@ -3,6 +3,7 @@
 
 On WebGPU the peer's figure is the fastest of four modes: the stock file; "capture", which replays
 a captured graph; "int64", with enableInt64 on a copy without the IsNaN guards; and both together.
+On the CPU it is the faster of the stock file and "unguarded", the copy without those guards.
 Tenon always gets the stock file. The exit status is 1 if a model fails or exceeds its error bound.
 """
 
@@ -33,11 +34,11 @@ PEER_MODES = {
         "int64": ["--int64"],
         "capture+int64": ["--capture", "--int64"],
     },
-    "cpu": {"stock": ["--cpu"]},
+    "cpu": {"stock": ["--cpu"], "unguarded": ["--cpu", "--int64"]},
 }
 # Beyond these errors a mode of the peer computes something else, so its time does not count.
 PEER_FLOAT32_LIMIT = 1e-3
-PEER_FLOAT16_LIMIT = 0.2
+PEER_NARROW_LIMIT = 0.2
 LINE = "{:<26}{:>9}{:>9}{:>7}  {:<14}{:>10}{:>12}{:>11}  {}"
 HEADINGS = ("model", "Tenon ms", "peer ms", "ratio", "peer's mode", "stock ms", "Tenon error")
 
@@ -144,7 +145,8 @@ def error_of(result: Result) -> float:
 
 
 def judge(model: str, tenon: Result, peer: dict[str, Result], provider: str) -> Row:
-    limit = PEER_FLOAT16_LIMIT if model.endswith(prepare.HALF) else PEER_FLOAT32_LIMIT
+    is_narrow = model.endswith((prepare.HALF, prepare.INT8))
+    limit = PEER_NARROW_LIMIT if is_narrow else PEER_FLOAT32_LIMIT
     for mode, result in peer.items():
         if "failure" not in result and not error_of(result) <= limit:
             peer[mode] = {"failure": f"its output is wrong, with an error of {result['error']:.1e}"}
@@ -152,7 +154,8 @@ def judge(model: str, tenon: Result, peer: dict[str, Result], provider: str) -> 
     row = Row(model, tenon, peer, error_bound=prepare.error_bound(model))
     if times:
         row.best_mode = min(times, key=times.__getitem__)
-        if provider == "webgpu":  # the peer's CPU provider widens most of float16 to float32
+        # The peer's CPU provider widens most of float16 to float32.
+        if provider == "webgpu" or model.endswith(prepare.INT8):
             row.error_bound = prepare.error_bound(model, error_of(peer[row.best_mode]))
         if "failure" not in tenon:
             row.ratio = times[row.best_mode] / tenon["median_ms"]
@@ -213,7 +216,8 @@ def print_summary(rows: list[Row]) -> None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("models", nargs="*", metavar="MODEL", help=f"by default all: {', '.join(prepare.MODELS)}")
+    known = dict.fromkeys(prepare.MODELS + prepare.CPU_MODELS)
+    add("models", nargs="*", metavar="MODEL", help=f"some of {', '.join(known)}")
     add("--providers", choices=PEER_MODES, default="webgpu", help="for both programs")
     add("--threads", type=int, default=0, help="for both programs (default: each one's own)")
     add("--seconds", type=float, default=0.5, help="to time each program and mode (default: 0.5)")
@@ -222,12 +226,17 @@ def parse_options() -> argparse.Namespace:
     add("--load-alone", action="store_true", help="slower, but gives the peer's load times too")
     add("--suite", type=Path, default=prepare.DEPS / "suite", help="the models' folder")
     add("--tenon", type=Path, default=prepare.ROOT / "build" / "tenon", help="the tool to time")
-    add("--peer-library", type=Path, help="an ONNX Runtime library to use instead of npm's")
+    add(
+        "--peer-library",
+        type=Path,
+        help="an ONNX Runtime library (default: npm's, or PyPI's for cpu)",
+    )
     options = parser.parse_intermixed_args()
-    options.models = list(dict.fromkeys(options.models or prepare.MODELS))
+    usual = prepare.CPU_MODELS if options.providers == "cpu" else prepare.MODELS
+    options.models = list(dict.fromkeys(options.models or usual))
     for model in options.models:
-        if model not in prepare.MODELS and not (options.suite / model / "model.onnx").exists():
-            parser.error(f"{model} is not in the suite, which has {', '.join(prepare.MODELS)}")
+        if model not in known and not (options.suite / model / "model.onnx").exists():
+            parser.error(f"{model} is not in the suite, which has {', '.join(known)}")
     if not options.tenon.exists():
         parser.error(f"{options.tenon} is missing: run make first")
     if options.peer_library and not options.peer_library.exists():
@@ -237,7 +246,8 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    options.peer_library = options.peer_library or prepare.provide_peer()
+    provide = prepare.provide_cpu_peer if options.providers == "cpu" else prepare.provide_peer
+    options.peer_library = options.peer_library or provide()
     options.python = prepare.python_with("venv", "numpy", "onnx")
     prepare.provide_suite(options.suite, options.models)
     print(LINE.format(*HEADINGS, "peer error", "in bound"), flush=True)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
@@ -19,6 +20,7 @@ PEER_LIBRARY = "libonnxruntime.so.1"
 NODE_ARCHITECTURES = {"x86_64": "x64", "aarch64": "arm64"}
 
 HALF = "_fp16"
+INT8 = "_int8"
 # Each workload, with the error of the peer's WebGPU provider on its float16 form (NVIDIA H200).
 PEER_HALF_ERRORS = {
     "mobilenet_v2": 3.5e-2,
@@ -31,12 +33,16 @@ PEER_HALF_ERRORS = {
     "whisper_tiny_encoder": 3.1e-3,
 }
 MODELS = tuple(name + suffix for name in PEER_HALF_ERRORS for suffix in ("", HALF))
+CPU_MODELS = (*PEER_HALF_ERRORS, "minilm" + INT8)
 FLOAT32_BOUND = 1e-4
+INT8_BOUND = 1.1  # times the peer's error on the same file
 FLOAT16_BOUND = 1.5  # times the error of the peer's WebGPU provider
 
 
 def error_bound(model: str, peer_error: float | None = None) -> float | None:
     """The largest relative L2 error allowed. Without the peer's error, the recorded one counts."""
+    if model.endswith(INT8):
+        return INT8_BOUND * peer_error if peer_error else None
     if not model.endswith(HALF):
         return FLOAT32_BOUND
     peer_error = peer_error or PEER_HALF_ERRORS.get(model.removesuffix(HALF))
@@ -57,20 +63,46 @@ def python_with(environment: str, *modules: str) -> Path:
     return DEPS / environment / "bin" / "python"
 
 
-def provide_suite(suite: Path, models: list[str]) -> None:
-    """Writes the missing models elsewhere first, so that an interruption leaves no half of one."""
-    missing = [name for name in models if not (suite / name / "model.onnx").exists()]
-    if not missing:
-        return
-    print(f"Writing {len(missing)} models into {suite}", file=sys.stderr)
-    python = python_with("venv-full", "torch", "torchvision", "transformers", "onnxscript")
+def write_models(suite: Path, program: Callable[[Path], tuple[str | Path, ...]]) -> None:
+    """Writes models elsewhere first, so that an interruption leaves no half of one."""
     suite.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=suite) as scratch:
-        workloads = dict.fromkeys(name.removesuffix(HALF) for name in missing)
-        run(python, BENCH / "make_suite.py", scratch, *workloads)
+        run(*program(Path(scratch)))
         for written in list(Path(scratch).iterdir()):
             shutil.rmtree(suite / written.name, ignore_errors=True)
             written.rename(suite / written.name)
+
+
+def quantise(suite: Path, name: str) -> None:
+    python = python_with("venv", "onnx", "onnxruntime")
+    source = suite / name.removesuffix(INT8)
+    write_models(suite, lambda out: (python, BENCH / "quantise.py", source, out / name))
+
+
+def provide_suite(suite: Path, models: list[str]) -> None:
+    def missing(names: list[str]) -> list[str]:
+        return [name for name in names if not (suite / name / "model.onnx").exists()]
+
+    if exported := missing([name.removesuffix(INT8) for name in missing(models)]):
+        print(f"Writing {len(exported)} models into {suite}", file=sys.stderr)
+        python = python_with("venv-full", "torch", "torchvision", "transformers", "onnxscript")
+        workloads = dict.fromkeys(name.removesuffix(HALF) for name in exported)
+        write_models(suite, lambda out: (python, BENCH / "make_suite.py", out, *workloads))
+    for name in missing(models):
+        quantise(suite, name)
+
+
+def provide_cpu_peer() -> Path:
+    """The library inside PyPI's onnxruntime, which has only the CPU provider."""
+    python = python_with("venv", "onnxruntime")
+    question = "import onnxruntime; print(onnxruntime.__path__[0])"
+    package = subprocess.check_output([python, "-c", question], text=True).strip()
+    library = Path(package) / "capi" / f"libonnxruntime.so.{PEER_VERSION}"
+    if not library.exists():
+        sys.exit(
+            f"{library} is missing: install onnxruntime {PEER_VERSION}, or pass --peer-library"
+        )
+    return library
 
 
 def provide_peer() -> Path:
