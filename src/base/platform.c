@@ -201,19 +201,64 @@ void sleep_us(unsigned microseconds) {
     nanosleep(&time, NULL);
 }
 
-// The control group's quota in cores, or 0 if it has none.
-static long quota_cores(void) {
+// Reads up to two numbers from a file of a control group. Any that are absent become 0.
+static void read_numbers(const char *folder, const char *name, long numbers[2]) {
+    char path[PATH_MAX];
     char line[64] = "";
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r");
-    if (!file) {
-        return 0;
+    bool fits = snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path;
+    FILE *file = fits ? fopen(path, "r") : NULL;
+    bool has_line = file && fgets(line, sizeof line, file);
+    if (file) {
+        (void)fclose(file);
     }
-    bool has_line = fgets(line, sizeof line, file) != NULL;
-    (void)fclose(file);
     char *rest = line;
-    long quota = has_line ? strtol(line, &rest, 10) : 0;
-    long period = strtol(rest, NULL, 10);
-    return quota > 0 && period > 0 ? (long)ceil_div(quota, period) : 0;
+    numbers[0] = has_line ? strtol(line, &rest, 10) : 0;
+    numbers[1] = has_line ? strtol(rest, NULL, 10) : 0;
+}
+
+// `cores`, or the group's quota if that is less. The first version of cgroups has it in two files.
+static long within_quota(long cores, const char *folder) {
+    long limit[2];
+    read_numbers(folder, "cpu.max", limit);
+    if (limit[0] <= 0) {
+        long period[2];
+        read_numbers(folder, "cpu.cfs_quota_us", limit);
+        read_numbers(folder, "cpu.cfs_period_us", period);
+        limit[1] = period[0];
+    }
+    return limit[0] > 0 && limit[1] > 0 ? (long)min_i64(cores, ceil_div(limit[0], limit[1]))
+                                        : cores;
+}
+
+// A group is bound by all those above it. In a container, only the top of its path may exist.
+static long within_groups(long cores, const char *mount, const char *group) {
+    char folder[PATH_MAX];
+    if (snprintf(folder, sizeof folder, "%s%s/", mount, group) >= (int)sizeof folder) {
+        return cores;
+    }
+    for (char *slash; (slash = strrchr(folder + strlen(mount), '/'));) {
+        *slash = '\0';
+        cores = within_quota(cores, folder);
+    }
+    return cores;
+}
+
+static long within_own_groups(long cores) {
+    char line[PATH_MAX]; // number:controllers:path
+    FILE *file = fopen("/proc/self/cgroup", "r");
+    while (file && fgets(line, sizeof line, file)) {
+        line[strcspn(line, "\n")] = '\0';
+        const char *group = strchr(line, '/');
+        if (group && strstr(line, "::/")) {
+            cores = within_groups(cores, "/sys/fs/cgroup", group);
+        } else if (group && (strstr(line, "cpu:/") || strstr(line, "cpu,"))) {
+            cores = within_groups(cores, "/sys/fs/cgroup/cpu", group);
+        }
+    }
+    if (file) {
+        (void)fclose(file);
+    }
+    return cores;
 }
 
 int core_count(void) {
@@ -224,8 +269,7 @@ int core_count(void) {
         cores = CPU_COUNT(&allowed);
     }
 #endif
-    long quota = quota_cores();
-    return (int)max_i64(quota ? min_i64(cores, quota) : cores, 1);
+    return (int)max_i64(within_own_groups(cores), 1);
 }
 
 #endif

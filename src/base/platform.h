@@ -51,7 +51,7 @@ void library_pin(const char *part);
 uint64_t clock_ns(void);
 void sleep_us(unsigned microseconds);
 
-// The cores that the process may use, by its affinity and its control group's quota.
+// The cores that the process may use, by its affinity and its control groups' quotas.
 int core_count(void);
 
 typedef pthread_mutex_t Mutex;

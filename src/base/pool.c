@@ -8,13 +8,18 @@
 
 enum {
     MAX_THREADS = 256,
-    LINGER_NS = 100000, // the next kernel of a run comes sooner than a sleeping thread wakes
+    LINGER_NS = 100000,       // the next loop often comes sooner than a sleeping thread wakes
+    HELD_LINGER_NS = 2000000, // and while the pool is held, one is sure to come
     SPINS_PER_CHECK = 64,
     COPY_CHUNK_BYTES = 256 * 1024,
     SHARED_COPY_BYTES = 1024 * 1024
 };
 
+// Each has a cache line to itself. The first stands for the caller.
 typedef struct Worker {
+    _Alignas(MEMORY_ALIGNMENT) atomic_int_fast64_t next; // of its share of the indices
+    int64_t end;
+    atomic_bool is_inside;
     Pool *pool;
     int number;
     pthread_t thread;
@@ -22,20 +27,20 @@ typedef struct Worker {
 
 struct Pool {
     int size;
-    int started; // workers, which the caller is not among
+    int started; // workers, the caller included
     Worker *workers;
     atomic_bool is_busy;
 
-    // The loop in hand. Workers may read it only while they are `inside` and it `is_open`.
-    PoolTask task;
+    // The loop in hand. A worker may read it and the shares only while it `is_inside` and the loop
+    // `is_open`.
+    _Alignas(MEMORY_ALIGNMENT) PoolTask task;
     void *user;
-    int64_t count;
+    int shares;
     atomic_bool is_open;
     atomic_uint generation;
-    _Alignas(MEMORY_ALIGNMENT) atomic_int_fast64_t next;
-    _Alignas(MEMORY_ALIGNMENT) atomic_int inside;
+    atomic_int holders;
 
-    Mutex mutex;
+    _Alignas(MEMORY_ALIGNMENT) Mutex mutex;
     pthread_cond_t wake;
     atomic_int sleepers;
     atomic_bool is_stopping;
@@ -49,19 +54,39 @@ static void relax(void) {
 #endif
 }
 
+// Its own share first, and then what is left of the others.
 static void take_tasks(Pool *pool, int worker) {
-    for (int64_t index = pool->next++; index < pool->count; index = pool->next++) {
-        pool->task(pool->user, index, worker);
+    int shares = pool->shares;
+    for (int step = 0; step < shares && worker < shares; step++) {
+        Worker *owner = &pool->workers[(worker + step) % shares];
+        for (int64_t index; owner->next < owner->end && (index = owner->next++) < owner->end;) {
+            pool->task(pool->user, index, worker);
+        }
+    }
+}
+
+static bool spin_for_loop(const Pool *pool, unsigned seen) {
+    uint64_t start = clock_ns();
+    for (;;) {
+        for (int spin = 0; spin < SPINS_PER_CHECK; spin++) {
+            if (pool->generation != seen) {
+                return true;
+            }
+            relax();
+        }
+        uint64_t waited = clock_ns() - start;
+        if (waited >= (pool->holders > 0 ? HELD_LINGER_NS : LINGER_NS)) {
+            return false;
+        }
+        if (waited >= LINGER_NS) {
+            sleep_us(0); // the thread that is awaited may need this core
+        }
     }
 }
 
 static void await_loop(Pool *pool, unsigned seen) {
-    uint64_t deadline = clock_ns() + LINGER_NS;
-    for (int spin = 1; spin % SPINS_PER_CHECK != 0 || clock_ns() < deadline; spin++) {
-        if (pool->generation != seen) {
-            return;
-        }
-        relax();
+    if (spin_for_loop(pool, seen)) {
+        return;
     }
     mutex_lock(&pool->mutex);
     pool->sleepers++;
@@ -76,11 +101,11 @@ static void *work(void *argument) {
     Worker *worker = argument;
     Pool *pool = worker->pool;
     for (unsigned seen = pool->generation; !pool->is_stopping; seen = pool->generation) {
-        pool->inside++;
+        worker->is_inside = true;
         if (pool->is_open) {
             take_tasks(pool, worker->number);
         }
-        pool->inside--;
+        worker->is_inside = false;
         await_loop(pool, seen);
     }
     return NULL;
@@ -96,10 +121,11 @@ static void announce(Pool *pool) {
 }
 
 // A thread that cannot be started only makes loops slower.
-static void start_workers(Pool *pool, int64_t wanted) {
-    while (pool->started < min_i64(wanted, pool->size - 1)) {
+static void start_workers(Pool *pool) {
+    while (pool->started < pool->shares) {
         Worker *worker = &pool->workers[pool->started];
-        *worker = (Worker){.pool = pool, .number = pool->started + 1};
+        worker->pool = pool;
+        worker->number = pool->started;
         if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
             return;
         }
@@ -118,6 +144,7 @@ Pool *pool_create(int threads) {
         memory_free(pool);
         return NULL;
     }
+    pool->started = 1;
     mutex_init(&pool->mutex);
     pthread_cond_init(&pool->wake, NULL);
     return pool;
@@ -129,7 +156,7 @@ void pool_free(Pool *pool) {
     }
     pool->is_stopping = true;
     announce(pool);
-    for (int index = 0; index < pool->started; index++) {
+    for (int index = 1; index < pool->started; index++) {
         pthread_join(pool->workers[index].thread, NULL);
     }
     pthread_cond_destroy(&pool->wake);
@@ -142,6 +169,33 @@ int pool_size(const Pool *pool) {
     return pool ? pool->size : 1;
 }
 
+void pool_hold(Pool *pool, bool is_held) {
+    if (pool) {
+        pool->holders += is_held ? 1 : -1;
+    }
+}
+
+static void deal(Pool *pool, int64_t count) {
+    int shares = (int)min_i64(count, pool->size);
+    for (int at = 0; at < shares; at++) {
+        Worker *worker = &pool->workers[at];
+        atomic_store_explicit(&worker->next, count * at / shares, memory_order_relaxed);
+        worker->end = count * (at + 1) / shares;
+    }
+    pool->shares = shares;
+}
+
+static void await_workers(const Pool *pool) {
+    for (int at = 1; at < pool->started; at++) {
+        for (unsigned spin = 1; pool->workers[at].is_inside; spin++) {
+            relax();
+            if (spin % (SPINS_PER_CHECK * SPINS_PER_CHECK) == 0) {
+                sleep_us(0); // that worker may be waiting for this core
+            }
+        }
+    }
+}
+
 void pool_run(Pool *pool, int64_t count, PoolTask task, void *user) {
     if (count < 2 || pool_size(pool) < 2 || atomic_exchange(&pool->is_busy, true)) {
         for (int64_t index = 0; index < count; index++) {
@@ -151,19 +205,13 @@ void pool_run(Pool *pool, int64_t count, PoolTask task, void *user) {
     }
     pool->task = task;
     pool->user = user;
-    pool->count = count;
-    pool->next = 0;
+    deal(pool, count);
     pool->is_open = true;
     announce(pool);
-    start_workers(pool, count - 1);
+    start_workers(pool);
     take_tasks(pool, 0);
     pool->is_open = false;
-    for (unsigned spin = 1; pool->inside > 0; spin++) {
-        relax();
-        if (spin % (SPINS_PER_CHECK * SPINS_PER_CHECK) == 0) {
-            sleep_us(0); // the last worker may be waiting for this core
-        }
-    }
+    await_workers(pool);
     pool->user = NULL;
     pool->is_busy = false;
 }

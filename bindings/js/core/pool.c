@@ -22,6 +22,11 @@ int pool_size(const Pool *pool) {
     return 1;
 }
 
+void pool_hold(Pool *pool, bool is_held) {
+    (void)pool;
+    (void)is_held;
+}
+
 void pool_run(Pool *pool, int64_t count, PoolTask task, void *user) {
     (void)pool;
     for (int64_t index = 0; index < count; index++) {

@@ -335,9 +335,8 @@ static Status run_job(const Stream *stream, const Job *job) {
     return TENON_OK;
 }
 
-static Status cpu_execute(Stream *stream, const Execution *execution) {
+static Status run_jobs(const Stream *stream, const Execution *execution) {
     const Program *program = execution->program;
-    TRY(prepare_workers(stream, execution));
     for (int at = 0; at < program->schedule->kernel_count; at++) {
         uint64_t start = execution->times ? clock_ns() : 0;
         TRY(run_job(stream, &program->jobs[at]));
@@ -346,6 +345,15 @@ static Status cpu_execute(Stream *stream, const Execution *execution) {
         }
     }
     return TENON_OK;
+}
+
+static Status cpu_execute(Stream *stream, const Execution *execution) {
+    TRY(prepare_workers(stream, execution));
+    Pool *pool = execution->program->workers > 1 ? stream->pool : NULL;
+    pool_hold(pool, true);
+    Status status = run_jobs(stream, execution);
+    pool_hold(pool, false);
+    return status;
 }
 
 const Provider cpu_provider = {
