@@ -6,8 +6,11 @@ Products get small whole numbers, so that any order of summation gives the same 
 
 import functools
 import itertools
+import json
 import math
+import os
 
+import ml_dtypes
 import numpy as np
 import pytest
 from onnx import helper
@@ -20,6 +23,7 @@ from support import (
     onnxruntime_outputs,
     random_floats,
     refusal,
+    tenon,
     tenon_json,
     write_case,
 )
@@ -29,6 +33,10 @@ node = helper.make_node
 EXACT = ("--rtol", 0, "--atol", 0)
 # Three threads divide no block evenly, and seven are more than some kernels have tasks for.
 THREADS = (1, 3, 7)
+# From the plainest to the best, and those of them that differ only in products of bytes.
+X86_SETS = ("baseline", "avx2", "avx2_vnni", "avx512", "avx512_vnni", "amx")
+ARM_SETS = ("baseline", "dotprod")
+FOR_BYTES = ("avx2_vnni", "avx512_vnni", "amx", "dotprod")
 # What follows a product `p`: nothing, the steps that stay in registers, and some that do not.
 EPILOGUES = (
     [node("Identity", ["p"], ["y"])],
@@ -40,12 +48,14 @@ EPILOGUES = (
 )
 
 
+@functools.cache
 def available_instruction_sets():
     def is_available(name):
         report = tenon_json("devices", *CPU.flags, "--set", f"cpu.isa={name}")
         return report["providers"][0]["available"]
 
-    return ["baseline", *filter(is_available, ("avx2", "avx512"))]
+    known = refusal("devices", *CPU.flags, "--set", "cpu.isa=mmx")
+    return list(filter(is_available, ARM_SETS if "dotprod" in known else X86_SETS))
 
 
 def whole_numbers(*shape, dtype=np.float32, seed=0):
@@ -111,6 +121,89 @@ def integer_products():
         yield single("ConvInteger", x, None, {"w": w, **zeros}, pads=[size // 2] * 4)
 
 
+def random_bytes(random, shape, dtype, limit=None):
+    """Over the type's whole range, or within `limit` of its middle, and with both ends in it."""
+    info = np.iinfo(dtype)
+    middle = (info.min + info.max + 1) // 2
+    low, high = (middle - limit, middle + limit) if limit else (info.min, info.max)
+    x = random.integers(low, high + 1, shape, dtype)
+    x.flat[:4], x.flat[-4:] = high, low
+    return x
+
+
+def byte_matmuls():
+    """Weights up to 64 have a kernel of their own, whose sums would saturate at 65."""
+    shapes = [(1, 1, 2), (1, 530, 70), (4, 64, 16), (5, 3, 17), (7, 33, 49), (16, 128, 33)]
+    shapes += [(13, 257, 300), (48, 192, 130), (301, 67, 8), (35, 2100, 65)]
+    kinds = [(np.uint8, np.int8, limit) for limit in (None, 64, 65)]
+    kinds += [(np.uint8, np.uint8, None), (np.int8, np.int8, None)]
+    for number, ((m, k, n), kind) in enumerate(itertools.product(shapes, kinds)):
+        random = np.random.default_rng(number)
+        a = random_bytes(random, (1 + number % 3 // 2, m, k), kind[0])
+        b = random_bytes(random, (k, n), *kind[1:])
+        a[0, 0], b[:, 0] = a.max(), b.max()
+        a_zero = random.integers(0, 128, (), kind[0])
+        b_zero = random.integers(0, 128 if number % 4 else 1, (n,) if number % 2 else (), kind[1])
+        y = (np.int32(a) - a_zero) @ (np.int32(b) - b_zero)
+        step = node("MatMulInteger", ["a", "b", "a_zero", "b_zero"], ["y"])
+        inputs = {"a": a, "a_zero": np.array(a_zero)}
+        yield make_model(step, inputs, {"b": b, "b_zero": np.array(b_zero)}), inputs, [y]
+
+
+def byte_convolutions():
+    random = np.random.default_rng(0)
+    for reads, writes in [(1, 2), (3, 17), (16, 64), (37, 5), (70, 70), (4, 270)] * 3:
+        image, window = random_window(random)
+        x = {"x": random_bytes(random, (2, reads, *image), np.uint8)}
+        w = random_bytes(random, (writes, reads, *window["kernel_shape"]), np.uint8)
+        zeros = {"x_zero": np.uint8(random.integers(256)), "w_zero": np.uint8(131)}
+        before = node("BitwiseNot" if random.random() < 0.7 else "Identity", ["x"], ["c"])
+        conv = node("ConvInteger", ["c", "w", *zeros], ["y"], **window)
+        yield make_model([before, conv], x, {"w": w, **zeros}), x, None
+
+
+def packed_fields(fields, bits):
+    """Along the last axis, low bits first."""
+    padding = [(0, 0)] * (fields.ndim - 1) + [(0, -fields.shape[-1] % (8 // bits))]
+    groups = np.pad(fields, padding).reshape(*fields.shape[:-1], -1, 8 // bits)
+    return np.uint8((groups << np.arange(0, 8, bits)).sum(-1))
+
+
+def coded_matmuls():
+    """The scales are powers of two, so these sums are exact too."""
+    shapes = [(1, 32, 3), (1, 1088, 130), (2, 96, 65), (3, 576, 17), (7, 64, 300), (300, 288, 70)]
+    forms = [(4, 32, False), (4, 16, True), (8, 32, True), (8, 16, False), (2, 32, False)]
+    for number, ((m, k, n), form) in enumerate(itertools.product(shapes, forms)):
+        bits, block, has_zeros = form
+        random = np.random.default_rng(number)
+        codes = random.integers(0, 2**bits, (n, k // block, block))
+        zeros = random.integers(0, 2**bits, (n, k // block))
+        scales = np.float32(random.choice([-0.5, 0.25, 1, 2], zeros.shape))
+        w = (codes - (zeros[..., None] if has_zeros else 2 ** (bits - 1))) * scales[..., None]
+        constants = {"w": packed_fields(codes, bits), "scales": scales}
+        constants |= {"zeros": packed_fields(zeros, bits)} if has_zeros else {}
+        x = whole_numbers(m, k)
+        sizes = {"K": k, "N": n, "bits": bits, "block_size": block, "domain": "com.microsoft"}
+        y = np.float32(x @ w.reshape(n, k).T)
+        yield single("MatMulNBits", {"x": x}, y, constants, **sizes)
+    types = (np.int8, np.uint8, ml_dtypes.int4, ml_dtypes.uint4)
+    for dtype, m, block in itertools.product(types, (1, 9), (0, 8)):
+        random = np.random.default_rng([m, block])
+        info = ml_dtypes.iinfo(dtype)
+        shape = (264 // block, 35) if block else (35,)
+        w, zeros = (random.integers(info.min, info.max + 1, each) for each in ((264, 35), shape))
+        scales = np.float32(random.choice([0.25, 1, 2], shape))
+        spread = [np.repeat(each, block, 0) if block else each for each in (zeros, scales)]
+        constants = {"w": w.astype(dtype), "scales": scales, "zeros": zeros.astype(dtype)}
+        steps = [
+            node("DequantizeLinear", [*constants], ["b"], axis=0 if block else 1, block_size=block),
+            node("MatMul", ["x", "b"], ["y"]),
+        ]
+        x = whole_numbers(2, m, 264)
+        y = np.float32(x @ ((w - spread[0]) * spread[1]))
+        yield make_model(steps, {"x": x}, constants, opset=21), {"x": x}, [y]
+
+
 def random_window(random, most_dilation=3):
     """The sizes of an image, and the attributes of a window that fits in it."""
     rank = int(random.choice([1, 2, 2, 2, 3]))
@@ -151,6 +244,37 @@ def convolutions(count=72, seed=0):
     yield single("ConvTranspose", {"x": x}, None, {"w": w.swapaxes(0, 1)}, strides=[2, 3])
 
 
+def tiled_convolutions():
+    """Large enough for Winograd's method. The bias keeps the results away from 0."""
+    sizes = [(1, 32, 32, 21, 160), (2, 70, 70, 13, 18), (1, 48, 12, 33, 30), (1, 96, 130, 10, 9)]
+    sizes += [(9, 64, 64, 5, 6), (1, 130, 81, 14, 11), (1, 32, 48, 2, 99)]
+    paddings = itertools.cycle(([1, 1, 1, 1], [1, 1, 1, 1], [0, 0, 1, 0], [2, 0, 1, 3], [1] * 4))
+    for number, (batch, reads, writes, *image) in enumerate(sizes * 2):
+        inputs = {"x": random_floats(batch, reads, *image)}
+        w = random_floats(writes, reads, 3, 3, seed=1) / np.float32(3 * reads**0.5)
+        constants = {"w": w, "shift": np.float32(np.resize([20, -20], writes))}
+        before = node("Abs" if number % 3 else "Identity", ["x"], ["c"])
+        conv = node("Conv", ["c", *constants], ["p"], pads=next(paddings))
+        yield with_epilogue(number, [before, conv], inputs, constants, -3)
+    # Only a result that another convolution reads lies channels last, and is finished in registers.
+    for number, channels in enumerate((32, 40, 32, 40)):
+        inputs = {"x": random_floats(2, channels, 22, 39) + 5}
+        w = np.abs(random_floats(channels, channels, 3, 3, seed=1)) / np.float32(9 * channels)
+        constants = {"w": w, "shift": np.float32(np.resize([20, -20], channels))}
+        constants |= {"slope": np.resize(np.float32([2, 3, 4]), (channels, 1, 1))}
+        constants |= {"low": np.float32(-12), "high": np.float32(29)}
+        steps = [
+            node("Abs", ["x"], ["c"]),
+            node("Conv", ["c", "w", "shift"], ["p"], pads=[1] * 4),
+            node("Add", ["p", "c"], ["a"]),
+            node(
+                *(("Clip", ["a", "low", "high"]) if number // 2 else ("PRelu", ["a", "slope"])), "r"
+            ),
+            node("MaxPool", ["r"], ["y"], kernel_shape=[1, 2]),
+        ]
+        yield make_model(steps, inputs, constants), inputs, None
+
+
 def pools(count=40, seed=0):
     random = np.random.default_rng(seed)
     for number, channels in zip(range(count), itertools.cycle((1, 3, 16, 17, 48, 70, 133))):
@@ -185,10 +309,10 @@ ATTENTION = [
 ]
 
 
-def attention(queries, keys, depth, width):
+def attention(queries, keys, depth, width, key_heads=3):
     """Early queries see only late keys, so whole blocks are masked. The last query sees none."""
-    q, k = random_floats(2, 3, queries, depth), random_floats(2, 3, keys, depth, seed=1)
-    v = random_floats(2, 3, keys, width, seed=2)
+    q, k = random_floats(2, 3, queries, depth), random_floats(2, key_heads, keys, depth, seed=1)
+    v = random_floats(2, key_heads, keys, width, seed=2)
     hidden = np.arange(keys)[::-1] > 3 * np.arange(queries)[:, None] + keys // 4
     mask = np.where(hidden, -np.inf, random_floats(queries, keys)).astype(np.float32)
     y = softmax(np.float64(q) @ k.swapaxes(2, 3) * 0.25 + mask) @ v
@@ -201,6 +325,7 @@ def attention(queries, keys, depth, width):
 
 def attentions():
     sizes = [(1, 2, 4, 4), (1, 700, 64, 64), (5, 17, 12, 20), (7, 257, 36, 4), (193, 65, 8, 68)]
+    sizes += [(1, 300, 16, 16, 1), (131, 70, 8, 12, 1), (401, 260, 4, 8)]
     return itertools.starmap(attention, [*sizes, (200, 530, 32, 32), (13, 31, 256, 256)])
 
 
@@ -225,6 +350,7 @@ def rows():
         yield single(
             "ReduceMin", {"x": x}, x.min((0, 2), keepdims=True), {"axes": np.int64([0, 2])}
         )
+        yield single("ReduceMin", {"x": x}, x.min(keepdims=True))
         yield single("ReduceSum", {"x": np.int64(x * 9)}, np.int64(x * 9).sum(keepdims=True))
         yield single("ArgMax", ties, ties["x"].argmax(1, keepdims=True), axis=1)
         yield single("CumSum", ties, ties["x"].cumsum(1), {"axis": np.int64(1)})
@@ -252,6 +378,32 @@ def functions():
             yield single(operator, {"x": x}, np.float32(reference(np.float64(x))))
 
 
+def idioms():
+    """Steps that run as one loop, and some that only look like them."""
+    x = np.float32([*np.arange(-12, 12, 1 / 128), -1e30, 1e30, np.inf, np.nan])
+    gate = 1 + np.vectorize(math.erf)(np.float64(x) / 2**0.5)
+    numbers = {"root": 2**0.5, "one": 1, "half": 0.5, "two": 2}
+    constants = {name: np.float32(number) for name, number in numbers.items()}
+    yield single("Gelu", {"x": x}, np.float32(x * gate / 2))
+    values = {"x": x, "gate": gate, **numbers}
+    orders = [*itertools.permutations(("x", "gate", "half")), ("x", "gate", "one")]
+    for a, b, c in (*orders, ("x", "half", "two"), ("gate", "gate", "half")):
+        steps = [
+            node("Div", ["x", "root"], ["scaled"]),
+            node("Erf", ["scaled"], ["erf"]),
+            node("Add", ["erf", "one"], ["gate"]),
+            node("Mul", [a, b], ["inner"]),
+            node("Mul", ["inner", c], ["y"]),
+        ]
+        y = np.float32(values[a] * values[b] * values[c])
+        yield make_model(steps, {"x": x}, constants, ["y"]), {"x": x}, [y]
+    limits = {"low": np.float32(-3), "high": np.float32(4)}
+    yield single("Clip", {"x": x}, np.clip(x, -3, 4), limits)
+    codes = np.clip(np.round(x[:-1] * 16) + 3, -128, 127)
+    parameters = {"scale": np.float32(1 / 16), "zero": np.int8(3)}
+    yield single("QuantizeLinear", {"x": x[:-1]}, np.int8(codes), parameters)
+
+
 def conversions():
     """Every float16, and the floats at and beside the middle between each two."""
     halves = np.arange(2**16 - 1, dtype=np.uint16).view(np.float16)
@@ -267,7 +419,12 @@ def conversions():
 FAMILIES = {
     matmuls: EXACT,
     integer_products: EXACT,
-    convolutions: EXACT,
+    byte_matmuls: EXACT,
+    byte_convolutions: EXACT,
+    coded_matmuls: EXACT,
+    convolutions: (*EXACT, "--set", "cpu.winograd=0"),
+    tiled_convolutions: ("--rtol", 1e-5, "--atol", 0),
+    idioms: ("--rtol", 5e-7, "--atol", 1e-6),
     conversions: EXACT,
     pools: ("--rtol", 1e-5),
     attentions: ("--rtol", 1e-5),
@@ -286,9 +443,16 @@ def cases_of(tmp_path_factory):
     return write
 
 
+def families_and_instruction_sets():
+    return [
+        pytest.param(family, isa, id=f"{family.__name__}-{isa}")
+        for isa, family in itertools.product(available_instruction_sets(), FAMILIES)
+        if isa not in FOR_BYTES or family in (byte_matmuls, byte_convolutions)
+    ]
+
+
 @pytest.mark.parametrize("threads", THREADS)
-@pytest.mark.parametrize("isa", available_instruction_sets())
-@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
+@pytest.mark.parametrize(("family", "isa"), families_and_instruction_sets())
 def test_cpu_kernels_are_right_at_awkward_sizes(cases_of, family, isa, threads):
     flags = ("--set", f"cpu.isa={isa}", "--threads", threads, *FAMILIES[family])
     check_case(cases_of(family), CPU, *flags)
@@ -296,7 +460,7 @@ def test_cpu_kernels_are_right_at_awkward_sizes(cases_of, family, isa, threads):
 
 def in_wasm(family):
     """The products and functions have code of their own there, so they are always tested."""
-    is_quick = family in (matmuls, integer_products, convolutions, functions)
+    is_quick = family in (matmuls, integer_products, byte_matmuls, convolutions, functions)
     marks = [] if is_quick else [pytest.mark.full]
     return pytest.param(family, marks=marks, id=family.__name__)
 
@@ -318,6 +482,52 @@ def test_cpu_picks_the_widest_instruction_set():
     assert available_instruction_sets()[-1] in device["device"]
 
 
-@pytest.mark.parametrize("setting", ["cpu.isa=mmx", "cpu.speed=high"])
-def test_cpu_refuses_an_unknown_setting_with_the_choices(setting):
-    assert "baseline, avx2 or avx512" in refusal("devices", *CPU.flags, "--set", setting)
+def kernel_names(case, *flags):
+    trace = case / "trace.json"
+    tenon("run", case, *CPU.flags, "--profile", trace, *flags)
+    return {event["name"] for event in json.loads(trace.read_text())["traceEvents"]}
+
+
+@pytest.mark.parametrize(
+    ("family", "kernels"),
+    [
+        (byte_matmuls, {"matmul_int8"}),
+        (byte_convolutions, {"conv_int8"}),
+        (coded_matmuls, {"matmul_4bit", "matmul_8bit"}),
+        (tiled_convolutions, {"winograd_2x2", "winograd_4x4"}),
+    ],
+    ids=lambda each: getattr(each, "__name__", ""),
+)
+def test_cpu_runs_each_case_by_the_kernels_that_it_is_there_for(cases_of, family, kernels):
+    used = [kernel_names(case) & kernels for case in cases_of(family)]
+    assert [number for number, names in enumerate(used) if not names] == []
+    assert set.union(*used) == kernels
+
+
+def test_cpu_convolves_directly_when_told_to(cases_of):
+    assert "conv" in kernel_names(cases_of(tiled_convolutions)[0], "--set", "cpu.winograd=0")
+
+
+def test_cpu_keeps_four_bit_weights_packed(tmp_path):
+    k, n = 512, 256
+    constants = {"w": np.zeros((n, k // 32, 16), np.uint8), "s": np.ones((n, k // 32), np.float32)}
+    sizes = {"K": k, "N": n, "block_size": 32, "domain": "com.microsoft"}
+    case = write_case(
+        tmp_path, *single("MatMulNBits", {"x": whole_numbers(1, k)}, None, constants, **sizes)
+    )
+    report = tenon_json("bench", case, *CPU.flags, "--runs", 1)
+    assert report["weight_bytes"] == sum(array.nbytes for array in constants.values())
+    assert report["scratch_bytes"] == 0
+
+
+def test_cpu_takes_no_more_threads_than_its_affinity_allows():
+    core = min(os.sched_getaffinity(0))
+    report = tenon_json("devices", *CPU.flags, preexec_fn=lambda: os.sched_setaffinity(0, {core}))
+    assert "1 thread)" in report["providers"][0]["device"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "choices"), [("cpu.isa=mmx", "must be baseline"), ("cpu.speed=high", "cpu.isa=")]
+)
+def test_cpu_refuses_an_unknown_setting_with_the_choices(setting, choices):
+    assert choices in refusal("devices", *CPU.flags, "--set", setting)

@@ -98,7 +98,9 @@ typedef struct tenon_context_options {
      *   webgpu.dump=FOLDER      write each generated kernel to a file there
      *   webgpu.cores=N          the GPU's compute units, to choose tiles for; else it is guessed
      *   webgpu.tile=N, webgpu.parts=N   force a product's tile and split, to measure or test them
-     *   cpu.isa=NAME            baseline, avx2 or avx512, in place of the widest there is
+     *   cpu.isa=NAME            baseline, avx2, avx2_vnni, avx512, avx512_vnni, amx or (on AArch64)
+     *                           dotprod, in place of the best there is
+     *   cpu.winograd=0          sum 3x3 convolutions term by term, which is slower
      * cuda.h lists CUDA's, and docs/tensorrt.md TensorRT's. */
     const char *settings;
     bool keep_alive; /* a default context outlives its users, until tenon_release_kept_contexts */

@@ -17,6 +17,8 @@
 #include <unistd.h>
 #ifdef __linux__
 #include <link.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
 #endif
 
 // ---- Files
@@ -72,6 +74,16 @@ void file_drop_pages(const void *bytes, size_t size) {
     size_t before = (uintptr_t)bytes % page;
     if (size >= page) {
         madvise((char *)bytes - before, size + before, MADV_DONTNEED);
+    }
+}
+
+void prefer_large_pages(void *bytes, size_t size) {
+    const size_t page = (size_t)2 << 20;
+    size_t before = (page - (uintptr_t)bytes % page) % page;
+    if (size >= before + page) {
+#ifdef MADV_HUGEPAGE
+        madvise((char *)bytes + before, (size - before) / page * page, MADV_HUGEPAGE);
+#endif
     }
 }
 
@@ -270,6 +282,25 @@ int core_count(void) {
     }
 #endif
     return (int)max_i64(within_own_groups(cores), 1);
+}
+
+// ---- The processor
+
+bool system_allows_amx(void) {
+#if defined(__linux__) && defined(__x86_64__)
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+#else
+    return false;
+#endif
+}
+
+bool system_has_dotprod(void) {
+#if defined(__linux__) && defined(__aarch64__)
+    return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+    return false;
+#endif
 }
 
 #endif

@@ -19,6 +19,9 @@ void file_unmap(MappedFile *file);
 // Lets the system take back the pages of a mapped range. They are read again when next touched.
 void file_drop_pages(const void *bytes, size_t size);
 
+// Asks for large pages where they fit in a range of memory that is about to be used throughout.
+void prefer_large_pages(void *bytes, size_t size);
+
 Status file_write(const char *path, const void *bytes, size_t size);
 
 // Makes the folders that it needs. No reader ever sees a part of the file.
@@ -53,6 +56,10 @@ void sleep_us(unsigned microseconds);
 
 // The cores that the process may use, by its affinity and its control groups' quotas.
 int core_count(void);
+
+// Asks Linux for the use of x86's tile registers, which makes the process's signal frames larger.
+bool system_allows_amx(void);
+bool system_has_dotprod(void); // AArch64's
 
 typedef pthread_mutex_t Mutex;
 #define MUTEX_INITIALIZER PTHREAD_MUTEX_INITIALIZER

@@ -80,6 +80,11 @@ void file_drop_pages(const void *bytes, size_t size) {
     VirtualUnlock((void *)bytes, size);
 }
 
+void prefer_large_pages(void *bytes, size_t size) {
+    (void)bytes;
+    (void)size;
+}
+
 Status file_write(const char *path, const void *bytes, size_t size) {
     HANDLE handle = open_file(path, GENERIC_WRITE, CREATE_ALWAYS, 0);
     if (handle == INVALID_HANDLE_VALUE) {
@@ -230,5 +235,9 @@ int core_count(void) {
     DWORD cores = allowed ? (DWORD)__builtin_popcountll(allowed)
                           : GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
     return (int)max_i64(cores, 1);
+}
+
+bool system_has_dotprod(void) {
+    return false;
 }
 #endif

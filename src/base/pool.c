@@ -59,7 +59,10 @@ static void take_tasks(Pool *pool, int worker) {
     int shares = pool->shares;
     for (int step = 0; step < shares && worker < shares; step++) {
         Worker *owner = &pool->workers[(worker + step) % shares];
-        for (int64_t index; owner->next < owner->end && (index = owner->next++) < owner->end;) {
+        if (owner->next >= owner->end) {
+            continue; // without taking its cache line away
+        }
+        for (int64_t index = owner->next++; index < owner->end; index = owner->next++) {
             pool->task(pool->user, index, worker);
         }
     }

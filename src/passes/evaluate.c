@@ -66,6 +66,7 @@ Status evaluate(Evaluator *evaluator, Value value, void *destination) {
     if (root->data || root->source) {
         return evaluate(evaluator, root, destination);
     }
+    prefer_large_pages(destination, node_bytes(value));
     // The bits after the last element of a packed type are not written.
     ((uint8_t *)destination)[node_bytes(value) - 1] = 0;
 

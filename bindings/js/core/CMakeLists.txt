@@ -15,7 +15,7 @@ include(../../../cmake/settings.cmake)
 include(../../../cmake/sources.cmake)
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 
-list(FILTER sources EXCLUDE REGEX "/src/(base/mutex.c|base/platform|base/pool.c|providers/webgpu/native/|providers/cpu/isa_avx)")
+list(FILTER sources EXCLUDE REGEX "/src/(base/mutex.c|base/platform|base/pool.c|providers/webgpu/native/|providers/cpu/isa_(a|d))")
 list(FILTER sources EXCLUDE REGEX "/src/(base/cache.c|codegen/cuda.c|providers/cuda/|providers/tensorrt/|runtime/cuda.c)")
 file(GLOB own CONFIGURE_DEPENDS *.c)
 add_executable(tenon ${sources} ${own})

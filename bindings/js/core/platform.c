@@ -20,6 +20,11 @@ void file_drop_pages(const void *bytes, size_t size) {
     (void)size;
 }
 
+void prefer_large_pages(void *bytes, size_t size) {
+    (void)bytes;
+    (void)size;
+}
+
 Status file_write(const char *path, const void *bytes, size_t size) {
     (void)bytes;
     (void)size;

@@ -8,11 +8,13 @@
 #include "base/platform.h"
 #include "base/text.h"
 #include "ir/build.h"
+#include "providers/cpu/isa.h"
 #include "providers/cpu/job.h"
 
 typedef struct CpuDevice {
     Device device;
-    const Isa *isa;
+    Isa isa;
+    bool allows_winograd;
 } CpuDevice;
 
 struct Program {
@@ -39,23 +41,7 @@ struct Stream {
 
 // ---- The device
 
-enum { OPERAND_LIMIT = 16, ISA_COUNT = 3 };
-
-// Lists the instruction sets that this processor has, the best last.
-static int list_isas(const Isa **isas) {
-    int count = 0;
-    isas[count++] = &isa_baseline;
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-        isas[count++] = &isa_avx2;
-    }
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-        isas[count++] = &isa_avx512;
-    }
-#endif
-    return count;
-}
+enum { OPERAND_LIMIT = 16 };
 
 static bool starts_with(const char *item, size_t length, const char *prefix) {
     return length >= strlen(prefix) && memcmp(item, prefix, strlen(prefix)) == 0;
@@ -65,54 +51,43 @@ static bool is_word(const char *item, size_t length, const char *word) {
     return length == strlen(word) && starts_with(item, length, word);
 }
 
-static Status find_isa(const char *name, size_t length, const Isa **isa) {
-    const Isa *isas[ISA_COUNT];
-    int count = list_isas(isas);
-    for (int at = 0; at < count; at++) {
-        if (is_word(name, length, isas[at]->name)) {
-            *isa = isas[at];
-            return TENON_OK;
-        }
-    }
-    if (is_word(name, length, "avx2") || is_word(name, length, "avx512")) {
-        return fail(TENON_ERROR_UNAVAILABLE, "this processor has no %.*s (use cpu.isa=%s)",
-                    (int)length, name, isas[count - 1]->name);
-    }
-    return fail(TENON_ERROR_ARGUMENT, "cpu.isa is \"%.*s\", but must be baseline, avx2 or avx512",
-                (int)length, name);
-}
-
-static Status choose_isa(const char *settings, const Isa **isa) {
-    const char *name = "cpu.isa=";
-    const Isa *isas[ISA_COUNT];
-    *isa = isas[list_isas(isas) - 1];
+static Status read_settings(const char *settings, CpuDevice *cpu) {
+    const char *prefix = "cpu.isa=";
+    const char *isa = NULL;
+    size_t isa_length = 0;
     size_t length = 0;
     for (const char *item; (item = text_next_item(&settings, &length));) {
-        if (starts_with(item, length, name)) {
-            TRY(find_isa(item + strlen(name), length - strlen(name), isa));
+        if (starts_with(item, length, prefix)) {
+            isa = item + strlen(prefix);
+            isa_length = length - strlen(prefix);
+        } else if (is_word(item, length, "cpu.winograd=0") ||
+                   is_word(item, length, "cpu.winograd=1")) {
+            cpu->allows_winograd = item[length - 1] == '1';
         } else if (starts_with(item, length, "cpu.")) {
-            return fail(TENON_ERROR_ARGUMENT,
-                        "unknown setting \"%.*s\" (the CPU has cpu.isa=baseline, avx2 or avx512)",
-                        (int)length, item);
+            return fail(
+                TENON_ERROR_ARGUMENT,
+                "unknown setting \"%.*s\" (the CPU has cpu.isa=NAME and cpu.winograd=0 or 1)",
+                (int)length, item);
         }
     }
-    return TENON_OK;
+    return isa_choose(isa, isa_length, &cpu->isa);
 }
 
 static Status cpu_open(const char *settings, Pool *pool, Device **device) {
-    const Isa *isa = NULL;
-    TRY(choose_isa(settings, &isa));
-    CpuDevice *cpu = memory_zeroed(1, sizeof *cpu);
+    CpuDevice made = {
+        .device = {.provider = &cpu_provider,
+                   .pool = pool,
+                   .limits = {.operands = OPERAND_LIMIT, .buffer_bytes = SIZE_MAX / 4},
+                   .has_timestamps = true},
+        .allows_winograd = true};
+    TRY(read_settings(settings, &made));
+    snprintf(made.device.name, sizeof made.device.name, "this processor (%s, %d thread%s)",
+             made.isa.name, pool_size(pool), pool_size(pool) == 1 ? "" : "s");
+    CpuDevice *cpu = memory_allocate(sizeof *cpu);
     if (!cpu) {
         return fail_memory();
     }
-    cpu->isa = isa;
-    cpu->device = (Device){.provider = &cpu_provider,
-                           .pool = pool,
-                           .limits = {.operands = OPERAND_LIMIT, .buffer_bytes = SIZE_MAX / 4},
-                           .has_timestamps = true};
-    snprintf(cpu->device.name, sizeof cpu->device.name, "this processor (%s, %d thread%s)",
-             isa->name, pool_size(pool), pool_size(pool) == 1 ? "" : "s");
+    memcpy(cpu, &made, sizeof made);
     *device = &cpu->device;
     return TENON_OK;
 }
@@ -122,7 +97,7 @@ static void cpu_close(Device *device) {
 }
 
 static const Isa *device_isa(const Device *device) {
-    return ((const CpuDevice *)device)->isa;
+    return &((const CpuDevice *)device)->isa;
 }
 
 static const char *cpu_declines(const Device *device, const Node *node) {
@@ -132,36 +107,53 @@ static const char *cpu_declines(const Device *device, const Node *node) {
 }
 
 static Value cpu_pack(const Device *device, const Node *node) {
-    Value packed =
-        (node->primitive == PRIM_CONV ? pack_conv : pack_matmul)(device_isa(device), node);
+    bool is_conv = node->primitive == PRIM_CONV;
+    Value packed = is_conv && ((const CpuDevice *)device)->allows_winograd
+                       ? pack_winograd(device_isa(device), node)
+                       : NULL;
+    packed = packed ? packed : (is_conv ? pack_conv : pack_matmul)(device_isa(device), node);
     return packed ? contiguous(packed) : NULL;
+}
+
+static int cpu_pack_inputs(const Device *device, const Node *node, Value *inputs) {
+    return pack_quantised(device_isa(device), node, inputs);
 }
 
 // ---- Programs
 
+typedef bool (*Planner)(Job *job);
+
+static Planner planner_of(const Kernel *kernel) {
+    static const Planner planners[PRIMITIVE_COUNT] = {[PRIM_MAP] = plan_map,
+                                                      [PRIM_REDUCE] = plan_rows,
+                                                      [PRIM_SOFTMAX] = plan_rows,
+                                                      [PRIM_NORMALISE] = plan_rows,
+                                                      [PRIM_SCAN] = plan_order,
+                                                      [PRIM_TOP_K] = plan_order,
+                                                      [PRIM_SCATTER] = plan_scatter,
+                                                      [PRIM_MATMUL] = plan_matmul,
+                                                      [PRIM_CONV] = plan_window,
+                                                      [PRIM_POOL] = plan_window,
+                                                      [PRIM_ATTENTION] = plan_attention,
+                                                      [PRIM_RECURRENCE] = plan_recurrence};
+    if (kernel->primitive == PRIM_REDUCE && (kernel->attributes.rows.reduction == REDUCE_ARG_MIN ||
+                                             kernel->attributes.rows.reduction == REDUCE_ARG_MAX)) {
+        return plan_order;
+    }
+    if (kernel->input_count > INPUT_ZERO_POINT) {
+        return plan_bytes;
+    }
+    return is_winograd(kernel) ? plan_winograd : planners[kernel->primitive];
+}
+
 static bool plan_job(Job *job) {
-    static bool (*const planners[PRIMITIVE_COUNT])(Job *) = {[PRIM_MAP] = plan_map,
-                                                             [PRIM_REDUCE] = plan_rows,
-                                                             [PRIM_SOFTMAX] = plan_rows,
-                                                             [PRIM_NORMALISE] = plan_rows,
-                                                             [PRIM_SCAN] = plan_order,
-                                                             [PRIM_TOP_K] = plan_order,
-                                                             [PRIM_SCATTER] = plan_scatter,
-                                                             [PRIM_MATMUL] = plan_matmul,
-                                                             [PRIM_CONV] = plan_window,
-                                                             [PRIM_POOL] = plan_window,
-                                                             [PRIM_ATTENTION] = plan_attention,
-                                                             [PRIM_RECURRENCE] = plan_recurrence};
     const Kernel *kernel = job->kernel;
-    bool finds_position =
-        kernel->primitive == PRIM_REDUCE && (kernel->attributes.rows.reduction == REDUCE_ARG_MIN ||
-                                             kernel->attributes.rows.reduction == REDUCE_ARG_MAX);
     job->name = primitive_name(kernel->primitive);
     job->prologue.isa = job->epilogue.isa = job->isa;
     job->prologue.expression = &kernel->prologue;
     job->epilogue.expression = &kernel->epilogue;
     job->epilogue.output = &kernel->output;
-    if (!(finds_position ? plan_order : planners[kernel->primitive])(job)) {
+    if (!planner_of(kernel)(job)) {
         return false;
     }
     // Threads would race for a byte that holds several elements.
@@ -251,6 +243,7 @@ static Status room_reserve(Room *room, size_t count, size_t size) {
     if (bytes > room->bytes || !room->memory) {
         memory_free(room->memory);
         *room = (Room){memory_allocate(bytes), bytes};
+        prefer_large_pages(room->memory, room->memory ? bytes : 0);
     }
     return room->memory ? TENON_OK : fail_memory();
 }
@@ -305,7 +298,8 @@ static Status prepare_workers(Stream *stream, const Execution *execution) {
     }
     for (size_t at = 0; at < count; at++) {
         uint8_t *scratch = (uint8_t *)stream->scratch.memory + at * program->scratch_bytes;
-        workers[at] = (Worker){.buffers = buffers, .scratch = scratch};
+        workers[at] =
+            (Worker){.buffers = buffers, .scratch = scratch, .common = stream->scratch.memory};
     }
     return TENON_OK;
 }
@@ -323,6 +317,9 @@ static void run_task(void *user, int64_t index, int worker) {
 static Status run_job(const Stream *stream, const Job *job) {
     Shift shift = {job, stream->tables.memory};
     pool_run(job->threads > 1 ? stream->pool : NULL, job->task_count, run_task, &shift);
+    if (job->conclude) {
+        job->conclude(job, shift.workers);
+    }
     for (int at = 0; at < job->threads; at++) {
         const Worker *worker = &shift.workers[at];
         if (worker->has_bad_index) {
@@ -364,6 +361,7 @@ const Provider cpu_provider = {
     .close = cpu_close,
     .declines = cpu_declines,
     .pack = cpu_pack,
+    .pack_inputs = cpu_pack_inputs,
     .compile = cpu_compile,
     .program_free = cpu_program_free,
     .kernel_name = cpu_kernel_name,

@@ -284,6 +284,20 @@ void formula_read(const Formula *formula, Worker *worker, const Region *region, 
     walk(formula, worker, region, out, formula->instructions[formula->instruction_count - 1].size);
 }
 
+Plane formula_find(const Formula *formula, const Worker *worker, const Region *region) {
+    const Operand *operand = formula->expression->operands;
+    int64_t offset = 0;
+    if (formula->expression->step_count > 1 || formula->instructions[0].opcode != OPCODE_LOAD ||
+        !type_is_native(operand->type) || nest_stride(&formula->columns, 0) != 1 ||
+        nest_locate(&formula->rows, region->row, &offset) < region->extent.rows ||
+        nest_locate(&formula->columns, region->column, &offset) < region->extent.columns) {
+        return (Plane){0};
+    }
+    return elements_plane(&(Elements){operand->type, worker->buffers[operand->buffer],
+                                      operand->view.offset + offset, nest_stride(&formula->rows, 0),
+                                      1});
+}
+
 void formula_write(const Formula *formula, Worker *worker, const Region *region, Plane result) {
     int64_t size = 0;
     for (int at = 0; result.data && size == 0 && at < formula->instruction_count; at++) {

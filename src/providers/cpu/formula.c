@@ -145,6 +145,52 @@ static int emit_step(Formula *formula, const Step *step, const int *in, bool is_
     }
 }
 
+// Returns NO_STEP if no idiom ends at the step.
+static int emit_idiom(Formula *formula, int at, const int *values) {
+#define X(NAME, arity, result) [IDIOM_##NAME] = (arity),
+    static const int arities[] = {IDIOMS(X)};
+#undef X
+    const Step *steps = formula->expression->steps;
+    int arguments[3];
+    Idiom idiom = match_idiom(steps, at, arguments);
+    if (idiom == IDIOM_NONE) {
+        return NO_STEP;
+    }
+    Instruction map = {.opcode = OPCODE_MAP,
+                       .type = steps[at].type,
+                       .function = steps[at].function,
+                       .argument_count = arities[idiom],
+                       .loop = formula->isa->idioms[idiom]};
+    for (int i = 0; i < map.argument_count; i++) {
+        map.arguments[i] = values[arguments[i]];
+    }
+    return emit(formula, map);
+}
+
+// Keeps only what instruction `last` needs, since an idiom leaves its first steps unused.
+static void drop_unused(Formula *formula, int last) {
+    bool is_used[MAX_STEPS * INSTRUCTIONS_PER_STEP];
+    int places[MAX_STEPS * INSTRUCTIONS_PER_STEP];
+    Instruction *all = formula->instructions;
+    for (int at = 0; at <= last; at++) {
+        is_used[at] = at == last;
+    }
+    for (int at = last; at >= 0; at--) {
+        for (int i = 0; is_used[at] && i < all[at].argument_count; i++) {
+            is_used[all[at].arguments[i]] = true;
+        }
+    }
+    formula->instruction_count = 0;
+    for (int at = 0; at <= last; at++) {
+        places[at] = formula->instruction_count;
+        for (int i = 0; i < all[at].argument_count; i++) {
+            all[at].arguments[i] = places[all[at].arguments[i]];
+        }
+        all[places[at]] = all[at];
+        formula->instruction_count += is_used[at];
+    }
+}
+
 // An instruction may overwrite an argument only if their elements lie in the same places.
 static bool can_overwrite(const Instruction *instruction, const Instruction *argument) {
     return instruction->opcode == OPCODE_MAP && instruction->size == argument->size &&
@@ -209,9 +255,10 @@ bool formula_compile(Formula *formula, Arena *arena) {
         }
         bool is_stored = at == expression->step_count - 1 && formula->output &&
                          formula->output->type == step->type;
-        value = values[at] = emit_step(formula, step, in, is_stored);
+        value = emit_idiom(formula, at, values);
+        value = values[at] = value != NO_STEP ? value : emit_step(formula, step, in, is_stored);
     }
-    formula->instruction_count = value + 1;
+    drop_unused(formula, value);
     assign_slots(formula);
     formula->is_copy = is_copy(formula);
 

@@ -10,6 +10,7 @@
 typedef struct Worker {
     _Alignas(MEMORY_ALIGNMENT) void *const *buffers;
     uint8_t *scratch;
+    uint8_t *common; // the first worker's scratch
     bool has_bad_index;
     int64_t bad_index;
     int64_t bad_extent;
@@ -21,6 +22,7 @@ typedef struct AxisList {
 } AxisList;
 
 AxisList axis_range(int from, int to);
+AxisList axis_all_but(int rank, int axis);
 
 // Loops, cut down to the views that they have.
 typedef struct Nest {
@@ -117,8 +119,14 @@ bool formula_compile(Formula *formula, Arena *arena);
 // Evaluates a prologue into `out`, in its class.
 void formula_read(const Formula *formula, Worker *worker, const Region *region, Plane out);
 
+// The region of a prologue that only loads, if it can be read where it is; else NULL data.
+Plane formula_find(const Formula *formula, const Worker *worker, const Region *region);
+
 // Evaluates an epilogue on the anchor's `result`, and stores it.
 void formula_write(const Formula *formula, Worker *worker, const Region *region, Plane result);
+
+// idioms.c. The idiom that ends at a step, with the steps that are its arguments.
+Idiom match_idiom(const Step *steps, int at, int arguments[3]);
 
 // chain.c. If the epilogue is a chain, `formula_aim` sets the product to finish and store the
 // region by itself, and returns true.

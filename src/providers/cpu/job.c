@@ -19,6 +19,14 @@ size_t job_reserve(Job *job, int64_t count, int64_t size) {
     return offset;
 }
 
+int64_t *job_list_rows(Job *job, int64_t count, int64_t stride) {
+    int64_t *rows = ARENA_NEW(job->arena, int64_t, count);
+    for (int64_t row = 0; rows && row < count; row++) {
+        rows[row] = row * stride;
+    }
+    return rows;
+}
+
 bool job_compile(Job *job, Formula *formula) {
     if (!formula_compile(formula, job->arena)) {
         return false;
@@ -30,6 +38,12 @@ bool job_compile(Job *job, Formula *formula) {
 
 bool job_formula(Job *job, Formula *formula, const AxisList *rows, const AxisList *columns) {
     return formula_arrange(formula, job->arena, rows, columns) && job_compile(job, formula);
+}
+
+void *input_start(const Job *job, const Worker *worker, int input) {
+    const Operand *operand = &job->kernel->inputs[input];
+    return element_at(worker->buffers[operand->buffer], operand->view.offset,
+                      type_bits(operand->type) / 8);
 }
 
 Elements input_matrix(const Job *job, const Worker *worker, int input, int64_t offset) {

@@ -16,15 +16,16 @@ struct Job {
     const char *name;
     Task task;
     int64_t task_count;
-    double work;          // in all, in simple steps on one element
-    size_t scratch_bytes; // for each worker
+    void (*conclude)(const Job *job, Worker *worker); // after the tasks; may be NULL
+    double work;                                      // in all, in simple steps on one element
+    size_t scratch_bytes;                             // for each worker
     Formula prologue;
     Formula epilogue;
     void *plan; // the primitive's own
 };
 
 // Less work than this is done sooner by one thread than it is handed to another.
-#define SHARED_WORK 1e5
+#define SHARED_WORK 4e4
 #define MULTIPLY_WORK 0.125 // of one multiply-add in a micro-kernel
 
 // Each fills in a job that has its kernel, and returns false when memory runs out.
@@ -33,12 +34,23 @@ bool plan_rows(Job *job);  // sums and the like, softmax and normalise
 bool plan_order(Job *job); // scan, top-k and the positions of extremes
 bool plan_scatter(Job *job);
 bool plan_matmul(Job *job);
+bool plan_bytes(Job *job);  // products and convolutions of 8-bit integers
 bool plan_window(Job *job); // convolution and pooling
+bool plan_winograd(Job *job);
 bool plan_attention(Job *job);
 bool plan_recurrence(Job *job);
 
 Value pack_matmul(const Isa *isa, const Node *node);
 Value pack_conv(const Isa *isa, const Node *node);
+Value pack_winograd(const Isa *isa, const Node *node); // NULL if it would not pay
+bool is_winograd(const Kernel *kernel);
+
+// The inputs of a product with quantised weights; see `pack_inputs`. Input 1 is their bytes, as
+// [panel, k / 4, column, 4]. A float product has the parameters of CodePanels. An integer one has
+// bytes as input 0, their zero point, and as its parameters int32 [panel, 1, COLUMN_FACTS, column].
+enum { INPUT_PARAMETERS = 2, INPUT_ZERO_POINT };
+enum { COLUMN_SUM, COLUMN_ZERO_POINT, COLUMN_LARGEST, COLUMN_FACTS };
+int pack_quantised(const Isa *isa, const Node *node, Value *inputs);
 
 // ---- For the planners
 
@@ -47,6 +59,9 @@ void *job_new_plan(Job *job, size_t bytes);
 
 // The offset of room in each worker's scratch.
 size_t job_reserve(Job *job, int64_t count, int64_t size);
+
+// The offsets of evenly spaced rows, for a Product.
+int64_t *job_list_rows(Job *job, int64_t count, int64_t stride);
 
 // Compiles one of the job's formulas: the first if it has its nests already.
 bool job_compile(Job *job, Formula *formula);
@@ -64,16 +79,45 @@ static inline void *scratch_at(const Worker *worker, size_t offset) {
     return worker->scratch + offset;
 }
 
+// An input's first element, in a type of whole bytes.
+void *input_start(const Job *job, const Worker *worker, int input);
+
 // The last two axes of an input, `offset` elements after its start.
 Elements input_matrix(const Job *job, const Worker *worker, int input, int64_t offset);
 
 // ---- Products (products.c)
 
-// How `count` results of one extent are cut into the blocks of tasks.
-Extent product_block(const Job *job, int64_t count, Extent whole, Extent limit);
+// How some results of one extent are cut into the blocks of tasks. Their rows are numbered on.
+typedef struct Grid {
+    Extent whole;
+    Extent block;
+    int64_t down; // blocks
+    int64_t across;
+    int64_t count; // in all results
+} Grid;
+
+// What it costs a block to get its `b`, as so many more rows: if it is packed already, and if not.
+enum { FETCHING_ROWS = 4, PACKING_ROWS = 24 };
+
+typedef struct Cutting {
+    Extent limit; // of a block
+    int64_t row_step;
+    int64_t extra_rows;
+} Cutting;
+
+Grid grid_cut(const Job *job, int64_t results, Extent whole, Cutting cutting);
+Region grid_region(const Grid *grid, int64_t index);
+
+// Where the following task starts, which the same thread is likely to run; -1 if it is in the same
+// column or there is none.
+int64_t grid_next_column(const Grid *grid, int64_t index);
 
 // Rearranges [groups, columns, k, taps] into panels: [groups, panel, tap, k, column].
 Value pack_panels(const Isa *isa, Value weights);
+
+// Loads the rows of `in` that a nest numbers from `first` on.
+void load_rows(const Isa *isa, Plane out, Elements in, const Nest *rows, int64_t first,
+               Extent extent);
 
 // Copies a block of k rows into panels, which hold `extent.rows` each.
 void load_panels(const Isa *isa, void *panels, Elements in, Extent extent);

@@ -63,7 +63,9 @@ typedef struct Product {
     int64_t panel_columns;
     int64_t panel_stride;
     int64_t tap_stride;
-    const void *next_b;  // what the following product will read first, or NULL
+    const void *next;    // what to fetch into the cache during the last panel, or NULL
+    int64_t next_count;  // of its elements, for each tap. If 0, it is like a panel of `b`.
+    bool is_out_cold;    // `out` and the residual are unlikely to be in the cache
     const void *partial; // sums to start from, or NULL. Its rows are padded to whole vectors.
     int64_t partial_stride;
     void *out;
@@ -72,6 +74,88 @@ typedef struct Product {
 } Product;
 
 typedef void (*ProductLoop)(const Product *product);
+
+enum { QUAD_BYTES = 4 };
+
+// out[r, c] = start[c] + the sum of (a[r, k] - centre) * b[k, c]. `b` is cut into panels, which are
+// [k / 4, column, 4] inside. `start` and `out` have whole panels, and `a` and `out` whole row
+// steps.
+typedef struct ByteProduct {
+    Extent extent;
+    int64_t depth;
+    const uint8_t *a;
+    int64_t a_stride;
+    uint8_t *spare; // room for twice the rows of `a`
+    const int8_t *b;
+    const int8_t *next_b;   // the panel that the following product will read first, or NULL
+    int32_t largest_weight; // in magnitude
+    const int32_t *start;
+    int32_t *out;
+    int64_t out_stride;
+} ByteProduct;
+
+typedef struct ByteLoops {
+    void (*product)(const ByteProduct *product);
+    int centre;
+    int depth_step;
+    int row_step;
+} ByteLoops;
+
+// Float weights as (code - zero point) * scale, where a block of k shares the last two.
+typedef struct CodePanels {
+    const uint32_t *words;   // [panel, k / codes in a word, column], low bits first
+    const float *parameters; // [panel, block, the scale and perhaps the zero point, column]
+    int bits;                // 4 or 8
+    bool has_zero_points;    // else they are the middle of the range
+    int64_t depth;
+    int64_t block; // a multiple of 8
+} CodePanels;
+
+// The product of one row with some panels of CodePanels.
+typedef struct CodedRow {
+    float *a;          // is overwritten, to the end of a vector
+    float *block_sums; // room for one number for each block
+    int64_t panel;
+    int64_t panel_count;
+    float *out;
+} CodedRow;
+
+// The sides of Winograd's tiles. The large one samples at plus and minus two roots, which round
+// less than 1 and 2 would.
+enum { SMALL_TILE = 2, LARGE_TILE = 4 };
+#define NEAR_ROOT 0.625F
+#define FAR_ROOT 1.5F
+
+// Between tiles that lie side by side in an image, channels last, and their points, which are
+// numbered down each column in turn. All but the results have whole vectors of channels.
+typedef struct Transform {
+    int side;
+    Extent extent; // of the results
+    int64_t channels;
+    float *pixels;
+    int64_t pixel_stride;
+    int64_t line_stride; // on the way to points
+    int64_t line_pixels; // on the way back, when a pixel is a row of `finish`
+    Finish finish;
+    float *points;
+    int64_t tile_stride;
+    int64_t point_stride;
+} Transform;
+
+// Several float32 steps in one loop. X(NAME, arity, result)
+#define IDIOMS(X)                                                                                  \
+    X(GELU, 1, vector_gelu(a))                                                                     \
+    X(MULTIPLY_ADD, 3, plus((a * b), c))                                                           \
+    X(QUANTISE, 3, vector_round(a / b) + c)                                                        \
+    X(CLAMP, 3, at_most(at_least(a, b), c))                                                        \
+    X(SATURATE, 3, at_most(at_least(vector_round(a), b), c))
+
+typedef enum Idiom {
+#define X(NAME, arity, result) IDIOM_##NAME,
+    IDIOMS(X)
+#undef X
+        IDIOM_NONE
+} Idiom;
 
 // What softmax carries along a row that comes in pieces.
 typedef struct Running {
@@ -94,22 +178,39 @@ typedef struct Isa {
     int panel_columns;
     MapLoop maps[CLASS_COUNT][MAP_FUNCTION_COUNT];
     MapLoop casts[CLASS_COUNT][CLASS_COUNT]; // [from][to]
+    MapLoop idioms[IDIOM_NONE];
     MapLoop copy_words;
     MapLoop loads[CONVERTED_TYPES]; // from an 8- or 16-bit type to its class
     MapLoop stores[CONVERTED_TYPES];
-    MapLoop row_sums; // float32: each row of in[0] to one element of `out`
-    MapLoop row_maxima;
+    MapLoop row_folds[MAP_FUNCTION_COUNT];   // float32: each row of in[0] to one element of `out`
     ProductLoop product;                     // float32
     ProductLoop dense_products[CLASS_COUNT]; // of the other classes
+    MapLoop word_multiply_add;
+    const ByteLoops *bytes;
+
+    // Writes `count` rows of a panel as float32, from row `from` on. Both are multiples of 8.
+    void (*decode_panel)(const CodePanels *codes, int64_t panel, int64_t from, int64_t count,
+                         float *out);
+    void (*coded_row)(const CodePanels *codes, const CodedRow *row);
+
+    void (*to_points)(const Transform *transform);
+    void (*to_pixels)(const Transform *transform);
+
+    // Normalises each row of `in` into `out`. Both have column stride 1.
+    void (*normalise)(Plane out, Plane in, Extent extent, const Rows *how);
 
     // Replaces x by exp(x - largest), and returns the factor that rescales earlier pieces.
     float (*exponentiate)(float *x, int64_t count, Running *running);
 } Isa;
 
+// An Isa's name and its products of bytes are filled in when it is chosen.
 extern const Isa isa_baseline;
+extern const ByteLoops bytes_baseline;
 #if defined(__x86_64__)
-extern const Isa isa_avx2;
-extern const Isa isa_avx512;
+extern const Isa isa_avx2, isa_avx512;
+extern const ByteLoops bytes_avx2, bytes_avx2_vnni, bytes_avx512, bytes_avx512_vnni, bytes_amx;
+#elif defined(__aarch64__)
+extern const ByteLoops bytes_dotprod;
 #endif
 
 typedef struct PlainLoops {

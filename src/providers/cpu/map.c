@@ -2,7 +2,7 @@
 #include "providers/cpu/job.h"
 
 // A transposing task is narrow, so that the lines that it has begun to read stay in the cache.
-enum { TASK_ELEMENTS = 16384, TRANSPOSED_COLUMNS = 32 };
+enum { TASK_ELEMENTS = 16384, TASKS_PER_THREAD = 2, TRANSPOSED_COLUMNS = 32 };
 
 typedef struct MapPlan {
     Extent whole;
@@ -27,9 +27,10 @@ bool plan_map(Job *job) {
         return false;
     }
     plan->whole = (Extent){nest_total(&job->epilogue.rows), nest_total(&job->epilogue.columns)};
-    plan->block.columns =
-        min_i64(plan->whole.columns, transposes ? TRANSPOSED_COLUMNS : TASK_ELEMENTS);
-    plan->block.rows = TASK_ELEMENTS / plan->block.columns;
+    int64_t share = plan->whole.rows * plan->whole.columns / job->threads / TASKS_PER_THREAD;
+    int64_t elements = min_i64(round_up(share + 1, BLOCK_ELEMENTS), TASK_ELEMENTS);
+    plan->block.columns = min_i64(plan->whole.columns, transposes ? TRANSPOSED_COLUMNS : elements);
+    plan->block.rows = elements / plan->block.columns;
     plan->across = ceil_div(plan->whole.columns, plan->block.columns);
     job->name = job->epilogue.is_copy ? "copy" : "map";
     job->task = run_map;

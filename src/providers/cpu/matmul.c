@@ -2,20 +2,26 @@
 #include "ir/build.h"
 #include "providers/cpu/job.h"
 
-enum { BLOCK_ROWS = 144, BLOCK_COLUMNS = 256, BLOCK_DEPTH = 256, DEPTH_STEP = 16 };
+enum {
+    BLOCK_ROWS = 144,
+    BLOCK_COLUMNS = 256,
+    BLOCK_DEPTH = 256,
+    DEPTH_STEP = 16,
+    DECODED_ROWS = 288, // decoding a panel costs as much as multiplying a few rows by it
+    DECODED_COLUMNS = 128,
+    MOST_CODED_ROWS = 2 // so these few meet the codes themselves
+};
 
 typedef struct MatmulPlan {
     int64_t size; // of an element in its class
-    Extent whole; // of one batch, which has all of a's rows if there is only one b
+    Grid grid;    // a result has all of a's rows if there is only one b
     int64_t k;
-    Extent block;
     int64_t depth;
-    int64_t down; // blocks
-    int64_t across;
     Nest a_rows;
     Nest b_batches;
     bool reads_in_place;
-    size_t offsets; // from here on, scratch
+    CodePanels codes; // its bits are 0 unless the weights are quantised
+    size_t offsets;   // from here on, scratch
     size_t a;
     size_t b;
     size_t sums;
@@ -33,15 +39,9 @@ static bool is_one_matrix(const View *view) {
 
 Value pack_matmul(const Isa *isa, const Node *node) {
     Value b = node->inputs[1];
-    View view = b->primitive == PRIM_VIEW ? b->attributes.view : view_dense(&b->shape);
-    if (!b->is_constant || b->is_shaped || !is_one_matrix(&view)) {
-        return NULL;
-    }
-    for (int axis = 0; axis < rank_of(b) - 2; axis++) {
-        b = slice(b, axis, 0, 1);
-    }
-    Value columns = move_axis(b, rank_of(b) - 1, rank_of(b) - 2);
-    return pack_panels(isa, reshape(columns, SHAPE(1, dim(b, -1), dim(b, -2), 1)));
+    b = b->is_constant && !b->is_shaped ? lone_matrix(b) : NULL;
+    return b ? pack_panels(isa, reshape(move_axis(b, 1, 0), SHAPE(1, dim(b, 1), dim(b, 0), 1)))
+             : NULL;
 }
 
 // Rows that are staged are a line longer than they need be, so that they share no cache sets.
@@ -65,87 +65,132 @@ static void fetch_a(const Job *job, Worker *worker, const Region *region, int64_
     const MatmulPlan *plan = job->plan;
     Elements a = input_matrix(job, worker, 0, 0);
     a.offset += k * a.column_stride;
-    a.row_stride = nest_stride(&plan->a_rows, 0);
     product->a = plan->reads_in_place ? elements_plane(&a).data : scratch_at(worker, plan->a);
-    for (int64_t row = 0; !plan->reads_in_place && row < region->extent.rows;) {
-        Elements part = a;
-        int64_t run = min_i64(nest_locate(&plan->a_rows, region->row + row, &part.offset),
-                              region->extent.rows - row);
-        void *staged = element_at(product->a, row * staged_stride(plan), plan->size);
-        plane_load(job->isa, dense_plane(staged, staged_stride(plan)), &part,
-                   (Extent){run, product->depth});
-        row += run;
+    if (!plan->reads_in_place) {
+        load_rows(job->isa, dense_plane(scratch_at(worker, plan->a), staged_stride(plan)), a,
+                  &plan->a_rows, region->row, (Extent){region->extent.rows, product->depth});
     }
 }
 
-static void fetch_b(const Job *job, Worker *worker, const Region *region, int64_t k,
+static CodePanels locate_codes(const Job *job, const Worker *worker) {
+    CodePanels codes = ((const MatmulPlan *)job->plan)->codes;
+    codes.words = input_start(job, worker, 1);
+    codes.parameters = input_start(job, worker, INPUT_PARAMETERS);
+    return codes;
+}
+
+static void stage_b(const Job *job, Worker *worker, const Region *region, int64_t k,
                     Product *product) {
     const MatmulPlan *plan = job->plan;
     int64_t width = job->isa->panel_columns;
-    if (job->kernel->is_packed) {
-        Elements b = input_matrix(job, worker, 1, region->column * plan->k + k * width);
-        product->b = elements_plane(&b).data;
-        product->panel_stride = plan->k * width;
-        bool is_last = k + product->depth == plan->k;
-        product->next_b = is_last ? NULL : element_at(product->b, plan->depth * width, plan->size);
+    void *panels = scratch_at(worker, plan->b);
+    product->b = panels;
+    product->panel_stride = product->depth * width;
+    if (plan->codes.bits) {
+        CodePanels codes = locate_codes(job, worker);
+        for (int64_t column = 0; column < region->extent.columns; column += width) {
+            job->isa->decode_panel(&codes, (region->column + column) / width, k, product->depth,
+                                   (float *)panels + column * product->depth);
+        }
         return;
     }
     Elements b = input_matrix(job, worker, 1, 0);
-    nest_locate(&plan->b_batches, region->row / plan->whole.rows, &b.offset);
+    nest_locate(&plan->b_batches, region->row / plan->grid.whole.rows, &b.offset);
     b.offset += k * b.row_stride + region->column * b.column_stride;
-    product->b = scratch_at(worker, plan->b);
-    product->panel_stride = product->depth * width;
-    load_panels(job->isa, scratch_at(worker, plan->b), b,
-                (Extent){product->depth, region->extent.columns});
+    load_panels(job->isa, panels, b, (Extent){product->depth, region->extent.columns});
 }
 
-// Neighbouring tasks share a block of the larger operand.
-static Region task_region(const MatmulPlan *plan, int64_t index) {
-    int64_t batch = index / (plan->down * plan->across);
-    index %= plan->down * plan->across;
-    bool is_tall = plan->whole.rows >= plan->whole.columns;
-    int64_t row = (is_tall ? index / plan->across : index % plan->down) * plan->block.rows;
-    int64_t column = (is_tall ? index % plan->across : index / plan->down) * plan->block.columns;
-    return (Region){batch * plan->whole.rows + row,
-                    column,
-                    {min_i64(plan->block.rows, plan->whole.rows - row),
-                     min_i64(plan->block.columns, plan->whole.columns - column)}};
+static void point_at_b(const Job *job, const Worker *worker, int64_t column, int64_t next_column,
+                       int64_t k, Product *product) {
+    const MatmulPlan *plan = job->plan;
+    int64_t width = job->isa->panel_columns;
+    const void *b = input_start(job, worker, 1);
+    product->b = element_at(b, column * plan->k + k * width, plan->size);
+    product->panel_stride = plan->k * width;
+    if (k + product->depth < plan->k) {
+        product->next = element_at(product->b, plan->depth * width, plan->size);
+    } else if (next_column >= 0) {
+        product->next = element_at(b, next_column * plan->k, plan->size);
+    }
 }
 
 static void run_matmul(const Job *job, Worker *worker, int64_t index) {
     static const int64_t one_tap = 0;
     const MatmulPlan *plan = job->plan;
-    Region region = task_region(plan, index);
+    Region region = grid_region(&plan->grid, index);
+    int64_t next_column = grid_next_column(&plan->grid, index);
     int64_t *offsets = scratch_at(worker, plan->offsets);
     list_rows(plan, &region, offsets);
-    Plane sums = dense_plane(scratch_at(worker, plan->sums), plan->block.columns);
+    Plane sums = dense_plane(scratch_at(worker, plan->sums), plan->grid.block.columns);
     for (int64_t k = 0; k < plan->k; k += plan->depth) {
         Product product = {.rows = offsets,
                            .taps = &one_tap,
                            .tap_count = 1,
                            .depth = min_i64(plan->depth, plan->k - k)};
         fetch_a(job, worker, &region, k, &product);
-        fetch_b(job, worker, &region, k, &product);
+        if (job->kernel->is_packed && !plan->codes.bits) {
+            point_at_b(job, worker, region.column, next_column, k, &product);
+        } else {
+            stage_b(job, worker, &region, k, &product);
+        }
         product_run(job, worker, &product, &region, sums, k == 0, k + plan->depth >= plan->k);
     }
 }
 
-static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches) {
-    plan->block = product_block(job, batches, plan->whole, (Extent){BLOCK_ROWS, BLOCK_COLUMNS});
+static void run_coded_rows(const Job *job, Worker *worker, int64_t index) {
+    const MatmulPlan *plan = job->plan;
+    int64_t width = job->isa->panel_columns;
+    Region region = grid_region(&plan->grid, index);
+    CodePanels codes = locate_codes(job, worker);
+    Product staged = {.depth = plan->k};
+    fetch_a(job, worker, &region, 0, &staged);
+    Plane sums = dense_plane(scratch_at(worker, plan->sums), plan->grid.block.columns);
+    for (int64_t row = 0; row < region.extent.rows; row++) {
+        job->isa->coded_row(&codes,
+                            &(CodedRow){.a = (float *)staged.a + row * staged_stride(plan),
+                                        .block_sums = scratch_at(worker, plan->b),
+                                        .panel = region.column / width,
+                                        .panel_count = ceil_div(region.extent.columns, width),
+                                        .out = (float *)sums.data + row * sums.row_stride});
+    }
+    formula_write(&job->epilogue, worker, &region, sums);
+}
+
+static void plan_codes(Job *job, MatmulPlan *plan) {
+    const int64_t *quads = job->kernel->inputs[1].view.shape.dims;
+    const int64_t *parameters = job->kernel->inputs[INPUT_PARAMETERS].view.shape.dims;
+    plan->codes = (CodePanels){.bits = quads[1] * QUAD_BYTES == plan->k ? 8 : 4,
+                               .has_zero_points = parameters[2] == 2,
+                               .depth = plan->k,
+                               .block = plan->k / parameters[1]};
+    job->name = plan->codes.bits == 4 ? "matmul_4bit" : "matmul_8bit";
+}
+
+static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whole) {
+    bool decodes = plan->codes.bits && whole.rows > MOST_CODED_ROWS;
+    Extent limit =
+        decodes ? (Extent){DECODED_ROWS, DECODED_COLUMNS} : (Extent){BLOCK_ROWS, BLOCK_COLUMNS};
+    int64_t extra_rows = job->kernel->is_packed && !decodes ? FETCHING_ROWS : PACKING_ROWS;
+    plan->grid = grid_cut(job, batches, whole, (Cutting){limit, STRIP_ROWS, extra_rows});
+    Extent block = plan->grid.block;
     // With a single strip nothing is used twice, and long pieces stream the weights best.
-    bool streams = plan->block.rows <= STRIP_ROWS && job->kernel->is_packed;
+    bool streams = block.rows <= STRIP_ROWS && job->kernel->is_packed && !decodes;
     plan->depth = even_piece(plan->k, (streams ? DEPTH_STEP : 1) * BLOCK_DEPTH, DEPTH_STEP);
-    plan->down = ceil_div(plan->whole.rows, plan->block.rows);
-    plan->across = ceil_div(plan->whole.columns, plan->block.columns);
-    plan->offsets = job_reserve(job, plan->block.rows, sizeof(int64_t));
-    plan->sums = job_reserve(job, plan->block.rows * plan->block.columns, plan->size);
+    job->task = run_matmul;
+    job->task_count = plan->grid.count;
+    if (plan->codes.bits && !decodes) {
+        job->task = run_coded_rows;
+        plan->depth = plan->k;
+        plan->reads_in_place = false;
+        plan->b = job_reserve(job, plan->k / plan->codes.block, sizeof(float));
+    } else if (decodes || !job->kernel->is_packed) {
+        plan->b = job_reserve(job, plan->depth * block.columns, plan->size);
+    }
     if (!plan->reads_in_place) {
-        plan->a = job_reserve(job, plan->block.rows * staged_stride(plan), plan->size);
+        plan->a = job_reserve(job, block.rows * staged_stride(plan), plan->size);
     }
-    if (!job->kernel->is_packed) {
-        plan->b = job_reserve(job, plan->depth * plan->block.columns, plan->size);
-    }
-    job->task_count = batches * plan->down * plan->across;
+    plan->offsets = job_reserve(job, block.rows, sizeof(int64_t));
+    plan->sums = job_reserve(job, block.rows * block.columns, plan->size);
 }
 
 bool plan_matmul(Job *job) {
@@ -166,12 +211,14 @@ bool plan_matmul(Job *job) {
     formula_match_chain(&job->epilogue);
     int64_t batches = nest_total(&plan->b_batches);
     plan->size = class_size(type_class(kernel->type));
-    plan->whole = (Extent){shape_product(shape, 0, last) / batches, shape->dims[last]};
+    Extent whole = {shape_product(shape, 0, last) / batches, shape->dims[last]};
     plan->k = a->shape.dims[last];
     plan->reads_in_place = type_is_native(kernel->inputs[0].type) && a->strides[last] == 1;
-    double results = (double)max_i64(plan->whole.rows, STRIP_ROWS) * (double)plan->whole.columns;
+    double results = (double)max_i64(whole.rows, STRIP_ROWS) * (double)whole.columns;
     job->work += (double)batches * results * (double)plan->k * MULTIPLY_WORK;
-    job->task = run_matmul;
-    plan_blocks(job, plan, batches);
+    if (kernel->input_count > INPUT_PARAMETERS) {
+        plan_codes(job, plan);
+    }
+    plan_blocks(job, plan, batches, whole);
     return true;
 }

@@ -11,6 +11,14 @@ AxisList axis_range(int from, int to) {
     return list;
 }
 
+AxisList axis_all_but(int rank, int axis) {
+    AxisList list = axis_range(0, rank - 1);
+    for (int at = axis; at < list.count; at++) {
+        list.axes[at]++;
+    }
+    return list;
+}
+
 // The loops that `picked` lists, or a single one of size 1.
 static bool nest_from_loops(Nest *nest, Arena *arena, const Loops *loops, const AxisList *picked,
                             int view_count) {

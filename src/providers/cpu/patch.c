@@ -1,6 +1,26 @@
 // Stages the part of an image that a box of window positions reads.
 #include "providers/cpu/patch.h"
 
+// Where a window is one pixel along neighbouring axes that lie in order, they count as the last.
+static void merge_sweeps(Patch *patch) {
+    Sweep *last = &patch->sweeps[SWEEPS - 1];
+    for (int at = SWEEPS - 1; at >= 0; at--) {
+        Sweep *sweep = &patch->sweeps[at];
+        if (sweep->size != 1 || sweep->stride != 1 || sweep->pad != 0 ||
+            sweep->positions != sweep->input) {
+            return;
+        }
+        if (sweep == last || sweep->input == 1) {
+            continue;
+        }
+        if (sweep->input_stride != last->input * last->input_stride || last->input == 1) {
+            return;
+        }
+        last->positions = last->input *= sweep->input;
+        sweep->positions = sweep->input = 1;
+    }
+}
+
 void patch_init(Patch *patch, const Kernel *kernel) {
     const Window *window = &kernel->attributes.window;
     const View *x = &kernel->inputs[0].view;
@@ -21,6 +41,7 @@ void patch_init(Patch *patch, const Kernel *kernel) {
             sweep->positions = kernel->epilogue.domain.dims[axis];
         }
     }
+    merge_sweeps(patch);
     bool takes_maximum = kernel->primitive == PRIM_POOL && window->reduction == REDUCE_MAX;
     patch->padding = number_from_scalar(type_class(kernel->type),
                                         takes_maximum ? type_lowest(kernel->type) : (Scalar){0});

@@ -4,34 +4,65 @@
 #include "ir/build.h"
 #include "providers/cpu/job.h"
 
-enum { TASKS_PER_THREAD = 4, FEWEST_ROWS = 4 * STRIP_ROWS };
+enum { TASKS_PER_THREAD = 8, FETCH_COLUMNS = 4 };
 
-static int64_t task_count(int64_t count, Extent whole, Extent block) {
-    return count * ceil_div(whole.rows, block.rows) * ceil_div(whole.columns, block.columns);
+static Grid grid_of(int64_t results, Extent whole, Extent block) {
+    block.rows = min_i64(block.rows, whole.rows);
+    Grid grid = {whole, block, ceil_div(whole.rows, block.rows),
+                 ceil_div(whole.columns, block.columns), 0};
+    grid.count = results * grid.down * grid.across;
+    return grid;
 }
 
-static bool keeps_threads_busy(int64_t tasks, int64_t threads) {
-    return threads == 1 || tasks >= 2 * threads * TASKS_PER_THREAD ||
-           (tasks >= 2 * threads && tasks % threads == 0);
+// How long the last thread takes. Fetching a block's operands counts as some more rows and columns,
+// and the threads never keep quite in step.
+static double grid_cost(const Grid *grid, int64_t threads, int64_t extra_rows) {
+    const double lag = 0.3; // of a task
+    return ((double)ceil_div(grid->count, threads) + lag) *
+           (double)((grid->block.rows + extra_rows) * (grid->block.columns + FETCH_COLUMNS));
 }
 
-Extent product_block(const Job *job, int64_t count, Extent whole, Extent limit) {
+Grid grid_cut(const Job *job, int64_t results, Extent whole, Cutting cutting) {
+    int64_t row_step = cutting.row_step;
     int64_t panel = job->isa->panel_columns;
     int64_t threads = job->work < SHARED_WORK ? 1 : job->threads;
-    Extent block = {even_piece(whole.rows, limit.rows, STRIP_ROWS),
-                    even_piece(whole.columns, limit.columns, panel)};
-    while (!keeps_threads_busy(task_count(count, whole, block), threads)) {
-        bool can_lower = block.rows > FEWEST_ROWS;
+    Extent block = {even_piece(whole.rows, cutting.limit.rows, row_step),
+                    even_piece(whole.columns, cutting.limit.columns, panel)};
+    Grid best = grid_of(results, whole, block);
+    for (Grid grid = best; threads > 1 && grid.count < threads * TASKS_PER_THREAD;) {
+        bool can_lower = block.rows > row_step;
         if (block.columns > panel && (2 * block.columns > block.rows || !can_lower)) {
             block.columns = even_piece(whole.columns, block.columns - panel, panel);
         } else if (can_lower) {
-            block.rows = even_piece(whole.rows, block.rows - STRIP_ROWS, STRIP_ROWS);
+            block.rows = even_piece(whole.rows, block.rows - row_step, row_step);
         } else {
             break;
         }
+        grid = grid_of(results, whole, block);
+        if (grid_cost(&grid, threads, cutting.extra_rows) <
+            grid_cost(&best, threads, cutting.extra_rows)) {
+            best = grid;
+        }
     }
-    block.rows = min_i64(block.rows, whole.rows);
-    return block;
+    return best;
+}
+
+// Neighbouring tasks share a block of the larger operand.
+Region grid_region(const Grid *grid, int64_t index) {
+    int64_t result = index / (grid->down * grid->across);
+    index %= grid->down * grid->across;
+    bool is_tall = grid->whole.rows >= grid->whole.columns;
+    int64_t row = (is_tall ? index / grid->across : index % grid->down) * grid->block.rows;
+    int64_t column = (is_tall ? index % grid->across : index / grid->down) * grid->block.columns;
+    return (Region){result * grid->whole.rows + row,
+                    column,
+                    {min_i64(grid->block.rows, grid->whole.rows - row),
+                     min_i64(grid->block.columns, grid->whole.columns - column)}};
+}
+
+int64_t grid_next_column(const Grid *grid, int64_t index) {
+    int64_t next = index + 1 < grid->count ? grid_region(grid, index + 1).column : -1;
+    return next == grid_region(grid, index).column ? -1 : next;
 }
 
 Value pack_panels(const Isa *isa, Value weights) {
@@ -44,6 +75,17 @@ Value pack_panels(const Isa *isa, Value weights) {
         packed = cast(packed, type_is_float(packed->type) ? TENON_FLOAT32 : TENON_INT32);
     }
     return contiguous(packed);
+}
+
+void load_rows(const Isa *isa, Plane out, Elements in, const Nest *rows, int64_t first,
+               Extent extent) {
+    in.row_stride = nest_stride(rows, 0);
+    for (int64_t row = 0, run = 0; row < extent.rows; row += run) {
+        Elements part = in;
+        run = min_i64(nest_locate(rows, first + row, &part.offset), extent.rows - row);
+        void *to = element_at(out.data, row * out.row_stride, class_size(type_class(in.type)));
+        plane_load(isa, dense_plane(to, out.row_stride), &part, (Extent){run, extent.columns});
+    }
 }
 
 void load_panels(const Isa *isa, void *panels, Elements in, Extent extent) {
@@ -76,6 +118,7 @@ void product_run(const Job *job, Worker *worker, Product *product, const Region 
     product->out = sums.data;
     product->partial_stride = product->out_stride = sums.row_stride;
     bool is_aimed = is_last && formula_aim(&job->epilogue, worker, region, product);
+    product->is_out_cold = is_aimed;
     product_loop(job->isa, type_class(job->kernel->type), product->kind)(product);
     if (is_last && !is_aimed) {
         formula_write(&job->epilogue, worker, region, sums);

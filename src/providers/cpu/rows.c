@@ -7,7 +7,8 @@ enum {
     LARGEST_CHUNK = 16384, // rather than evaluate the prologue again for each pass
     SHORT_RUN = 8,
     FEWEST_LANES_ACROSS = 64,
-    LANE_STEP = 16
+    LANE_STEP = 16,
+    FEWEST_TASKS = 64 // a reduction with fewer is also cut along its length, for any thread count
 };
 
 typedef struct RowsPlan {
@@ -15,9 +16,12 @@ typedef struct RowsPlan {
     bool is_across; // lanes are the columns of a chunk, rather than its rows
     int64_t lanes;
     int64_t length;
-    int64_t width; // lanes in a task
-    int64_t span;  // of a chunk along the reduced axes
-    size_t x;      // this and the next two hold a chunk
+    int64_t width;   // lanes in a task
+    int64_t span;    // of a chunk along the reduced axes
+    int64_t stretch; // of the reduced axes in a task
+    int64_t stretches;
+    size_t results; // of the tasks, if there are several stretches; in the common scratch
+    size_t x;       // this and the next two hold a chunk
     size_t terms;
     size_t tree;
     size_t centre; // from here on, a number for each lane
@@ -34,7 +38,7 @@ typedef struct Pass {
     Worker *worker;
     int64_t lane;
     int64_t width;
-    int64_t start;
+    bool is_first; // of the chunks that are being combined
     Region region;
 } Pass;
 
@@ -74,7 +78,7 @@ static bool is_one_chunk(const Pass *pass) {
 
 static void move_to(Pass *pass, int64_t start) {
     int64_t span = min_i64(pass->plan->span, pass->plan->length - start);
-    pass->start = start;
+    pass->is_first = start % pass->plan->stretch == 0;
     pass->region = pass->plan->is_across ? (Region){start, pass->lane, {span, pass->width}}
                                          : (Region){pass->lane, start, {pass->width, span}};
 }
@@ -83,6 +87,12 @@ static Plane read_chunk(const Pass *pass) {
     Plane x = chunk_plane(pass, pass->plan->x);
     formula_read(&pass->job->prologue, pass->worker, &pass->region, x);
     return x;
+}
+
+// The same, but not to be written to.
+static Plane view_chunk(const Pass *pass) {
+    Plane x = formula_find(&pass->job->prologue, pass->worker, &pass->region);
+    return x.data ? x : read_chunk(pass);
 }
 
 // Folds the far half of the chunk onto the near one until one number is left, which keeps sums
@@ -105,40 +115,50 @@ static void fold_by_halves(const Pass *pass, MapFunction function, Plane x, Plan
                (Extent){1, pass->width});
 }
 
+static bool has_float_rows(const RowsPlan *plan) {
+    return plan->class == CLASS_F32 && !plan->is_across;
+}
+
 static void fold_chunk(const Pass *pass, MapFunction function, Plane x, Plane out) {
-    const Isa *isa = pass->job->isa;
-    if (pass->plan->class == CLASS_F32 && !pass->plan->is_across &&
-        (function == MAP_ADD || function == MAP_MAX)) {
-        MapLoop loop = function == MAP_ADD ? isa->row_sums : isa->row_maxima;
+    MapLoop loop = pass->job->isa->row_folds[function];
+    if (loop && has_float_rows(pass->plan)) {
         loop(&(Mapping){.out = out, .in = {x}, .extent = pass->region.extent});
     } else {
         fold_by_halves(pass, function, x, out);
     }
 }
 
-// Combines this chunk with those before it. Float32 sums of several chunks are kept in float64.
-static void accumulate(const Pass *pass, MapFunction function, Plane x, Plane total) {
+// Combines a part with those before it, of which the first is in `total` already. Float32 sums of
+// several are kept in float64.
+static void combine(const Pass *pass, MapFunction function, Plane part, Plane total) {
     const RowsPlan *plan = pass->plan;
-    Plane part = pass->start == 0 ? total : lanes_plane(pass, plan->part);
-    fold_chunk(pass, function, x, part);
     if (function == MAP_ADD && plan->class == CLASS_F32 && !is_one_chunk(pass)) {
         Plane wide_total = lanes_plane(pass, plan->wide_total);
-        Plane wide_part = pass->start == 0 ? wide_total : lanes_plane(pass, plan->wide_part);
+        Plane wide_part = pass->is_first ? wide_total : lanes_plane(pass, plan->wide_part);
         cast_lanes(pass, wide_part, CLASS_F64, part, CLASS_F32);
-        if (pass->start > 0) {
+        if (!pass->is_first) {
             plane_apply(pass->job->isa, MAP_ADD, CLASS_F64, wide_total, wide_total, wide_part,
                         (Extent){1, pass->width});
             cast_lanes(pass, total, CLASS_F32, wide_total, CLASS_F64);
         }
-    } else if (pass->start > 0) {
+    } else if (!pass->is_first) {
         on_lanes(pass, function, total, total, part);
     }
 }
 
-static void fold_input(Pass *pass, MapFunction function, Plane total) {
-    for (int64_t start = 0; start < pass->plan->length; start += pass->plan->span) {
+static void accumulate(const Pass *pass, MapFunction function, Plane x, Plane total) {
+    Plane part = pass->is_first ? total : lanes_plane(pass, pass->plan->part);
+    fold_chunk(pass, function, x, part);
+    combine(pass, function, part, total);
+}
+
+// Folds the stretch that begins at `from`.
+static void fold_input(Pass *pass, MapFunction function, int64_t from, Plane total) {
+    int64_t end = min_i64(from + pass->plan->stretch, pass->plan->length);
+    for (int64_t start = from; start < end; start += pass->plan->span) {
         move_to(pass, start);
-        accumulate(pass, function, read_chunk(pass), total);
+        bool is_kept = pass->job->kernel->primitive != PRIM_REDUCE; // for the next pass
+        accumulate(pass, function, is_kept ? read_chunk(pass) : view_chunk(pass), total);
     }
 }
 
@@ -152,11 +172,42 @@ static Pass start_pass(const Job *job, Worker *worker, int64_t index) {
                   .width = min_i64(plan->width, plan->lanes - lane)};
 }
 
+static Plane stretch_result(const Pass *pass, int64_t stretch) {
+    const RowsPlan *plan = pass->plan;
+    return dense_plane(element_at(pass->worker->common + plan->results,
+                                  stretch * round_up(plan->lanes, LANE_STEP) + pass->lane,
+                                  class_size(plan->class)),
+                       pass->width);
+}
+
+static void write_totals(const Pass *pass, Plane total) {
+    formula_write(&pass->job->epilogue, pass->worker, &(Region){0, pass->lane, {1, pass->width}},
+                  total);
+}
+
 static void run_reduce(const Job *job, Worker *worker, int64_t index) {
-    Pass pass = start_pass(job, worker, index);
-    Plane total = lanes_plane(&pass, pass.plan->total);
-    fold_input(&pass, reduction_function(job->kernel->attributes.rows.reduction), total);
-    formula_write(&job->epilogue, worker, &(Region){0, pass.lane, {1, pass.width}}, total);
+    const RowsPlan *plan = job->plan;
+    int64_t stretch = index % plan->stretches;
+    Pass pass = start_pass(job, worker, index / plan->stretches);
+    Plane total = job->conclude ? stretch_result(&pass, stretch) : lanes_plane(&pass, plan->total);
+    fold_input(&pass, reduction_function(job->kernel->attributes.rows.reduction),
+               stretch * plan->stretch, total);
+    if (!job->conclude) {
+        write_totals(&pass, total);
+    }
+}
+
+static void combine_stretches(const Job *job, Worker *worker) {
+    const RowsPlan *plan = job->plan;
+    for (int64_t index = 0; index * plan->width < plan->lanes; index++) {
+        Pass pass = start_pass(job, worker, index);
+        for (int64_t stretch = 0; stretch < plan->stretches; stretch++) {
+            pass.is_first = stretch == 0;
+            combine(&pass, reduction_function(job->kernel->attributes.rows.reduction),
+                    stretch_result(&pass, stretch), stretch_result(&pass, 0));
+        }
+        write_totals(&pass, stretch_result(&pass, 0));
+    }
 }
 
 // ---- Softmax and normalise both subtract a centre, add up terms of the rest, and rescale.
@@ -171,7 +222,7 @@ static bool has_centre(const Job *job) {
 
 static void find_centre(Pass *pass) {
     Plane centre = lanes_plane(pass, pass->plan->centre);
-    fold_input(pass, is_softmax(pass->job) ? MAP_MAX : MAP_ADD, centre);
+    fold_input(pass, is_softmax(pass->job) ? MAP_MAX : MAP_ADD, 0, centre);
     if (!is_softmax(pass->job)) {
         Number length = real_number(pass, (double)pass->plan->length);
         on_lanes(pass, MAP_DIV, centre, centre, uniform_plane(&length));
@@ -229,6 +280,14 @@ static void run_rescale(const Job *job, Worker *worker, int64_t index) {
         on_chunk(&pass, is_log ? MAP_SUB : MAP_MUL, y, y, spread_plane(&pass, plan->total));
         formula_write(&job->epilogue, worker, &pass.region, y);
     }
+}
+
+static void run_normalise(const Job *job, Worker *worker, int64_t index) {
+    Pass pass = start_pass(job, worker, index);
+    move_to(&pass, 0);
+    Plane y = chunk_plane(&pass, pass.plan->x);
+    job->isa->normalise(y, view_chunk(&pass), pass.region.extent, &job->kernel->attributes.rows);
+    formula_write(&job->epilogue, worker, &pass.region, y);
 }
 
 // ---- Planning
@@ -295,6 +354,7 @@ static void sort_axes(const Job *job, RowsPlan *plan, AxisList *kept, AxisList *
 
 static void size_chunks(Job *job, RowsPlan *plan) {
     plan->width = max_i64(CHUNK_ELEMENTS / plan->length, 1);
+    plan->width = min_i64(plan->width, ceil_div(plan->lanes, job->threads));
     if (plan->is_across) {
         plan->width = max_i64(round_up(plan->width, LANE_STEP), FEWEST_LANES_ACROSS);
     }
@@ -314,6 +374,24 @@ static void size_chunks(Job *job, RowsPlan *plan) {
     }
 }
 
+static void plan_tasks(Job *job, RowsPlan *plan) {
+    int64_t blocks = ceil_div(plan->lanes, plan->width);
+    bool reduces = job->kernel->primitive == PRIM_REDUCE;
+    int64_t chunks = ceil_div(plan->length, plan->span);
+    plan->stretch = ceil_div(chunks, reduces ? ceil_div(FEWEST_TASKS, blocks) : 1) * plan->span;
+    plan->stretches = ceil_div(plan->length, plan->stretch);
+    if (plan->stretches > 1) {
+        plan->results = job_reserve(job, plan->stretches * round_up(plan->lanes, LANE_STEP),
+                                    class_size(plan->class));
+        job->conclude = combine_stretches;
+    }
+    job->task = reduces ? run_reduce : run_rescale;
+    if (job->kernel->primitive == PRIM_NORMALISE && chunks == 1 && has_float_rows(plan)) {
+        job->task = run_normalise;
+    }
+    job->task_count = blocks * plan->stretches;
+}
+
 bool plan_rows(Job *job) {
     RowsPlan *plan = job_new_plan(job, sizeof *plan);
     if (!plan) {
@@ -325,8 +403,7 @@ bool plan_rows(Job *job) {
     sort_axes(job, plan, &kept, &reduced);
     size_chunks(job, plan);
     bool reduces = job->kernel->primitive == PRIM_REDUCE;
-    job->task = reduces ? run_reduce : run_rescale;
-    job->task_count = ceil_div(plan->lanes, plan->width);
+    plan_tasks(job, plan);
     job->work = (double)plan->lanes * (double)plan->length * (reduces ? 1 : SHORT_RUN);
 
     const AxisList *rows = plan->is_across ? &reduced : &kept;

@@ -112,11 +112,31 @@ static int64_t fetch_input(const Job *job, Worker *worker, const Box *box, int64
     return layout->merged;
 }
 
+static const void *box_weights(const Job *job, const Worker *worker, const Box *box) {
+    const WindowPlan *plan = job->plan;
+    int64_t column = box->group * round_up(plan->columns, job->isa->panel_columns) + box->column;
+    return job->kernel->primitive == PRIM_CONV
+               ? element_at(input_start(job, worker, 1), column * plan->taps * plan->channels,
+                            plan->size)
+               : NULL;
+}
+
+// Those of the following task, which the same thread is likely to run, unless they are the same.
+static const void *next_weights(const Job *job, const Worker *worker, int64_t index,
+                                const void *weights) {
+    const WindowPlan *plan = job->plan;
+    if (plan->kind != PRODUCT_DENSE || plan->across == 1 || index + 1 == job->task_count) {
+        return NULL;
+    }
+    Box next = task_box(plan, index + 1);
+    return box_weights(job, worker, &next) == weights ? NULL : box_weights(job, worker, &next);
+}
+
 static void run_window(const Job *job, Worker *worker, int64_t index) {
     const WindowPlan *plan = job->plan;
     Box box = task_box(plan, index);
     int64_t width = job->isa->panel_columns;
-    int64_t first_column = box.group * round_up(plan->columns, width) + box.column;
+    const void *weights = box_weights(job, worker, &box);
     Plane sums = dense_plane(scratch_at(worker, plan->sums), plan->block.columns);
     for (int64_t k = 0; k < plan->channels; k += plan->depth) {
         int64_t depth = min_i64(plan->depth, plan->channels - k);
@@ -128,11 +148,10 @@ static void run_window(const Job *job, Worker *worker, int64_t index) {
                 : fetch_input(job, worker, &box, box.column, box.region.extent.columns, &product);
         product.depth = depth * merged;
         product.tap_stride = plan->channels * width * merged;
-        if (job->kernel->primitive == PRIM_CONV) {
-            int64_t offset = first_column * plan->taps * plan->channels + k * width;
-            Elements weights = input_matrix(job, worker, 1, offset);
-            product.b = elements_plane(&weights).data;
-            product.next_b = is_last ? NULL : element_at(product.b, depth * width, plan->size);
+        if (weights) {
+            product.b = element_at(weights, k * width, plan->size);
+            product.next = is_last ? next_weights(job, worker, index, weights)
+                                   : element_at(product.b, depth * width, plan->size);
         }
         product_run(job, worker, &product, &box.region, sums, k == 0, is_last);
     }
@@ -202,7 +221,8 @@ static void plan_blocks(Job *job, WindowPlan *plan) {
     Extent whole = {results / (plan->groups * plan->columns), plan->columns};
     Extent limit =
         is_dense ? (Extent){BLOCK_ROWS, BLOCK_COLUMNS} : (Extent){SLIDING_ROWS, SLIDING_COLUMNS};
-    Extent block = product_block(job, plan->groups, whole, limit);
+    Extent block =
+        grid_cut(job, plan->groups, whole, (Cutting){limit, STRIP_ROWS, FETCHING_ROWS}).block;
     plan->block.columns = block.columns;
     plan->across = ceil_div(plan->columns, block.columns);
     plan->depth =
@@ -254,9 +274,8 @@ static bool can_read_in_place(const Job *job, const WindowPlan *plan) {
 }
 
 bool plan_window(Job *job) {
-    AxisList rows = axis_range(1, job->kernel->epilogue.domain.rank);
+    AxisList rows = axis_all_but(job->kernel->epilogue.domain.rank, 1);
     AxisList columns = axis_range(1, 2);
-    rows.axes[0] = 0;
     WindowPlan *plan = job_new_plan(job, sizeof *plan);
     if (!plan || !job_formula(job, &job->epilogue, &rows, &columns)) {
         return false;

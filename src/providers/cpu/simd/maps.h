@@ -104,9 +104,12 @@ ALWAYS_INLINE Ints truncate_to_ints(Vector x) {
 #define FLOAT_LOOP(FUNCTION, arity, result) MAP_LOOP(float_##FUNCTION, arity, result)
 #define WORD_LOOP(FUNCTION, arity, result) MAP_LOOP(word_##FUNCTION, arity, result)
 #define INT_LOOP(FUNCTION, arity, result) MAP_LOOP(int_##FUNCTION, arity, result)
+#define IDIOM_LOOP(NAME, arity, result) MAP_LOOP(idiom_##NAME, arity, result)
+IDIOMS(IDIOM_LOOP)
 FLOAT_MAPS(FLOAT_LOOP)
 WORD_MAPS(WORD_LOOP)
 INT_MAPS(INT_LOOP)
+MAP_LOOP(word_multiply_add, 3, ((Words)a * (Words)b + (Words)c))
 MAP_LOOP(copy_words, 1, a)
 MAP_LOOP(cast_float_to_int, 1, truncate_to_ints(a))
 MAP_LOOP(cast_int_to_float, 1, __builtin_convertvector((Ints)a, Vector))
@@ -150,6 +153,46 @@ static void row_sums(const Mapping *mapping) {
 
 static void row_maxima(const Mapping *mapping) {
     fold_rows(mapping, -INFINITY, larger);
+}
+
+static void row_minima(const Mapping *mapping) {
+    fold_rows(mapping, INFINITY, smaller);
+}
+
+// Writes x - centre, and returns the sum of its squares.
+ALWAYS_INLINE float centre_row(float *out, const float *x, int64_t count, float centre) {
+    enum { CHAINS = 4, STRIDE = CHAINS * LANES };
+    Vector sums[CHAINS] = {0};
+    int64_t at = 0;
+    for (; at + STRIDE <= count; at += STRIDE) {
+        UNROLLED for (int64_t chain = 0; chain < CHAINS; chain++) {
+            Vector rest = load(x + at + chain * LANES) - centre;
+            store(out + at + chain * LANES, rest);
+            sums[chain] = multiply_add(rest, rest, sums[chain]);
+        }
+    }
+    Vector sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (; at < count; at += LANES) {
+        int64_t left = count - at < LANES ? count - at : LANES;
+        Vector rest = (Vector)((Ints)(load_some(x + at, left) - centre) & first_lanes(left));
+        store_some(out + at, rest, left);
+        sum = multiply_add(rest, rest, sum);
+    }
+    return fold_lanes(sum, plus);
+}
+
+static void normalise_rows(Plane out, Plane in, Extent extent, const Rows *how) {
+    float length = (float)extent.columns;
+    for (int64_t row = 0; row < extent.rows; row++) {
+        const float *x = (const float *)in.data + row * in.row_stride;
+        float *y = (float *)out.data + row * out.row_stride;
+        float mean = how->is_centred ? fold_row(x, extent.columns, 0, plus) / length : 0;
+        float variance = centre_row(y, x, extent.columns, mean) / length;
+        float scale = 1 / square_root(splat(variance + how->epsilon))[0];
+        Mapping scaling = {
+            .out = {y, 0, 1}, .in = {{y, 0, 1}, {&scale, 0, 0}}, .extent = {1, extent.columns}};
+        map_row(&scaling, 0, 2, float_MUL_lanes);
+    }
 }
 
 // The maximum skips NaNs, which reach the sum all the same.

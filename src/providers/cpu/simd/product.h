@@ -1,39 +1,31 @@
-// The float32 micro-kernels of a Product. Each keeps a tile of sums in registers: up to STRIP_ROWS
-// rows by PANEL_VECTORS vectors. The tile's size is a constant in every copy.
+// The float32 micro-kernels of a Product.
 #ifndef TENON_PROVIDERS_CPU_SIMD_PRODUCT_H
 #define TENON_PROVIDERS_CPU_SIMD_PRODUCT_H
 
-#include "base/memory.h"
-#include "providers/cpu/simd/vector.h"
+#include "providers/cpu/simd/tiles.h"
 
-enum { PANEL = PANEL_VECTORS * LANES, LINE_FLOATS = 16, DEPTH_UNROLL = 4 };
+enum { DEPTH_UNROLL = 4 };
 
-// Each strip fetches a part of the next panel into the cache, and this many of them fetch it all.
-enum { FETCHING_STRIPS = 4 };
-enum { FETCH_STEP = DEPTH_UNROLL * PANEL / FETCHING_STRIPS };
+// Prefetches in each unrolled step. At a line apiece, four strips would fetch a whole panel.
+enum { FETCHES = PANEL < LINE_FLOATS ? 1 : PANEL / LINE_FLOATS };
 
 typedef struct Tile {
     int64_t row;
     int64_t column;
     const float *b;
-    const float *ahead; // only ever prefetched
+    const char *ahead; // only ever prefetched
+    int64_t ahead_step;
 } Tile;
 
 typedef Vector Sums[STRIP_ROWS][PANEL_VECTORS];
-
-#define EACH_ROW UNROLLED for (int64_t r = 0; r < rows; r++)
-#define EACH_VECTOR UNROLLED for (int64_t v = 0; v < vectors; v++)
 
 ALWAYS_INLINE Vector leak(Vector x, Vector slope) {
     return choose(x < 0.0F, x * slope, x);
 }
 
-// Finishes and stores up to a vector of one row.
-static void finish_some(const Product *product, int64_t row, int64_t column, const Vector *sum) {
-    const Finish *finish = &product->finish;
-    int64_t left = product->extent.columns - column;
-    int64_t count = left < LANES ? left : LANES;
-    Vector x = *sum;
+// Finishes `count` lanes of one row.
+ALWAYS_INLINE Vector finished(const Finish *finish, int64_t row, int64_t column, int64_t count,
+                              Vector x) {
     if (finish->bias) {
         x += load_some(finish->bias + column, count);
     }
@@ -46,7 +38,13 @@ static void finish_some(const Product *product, int64_t row, int64_t column, con
     if (finish->clamps) {
         x = at_most(at_least(x, splat(finish->low)), splat(finish->high));
     }
-    store_some((float *)product->out + row * product->out_stride + column, x, count);
+    return x;
+}
+
+static void finish_some(const Product *product, int64_t row, int64_t column, const Vector *sum) {
+    int64_t count = min_i64(product->extent.columns - column, LANES);
+    store_some((float *)product->out + row * product->out_stride + column,
+               finished(&product->finish, row, column, count, *sum), count);
 }
 
 ALWAYS_INLINE void finish_whole(const Product *product, const Tile *tile, Sums sums, int rows,
@@ -158,14 +156,17 @@ ALWAYS_INLINE void dense_tap(const Product *product, const Tile *tile, int64_t t
 ALWAYS_INLINE void dense_tap(const Product *product, const Tile *tile, int64_t tap, Sums sums,
                              Sums others, const float *const *a, int rows, int vectors) {
     const float *b = tile->b + tap * product->tap_stride;
-    const float *ahead = tile->ahead + tap * product->tap_stride;
+    const char *ahead = tile->ahead + tap * product->tap_stride * (int64_t)sizeof(float);
+    int64_t ahead_step = tile->ahead_step;
     int64_t k = product->taps[tap];
     int64_t end = k + product->depth;
-    for (; k + DEPTH_UNROLL <= end; k += DEPTH_UNROLL, ahead += FETCH_STEP) {
-        UNROLLED for (int line = 0; line < FETCH_STEP; line += LINE_FLOATS) {
-            __builtin_prefetch(ahead + line, 0, 2);
-        }
+    for (; k + DEPTH_UNROLL <= end; k += DEPTH_UNROLL) {
         UNROLLED for (int i = 0; i < DEPTH_UNROLL; i++, b += PANEL) {
+            if (i < FETCHES) {
+                __builtin_prefetch(ahead, 0, 2);
+                ahead += ahead_step;
+                KEEP_STEPPING(ahead);
+            }
             dense_step(i % 2 ? others : sums, a, k + i, b, rows, vectors);
         }
     }
@@ -237,68 +238,69 @@ ALWAYS_INLINE void sliding_tile(const Product *product, const Tile *tile, int ro
 
 typedef void (*TileKernel)(const Product *product, const Tile *tile);
 
-#define FOR_FIVE_ROWS(X, kind, vectors)                                                            \
-    X(kind, 1, vectors)                                                                            \
-    X(kind, 2, vectors) X(kind, 3, vectors) X(kind, 4, vectors) X(kind, 5, vectors)
-#ifdef __wasm__
-#define FOR_ROWS FOR_FIVE_ROWS
-#else
-#define FOR_ROWS(X, kind, vectors) FOR_FIVE_ROWS(X, kind, vectors) X(kind, 6, vectors)
-#endif
-#if PANEL_VECTORS == 4
-#define FOR_TILES(X, kind)                                                                         \
-    FOR_ROWS(X, kind, 1) FOR_ROWS(X, kind, 2) FOR_ROWS(X, kind, 3) FOR_ROWS(X, kind, 4)
-#else
-#define FOR_TILES(X, kind) FOR_ROWS(X, kind, 1) FOR_ROWS(X, kind, 2)
-#endif
-
 #define DEFINE_TILE(kind, rows, vectors)                                                           \
     static void kind##_##rows##_##vectors(const Product *product, const Tile *tile) {              \
         kind##_tile(product, tile, rows, vectors);                                                 \
     }
-#define LIST_TILE(kind, rows, vectors) [(vectors) - 1][(rows) - 1] = kind##_##rows##_##vectors,
 
 FOR_TILES(DEFINE_TILE, dense)
 FOR_TILES(DEFINE_TILE, sliding)
 static const TileKernel dense_tiles[PANEL_VECTORS][STRIP_ROWS] = {FOR_TILES(LIST_TILE, dense)};
 static const TileKernel sliding_tiles[PANEL_VECTORS][STRIP_ROWS] = {FOR_TILES(LIST_TILE, sliding)};
 
-// The last two strips share their rows evenly, since a thin one leaves the multipliers idle.
-ALWAYS_INLINE int64_t strip_height(int64_t left) {
-    if (left >= 2 * (int64_t)STRIP_ROWS) {
-        return STRIP_ROWS;
-    }
-    return left > STRIP_ROWS ? (left + 1) / 2 : left;
-}
-
 ALWAYS_INLINE int64_t vectors_from(const Product *product, int64_t column) {
-    int64_t left = product->extent.columns - column;
-    return left < PANEL ? (left + LANES - 1) / LANES : PANEL_VECTORS;
+    return panel_vectors(product->extent.columns - column);
 }
 
-// A panel stays in the first cache while the rows stream past it.
-static void dense_product(const Product *product) {
-    int64_t share = product->depth / DEPTH_UNROLL * FETCH_STEP;
-    Tile tile = {.b = product->b};
-    for (; tile.column < product->extent.columns; tile.column += PANEL) {
-        const TileKernel *kernels = dense_tiles[vectors_from(product, tile.column) - 1];
-        bool is_last = tile.column + PANEL >= product->extent.columns;
-        const float *next = is_last ? product->next_b : tile.b + product->panel_stride;
-        tile.row = 0;
-        for (int64_t strip = 0; tile.row < product->extent.rows; strip++) {
-            int64_t height = strip_height(product->extent.rows - tile.row);
-            tile.ahead = next && strip < FETCHING_STRIPS ? next + strip * share : tile.b;
-            kernels[height - 1](product, &tile);
-            tile.row += height;
+// What a tile will need only at its end can come while it sums.
+ALWAYS_INLINE void fetch_ends(const Product *product, const Tile *tile, int64_t rows) {
+    const Finish *finish = &product->finish;
+    int64_t end = min_i64(product->extent.columns, tile->column + PANEL);
+    for (int64_t row = tile->row; row < tile->row + rows; row++) {
+        for (int64_t column = tile->column; column < end; column += LINE_FLOATS) {
+            __builtin_prefetch((float *)product->out + row * product->out_stride + column, 1);
+            if (finish->residual) {
+                __builtin_prefetch(finish->residual + row * finish->residual_stride + column, 0, 2);
+            }
         }
-        tile.b = next;
     }
+}
+
+// The strips pass over one panel, and share the fetching of what comes next evenly: in a burst it
+// would outrun the memory, and stall them.
+static void dense_panel(const Product *product, Tile *tile, const void *next, int64_t next_count) {
+    const TileKernel *kernels = dense_tiles[vectors_from(product, tile->column) - 1];
+    int64_t fetches = product->depth / DEPTH_UNROLL * FETCHES;
+    int64_t total = max_i64(fetches * ceil_div(product->extent.rows, STRIP_ROWS), 1);
+    tile->ahead = next ? next : tile->b;
+    tile->ahead_step =
+        next ? min_i64(ceil_div(next_count * (int64_t)sizeof(float), total), LINE_BYTES) : 0;
+    for (tile->row = 0; tile->row < product->extent.rows;) {
+        int64_t height = strip_height(product->extent.rows - tile->row, STRIP_ROWS);
+        if (product->is_out_cold) {
+            fetch_ends(product, tile, height);
+        }
+        kernels[height - 1](product, tile);
+        tile->row += height;
+        tile->ahead += fetches * tile->ahead_step;
+    }
+}
+
+static void dense_product(const Product *product) {
+    int64_t panel_count = product->depth * PANEL;
+    Tile tile = {.b = product->b};
+    for (; tile.column + PANEL < product->extent.columns; tile.column += PANEL) {
+        dense_panel(product, &tile, tile.b + product->panel_stride, panel_count);
+        tile.b += product->panel_stride;
+    }
+    dense_panel(product, &tile, product->next,
+                product->next_count ? product->next_count : panel_count);
 }
 
 static void sliding_product(const Product *product) {
     Tile tile = {0};
     while (tile.row < product->extent.rows) {
-        int64_t height = strip_height(product->extent.rows - tile.row);
+        int64_t height = strip_height(product->extent.rows - tile.row, STRIP_ROWS);
         for (tile.column = 0; tile.column < product->extent.columns; tile.column += PANEL) {
             if (product->b) {
                 tile.b = (const float *)product->b + tile.column / PANEL * product->panel_stride;

@@ -25,8 +25,16 @@ ALWAYS_INLINE Vector polynomial(Vector x, const float *terms, size_t count) {
 }
 
 ALWAYS_INLINE Vector vector_round(Vector x) {
+#if LANES == 16
+    return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#elif LANES == 8
+    return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#elif defined(__aarch64__)
+    return vrndnq_f32(x);
+#else
     Vector size = magnitude(x);
     return choose(size < WHOLE_FROM, with_sign((size + WHOLE_FROM) - WHOLE_FROM, x), x);
+#endif
 }
 
 ALWAYS_INLINE Vector vector_floor(Vector x) {
@@ -58,10 +66,25 @@ ALWAYS_INLINE Vector exp_in_range(Vector x) {
     return fraction * power_of_two(power);
 }
 
+// Only for x whose result is a normal number, or NaN.
+ALWAYS_INLINE Vector exp2_in_range(Vector x) {
+    static const float terms[] = {// 2^r for |r| <= 1 / 2
+                                  0.00132647352F, 0.00967151753F, 0.0555073377F,
+                                  0.24022242F,    0.693146978F,   1.0F};
+#if LANES == 16
+    Vector whole = vector_round(x);
+    return _mm512_scalef_ps(POLYNOMIAL(x - whole, terms), whole);
+#else
+    const Vector shifter = splat(1.5F * WHOLE_FROM + EXPONENT_BIAS);
+    Vector shifted = x + shifter;
+    return POLYNOMIAL(x - (shifted - shifter), terms) * (Vector)((Words)shifted << MANTISSA_BITS);
+#endif
+}
+
 // For x <= 0. Results so small that products with them would be subnormal, and slow, become 0.
 ALWAYS_INLINE Vector exp_of_negative(Vector x) {
     const Vector lowest = splat(-80.0F);
-    return (Vector)((Ints)exp_in_range(at_least(x, lowest)) & ~(x < lowest));
+    return zero_below(exp2_in_range(at_least(x, lowest) * LOG2_E), x, lowest);
 }
 
 ALWAYS_INLINE Vector vector_exp(Vector x) {
@@ -103,6 +126,17 @@ ALWAYS_INLINE Vector vector_erf(Vector x) {
     Vector small = multiply_add(POLYNOMIAL(size * size, near), size, size);
     Vector large = 1.0F - exp_in_range(POLYNOMIAL(size - 1.0F, far));
     return with_sign(choose(size < 1.0F, small, large), x);
+}
+
+// x times the normal distribution's share below it, which is right to 1e-7.
+ALWAYS_INLINE Vector vector_gelu(Vector x) {
+    static const float terms[] = {
+        // log2 of the share beyond x, for 0 <= x <= saturates
+        5.83184419e-06F, -3.01187556e-05F, -0.000502052775F, 0.0075189271F,
+        -0.052791249F,   -0.459120035F,    -1.15111387F,     -1.0F};
+    const float saturates = 6.0F;
+    Vector tail = exp2_in_range(POLYNOMIAL(at_most(magnitude(x), splat(saturates)), terms));
+    return x * choose(x < 0.0F, zero_below(tail, x, splat(-saturates)), 1.0F - tail);
 }
 
 // With x = (1 + f) 2^power and s = f / (2 + f), log(1 + f) = 2 atanh(s) = f - s (f - series).

@@ -1,10 +1,13 @@
-// Defines ISA_TABLE, named ISA_NAME, for vectors of LANES and panels of PANEL_VECTORS.
+// Defines ISA_TABLE and BYTE_TABLE, for vectors of LANES and panels of PANEL_VECTORS.
 #ifndef TENON_PROVIDERS_CPU_SIMD_TABLE_H
 #define TENON_PROVIDERS_CPU_SIMD_TABLE_H
 
+#include "providers/cpu/simd/bytes.h"
+#include "providers/cpu/simd/codes.h"
 #include "providers/cpu/simd/convert.h"
 #include "providers/cpu/simd/maps.h"
 #include "providers/cpu/simd/product.h"
+#include "providers/cpu/simd/winograd.h"
 
 #ifdef __wasm_simd128__
 #include "providers/cpu/simd/product_pairs.h"
@@ -15,10 +18,10 @@
 
 #define FLOAT_ENTRY(FUNCTION, arity, result) [MAP_##FUNCTION] = float_##FUNCTION,
 #define WORD_ENTRY(FUNCTION, arity, result) [MAP_##FUNCTION] = word_##FUNCTION,
+#define IDIOM_ENTRY(NAME, arity, result) [IDIOM_##NAME] = idiom_##NAME,
 #define INT_ENTRY(FUNCTION, arity, result) [MAP_##FUNCTION] = int_##FUNCTION,
 
 const Isa ISA_TABLE = {
-    .name = ISA_NAME,
     .lanes = LANES,
     .panel_columns = PANEL,
     .maps = {[CLASS_F32] = {[MAP_WHERE] = word_WHERE, FLOAT_MAPS(FLOAT_ENTRY)},
@@ -27,6 +30,7 @@ const Isa ISA_TABLE = {
     .casts = {[CLASS_F32] = {[CLASS_I32] = cast_float_to_int},
               [CLASS_I32] = {[CLASS_F32] = cast_int_to_float, [CLASS_U32] = copy_words},
               [CLASS_U32] = {[CLASS_F32] = cast_word_to_float, [CLASS_I32] = copy_words}},
+    .idioms = {IDIOMS(IDIOM_ENTRY)},
     .copy_words = copy_words,
     .loads = {[TENON_UINT8] = load_uint8,
               [TENON_INT8] = load_int8,
@@ -42,12 +46,17 @@ const Isa ISA_TABLE = {
                [TENON_INT16] = store_halves,
                [TENON_FLOAT16] = store_float16,
                [TENON_BFLOAT16] = store_bfloat16},
-    .row_sums = row_sums,
-    .row_maxima = row_maxima,
+    .row_folds = {[MAP_ADD] = row_sums, [MAP_MIN] = row_minima, [MAP_MAX] = row_maxima},
     .product = any_product,
     .dense_products = {[CLASS_F64] = double_product,
                        [CLASS_I32] = WORD_PRODUCT,
                        [CLASS_U32] = WORD_PRODUCT},
+    .word_multiply_add = word_multiply_add,
+    .decode_panel = decode_panel,
+    .coded_row = coded_row,
+    .to_points = to_points,
+    .to_pixels = to_pixels,
+    .normalise = normalise_rows,
     .exponentiate = exponentiate,
 };
 

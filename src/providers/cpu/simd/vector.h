@@ -31,6 +31,9 @@
 #define HIDE_ORIGIN(pointer) (void)(pointer)
 #endif
 
+// Has a pointer advanced step by step, where the compiler would keep each step's offset in memory.
+#define KEEP_STEPPING(pointer) __asm__("" : "+r"(pointer)) // NOLINT(portability-no-assembler)
+
 typedef float Vector __attribute__((vector_size(LANES * 4)));
 typedef int32_t Ints __attribute__((vector_size(LANES * 4))); // also masks: all ones, or zero
 typedef uint32_t Words __attribute__((vector_size(LANES * 4)));
@@ -104,6 +107,15 @@ ALWAYS_INLINE Vector choose(Ints mask, Vector yes, Vector no) {
     return _mm256_blendv_ps(no, yes, (Vector)mask);
 #else
     return (Vector)((mask & (Ints)yes) | (~mask & (Ints)no));
+#endif
+}
+
+// `value`, but 0 where x < limit.
+ALWAYS_INLINE Vector zero_below(Vector value, Vector x, Vector limit) {
+#if LANES == 16
+    return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(x, limit, _CMP_NLT_UQ), value);
+#else
+    return (Vector)((Ints)value & ~(x < limit));
 #endif
 }
 

@@ -1,0 +1,11 @@
+// Chooses the SIMD loops.
+#ifndef TENON_PROVIDERS_CPU_ISA_H
+#define TENON_PROVIDERS_CPU_ISA_H
+
+#include "base/error.h"
+#include "providers/cpu/loops.h"
+
+// The set of this name, which need not end in a zero. With NULL, the best that the processor has.
+Status isa_choose(const char *name, size_t length, Isa *isa);
+
+#endif

@@ -1,0 +1,131 @@
+// Products with weights that stay in 4 or 8 bits: see CodePanels.
+#ifndef TENON_PROVIDERS_CPU_SIMD_CODES_H
+#define TENON_PROVIDERS_CPU_SIMD_CODES_H
+
+#include "providers/cpu/simd/maps.h"
+#include "providers/cpu/simd/tiles.h"
+
+enum { WORD_BITS = 32, HALF_WORD_BITS = 16, STREAM_AHEAD_WORDS = 1024 };
+
+ALWAYS_INLINE Vector to_floats(Words x) {
+    return __builtin_convertvector((Ints)x, Vector);
+}
+
+ALWAYS_INLINE Vector zero_points(const CodePanels *codes, const float *scales, int bits) {
+    return codes->has_zero_points ? load(scales + PANEL) : splat((float)(1 << (bits - 1)));
+}
+
+ALWAYS_INLINE const float *scales_of(const CodePanels *codes, int64_t panel, int64_t block) {
+    int64_t blocks = codes->depth / codes->block;
+    return codes->parameters + (panel * blocks + block) * (1 + codes->has_zero_points) * PANEL;
+}
+
+ALWAYS_INLINE void decode_as(const CodePanels *codes, int64_t panel, int64_t from, int64_t count,
+                             float *out, int bits) {
+    const int vectors = PANEL_VECTORS;
+    const int fields = WORD_BITS / bits;
+    const uint32_t *words = codes->words + (panel * codes->depth + from) / fields * PANEL;
+    for (int64_t k = from; k < from + count;) {
+        int64_t block = k / codes->block;
+        const float *scales = scales_of(codes, panel, block);
+        int64_t end = min_i64((block + 1) * codes->block, from + count);
+        for (; k < end; k += fields, words += PANEL, out += (int64_t)fields * PANEL) {
+            EACH_VECTOR {
+                __builtin_prefetch(words + v * LANES + STREAM_AHEAD_WORDS, 0, 2);
+                Vector scale = load(scales + v * LANES);
+                Vector zero = zero_points(codes, scales + v * LANES, bits);
+                Words word = (Words)load(words + v * LANES);
+                UNROLLED for (int64_t field = 0; field < fields; field++, word >>= bits) {
+                    Vector code = to_floats(word & ((1U << bits) - 1));
+                    store(out + field * PANEL + v * LANES, (code - zero) * scale);
+                }
+            }
+        }
+    }
+}
+
+static void decode_panel(const CodePanels *codes, int64_t panel, int64_t from, int64_t count,
+                         float *out) {
+    const CodePanels local = *codes;
+    if (local.bits == 4) {
+        decode_as(&local, panel, from, count, out, 4);
+    } else {
+        decode_as(&local, panel, from, count, out, 8);
+    }
+}
+
+// A code is masked where it lies in its half of a word, which saves a shift and multiplies it by a
+// power of two. So the factor that it meets is divided by that beforehand.
+ALWAYS_INLINE void prepare_row(const CodePanels *codes, float *a, float *block_sums, int bits) {
+    Vector undo;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        undo[lane] = 1.0F / (float)(1 << (lane * bits % HALF_WORD_BITS));
+    }
+    for (int64_t k = 0; k < codes->depth; k += codes->block) {
+        *block_sums++ = fold_row(a + k, codes->block, 0, plus);
+    }
+    for (int64_t k = 0; k < codes->depth; k += LANES) {
+        store(a + k, load(a + k) * undo);
+    }
+}
+
+typedef Vector HalfSums[2][PANEL_VECTORS];
+
+ALWAYS_INLINE void add_words(HalfSums sums, const float *a, const uint32_t *words, int bits) {
+    const int vectors = PANEL_VECTORS;
+    const int fields = HALF_WORD_BITS / bits;
+    EACH_VECTOR {
+        __builtin_prefetch(words + v * LANES + STREAM_AHEAD_WORDS, 0, 2);
+        Words word = (Words)load(words + v * LANES);
+        UNROLLED for (int half = 0; half < 2; half++, word >>= HALF_WORD_BITS) {
+            UNROLLED for (int field = 0; field < fields; field++) {
+                Vector code = to_floats(word & (((1U << bits) - 1) << (field * bits)));
+                sums[half][v] = multiply_add(code, splat(a[half * fields + field]), sums[half][v]);
+            }
+        }
+    }
+}
+
+ALWAYS_INLINE void row_by_panel(const CodePanels *codes, const CodedRow *row, int64_t panel,
+                                float *out, int bits) {
+    const int vectors = PANEL_VECTORS;
+    const int fields = WORD_BITS / bits;
+    const uint32_t *words = codes->words + panel * codes->depth / fields * PANEL;
+    const float *scales = scales_of(codes, panel, 0);
+    const float *block_sum = row->block_sums;
+    Vector totals[PANEL_VECTORS] = {0};
+    for (const float *a = row->a; a < row->a + codes->depth; block_sum++) {
+        HalfSums sums = {0};
+        for (const float *end = a + codes->block; a < end; a += fields, words += PANEL) {
+            add_words(sums, a, words, bits);
+        }
+        EACH_VECTOR {
+            __builtin_prefetch(scales + v * LANES + STREAM_AHEAD_WORDS, 0, 2);
+            Vector centred = multiply_add(zero_points(codes, scales + v * LANES, bits),
+                                          splat(-*block_sum), sums[0][v] + sums[1][v]);
+            totals[v] = multiply_add(centred, load(scales + v * LANES), totals[v]);
+        }
+        scales += (int64_t)(1 + codes->has_zero_points) * PANEL;
+    }
+    EACH_VECTOR {
+        store(out + v * LANES, totals[v]);
+    }
+}
+
+ALWAYS_INLINE void coded_row_as(const CodePanels *codes, const CodedRow *row, int bits) {
+    prepare_row(codes, row->a, row->block_sums, bits);
+    for (int64_t at = 0; at < row->panel_count; at++) {
+        row_by_panel(codes, row, row->panel + at, row->out + at * PANEL, bits);
+    }
+}
+
+static void coded_row(const CodePanels *codes, const CodedRow *row) {
+    const CodePanels local = *codes;
+    if (local.bits == 4) {
+        coded_row_as(&local, row, 4);
+    } else {
+        coded_row_as(&local, row, 8);
+    }
+}
+
+#endif

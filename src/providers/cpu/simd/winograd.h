@@ -1,0 +1,172 @@
+// The transforms of Winograd's convolution, on a vector of channels at a time: see Transform.
+#ifndef TENON_PROVIDERS_CPU_SIMD_WINOGRAD_H
+#define TENON_PROVIDERS_CPU_SIMD_WINOGRAD_H
+
+#include "providers/cpu/simd/product.h"
+
+enum { WIDEST = LARGE_TILE + 2 };
+
+ALWAYS_INLINE Vector scaled_plus(float factor, Vector x, Vector y) {
+    return multiply_add(splat(factor), x, y);
+}
+
+// Along one axis: `side` + 2 pixels to as many points, which lie `step` apart.
+ALWAYS_INLINE void pixels_to_points(const Vector *x, Vector *y, int64_t step, int side) {
+    if (side == SMALL_TILE) {
+        y[0] = x[0] - x[2];
+        y[step] = x[1] + x[2];
+        y[2 * step] = x[2] - x[1];
+        y[3 * step] = x[3] - x[1];
+        return;
+    }
+    const float roots[] = {NEAR_ROOT, FAR_ROOT};
+    const float squares[] = {NEAR_ROOT * NEAR_ROOT, FAR_ROOT * FAR_ROOT};
+    UNROLLED for (int64_t i = 0; i < 2; i++) {
+        Vector even = scaled_plus(-squares[1 - i], x[2], x[4]);
+        Vector odd = scaled_plus(-squares[1 - i], x[1], x[3]);
+        y[(2 * i + 1) * step] = scaled_plus(roots[i], odd, even);
+        y[(2 * i + 2) * step] = scaled_plus(-roots[i], odd, even);
+        y[5 * i * step] = scaled_plus(squares[0] * squares[1], x[i],
+                                      scaled_plus(-squares[0] - squares[1], x[i + 2], x[i + 4]));
+    }
+}
+
+ALWAYS_INLINE void points_to_pixels(const Vector *x, Vector *y, int64_t step, int side) {
+    Vector near_sum = x[1] + x[2];
+    Vector near_gap = x[1] - x[2];
+    if (side == SMALL_TILE) {
+        y[0] = near_sum + x[0];
+        y[step] = near_gap + x[3];
+        return;
+    }
+    const float near = NEAR_ROOT;
+    const float far = FAR_ROOT;
+    Vector far_sum = x[3] + x[4];
+    Vector far_gap = x[3] - x[4];
+    y[0] = x[0] + near_sum + far_sum;
+    y[step] = scaled_plus(near, near_gap, far_gap * far);
+    y[2 * step] = scaled_plus(near * near, near_sum, far_sum * (far * far));
+    y[3 * step] =
+        scaled_plus(near * near * near, near_gap, scaled_plus(far * far * far, far_gap, x[5]));
+}
+
+ALWAYS_INLINE void tile_to_points(const Transform *transform, const float *pixels, float *points,
+                                  int side) {
+    const int count = side + 2;
+    Vector half[WIDEST][WIDEST];
+    Vector x[WIDEST];
+    UNROLLED for (int line = 0; line < count; line++, pixels += transform->line_stride) {
+        UNROLLED for (int i = 0; i < count; i++) {
+            x[i] = load(pixels + i * transform->pixel_stride);
+        }
+        pixels_to_points(x, &half[0][line], WIDEST, side);
+    }
+    UNROLLED for (int across = 0; across < count; across++) {
+        pixels_to_points(half[across], x, 1, side);
+        UNROLLED for (int i = 0; i < count; i++, points += transform->point_stride) {
+            store(points, x[i]);
+            KEEP_STEPPING(points);
+        }
+    }
+}
+
+ALWAYS_INLINE void run_to_points(const Transform *transform, int side) {
+    const Transform local = *transform;
+    for (int64_t tile = 0; tile * side < local.extent.columns; tile++) {
+        for (int64_t channel = 0; channel < local.channels; channel += LANES) {
+            tile_to_points(&local, local.pixels + tile * side * local.pixel_stride + channel,
+                           local.points + tile * local.tile_stride + channel, side);
+        }
+    }
+}
+
+static void to_points(const Transform *transform) {
+    if (transform->side == SMALL_TILE) {
+        run_to_points(transform, SMALL_TILE);
+    } else {
+        run_to_points(transform, LARGE_TILE);
+    }
+}
+
+#define EACH_PIXEL UNROLLED for (int64_t i = 0; i < side; i++)
+
+// `side` pixels of a line, and a whole vector of their channels.
+ALWAYS_INLINE void finish_pixels(const Transform *transform, Vector *y, int64_t pixel,
+                                 int64_t channel, int side) {
+    const Finish *finish = &transform->finish;
+    if (finish->bias) {
+        EACH_PIXEL {
+            y[i] += load(finish->bias + channel);
+        }
+    }
+    if (finish->residual) {
+        EACH_PIXEL {
+            y[i] += load(finish->residual + (pixel + i) * finish->residual_stride + channel);
+        }
+    }
+    if (finish->slope) {
+        EACH_PIXEL {
+            y[i] = leak(y[i], load(finish->slope + channel));
+        }
+    }
+    if (finish->clamps) {
+        EACH_PIXEL {
+            y[i] = at_most(at_least(y[i], splat(finish->low)), splat(finish->high));
+        }
+    }
+    EACH_PIXEL {
+        store(transform->pixels + (pixel + i) * transform->pixel_stride + channel, y[i]);
+    }
+}
+
+ALWAYS_INLINE void tile_to_pixels(const Transform *transform, int64_t tile, int64_t channel,
+                                  int side) {
+    const int count = side + 2;
+    const float *points = transform->points + tile * transform->tile_stride + channel;
+    Vector half[LARGE_TILE][WIDEST];
+    UNROLLED for (int across = 0; across < count; across++) {
+        Vector x[WIDEST];
+        UNROLLED for (int i = 0; i < count; i++, points += transform->point_stride) {
+            x[i] = load(points);
+            KEEP_STEPPING(points);
+        }
+        points_to_pixels(x, &half[0][across], WIDEST, side);
+    }
+    int64_t width = min_i64(transform->extent.columns - tile * side, side);
+    int64_t channels = min_i64(transform->channels - channel, LANES);
+    for (int64_t line = 0; line < transform->extent.rows; line++) {
+        int64_t pixel = line * transform->line_pixels + tile * side;
+        Vector y[LARGE_TILE];
+        points_to_pixels(half[line], y, 1, side);
+        if (width == side && channels == LANES) {
+            finish_pixels(transform, y, pixel, channel, side);
+            continue;
+        }
+        EACH_PIXEL {
+            if (i < width) {
+                store_some(transform->pixels + (pixel + i) * transform->pixel_stride + channel,
+                           finished(&transform->finish, pixel + i, channel, channels, y[i]),
+                           channels);
+            }
+        }
+    }
+}
+
+ALWAYS_INLINE void run_to_pixels(const Transform *transform, int side) {
+    const Transform local = *transform;
+    for (int64_t tile = 0; tile * side < local.extent.columns; tile++) {
+        for (int64_t channel = 0; channel < local.channels; channel += LANES) {
+            tile_to_pixels(&local, tile, channel, side);
+        }
+    }
+}
+
+static void to_pixels(const Transform *transform) {
+    if (transform->side == SMALL_TILE) {
+        run_to_pixels(transform, SMALL_TILE);
+    } else {
+        run_to_pixels(transform, LARGE_TILE);
+    }
+}
+
+#endif
