@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx
 import pytest
 
+from decoder_cases import gated_layers, lone_queries, packed_products
 from support import DEPS, ROOT, WEBGPU, run, tenon
 
 CHECKER = """
@@ -23,13 +24,29 @@ process.exit(0);
 """
 
 
+def check_with_dawn(kernels):
+    (kernels / "faulty.wgsl").write_text("fn f() -> u32 { return 1u << 2u + 3u & 4u; }")
+    run(sys.executable, ROOT / "tools" / "fetch.py", DEPS, "dawn")
+    refused = run("node", "--input-type=module", "-e", CHECKER, kernels, cwd=DEPS / "dawn").stdout
+    assert [line.split()[0] for line in refused.splitlines()] == ["faulty.wgsl"], refused
+
+
 @pytest.mark.full
 def test_dawn_takes_the_kernels_of_every_operator_test(tmp_path):
     operator_tests = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
     folders = [*operator_tests.iterdir(), *(ROOT / "tests" / "cases").glob("*/")]
     tenon("test", *folders, *WEBGPU.flags, "--dump-kernels", tmp_path, check=False)
     assert len(list(tmp_path.iterdir())) > 1000
-    (tmp_path / "faulty.wgsl").write_text("fn f() -> u32 { return 1u << 2u + 3u & 4u; }")
-    run(sys.executable, ROOT / "tools" / "fetch.py", DEPS, "dawn")
-    refused = run("node", "--input-type=module", "-e", CHECKER, tmp_path, cwd=DEPS / "dawn").stdout
-    assert [line.split()[0] for line in refused.splitlines()] == ["faulty.wgsl"], refused
+    check_with_dawn(tmp_path)
+
+
+@pytest.mark.full
+def test_dawn_takes_the_kernels_of_a_decoder(tmp_path):
+    folders = [packed_products(tmp_path / f"packed {rows}", rows) for rows in (1, 3, 19)]
+    folders += [gated_layers(tmp_path / "gated", 1), lone_queries(tmp_path / "queries", 1500)]
+    (kernels := tmp_path / "kernels").mkdir()
+    for cores in (1, 132):
+        flags = ("--set", f"webgpu.cores={cores}", "--dump-kernels", kernels, "--max-error", 1e-5)
+        tenon("test", *folders, *WEBGPU.flags, *flags)
+    assert len(list(kernels.iterdir())) > 30
+    check_with_dawn(kernels)
