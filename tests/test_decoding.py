@@ -117,6 +117,18 @@ def test_two_continuations_of_one_past_are_both_right(kind, provider):
         np.testing.assert_array_equal(np.asarray(tensor), values)
 
 
+@pytest.mark.parametrize("kind", DECODERS)
+def test_the_next_step_is_planned_ahead_and_a_wrong_guess_does_no_harm(kind):
+    decoder = Decoder(kind)
+    cache = decoder.checked_step(random_floats(1, 3, WIDTH), [EMPTY, EMPTY])
+    for step in range(4):
+        cache = decoder.checked_step(token(step), cache)
+    assert decoder.session.stats().plans_made == 5 + 1
+    cache = decoder.checked_step(random_floats(1, 2, WIDTH), cache)
+    decoder.checked_step(token(9), cache)
+    assert decoder.session.stats().plans_made == 7 + 1
+
+
 @pytest.mark.parametrize("given", [0, 1])
 def test_a_cache_grows_in_place_unless_the_caller_has_a_tensor_for_it(given):
     decoder = Decoder("group_query")

@@ -128,6 +128,10 @@ Status plan_get(Session *session, const Position *position, bool may_wait, Progr
 void plan_release(Session *session, Plan *plan);
 void plan_cache_clear(Session *session);
 
+// Puts the plan that is likely to follow a run's last into the cache (plan_ahead.c). Only a lack of
+// memory is reported: any other failure is left for the run that meets it.
+Status plan_ahead(Session *session, const Plan *plan, bool avoids_turns);
+
 // Makes one afresh. The caller holds the session's `planning` lock.
 Status plan_make(Session *session, const Position *position, Progress progress, Plan *plan);
 

@@ -62,6 +62,7 @@ struct tenon_run {
     LIST(Memory *) memories; // room for an execution's inputs and outputs
     int stage;
     unsigned turns; // of all its loops
+    bool has_planned_ahead;
 
     Wanted *wanted;
     int wanted_count;

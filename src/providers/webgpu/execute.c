@@ -2,7 +2,7 @@
 #include "providers/webgpu/image.h"
 
 // The first submit is small, so that the GPU starts soon, and each later one twice the last.
-enum { FIRST_BATCH = 10, LARGEST_BATCH = 32 };
+enum { FIRST_BATCH = 10, LARGEST_BATCH = 64 };
 
 static Status load_constants(Stream *stream, const Execution *execution) {
     const Program *program = execution->program;

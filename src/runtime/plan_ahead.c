@@ -1,0 +1,63 @@
+// Plans a decoder's next step while the device works on this one. Its shapes are guessed: the axes
+// that have just grown by one do so again.
+#include "runtime/session.h"
+
+// An input's tensor one step later, with no memory. False if it has changed in another way, or
+// if it is a cache that has not grown or is full.
+static bool continue_input(const Register *before, const Register *now, Tensor *next) {
+    next->type = now->type;
+    next->shape = now->shape;
+    next->pitch = now->pitch;
+    bool continues = now->kind == TENON_TENSOR && !now->guard && before->value == now->value &&
+                     before->shape.rank == now->shape.rank;
+    for (int axis = 0; axis < now->shape.rank && continues; axis++) {
+        int64_t growth = now->shape.dims[axis] - before->shape.dims[axis];
+        next->shape.dims[axis] += growth;
+        continues = growth == 0 || growth == 1;
+    }
+    int64_t length = next->shape.dims[now->pitch.axis];
+    return continues && (!now->pitch.capacity || (length > now->shape.dims[now->pitch.axis] &&
+                                                  length <= now->pitch.capacity));
+}
+
+// The plan that was used before this one follows it in the cache.
+static bool guess_inputs(Session *session, const Plan *plan, Tensor *tensors, Position *position) {
+    mutex_lock(&session->mutex);
+    const Plan *before = session->plans[0] == plan ? plan->next : NULL;
+    bool continues = before && before->input_count == plan->input_count;
+    for (int index = 0; index < plan->input_count && continues; index++) {
+        const Register *input = &plan->registers.items[index];
+        continues = continue_input(&before->registers.items[index], input, &tensors[index]);
+        position->values[input->value] = &tensors[index];
+    }
+    mutex_unlock(&session->mutex);
+    return continues;
+}
+
+static bool has_cache(const Plan *plan) {
+    bool has_one = false;
+    for (int index = 0; index < plan->input_count && !has_one; index++) {
+        has_one = plan->registers.items[index].pitch.capacity > 0;
+    }
+    return has_one;
+}
+
+Status plan_ahead(Session *session, const Plan *plan, bool avoids_turns) {
+    if (!plan->grows || plan->start != 0 || plan->input_count != session->input_count ||
+        session->script.draws != NO_VALUE || !has_cache(plan)) {
+        return TENON_OK;
+    }
+    Arena arena = {0};
+    Tensor *tensors = ARENA_NEW(&arena, Tensor, plan->input_count);
+    Position position = {.values = ARENA_NEW(&arena, Tensor *, session->script.values.count),
+                         .grows = true,
+                         .avoids_turns = avoids_turns};
+    Plan *next = NULL;
+    Status status = tensors && position.values ? TENON_OK : fail_memory();
+    if (status == TENON_OK && guess_inputs(session, plan, tensors, &position)) {
+        status = plan_get(session, &position, false, (Progress){0}, &next);
+    }
+    plan_release(session, next);
+    arena_free(&arena);
+    return status == TENON_ERROR_MEMORY ? status : TENON_OK;
+}
