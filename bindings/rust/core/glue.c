@@ -1,6 +1,5 @@
 // What the device layer in src/layer/ needs from the core beside the public API.
 #include "base/error.h"
-#include "base/platform.h"
 #include "providers/webgpu/gpu.h"
 
 // The crate repeats these types and numbers, so a change to them must reach src/layer/ too.
@@ -18,7 +17,6 @@ TENON_API tenon_webgpu_wishes tenon_rust_wishes(void) {
     return GPU_WISHED_LIMITS;
 }
 
-// Each load of this part of NVIDIA's driver uses up static TLS, which soon runs out.
 TENON_API void tenon_rust_pin_driver(void) {
-    library_pin("libnvidia-tls");
+    gpu_pin_driver();
 }

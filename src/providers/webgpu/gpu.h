@@ -4,6 +4,7 @@
 #define TENON_PROVIDERS_WEBGPU_GPU_H
 
 #include "base/error.h"
+#include "base/platform.h"
 #include "base/pool.h"
 #include "tenon/webgpu.h"
 
@@ -44,6 +45,14 @@ typedef struct GpuInfo {
                            .max_compute_workgroup_storage_size = 48 * 1024,                        \
                            .max_storage_buffer_binding_size = INT32_MAX - 255,                     \
                            .max_buffer_size = INT32_MAX - 255})
+
+// NVIDIA's driver does not bear being unloaded with each device and loaded again. Each load uses up
+// static TLS, and the thirtieth fails; and where CUDA has kept its compiler loaded, that crashes.
+static inline void gpu_pin_driver(void) {
+    library_pin("libnvidia-tls");
+    library_pin("libGLX_nvidia");
+    library_pin("libEGL_nvidia");
+}
 
 // On the host's device, or on one of our own if `host` is NULL.
 Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu **gpu);

@@ -232,8 +232,7 @@ Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu 
         gpu_close(made);
         return status;
     }
-    // Each load of this part of NVIDIA's driver uses up static TLS, and the thirtieth fails.
-    library_pin("libnvidia-tls");
+    gpu_pin_driver();
     *gpu = made;
     return TENON_OK;
 }
