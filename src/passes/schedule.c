@@ -27,10 +27,21 @@ static bool is_leaf(const Node *node, const void *user) {
            (node->partition != 0 && node->partition != partition->number);
 }
 
+// The last output leads, so that an earlier one on its way, such as a cache, is written just before
+// it is read. A GPU can then overlap that with the kernel before.
 static Status sort(Fusion *fusion) {
     const Values *outputs = &fusion->partition->outputs;
-    return graph_sort(fusion->graph, outputs->items, outputs->count, is_leaf, fusion->partition,
-                      &fusion->sorted);
+    Value *roots = graph_allocate(fusion->graph, outputs->count, sizeof(Value));
+    TRY(fusion->graph->status);
+    for (int at = 0; at < outputs->count; at++) {
+        roots[at] = outputs->items[outputs->count - 1 - at];
+    }
+    Status status = graph_sort(fusion->graph, roots, outputs->count, is_leaf, fusion->partition,
+                               &fusion->sorted);
+    for (int at = 0; at < outputs->count; at++) {
+        outputs->items[outputs->count - 1 - at] = roots[at]; // which may have been replaced
+    }
+    return status;
 }
 
 // The layout pass cannot reorder what comes from outside or through a reshape.
