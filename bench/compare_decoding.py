@@ -10,11 +10,10 @@ import argparse
 import json
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import prepare
-from compare import Result, last_line
+from compare import PEER_NARROW_LIMIT, Result, last_line
 
 DECODERS = ("decoder_q4", "decoder_fp16")
 PEER_FORMS = ("model", "packed", "capture")
@@ -27,17 +26,14 @@ def result_of(*command: object) -> Result:
     if done.returncode != 0:
         return {"failure": last_line(done.stderr) or f"exit status {done.returncode}"}
     result: Result = json.loads(last_line(done.stdout))
-    if "failure" not in result and not result["error"] <= 0.2:
+    if "failure" not in result and not result["error"] <= PEER_NARROW_LIMIT:
         return {"failure": f"its logits are wrong, with an error of {result['error']:.1e}"}
     return result
 
 
-def provide(folder: Path, python: Path) -> None:
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            prepare.run(python, prepare.BENCH / "make_decoder.py", scratch, folder.name)
-            Path(scratch, folder.name).rename(folder)
+def write(suite: Path, model: str, python: Path) -> None:
+    program = prepare.BENCH / "make_decoder.py"
+    prepare.write_models(suite, lambda out: (python, program, out, model))
 
 
 def measure(folder: Path, python: Path, options: argparse.Namespace) -> dict[str, Result]:
@@ -86,7 +82,8 @@ def main() -> int:
     figures = {}
     passes = True
     for model in options.models:
-        provide(options.suite / model, python)
+        if not (options.suite / model).exists():
+            write(options.suite, model, python)
         figures[model] = measure(options.suite / model, python, options)
         passes &= report(model, figures[model])
     if options.json:

@@ -16,10 +16,15 @@ import time
 from pathlib import Path
 
 import prepare
-from compare import PEER_FLOAT32_LIMIT, Result, last_line
+from compare import PEER_FLOAT32_LIMIT, PEER_NARROW_LIMIT, Result, last_line
 
 CACHE_VARIABLES = ("__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR", "XDG_CACHE_HOME")
-FIGURES = {"cold_ms": "cold, ms", "warm_ms": "warm, ms", "peak_mib": "memory, MiB"}
+FIGURES = {
+    "cold_ms": "cold, ms",
+    "warm_ms": "warm, ms",
+    "cold_mib": "cold, MiB",
+    "warm_mib": "warm, MiB",
+}
 
 
 def start(command: list[object], cache: str, limit: float) -> Result:
@@ -46,7 +51,9 @@ def measure(model: str, options: argparse.Namespace) -> dict[str, Result]:
     """The least of each time, and the most memory. The two programs take turns."""
     ours = [options.program, options.suite / model, options.providers]
     commands = {"tenon": ours, "peer": [*ours, options.peer_library.resolve()]}
-    limit = 0.2 if model.endswith(prepare.HALF) else PEER_FLOAT32_LIMIT
+    limit = (
+        PEER_NARROW_LIMIT if model.endswith((prepare.HALF, prepare.INT8)) else PEER_FLOAT32_LIMIT
+    )
     pairs: dict[str, list[list[Result]]] = {name: [] for name in commands}
     for _ in range(options.repeats):
         for name, command in commands.items():
@@ -56,7 +63,8 @@ def measure(model: str, options: argparse.Namespace) -> dict[str, Result]:
         name: {
             "cold_ms": min(cold["first_ms"] for cold, _ in runs),
             "warm_ms": min(warm["first_ms"] for _, warm in runs),
-            "peak_mib": max(run["peak_mib"] for pair in runs for run in pair),
+            "cold_mib": max(cold["peak_mib"] for cold, _ in runs),
+            "warm_mib": max(warm["peak_mib"] for _, warm in runs),
         }
         for name, runs in pairs.items()
     }

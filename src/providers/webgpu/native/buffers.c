@@ -1,7 +1,12 @@
 // Buffers, their mapping, and the signals that say when the device has got somewhere.
 #include <stdio.h>
 
+#include "base/uncached.h"
 #include "providers/webgpu/native/native.h"
+
+// For its first buffer that is only mapped to be read, wgpu pins 64 MiB of the host's memory. One
+// that may be written too lies in the card's, from which this much is read in a few microseconds.
+enum { MOST_READ_IN_PLACE = 4096 };
 
 Status gpu_buffer_create(Gpu *gpu, const char *label, unsigned usage, size_t bytes,
                          GpuBuffer **buffer) {
@@ -11,6 +16,9 @@ Status gpu_buffer_create(Gpu *gpu, const char *label, unsigned usage, size_t byt
                                        .usage = usage,
                                        .size = bytes,
                                        .mappedAtCreation = (usage & GPU_MAP_WRITE) != 0};
+    if (gpu->reads_in_place && usage & GPU_MAP_READ && bytes <= MOST_READ_IN_PLACE) {
+        descriptor.usage |= GPU_MAP_WRITE;
+    }
     scope_open(gpu);
     *buffer = (GpuBuffer *)gpu->api.DeviceCreateBuffer(gpu->handles.device, &descriptor);
     Status status = scope_close(gpu, TENON_ERROR_MEMORY, action);
@@ -164,8 +172,12 @@ Status gpu_buffer_put(Gpu *gpu, GpuBuffer *buffer, const void *source, size_t by
 Status gpu_buffer_get(Gpu *gpu, GpuBuffer *buffer, void *destination, size_t bytes, Pool *pool) {
     TRY(gpu_probe(gpu));
     size_t whole = (size_t)round_up((int64_t)bytes, sizeof(uint32_t));
-    return copy_mapped(pool, destination,
-                       gpu->api.BufferGetConstMappedRange((WGPUBuffer)buffer, 0, whole), bytes);
+    const void *source = gpu->api.BufferGetConstMappedRange((WGPUBuffer)buffer, 0, whole);
+    if (source && gpu->api.BufferGetUsage((WGPUBuffer)buffer) & GPU_MAP_WRITE) {
+        copy_uncached(destination, source, bytes);
+        return TENON_OK;
+    }
+    return copy_mapped(pool, destination, source, bytes);
 }
 
 Status gpu_buffer_unmap(Gpu *gpu, GpuBuffer *buffer) {

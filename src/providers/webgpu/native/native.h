@@ -54,6 +54,7 @@ struct Gpu {
     GpuInfo info;
     bool is_plain;
     bool stamps_inside_passes;
+    bool reads_in_place; // small results come back through the memory that uploads use
     _Atomic bool *is_lost;
     atomic_int awaited; // callbacks that have yet to come
     Mutex scopes;

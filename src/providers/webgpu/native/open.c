@@ -1,6 +1,7 @@
 // Opens a device of our own or takes up a host's, and lets it go again.
 #include <stdio.h>
 
+#include "base/uncached.h"
 #include "providers/webgpu/native/native.h"
 
 // NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): wgpu.h extends the standard enums.
@@ -115,8 +116,21 @@ static WGPULimits wanted_limits(const Gpu *gpu) {
     return limits;
 }
 
+static bool may_read_in_place(const Gpu *gpu) {
+    WGPUAdapterInfo adapter = {.backendType = WGPUBackendType_Undefined};
+    if (gpu->is_plain || !gpu->api.DeviceCreateShaderModuleTrusted || !can_copy_uncached() ||
+        gpu->api.AdapterGetInfo(gpu->handles.adapter, &adapter) != WGPUStatus_Success) {
+        return false;
+    }
+    bool is_vulkan = adapter.backendType == WGPUBackendType_Vulkan;
+    gpu->api.AdapterInfoFreeMembers(adapter);
+    return is_vulkan &&
+           gpu->api.AdapterHasFeature(gpu->handles.adapter,
+                                      (WGPUFeatureName)WGPUNativeFeature_MappablePrimaryBuffers);
+}
+
 static Status request_device(Gpu *gpu) {
-    WGPUFeatureName wanted[COUNT_OF(features)];
+    WGPUFeatureName wanted[COUNT_OF(features) + 1];
     WGPULimits limits = wanted_limits(gpu);
     WGPUDeviceDescriptor descriptor = {
         .label = string_view("tenon"),
@@ -128,6 +142,11 @@ static Status request_device(Gpu *gpu) {
         if (gpu->api.AdapterHasFeature(gpu->handles.adapter, (WGPUFeatureName)features[index])) {
             wanted[descriptor.requiredFeatureCount++] = (WGPUFeatureName)features[index];
         }
+    }
+    gpu->reads_in_place = may_read_in_place(gpu);
+    if (gpu->reads_in_place) {
+        wanted[descriptor.requiredFeatureCount++] =
+            (WGPUFeatureName)WGPUNativeFeature_MappablePrimaryBuffers;
     }
     gpu->awaited++;
     gpu->api.AdapterRequestDevice(
