@@ -45,6 +45,7 @@ EPILOGUES = (
     [node("Add", ["p", "bias"], ["a"]), node("PRelu", ["a", "bias"], ["y"])],
     [node("Abs", ["p"], ["a"]), node("Sub", ["residual", "a"], ["y"])],
     [node("Transpose", ["p"], ["y"])],
+    [node("Add", ["p", "bias"], ["a"]), node("LeakyRelu", ["a"], ["y"], alpha=0.5)],
 )
 
 
@@ -162,6 +163,31 @@ def byte_convolutions():
         yield make_model([before, conv], x, {"w": w, **zeros}), x, None
 
 
+def dequantised_products():
+    """Both operands come through DequantizeLinear, with scales that are powers of two."""
+    random = np.random.default_rng(0)
+    sizes = [((2, 9, 33), (33, 70)), ((1, 64), (64, 3)), ((1, 16, 9, 8), (20, 16, 1, 1))]
+    sizes += [((2, 5, 9, 8), (67, 5, 3, 3))]
+    for (left, right), dtype in itertools.product(sizes, (np.uint8, np.int8)):
+        axis = 0 if len(right) == 4 else 1
+        x = {"x": random_bytes(random, left, dtype)}
+        constants = {
+            "x_scale": np.float32(0.5),
+            "x_zero": dtype(100),
+            "w": random_bytes(random, right, np.int8),
+            "w_scale": np.float32(random.choice([0.25, 1, 2], right[axis])),
+            "w_zero": whole_numbers(right[axis], dtype=np.int8),
+        }
+        steps = [
+            node("DequantizeLinear", ["x", "x_scale", "x_zero"], ["a"]),
+            node("DequantizeLinear", ["w", "w_scale", "w_zero"], ["b"], axis=axis),
+            node("Conv", "ab", "y", auto_pad="SAME_UPPER")
+            if axis == 0
+            else node("MatMul", "ab", "y"),
+        ]
+        yield make_model(steps, x, constants), x, None
+
+
 def packed_fields(fields, bits):
     """Along the last axis, low bits first."""
     padding = [(0, 0)] * (fields.ndim - 1) + [(0, -fields.shape[-1] % (8 // bits))]
@@ -219,11 +245,12 @@ def random_window(random, most_dilation=3):
     return image.tolist(), {name: value.tolist() for name, value in attributes.items()}
 
 
-def convolutions(count=72, seed=0):
+def convolutions(count=90, seed=0):
     random = np.random.default_rng(seed)
     # Groups, and the channels in and out of each.
     channels = [(1, 1, 1), (1, 3, 17), (1, 16, 64), (1, 37, 5), (1, 70, 70), (1, 330, 3)]
     channels += [(1, 4, 270), (2, 5, 9), (3, 16, 1), (5, 1, 2), (7, 1, 1), (48, 1, 1), (133, 1, 1)]
+    channels += [(16, 1, 1), (144, 1, 1)]
     for number in range(count):
         image, window = random_window(random)
         groups, reads, writes = channels[number % len(channels)]
@@ -241,6 +268,10 @@ def convolutions(count=72, seed=0):
     yield single(
         "ConvInteger", {"x": np.uint8(x + 2) * 63}, None, {"w": np.uint8(w + 2) * 63}, pads=[1] * 4
     )
+    for channels in (5, 32, 70):
+        codes = {"x": np.uint8(whole_numbers(2, channels, 9, 11) + 2) * 63}
+        taps = {"w": np.uint8(whole_numbers(channels, 1, 3, 3) + 2) * 63, "zero": np.uint8(77)}
+        yield single("ConvInteger", codes, None, taps, group=channels, pads=[1] * 4)
     yield single("ConvTranspose", {"x": x}, None, {"w": w.swapaxes(0, 1)}, strides=[2, 3])
 
 
@@ -257,7 +288,9 @@ def tiled_convolutions():
         conv = node("Conv", ["c", *constants], ["p"], pads=next(paddings))
         yield with_epilogue(number, [before, conv], inputs, constants, -3)
     # Only a result that another convolution reads lies channels last, and is finished in registers.
-    for number, channels in enumerate((32, 40, 32, 40)):
+    curves = [node("PRelu", ["a", "slope"], "r"), node("Clip", ["a", "low", "high"], "r")]
+    curves += [node("LeakyRelu", "a", "r")]
+    for number, channels in enumerate((32, 40, 32, 40, 32, 40)):
         inputs = {"x": random_floats(2, channels, 22, 39) + 5}
         w = np.abs(random_floats(channels, channels, 3, 3, seed=1)) / np.float32(9 * channels)
         constants = {"w": w, "shift": np.float32(np.resize([20, -20], channels))}
@@ -267,9 +300,7 @@ def tiled_convolutions():
             node("Abs", ["x"], ["c"]),
             node("Conv", ["c", "w", "shift"], ["p"], pads=[1] * 4),
             node("Add", ["p", "c"], ["a"]),
-            node(
-                *(("Clip", ["a", "low", "high"]) if number // 2 else ("PRelu", ["a", "slope"])), "r"
-            ),
+            curves[number // 2],
             node("MaxPool", ["r"], ["y"], kernel_shape=[1, 2]),
         ]
         yield make_model(steps, inputs, constants), inputs, None
@@ -378,6 +409,19 @@ def functions():
             yield single(operator, {"x": x}, np.float32(reference(np.float64(x))))
 
 
+def recurrences():
+    """Short sequences take their weights as they are, and longer ones pack them."""
+    layers = (("RNN", 1), ("GRU", 3), ("LSTM", 4))
+    for (operator, gates), hidden, steps in itertools.product(layers, (33, 70), (1, 6)):
+        x = {"x": random_floats(steps, 2, 9)}
+        w = random_floats(2, gates * hidden, 9, seed=1) / 3
+        r = random_floats(2, gates * hidden, hidden, seed=2) / np.float32(hidden**0.5)
+        constants = {"w": w, "r": r, "start": random_floats(2, 2, hidden, seed=3)}
+        reads = ["x", "w", "r", "", "", "start"]
+        step = node(operator, reads, ["y"], hidden_size=hidden, direction="bidirectional")
+        yield make_model(step, x, constants), x, None
+
+
 def idioms():
     """Steps that run as one loop, and some that only look like them."""
     x = np.float32([*np.arange(-12, 12, 1 / 128), -1e30, 1e30, np.inf, np.nan])
@@ -397,6 +441,11 @@ def idioms():
         ]
         y = np.float32(values[a] * values[b] * values[c])
         yield make_model(steps, {"x": x}, constants, ["y"]), {"x": x}, [y]
+    wide = np.float64(x)
+    steps = [node("Sigmoid", ["x"], ["gate"]), node("Mul", ["gate", "x"], ["y"])]
+    yield make_model(steps, {"x": x}), {"x": x}, [np.float32(wide * (1 + np.tanh(wide / 2)) / 2)]
+    yield single("HardSwish", {"x": x}, np.float32(wide * np.clip(wide / 6 + 0.5, 0, 1)))
+    yield single("LeakyRelu", {"x": x}, np.where(x < 0, x / 4, x), alpha=0.25)
     limits = {"low": np.float32(-3), "high": np.float32(4)}
     yield single("Clip", {"x": x}, np.clip(x, -3, 4), limits)
     codes = np.clip(np.round(x[:-1] * 16) + 3, -128, 127)
@@ -421,6 +470,7 @@ FAMILIES = {
     integer_products: EXACT,
     byte_matmuls: EXACT,
     byte_convolutions: EXACT,
+    dequantised_products: EXACT,
     coded_matmuls: EXACT,
     convolutions: (*EXACT, "--set", "cpu.winograd=0"),
     tiled_convolutions: ("--rtol", 1e-5, "--atol", 0),
@@ -428,6 +478,7 @@ FAMILIES = {
     conversions: EXACT,
     pools: ("--rtol", 1e-5),
     attentions: ("--rtol", 1e-5),
+    recurrences: ("--rtol", 1e-5),
     rows: ("--rtol", 1e-5, "--atol", 1e-6),
     functions: ("--rtol", 5e-7, "--atol", 1e-44),
 }
@@ -493,6 +544,7 @@ def kernel_names(case, *flags):
     [
         (byte_matmuls, {"matmul_int8"}),
         (byte_convolutions, {"conv_int8"}),
+        (dequantised_products, {"matmul_int8", "conv_int8"}),
         (coded_matmuls, {"matmul_4bit", "matmul_8bit"}),
         (tiled_convolutions, {"winograd_2x2", "winograd_4x4"}),
     ],

@@ -11,10 +11,11 @@ enum { BLOCK_ROWS = 144, BLOCK_COLUMNS = 128, BLOCK_BYTES = 256 * 1024 };
 typedef struct BytesPlan {
     Grid grid;
     int64_t k;
-    int64_t depth; // k, padded
-    Nest a_rows;   // of a matrix product
-    Patch patch;   // of a convolution
-    size_t a;      // from here on, scratch
+    int64_t depth;    // k, padded
+    bool has_windows; // of more than a pixel. Then it has the patch, and otherwise the rows.
+    Patch patch;
+    Nest a_rows;
+    size_t a; // from here on, scratch
     size_t spare;
     size_t start;
     size_t sums;
@@ -22,11 +23,19 @@ typedef struct BytesPlan {
 
 // ---- The rows of `a`
 
+static Elements a_matrix(const Job *job, const Worker *worker) {
+    Elements a = input_matrix(job, worker, 0, 0);
+    if (job->kernel->primitive == PRIM_CONV) {
+        a.column_stride = job->kernel->inputs[0].view.strides[1];
+    }
+    return a;
+}
+
 static void gather_matrix(const Job *job, const Worker *worker, const Region *region,
                           uint8_t *out) {
     const BytesPlan *plan = job->plan;
     for (int64_t row = 0, run = 0; row < region->extent.rows; row += run) {
-        Elements a = input_matrix(job, worker, 0, 0);
+        Elements a = a_matrix(job, worker);
         run = min_i64(nest_locate(&plan->a_rows, region->row + row, &a.offset),
                       region->extent.rows - row);
         a.row_stride = nest_stride(&plan->a_rows, 0);
@@ -35,69 +44,93 @@ static void gather_matrix(const Job *job, const Worker *worker, const Region *re
     }
 }
 
+static int32_t a_zero_point(const Job *job, const Worker *worker) {
+    return *(const int32_t *)input_start(job, worker, INPUT_ZERO_POINT);
+}
+
 typedef struct Gathering {
     const Sweep *sweeps;
-    int64_t origins[SWEEPS];
+    int64_t positions[SWEEPS];
     int64_t channels;
     int64_t channel_stride;
     int padding;
-    uint8_t *next;
 } Gathering;
 
-// The taps from one axis inwards. `pixel` is NULL in the padding.
-static void gather_taps(Gathering *gathering, int axis, const uint8_t *pixel) {
+// The pixel or line that a tap reads along one axis, or NULL in the padding.
+static const uint8_t *tap_source(const Gathering *gathering, int axis, int64_t tap,
+                                 const uint8_t *start) {
     const Sweep *sweep = &gathering->sweeps[axis];
-    size_t channels = (size_t)gathering->channels;
-    for (int64_t tap = 0; tap < sweep->size; tap++) {
-        int64_t at = gathering->origins[axis] + tap * sweep->dilation;
-        bool is_inside = pixel && at >= 0 && at < sweep->input;
-        const uint8_t *from = is_inside ? pixel + at * sweep->input_stride : NULL;
-        if (axis + 1 < SWEEPS) {
-            gather_taps(gathering, axis + 1, from);
-            continue;
-        }
-        if (!from) {
-            memset(gathering->next, gathering->padding, channels);
-        } else if (gathering->channel_stride == 1) {
-            memcpy(gathering->next, from, channels);
-        } else {
-            for (int64_t channel = 0; channel < gathering->channels; channel++) {
-                gathering->next[channel] = from[channel * gathering->channel_stride];
-            }
-        }
-        gathering->next += channels;
-    }
+    int64_t at = sweep_origin(sweep, gathering->positions[axis]) + tap * sweep->dilation;
+    return start && at >= 0 && at < sweep->input ? start + at * sweep->input_stride : NULL;
 }
 
-static int32_t a_zero_point(const Job *job, const Worker *worker) {
-    return *(const int32_t *)input_start(job, worker, INPUT_ZERO_POINT);
+// The taps along the last axis.
+static uint8_t *gather_line(const Gathering *gathering, const uint8_t *line, uint8_t *out) {
+    const Sweep *sweep = &gathering->sweeps[SWEEPS - 1];
+    int64_t channels = gathering->channels;
+    const uint8_t *first = tap_source(gathering, SWEEPS - 1, 0, line);
+    if (first && gathering->channel_stride == 1 &&
+        sweep->dilation * sweep->input_stride == channels &&
+        tap_source(gathering, SWEEPS - 1, sweep->size - 1, line)) {
+        memcpy(out, first, (size_t)(sweep->size * channels));
+        return out + sweep->size * channels;
+    }
+    for (int64_t tap = 0; tap < sweep->size; tap++, out += channels) {
+        const uint8_t *pixel = tap_source(gathering, SWEEPS - 1, tap, line);
+        if (!pixel) {
+            memset(out, gathering->padding, (size_t)channels);
+        } else if (gathering->channel_stride == 1) {
+            memcpy(out, pixel, (size_t)channels);
+        } else {
+            for (int64_t channel = 0; channel < channels; channel++) {
+                out[channel] = pixel[channel * gathering->channel_stride];
+            }
+        }
+    }
+    return out;
+}
+
+_Static_assert(SWEEPS == 4, "a batch of volumes, of sheets, of lines");
+
+static void gather_window(const Gathering *gathering, const uint8_t *x, uint8_t *out) {
+    const uint8_t *volume = tap_source(gathering, 0, 0, x);
+    for (int64_t deep = 0; deep < gathering->sweeps[1].size; deep++) {
+        const uint8_t *sheet = tap_source(gathering, 1, deep, volume);
+        for (int64_t down = 0; down < gathering->sweeps[2].size; down++) {
+            out = gather_line(gathering, tap_source(gathering, 2, down, sheet), out);
+        }
+    }
 }
 
 static void gather_windows(const Job *job, const Worker *worker, const Region *region,
                            uint8_t *out) {
     const BytesPlan *plan = job->plan;
-    const View *x = &job->kernel->inputs[0].view;
-    Gathering gathering = {.sweeps = plan->patch.sweeps,
-                           .channels = x->shape.dims[1],
-                           .channel_stride = x->strides[1],
+    const Sweep *sweeps = plan->patch.sweeps;
+    const View *view = &job->kernel->inputs[0].view;
+    const uint8_t *x = input_start(job, worker, 0);
+    Gathering gathering = {.sweeps = sweeps,
+                           .channels = view->shape.dims[1],
+                           .channel_stride = view->strides[1],
                            .padding = a_zero_point(job, worker)};
+    int64_t *positions = gathering.positions;
+    for (int64_t axis = SWEEPS - 1, rest = region->row; axis >= 0; axis--) {
+        positions[axis] = rest % sweeps[axis].positions;
+        rest /= sweeps[axis].positions;
+    }
     for (int64_t row = 0; row < region->extent.rows; row++) {
-        int64_t rest = region->row + row;
-        for (int axis = SWEEPS - 1; axis >= 0; axis--) {
-            const Sweep *sweep = &plan->patch.sweeps[axis];
-            gathering.origins[axis] = sweep_origin(sweep, rest % sweep->positions);
-            rest /= sweep->positions;
+        gather_window(&gathering, x, out + row * plan->depth);
+        for (int axis = SWEEPS - 1; axis >= 0 && ++positions[axis] == sweeps[axis].positions;
+             axis--) {
+            positions[axis] = 0;
         }
-        gathering.next = out + row * plan->depth;
-        gather_taps(&gathering, 0, input_start(job, worker, 0));
     }
 }
 
 static bool find_in_place(const Job *job, const Worker *worker, const Region *region,
                           ByteProduct *product) {
     const BytesPlan *plan = job->plan;
-    Elements a = input_matrix(job, worker, 0, 0);
-    if (job->kernel->primitive == PRIM_CONV || a.column_stride != 1 || plan->k != plan->depth ||
+    Elements a = a_matrix(job, worker);
+    if (plan->has_windows || a.column_stride != 1 || plan->k != plan->depth ||
         region->extent.rows % job->isa->bytes->row_step != 0 ||
         nest_locate(&plan->a_rows, region->row, &a.offset) < region->extent.rows) {
         return false;
@@ -112,8 +145,7 @@ static void fetch_a(const Job *job, Worker *worker, const Region *region, BytePr
     const BytesPlan *plan = job->plan;
     if (!find_in_place(job, worker, region, product)) {
         uint8_t *rows = scratch_at(worker, plan->a);
-        (job->kernel->primitive == PRIM_CONV ? gather_windows : gather_matrix)(job, worker, region,
-                                                                               rows);
+        (plan->has_windows ? gather_windows : gather_matrix)(job, worker, region, rows);
         product->a = rows;
         product->a_stride = plan->depth;
     }
@@ -183,6 +215,19 @@ static void subtract_row_sums(const Job *job, Worker *worker, const Region *regi
     }
 }
 
+// The sums become the floats that they stand for.
+static void scale_sums(const Job *job, const Worker *worker, const Region *region,
+                       const ByteProduct *product) {
+    int64_t width = job->isa->panel_columns;
+    for (int64_t column = 0; column < region->extent.columns; column += width) {
+        const uint32_t *facts = panel_facts(job, worker, region->column + column);
+        Plane sums = dense_plane(product->out + column, product->out_stride);
+        Plane scales = dense_plane((void *)(facts + COLUMN_SCALE * width), 0);
+        Extent extent = {region->extent.rows, min_i64(width, region->extent.columns - column)};
+        job->isa->scale_ints(&(Mapping){.out = sums, .in = {sums, scales}, .extent = extent});
+    }
+}
+
 static void run_bytes(const Job *job, Worker *worker, int64_t index) {
     const BytesPlan *plan = job->plan;
     Region region = grid_region(&plan->grid, index);
@@ -200,6 +245,9 @@ static void run_bytes(const Job *job, Worker *worker, int64_t index) {
     job->isa->bytes->product(&product);
     if (has_zero_points) {
         subtract_row_sums(job, worker, &region, &product);
+    }
+    if (job->kernel->type == TENON_FLOAT32) {
+        scale_sums(job, worker, &region, &product);
     }
     formula_write(&job->epilogue, worker, &region, dense_plane(product.out, product.out_stride));
 }
@@ -241,9 +289,10 @@ bool plan_bytes(Job *job) {
         patch_init(&plan->patch, kernel);
         for (int at = 0; at < SWEEPS; at++) {
             plan->k *= plan->patch.sweeps[at].size;
+            plan->has_windows |= !sweep_is_pointwise(&plan->patch.sweeps[at]);
         }
     }
     job->name = is_conv ? "conv_int8" : "matmul_int8";
     plan_blocks(job, plan, (Extent){nest_total(&job->epilogue.rows), shape->dims[axis]});
-    return is_conv || nest_init(&plan->a_rows, job->arena, shape, &rows, &a, 1);
+    return plan->has_windows || nest_init(&plan->a_rows, job->arena, shape, &rows, &a, 1);
 }

@@ -36,28 +36,32 @@ static int peel_limit(const Formula *formula, int at, MapFunction function, floa
     return at;
 }
 
-// where(x < 0, x * slope, x)
 static int peel_slope(Formula *formula, int at) {
-    const Step *step = step_at(formula, at);
-    if (!is_function(step, MAP_WHERE)) {
+    int arguments[3];
+    if (match_idiom(formula->expression->steps, at, arguments) != IDIOM_LEAK ||
+        !is_column_load(formula, step_at(formula, arguments[1]))) {
         return at;
     }
-    int x = step->arguments[2];
-    const Step *test = step_at(formula, step->arguments[0]);
-    const Step *scaled = step_at(formula, step->arguments[1]);
-    if (!is_function(test, MAP_LESS) || test->arguments[0] != x || !is_function(scaled, MAP_MUL)) {
+    formula->chain.slope = step_at(formula, arguments[1])->operand;
+    return arguments[0];
+}
+
+// An idiom of one value and some numbers.
+static int peel_curve(Formula *formula, int at) {
+    int arguments[3];
+    Idiom idiom = match_idiom(formula->expression->steps, at, arguments);
+    if (idiom == IDIOM_NONE || idiom == IDIOM_CLAMP) {
         return at;
     }
-    const Step *zero = step_at(formula, test->arguments[1]);
-    for (int side = 0; side < 2; side++) {
-        const Step *slope = step_at(formula, scaled->arguments[side]);
-        if (zero->kind == STEP_IMMEDIATE && zero->immediate.real == 0 &&
-            scaled->arguments[1 - side] == x && is_column_load(formula, slope)) {
-            formula->chain.slope = slope->operand;
-            return x;
+    for (int i = 1; i < idiom_arity(idiom); i++) {
+        const Step *number = step_at(formula, arguments[i]);
+        if (number->kind != STEP_IMMEDIATE) {
+            return at;
         }
+        formula->chain.curve_numbers[i - 1].f32 = (float)number->immediate.real;
     }
-    return at;
+    formula->chain.curve = formula->isa->idioms[idiom];
+    return arguments[0];
 }
 
 static int peel_addend(Formula *formula, int at) {
@@ -80,10 +84,10 @@ void formula_match_chain(Formula *formula) {
                      .residual = NO_OPERAND,
                      .slope = NO_OPERAND,
                      .limits = {.low = -INFINITY, .high = INFINITY}};
-    int last = formula->expression->step_count - 1;
     if (!has_dense_rows(formula, formula->output->type, formula->expression->operand_count)) {
         return;
     }
+    int last = peel_curve(formula, formula->expression->step_count - 1);
     int at = peel_limit(formula, last, MAP_MIN, &chain->limits.high);
     at = peel_limit(formula, at, MAP_MAX, &chain->limits.low);
     chain->limits.clamps = at != last;
@@ -124,4 +128,14 @@ bool formula_aim(const Formula *formula, const Worker *worker, const Region *reg
         product->finish.residual_stride = nest_stride(&formula->rows, chain->residual);
     }
     return true;
+}
+
+void formula_bend(const Formula *formula, Plane stored, Extent extent) {
+    const Chain *chain = &formula->chain;
+    if (chain->curve) {
+        mapping_run(chain->curve, &(Mapping){.out = stored,
+                                             .in = {stored, uniform_plane(&chain->curve_numbers[0]),
+                                                    uniform_plane(&chain->curve_numbers[1])},
+                                             .extent = extent});
+    }
 }

@@ -149,6 +149,7 @@ static Planner planner_of(const Kernel *kernel) {
 static bool plan_job(Job *job) {
     const Kernel *kernel = job->kernel;
     job->name = primitive_name(kernel->primitive);
+    job->results = shape_count(&kernel->output.view.shape);
     job->prologue.isa = job->epilogue.isa = job->isa;
     job->prologue.expression = &kernel->prologue;
     job->epilogue.expression = &kernel->epilogue;

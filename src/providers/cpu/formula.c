@@ -147,9 +147,6 @@ static int emit_step(Formula *formula, const Step *step, const int *in, bool is_
 
 // Returns NO_STEP if no idiom ends at the step.
 static int emit_idiom(Formula *formula, int at, const int *values) {
-#define X(NAME, arity, result) [IDIOM_##NAME] = (arity),
-    static const int arities[] = {IDIOMS(X)};
-#undef X
     const Step *steps = formula->expression->steps;
     int arguments[3];
     Idiom idiom = match_idiom(steps, at, arguments);
@@ -159,7 +156,7 @@ static int emit_idiom(Formula *formula, int at, const int *values) {
     Instruction map = {.opcode = OPCODE_MAP,
                        .type = steps[at].type,
                        .function = steps[at].function,
-                       .argument_count = arities[idiom],
+                       .argument_count = idiom_arity(idiom),
                        .loop = formula->isa->idioms[idiom]};
     for (int i = 0; i < map.argument_count; i++) {
         map.arguments[i] = values[arguments[i]];

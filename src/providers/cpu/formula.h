@@ -85,13 +85,16 @@ typedef struct Instruction {
 
 enum { BLOCK_ELEMENTS = 2048, INSTRUCTIONS_PER_STEP = 4, NO_OPERAND = -1 };
 
-// An epilogue that a Finish can do, by the operands that it reads.
+// An epilogue that a Finish can do, by the operands that it reads, and perhaps one idiom after
+// that.
 typedef struct Chain {
     bool is_matched;
     int bias;
     int residual;
     int slope;
     Finish limits;
+    MapLoop curve;
+    Number curve_numbers[2]; // its other arguments
 } Chain;
 
 typedef struct Formula {
@@ -127,11 +130,13 @@ void formula_write(const Formula *formula, Worker *worker, const Region *region,
 
 // idioms.c. The idiom that ends at a step, with the steps that are its arguments.
 Idiom match_idiom(const Step *steps, int at, int arguments[3]);
+int idiom_arity(Idiom idiom);
 
 // chain.c. If the epilogue is a chain, `formula_aim` sets the product to finish and store the
-// region by itself, and returns true.
+// region by itself, and returns true. `formula_bend` then does the curve on what was stored.
 void formula_match_chain(Formula *formula);
 bool formula_aim(const Formula *formula, const Worker *worker, const Region *region,
                  Product *product);
+void formula_bend(const Formula *formula, Plane stored, Extent extent);
 
 #endif

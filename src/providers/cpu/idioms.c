@@ -85,9 +85,56 @@ static bool match_clamp(const Step *steps, int at, int *arguments) {
     return is_number(&steps[arguments[1]]) && is_number(&steps[arguments[2]]);
 }
 
+// x times sigmoid(x), or times a line in x that is clamped to [0, 1].
+static Idiom match_swish(const Step *steps, int at, int *arguments) {
+    for (int side = 0; side < 2 && is_float_map(steps, at, MAP_MUL); side++) {
+        int x = steps[at].arguments[side];
+        int gate = steps[at].arguments[1 - side];
+        int line = beside_number(steps, beside_number(steps, gate, MAP_MIN, 1), MAP_MAX, 0);
+        if (is_float_map(steps, gate, MAP_SIGMOID) && steps[gate].arguments[0] == x) {
+            arguments[0] = x;
+            return IDIOM_SWISH;
+        }
+        if (line != NO_STEP && match_sum(steps, line, MAP_MUL, false, arguments) &&
+            arguments[0] == x) {
+            return IDIOM_HARD_SWISH;
+        }
+    }
+    return IDIOM_NONE;
+}
+
+// where(x < 0, x * slope, x)
+static bool match_leak(const Step *steps, int at, int *arguments) {
+    if (!is_float_map(steps, at, MAP_WHERE) ||
+        !is_float_map(steps, steps[at].arguments[1], MAP_MUL)) {
+        return false;
+    }
+    const Step *test = &steps[steps[at].arguments[0]];
+    const int *factors = steps[steps[at].arguments[1]].arguments;
+    int x = arguments[0] = steps[at].arguments[2];
+    arguments[1] = factors[factors[0] == x];
+    return (factors[0] == x || factors[1] == x) && test->kind == STEP_MAP &&
+           test->function == MAP_LESS && test->arguments[0] == x &&
+           is_number(&steps[test->arguments[1]]) && steps[test->arguments[1]].immediate.real == 0;
+}
+
+int idiom_arity(Idiom idiom) {
+#define X(NAME, arity, result) [IDIOM_##NAME] = (arity),
+    static const int arities[] = {IDIOMS(X)};
+#undef X
+    return arities[idiom];
+}
+
 Idiom match_idiom(const Step *steps, int at, int arguments[3]) {
+    Idiom swish = match_swish(steps, at, arguments);
+    if (swish != IDIOM_NONE) {
+        return swish;
+    }
     if (match_gelu(steps, at, arguments)) {
         return IDIOM_GELU;
+    }
+    if (match_leak(steps, at, arguments)) {
+        return IDIOM_LEAK;
     }
     if (match_sum(steps, at, MAP_MUL, false, arguments)) {
         return IDIOM_MULTIPLY_ADD;

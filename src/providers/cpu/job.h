@@ -17,8 +17,9 @@ struct Job {
     Task task;
     int64_t task_count;
     void (*conclude)(const Job *job, Worker *worker); // after the tasks; may be NULL
-    double work;                                      // in all, in simple steps on one element
-    size_t scratch_bytes;                             // for each worker
+    int64_t results;
+    double work;          // in all, in simple steps on one element
+    size_t scratch_bytes; // for each worker
     Formula prologue;
     Formula epilogue;
     void *plan; // the primitive's own
@@ -46,10 +47,11 @@ Value pack_winograd(const Isa *isa, const Node *node); // NULL if it would not p
 bool is_winograd(const Kernel *kernel);
 
 // The inputs of a product with quantised weights; see `pack_inputs`. Input 1 is their bytes, as
-// [panel, k / 4, column, 4]. A float product has the parameters of CodePanels. An integer one has
-// bytes as input 0, their zero point, and as its parameters int32 [panel, 1, COLUMN_FACTS, column].
+// [panel, k / 4, column, 4]. If input 0 is floats, the parameters are those of CodePanels. If it is
+// bytes, they are int32 [panel, 1, COLUMN_FACTS, column], and its zero point follows. COLUMN_SCALE
+// has the bits of a float32, and counts only if the result is one.
 enum { INPUT_PARAMETERS = 2, INPUT_ZERO_POINT };
-enum { COLUMN_SUM, COLUMN_ZERO_POINT, COLUMN_LARGEST, COLUMN_FACTS };
+enum { COLUMN_SUM, COLUMN_ZERO_POINT, COLUMN_LARGEST, COLUMN_SCALE, COLUMN_FACTS };
 int pack_quantised(const Isa *isa, const Node *node, Value *inputs);
 
 // ---- For the planners

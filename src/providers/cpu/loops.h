@@ -58,6 +58,9 @@ typedef struct Product {
     const int64_t *rows;
     const int64_t *taps;
     int64_t tap_count;
+    // If not NULL, a bit for each tap of each row, without which p is padding. Only for the float32
+    // kinds that read p[c].
+    const uint64_t *insides;
     int64_t depth;
     const void *b;
     int64_t panel_columns;
@@ -145,6 +148,9 @@ typedef struct Transform {
 // Several float32 steps in one loop. X(NAME, arity, result)
 #define IDIOMS(X)                                                                                  \
     X(GELU, 1, vector_gelu(a))                                                                     \
+    X(SWISH, 1, vector_swish(a))                                                                   \
+    X(HARD_SWISH, 3, (a * at_most(at_least(plus((a * b), c), splat(0)), splat(1))))                \
+    X(LEAK, 2, leak(a, b))                                                                         \
     X(MULTIPLY_ADD, 3, plus((a * b), c))                                                           \
     X(QUANTISE, 3, vector_round(a / b) + c)                                                        \
     X(CLAMP, 3, at_most(at_least(a, b), c))                                                        \
@@ -180,12 +186,15 @@ typedef struct Isa {
     MapLoop casts[CLASS_COUNT][CLASS_COUNT]; // [from][to]
     MapLoop idioms[IDIOM_NONE];
     MapLoop copy_words;
+    MapLoop transpose_words; // in[0] has row stride 1, and neither side is shorter than a vector
     MapLoop loads[CONVERTED_TYPES]; // from an 8- or 16-bit type to its class
     MapLoop stores[CONVERTED_TYPES];
     MapLoop row_folds[MAP_FUNCTION_COUNT];   // float32: each row of in[0] to one element of `out`
     ProductLoop product;                     // float32
     ProductLoop dense_products[CLASS_COUNT]; // of the other classes
+    ProductLoop sliding_ints;
     MapLoop word_multiply_add;
+    MapLoop scale_ints; // int32 times float32
     const ByteLoops *bytes;
 
     // Writes `count` rows of a panel as float32, from row `from` on. Both are multiples of 8.

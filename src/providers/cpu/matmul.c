@@ -7,9 +7,10 @@ enum {
     BLOCK_COLUMNS = 256,
     BLOCK_DEPTH = 256,
     DEPTH_STEP = 16,
+    FEW_ROWS = 48, // for these, decoding goes no further than the first cache
+    CACHED_FLOATS = 4096,
     DECODED_ROWS = 288, // decoding a panel costs as much as multiplying a few rows by it
-    DECODED_COLUMNS = 128,
-    MOST_CODED_ROWS = 2 // so these few meet the codes themselves
+    MOST_CODED_ROWS = 3 // so these few meet the codes themselves
 };
 
 typedef struct MatmulPlan {
@@ -168,14 +169,16 @@ static void plan_codes(Job *job, MatmulPlan *plan) {
 
 static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whole) {
     bool decodes = plan->codes.bits && whole.rows > MOST_CODED_ROWS;
-    Extent limit =
-        decodes ? (Extent){DECODED_ROWS, DECODED_COLUMNS} : (Extent){BLOCK_ROWS, BLOCK_COLUMNS};
+    Extent limit = decodes ? (Extent){DECODED_ROWS, whole.rows > FEW_ROWS ? BLOCK_COLUMNS / 2 : 1}
+                           : (Extent){BLOCK_ROWS, BLOCK_COLUMNS};
     int64_t extra_rows = job->kernel->is_packed && !decodes ? FETCHING_ROWS : PACKING_ROWS;
     plan->grid = grid_cut(job, batches, whole, (Cutting){limit, STRIP_ROWS, extra_rows});
     Extent block = plan->grid.block;
     // With a single strip nothing is used twice, and long pieces stream the weights best.
     bool streams = block.rows <= STRIP_ROWS && job->kernel->is_packed && !decodes;
-    plan->depth = even_piece(plan->k, (streams ? DEPTH_STEP : 1) * BLOCK_DEPTH, DEPTH_STEP);
+    int64_t depth = streams ? DEPTH_STEP * BLOCK_DEPTH : BLOCK_DEPTH;
+    depth = decodes && whole.rows <= FEW_ROWS ? CACHED_FLOATS / block.columns : depth;
+    plan->depth = even_piece(plan->k, depth, DEPTH_STEP);
     job->task = run_matmul;
     job->task_count = plan->grid.count;
     if (plan->codes.bits && !decodes) {

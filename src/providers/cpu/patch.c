@@ -6,8 +6,7 @@ static void merge_sweeps(Patch *patch) {
     Sweep *last = &patch->sweeps[SWEEPS - 1];
     for (int at = SWEEPS - 1; at >= 0; at--) {
         Sweep *sweep = &patch->sweeps[at];
-        if (sweep->size != 1 || sweep->stride != 1 || sweep->pad != 0 ||
-            sweep->positions != sweep->input) {
+        if (!sweep_is_pointwise(sweep)) {
             return;
         }
         if (sweep == last || sweep->input == 1) {
@@ -18,6 +17,20 @@ static void merge_sweeps(Patch *patch) {
         }
         last->positions = last->input *= sweep->input;
         sweep->positions = sweep->input = 1;
+    }
+}
+
+static void number_taps(Patch *patch) {
+    int64_t taps = 1;
+    for (int at = SWEEPS - 1; at >= 0 && taps <= MASKED_TAPS; at--) {
+        patch->sweeps[at].tap_step = taps;
+        taps *= patch->sweeps[at].size;
+    }
+    for (int at = 0; at < SWEEPS && taps <= MASKED_TAPS; at++) {
+        Sweep *sweep = &patch->sweeps[at];
+        for (int64_t tap = 0; tap < taps; tap += sweep->tap_step * sweep->size) {
+            sweep->first_taps |= UINT64_MAX >> (MASKED_TAPS - sweep->tap_step) << tap;
+        }
     }
 }
 
@@ -42,6 +55,7 @@ void patch_init(Patch *patch, const Kernel *kernel) {
         }
     }
     merge_sweeps(patch);
+    number_taps(patch);
     bool takes_maximum = kernel->primitive == PRIM_POOL && window->reduction == REDUCE_MAX;
     patch->padding = number_from_scalar(type_class(kernel->type),
                                         takes_maximum ? type_lowest(kernel->type) : (Scalar){0});
@@ -64,6 +78,38 @@ int64_t patch_pixels(const Patch *patch) {
         pixels = along > MAX_ELEMENTS / pixels ? MAX_ELEMENTS : pixels * along;
     }
     return pixels;
+}
+
+static uint64_t taps_inside(const Sweep *sweep, int64_t position) {
+    int64_t first = sweep_origin(sweep, position);
+    uint64_t inside = UINT64_MAX;
+    if (first >= 0 && first + (sweep->size - 1) * sweep->dilation < sweep->input) {
+        return inside;
+    }
+    for (int64_t tap = 0; tap < sweep->size; tap++) {
+        int64_t at = first + tap * sweep->dilation;
+        inside &=
+            at >= 0 && at < sweep->input ? inside : ~(sweep->first_taps << tap * sweep->tap_step);
+    }
+    return inside;
+}
+
+// Each axis, from the last, repeats the list so far for each of its positions.
+void patch_list_insides(const Patch *patch, const int64_t *corner, int64_t count,
+                        uint64_t *insides) {
+    int64_t done = 1;
+    insides[0] = UINT64_MAX;
+    for (int at = SWEEPS - 1; at >= 0; at--) {
+        const Sweep *sweep = &patch->sweeps[at];
+        int64_t length = min_i64(sweep->box, count / done);
+        for (int64_t position = length - 1; position >= 0; position--) {
+            uint64_t inside = taps_inside(sweep, corner[at] + position);
+            for (int64_t i = 0; i < done; i++) {
+                insides[position * done + i] = insides[i] & inside;
+            }
+        }
+        done *= length;
+    }
 }
 
 // The input coordinate of one of the patch's pixels.

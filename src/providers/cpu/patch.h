@@ -17,9 +17,11 @@ typedef struct Sweep {
     int64_t stride;
     int64_t dilation;
     int64_t pad;
-    int64_t box;    // positions in a task
-    bool is_spread; // each tap has its own pixels in the patch, since there are gaps between them
-    int64_t pixels; // in the patch
+    int64_t box;      // positions in a task
+    bool is_spread;   // each tap has its own pixels in the patch, since there are gaps between them
+    int64_t pixels;   // in the patch
+    int64_t tap_step; // between the numbers of neighbouring taps
+    uint64_t first_taps; // a bit for each tap that is the first along this axis
 } Sweep;
 
 typedef struct Patch {
@@ -38,6 +40,17 @@ int64_t patch_pixels(const Patch *patch);
 static inline int64_t sweep_origin(const Sweep *sweep, int64_t position) {
     return position * sweep->stride - sweep->pad;
 }
+
+static inline bool sweep_is_pointwise(const Sweep *sweep) {
+    return sweep->size == 1 && sweep->stride == 1 && sweep->pad == 0 &&
+           sweep->positions == sweep->input;
+}
+
+// For each of the first `count` positions of that box, a word whose bits are clear for the taps
+// that lie in the padding. There are at most MASKED_TAPS.
+enum { MASKED_TAPS = 64 };
+void patch_list_insides(const Patch *patch, const int64_t *corner, int64_t count,
+                        uint64_t *insides);
 
 // Copies `channels`, from `channel` on, for the box whose first position is `corner`.
 void patch_stage(const Job *job, const Worker *worker, const Patch *patch, const int64_t *corner,

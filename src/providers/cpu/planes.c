@@ -105,47 +105,6 @@ static void move_strided(int64_t size, Plane out, Plane in, Extent extent) {
     }
 }
 
-typedef uint32_t Quad __attribute__((vector_size(QUAD * sizeof(uint32_t))));
-
-static inline Quad zip(Quad a, Quad b, int from) {
-    return (Quad){a[from], b[from], a[from + 1], b[from + 1]};
-}
-
-static inline void transpose_quads(uint32_t *out, int64_t out_stride, const uint32_t *in,
-                                   int64_t in_stride) {
-    Quad x[QUAD];
-    _Pragma("GCC unroll 4") for (int i = 0; i < QUAD; i++) {
-        memcpy(&x[i], in + i * in_stride, sizeof(Quad));
-    }
-    _Pragma("GCC unroll 4") for (int i = 0; i < QUAD; i++) {
-        int half = i / 2 * 2;
-        Quad row = zip(zip(x[0], x[2], half), zip(x[1], x[3], half), i % 2 * 2);
-        memcpy(out + i * out_stride, &row, sizeof row);
-    }
-}
-
-// `out` has column stride 1, and `in` row stride 1.
-static void transpose_words(Plane out, Plane in, Extent extent) {
-    const int64_t size = sizeof(uint32_t);
-    int64_t rows = extent.rows / QUAD * QUAD;
-    int64_t columns = extent.columns / QUAD * QUAD;
-    for (int64_t column = 0; column < columns; column += QUAD) {
-        for (int64_t row = 0; row < rows; row += QUAD) {
-            transpose_quads(plane_from(out, row, column, size).data, out.row_stride,
-                            plane_from(in, row, column, size).data, in.column_stride);
-        }
-    }
-    if (columns < extent.columns) {
-        move_strided(size, turned(plane_from(out, 0, columns, size)),
-                     turned(plane_from(in, 0, columns, size)),
-                     (Extent){extent.columns - columns, rows});
-    }
-    if (rows < extent.rows) {
-        move_strided(size, plane_from(out, rows, 0, size), plane_from(in, rows, 0, size),
-                     (Extent){extent.rows - rows, extent.columns});
-    }
-}
-
 static void move_rows(int64_t size, Plane out, Plane in, Extent extent) {
     for (int64_t row = 0; row < extent.rows; row++) {
         memmove(plane_from(out, row, 0, size).data, plane_from(in, row, 0, size).data,
@@ -165,13 +124,15 @@ void plane_move(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent
         extent = (Extent){extent.columns, extent.rows};
     }
     bool are_words = size == sizeof(uint32_t) && out.column_stride == 1;
+    int64_t side = min_i64(extent.rows, extent.columns);
     bool are_rows = out.column_stride == 1 && in.column_stride == 1;
     if (are_rows && extent.columns >= (are_words ? LONG_ROW_BYTES / size : SHORT_ROW)) {
         move_rows(size, out, in, extent);
     } else if (are_words && (are_rows || in.column_stride == 0)) {
         run_unary(isa->copy_words, out, in, extent);
-    } else if (are_words && in.row_stride == 1) {
-        transpose_words(out, in, extent);
+    } else if (are_words && in.row_stride == 1 && side >= QUAD) {
+        (side < isa->lanes ? &isa_baseline : isa)
+            ->transpose_words(&(Mapping){.out = out, .in = {in}, .extent = extent});
     } else {
         move_strided(size, out, in, extent);
     }

@@ -4,6 +4,7 @@
 #include "ir/build.h"
 #include "providers/cpu/job.h"
 
+enum { CACHED_RESULTS = 1 << 20 };
 enum { TASKS_PER_THREAD = 8, FETCH_COLUMNS = 4 };
 
 static Grid grid_of(int64_t results, Extent whole, Extent block) {
@@ -106,8 +107,10 @@ static ProductLoop product_loop(const Isa *isa, Class class, ProductKind kind) {
     if (class == CLASS_F32) {
         return isa->product;
     }
-    ProductLoop dense = isa->dense_products[class];
-    return dense && kind == PRODUCT_DENSE ? dense : plain_loops(class)->product;
+    if (kind == PRODUCT_DENSE && isa->dense_products[class]) {
+        return isa->dense_products[class];
+    }
+    return class == CLASS_I32 ? isa->sliding_ints : plain_loops(class)->product;
 }
 
 void product_run(const Job *job, Worker *worker, Product *product, const Region *region, Plane sums,
@@ -118,9 +121,12 @@ void product_run(const Job *job, Worker *worker, Product *product, const Region 
     product->out = sums.data;
     product->partial_stride = product->out_stride = sums.row_stride;
     bool is_aimed = is_last && formula_aim(&job->epilogue, worker, region, product);
-    product->is_out_cold = is_aimed;
+    product->is_out_cold = is_aimed && job->results > CACHED_RESULTS;
     product_loop(job->isa, type_class(job->kernel->type), product->kind)(product);
-    if (is_last && !is_aimed) {
+    if (is_aimed) {
+        formula_bend(&job->epilogue, dense_plane(product->out, product->out_stride),
+                     region->extent);
+    } else if (is_last) {
         formula_write(&job->epilogue, worker, region, sums);
     }
 }

@@ -3,27 +3,49 @@
 #include "ir/codes.h"
 #include "providers/cpu/job.h"
 
-enum { BYTE_MIDDLE = 128 };
+// Beyond this depth a sum of bytes could wrap, where one of floats would not.
+enum { BYTE_MIDDLE = 128, EXACT_DEPTH = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
 
-// cast(codes) - zero_point
-typedef struct Centred {
+// (cast(codes) - zero_point) * scale, where the last two have the codes' shape.
+typedef struct Affine {
     Value codes;
-    Value zero_point;
-} Centred;
+    Value zero_point; // int32
+    Value scale;      // NULL in an integer product
+} Affine;
+
+static bool is_byte(Type type) {
+    return type == TENON_UINT8 || type == TENON_INT8;
+}
 
 // What another partition computes is all that this one gets, so only `owner`'s maps may be undone.
-static bool match_centred(Value value, const Node *owner, Centred *centred) {
-    bool subtracts = is_map_behind(value, MAP_SUB);
-    Value widened = subtracts ? operand_behind(value, 0) : value;
-    if (!is_map_behind(widened, MAP_CAST) ||
-        (owner && (node_base(value)->partition != owner->partition ||
-                   node_base(widened)->partition != owner->partition))) {
+static bool can_undo(Value value, MapFunction function, const Node *owner) {
+    return is_map_behind(value, function) &&
+           (!owner || node_base(value)->partition == owner->partition);
+}
+
+static bool match_affine(Value value, const Node *owner, Affine *affine) {
+    *affine = (Affine){0};
+    if (value->type == TENON_FLOAT32) {
+        if (!can_undo(value, MAP_MUL, owner)) {
+            return false;
+        }
+        affine->scale = operand_behind(value, 1);
+        value = operand_behind(value, 0);
+    }
+    Value zero_point = filled(value->graph, TENON_INT32, value->shape, 0);
+    if (can_undo(value, MAP_SUB, owner)) {
+        zero_point = operand_behind(value, 1);
+        value = operand_behind(value, 0);
+    }
+    bool is_whole =
+        zero_point->type == TENON_INT32 ||
+        (is_map_behind(zero_point, MAP_CAST) && is_byte(node_base(zero_point)->inputs[0]->type));
+    if (!is_whole || !can_undo(value, MAP_CAST, owner)) {
         return false;
     }
-    centred->codes = operand_behind(widened, 0);
-    centred->zero_point =
-        subtracts ? operand_behind(value, 1) : filled(value->graph, value->type, value->shape, 0);
-    return centred->codes->type == TENON_UINT8 || centred->codes->type == TENON_INT8;
+    affine->codes = operand_behind(value, 0);
+    affine->zero_point = zero_point;
+    return is_byte(affine->codes->type);
 }
 
 static bool is_same_down_columns(Value matrix) {
@@ -77,26 +99,45 @@ static Value as_matrix(const Node *node, Value weights) {
     return merge_axes(move_axis(move_axis(weights, 1, last), 0, last), 0, last);
 }
 
+static bool can_scale_sums(const Affine *a, const Affine *b) {
+    Value scale = node_base(a->scale);
+    return scale->count == 1 && scale->is_constant && !scale->is_shaped &&
+           is_same_down_columns(b->scale) && dim(b->codes, 0) <= EXACT_DEPTH;
+}
+
+// `codes` are those of `b`, as int8.
+static Value column_facts(const Isa *isa, const Affine *a, const Affine *b, Value codes) {
+    Value wide = cast(codes, TENON_INT32);
+    Value sizes = maximum(wide, sub(scalar_like(wide, 0), wide));
+    Value zero_points = cast(slice(b->zero_point, 0, 0, 1), TENON_INT32);
+    Value facts[COLUMN_FACTS] = {[COLUMN_SUM] = reduce(wide, axis_bit(0), REDUCE_SUM),
+                                 [COLUMN_ZERO_POINT] =
+                                     offset_by(zero_points, codes == b->codes ? 0 : -BYTE_MIDDLE),
+                                 [COLUMN_LARGEST] = reduce(sizes, axis_bit(0), REDUCE_MAX),
+                                 [COLUMN_SCALE] = zero_points};
+    if (a->scale) {
+        Value scale = reshape(node_base(a->scale), (Shape){0});
+        facts[COLUMN_SCALE] = bitcast(mul(slice(b->scale, 0, 0, 1), scale), TENON_INT32);
+    }
+    return pack_parameters(isa, facts, COLUMN_FACTS);
+}
+
+// A float product of two dequantised operands is one too.
 static int pack_integers(const Isa *isa, const Node *node, Value weights, Value *inputs) {
-    Centred a;
-    Centred b;
-    if (!match_centred(node->inputs[0], node, &a) || node_base(a.zero_point)->count != 1 ||
-        !match_centred(as_matrix(node, weights), NULL, &b) || !is_same_down_columns(b.zero_point)) {
+    Affine a;
+    Affine b;
+    if ((node->type != TENON_INT32 && node->type != TENON_FLOAT32) ||
+        !match_affine(node->inputs[0], node, &a) || node_base(a.zero_point)->count != 1 ||
+        !match_affine(as_matrix(node, weights), NULL, &b) || !is_same_down_columns(b.zero_point) ||
+        (a.scale && !can_scale_sums(&a, &b))) {
         return 0;
     }
     Value codes = as_bytes(b.codes, TENON_INT8);
-    Value wide = cast(codes, TENON_INT32);
-    Value parameters[COLUMN_FACTS] = {
-        [COLUMN_SUM] = reduce(wide, axis_bit(0), REDUCE_SUM),
-        [COLUMN_ZERO_POINT] =
-            offset_by(slice(b.zero_point, 0, 0, 1), codes == b.codes ? 0 : -BYTE_MIDDLE),
-        [COLUMN_LARGEST] =
-            reduce(maximum(wide, sub(scalar_like(wide, 0), wide)), axis_bit(0), REDUCE_MAX)};
     inputs[0] = as_bytes(a.codes, TENON_UINT8);
     inputs[1] = pack_quads(isa, codes, isa->bytes->depth_step);
-    inputs[INPUT_PARAMETERS] = pack_parameters(isa, parameters, COLUMN_FACTS);
-    inputs[INPUT_ZERO_POINT] =
-        offset_by(node_base(a.zero_point), inputs[0] == a.codes ? 0 : BYTE_MIDDLE);
+    inputs[INPUT_PARAMETERS] = column_facts(isa, &a, &b, codes);
+    inputs[INPUT_ZERO_POINT] = offset_by(cast(node_base(a.zero_point), TENON_INT32),
+                                         inputs[0] == a.codes ? 0 : BYTE_MIDDLE);
     return INPUT_ZERO_POINT + 1;
 }
 
@@ -126,8 +167,6 @@ int pack_quantised(const Isa *isa, const Node *node, Value *inputs) {
         return 0;
     }
     Value weights = is_conv ? node->inputs[1] : lone_matrix(node->inputs[1]);
-    if (weights && node->type == TENON_INT32) {
-        return pack_integers(isa, node, weights, inputs);
-    }
-    return weights && !is_conv ? pack_codes(isa, node, weights, inputs) : 0;
+    int count = weights ? pack_integers(isa, node, weights, inputs) : 0;
+    return count || !weights || is_conv ? count : pack_codes(isa, node, weights, inputs);
 }

@@ -9,6 +9,7 @@ enum {
     BLOCK_DEPTH = 320,
     SLIDING_ROWS = 512,
     SLIDING_COLUMNS = 128,
+    MASKED_COLUMNS = 1024,
     CHANNEL_STEP = 16,
     PATCH_ELEMENTS = 48 * 1024,
     LISTED_TAPS = 1 << 26
@@ -35,7 +36,9 @@ typedef struct WindowPlan {
     int64_t across;
     Layout staged;
     Layout in_place; // its rows are NULL if the input cannot be read so
-    size_t pixels;   // scratch, as is the next
+    bool masks;      // it is read so even beside the padding
+    size_t pixels;   // from here on, scratch
+    size_t insides;
     size_t sums;
 } WindowPlan;
 
@@ -60,7 +63,7 @@ typedef struct Box {
     int64_t column; // in the group
     Region region;
     bool is_inside; // it touches no padding
-    int64_t offset; // of its first pixel in the input, if so
+    int64_t offset; // of its first pixel in the input, if so or if padding is masked
 } Box;
 
 // Neighbouring tasks share a block of the input or of the weights, whichever is larger.
@@ -83,7 +86,8 @@ static Box task_box(const WindowPlan *plan, int64_t index) {
         int64_t last =
             sweep_origin(sweep, corner + length - 1) + (sweep->size - 1) * sweep->dilation;
         box.is_inside = box.is_inside && sweep_origin(sweep, corner) >= 0 && last < sweep->input;
-        box.offset += box.is_inside ? sweep_origin(sweep, corner) * sweep->input_stride : 0;
+        box.offset +=
+            box.is_inside || plan->masks ? sweep_origin(sweep, corner) * sweep->input_stride : 0;
         box.region.row += corner * inner_positions;
         box.region.extent.rows *= length;
         inner_positions *= sweep->positions;
@@ -96,7 +100,12 @@ static Box task_box(const WindowPlan *plan, int64_t index) {
 static int64_t fetch_input(const Job *job, Worker *worker, const Box *box, int64_t channel,
                            int64_t channels, Product *product) {
     const WindowPlan *plan = job->plan;
-    bool is_in_place = box->is_inside && plan->in_place.rows;
+    bool is_in_place = (box->is_inside || plan->masks) && plan->in_place.rows;
+    if (is_in_place && !box->is_inside) {
+        uint64_t *insides = scratch_at(worker, plan->insides);
+        patch_list_insides(&plan->patch, box->corner, box->region.extent.rows, insides);
+        product->insides = insides;
+    }
     const Layout *layout = is_in_place ? &plan->in_place : &plan->staged;
     if (is_in_place) {
         Elements x = input_matrix(job, worker, 0, box->offset + channel);
@@ -219,8 +228,16 @@ static void plan_blocks(Job *job, WindowPlan *plan) {
     job->work += (double)results * (double)plan->taps *
                  (is_dense ? (double)plan->channels * MULTIPLY_WORK : 1);
     Extent whole = {results / (plan->groups * plan->columns), plan->columns};
-    Extent limit =
-        is_dense ? (Extent){BLOCK_ROWS, BLOCK_COLUMNS} : (Extent){SLIDING_ROWS, SLIDING_COLUMNS};
+    Extent limit = {SLIDING_ROWS, SLIDING_COLUMNS};
+    if (plan->masks) {
+        limit.columns = min_i64(round_up(plan->columns, job->isa->panel_columns), MASKED_COLUMNS);
+        limit.rows = min_i64(PATCH_ELEMENTS / limit.columns, SLIDING_ROWS);
+    } else if (is_dense) {
+        // A shallow sum reads little for each row, so a taller block fits the cache.
+        int64_t tall =
+            BLOCK_ROWS * BLOCK_DEPTH / max_i64(plan->taps * plan->channels, plan->columns);
+        limit = (Extent){min_i64(max_i64(tall, BLOCK_ROWS), SLIDING_ROWS), BLOCK_COLUMNS};
+    }
     Extent block =
         grid_cut(job, plan->groups, whole, (Cutting){limit, STRIP_ROWS, FETCHING_ROWS}).block;
     plan->block.columns = block.columns;
@@ -230,11 +247,15 @@ static void plan_blocks(Job *job, WindowPlan *plan) {
     plan->patch.pitch =
         is_dense ? plan->depth : min_i64(block.columns, round_up(plan->columns, job->isa->lanes));
     shape_box(plan, block.rows);
-    while (plan->block.rows > 1 &&
+    while (!plan->masks && plan->block.rows > 1 &&
            patch_pixels(&plan->patch) * plan->patch.pitch > PATCH_ELEMENTS) {
         shape_box(plan, plan->block.rows * 2 / 3);
     }
-    plan->pixels = job_reserve(job, patch_pixels(&plan->patch) * plan->patch.pitch, plan->size);
+    if (plan->masks) {
+        plan->insides = job_reserve(job, plan->block.rows, sizeof(uint64_t));
+    } else {
+        plan->pixels = job_reserve(job, patch_pixels(&plan->patch) * plan->patch.pitch, plan->size);
+    }
     plan->sums = job_reserve(job, plan->block.rows * block.columns, plan->size);
     job->task_count = plan->boxes * plan->groups * plan->across;
 }
@@ -260,17 +281,37 @@ static void classify(Job *job, WindowPlan *plan) {
     }
 }
 
-static bool can_read_in_place(const Job *job, const WindowPlan *plan) {
+static bool has_whole_pixels(const Job *job, const WindowPlan *plan) {
     const Operand *x = &job->kernel->inputs[0];
+    return type_is_native(x->type) && x->view.strides[1] == 1 &&
+           (plan->kind == PRODUCT_DENSE || plan->columns % job->isa->lanes == 0);
+}
+
+// Staging costs as much as a sliding product itself. A window that reaches far beyond the input is
+// staged all the same, which keeps the offsets small.
+static bool can_mask(const Job *job, const WindowPlan *plan) {
     for (int at = 0; at < SWEEPS; at++) {
+        const Sweep *sweep = &plan->patch.sweeps[at];
+        int64_t reach =
+            sweep_origin(sweep, sweep->positions - 1) + (sweep->size - 1) * sweep->dilation;
+        if (max_i64(reach, -sweep_origin(sweep, 0)) > sweep->input + MASKED_TAPS ||
+            sweep_origin(sweep, 0) > sweep->input) {
+            return false;
+        }
+    }
+    return plan->kind != PRODUCT_DENSE && job->kernel->type == TENON_FLOAT32 &&
+           plan->taps <= MASKED_TAPS && has_whole_pixels(job, plan);
+}
+
+static bool can_read_in_place(const Job *job, const WindowPlan *plan) {
+    for (int at = 0; at < SWEEPS && !plan->masks; at++) {
         const Sweep *sweep = &plan->patch.sweeps[at];
         if (max_i64((sweep->box - 1) * sweep->stride, (sweep->size - 1) * sweep->dilation) >=
             sweep->input) {
             return false;
         }
     }
-    return type_is_native(x->type) && x->view.strides[1] == 1 &&
-           (plan->kind == PRODUCT_DENSE || plan->columns % job->isa->lanes == 0);
+    return has_whole_pixels(job, plan);
 }
 
 bool plan_window(Job *job) {
@@ -286,6 +327,7 @@ bool plan_window(Job *job) {
     if (plan->taps == LISTED_TAPS) {
         return false;
     }
+    plan->masks = can_mask(job, plan);
     plan_blocks(job, plan);
     job->task = run_window;
     return plan_layout(job, plan, &plan->staged, true) &&

@@ -285,6 +285,11 @@ static void write_run(const Job *job, Worker *worker, const Run *run, int64_t co
         transform->line_pixels = width;
         transform->finish = aimed.finish;
         job->isa->to_pixels(transform);
+        for (int64_t at = 0; at < run->extent.rows; at++) {
+            float *line = transform->pixels + at * width * aimed.out_stride;
+            formula_bend(&job->epilogue, dense_plane(line, aimed.out_stride),
+                         (Extent){run->extent.columns, transform->channels});
+        }
         return;
     }
     transform->pixels = scratch_at(worker, plan->pixels);

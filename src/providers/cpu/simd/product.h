@@ -19,10 +19,6 @@ typedef struct Tile {
 
 typedef Vector Sums[STRIP_ROWS][PANEL_VECTORS];
 
-ALWAYS_INLINE Vector leak(Vector x, Vector slope) {
-    return choose(x < 0.0F, x * slope, x);
-}
-
 // Finishes `count` lanes of one row.
 ALWAYS_INLINE Vector finished(const Finish *finish, int64_t row, int64_t column, int64_t count,
                               Vector x) {
@@ -200,27 +196,50 @@ ALWAYS_INLINE void dense_tile(const Product *product, const Tile *tile, int rows
     finish_tile(product, tile, sums, rows, vectors);
 }
 
+ALWAYS_INLINE void slide_tap(Sums sums, const float *const *a, int64_t at, const float *b, int rows,
+                             int vectors, ProductKind kind) {
+    EACH_VECTOR {
+        Vector weight = kind == PRODUCT_DEPTHWISE ? load(b + v * LANES) : splat(1.0F);
+        EACH_ROW {
+            Vector x = load(a[r] + at + v * LANES);
+            sums[r][v] =
+                kind == PRODUCT_MAX ? larger(sums[r][v], x) : multiply_add(x, weight, sums[r][v]);
+        }
+    }
+}
+
 ALWAYS_INLINE void slide(const Product *product, const Tile *tile, Sums sums, int rows, int vectors,
                          ProductKind kind) {
+    const int64_t *starts = product->rows + tile->row;
+    const float *x = (const float *)product->a + tile->column;
+    Vector padding[PANEL_VECTORS];
+    EACH_VECTOR {
+        padding[v] = splat(kind == PRODUCT_MAX ? -INFINITY : 0.0F);
+    }
+    uint64_t inside = UINT64_MAX;
     const float *a[STRIP_ROWS];
     EACH_ROW {
-        a[r] = (const float *)product->a + product->rows[tile->row + r] + tile->column;
+        a[r] = x + starts[r];
+        inside &= product->insides ? product->insides[tile->row + r] : UINT64_MAX;
         EACH_VECTOR {
-            sums[r][v] = splat(kind == PRODUCT_MAX ? -INFINITY : 0.0F);
+            sums[r][v] = padding[v];
         }
     }
     for (int64_t tap = 0; tap < product->tap_count; tap++) {
-        int64_t at = product->taps[tap];
-        EACH_VECTOR {
-            Vector weight = kind == PRODUCT_DEPTHWISE
-                                ? load(tile->b + tap * product->tap_stride + v * LANES)
-                                : splat(1.0F);
-            EACH_ROW {
-                Vector x = load(a[r] + at + v * LANES);
-                sums[r][v] = kind == PRODUCT_MAX ? larger(sums[r][v], x)
-                                                 : multiply_add(x, weight, sums[r][v]);
-            }
+        const float *b = kind == PRODUCT_DEPTHWISE ? tile->b + tap * product->tap_stride : NULL;
+        if (inside == UINT64_MAX) {
+            slide_tap(sums, a, product->taps[tap], b, rows, vectors, kind);
+            continue;
         }
+        const float *sources[STRIP_ROWS];
+        EACH_ROW {
+            uintptr_t keeps = 0 - (uintptr_t)(product->insides[tile->row + r] >> tap & 1);
+            uintptr_t pixel = (uintptr_t)(a[r] + product->taps[tap]);
+            // A branch here would seldom be predicted.
+            // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            sources[r] = (const float *)((pixel & keeps) | ((uintptr_t)padding & ~keeps));
+        }
+        slide_tap(sums, sources, 0, b, rows, vectors, kind);
     }
 }
 
@@ -320,6 +339,52 @@ static void any_product(const Product *product) {
 }
 
 enum { CLASS_TILE_ROWS = 4, CLASS_TILE_VECTORS = 2 };
+
+// It has no Finish, and writes whole vectors. Rows past the last repeat it.
+ALWAYS_INLINE void slide_ints(const Product *product, int64_t row, int64_t column,
+                              ProductKind kind) {
+    const int rows = CLASS_TILE_ROWS;
+    const int32_t *a[CLASS_TILE_ROWS];
+    Words sums[CLASS_TILE_ROWS];
+    EACH_ROW {
+        a[r] = (const int32_t *)product->a + column +
+               product->rows[min_i64(row + r, product->extent.rows - 1)];
+        sums[r] = (Words){0} + (kind == PRODUCT_MAX ? SIGN_BIT : 0);
+    }
+    int64_t b = column / PANEL * product->panel_stride + column % PANEL;
+    for (int64_t tap = 0; tap < product->tap_count; tap++, b += product->tap_stride) {
+        EACH_ROW {
+            Vector x = load(a[r] + product->taps[tap]);
+            if (kind == PRODUCT_MAX) {
+                sums[r] = (Words)choose((Ints)x > (Ints)sums[r], x, (Vector)sums[r]);
+            } else if (kind == PRODUCT_SUM) {
+                sums[r] += (Words)x;
+            } else {
+                sums[r] += (Words)x * (Words)load((const int32_t *)product->b + b);
+            }
+        }
+    }
+    EACH_ROW {
+        if (row + r < product->extent.rows) {
+            store((int32_t *)product->out + (row + r) * product->out_stride + column,
+                  (Vector)sums[r]);
+        }
+    }
+}
+
+static void sliding_ints(const Product *product) {
+    for (int64_t row = 0; row < product->extent.rows; row += CLASS_TILE_ROWS) {
+        for (int64_t column = 0; column < product->extent.columns; column += LANES) {
+            if (product->kind == PRODUCT_DEPTHWISE) {
+                slide_ints(product, row, column, PRODUCT_DEPTHWISE);
+            } else if (product->kind == PRODUCT_SUM) {
+                slide_ints(product, row, column, PRODUCT_SUM);
+            } else {
+                slide_ints(product, row, column, PRODUCT_MAX);
+            }
+        }
+    }
+}
 
 // Unsigned arithmetic wraps, and gives signed integers the same bits.
 #define NUMBER uint32_t

@@ -66,7 +66,7 @@ ALWAYS_INLINE Vector exp_in_range(Vector x) {
     return fraction * power_of_two(power);
 }
 
-// Only for x whose result is a normal number, or NaN.
+// Only for x from -126 to 128, or NaN.
 ALWAYS_INLINE Vector exp2_in_range(Vector x) {
     static const float terms[] = {// 2^r for |r| <= 1 / 2
                                   0.00132647352F, 0.00967151753F, 0.0555073377F,
@@ -99,6 +99,13 @@ ALWAYS_INLINE Vector vector_exp(Vector x) {
 ALWAYS_INLINE Vector vector_sigmoid(Vector x) {
     Vector tail = vector_exp(-magnitude(x));
     return choose(x < 0.0F, tail, splat(1.0F)) / (tail + 1.0F);
+}
+
+// x times its sigmoid.
+ALWAYS_INLINE Vector vector_swish(Vector x) {
+    Vector power =
+        at_most(at_least(x * -LOG2_E, splat(1 - EXPONENT_BIAS)), splat(EXPONENT_BIAS + 1));
+    return x / (exp2_in_range(power) + 1.0F);
 }
 
 ALWAYS_INLINE Vector vector_tanh(Vector x) {

@@ -7,6 +7,7 @@
 #include "providers/cpu/simd/convert.h"
 #include "providers/cpu/simd/maps.h"
 #include "providers/cpu/simd/product.h"
+#include "providers/cpu/simd/transpose.h"
 #include "providers/cpu/simd/winograd.h"
 
 #ifdef __wasm_simd128__
@@ -32,6 +33,7 @@ const Isa ISA_TABLE = {
               [CLASS_U32] = {[CLASS_F32] = cast_word_to_float, [CLASS_I32] = copy_words}},
     .idioms = {IDIOMS(IDIOM_ENTRY)},
     .copy_words = copy_words,
+    .transpose_words = transpose_words,
     .loads = {[TENON_UINT8] = load_uint8,
               [TENON_INT8] = load_int8,
               [TENON_BOOL] = load_bool,
@@ -51,7 +53,9 @@ const Isa ISA_TABLE = {
     .dense_products = {[CLASS_F64] = double_product,
                        [CLASS_I32] = WORD_PRODUCT,
                        [CLASS_U32] = WORD_PRODUCT},
+    .sliding_ints = sliding_ints,
     .word_multiply_add = word_multiply_add,
+    .scale_ints = scale_ints,
     .decode_panel = decode_panel,
     .coded_row = coded_row,
     .to_points = to_points,

@@ -180,6 +180,10 @@ ALWAYS_INLINE Vector magnitude(Vector x) {
     return (Vector)((Words)x & ~SIGN_BIT);
 }
 
+ALWAYS_INLINE Vector leak(Vector x, Vector slope) {
+    return choose(x < 0.0F, x * slope, x);
+}
+
 // `x` with its sign bit set if that of `source` is.
 ALWAYS_INLINE Vector with_sign(Vector x, Vector source) {
     return (Vector)((Words)x | ((Words)source & SIGN_BIT));

@@ -1,0 +1,61 @@
+// Transposes 32-bit elements, a square of vectors at a time.
+#ifndef TENON_PROVIDERS_CPU_SIMD_TRANSPOSE_H
+#define TENON_PROVIDERS_CPU_SIMD_TRANSPOSE_H
+
+#include "providers/cpu/simd/tiles.h"
+
+// The lanes of one half of `a` and of `b`, in turns.
+ALWAYS_INLINE Vector zip(Vector a, Vector b, int half) {
+#if LANES == 16
+    const Ints turns = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    return _mm512_permutex2var_ps(a, (__m512i)(turns + half * LANES / 2), b);
+#elif LANES == 8
+    Vector low = _mm256_unpacklo_ps(a, b);
+    Vector high = _mm256_unpackhi_ps(a, b);
+    return half ? _mm256_permute2f128_ps(low, high, 0x31) : _mm256_permute2f128_ps(low, high, 0x20);
+#else
+    return (Vector){a[2 * half], b[2 * half], a[2 * half + 1], b[2 * half + 1]};
+#endif
+}
+
+ALWAYS_INLINE void transpose_square(float *out, int64_t out_stride, const float *in,
+                                    int64_t in_stride) {
+    Vector x[LANES];
+    UNROLLED for (int64_t i = 0; i < LANES; i++) {
+        x[i] = load(in + i * in_stride);
+    }
+    UNROLLED for (int done = 1; done < LANES; done *= 2) {
+        Vector y[LANES];
+        UNROLLED for (int i = 0; i < LANES; i++) {
+            y[i] = zip(x[i / 2], x[i / 2 + LANES / 2], i % 2);
+        }
+        UNROLLED for (int i = 0; i < LANES; i++) {
+            x[i] = y[i];
+        }
+    }
+    UNROLLED for (int64_t i = 0; i < LANES; i++) {
+        store(out + i * out_stride, x[i]);
+    }
+}
+
+// It finishes with a cache line before it goes on, since lines a power of two apart evict each
+// other. The last squares overlap their neighbours.
+static void transpose_words(const Mapping *mapping) {
+    const Mapping local = *mapping;
+    for (int64_t first = 0; first < local.extent.columns; first += LINE_FLOATS) {
+        int64_t end = min_i64(first + LINE_FLOATS, local.extent.columns);
+        for (int64_t down = 0; down < local.extent.rows; down += LANES) {
+            int64_t row = min_i64(down, local.extent.rows - LANES);
+            for (int64_t across = first; across < end; across += LANES) {
+                int64_t column = min_i64(across, local.extent.columns - LANES);
+                transpose_square((float *)local.out.data + row * local.out.row_stride + column,
+                                 local.out.row_stride,
+                                 (float *)local.in[0].data + column * local.in[0].column_stride +
+                                     row,
+                                 local.in[0].column_stride);
+            }
+        }
+    }
+}
+
+#endif
