@@ -256,6 +256,8 @@ def convolutions(count=90, seed=0):
         groups, reads, writes = channels[number % len(channels)]
         inputs = {"x": whole_numbers(1 + number % 5 // 3, groups * reads, *image)}
         constants = {"w": whole_numbers(groups * writes, reads, *window["kernel_shape"], seed=1)}
+        if window["kernel_shape"] == [3, 3] and reads >= 16:
+            inputs, constants = inputs | constants, {}  # Winograd's method would not be exact
         # A kernel before it leaves the input channels-last, where it is read in place.
         before = node("Abs" if number % 7 < 5 else "Identity", ["x"], ["c"])
         conv = node("Conv", ["c", "w"], ["p"], group=groups, **window)
@@ -472,7 +474,7 @@ FAMILIES = {
     byte_convolutions: EXACT,
     dequantised_products: EXACT,
     coded_matmuls: EXACT,
-    convolutions: (*EXACT, "--set", "cpu.winograd=0"),
+    convolutions: EXACT,
     tiled_convolutions: ("--rtol", 1e-5, "--atol", 0),
     idioms: ("--rtol", 5e-7, "--atol", 1e-6),
     conversions: EXACT,
