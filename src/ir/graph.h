@@ -64,6 +64,7 @@ struct Graph {
     bool is_shaped;        // given to new constants
     bool has_fixed_shapes; // every run makes this same graph, so nothing is shaped
     bool decodes_ahead;    // as in the first device's Limits
+    bool skips_passes;     // the optional rewrites and fusion are off, for debugging
     unsigned visit;
     int replacements; // so far
 };

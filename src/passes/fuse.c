@@ -257,7 +257,8 @@ static void add_kernels(Fusion *fusion, Value node) {
 static bool can_join_readers(const Fusion *fusion, Value node) {
     enum { MOST_READERS = 4 };
     const Read *reads = note_of(node)->reads;
-    bool can = !reads->next_of_node || is_cheap_lookup(fusion, node);
+    bool can =
+        !fusion->graph->skips_passes && (!reads->next_of_node || is_cheap_lookup(fusion, node));
     int count = 0;
     for (const Read *read = reads; read && can; read = read->next_of_node) {
         can = ++count <= MOST_READERS && can_join(fusion, read->part, node, &read->view);

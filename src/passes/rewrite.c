@@ -29,11 +29,15 @@ Status rewrite(Graph *graph, Evaluator *evaluator, const Limits *limits, Values 
     int seen = -1;
     graph->decodes_ahead = limits->decodes_ahead;
     TRY(settle(graph, evaluator, roots, sorted, &seen));
-    match_norms(sorted);
-    match_attention(sorted);
+    if (!graph->skips_passes) {
+        match_norms(sorted);
+        match_attention(sorted);
+    }
     TRY(settle(graph, evaluator, roots, sorted, &seen));
     split_weights(sorted, limits->buffer_bytes);
     TRY(settle(graph, evaluator, roots, sorted, &seen));
-    sink_views(sorted);
+    if (!graph->skips_passes) {
+        sink_views(sorted);
+    }
     return settle(graph, evaluator, roots, sorted, &seen);
 }

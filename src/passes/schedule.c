@@ -95,7 +95,7 @@ static void pack_operands(const Fusion *fusion, Value node) {
     }
     if (node->primitive == PRIM_CONV) {
         node->inputs[0] = channels_last(fusion, node->inputs[0]);
-    } else if (has_one_matrix) {
+    } else if (has_one_matrix && !fusion->graph->skips_passes) {
         mark_vector(&fusion->device->limits, node);
     }
 }

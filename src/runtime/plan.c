@@ -350,6 +350,7 @@ static bool begin_graph(Planner *planner) {
     Graph *graph = &planner->segment.graph;
     graph_init(graph);
     graph->arena = session->graph_arena;
+    graph->skips_passes = session->skips_passes;
     return table_reserve(&graph->nodes, session->graph_sizes[planner->segment.position->node]);
 }
 

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/platform.h"
 #include "runtime/options.h"
 
 static const OnnxType undeclared = {.shape = {.rank = -1}};
@@ -70,7 +71,9 @@ static Status load(Session *session, OnnxSource source, const tenon_session_opti
     TRY(script_make(&session->script, &session->model, options->extra_outputs,
                     options->extra_output_count, &session->arena));
     TRY(describe_ports(session, options));
-    if (!session->has_fixed_inputs) {
+    const char *passes = environment_get("TENON_PASSES");
+    session->skips_passes = passes && strcmp(passes, "0") == 0;
+    if (!session->has_fixed_inputs && !session->skips_passes) {
         TRY(repeat_find(&session->script, &session->arena, &session->repeat));
     }
     session->plans = ARENA_NEW(&session->arena, Plan *, session->script.nodes.count + 1);

@@ -41,6 +41,7 @@ struct tenon_session {
     Port *outputs;
     int output_count;
     bool has_fixed_inputs;
+    bool skips_passes; // as TENON_PASSES=0 asks
 
     Context *contexts[MAX_DEVICES];
     Shelf *shelves[MAX_DEVICES]; // NULL for a provider on the host

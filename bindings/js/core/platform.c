@@ -37,6 +37,11 @@ char *path_resolve(Arena *arena, const char *path) {
     return NULL;
 }
 
+const char *environment_get(const char *name) {
+    (void)name;
+    return NULL;
+}
+
 uint64_t clock_ns(void) {
     return (uint64_t)(host_now_ms() * 1e6);
 }
