@@ -11,6 +11,7 @@
 #                   TENON_CHROMIUM names the browser, else it is found on PATH or fetched
 #                   test-models runs just the trained models, the long ones too
 #                   test-cuda runs them on an NVIDIA GPU, and test-tensorrt those of TensorRT
+#                   test-graphs compares random graphs; GRAPHS="--help" lists the options
 #   make lint       checks format, lints, types and layers; format rewrites the sources
 #   make clean      removes the builds, and keeps $(DEPS)
 
@@ -67,7 +68,7 @@ export ASAN_OPTIONS := detect_leaks=1:allocator_may_return_null=1
 export UBSAN_OPTIONS := print_stacktrace=1
 
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
-.PHONY: web bench-web test-tensorrt install windows aarch64 test-aarch64
+.PHONY: test-graphs web bench-web test-tensorrt install windows aarch64 test-aarch64
 .PHONY: lint lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
 
@@ -142,6 +143,10 @@ test-aarch64: aarch64
 test-models: test-programs
 	@$(fetch) lavapipe venv-full
 	@$(call pytest,venv-full) --full $(wildcard tests/test_trained*.py)
+
+test-graphs: all
+	@$(fetch) lavapipe venv
+	@DEPS="$(DEPS)" TENON_BUILD=$(BUILD) PYTHONPATH=tests "$(DEPS)/venv/bin/python" -m random_graphs $(GRAPHS)
 
 lint:
 	@$(MAKE) --no-print-directory --keep-going lint-layers lint-format lint-python lint-js lint-tidy \

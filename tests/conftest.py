@@ -1,6 +1,5 @@
 """Fixtures and hooks for the whole suite."""
 
-import ctypes
 import os
 
 import pytest
@@ -8,20 +7,6 @@ import pytest
 import support
 from browser import SOFTWARE_GPU, Browser
 from webnn_support import webnn_chromium
-
-
-def use_software_adapter():
-    """Makes lavapipe the only Vulkan driver of the tests and the programs that they start."""
-    prefix = support.DEPS / "lavapipe"
-    manifests = sorted(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))
-    if manifests:
-        os.environ["VK_ICD_FILENAMES"] = os.pathsep.join(map(str, manifests))
-        libraries = [str(prefix / "lib"), os.environ.get("LD_LIBRARY_PATH")]
-        os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, libraries))
-        os.environ.setdefault("XDG_RUNTIME_DIR", str(support.BUILD))  # or Mesa prints a warning
-        # This process has read LD_LIBRARY_PATH already, but it finds a library that is loaded.
-        for loader in prefix.glob("lib/libvulkan.so.1"):
-            ctypes.CDLL(str(loader))
 
 
 def pytest_addoption(parser):
@@ -33,7 +18,7 @@ def pytest_configure():
     os.environ["VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING"] = "1"
     os.environ["XDG_CACHE_HOME"] = str(support.BUILD / "cache")
     if not support.REAL_GPU:
-        use_software_adapter()
+        support.use_software_adapter()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,5 +1,6 @@
 """Builds small ONNX models, and checks what the tool makes of them against outside values."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -55,6 +56,20 @@ CUDA_TF32 = Provider("cuda_tf32", "cuda", ("--providers", "cuda", "--strict"))
 CUDA = Provider("cuda", "cuda", (*CUDA_TF32.flags, "--set", "cuda.tf32=0"))
 CUDA_LIBRARIES = Provider("cuda_libraries", "cuda", (*CUDA.flags, "--set", "cuda.libraries=always"))
 PROVIDERS = (CUDA, CUDA_LIBRARIES) if REAL_CUDA else (CPU, WEBGPU, WEBGPU_DEFAULT_LIMITS)
+
+
+def use_software_adapter():
+    """Makes lavapipe the only Vulkan driver of the tests and the programs that they start."""
+    prefix = DEPS / "lavapipe"
+    manifests = sorted(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))
+    if manifests:
+        os.environ["VK_ICD_FILENAMES"] = os.pathsep.join(map(str, manifests))
+        libraries = [str(prefix / "lib"), os.environ.get("LD_LIBRARY_PATH")]
+        os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, libraries))
+        os.environ.setdefault("XDG_RUNTIME_DIR", str(BUILD))  # or Mesa prints a warning
+        # This process has read LD_LIBRARY_PATH already, but it finds a library that is loaded.
+        for loader in prefix.glob("lib/libvulkan.so.1"):
+            ctypes.CDLL(str(loader))
 
 
 def is_sanitized():

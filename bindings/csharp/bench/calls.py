@@ -5,9 +5,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from conftest import use_software_adapter
 from csharp_support import SOURCES, build_program, dotnet
-from support import BUILD, REAL_GPU, ROOT, run, save_model
+from support import BUILD, REAL_GPU, ROOT, run, save_model, use_software_adapter
 
 CALLS = {"cpu": 50_000, "webgpu": 1_000}
 MODEL = "g (float[4] x) => (float[4] y) { y = Neg(x) }"

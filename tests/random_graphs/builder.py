@@ -1,0 +1,318 @@
+"""Grows a graph node by node, and evaluates each at once, so that only valid ones stay.
+
+A size is an int, or a tuple with an int for each run where it changes between them.
+"""
+
+import math
+import random
+from dataclasses import dataclass
+
+import ml_dtypes
+import numpy as np
+import onnx
+from onnx import helper
+
+from random_graphs.case import MICROSOFT, Case
+from random_graphs.oracle import Invalid, Node
+from random_graphs.rounding import EXACT, MOVES, is_float, names, widened
+
+F16, F32, F64, BF16 = map(np.dtype, (np.float16, np.float32, np.float64, ml_dtypes.bfloat16))
+I8, I16, I32, I64, U8, U16, U32, U64, BOOL = map(np.dtype, "bhilBHIL?")
+INTEGERS = (I8, I16, I32, I64, U8, U16, U32, U64)
+ANY_TYPE = (*[F32] * 12, *[F16] * 4, BF16, F64, I32, I64, I64, BOOL, BOOL, *INTEGERS)
+SIZES = (1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 8, 9, 12, 13, 16, 17)
+LONG_SIZES = (31, 32, 33, 48, 63, 64, 65, 100, 127, 128, 129, 255, 257, 300, 513, 1030, 4100, 17000)
+MOST_ELEMENTS = 200_000
+LARGEST = 1e4  # far enough from float16's end that no order of the arithmetic overflows
+
+# The standard says what these make of NaN and infinity.
+TAKE_ANY_FLOAT = MOVES | names("""Abs Add Cast CastLike Ceil Div Equal Exp Floor Greater IsInf IsNaN
+    GreaterOrEqual Less LessOrEqual Log Max Min Mul Neg Reciprocal Round Sqrt Sub Tanh""")
+
+
+def require(condition):
+    if not condition:
+        raise Invalid("a recipe's condition does not hold")
+
+
+def merge(sizes):
+    """A size from its value in each run."""
+    sizes = tuple(map(int, sizes))
+    return sizes[0] if len(set(sizes)) == 1 else sizes
+
+
+def at_run(sizes, run):
+    return [size[run] if isinstance(size, tuple) else size for size in sizes]
+
+
+def least(size):
+    return min(size) if isinstance(size, tuple) else size
+
+
+def most(size):
+    return max(size) if isinstance(size, tuple) else size
+
+
+def is_fixed(*sizes):
+    return not any(isinstance(size, tuple) for size in sizes)
+
+
+@dataclass(eq=False)
+class Value:
+    name: str
+    arrays: list  # one for each run
+    is_exact: bool = True  # nothing before it rounds
+
+    def __post_init__(self):
+        require(len({array.ndim for array in self.arrays}) == 1)
+        self.dtype, self.rank = self.arrays[0].dtype, self.arrays[0].ndim
+        self.dims = [merge(sizes) for sizes in zip(*(x.shape for x in self.arrays), strict=True)]
+        self.count = max(array.size for array in self.arrays)
+        self.is_empty = any(array.size == 0 for array in self.arrays)
+        distinct = {id(array): array for array in self.arrays}.values()
+        sizes = np.abs(np.concatenate([widened(array).ravel() for array in distinct]))
+        finite = np.isfinite(sizes)
+        self.finite_share = finite.mean() if sizes.size else 1
+        self.largest = sizes.max(initial=0, where=finite)
+        self.has_infinity = bool(np.isinf(sizes).any())
+
+    def all(self, test):
+        return all(np.all(test(array)) for array in self.arrays)
+
+
+class Builder(random.Random):
+    """Its own random numbers choose the structure, and those of `data` the elements."""
+
+    def begin(self, seed, opsets):
+        self.data = np.random.default_rng(seed)
+        self.opset = self.choice(opsets)
+        self.runs = self.choice((1, 2, 2, 3))
+        self.nodes, self.constants, self.inputs, self.fed_back = [], {}, {}, {}
+        self.values, self.results, self.outputs = [], [], []
+        self.serial = 0
+        return self
+
+    # ---- Choices
+
+    def chance(self, probability):
+        return self.random() < probability
+
+    def maybe(self, value, probability=0.5):
+        return value if self.chance(probability) else None
+
+    def one_of(self, *choices):
+        return self.choice(choices)
+
+    def flag(self):
+        return self.one_of(None, 0, 1, 1)
+
+    def size(self, sizes=SIZES, may_change=True):
+        if may_change and self.chance(0.2):
+            return merge(self.choice(sizes) for _ in range(self.runs))
+        return self.choice(sizes)
+
+    def shape(self, rank=None):
+        rank = self.one_of(0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5, 6) if rank is None else rank
+        dims = [self.size(SIZES[: 14 if rank > 4 else None]) for _ in range(rank)]
+        if dims and self.chance(0.2):
+            dims[self.randrange(rank)] = self.size(LONG_SIZES)
+        if dims and self.chance(0.04):
+            dims[self.randrange(rank)] = self.size((0, 0, 0, 2))
+        while math.prod(map(most, dims)) > MOST_ELEMENTS / 4:
+            dims[self.randrange(rank)] = self.one_of(1, 2)
+        return dims
+
+    def axis(self, x):
+        """Counted from either end."""
+        require(x.rank > 0)
+        return self.randrange(-x.rank, x.rank)
+
+    def axes(self, rank):
+        require(rank > 0)
+        chosen = self.sample(range(rank), self.randint(1, rank))
+        return [axis - rank * self.chance(0.3) for axis in chosen]
+
+    def narrowed(self, dims):
+        """Sizes that broadcast to `dims`."""
+        if self.chance(0.35):
+            return list(dims)
+        return [size if self.chance(0.6) else 1 for size in dims[self.randint(0, len(dims)) :]]
+
+    # ---- Leaves
+
+    def name(self, prefix):
+        self.serial += 1
+        return f"{prefix}{self.serial}"
+
+    def elements(self, shape, dtype, style):
+        if dtype == BOOL:
+            return self.data.random(shape) < 0.5
+        if not is_float(dtype):
+            limits = ml_dtypes.iinfo(dtype)
+            low, high = (limits.min, limits.max) if style == "wild" else (max(limits.min, -6), 7)
+            wide = U64 if dtype == U64 else I64
+            return self.data.integers(low, high, shape, wide, endpoint=True)
+        array = self.data.standard_normal(shape, F64 if dtype == F64 else F32)
+        if style == "wild":
+            special = self.data.choice([0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 90, -90], shape)
+            return np.where(self.data.random(shape) < 0.1, special, array)
+        styles = {"plain": array, "ties": np.round(array * 4) / 2, "positive": np.abs(array) + 0.25}
+        return styles[style]
+
+    def constant(self, array, dtype=None):
+        array = np.asarray(array, dtype)
+        value = Value(self.name("c"), [array] * self.runs)
+        self.constants[value.name] = array
+        return value
+
+    def given(self, arrays):
+        value = Value(self.name("x"), [np.asarray(array) for array in arrays])
+        self.inputs[value.name] = value
+        return value
+
+    def per_run(self, make, dtype=I64, fixed_chance=0.8):
+        """What `make(run)` gives: a constant if it can be and chance has it, or else an input."""
+        arrays = [np.asarray(make(run), dtype) for run in range(self.runs)]
+        is_same = all(np.array_equal(arrays[0], array) for array in arrays)
+        return (
+            self.constant(arrays[0])
+            if is_same and self.chance(fixed_chance)
+            else self.given(arrays)
+        )
+
+    def leaf(self, dims, dtype, style="plain", scale=1, fixed_chance=0.5):
+        require(math.prod(map(most, dims)) <= 10 * MOST_ELEMENTS)
+
+        def make(run):
+            array = self.elements(at_run(dims, run), dtype, style)
+            return np.asarray(array * scale if is_float(dtype) else array).astype(dtype)
+
+        if is_fixed(*dims) and self.chance(fixed_chance):
+            return self.constant(make(0))
+        return self.given(map(make, range(self.runs)))
+
+    def weight(self, dims, dtype, style="plain", scale=1):
+        return self.leaf(dims, dtype, style, scale, fixed_chance=0.9)
+
+    def input(self, dims, dtype, style=None):
+        style = style or self.one_of(*["plain"] * 6, "ties", "ties", "positive", "wild")
+        self.values.append(self.leaf(dims, dtype, style, fixed_chance=0.05))
+        return self.values[-1]
+
+    def indices(self, dims, size, dtype=I64, may_be_negative=True):
+        require(least(size) > 0)
+        low = -may_be_negative * self.chance(0.4)
+        if is_fixed(*dims) and self.chance(0.5):
+            return self.constant(self.data.integers(low * least(size), least(size), dims), dtype)
+        ends = [at_run([size], run)[0] for run in range(self.runs)]
+        return self.given(
+            self.data.integers(low * end, end, at_run(dims, run)).astype(dtype)
+            for run, end in enumerate(ends)
+        )
+
+    # ---- Operands
+
+    def pick(self, test=lambda x: True, types=ANY_TYPE, rank=None):
+        """A value that passes `test`, most often a recent one, or else a new input."""
+        fitting = [
+            x for x in self.values if x.dtype in types and rank in (None, x.rank) and test(x)
+        ]
+        if fitting and self.chance(0.95):
+            return fitting[-1] if self.chance(0.6) else self.choice(fitting)
+        value = self.input(self.shape(rank), self.choice(types))
+        require(test(value))
+        return value
+
+    def real(self, test=lambda x: True, rank=None):
+        types = [dtype for dtype in ANY_TYPE if is_float(dtype)]
+        return self.pick(lambda x: x.finite_share == 1 and test(x), types, rank)
+
+    def operand(self, dims, dtype, style=None):
+        """A value of just this shape and type."""
+        fitting = [x for x in self.values if x.dims == list(dims) and x.dtype == dtype]
+        if fitting and not style and self.chance(0.6):
+            return self.choice(fitting)
+        return self.leaf(dims, dtype, style or self.one_of("plain", "plain", "ties"))
+
+    def partner(self, x, dtype=None):
+        """A value that broadcasts with `x`, either way."""
+
+        def fits(y):
+            pairs = zip(reversed(x.dims), reversed(y.dims), strict=False)
+            return y.dtype == (dtype or x.dtype) and all(a == b or 1 in (a, b) for a, b in pairs)
+
+        fitting = list(filter(fits, self.values))
+        if fitting and self.chance(0.45):
+            return self.choice(fitting)
+        dims = self.narrowed(x.dims)
+        if self.chance(0.15):
+            dims = [self.size() if size == 1 else self.one_of(1, size) for size in [1, *x.dims]]
+        return self.operand(dims, dtype or x.dtype, self.maybe("wild", 0.08))
+
+    # ---- Nodes
+
+    def spread(self, op_type, operands, keywords):
+        """Makes operands of the keywords that this opset wants so, and gives the rest."""
+        try:
+            schema = onnx.defs.get_schema(op_type, self.opset)
+        except onnx.defs.SchemaError as error:
+            raise Invalid(str(error)) from error
+        places = {formal.name: index for index, formal in enumerate(schema.inputs)}
+        for key in [key for key in keywords if key not in schema.attributes]:
+            require(key in places)
+            value = keywords.pop(key)
+            operands += [None] * (places[key] + 1 - len(operands))
+            is_value = isinstance(value, Value)
+            operands[places[key]] = (
+                value if is_value else self.per_run(lambda _, v=value: v, I64, 0.95)
+            )
+        require(not any(isinstance(value, Value) for value in keywords.values()))
+        require(not any(isinstance(value, list) and not value for value in keywords.values()))
+
+    def op(self, op_type, *operands, results=1, reads=(), is_masked=False, **keywords):
+        """Adds a node, and gives its result or a list of them. `ms.` marks com.microsoft.
+
+        With `is_masked`, the operands may hold infinities, as scores do under a mask.
+        """
+        domain = MICROSOFT if op_type.startswith("ms.") else ""
+        op_type, operands = op_type.removeprefix("ms."), list(operands)
+        keywords = {key: value for key, value in keywords.items() if value is not None}
+        if not domain and op_type != "SimplifiedLayerNormalization":
+            self.spread(op_type, operands, keywords)
+        while operands and operands[-1] is None:
+            operands.pop()
+        read = [*filter(None, operands), *reads]
+        require(is_masked or op_type in TAKE_ANY_FLOAT or all(x.finite_share == 1 for x in read))
+        wanted = [True] * results if isinstance(results, int) else results
+        outputs = [self.name("v") if is_wanted else "" for is_wanted in wanted]
+        inputs = [x.name if x else "" for x in operands]
+        proto = helper.make_node(op_type, inputs, outputs, domain=domain, **keywords)
+        node = Node(proto, {x.name: x.arrays[0] for x in read}, self.constants, self.opset)
+        runs = [node.run({x.name: x.arrays[run] for x in read}) for run in range(self.runs)]
+        rounds = any(map(is_float, [*(x.dtype for x in read), *node.types.values()]))
+        is_exact = all(x.is_exact for x in read) and (op_type in EXACT or not rounds)
+        made = [Value(name, [run[name] for run in runs], is_exact) for name in node.results]
+        for y in made:
+            require(y.count <= MOST_ELEMENTS and y.rank <= 6)
+            if is_float(y.dtype) and not is_masked:
+                require(y.largest <= LARGEST and y.finite_share >= 0.5)
+                require(not y.has_infinity or any(x.has_infinity for x in read))
+        self.nodes.append(node)
+        self.results += made
+        self.values += [y for y in made if y.dtype in ANY_TYPE and not is_masked]
+        return made[0] if results == 1 else made
+
+    def reshape(self, x, dims):
+        return self.op("Reshape", x, self.per_run(lambda run: at_run(dims, run), fixed_chance=1))
+
+    def finish(self, extra_share):
+        """The case whose outputs are the results that nothing reads, and a share of the others."""
+        read = {name for node in self.nodes for name in node.reads}
+        outputs = [
+            y.name
+            for y in self.results
+            if y.name not in read or y in self.outputs or self.chance(extra_share)
+        ]
+        feeds = [{n: x.arrays[run] for n, x in self.inputs.items()} for run in range(self.runs)]
+        whole = Case(self.opset, self.nodes, self.constants, feeds, outputs, self.fed_back)
+        return whole.part(self.nodes, outputs, feeds)

@@ -1,0 +1,42 @@
+"""The graph of a seed: a mix of operators, or a block of a real model with a few after it."""
+
+from contextlib import suppress
+
+from random_graphs.builder import Builder
+from random_graphs.oracle import Invalid
+from random_graphs.recipes import control, maps, moves, products, rows, transformers, windows
+
+OPSETS = (11, 13, 14, 17, 18, 19, 21, 21, 22, 23, 23, 24)
+BLOCK_OPSETS = (21, 23)
+FAMILIES = (maps, moves, rows, products, windows, transformers, control)
+# How often each of those is drawn from, in each kind of mix.
+MIXES = (
+    (8, 8, 3, 2, 2, 1, 0.5),
+    (8, 12, 1, 1, 0, 0, 0),
+    (6, 4, 5, 1, 0, 0, 1),
+    (6, 4, 1, 3, 4, 1, 0),
+)
+BLOCKS = (*products.BLOCKS, *windows.BLOCKS, *transformers.BLOCKS)
+BLOCK_SHARE = 0.3
+
+
+def grow(g, count):
+    mix, goal = g.choice(MIXES), len(g.nodes) + count
+    for _ in range(4 * count):
+        if len(g.nodes) < goal:
+            with suppress(Invalid):
+                g.choice(g.choices(FAMILIES, mix)[0].RECIPES)(g)
+
+
+def generate(seed):
+    g = Builder(seed)
+    has_block = g.chance(BLOCK_SHARE)
+    g.begin(seed, BLOCK_OPSETS if has_block else OPSETS)
+    if has_block:
+        with suppress(Invalid):
+            g.choice(BLOCKS)(g)
+    if not g.fed_back:
+        grow(g, g.one_of(0, 0, 1, 3) if has_block else g.one_of(2, 4, 6, 8, 12, 20))
+    while not g.nodes:
+        grow(g, 2)
+    return g.finish(g.one_of(0, 0, 0.03 if has_block else 0.2))

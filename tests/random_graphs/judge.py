@@ -1,0 +1,156 @@
+"""Runs a case in Tenon, and says whether its outputs are right."""
+
+import functools
+import os
+from collections import Counter
+from dataclasses import dataclass
+
+import ml_dtypes
+import numpy as np
+
+import library
+import support
+from random_graphs import oracle
+from random_graphs.rounding import EXACT, Noise, is_float, widened
+
+MARGIN = 3  # times the furthest that the noise moved an element
+PAIRS = (0, 1, 4, 16)  # of noisy evaluations: more are made only while something differs
+SLIGHT_UNITS = 2  # of the last place: less than any noise gives, so it need not be evaluated
+
+
+@dataclass(frozen=True)
+class Target:
+    provider: str
+    settings: str = ""
+    has_passes: bool = True
+
+    def __str__(self):
+        words = [self.provider, self.settings, "" if self.has_passes else "TENON_PASSES=0"]
+        return " ".join(filter(None, words))
+
+
+@functools.cache
+def context(provider, settings=""):
+    return library.Context(support.Provider(provider, provider, ("--set", settings)))
+
+
+def run_in_tenon(case, target, fallback=None):
+    """The outputs of each run. Those that are fed back stay on the device in between."""
+    os.environ["TENON_PASSES"] = str(int(target.has_passes))
+    try:
+        where = context(target.provider, target.settings)
+        session = library.Session(case.model(), where, fallback=fallback)
+    finally:
+        del os.environ["TENON_PASSES"]
+    runs = []
+    for feed in case.feeds:
+        pasts = {past: runs[-1][present] for past, present in case.fed_back.items() if runs}
+        runs.append(session.run({**feed, **pasts}, keep_on_device=bool(case.fed_back)))
+    return [{name: np.asarray(x) for name, x in outputs.items()} for outputs in runs]
+
+
+def distance(a, b):
+    """Between elements: infinite for unequal integers, and where just one is not a number."""
+    if a.dtype.kind in "iub":
+        return np.where(a == b, 0, np.inf)
+    a, b = widened(a), widened(b)
+    apart = np.abs(a - b)
+    if not np.isnan(apart).any():
+        return apart
+    is_same = (a == b) | (np.isnan(a) & np.isnan(b))
+    return np.where(is_same, 0, np.where(np.isnan(apart), np.inf, apart))
+
+
+class Expected:
+    """A case's outside values, with tolerances that are worked out when they are first needed."""
+
+    def __init__(self, case, by_reference=()):
+        self.case, self.by_reference = case, by_reference
+        self.runs = oracle.evaluate(case, by_reference)
+        self.spreads = [dict.fromkeys(case.outputs, 0.0) for _ in self.runs]
+        self.pairs = 0
+        self.rounded = set()
+        for node in case.nodes:
+            if node.proto.op_type not in EXACT or self.rounded.intersection(node.reads):
+                self.rounded.update(node.results)
+
+    def measure(self, pairs):
+        for noise in (Noise(pair, sign) for pair in range(self.pairs, pairs) for sign in (1, -1)):
+            shaken = oracle.evaluate(self.case, self.by_reference, noise)
+            for spread, values, moved in zip(self.spreads, self.runs, shaken, strict=True):
+                for name in spread:
+                    spread[name] = np.maximum(spread[name], distance(moved[name], values[name]))
+        self.pairs = max(self.pairs, pairs)
+
+    def tolerance(self, run, name):
+        wanted = self.runs[run][name]
+        slight = 0
+        if is_float(wanted.dtype) and name in self.rounded:
+            unit = float(ml_dtypes.finfo(wanted.dtype).eps)
+            slight = SLIGHT_UNITS * unit * np.where(np.isfinite(wanted), np.abs(widened(wanted)), 0)
+        return np.broadcast_to(np.maximum(MARGIN * self.spreads[run][name], slight), wanted.shape)
+
+    def first_difference(self, actual):
+        for run, outputs in enumerate(actual):
+            for name, got in outputs.items():
+                wanted, where = self.runs[run][name], f"{name} of run {run}"
+                if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
+                    return f"{where} is {got.dtype}{got.shape}, not {wanted.dtype}{wanted.shape}"
+                allowed = self.tolerance(run, name)
+                is_wrong = distance(got, wanted) > allowed
+                if is_wrong.any():
+                    at = tuple(np.argwhere(is_wrong)[0].tolist())
+                    return (
+                        f"{where}: {is_wrong.sum()} of {got.size} differ; at {list(at)} it is "
+                        f"{got[at]!s}, not {wanted[at]!s} within {allowed[at]:.2g}"
+                    )
+        return None
+
+    def difference(self, actual):
+        """In words, or None."""
+        for pairs in PAIRS:
+            self.measure(pairs)
+            if not (found := self.first_difference(actual)):
+                break
+        return found
+
+
+class Judge:
+    def __init__(self):
+        self.notes = Counter()
+
+    def outputs(self, case, target):
+        try:
+            return run_in_tenon(case, target)
+        except library.Error as error:
+            is_declined = any(word in str(error) for word in ("float64", "64-bit"))
+            if target.provider == "cpu" or not is_declined:
+                raise
+        self.notes["sessions that left 64-bit arithmetic to the CPU"] += 1
+        return run_in_tenon(case, target, fallback=context("cpu"))
+
+    def disputed(self, expected, target):
+        """The nodes on which, run alone, Tenon and ONNX Runtime disagree."""
+        case = expected.case
+        for node in case.nodes:
+            alone = case.part([node], node.results, expected.runs)
+            if Expected(alone).difference(self.outputs(alone, target)):
+                yield node
+
+    def fault(self, expected, target):
+        """What Tenon gets wrong, in words, or None."""
+        try:
+            actual = self.outputs(expected.case, target)
+            found = expected.difference(actual)
+            disputed = list(self.disputed(expected, target)) if found else []
+        except library.Error as error:
+            return f"refused: {error}"
+        if not disputed:
+            return found
+        try:
+            if Expected(expected.case, disputed).difference(actual):
+                return found
+        except oracle.Invalid:
+            return f"{found} (the reference cannot run it)"
+        self.notes.update(f"the reference sides with Tenon on {n.proto.op_type}" for n in disputed)
+        return None

@@ -1,0 +1,220 @@
+"""Matrix products: of floats, of bytes, and with quantised weights."""
+
+import ml_dtypes
+import numpy as np
+
+from random_graphs.builder import F16, F32, I8, I32, I64, U8, is_fixed, most, require
+from random_graphs.case import type_code
+from random_graphs.recipes import maps, rows
+
+I4, U4 = np.dtype(ml_dtypes.int4), np.dtype(ml_dtypes.uint4)
+COLUMNS = (1, 2, 3, 4, 5, 8, 15, 16, 17, 32, 33, 64, 70, 130)
+FEW_ROWS = (1, 1, 1, 1, 1, 2, 2, 3, 4, 5, 7, 8, 9, 17, 40, 150)
+PACKED_BYTES = 64 * 1024  # smaller weights are decoded ahead
+
+
+def matmul(g):
+    x = g.pick(lambda x: x.rank > 0 and x.largest < 1000, [*maps.REALS, I32, I64])
+    batch = [g.size((1, 2, 3)) if size == 1 else size for size in g.narrowed(x.dims[:-2])]
+    other = g.size(COLUMNS)
+    kind = g.randrange(8)
+    if kind == 0:
+        g.op("MatMul", x, g.operand(x.dims[-1:], x.dtype))
+    elif kind == 1:
+        g.op("MatMul", g.operand([*batch, other, x.dims[-min(2, x.rank)]], x.dtype), x)
+    elif kind == 2 and x.rank >= 2:
+        turned = g.op("Transpose", x, perm=[*range(x.rank - 2), x.rank - 1, x.rank - 2])
+        g.op("MatMul", x, turned)
+    else:
+        dims = [*g.one_of(batch, []), x.dims[-1], other]
+        maps.finish(g, g.op("MatMul", x, g.operand(dims, x.dtype)))
+
+
+def gemm(g):
+    x = g.real(lambda x: not x.is_empty, rank=2)
+    turns = {"transA": g.randint(0, 1), "transB": g.randint(0, 1)}
+    height, depth = x.dims[:: -1 if turns["transA"] else 1]
+    width = g.size(COLUMNS)
+    weights = g.operand([depth, width][:: -1 if turns["transB"] else 1], x.dtype)
+    bias = g.maybe(g.operand(g.narrowed([height, width]), x.dtype), 0.7)
+    factors = {"alpha": g.maybe(g.one_of(0.5, -2.0)), "beta": g.maybe(g.one_of(0.0, 0.25))}
+    g.op("Gemm", x, weights, bias, **turns, **factors)
+
+
+def einsum(g):
+    x = g.real(lambda x: 0 < x.rank <= 4 and not x.is_empty)
+    sizes = dict(zip("abcd", x.dims, strict=False))
+    terms, operands = ["".join(sizes)], [x]
+    sizes.update(y=g.size(), z=g.size())
+    for _ in range(g.one_of(0, 1, 1, 1, 2)):
+        terms.append("".join(g.sample(list(sizes), g.randint(1, 3))))
+        operands.append(g.operand([sizes[letter] for letter in terms[-1]], x.dtype))
+    letters = sorted(set("".join(terms)))
+    result = "->" + "".join(g.sample(letters, g.randint(0, len(letters))))
+    g.op("Einsum", *operands, equation=",".join(terms) + g.one_of(result, result, result, ""))
+
+
+def recurrent(g):
+    x = g.real(lambda x: x.dtype in (F32, F16) and x.count < 3000 and x.largest < 10, rank=3)
+    steps, batch, width = x.dims
+    require(not x.is_empty and most(steps) < 40 and is_fixed(width))
+    op_type, gates = g.one_of(("RNN", 1), ("GRU", 3), ("LSTM", 4))
+    direction = g.one_of("forward", "reverse", "bidirectional")
+    ways, hidden = 1 + (direction == "bidirectional"), g.one_of(1, 3, 4, 8, 17, 70)
+    weights = [g.weight([ways, gates * hidden, n], x.dtype, scale=n**-0.5) for n in (width, hidden)]
+    bias = g.maybe(g.weight([ways, 2 * gates * hidden], x.dtype))
+    longest = [array.shape[:2] for array in x.arrays]
+    lengths = g.per_run(lambda run: g.data.integers(longest[run][0], size=longest[run][1]) + 1, I32)
+    states = [g.maybe(g.leaf([ways, batch, hidden], x.dtype)) for _ in range(1 + (gates == 4))]
+    options = {"linear_before_reset": g.flag()} if gates == 3 else {}
+    options.update(direction=direction, hidden_size=hidden, results=len(states) + 1)
+    g.op(op_type, x, *weights, bias, g.maybe(lengths), *states, **options)
+
+
+# ---- A layer's weights. Each of these chooses a form, and gives a function that makes a layer.
+
+
+def dense(g, dtype):
+    form = g.one_of("plain", "plain", "turned", "gemm", "narrow")
+
+    def layer(x, width):
+        depth = x.dims[-1]
+        dims = [width, depth] if form in ("turned", "gemm") else [depth, width]
+        weights = g.leaf(dims, F16 if form == "narrow" else dtype, "plain", depth**-0.5, 0.98)
+        if form == "gemm" and x.rank == 2:
+            return g.op("Gemm", x, weights, transB=1)
+        if form == "narrow":
+            weights = g.op("Cast", weights, to=type_code(dtype))
+        elif form != "plain":
+            weights = g.op("Transpose", weights)
+        return g.op("MatMul", x, weights)
+
+    return layer
+
+
+def n_bits(g, dtype):
+    bits, block = g.one_of(4, 4, 4, 8, 8, 2), g.one_of(16, 32, 32, 64, 128)
+    zeros = g.one_of(None, None, "packed", "packed", "floats" if bits == 4 else None)
+    has_bias = g.chance(0.2)
+
+    def layer(x, width):
+        depth = x.dims[-1]
+        blocks = -(-depth // block)
+        codes = g.leaf([width, blocks, block * bits // 8], U8, "wild", fixed_chance=1)
+        scales = g.leaf([width, blocks], dtype, "plain", 2 * depth**-0.5 / 2**bits, 1)
+        points = None
+        if zeros == "packed":
+            points = g.leaf([width, -(-blocks * bits // 8)], U8, "wild", fixed_chance=1)
+        elif zeros:
+            points = g.leaf([width, blocks], dtype, "positive", 6, 1)
+        bias = g.leaf([width], dtype, fixed_chance=1) if has_bias else None
+        sizes = {"K": depth, "N": width, "bits": bits, "block_size": block}
+        return g.op("ms.MatMulNBits", x, codes, scales, points, None, bias, **sizes)
+
+    return layer
+
+
+def dequantised(g, dtype):
+    code = g.one_of(I8, U8, I4, U4)
+    grain = g.one_of("tensor", "column", "column", "row", 16, 32, 32, 24)
+    has_zeros, is_turned = g.chance(0.6), g.chance(0.3)
+
+    def layer(x, width):
+        depth = x.dims[-1]
+        order = slice(None, None, -1 if is_turned else 1)
+        if isinstance(grain, int):
+            dims = [-(-depth // grain), width][order]
+            where = {"axis": int(is_turned), "block_size": grain}
+        else:
+            dims = {"tensor": [], "column": [width], "row": [depth]}[grain]
+            where = {"axis": int((grain == "column") != is_turned)}
+        codes = g.leaf([depth, width][order], code, "wild", fixed_chance=1)
+        scales = g.leaf(dims, dtype, "positive", depth**-0.5 / ml_dtypes.iinfo(code).max, 1)
+        zeros = g.leaf(dims, code, "wild", fixed_chance=1) if has_zeros else None
+        weights = g.op("DequantizeLinear", codes, scales, zeros, **where)
+        return g.op("MatMul", x, g.op("Transpose", weights) if is_turned else weights)
+
+    return layer
+
+
+def any_layer(g, dtype):
+    return g.one_of(dense, dense, n_bits, n_bits, dequantised)(g, dtype)
+
+
+def layer_sizes(g):
+    """A depth and a width, most often of weights that are large enough to stay packed."""
+    depth = g.one_of(32, 64, 96, 100, 128, 130, 160, 256, 352, 516, 1056)
+    width = PACKED_BYTES // g.one_of(2, 2, 4, 16) // depth + g.randint(1, 9)
+    return depth, g.one_of(width, width + -width % 4, width + -width % 32)
+
+
+def few_rows(g, depth, dtype, style="plain"):
+    dims = g.one_of([], [1], [1], [g.size((1, 1, 2, 3))])
+    return g.input([*dims, g.size(FEW_ROWS), depth], dtype, style)
+
+
+def feed_forward(g):
+    """Perhaps a norm, one product or a gated pair, and perhaps one more."""
+    dtype = g.one_of(F32, F32, F16)
+    (depth, width), layer = layer_sizes(g), any_layer(g, dtype)
+    start = few_rows(g, depth, dtype)
+    x = g.op("Add", start, g.partner(start)) if g.chance(0.3) else start
+    x = rows.rms_norm(g, x) if g.chance(0.6) else x
+    y = layer(x, width)
+    if g.chance(0.6):
+        twin = (any_layer(g, dtype) if g.chance(0.25) else layer)(x, width)
+        gate = g.one_of(maps.spelt_activation, maps.activation, maps.finish)(g, y)
+        y = g.op(g.one_of("Mul", "Mul", "Sub"), *g.sample([gate, twin], 2))
+    if g.chance(0.4):
+        y = g.op("Add", layer(y, depth), start)
+    maps.finish(g, y)
+
+
+def byte_weights(g, dims):
+    """Of either sign, and at times of the reduced range that has a faster kernel."""
+    code = g.one_of(I8, I8, U8)
+    if g.chance(0.3):
+        return g.constant(g.data.integers(-64 * (code == I8), 65, dims), code)
+    return g.weight(dims, code, "wild")
+
+
+def byte_product(g):
+    depth, width = layer_sizes(g) if g.chance(0.6) else (g.randint(1, 70), g.choice(COLUMNS))
+    weights = byte_weights(g, [depth, width])
+    grain = g.one_of([], [width])
+    zeros = g.weight(grain, weights.dtype, g.one_of("plain", "wild"))
+    scales = g.weight(grain, F32, "positive", 0.01 * depth**-0.5)
+    kind = g.randrange(5)
+    if kind == 0:
+        g.op("ms.DynamicQuantizeMatMul", few_rows(g, depth, F32), weights, scales, g.maybe(zeros))
+        return
+    if kind == 1:
+        x, scale, zero = g.op("DynamicQuantizeLinear", few_rows(g, depth, F32), results=3)
+    else:
+        x = few_rows(g, depth, g.one_of(U8, weights.dtype), "wild")
+        scale, zero = g.weight([], F32, "positive", 0.02), g.weight([], x.dtype, "wild")
+    if kind == 2:
+        result = g.weight([], F32, "positive", 0.05), g.weight([], x.dtype)
+        g.op("QLinearMatMul", x, scale, zero, weights, scales, zeros, *result)
+    elif kind == 3:
+        bias = g.maybe(g.weight([width], F32))
+        g.op("ms.MatMulIntegerToFloat", x, weights, scale, scales, zero, g.maybe(zeros), bias)
+    else:
+        sums = g.op("MatMulInteger", x, weights, g.maybe(zero, 0.8), g.maybe(zeros))
+        if g.chance(0.6):
+            reals = g.op("Cast", sums, to=type_code(F32), is_masked=True)
+            maps.finish(g, g.op("Mul", reals, g.op("Mul", scale, scales)))
+
+
+def large_product(g):
+    """Of several tiles and blocks, with ragged edges."""
+    dtype = g.one_of(F32, F32, F16)
+    height, depth, width = (g.size((1, 5, 33, 64, 100, 150, 260, 300)) for _ in range(3))
+    batch = g.one_of([], [], [2])
+    x = g.input([*batch, height, g.one_of(depth, depth, 2100)], dtype, "plain")
+    other = g.leaf([*g.one_of(batch, []), x.dims[-1], width], dtype, scale=0.1)
+    maps.finish(g, g.op("MatMul", x, other))
+
+
+RECIPES = (*[matmul] * 5, gemm, gemm, einsum, einsum, recurrent)
+BLOCKS = (*[feed_forward] * 5, byte_product, byte_product, large_product)

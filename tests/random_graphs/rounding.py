@@ -1,0 +1,86 @@
+"""What each operator may lose to rounding, as noise that is added to its operands and results.
+
+A graph is evaluated several times with that noise. How far an element then moves is its
+tolerance, which so follows its type, the arithmetic before it and the graph's conditioning.
+"""
+
+import ml_dtypes
+import numpy as np
+
+NARROW_FLOATS = (np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16))
+FLOATS = (*NARROW_FLOATS, np.dtype(np.float32), np.dtype(np.float64))
+
+
+def names(text):
+    return frozenset(text.split())
+
+
+# These only move or choose elements, and so do all operators on integers.
+MOVES = names("""CenterCropPad Compress Concat ConstantOfShape DepthToSpace Dropout Expand EyeLike
+    Flatten Gather GatherElements GatherND Identity OneHot Pad Reshape ReverseSequence Shape Size
+    Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze Where""")
+CHOICES = names("""Abs ArgMax ArgMin Ceil Clip Equal Floor GlobalMaxPool Greater GreaterOrEqual
+    Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool Min Neg NonZero ReduceMax ReduceMin Relu Round
+    Sign ThresholdedRelu TopK Unique""")
+EXACT = MOVES | CHOICES
+# These round once or twice, so the error is relative to the result.
+ROUNDED = names("""Add Cast CastLike DequantizeLinear Div GatherBlockQuantized LeakyRelu Mul PRelu
+    Reciprocal Sqrt Sub""")
+# These are approximated, or pass through a sum with 1, so there is an error beside 1 too.
+CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu Celu Cos Cosh Elu Erf Exp FastGelu Gelu
+    HardSigmoid HardSwish Log LogSoftmax Mish Pow QuickGelu ReduceLogSum ReduceLogSumExp Selu
+    Sigmoid Sin Sinh Softplus Softsign Swish Tan Tanh""")
+# All others add terms up in any order, so there is an error beside a typical result too.
+
+# In units of the last place. Narrow floats are computed in float32, so only their stores count.
+ROUNDED_UNITS = 2
+COMPUTED_UNITS = 12
+MASKING = 1e15
+
+
+def is_float(dtype):
+    return dtype in FLOATS
+
+
+def widened(array):
+    return array if array.dtype == np.float64 else array.astype(np.float32, copy=False)
+
+
+def typical(array):
+    """The root mean square of the elements, but for those that stand for a mask."""
+    usual = array[np.abs(array) < MASKING]
+    return float(np.sqrt(np.mean(np.square(usual)))) if usual.size else 0.0
+
+
+class Noise:
+    """Two of these with one seed and opposite signs err in opposite ways."""
+
+    def __init__(self, seed, sign):
+        self.random, self.sign = np.random.default_rng(seed), sign
+
+    def shake(self, array, units, beside=0.0):
+        if not is_float(array.dtype):
+            return array
+        limits = ml_dtypes.finfo(array.dtype)
+        is_narrow = array.dtype in NARROW_FLOATS
+        relative = float(limits.eps) * (1 if is_narrow else units)
+        # A GPU may flush what is subnormal in float32.
+        least = float(limits.smallest_subnormal if array.dtype == np.float16 else limits.tiny)
+        wide = widened(array)
+        draw = self.random.random(array.shape, np.float32) - 0.5
+        factor = (draw + np.copysign(0.5, draw)) * (1.5 * self.sign)  # from 0.75 to 1.5 in size
+        moved = wide + factor * ((np.abs(wide) + beside) * relative + least)
+        return np.where(np.isfinite(wide), moved, wide).astype(array.dtype, copy=False)
+
+    def operand(self, op_type, array):
+        if op_type in EXACT | ROUNDED:
+            return array
+        return np.where(array == 0, array, self.shake(array, COMPUTED_UNITS))
+
+    def result(self, op_type, array):
+        if op_type in EXACT or not is_float(array.dtype):
+            return array
+        if op_type in ROUNDED:
+            return self.shake(array, ROUNDED_UNITS)
+        beside = 1.0 if op_type in CURVES else typical(widened(array))
+        return self.shake(array, COMPUTED_UNITS, beside)
