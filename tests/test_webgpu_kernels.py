@@ -117,6 +117,21 @@ def test_attention_with_ragged_blocks(tmp_path, device, head, value):
 
 
 @DEVICES
+def test_attention_passes_over_the_keys_that_a_mask_hides(tmp_path, device):
+    """The first queries see nothing, and one late key is seen by one early query alone."""
+    g = Graph()
+    mask = np.triu(np.full((150, 170), -np.inf, np.float32), -39)
+    mask[70, 161] = 1
+    scores = g.add("MatMul", g.input(2, 150, 16), g.input(2, 16, 170))
+    shares = g.add("Softmax", g.add("Add", scores, g.given(mask)))
+    guarded = g.add("Where", g.add("IsNaN", shares), g.fixed(np.float32(0)), shares)
+    g.add("MatMul", guarded, g.input(2, 170, 16))
+    folder = g.write(tmp_path / "case")
+    check(folder, device)
+    assert support.tenon_json("bench", folder, "--runs", 1, *device.flags)["dispatches"] == 1
+
+
+@DEVICES
 def test_float16_is_stored_narrow_and_summed_wide(tmp_path, device):
     g = Graph(np.float16)
     g.add("MatMul", g.input(5, 4096), g.weight(4096, 12))

@@ -102,7 +102,8 @@ void translate_recurrence(Job *job);
 Walk attention_walk(int rank);
 
 // The first gives the template NAN_IS_ZERO, u.queries, u.keys and u.scale; the second query, key,
-// value and bias; and the third all those, with the epilogue and the output.
+// value and bias; and the third all those, with MAY_HIDE if the bias varies, the epilogue and the
+// output.
 void shader_attention_sizes(Shader *shader, const Kernel *kernel);
 void shader_attention_inputs(Shader *shader, const Kernel *kernel);
 void shader_attention(Shader *shader, const Kernel *kernel);

@@ -20,7 +20,7 @@ static int64_t shared_bytes(Blocking blocking, int64_t head_quads, int64_t value
     int64_t keys = (int64_t)blocking.across * blocking.own_keys;
     return QUAD_BYTES *
            (blocking.down * QUAD * (head_quads + 1) + keys * max_i64(head_quads + 1, value_quads) +
-            blocking.down * (keys + 1 + blocking.across + 1));
+            blocking.down * (keys + 1 + blocking.across + 1) + 2);
 }
 
 static Blocking choose_blocking(const Hardware *hardware, int64_t head_quads, int64_t value_quads) {

@@ -13,12 +13,45 @@ var<workgroup> block: array<vec4f, KEYS * max(PITCH, VALUE_QUADS)>; // keys, and
 var<workgroup> weights: array<vec4f, DOWN * (KEYS + 1)>;
 var<workgroup> exchange: array<vec4f, DOWN * (ACROSS + 1)>;
 
+#if MAY_HIDE
+var<workgroup> seen_end: atomic<u32>;
+var<workgroup> shared_end: u32;
+
+// Where the last block of keys ends that any of the workgroup's queries sees. A causal mask hides
+// half of all blocks. Each thread looks back from the end through its own scores' biases.
+fn find_end(thread: u32, batch: u32, own: vec4u, across: u32) -> u32 {
+    var end = (u.keys + KEYS - 1) / KEYS * KEYS;
+    for (; end > 0; end -= KEYS) {
+        var is_seen = false;
+        #for k OWN_KEYS
+        #for i 4
+        is_seen |= bitcast<u32>(bias(batch, own[${i}],
+            min(end - KEYS + across + ${k} * ACROSS, u.keys - 1))) != 0xff800000;
+        #end
+        #end
+        if is_seen {
+            break;
+        }
+    }
+    if thread == 0 {
+        atomicStore(&seen_end, 0u); // wgpu-native does not clear workgroup memory
+    }
+    workgroupBarrier();
+    atomicMax(&seen_end, end);
+    workgroupBarrier();
+    if thread == 0 {
+        shared_end = atomicLoad(&seen_end);
+    }
+    return workgroupUniformLoad(&shared_end);
+}
+#end
+
 fn run(group: u32, thread: u32) {
     const PAIR = min(DOWN, 2); // threads form 2 x 2 squares, which share their reads
     let across = thread / PAIR % ACROSS;
     let down = thread % PAIR + thread / (PAIR * ACROSS) * PAIR;
     let batch = group / u.blocks;
-    let first_query = group % u.blocks * QUERIES;
+    let first_query = (u.blocks - 1 - group % u.blocks) * QUERIES; // the last may see the most
     let wanted = first_query + down + vec4u(0, 1, 2, 3) * DOWN;
     let own = min(wanted, vec4u(u.queries - 1));
 
@@ -38,7 +71,12 @@ fn run(group: u32, thread: u32) {
     #end
     #end
 
-    for (var first_key = 0u; first_key < u.keys; first_key += KEYS) {
+    #if MAY_HIDE
+    let end = find_end(thread, batch, own, across);
+    #else
+    let end = u.keys;
+    #end
+    for (var first_key = 0u; first_key < end; first_key += KEYS) {
         #for n (ACROSS * OWN_KEYS * HEAD_QUADS + THREADS - 1) / THREADS
         let key_item${n} = (thread + ${n} * THREADS) % (KEYS * HEAD_QUADS);
         let next_key${n} = key(batch, min(first_key + key_item${n} / HEAD_QUADS, u.keys - 1),
