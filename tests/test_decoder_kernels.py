@@ -18,7 +18,7 @@ def test_packed_weights_of_every_kind(tmp_path, provider, rows):
 
 
 def test_a_row_times_packed_weights_is_one_kernel(tmp_path):
-    command = ("run", packed_products(tmp_path, 1), *WEBGPU.flags, "--profile", "trace.json")
+    command = ("run", packed_products(tmp_path, 1), *WEBGPU.flags, "--profile", tmp_path / "t")
     done = support.tenon(*command)
     assert re.search(r" 7 +matvec\n.* 7 +in all", done.stdout + done.stderr), done
 
