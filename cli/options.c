@@ -54,6 +54,27 @@ static bool parse_count(const char *text, void *field) {
     return parse_whole_from(1, text, field);
 }
 
+static bool parse_turns(const char *text, void *field) {
+    long long value = 0;
+    bool ok = read_whole(text, 1, LLONG_MAX, &value);
+    *(uint64_t *)field = (uint64_t)value;
+    return ok || fail("a whole number above zero");
+}
+
+static bool parse_bytes(const char *text, void *field) {
+    static const char *const UNITS[] = {"", "K", "M", "G", "T"};
+    char *end = NULL;
+    double number = strtod(text, &end);
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
+        double bytes = ldexp(number, 10 * (int)i);
+        if (strcmp(end, UNITS[i]) == 0 && bytes >= 1 && bytes < (double)UINT64_MAX) {
+            *(uint64_t *)field = (uint64_t)bytes;
+            return true;
+        }
+    }
+    return fail("a number of bytes, such as 512M or 1.5G");
+}
+
 static bool parse_amount(const char *text, void *field) {
     Number *number = field;
     number->is_given = read_real(text, &number->value) && number->value >= 0;
@@ -200,6 +221,10 @@ static const Flag FLAGS[] = {
      "fail unless the first provider is available and takes every node"},
     {"--threads", "N", parse_whole, FIELD(threads), EVERY_COMMAND,
      "threads on the host (default: one a core)"},
+    {"--memory-limit", "BYTES", parse_bytes, FIELD(memory_limit), EVERY_COMMAND,
+     "for a run's tensors, with K, M, G or T (default 16G)"},
+    {"--loop-limit", "N", parse_turns, FIELD(loop_limit), EVERY_COMMAND,
+     "turns of all a run's loops (default 10000000)"},
     {"--dim", "NAME=SIZE", parse_dim, FIELD(dims), EVERY_COMMAND,
      "fix a named dimension; may be repeated"},
     {"--set", "NAME=VALUE", parse_setting, FIELD(settings), EVERY_COMMAND,

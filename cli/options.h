@@ -64,6 +64,8 @@ typedef struct Options {
     const char *providers;
     bool strict;
     Number threads;
+    uint64_t memory_limit;
+    uint64_t loop_limit;
     Dims dims;
     const char *settings;
     bool debug;

@@ -20,6 +20,8 @@ bool session_open(const char *operand, const Options *options, const tenon_sessi
     wanted.size = sizeof wanted;
     wanted.context_options = &context;
     wanted.strict = options->strict;
+    wanted.memory_limit = options->memory_limit;
+    wanted.loop_limit = options->loop_limit;
     wanted.dims = options->dims.items;
     wanted.dim_count = options->dims.count;
     if (!wanted.providers && wanted.context_count == 0) {

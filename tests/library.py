@@ -71,6 +71,8 @@ SessionOptions = sized(
     external_data_count=c_size_t,
     extra_outputs=POINTER(c_char_p),
     extra_output_count=c_size_t,
+    memory_limit=c_uint64,
+    loop_limit=c_uint64,
 )
 ValueInfo = sized(name=c_char_p, type=c_int, rank=c_int, shape=c_void_p, dim_names=c_void_p)
 NodeInfo = sized(

@@ -288,6 +288,12 @@ typedef struct tenon_session_options {
     size_t external_data_count;
     const char *const *extra_outputs; /* intermediate values, listed after the model's outputs */
     size_t extra_output_count;
+    /* The bytes that a run's tensors may take at once, on all devices together, besides its inputs
+     * and the weights. Past it comes TENON_ERROR_MEMORY. 0 means 16 GiB; see docs/limits.md. */
+    uint64_t memory_limit;
+    /* The turns that all of a run's loops may take together. Past it comes
+     * TENON_ERROR_UNSUPPORTED. 0 means ten million. UINT64_MAX lifts either limit. */
+    uint64_t loop_limit;
 } tenon_session_options;
 
 /* Maps the file at `path`, which must not change while the session lives. */

@@ -60,6 +60,10 @@ static inline int64_t max_i64(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+static inline uint64_t add_saturating(uint64_t a, uint64_t b) {
+    return a + b < a ? UINT64_MAX : a + b;
+}
+
 static inline int64_t ceil_div(int64_t value, int64_t step) {
     return (value + step - 1) / step;
 }

@@ -3,10 +3,12 @@
 
 #include <string.h>
 
+enum { MAX_NODES = 1 << 22 };
+
 static const int64_t no_elements;
 
 void graph_init(Graph *graph) {
-    *graph = (Graph){.origin = NO_ORIGIN};
+    *graph = (Graph){.origin = NO_ORIGIN, .memory_limit = UINT64_MAX};
     graph->invalid = (Node){.graph = graph,
                             .primitive = PRIM_CONSTANT,
                             .type = TENON_FLOAT32,
@@ -36,8 +38,21 @@ static Value graph_fail_memory(Graph *graph) {
     return graph_fail(graph, TENON_ERROR_MEMORY, "out of memory");
 }
 
+bool graph_has_room(Graph *graph, uint64_t bytes) {
+    bytes = add_saturating(bytes, graph->arena.total);
+    if (bytes > graph->memory_limit) {
+        graph_fail(graph, TENON_ERROR_MEMORY,
+                   "planning needs %llu bytes, past the memory limit (raise it)",
+                   (unsigned long long)bytes);
+    }
+    return bytes <= graph->memory_limit;
+}
+
 void *graph_allocate(Graph *graph, int64_t count, size_t size) {
-    void *memory = count >= 0 ? arena_allocate(&graph->arena, (size_t)count, size) : NULL;
+    size_t bytes = 0;
+    bool fits = count >= 0 && !__builtin_mul_overflow(count, size, &bytes) &&
+                graph_has_room(graph, bytes);
+    void *memory = fits ? arena_allocate(&graph->arena, bytes, 1) : NULL;
     if (!memory) {
         graph_fail_memory(graph);
     }
@@ -131,6 +146,11 @@ static bool check_header(Graph *graph, Type type, const Shape *shape) {
 
 static Value add_node(Graph *graph, Hash hash, Primitive primitive, Type type, const Shape *shape,
                       int input_count) {
+    if (graph->nodes.count >= MAX_NODES) {
+        graph_fail(graph, TENON_ERROR_UNSUPPORTED, "the model needs more than %d primitives",
+                   MAX_NODES);
+        return NULL;
+    }
     Node *node = graph_allocate(graph, 1, sizeof *node + (size_t)input_count * sizeof(Value));
     if (!node || !table_put(&graph->nodes, hash, node)) {
         graph_fail_memory(graph);

@@ -66,7 +66,8 @@ struct Graph {
     bool decodes_ahead;    // as in the first device's Limits
     bool skips_passes;     // the optional rewrites and fusion are off, for debugging
     unsigned visit;
-    int replacements; // so far
+    int replacements;      // so far
+    uint64_t memory_limit; // of its arena, and of the scratch that one constant is computed in
 };
 
 void graph_init(Graph *graph);
@@ -77,6 +78,9 @@ Value graph_fail(Graph *graph, Status status, const char *format, ...) PRINTF_LI
 
 // Zeroed memory that lives as long as the graph. NULL after recording the failure.
 void *graph_allocate(Graph *graph, int64_t count, size_t size);
+
+// Fails the graph if `bytes` more would take it past its memory limit.
+bool graph_has_room(Graph *graph, uint64_t bytes);
 
 // The node with these contents, made if it is new. It checks only the shape's bounds, so use the
 // builders. An empty result becomes an empty constant.

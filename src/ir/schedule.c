@@ -23,6 +23,14 @@ bool kernel_is_mirror(const Kernel *kernel) {
            view_equal(&copy->operands[0].view, &kernel->output.view);
 }
 
+uint64_t schedule_scratch_bytes(const Schedule *schedule) {
+    uint64_t bytes = 0;
+    for (int block = 0; block < schedule->block_count; block++) {
+        bytes = add_saturating(bytes, schedule->block_bytes[block]);
+    }
+    return bytes;
+}
+
 void schedule_blame(const Schedule *schedule, const Kernel *kernel) {
     if (schedule->blame && kernel->origin_count > 0) {
         schedule->blame(schedule->blame_user, kernel->origins[0]);

@@ -136,6 +136,8 @@ static inline const Buffer *schedule_buffer(const Schedule *schedule, const Kern
     return number == WORKSPACE ? &kernel->workspace : &schedule->buffers[number];
 }
 
+uint64_t schedule_scratch_bytes(const Schedule *schedule);
+
 // Names the kernel's first node in this thread's message.
 void schedule_blame(const Schedule *schedule, const Kernel *kernel);
 

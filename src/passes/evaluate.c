@@ -76,6 +76,9 @@ Status evaluate(Evaluator *evaluator, Value value, void *destination) {
     Values inputs = {0};
     Status status =
         schedule_build(value->graph, evaluator->device, &whole, &arena, &schedule, &inputs);
+    if (status == TENON_OK && !graph_has_room(value->graph, schedule_scratch_bytes(&schedule))) {
+        status = value->graph->status;
+    }
     if (status == TENON_OK) {
         status = bind_leaves(&schedule, &arena);
     }

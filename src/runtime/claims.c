@@ -210,6 +210,7 @@ static Status lower_with(Session *session, const Position *position, Choice choi
                        .position = position,
                        .plan = plan};
     graph_init(&segment.graph);
+    segment.graph.memory_limit = session->budget.plan_bytes;
     plan->choice = choice;
     Status status = segment_lower(&segment);
     bool must_wait = status == TENON_OK && lacks_elements(&segment);

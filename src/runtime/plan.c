@@ -313,6 +313,31 @@ static void connect_results(const Planner *planner) {
     }
 }
 
+// A register lives from the stage that writes it to its last.
+Status plan_count_bytes(const Session *session, Plan *plan) {
+    uint64_t *freed = ARENA_NEW(&plan->arena, uint64_t, plan->stages.count + 1);
+    bool *is_made = ARENA_NEW(&plan->arena, bool, plan->registers.count);
+    uint64_t held = 0;
+    if (!freed || !is_made) {
+        return fail_memory();
+    }
+    for (int number = 0; number < plan->stages.count; number++) {
+        const Stage *stage = &plan->stages.items[number];
+        for (int at = 0; at < stage->schedule.output_count; at++) {
+            const Register *output = &plan->registers.items[stage->outputs[at]];
+            uint64_t bytes = type_file_bytes(output->type, shape_count(&output->shape));
+            bytes = is_made[stage->outputs[at]] ? 0 : bytes;
+            is_made[stage->outputs[at]] = true;
+            freed[output->last_stage] += bytes;
+            held = add_saturating(held, bytes);
+        }
+        uint64_t needed = add_saturating(held, schedule_scratch_bytes(&stage->schedule));
+        plan->run_bytes = needed > plan->run_bytes ? needed : plan->run_bytes;
+        held -= freed[number];
+    }
+    return budget_check_run(&session->budget, plan->run_bytes);
+}
+
 // ---- The whole
 
 static Status place_nodes(Planner *planner, const Values *sorted) {
@@ -340,6 +365,7 @@ static Status make(Planner *planner) {
         TRY(add_stage(planner, &planner->placement.partitions.items[index]));
     }
     connect_results(planner);
+    TRY(plan_count_bytes(planner->session, planner->plan));
     TRY(compile_stages(planner));
     return report_places(planner->session, segment, &planner->placement);
 }
@@ -351,6 +377,7 @@ static bool begin_graph(Planner *planner) {
     graph_init(graph);
     graph->arena = session->graph_arena;
     graph->skips_passes = session->skips_passes;
+    graph->memory_limit = session->budget.plan_bytes;
     return table_reserve(&graph->nodes, session->graph_sizes[planner->segment.position->node]);
 }
 

@@ -94,6 +94,7 @@ typedef struct Plan {
     LIST(Result) results;
     LIST(Weight *) weights;
     uint64_t copied_bytes; // of weights, in programs that cannot share them
+    uint64_t run_bytes;    // of its scratch, and of the tensors that it makes, at their most
     Piece piece;
     struct Plan *pieces[PIECES]; // which own the programs and weights of a linked plan
     struct Plan *next;           // in the cache: of the same start, and used less lately
@@ -131,6 +132,9 @@ void plan_cache_clear(Session *session);
 // Puts the plan that is likely to follow a run's last into the cache (plan_ahead.c). Only a lack of
 // memory is reported: any other failure is left for the run that meets it.
 Status plan_ahead(Session *session, const Plan *plan, bool avoids_turns);
+
+// Sets `run_bytes`, and fails if no run could afford them.
+Status plan_count_bytes(const Session *session, Plan *plan);
 
 // Makes one afresh. The caller holds the session's `planning` lock.
 Status plan_make(Session *session, const Position *position, Progress progress, Plan *plan);

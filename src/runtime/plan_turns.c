@@ -245,7 +245,7 @@ static Status link_pieces(Linker *linker, const Position *position) {
     TRY(add_piece(linker, repeat->starts[0], repeat->starts[1], repeat->turns));
     TRY(add_piece(linker, repeat->starts[repeat->turns], script->nodes.count, 1));
     find_last_stages(linker->plan);
-    return TENON_OK;
+    return plan_count_bytes(linker->session, linker->plan);
 }
 
 Status plan_make_in_turns(Session *session, const Position *position, Progress progress,

@@ -61,8 +61,9 @@ struct tenon_run {
     LIST(Held) registers;
     LIST(Memory *) memories; // room for an execution's inputs and outputs
     int stage;
-    unsigned turns; // of all its loops
     bool has_planned_ahead;
+    uint64_t turns;     // of all its loops
+    int64_t held_bytes; // of the position's values, less those that it started with
 
     Wanted *wanted;
     int wanted_count;
@@ -94,6 +95,12 @@ void run_drop_segment(Run *run);
 
 // Does the node that the run stands at, which is not a lowered one (run_loops.c).
 Status run_loop_step(Run *run);
+
+// ---- The values between segments, which count against the memory limit (run_values.c)
+
+void run_set_value(Run *run, int value, Tensor *tensor); // takes over the reference; may be NULL
+Status run_append(Run *run, int sequence, Tensor *item);
+Status run_check_room(const Run *run, uint64_t bytes);
 
 // ---- Streams and copies (run_transfer.c)
 

@@ -9,19 +9,14 @@ static Tensor **slot_of(const Run *run, int value) {
     return &run->position.values[value];
 }
 
-static void replace(Tensor **slot, Tensor *tensor) {
-    tenon_tensor_release(*slot);
-    *slot = tensor;
-}
-
 // A body may declare the turn as a list of one number.
-static Status set_turn(const Run *run, int value, int64_t turn) {
+static Status set_turn(Run *run, int value, int64_t turn) {
     const OnnxType *declared = run->session->script.values.items[value].type;
     Tensor *tensor = NULL;
     TRY(tensor_new(NULL, TENON_INT64, &(Shape){declared && declared->shape.rank == 1, {1}},
                    &tensor));
     scalar_store(TENON_INT64, tensor->memory, 0, (Scalar){.integer = turn});
-    replace(slot_of(run, value), tensor);
+    run_set_value(run, value, tensor);
     return TENON_OK;
 }
 
@@ -30,11 +25,11 @@ static int64_t number_in(const Run *run, int value) {
     return scalar_load(tensor->type, tensor->memory, 0).integer;
 }
 
-static Status enter(const Run *run, const OnnxNode *node) {
+static Status enter(Run *run, const OnnxNode *node) {
     for (int index = 1; index < node->output_count; index++) {
         Tensor *sequence = NULL;
         TRY(tensor_container(TENON_SEQUENCE, TENON_UNDEFINED, &sequence));
-        replace(slot_of(run, node->outputs[index]), sequence);
+        run_set_value(run, node->outputs[index], sequence);
     }
     return set_turn(run, node->outputs[0], 0);
 }
@@ -66,14 +61,13 @@ static Status test(Run *run, const OnnxNode *node, bool *is_over) {
     run_drop_segment(run);
     *is_over = number_in(run, node->inputs[0]) >= number_in(run, node->inputs[1]) ||
                !number_in(run, node->inputs[2]);
-    return TENON_OK;
+    return *is_over ? TENON_OK : budget_check_turns(&run->session->budget, ++run->turns);
 }
 
-static Status next(const Run *run, const OnnxNode *node) {
+static Status next(Run *run, const OnnxNode *node) {
     int count = node->input_count / 2;
     for (int index = 1; index <= count; index++) {
-        TRY(tensor_append(*slot_of(run, node->inputs[index]),
-                          *slot_of(run, node->inputs[index + count])));
+        TRY(run_append(run, node->inputs[index], *slot_of(run, node->inputs[index + count])));
     }
     return set_turn(run, node->inputs[0], number_in(run, node->inputs[0]) + 1);
 }
@@ -91,7 +85,7 @@ Status run_loop_step(Run *run) {
     } else if (status != TENON_PENDING) {
         script_blame(script, place);
     }
-    if (status == TENON_OK && node->action == ACTION_NEXT && ++run->turns % TURNS_PER_PAUSE == 0) {
+    if (status == TENON_OK && node->action == ACTION_NEXT && run->turns % TURNS_PER_PAUSE == 0) {
         run_mark_awaited(run);
         return TENON_PENDING;
     }

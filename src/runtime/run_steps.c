@@ -88,6 +88,7 @@ static Status step_plan(Run *run, bool may_wait) {
         return TENON_OK;
     }
     const Plan *plan = run->plan;
+    TRY(run_check_room(run, plan->run_bytes));
     for (int index = 0; index < plan->registers.count; index++) {
         if (!LIST_PUSH(&run->arena, &run->registers, (Held){0})) {
             return fail_memory();
@@ -163,10 +164,7 @@ static Status add_timing(Run *run, const Stage *stage, KernelTime **times) {
 static void count_stage(Run *run, const Stage *stage) {
     const Schedule *schedule = &stage->schedule;
     const Provider *provider = stage_owner(run->session, stage)->provider;
-    int64_t scratch = 0;
-    for (int block = 0; block < schedule->block_count; block++) {
-        scratch += (int64_t)schedule->block_bytes[block];
-    }
+    int64_t scratch = (int64_t)schedule_scratch_bytes(schedule);
     run->stats.partitions += !stage->continues;
     run->stats.dispatches += (uint64_t)provider->dispatch_count(stage->program);
     run->stats.scratch_bytes = (uint64_t)max_i64((int64_t)run->stats.scratch_bytes, scratch);
@@ -258,27 +256,26 @@ static Tensor *result_tensor(const Run *run, const Result *result) {
     return result->constant ? result->constant : run->registers.items[result->source].tensor;
 }
 
-static Status store_result(const Run *run, const Result *result) {
-    Tensor **slot = &run->position.values[result->value];
+static Status store_result(Run *run, const Result *result) {
     if (result->is_item) {
-        return tensor_append(*slot, result_tensor(run, result));
+        return run_append(run, result->value, result_tensor(run, result));
     }
-    tenon_tensor_release(*slot);
-    if (result->kind != TENON_TENSOR) {
-        return tensor_container(result->kind, TENON_UNDEFINED, slot);
+    Tensor *tensor = NULL;
+    if (result->kind == TENON_TENSOR) {
+        tensor = tensor_retained(result_tensor(run, result));
+    } else {
+        TRY(tensor_container(result->kind, TENON_UNDEFINED, &tensor));
     }
-    *slot = tensor_retained(result_tensor(run, result));
+    run_set_value(run, result->value, tensor);
     return TENON_OK;
 }
 
 static Status store_results(Run *run) {
     const Plan *plan = run->plan;
-    Tensor **values = run->position.values;
     for (int index = 0; index < plan->input_count && !run->encoder; index++) {
         int value = plan->registers.items[index].value;
         if (run->session->script.values.items[value].last_use < plan->end) {
-            tenon_tensor_release(values[value]);
-            values[value] = NULL;
+            run_set_value(run, value, NULL);
         }
     }
     for (int index = 0; index < plan->results.count; index++) {

@@ -68,6 +68,7 @@ static Status load(Session *session, OnnxSource source, const tenon_session_opti
     source.external_data = options->external_data;
     source.external_data_count = options->external_data_count;
     TRY(onnx_model_read(&source, &session->model));
+    session->budget = budget_make(options, &session->model);
     TRY(script_make(&session->script, &session->model, options->extra_outputs,
                     options->extra_output_count, &session->arena));
     TRY(describe_ports(session, options));

@@ -3,6 +3,7 @@
 #define TENON_RUNTIME_SESSION_H
 
 #include "passes/passes.h"
+#include "runtime/budget.h"
 #include "runtime/plan.h"
 #include "runtime/repeat.h"
 
@@ -42,6 +43,7 @@ struct tenon_session {
     int output_count;
     bool has_fixed_inputs;
     bool skips_passes; // as TENON_PASSES=0 asks
+    Budget budget;
 
     Context *contexts[MAX_DEVICES];
     Shelf *shelves[MAX_DEVICES]; // NULL for a provider on the host

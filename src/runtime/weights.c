@@ -159,13 +159,18 @@ static Status acquire(Session *session, Context *context, Evaluator *evaluator, 
     hash_word(&key, (uintptr_t)context + turns);
     mutex_lock(&session->mutex);
     *weight = table_find(&session->weights, key);
+    uint64_t held_bytes = session->stats.weight_bytes;
     if (*weight) {
         (*weight)->plans++;
     }
     mutex_unlock(&session->mutex);
     Weight made = {
         .key = key, .context = context, .bytes = turns ? 0 : node_bytes(node), .plans = 1};
-    return *weight ? TENON_OK : weight_make(session, made, evaluator, node, turns, weight);
+    if (*weight) {
+        return TENON_OK;
+    }
+    TRY(budget_check_weights(&session->budget, held_bytes + made.bytes));
+    return weight_make(session, made, evaluator, node, turns, weight);
 }
 
 Status weight_acquire(Session *session, Context *context, Evaluator *evaluator, Value node,

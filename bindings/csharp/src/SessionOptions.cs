@@ -26,6 +26,12 @@ public sealed partial class SessionOptions : IDisposable
     /// <summary>Makes a run fail unless the first provider takes every node.</summary>
     public bool Strict { get; set; }
 
+    /// <summary>The bytes that a run's tensors may take at once; 0 means 16 GiB.</summary>
+    public ulong MemoryLimit { get; set; }
+
+    /// <summary>The turns that all of a run's loops may take; 0 means ten million.</summary>
+    public ulong LoopLimit { get; set; }
+
     /// <summary>Times each kernel until <see cref="InferenceSession.EndProfiling"/>.</summary>
     public bool EnableProfiling { get; set; }
 
@@ -163,6 +169,8 @@ public sealed partial class SessionOptions : IDisposable
                 CopyBytes = Convert.ToByte(path == null),
                 Dimensions = dimensionArray,
                 DimensionCount = dimensions.Length,
+                MemoryLimit = MemoryLimit,
+                LoopLimit = LoopLimit,
             };
             IntPtr session;
             Native.Check(path == null

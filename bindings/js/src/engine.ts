@@ -27,6 +27,7 @@ export interface Model {
   files: Map<string, Contents>;
   dims: NonNullable<InferenceSession.SessionOptions["freeDimensionOverrides"]>;
   isStrict: boolean;
+  limits: { memoryLimit: number; loopLimit: number };
 }
 
 export interface Job {
@@ -77,6 +78,7 @@ export class Engine {
       dimCount: dims.length,
       externalData: scratch.structs(ExternalData, files),
       externalDataCount: files.length,
+      ...model.limits,
     });
     const bytes = this.#lasting.bytes(model.outline);
     return scratch.made((result) =>

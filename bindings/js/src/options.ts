@@ -10,6 +10,10 @@ import type { KernelProfile } from "./profile.js";
 export interface SessionOptions extends InferenceSession.SessionOptions {
   /** Fail unless the first provider is available and takes every node. */
   strict?: boolean;
+  /** The bytes that a run's tensors may take at once. The default is 16 GiB. */
+  memoryLimit?: number;
+  /** The turns that all of a run's loops may take together. The default is ten million. */
+  loopLimit?: number;
 }
 
 export interface RunOptions extends InferenceSession.RunOptions {
@@ -51,6 +55,14 @@ export function isStrict(options: SessionOptions): boolean {
   return options.strict ?? ["1", 1, true].includes(session?.disable_cpu_ep_fallback as string);
 }
 
+function readLimit(options: SessionOptions, name: "memoryLimit" | "loopLimit"): number {
+  const limit = Math.min(options[name] ?? 0, Number.MAX_SAFE_INTEGER);
+  if (!Number.isInteger(limit) || limit < 0) {
+    throw new TypeError(`${name} must be a whole number that is not negative`);
+  }
+  return limit;
+}
+
 export async function readModel(source: FileSource, options: SessionOptions): Promise<Model> {
   const sources = (options.externalData ?? []).map((file): [string, FileSource] =>
     typeof file === "string" ? [file, file] : [file.path, file.data],
@@ -64,6 +76,10 @@ export async function readModel(source: FileSource, options: SessionOptions): Pr
     files,
     dims: { ...options.freeDimensionOverrides },
     isStrict: isStrict(options),
+    limits: {
+      memoryLimit: readLimit(options, "memoryLimit"),
+      loopLimit: readLimit(options, "loopLimit"),
+    },
   };
 }
 

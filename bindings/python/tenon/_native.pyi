@@ -63,6 +63,8 @@ def create_session(
     dims: tuple[tuple[str, int], ...],
     files: tuple[tuple[str, bytes], ...],
     strict: bool,
+    memory_limit: int,
+    loop_limit: int,
     /,
 ) -> Handle: ...
 def declaration(

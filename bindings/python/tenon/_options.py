@@ -35,6 +35,10 @@ class SessionOptions:
     """The threads for work on the host. 0 or less uses every core."""
     strict: bool = False
     """Fail unless the first provider is available and takes every node."""
+    memory_limit: int = 0
+    """The bytes that a run's tensors may take at once. 0 means 16 GiB, and -1 no limit."""
+    loop_limit: int = 0
+    """The turns that all of a run's loops may take. 0 means ten million, and -1 no limit."""
     free_dimensions: dict[str, int] = field(default_factory=dict)
     """Fixed sizes for the model's named dimensions."""
     enable_profiling: bool = False

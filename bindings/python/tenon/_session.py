@@ -194,6 +194,8 @@ class InferenceSession:
                 tuple(self._options.free_dimensions.items()),
                 tuple(self._options._files.items()),
                 self._options.strict,
+                self._options.memory_limit,
+                self._options.loop_limit,
             )
         finally:
             pass_on_warnings()

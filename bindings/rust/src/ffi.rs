@@ -60,6 +60,12 @@ sized! {
         copy_bytes: bool,
         dims: *const Dim,
         dim_count: usize,
+        external_data: *const c_void,
+        external_data_count: usize,
+        extra_outputs: *const *const c_char,
+        extra_output_count: usize,
+        memory_limit: u64,
+        loop_limit: u64,
     }
     ModelInfo {
         producer_name: *const c_char,

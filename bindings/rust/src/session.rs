@@ -64,6 +64,8 @@ pub struct SessionBuilder {
     contexts: Vec<Context>,
     context_options: ContextOptions,
     is_strict: bool,
+    memory_limit: u64,
+    loop_limit: u64,
     dimensions: Vec<(String, i64)>,
     profiler: Option<Arc<Profiler>>,
 }
@@ -94,6 +96,18 @@ impl SessionBuilder {
     /// Fails unless the first provider is available and takes every node.
     pub fn with_strict(mut self, is_strict: bool) -> Self {
         self.is_strict = is_strict;
+        self
+    }
+
+    /// The bytes that a run's tensors may take at once. 0 means 16 GiB.
+    pub fn with_memory_limit(mut self, bytes: u64) -> Self {
+        self.memory_limit = bytes;
+        self
+    }
+
+    /// The turns that all of a run's loops may take together. 0 means ten million.
+    pub fn with_loop_limit(mut self, turns: u64) -> Self {
+        self.loop_limit = turns;
         self
     }
 
@@ -158,6 +172,8 @@ impl SessionBuilder {
                 copy_bytes: true,
                 dims: dims.as_ptr(),
                 dim_count: dims.len(),
+                memory_limit: self.memory_limit,
+                loop_limit: self.loop_limit,
                 ..Default::default()
             };
             create(|made| call(&options, made)).map(Handle)

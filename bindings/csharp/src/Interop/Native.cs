@@ -106,6 +106,8 @@ internal static unsafe class Native
         public nint ExternalDataCount;
         public IntPtr ExtraOutputs;
         public nint ExtraOutputCount;
+        public ulong MemoryLimit;
+        public ulong LoopLimit;
     }
 
     [StructLayout(LayoutKind.Sequential)]

@@ -100,6 +100,10 @@ export const SessionOptions = sized({
   dimCount: "u32",
   externalData: "u32",
   externalDataCount: "u32",
+  extraOutputs: "u32",
+  extraOutputCount: "u32",
+  memoryLimit: "i64",
+  loopLimit: "i64",
 });
 export const ValueInfo = sized({
   name: "u32",
