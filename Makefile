@@ -12,6 +12,8 @@
 #                   test-models runs just the trained models, the long ones too
 #                   test-cuda runs them on an NVIDIA GPU, and test-tensorrt those of TensorRT
 #                   test-graphs compares random graphs; GRAPHS="--help" lists the options
+#   make fuzz       fuzzes each of FUZZ for FUZZ_SECONDS; it needs clang and its libFuzzer
+#   make soak       checks that memory is flat over 100,000 runs; SOAK="--help" lists the options
 #   make lint       checks format, lints, types and layers; format rewrites the sources
 #   make clean      removes the builds, and keeps $(DEPS)
 
@@ -30,6 +32,9 @@ TESTS ?=
 SITE ?= build-web
 PORT ?= 0
 PREFIX ?= /usr/local
+FUZZ ?= model tensor npy run
+FUZZ_SECONDS ?= 1800
+CLANG ?= clang
 # The files to lint or format.
 PYTHON_FILES ?= .
 C_FILES ?= $(shell find $(wildcard include src cli examples tests bench bindings/*/core) -name '*.[ch]' -o -name '*.cpp' | sort)
@@ -37,6 +42,7 @@ WEB_FILES ?= "{bench,bindings,demo}/**/*.{js,ts,css,html,json}" eslint.config.js
 
 sanitize_asan := address,undefined
 sanitize_tsan := thread
+sanitize_fuzz := address,undefined,fuzzer-no-link
 generator := $(if $(shell command -v ninja),-G Ninja)
 fetch := $(PYTHON) tools/fetch.py "$(DEPS)"
 linters := $(DEPS)/venv-lint/bin
@@ -69,6 +75,7 @@ export UBSAN_OPTIONS := print_stacktrace=1
 
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
 .PHONY: test-graphs web bench-web test-tensorrt install windows aarch64 test-aarch64
+.PHONY: fuzz soak
 .PHONY: lint lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
 
@@ -125,6 +132,24 @@ test-cuda: test-programs test-python-programs pack-csharp
 test-tensorrt: test-programs
 	@$(fetch) nvrtc tensorrt venv
 	@TENON_TEST_TENSORRT=1 $(call pytest,venv) -m tensorrt
+
+# What it learns stays in build-fuzz/corpus/, and what it finds goes to build-fuzz/found/.
+fuzz: SANITIZER := fuzz
+fuzz:
+	@$(fetch) wgpu stb cmocka venv
+	@CC=$(CLANG) $(call configure,ON)
+	@$(compile) --target $(FUZZ:%=fuzz_%)
+	@PYTHONPATH=tests:tools:bench "$(DEPS)/venv/bin/python" tests/fuzz/seeds.py $(BUILD)/seeds
+	@mkdir -p $(BUILD)/found $(FUZZ:%=$(BUILD)/corpus/%)
+	for name in $(FUZZ); do \
+		$(BUILD)/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=25 \
+			-artifact_prefix=$(BUILD)/found/$$name- $(BUILD)/corpus/$$name $(BUILD)/seeds/$$name \
+			$$(ls -d tests/fuzz/corpus/$$name 2>/dev/null) || exit; \
+	done
+
+soak: all
+	@$(fetch) venv
+	TENON_BUILD=$(BUILD) "$(DEPS)/venv/bin/python" tests/soak.py $(SOAK)
 
 install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
@@ -187,6 +212,6 @@ format: $(js_modules) format-csharp
 
 clean:
 	rm -rf build build-lint build-asan build-tsan build-wasm build-web build-windows build-aarch64 \
-		build-rust bindings/js/dist
+		build-fuzz build-rust bindings/js/dist
 
 include $(wildcard bindings/*/rules.mk)

@@ -28,7 +28,7 @@ void *reallocate(void *memory, size_t count, size_t size) {
     return checked(count <= SIZE_MAX / size ? realloc(memory, count ? count * size : 1) : NULL);
 }
 
-static void release_lasting(void) {
+void release_lasting(void) {
     while (lasting) {
         Lasting *next = lasting->next;
         free(lasting);
@@ -37,9 +37,6 @@ static void release_lasting(void) {
 }
 
 void *allocate_lasting(size_t count, size_t size) {
-    if (!lasting) {
-        atexit(release_lasting);
-    }
     size_t header = (sizeof(Lasting) + size - 1) / size;
     Lasting *block = allocate(header + count, size);
     block->next = lasting;

@@ -16,6 +16,7 @@ void *reallocate(void *memory, size_t count, size_t size);
 
 /* Zeroed memory for names, paths and small tables. It lives until the tool exits. */
 void *allocate_lasting(size_t count, size_t size);
+void release_lasting(void);
 
 /* A lasting string. */
 char *format(const char *pattern, ...) PRINTF_LIKE(1);

@@ -58,15 +58,19 @@ def write_bytes(contents, path="model.onnx"):
 # ---- External data
 
 
-def external_model(path="model.onnx", **entries):
-    """Writes the affine model, with `w` where the entries say. The caller puts it there."""
+def with_external_weight(**entries):
+    """The affine model's bytes, with `w` where the entries say. The caller puts it there."""
     model = affine_model()
     weight = model.graph.initializer[0]
     weight.ClearField("raw_data")
     weight.data_location = TensorProto.EXTERNAL
     for key, value in entries.items():
         weight.external_data.add(key=key, value=str(value))
-    return write_bytes(model.SerializeToString(), path)
+    return model.SerializeToString()
+
+
+def external_model(path="model.onnx", **entries):
+    return write_bytes(with_external_weight(**entries), path)
 
 
 def write_weight(path, padding=0):
@@ -304,13 +308,18 @@ def test_raw_data_may_start_at_any_address(padding):
     check_model(model, inputs, CPU)
 
 
-@pytest.mark.parametrize("indices", [[0, 5], [[0, 0], [2, 1]]], ids=["flat", "coordinates"])
-def test_sparse_initializer_is_made_dense(indices):
+def with_sparse_weight(indices, shape=(3, 2)):
     model = affine_model()
     del model.graph.initializer[0]
     values = numpy_helper.from_array(np.float32([7, 9]), "w")
     positions = numpy_helper.from_array(np.int64(indices))
-    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, positions, [3, 2]))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, positions, shape))
+    return model
+
+
+@pytest.mark.parametrize("indices", [[0, 5], [[0, 0], [2, 1]]], ids=["flat", "coordinates"])
+def test_sparse_initializer_is_made_dense(indices):
+    model = with_sparse_weight(indices)
     assert_array_equal(result(save_model(model)), X @ [[7, 0], [0, 0], [0, 9]] + WEIGHTS["b"])
 
 

@@ -114,6 +114,9 @@ static void *arena_take(Arena *arena, size_t bytes) {
     if (bytes > SIZE_MAX / 4) {
         return NULL;
     }
+#ifdef TENON_FUZZING // so that a sanitizer sees the end of each piece, and each one can fail
+    return arena_add_block(arena, bytes);
+#endif
     bytes = (bytes / ARENA_ALIGNMENT + (bytes % ARENA_ALIGNMENT != 0 || !bytes)) * ARENA_ALIGNMENT;
     if (bytes > arena->left) {
         size_t block = arena->total < LARGEST_BLOCK_BYTES ? arena->total + FIRST_BLOCK_BYTES
@@ -158,11 +161,14 @@ char *arena_string(Arena *arena, const char *text, size_t length) {
 void arena_clear(Arena *arena, size_t kept_bytes) {
     ArenaBlock *lists[] = {arena->blocks, arena->spares};
     *arena = (Arena){0};
+#ifdef TENON_FUZZING
+    kept_bytes = 0;
+#endif
     for (int index = 0; index < COUNT_OF(lists); index++) {
         while (lists[index]) {
             ArenaBlock *block = lists[index];
             lists[index] = block->next;
-            if (block->size <= kept_bytes) {
+            if (kept_bytes > 0 && block->size <= kept_bytes) {
                 kept_bytes -= block->size;
                 block->next = arena->spares;
                 arena->spares = block;

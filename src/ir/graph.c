@@ -336,7 +336,7 @@ Status graph_sort(Graph *graph, Value *roots, int root_count, LeafTest is_leaf, 
     TRY(graph->status);
     Visit shallow[SHALLOW_DEPTH];
     Visits stack = {shallow, 0, SHALLOW_DEPTH};
-    Visit top = {NULL, roots, roots + root_count};
+    Visit top = {NULL, roots, root_count ? roots + root_count : roots};
     unsigned visit = ++graph->visit;
     bool has_memory = true;
     sorted->count = 0;

@@ -19,7 +19,7 @@ static Status allocate(CudaDevice *device, Memory *memory, const void *contents,
 }
 
 static void count_held(CudaDevice *device, size_t bytes) {
-    uint_least64_t held = device->device_bytes += bytes;
+    uint_least64_t held = atomic_fetch_add(&device->device_bytes, bytes) + bytes;
     uint_least64_t peak = device->peak_device_bytes;
     while (peak < held && !atomic_compare_exchange_weak(&device->peak_device_bytes, &peak, held)) {
     }

@@ -79,7 +79,7 @@ static Status fill(WebDevice *device, GpuBuffer *buffer, const uint8_t *contents
     for (size_t at = 0; at < whole; at += WRITE_PIECE_BYTES) {
         size_t piece = (size_t)min_i64(WRITE_PIECE_BYTES, (int64_t)(whole - at));
         TRY(gpu_buffer_write(device->gpu, buffer, at, contents + at, piece));
-        if ((device->unflushed_bytes += piece) >= MOST_UNFLUSHED_BYTES) {
+        if (atomic_fetch_add(&device->unflushed_bytes, piece) + piece >= MOST_UNFLUSHED_BYTES) {
             TRY(memory_flush_writes(device));
         }
     }

@@ -1,0 +1,31 @@
+# For each tests/fuzz/target_NAME.c, replay_NAME, and with libFuzzer also fuzz_NAME.
+
+# The library, with arenas in which every piece is an allocation of its own.
+add_library(fuzzed_library STATIC src/base/memory.c
+    "$<FILTER:$<TARGET_OBJECTS:tenon_objects>,EXCLUDE,/base/memory[.]c>")
+target_include_directories(fuzzed_library PUBLIC include src)
+target_compile_definitions(fuzzed_library PRIVATE TENON_FUZZING)
+target_link_libraries(fuzzed_library PUBLIC ${system_libraries})
+
+add_library(fuzzed_tool STATIC cli/bytes.c cli/failure.c cli/npy.c cli/tensors.c cli/text.c)
+target_include_directories(fuzzed_tool PUBLIC cli)
+target_link_libraries(fuzzed_tool PUBLIC tenon_static m)
+
+add_library(fuzz_mutator OBJECT tests/fuzz/mutate.c)
+target_link_libraries(fuzz_mutator PRIVATE fuzzed_library)
+target_compile_options(fuzz_mutator PRIVATE -fno-sanitize=all)
+
+function(add_fuzz_target name fuzzed)
+    set(sources tests/fuzz/target_${name}.c tests/fuzz/fuzz.c)
+    add_executable(replay_${name} ${sources} tests/fuzz/replay.c)
+    target_link_libraries(replay_${name} PRIVATE ${fuzzed})
+    if(TENON_SANITIZE MATCHES fuzzer)
+        add_executable(fuzz_${name} ${sources})
+        target_link_libraries(fuzz_${name} PRIVATE ${ARGN} ${fuzzed} -fsanitize=fuzzer)
+    endif()
+endfunction()
+
+add_fuzz_target(model fuzzed_library fuzz_mutator)
+add_fuzz_target(run fuzzed_library fuzz_mutator)
+add_fuzz_target(tensor fuzzed_library fuzz_mutator)
+add_fuzz_target(npy fuzzed_tool)
