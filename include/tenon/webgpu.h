@@ -134,8 +134,9 @@ TENON_API tenon_status tenon_webgpu_wrap_texture(tenon_context *context,
 
 /* Like tenon_run_start, but the commands go into `encoder`, which must have no pass open, and
  * nothing waits for the device. The session's first WebGPU context must run the whole model, with
- * no read-back midway; otherwise the call says why not, and records nothing. Outputs on the device
- * can be had at once from tenon_run_output, for the host's later commands.
+ * no read-back midway. A call that is refused, for that or for its tensors, records nothing. Only
+ * when memory runs out or the device fails may a part of the commands stay behind. Outputs on the
+ * device can be had at once from tenon_run_output, for the host's later commands.
  *
  * After submitting, call tenon_webgpu_submitted; then poll the run, or just release it. If the
  * commands are thrown away instead, only release it. Until either, keep the run: it holds the

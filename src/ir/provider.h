@@ -162,6 +162,9 @@ struct Provider {
     // nothing is submitted. That second call says that the host has submitted them.
     Status (*record)(Stream *stream, void *encoder);
     Status (*flush)(Stream *stream); // with `record`: leaves the host's encoder ready for the host
+    // With `record`: what `execute` and `download` would refuse. Memory yet to be made is NULL.
+    Status (*check_execution)(const Execution *execution);
+    Status (*check_download)(const Memory *memory);
 
     const Footing *footing; // optional
 

@@ -85,13 +85,16 @@ struct tenon_run {
 // Makes a run that has not started.
 Status run_create(Session *session, const tenon_run_options *options, Run **run);
 
-// Puts all of a new run's commands into an encoder of the host's.
+// Puts all of a new run's commands into an encoder of the host's (run_record.c).
 Status run_record(Run *run, Context *context, void *encoder);
 Status run_submitted(Run *run);
 
 // One step of the phase in hand (run_steps.c). TENON_PENDING if it cannot go on yet.
 Status run_step(Run *run, bool may_wait);
 void run_drop_segment(Run *run);
+
+// Whether an output fits the caller's tensor for it, if there is one. NULL stands for no tensor.
+Status run_check_wanted(const Run *run, const Wanted *wanted, const Tensor *output);
 
 // Does the node that the run stands at, which is not a lowered one (run_loops.c).
 Status run_loop_step(Run *run);

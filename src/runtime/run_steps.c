@@ -15,6 +15,16 @@ static Status check_wanted(const Run *run, const Wanted *wanted, Type type, cons
     return TENON_OK;
 }
 
+Status run_check_wanted(const Run *run, const Wanted *wanted, const Tensor *output) {
+    if (output && output->kind == TENON_TENSOR) {
+        return check_wanted(run, wanted, output->type, &output->shape);
+    }
+    return wanted->tensor ? fail(TENON_ERROR_ARGUMENT,
+                                 "output \"%s\" is not a tensor, so it cannot be written in place",
+                                 run->session->outputs[wanted->port].name)
+                          : TENON_OK;
+}
+
 // An image keeps only a likeness of its value, so nothing may need that value afterwards.
 static bool is_read_later(const Run *run, int stage, const Wanted *wanted) {
     const Session *session = run->session;
@@ -363,11 +373,7 @@ static Status deliver(Run *run, Wanted *wanted) {
         wanted->source.tensor = tensor_retained(computed);
     }
     Tensor *source = wanted->source.tensor;
-    if (source->kind != TENON_TENSOR && wanted->tensor) {
-        return fail(TENON_ERROR_ARGUMENT,
-                    "output \"%s\" is not a tensor, so it cannot be written in place",
-                    run->session->outputs[wanted->port].name);
-    }
+    TRY(run_check_wanted(run, wanted, source));
     if (source->kind == TENON_SEQUENCE && wanted->place != WHERE_COMPUTED) {
         wanted->is_delivered = true;
         return download_items(run, source, &wanted->tensor);
@@ -379,7 +385,6 @@ static Status deliver(Run *run, Wanted *wanted) {
         growth_compact(source, source->memory, source->memory);
         source->pitch = (Pitch){0};
     }
-    TRY(check_wanted(run, wanted, source->type, &source->shape));
     if (!wanted->tensor && (!source->context || wanted->place != ON_HOST)) {
         wanted->tensor = tensor_retained(source);
     } else if (!wanted->tensor) {

@@ -125,16 +125,10 @@ TEST(a_session_works_again_once_memory_is_back) {
 }
 
 TEST(layers_that_take_turns_are_recorded_also_after_memory_ran_out) {
-    static const Model turns = {TENON_FLOAT32,
-                                {"x rows 8"},
-                                {"w 8 8"},
-                                {"MatMul product x w", "Relu hidden product", "Abs a hidden",
-                                 "Abs b a", "Abs c b", "MatMul y c w"},
-                                {"y", "a", "b", "c"}};
     tenon_tensor *input = input_tensor(1, ROWS);
     bool is_cut = true;
     for (int point = 1; is_cut; point++) {
-        tenon_session *session = open_session(&turns);
+        tenon_session *session = open_session(&TURNS);
         tenon_tensor *output = input_tensor(0, ROWS);
         spy.failing_allocation = point;
         tenon_status status = run_into(session, input, NULL);

@@ -163,6 +163,7 @@ TEST(one_output_cannot_be_recorded_into_two_buffers) {
     job.options.output_count = 2;
     assert_status(tenon_webgpu_record(session, encoder, &job.options, &run), TENON_ERROR_ARGUMENT,
                   "one GPU tensor");
+    assert_int_equal(spy.created[KIND_ComputePassEncoder], 0);
     host_submit(&host, encoder);
     assert_ok(tenon_session_run(session, &job.input, 1, outputs, 2));
     assert_true(has_layers_values(outputs[0].tensor, 1) && has_layers_values(outputs[1].tensor, 1));
@@ -170,6 +171,31 @@ TEST(one_output_cannot_be_recorded_into_two_buffers) {
     tenon_tensor_release(outputs[0].tensor);
     tenon_tensor_release(outputs[1].tensor);
     tenon_session_release(session);
+}
+
+// The third layer would read one half of a buffer and write the other.
+TEST(a_run_that_is_refused_in_a_later_layer_records_nothing) {
+    enum { HALF_BYTES = 256 };
+    Job job;
+    tenon_run *run = NULL;
+    tenon_session *session = open_session(&TURNS);
+    WGPUBuffer buffer = host_buffer(&host, WGPUBufferUsage_Storage, (size_t)2 * HALF_BYTES);
+    tenon_binding outputs[] = {{"b", wrap(buffer, 0)}, {"c", wrap(buffer, HALF_BYTES)}};
+    WGPUCommandEncoder encoder = host_encoder(&host);
+    job_options(&job, input_tensor(1, ROWS), NULL)->outputs = outputs;
+    job.options.output_count = 2;
+    assert_status(tenon_webgpu_record(session, encoder, &job.options, &run), TENON_ERROR_ARGUMENT,
+                  "reads and writes the same buffer");
+    tenon_tensor_release(outputs[1].tensor);
+    outputs[1] = (tenon_binding){"b", NULL};
+    assert_status(tenon_webgpu_record(session, encoder, &job.options, &run), TENON_ERROR_ARGUMENT,
+                  "CopySrc to be read");
+    assert_int_equal(spy.created[KIND_ComputePassEncoder], 0);
+    host_submit(&host, encoder);
+    tenon_tensor_release(job.input.tensor);
+    tenon_tensor_release(outputs[0].tensor);
+    tenon_session_release(session);
+    wgpuBufferRelease(buffer);
 }
 
 // ---- Starting
@@ -296,6 +322,7 @@ int main(void) {
         HOSTED_TEST(a_model_that_needs_a_read_back_says_so_and_records_nothing),
         HOSTED_TEST(work_for_another_provider_or_device_cannot_be_recorded),
         HOSTED_TEST(one_output_cannot_be_recorded_into_two_buffers),
+        HOSTED_TEST(a_run_that_is_refused_in_a_later_layer_records_nothing),
         HOSTED_TEST(a_poll_never_waits_and_the_last_one_calls_back_once),
         HOSTED_TEST(a_callback_may_release_its_run_and_run_the_session_again),
         HOSTED_TEST(a_cancelled_run_ends_at_the_next_poll_without_waiting),

@@ -46,7 +46,7 @@ static bool has_conflict(const Execution *execution, int index) {
     bool is_shared = false;
     for (int other = 0; other < schedule->output_count && memory->binding.buffer; other++) {
         const Memory *output = execution->outputs[other];
-        is_shared |= other + schedule->input_count != index &&
+        is_shared |= output && other + schedule->input_count != index &&
                      output->binding.buffer == memory->binding.buffer;
     }
     bool conflicts = false;
@@ -54,7 +54,7 @@ static bool has_conflict(const Execution *execution, int index) {
         int reads[MAX_KERNEL_READS];
         const Buffer *written = &schedule->buffers[schedule->kernels[at].output.buffer];
         bool writes_there =
-            written->kind == BUFFER_OUTPUT &&
+            written->kind == BUFFER_OUTPUT && execution->outputs[written->index] &&
             execution->outputs[written->index]->binding.buffer == memory->binding.buffer;
         for (int read = writes_there ? kernel_reads(&schedule->kernels[at], reads) : 0;
              read-- > 0;) {
@@ -68,26 +68,42 @@ static bool has_conflict(const Execution *execution, int index) {
     return conflicts;
 }
 
-// It encodes nothing, so that a refusal leaves a host's encoder as it was.
-static Status choose_argument(Stream *stream, const Execution *execution, int index, int *spares,
-                              Memory **bound) {
-    Memory *memory = given_memory(execution, index);
+static Status check_argument(const Execution *execution, int index, bool *needs_spare) {
+    const Memory *memory = given_memory(execution, index);
     bool is_output = index >= execution->program->schedule->input_count;
-    *bound = memory;
+    *needs_spare = memory->image || (memory->is_hosts && has_conflict(execution, index));
     if (memory->image) {
-        TRY(image_check(memory, is_output));
-        return stream_reserve(stream, &stream->spares, (*spares)++, image_bytes(memory), bound);
+        return image_check(memory, is_output);
     }
-    bool conflicts = memory->is_hosts && has_conflict(execution, index);
-    if (conflicts && !(memory->usage & (is_output ? GPU_COPY_TO : GPU_COPY_FROM))) {
+    if (*needs_spare && !(memory->usage & (is_output ? GPU_COPY_TO : GPU_COPY_FROM))) {
         return fail(
             TENON_ERROR_ARGUMENT,
             "one kernel reads and writes the same buffer, which therefore needs the usage %s",
             is_output ? "CopyDst" : "CopySrc");
     }
-    return conflicts
-               ? stream_reserve(stream, &stream->spares, (*spares)++, memory->binding.bytes, bound)
-               : TENON_OK;
+    return TENON_OK;
+}
+
+Status execution_check(const Execution *execution) {
+    const Schedule *schedule = execution->program->schedule;
+    bool needs_spare = false;
+    for (int index = 0; index < schedule->input_count + schedule->output_count; index++) {
+        TRY(given_memory(execution, index) ? check_argument(execution, index, &needs_spare)
+                                           : TENON_OK);
+    }
+    return TENON_OK;
+}
+
+static Status choose_argument(Stream *stream, const Execution *execution, int index, int *spares,
+                              Memory **bound) {
+    bool needs_spare = false;
+    TRY(check_argument(execution, index, &needs_spare));
+    *bound = given_memory(execution, index);
+    if (!needs_spare) {
+        return TENON_OK;
+    }
+    size_t bytes = (*bound)->image ? image_bytes(*bound) : (*bound)->binding.bytes;
+    return stream_reserve(stream, &stream->spares, (*spares)++, bytes, bound);
 }
 
 static Status prepare(Stream *stream, const Execution *execution) {

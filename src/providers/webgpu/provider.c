@@ -192,4 +192,6 @@ const Provider webgpu_provider = {
     .flush = stream_flush,
     .abandon = stream_abandon,
     .record = stream_record,
+    .check_execution = execution_check,
+    .check_download = download_check,
 };

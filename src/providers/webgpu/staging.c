@@ -103,15 +103,22 @@ Status staging_download(Stream *stream, const Memory *memory, void *destination,
     return TENON_OK;
 }
 
+Status download_check(const Memory *memory) {
+    if (memory->image) {
+        return image_check(memory, false);
+    }
+    return memory->usage & GPU_COPY_FROM
+               ? TENON_OK
+               : fail(TENON_ERROR_ARGUMENT,
+                      "the buffer needs the usage CopySrc to be read by the host");
+}
+
 Status stream_download(Stream *stream, Memory *memory, void *destination, size_t bytes) {
     Memory *source = memory;
+    TRY(download_check(memory));
     if (memory->image) {
-        TRY(image_check(memory, false));
         TRY(stream_reserve(stream, &stream->spares, 0, bytes, &source));
         TRY(image_read(stream, memory, source));
-    } else if (!(memory->usage & GPU_COPY_FROM)) {
-        return fail(TENON_ERROR_ARGUMENT,
-                    "the buffer needs the usage CopySrc to be read by the host");
     }
     stream->device->counters.downloaded_bytes += bytes;
     return staging_download(stream, source, destination, bytes);

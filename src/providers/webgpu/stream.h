@@ -76,11 +76,13 @@ Status stream_reserve(Stream *stream, Memories *list, int index, size_t bytes, M
 
 // ---- execute.c
 
+Status execution_check(const Execution *execution);
 Status stream_execute(Stream *stream, const Execution *execution);
 
 // ---- staging.c
 
 Status stream_upload(Stream *stream, Memory *memory, const void *source, size_t bytes);
+Status download_check(const Memory *memory);
 Status stream_download(Stream *stream, Memory *memory, void *destination, size_t bytes);
 
 // Any buffer of ours, without counting it as tensor data.

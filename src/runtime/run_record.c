@@ -1,0 +1,115 @@
+// Records a run into an encoder of the host's. Commands cannot be taken out of that again, so all
+// that could be refused is checked before the first.
+#include "runtime/run.h"
+
+static Status check_places(const Run *run, const Context *context) {
+    const Plan *plan = run->plan;
+    if (!plan_is_last(run->session, plan)) {
+        error_set("it needs %s midway, so the model cannot be recorded (start a run instead)",
+                  plan_asks(plan) ? "a read-back" : "the host to steer a loop");
+        script_blame(&run->session->script, plan->end);
+        return TENON_ERROR_UNSUPPORTED;
+    }
+    for (int index = 0; index < plan->stages.count; index++) {
+        const Context *placed = run->session->contexts[plan->stages.items[index].context];
+        if (placed != context) {
+            return fail(TENON_ERROR_UNSUPPORTED,
+                        "part of the model runs on provider %s and needs a read-back midway, so it "
+                        "cannot be recorded (start a run instead)",
+                        placed->provider->name);
+        }
+    }
+    for (int index = 0; index < plan->input_count; index++) {
+        const Context *own = run->registers.items[index].tensor->context;
+        if (own && own != context) {
+            return fail(TENON_ERROR_ARGUMENT, "a recorded run cannot read another device's tensor");
+        }
+    }
+    for (int index = 0; index < run->wanted_count; index++) {
+        const Tensor *tensor = run->wanted[index].tensor;
+        if (tensor && tensor->context && tensor->context != context) {
+            return fail(TENON_ERROR_ARGUMENT,
+                        "a recorded run cannot write another device's tensor");
+        }
+    }
+    return TENON_OK;
+}
+
+// Of the registers, only the caller's tensors are there yet.
+static Status check_stage(Run *run, const Context *context, const Stage *stage) {
+    int inputs = stage->schedule.input_count;
+    run->memories.count = 0;
+    for (int at = 0; at < inputs + stage->schedule.output_count; at++) {
+        int number = at < inputs ? stage->inputs[at] : stage->outputs[at - inputs];
+        const Tensor *tensor = run->registers.items[number].tensor;
+        if (!LIST_PUSH(&run->arena, &run->memories,
+                       tensor && tensor->context ? tensor->memory : NULL)) {
+            return fail_memory();
+        }
+    }
+    return context->provider->check_execution(&(Execution){.program = stage->program,
+                                                           .inputs = run->memories.items,
+                                                           .outputs = run->memories.items + inputs});
+}
+
+// The search goes on from the last one's end, since outputs mostly keep their order.
+static const Result *find_result(const Plan *plan, int value, int *at) {
+    while (plan->results.items[*at].value != value || plan->results.items[*at].is_item) {
+        *at = (*at + 1) % plan->results.count;
+    }
+    return &plan->results.items[*at];
+}
+
+static Status check_delivery(const Run *run, const Context *context, const Wanted *wanted,
+                             const Result *result) {
+    if (result->kind != TENON_TENSOR || result->constant) {
+        return run_check_wanted(run, wanted, result->constant);
+    }
+    const Tensor *written = run->registers.items[result->source].tensor;
+    const Context *target = wanted->tensor       ? wanted->tensor->context
+                            : wanted->place >= 0 ? run->session->contexts[wanted->place]
+                                                 : NULL;
+    if (target && (wanted->tensor ? wanted->tensor != written : target != context)) {
+        return fail(TENON_ERROR_ARGUMENT, "a recorded run writes each output to one GPU tensor");
+    }
+    bool is_downloaded = !target && (wanted->tensor || wanted->place == ON_HOST);
+    return is_downloaded && written ? context->provider->check_download(written->memory) : TENON_OK;
+}
+
+static Status check_recordable(Run *run, const Context *context) {
+    const Plan *plan = run->plan;
+    TRY(check_places(run, context));
+    for (int index = 0; index < plan->stages.count; index++) {
+        TRY(check_stage(run, context, &plan->stages.items[index]));
+    }
+    for (int index = 0, at = 0; index < run->wanted_count; index++) {
+        const Wanted *wanted = &run->wanted[index];
+        int value = run->session->outputs[wanted->port].value;
+        TRY(check_delivery(run, context, wanted, find_result(plan, value, &at)));
+    }
+    return TENON_OK;
+}
+
+Status run_record(Run *run, Context *context, void *encoder) {
+    Lane *lane = NULL;
+    run->encoder = encoder;
+    run->position.grows = false;
+    TRY(run_step(run, true));
+    TRY(check_recordable(run, context));
+    TRY(run_lane(run, context, &lane));
+    TRY(context->provider->record(lane->stream, encoder));
+    while (run->phase != PHASE_RECORDED) {
+        Status status = run_step(run, true); // it pends while a program compiles
+        TRY(status == TENON_PENDING ? TENON_OK : status);
+    }
+    return context->provider->flush(lane->stream);
+}
+
+Status run_submitted(Run *run) {
+    if (run->phase != PHASE_RECORDED) {
+        return fail(TENON_ERROR_ARGUMENT, "the run is not a recorded one that awaits its submit");
+    }
+    const Lane *lane = &run->lanes.items[0];
+    run->phase = PHASE_FINISH;
+    return lane->context->provider->record(lane->stream, NULL);
+}
