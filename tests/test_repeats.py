@@ -105,20 +105,22 @@ def test_layers_with_scalars_of_their_own_are_planned_whole(provider, tmp_path):
     assert log.count("as 1 partition") == 2
 
 
-def test_a_weight_that_the_planner_must_read_ends_the_sharing(provider, tmp_path):
+def test_a_weight_that_the_planner_must_read_makes_sharing_be_tried_ever_more_rarely(provider, tmp_path):
     one_element = (
         "r$ = Gather(w$, zero) e$ = Gather(r$, zero) n$ = Exp(e$) scaled$ = Mul(mixed$, n$)"
     )
     model = decoder([(None, "scaled$ = Mul(mixed$, scale$)", one_element)])
-    log = log_of_checked_runs(tmp_path, model, *provider.flags)
-    assert log.count("cannot share") == 1 and log.count("as 1 partition") == 2
+    case = write_case(tmp_path, model, [feed(1, pasts_of(length)) for length in range(1, 9)])
+    log = tenon("test", case, "--log", "info", *provider.flags).stderr
+    assert log.count("cannot share") == 4 and log.count("as 1 partition") == 8
 
 
-def test_layers_whose_caches_differ_in_length_are_right(provider, tmp_path):
+def test_layers_whose_caches_differ_in_length_are_right_and_take_turns_again_later(provider, tmp_path):
     model = decoder([(None, "Add(scores$, bias)", "Neg(scores$)")])
     pasts = [past[: 2 + number % 2] for number, past in enumerate(pasts_of(3))]
-    case = write_case(tmp_path, model, feed(2, pasts))
-    assert "differ in shape" in tenon("test", case, "--log", "info", *provider.flags).stderr
+    case = write_case(tmp_path, model, [feed(2, pasts), feed(1, pasts_of(3))])
+    log = tenon("test", case, "--log", "info", *provider.flags).stderr
+    assert f" as {LAYERS + 2} stages" in log.partition("differ in shape")[2]
 
 
 def test_layers_take_turns_across_two_providers(tmp_path):

@@ -129,9 +129,9 @@ Status plan_get(Session *session, const Position *position, bool may_wait, Progr
 void plan_release(Session *session, Plan *plan);
 void plan_cache_clear(Session *session);
 
-// Puts the plan that is likely to follow a run's last into the cache (plan_ahead.c). Only a lack of
-// memory is reported: any other failure is left for the run that meets it.
-Status plan_ahead(Session *session, const Plan *plan, bool avoids_turns);
+// Puts the plan that is likely to follow a run's last into the cache (plan_ahead.c). A failure is
+// left for the run that meets it: the guess may be past the memory limit, and never be needed.
+void plan_ahead(Session *session, const Plan *plan, bool avoids_turns);
 
 // Sets `run_bytes`, and fails if no run could afford them.
 Status plan_count_bytes(const Session *session, Plan *plan);

@@ -42,10 +42,10 @@ static bool has_cache(const Plan *plan) {
     return has_one;
 }
 
-Status plan_ahead(Session *session, const Plan *plan, bool avoids_turns) {
+void plan_ahead(Session *session, const Plan *plan, bool avoids_turns) {
     if (!plan->grows || plan->start != 0 || plan->input_count != session->input_count ||
         session->script.draws != NO_VALUE || !has_cache(plan)) {
-        return TENON_OK;
+        return;
     }
     Arena arena = {0};
     Tensor *tensors = ARENA_NEW(&arena, Tensor, plan->input_count);
@@ -53,11 +53,9 @@ Status plan_ahead(Session *session, const Plan *plan, bool avoids_turns) {
                          .grows = true,
                          .avoids_turns = avoids_turns};
     Plan *next = NULL;
-    Status status = tensors && position.values ? TENON_OK : fail_memory();
-    if (status == TENON_OK && guess_inputs(session, plan, tensors, &position)) {
-        status = plan_get(session, &position, false, (Progress){0}, &next);
+    if (tensors && position.values && guess_inputs(session, plan, tensors, &position)) {
+        plan_get(session, &position, false, (Progress){0}, &next);
     }
     plan_release(session, next);
     arena_free(&arena);
-    return status == TENON_ERROR_MEMORY ? status : TENON_OK;
 }

@@ -138,12 +138,19 @@ static Status make_whole(const Request *request, Plan **plan) {
     return status;
 }
 
-// If the whole can be planned where the turns could not, they are not tried again.
+// The model may be why the layers could not share a plan, or only that call's inputs. So they are
+// tried again, ever more rarely while they keep failing.
+static bool is_time_for_turns(unsigned plans_without) {
+    enum { LONGEST_PAUSE = 64 };
+    return (plans_without & (plans_without - 1)) == 0 || plans_without % LONGEST_PAUSE == 0;
+}
+
 static Status make_and_insert(const Request *request, Plan **plan) {
     Session *session = request->session;
     uint64_t start = clock_ns();
-    bool turns = session->takes_turns && !request->position->avoids_turns &&
-                 request->position->node == 0 && request->position->answers.count == 0;
+    bool is_candidate = session->takes_turns && !request->position->avoids_turns &&
+                        request->position->node == 0 && request->position->answers.count == 0;
+    bool turns = is_candidate && is_time_for_turns(session->plans_without_turns);
     Status status = turns ? try_making(request, plan_make_in_turns, false, plan) : TENON_OK;
     if (status == TENON_ERROR_MEMORY) {
         return status;
@@ -151,10 +158,10 @@ static Status make_and_insert(const Request *request, Plan **plan) {
     if (status != TENON_OK) {
         log_message(TENON_LOG_INFO, "the layers cannot share a plan: %s", tenon_last_error());
     }
-    if (!*plan) {
-        TRY(make_whole(request, plan));
-        session->takes_turns = session->takes_turns && !turns;
-        turns = false;
+    turns = *plan != NULL;
+    TRY(turns ? TENON_OK : make_whole(request, plan));
+    if (is_candidate) {
+        session->plans_without_turns = turns ? 0 : session->plans_without_turns + 1;
     }
     log_message(TENON_LOG_INFO, "planned nodes %d to %d as %d %s%s in %.3f ms", (*plan)->start,
                 (*plan)->end, (*plan)->stages.count, turns ? "stage" : "partition",

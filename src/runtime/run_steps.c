@@ -412,7 +412,7 @@ static Status step_finish(Run *run, bool may_wait) {
         run->has_planned_ahead = true;
         Status status = run_await_all(run, false); // it submits the last commands
         TRY(status == TENON_PENDING ? TENON_OK : status);
-        TRY(plan_ahead(run->session, run->plan, run->position.avoids_turns));
+        plan_ahead(run->session, run->plan, run->position.avoids_turns);
     }
     TRY(run_await_all(run, may_wait));
     run->phase = PHASE_ENDED;

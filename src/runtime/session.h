@@ -57,6 +57,7 @@ struct tenon_session {
 
     Mutex planning;      // held while a plan is made, which is slow
     bool takes_turns;    // its layers share a plan
+    unsigned plans_without_turns; // in a row
     Verdict *verdicts;   // the claimer's, for each node of the script
     size_t *graph_sizes; // of the latest plan from each node, to size the next one's table
     Arena graph_arena;   // empty between plans, but it keeps its memory
