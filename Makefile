@@ -149,7 +149,7 @@ fuzz:
 
 soak: all
 	@$(fetch) venv
-	TENON_BUILD=$(BUILD) "$(DEPS)/venv/bin/python" tests/soak.py $(SOAK)
+	TENON_BUILD=$(BUILD) PYTHONPATH=bench "$(DEPS)/venv/bin/python" tests/soak.py $(SOAK)
 
 install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)"

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-X = np.float32([[1, 2], [3, 4]])
+X = np.float32([[1, 2, 3], [4, 5, 6]])
 
 
 @dataclass
@@ -44,16 +44,17 @@ def maps(graph: Graph, count: int) -> str:
 
 
 def products(graph: Graph, count: int) -> str:
-    return graph.chain(count, lambda v: graph.add("MatMul", v, graph.weight(np.eye(2, dtype="f"))))
+    return graph.chain(count, lambda v: graph.add("MatMul", v, graph.weight(np.eye(3, dtype="f"))))
 
 
 def views(graph: Graph, count: int) -> str:
-    flat, square = graph.weight([4]), graph.weight([2, 2])
+    """No two of its shuffles merge into one view, and four undo each other."""
+    shape = graph.weight(X.shape)
 
-    def flip(value: str) -> str:
-        return graph.add("Reshape", graph.add("Reshape", graph.add("Transpose", value), flat), square)
+    def shuffle(value: str) -> str:
+        return graph.add("Reshape", graph.add("Transpose", value), shape)
 
-    return graph.chain(count, lambda v: flip(flip(v)))
+    return graph.chain(count, lambda v: shuffle(shuffle(shuffle(shuffle(v)))))
 
 
 def constants(graph: Graph, count: int) -> str:
@@ -74,7 +75,9 @@ def rows(graph: Graph, count: int) -> list[str]:
 
 def fan_in(graph: Graph, count: int) -> str:
     """All of its tensors are alive at once."""
-    return graph.add("ReduceMax", stacked(graph, rows(graph, count // 2)), graph.weight([0]), keepdims=0)
+    return graph.add(
+        "ReduceMax", stacked(graph, rows(graph, count // 2)), graph.weight([0]), keepdims=0
+    )
 
 
 def stacked(graph: Graph, values: list[str]) -> str:
@@ -89,7 +92,7 @@ def outputs(graph: Graph, count: int) -> str:
 
 def branches(graph: Graph, count: int) -> str:
     """Each asks for a value midway, and so ends a segment."""
-    many = graph.weight(np.ones((100, 2, 2), "f"))
+    many = graph.weight(np.ones((100, 2, 3), "f"))
 
     def branch(value: str, operator: str) -> onnx.GraphProto:
         node = helper.make_node(operator, [value], ["r"])
@@ -111,7 +114,7 @@ def write(form: str, count: int, folder: Path) -> list[str]:
     graph = Graph()
     last = FORMS[form](graph, count)
     nodes = [*graph.nodes, helper.make_node("Identity", [last], ["y"])]
-    given = helper.make_tensor_value_info("x", TensorProto.FLOAT, ["rows", 2])
+    given = helper.make_tensor_value_info("x", TensorProto.FLOAT, ["rows", 3])
     results = [helper.make_empty_tensor_value_info(name) for name in ("y", *graph.outputs)]
     whole = helper.make_graph(nodes, form, [given], results, graph.weights)
     model = helper.make_model(whole, opset_imports=[helper.make_opsetid("", 21)])

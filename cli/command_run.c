@@ -67,7 +67,7 @@ static bool summarise_outputs(Run *run, const Options *options) {
             return false;
         }
         labels_fit = labels_fit || summary->ranking.width > 0;
-        classes = join(classes, " or ", format("%zu", class_count(tensor)));
+        classes = join_few(classes, " or ", format("%zu", class_count(tensor)));
     }
     return labels_fit || fail("%s has %zu lines, but the model scores %s classes: give one label a "
                               "line, with no header or blank lines",

@@ -17,7 +17,7 @@
 static const char *input_names(const tenon_session *session) {
     const char *names = "";
     for (size_t i = 0; i < tenon_session_input_count(session); i++) {
-        names = join(names, ", ", format("\"%s\"", session_input(session, i).name));
+        names = join_few(names, ", ", format("\"%s\"", session_input(session, i).name));
     }
     return *names ? names : "no input";
 }

@@ -8,6 +8,7 @@
 #include "system.h"
 #include "terminal.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -29,31 +30,45 @@ static const char *safe_stem(const char *name) {
     return size > 0 ? stem : "output";
 }
 
-/* Case is ignored, as some file systems ignore it. */
-static bool is_taken(const char *const *stems, size_t count, const char *stem) {
-    for (size_t i = 0; i < count; i++) {
-        if (stems[i] && strcasecmp(stems[i], stem) == 0) {
-            return true;
-        }
+typedef struct Taken {
+    const char *stem; /* NULL in a free slot of the table */
+    size_t number;    /* the last that was tried after it */
+} Taken;
+
+/* The stem's slot, or a free one. Case is ignored, as some file systems ignore it. */
+static Taken *find_stem(Taken *table, size_t size, const char *stem) {
+    uint64_t hash = 0;
+    for (const char *at = stem; *at; at++) {
+        hash = (hash + (uint64_t)tolower((unsigned char)*at)) * UINT64_C(0x9E3779B97F4A7C15);
     }
-    return false;
+    size_t slot = (size_t)(hash >> 32U) % size;
+    while (table[slot].stem && strcasecmp(table[slot].stem, stem) != 0) {
+        slot = (slot + 1) % size;
+    }
+    return &table[slot];
 }
 
 /* Names that are safe as they stand get first pick. */
 static const char **choose_stems(Tensors outputs) {
-    size_t count = outputs.count;
-    const char **stems = (const char **)allocate_lasting(count, sizeof *stems);
-    for (size_t i = 0; i < count; i++) {
+    size_t size = 2 * outputs.count;
+    const char **stems = (const char **)allocate_lasting(outputs.count, sizeof *stems);
+    Taken *table = allocate_lasting(size, sizeof *table);
+    for (size_t i = 0; i < outputs.count; i++) {
         const char *name = outputs.items[i].name;
-        if (strcmp(safe_stem(name), name) == 0 && !is_taken(stems, count, name)) {
-            stems[i] = name;
+        Taken *slot = find_stem(table, size, name);
+        if (!slot->stem && strcmp(safe_stem(name), name) == 0) {
+            *slot = (Taken){stems[i] = name, 1};
         }
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < outputs.count; i++) {
         const char *base = safe_stem(outputs.items[i].name);
-        for (size_t number = 1; !stems[i]; number++) {
-            const char *stem = number == 1 ? base : format("%s_%zu", base, number);
-            stems[i] = is_taken(stems, count, stem) ? NULL : stem;
+        Taken *first = find_stem(table, size, base);
+        while (!stems[i]) {
+            const char *stem = first->stem ? format("%s_%zu", base, ++first->number) : base;
+            Taken *slot = find_stem(table, size, stem);
+            if (!slot->stem) {
+                *slot = (Taken){stems[i] = stem, 1};
+            }
         }
     }
     return stems;

@@ -67,6 +67,15 @@ const char *join(const char *list, const char *separator, const char *item) {
     return format("%s%s%s", list, *list ? separator : "", item);
 }
 
+const char *join_few(const char *list, const char *separator, const char *item) {
+    enum { LONGEST = 400 };
+    if (strlen(list) >= LONGEST) {
+        return list;
+    }
+    const char *joined = join(list, separator, item);
+    return strlen(joined) < LONGEST ? joined : join(joined, separator, "...");
+}
+
 void strings_add(Strings *strings, const char *item) {
     size_t count = strings->count;
     bool is_full = (count & (count - 1)) == 0; /* the capacity is a power of two */

@@ -25,6 +25,9 @@ char *format_list(const char *pattern, va_list arguments);
 /* "list, item", or `item` alone if the list is empty. */
 const char *join(const char *list, const char *separator, const char *item);
 
+/* The same for a list that a model decides the length of: past a line or two, it grows no more. */
+const char *join_few(const char *list, const char *separator, const char *item);
+
 typedef struct Strings {
     const char **items; /* lasting */
     size_t count;

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -191,6 +190,8 @@ def make_model(nodes, inputs, initializers=None, outputs=None, opset=OPSET):
 
 def onnxruntime_session(model):
     """A model, or its path, in ONNX Runtime on the CPU with its optimisations off."""
+    import onnxruntime  # here, so that soak.py runs without it
+
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1

@@ -219,7 +219,6 @@ DOUBLINGS = [
         (["F0 () => (b) { b = Constant<value_float = 1.0>() }"], "its function has 0 and 1"),
         (["F0 (a) => (b) { b = Add(a, x) }"], '"x" is used, but'),
         (["F0 (a) => (b) { b = Frobnicate(a) }"], "Frobnicate"),
-        pytest.param(DOUBLINGS, "expand to more than", marks=pytest.mark.full),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

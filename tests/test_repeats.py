@@ -105,7 +105,9 @@ def test_layers_with_scalars_of_their_own_are_planned_whole(provider, tmp_path):
     assert log.count("as 1 partition") == 2
 
 
-def test_a_weight_that_the_planner_must_read_makes_sharing_be_tried_ever_more_rarely(provider, tmp_path):
+def test_a_weight_that_the_planner_must_read_makes_sharing_be_tried_ever_more_rarely(
+    provider, tmp_path
+):
     one_element = (
         "r$ = Gather(w$, zero) e$ = Gather(r$, zero) n$ = Exp(e$) scaled$ = Mul(mixed$, n$)"
     )
@@ -115,7 +117,9 @@ def test_a_weight_that_the_planner_must_read_makes_sharing_be_tried_ever_more_ra
     assert log.count("cannot share") == 4 and log.count("as 1 partition") == 8
 
 
-def test_layers_whose_caches_differ_in_length_are_right_and_take_turns_again_later(provider, tmp_path):
+def test_layers_whose_caches_differ_in_length_are_right_and_take_turns_again_later(
+    provider, tmp_path
+):
     model = decoder([(None, "Add(scores$, bias)", "Neg(scores$)")])
     pasts = [past[: 2 + number % 2] for number, past in enumerate(pasts_of(3))]
     case = write_case(tmp_path, model, [feed(2, pasts), feed(1, pasts_of(3))])

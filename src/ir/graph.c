@@ -50,8 +50,8 @@ bool graph_has_room(Graph *graph, uint64_t bytes) {
 
 void *graph_allocate(Graph *graph, int64_t count, size_t size) {
     size_t bytes = 0;
-    bool fits = count >= 0 && !__builtin_mul_overflow(count, size, &bytes) &&
-                graph_has_room(graph, bytes);
+    bool fits =
+        count >= 0 && !__builtin_mul_overflow(count, size, &bytes) && graph_has_room(graph, bytes);
     void *memory = fits ? arena_allocate(&graph->arena, bytes, 1) : NULL;
     if (!memory) {
         graph_fail_memory(graph);

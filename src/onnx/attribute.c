@@ -141,8 +141,12 @@ static void read_value(Reader *reader, Argument argument, OnnxAttribute *attribu
 
 void attributes_read(Reader *reader, const Scope *scope, Bytes message, OnnxNode *node) {
     Wire *wire = &reader->wire;
-    OnnxAttribute *attributes =
-        WIRE_NEW(wire, OnnxAttribute, wire_count(wire, message, NODE_ATTRIBUTE));
+    int count = wire_count(wire, message, NODE_ATTRIBUTE);
+    if (count > MAX_ATTRIBUTES) {
+        unsupported(reader, "it has %d attributes, but at most %d are supported", count,
+                    MAX_ATTRIBUTES);
+    }
+    OnnxAttribute *attributes = WIRE_NEW(wire, OnnxAttribute, count);
     node->attributes = attributes;
     for (Items items = wire_items(wire, message, NODE_ATTRIBUTE);
          attributes && wire_next(&items);) {

@@ -9,7 +9,8 @@
 
 // The limits on what can make a model larger in memory than in its file.
 enum {
-    MAX_NESTING = 64, // subgraphs and function calls, inside one another
+    MAX_NESTING = 64,     // subgraphs and function calls, inside one another
+    MAX_ATTRIBUTES = 256, // of a node
     MAX_INLINED_NODES = 1 << 20,
     MAX_INLINED_MIB = 256, // of function bodies, counted once for each call
     MAX_DENSIFIED_MIB = 256,

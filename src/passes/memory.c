@@ -7,6 +7,7 @@
 enum {
     STEPS_PER_BUCKET = 16,
     MAX_NEIGHBOURS = 256, // past this many live at once, a tensor goes on top, to bound the time
+    MAX_CROWD = 2 * MAX_NEIGHBOURS, // a bucket with this many lists no more, and has no room
     MAX_TOUCHED = MAX_KERNEL_READS + 1,
     UNIFORM_BYTES = 512 // an allowance for what a provider keeps for each kernel
 };
@@ -31,6 +32,7 @@ typedef struct Planner {
     const Limits *limits;
     Lifetime *lifetimes; // one per buffer
     Link **buckets;      // the placed tensors that are alive in each stretch of kernels
+    int *crowds;         // and their number
     LIST(size_t) blocks;
 } Planner;
 
@@ -102,6 +104,9 @@ static int find_neighbours(const Planner *planner, const Lifetime *tensor, Lifet
     int count = 0;
     for (int bucket = tensor->first / STEPS_PER_BUCKET; bucket <= tensor->last / STEPS_PER_BUCKET;
          bucket++) {
+        if (planner->crowds[bucket] == MAX_CROWD) {
+            return -1;
+        }
         for (const Link *link = planner->buckets[bucket]; link; link = link->next) {
             Lifetime *other = link->tensor;
             if (other->seen_by == tensor || other->last < tensor->first ||
@@ -170,6 +175,10 @@ static bool place_tensor(Planner *planner, Lifetime *tensor) {
     tensor->is_placed = true;
     for (int bucket = tensor->first / STEPS_PER_BUCKET; bucket <= tensor->last / STEPS_PER_BUCKET;
          bucket++) {
+        if (planner->crowds[bucket] == MAX_CROWD) {
+            continue;
+        }
+        planner->crowds[bucket]++;
         if (!link_to(planner, &planner->buckets[bucket], tensor)) {
             return false;
         }
@@ -189,9 +198,11 @@ static int largest_first(const void *left, const void *right) {
 static bool place_tensors(Planner *planner, Schedule *schedule) {
     Lifetime **order = ARENA_NEW(&planner->arena, Lifetime *, schedule->buffer_count);
     planner->lifetimes = ARENA_NEW(&planner->arena, Lifetime, schedule->buffer_count);
-    planner->buckets =
-        ARENA_NEW(&planner->arena, Link *, schedule->kernel_count / STEPS_PER_BUCKET + 1);
-    if (!order || !planner->lifetimes || !planner->buckets || !find_lifetimes(planner, schedule)) {
+    int buckets = schedule->kernel_count / STEPS_PER_BUCKET + 1;
+    planner->buckets = ARENA_NEW(&planner->arena, Link *, buckets);
+    planner->crowds = ARENA_NEW(&planner->arena, int, buckets);
+    if (!order || !planner->lifetimes || !planner->buckets || !planner->crowds ||
+        !find_lifetimes(planner, schedule)) {
         return false;
     }
     size_t count = 0;
@@ -231,7 +242,8 @@ static Buffer largest_room(const Planner *planner, const Schedule *schedule, int
     int touched[MAX_TOUCHED];
     int count = touched_by(&schedule->kernels[step], touched);
     Buffer best = {.kind = BUFFER_SCRATCH};
-    for (int block = 0; block < planner->blocks.count; block++) {
+    bool is_crowded = planner->crowds[step / STEPS_PER_BUCKET] == MAX_CROWD;
+    for (int block = 0; block < planner->blocks.count && !is_crowded; block++) {
         size_t size = planner->blocks.items[block];
         size_t top = 0;
         for (int at = 0; at < count; at++) {

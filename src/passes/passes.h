@@ -66,10 +66,15 @@ typedef struct Placement {
     bool is_strict;
     bool avoids_large; // a device is spared the tensors that it cannot bind, if another follows
     int origin_count;
-    Place *places; // one per origin, with NO_ORIGIN's at places[-1]
-    int refused;   // after TENON_ERROR_UNSUPPORTED: the origin that no device would take
+    Place *places;    // from places_create; one per origin, with NO_ORIGIN's at places[-1]
+    LIST(int) placed; // origins
+    int refused;      // after TENON_ERROR_UNSUPPORTED: the origin that no device would take
     LIST(Partition) partitions; // in an order in which they can run
 } Placement;
+
+// They serve one placement after another, so that a short segment of a long model is quick to plan.
+Place *places_create(Arena *arena, int origin_count); // NULL when memory runs out
+void places_clear(const Placement *placement);
 
 Status place(Graph *graph, const Values *sorted, const Values *roots, Placement *placement);
 

@@ -38,9 +38,10 @@ static void ask_devices(const Placement *placement, const Node *node) {
 
 static Status choose_devices(Placement *placement) {
     int allowed = placement->is_strict ? 1 : placement->device_count;
-    for (int origin = NO_ORIGIN; origin < placement->origin_count; origin++) {
+    for (int at = 0; at < placement->placed.count; at++) {
+        int origin = placement->placed.items[at];
         Place *place = &placement->places[origin];
-        while (place->device != NOT_PLACED && place->reasons[place->device]) {
+        while (place->reasons[place->device]) {
             if (++place->device == allowed) {
                 placement->refused = origin;
                 return fail(TENON_ERROR_UNSUPPORTED, "provider %s declines it: %s (%s)",
@@ -110,17 +111,32 @@ static Status collect(Graph *graph, const Values *sorted, const Values *roots, i
     return has_memory ? TENON_OK : fail_memory();
 }
 
-Status place(Graph *graph, const Values *sorted, const Values *roots, Placement *placement) {
-    Place *places = graph_allocate(graph, placement->origin_count + 1, sizeof *places);
-    TRY(graph->status);
-    placement->places = places + 1;
-    for (int origin = NO_ORIGIN; origin < placement->origin_count; origin++) {
-        placement->places[origin] = (Place){.device = NOT_PLACED};
+Place *places_create(Arena *arena, int origin_count) {
+    Place *places = ARENA_NEW(arena, Place, origin_count + 1);
+    for (int at = 0; places && at <= origin_count; at++) {
+        places[at].device = NOT_PLACED;
     }
+    return places ? places + 1 : NULL;
+}
+
+void places_clear(const Placement *placement) {
+    for (int at = 0; at < placement->placed.count; at++) {
+        placement->places[placement->placed.items[at]] = (Place){.device = NOT_PLACED};
+    }
+}
+
+Status place(Graph *graph, const Values *sorted, const Values *roots, Placement *placement) {
+    TRY(graph->status);
     for (int at = 0; at < sorted->count; at++) {
-        if (needs_place(sorted->items[at])) {
-            ask_devices(placement, sorted->items[at]);
+        const Node *node = sorted->items[at];
+        if (!needs_place(node)) {
+            continue;
         }
+        if (place_of(placement, node)->device == NOT_PLACED &&
+            !LIST_PUSH(&graph->arena, &placement->placed, node->origin)) {
+            return fail_memory();
+        }
+        ask_devices(placement, node);
     }
     TRY(choose_devices(placement));
     return collect(graph, sorted, roots, assign_numbers(sorted, placement), placement);

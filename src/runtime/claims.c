@@ -220,7 +220,7 @@ static Status lower_with(Session *session, const Position *position, Choice choi
     } else if (status == TENON_OK) {
         status = use_lowered(session, &segment, progress);
     }
-    evaluator_free(&segment.evaluator);
+    segment_end(&segment);
     graph_free(&segment.graph);
     if (!must_wait && (choice == CHOICE_OPEN || status == TENON_PENDING)) {
         arena_free(&plan->arena);

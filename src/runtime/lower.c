@@ -9,6 +9,15 @@ static void fail_lowering(Segment *segment) {
     graph_fail(&segment->graph, TENON_ERROR_MEMORY, "out of memory");
 }
 
+static Value keep_value(Segment *segment, int value, Value node) {
+    if (LIST_PUSH(&segment->graph.arena, &segment->known, value)) {
+        segment->values[value] = node;
+    } else {
+        fail_lowering(segment);
+    }
+    return node;
+}
+
 // ---- Values from outside the segment
 
 // Ties the plan to the elements that one of its inputs has now.
@@ -96,10 +105,11 @@ static Value fetch(Segment *segment, int value) {
         const Session *session = segment->session;
         segment->graph.origin = NO_ORIGIN;
         segment->graph.is_shaped = false;
-        segment->values[value] =
+        return keep_value(
+            segment, value,
             session->script.values.items[value].initializer
                 ? weight_leaf(session, &segment->graph, value, segment->plan->piece.turns)
-                : import(segment, value);
+                : import(segment, value));
     }
     return segment->values[value];
 }
@@ -174,7 +184,7 @@ static void keep_outputs(Segment *segment, Op *op) {
         if (value == NO_VALUE) {
             continue;
         }
-        segment->values[value] = op->outputs[index];
+        keep_value(segment, value, op->outputs[index]);
         if (!op->outputs[index] &&
             segment->session->script.values.items[value].last_use != NO_NODE) {
             op_unsupported(op, "its output %d is not supported", index);
@@ -282,7 +292,7 @@ Status segment_lower(Segment *segment) {
     plan->grows = position->grows;
     graph->has_fixed_shapes =
         segment->session->has_fixed_inputs && position->node == 0 && position->answers.count == 0;
-    segment->values = graph_allocate(graph, script->values.count, sizeof(Value));
+    segment->values = segment->session->lowered;
     int limit = plan->piece.is_one ? plan->piece.end : script->nodes.count;
     for (plan->end = plan->start; plan->end < limit && graph->status == TENON_OK;) {
         const ScriptNode *node = &script->nodes.items[plan->end];
@@ -304,4 +314,11 @@ Status segment_lower(Segment *segment) {
     // The node that asked is rolled back simply by using nothing else that it built.
     graph->status = graph->status == TENON_PENDING ? TENON_OK : graph->status;
     return graph->status;
+}
+
+void segment_end(Segment *segment) {
+    for (int at = 0; at < segment->known.count; at++) {
+        segment->values[segment->known.items[at]] = NULL;
+    }
+    evaluator_free(&segment->evaluator);
 }

@@ -12,6 +12,7 @@ typedef struct Segment {
     const Position *position;
     Plan *plan;
     Value *values;     // by the model's value numbers
+    LIST(int) known;   // the numbers that have one
     LIST(int) lowered; // the model's nodes, in the order of lowering
     Value question;    // what node plan->end asked for, or NULL
 
@@ -22,6 +23,9 @@ typedef struct Segment {
 
 // Fills the plan's end, question and input registers. The caller sets the fields up to `plan`.
 Status segment_lower(Segment *segment);
+
+// Its values lie in the session, so it must end before the next begins, and before its graph goes.
+void segment_end(Segment *segment);
 
 // The primitive for one of the model's values, which is lowered now if it is static.
 Value segment_value(Segment *segment, int value);

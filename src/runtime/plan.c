@@ -409,10 +409,12 @@ Status plan_make(Session *session, const Position *position, Progress progress, 
                                      .device_count = device_count,
                                      .is_strict = session->is_strict && !session->claimer,
                                      .avoids_large = plan->avoids_large,
-                                     .origin_count = session->script.nodes.count},
+                                     .origin_count = session->script.nodes.count,
+                                     .places = session->places},
                        .progress = progress};
     Status status = begin_graph(&planner) ? make(&planner) : fail_memory();
-    evaluator_free(&planner.segment.evaluator);
+    places_clear(&planner.placement);
+    segment_end(&planner.segment);
     end_graph(&planner);
     table_free(&planner.registers);
     return status;

@@ -88,6 +88,7 @@ static Status bind(Run *run, const tenon_run_options *options) {
         TRY(find_place(session, options, index, &wanted->place));
         if (options->outputs && options->outputs[index].tensor) {
             wanted->tensor = tensor_retained(options->outputs[index].tensor);
+            run->has_given = true;
             run->position.avoids_turns |= wanted->tensor->is_image;
             TRY(check_destination(run, (int)index));
         } else {

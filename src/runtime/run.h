@@ -67,7 +67,8 @@ struct tenon_run {
 
     Wanted *wanted;
     int wanted_count;
-    void *encoder; // the host's, if the run is recorded
+    bool has_given; // a tensor for any of them
+    void *encoder;  // the host's, if the run is recorded
 
     Workspace *workspace;
     LIST(Lane) lanes;

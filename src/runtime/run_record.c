@@ -47,9 +47,10 @@ static Status check_stage(Run *run, const Context *context, const Stage *stage) 
             return fail_memory();
         }
     }
-    return context->provider->check_execution(&(Execution){.program = stage->program,
-                                                           .inputs = run->memories.items,
-                                                           .outputs = run->memories.items + inputs});
+    return context->provider->check_execution(
+        &(Execution){.program = stage->program,
+                     .inputs = run->memories.items,
+                     .outputs = run->memories.items + inputs});
 }
 
 // The search goes on from the last one's end, since outputs mostly keep their order.

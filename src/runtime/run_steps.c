@@ -111,7 +111,7 @@ static Status step_plan(Run *run, bool may_wait) {
     run->stage = 0;
     run->stats.segments++;
     run->phase = PHASE_EXECUTE;
-    return plan_is_last(run->session, plan) ? claim_outputs(run) : TENON_OK;
+    return run->has_given && plan_is_last(run->session, plan) ? claim_outputs(run) : TENON_OK;
 }
 
 // ---- Executing

@@ -80,7 +80,12 @@ static Status load(Session *session, OnnxSource source, const tenon_session_opti
     session->plans = ARENA_NEW(&session->arena, Plan *, session->script.nodes.count + 1);
     session->reports = ARENA_NEW(&session->arena, NodeReport, session->script.numbered.count);
     session->graph_sizes = ARENA_NEW(&session->arena, size_t, session->script.nodes.count + 1);
-    return session->plans && session->reports && session->graph_sizes ? TENON_OK : fail_memory();
+    session->places = places_create(&session->arena, session->script.nodes.count);
+    session->lowered = ARENA_NEW(&session->arena, Value, session->script.values.count);
+    return session->plans && session->reports && session->graph_sizes && session->places &&
+                   session->lowered
+               ? TENON_OK
+               : fail_memory();
 }
 
 static Status create(OnnxSource source, const tenon_session_options *theirs, Session **result) {

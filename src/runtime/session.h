@@ -55,12 +55,14 @@ struct tenon_session {
 
     atomic_uint draws; // for the random operators
 
-    Mutex planning;      // held while a plan is made, which is slow
-    bool takes_turns;    // its layers share a plan
+    Mutex planning;               // held while a plan is made, which is slow
+    bool takes_turns;             // its layers share a plan
     unsigned plans_without_turns; // in a row
-    Verdict *verdicts;   // the claimer's, for each node of the script
-    size_t *graph_sizes; // of the latest plan from each node, to size the next one's table
-    Arena graph_arena;   // empty between plans, but it keeps its memory
+    Verdict *verdicts;            // the claimer's, for each node of the script
+    size_t *graph_sizes;          // of the latest plan from each node, to size the next one's table
+    Place *places;                // these two are blank between plans
+    Value *lowered;               // by value
+    Arena graph_arena;            // empty between plans, but it keeps its memory
 
     Mutex mutex; // guards all below, and is held only briefly
     Arena arena;

@@ -20,12 +20,12 @@ const Model LAYERS = {TENON_FLOAT32,
                       {"w 8 8"},
                       {"MatMul product x w", "Relu hidden product", "MatMul y hidden w"},
                       {"y"}};
-const Model TURNS = {TENON_FLOAT32,
-                                {"x rows 8"},
-                                {"w 8 8"},
-                                {"MatMul product x w", "Relu hidden product", "Abs a hidden",
-                                 "Abs b a", "Abs c b", "MatMul y c w"},
-                                {"y", "a", "b", "c"}};
+const Model REPEATED = {TENON_FLOAT32,
+                        {"x rows 8"},
+                        {"w 8 8"},
+                        {"MatMul product x w", "Relu hidden product", "Abs a hidden", "Abs b a",
+                         "Abs c b", "MatMul y c w"},
+                        {"y", "a", "b", "c"}};
 const Model DOUBLING = {TENON_FLOAT32, {"x"}, {0}, {"Add y x x"}, {"y"}};
 const Model NONZERO = {TENON_FLOAT32, {"x"}, {0}, {"Relu kept x", "NonZero y kept"}, {"y"}};
 

@@ -24,7 +24,7 @@ Bytes model_bytes(const Model *model);
 Model identity_model(tenon_type type);
 
 extern const Model LAYERS;   // y = relu(x w) w, for x of [rows, WIDTH]: two kernels
-extern const Model TURNS;    // the same, by way of three layers that take turns: a, b and c
+extern const Model REPEATED; // the same, by way of three layers that take turns: a, b and c
 extern const Model DOUBLING; // y = x + x
 extern const Model NONZERO;  // y = NonZero(x), whose size only the device knows
 

@@ -128,7 +128,7 @@ TEST(layers_that_take_turns_are_recorded_also_after_memory_ran_out) {
     tenon_tensor *input = input_tensor(1, ROWS);
     bool is_cut = true;
     for (int point = 1; is_cut; point++) {
-        tenon_session *session = open_session(&TURNS);
+        tenon_session *session = open_session(&REPEATED);
         tenon_tensor *output = input_tensor(0, ROWS);
         spy.failing_allocation = point;
         tenon_status status = run_into(session, input, NULL);

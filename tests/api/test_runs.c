@@ -178,7 +178,7 @@ TEST(a_run_that_is_refused_in_a_later_layer_records_nothing) {
     enum { HALF_BYTES = 256 };
     Job job;
     tenon_run *run = NULL;
-    tenon_session *session = open_session(&TURNS);
+    tenon_session *session = open_session(&REPEATED);
     WGPUBuffer buffer = host_buffer(&host, WGPUBufferUsage_Storage, (size_t)2 * HALF_BYTES);
     tenon_binding outputs[] = {{"b", wrap(buffer, 0)}, {"c", wrap(buffer, HALF_BYTES)}};
     WGPUCommandEncoder encoder = host_encoder(&host);

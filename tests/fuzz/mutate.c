@@ -99,7 +99,8 @@ static size_t put_varint(uint8_t *data, size_t size, size_t room, Field place, u
         bytes[length++] = (uint8_t)(number | 0x80U);
     }
     bytes[length++] = (uint8_t)number;
-    return splice(data, size, room, (Field){.start = place.value, .end = place.body}, bytes, length);
+    return splice(data, size, room, (Field){.start = place.value, .end = place.body}, bytes,
+                  length);
 }
 
 static size_t mutate_bytes(uint8_t *data, size_t size, size_t room, uint64_t tag) {

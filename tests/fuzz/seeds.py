@@ -89,7 +89,9 @@ def tensor_files():
     yield from test_reader.BIAS_ENCODINGS.values()
     for dtype, numbers in test_reader.TYPED_LISTS.items():
         element = onnx.helper.np_dtype_to_tensor_dtype(dtype)
-        yield onnx.helper.make_tensor("", element, [3], np.array(numbers, dtype)).SerializeToString()
+        yield onnx.helper.make_tensor(
+            "", element, [3], np.array(numbers, dtype)
+        ).SerializeToString()
     for kind in ("sequence", "opt", "cast"):
         yield from (path.read_bytes() for path in sorted(NODE_TESTS.glob(f"*{kind}*/*/*.pb")))
 

@@ -1,0 +1,172 @@
+"""Past each limit of docs/limits.md comes a clear refusal, within a cap on memory and on time."""
+
+import resource
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from numpy.testing import assert_array_equal
+from onnx import helper
+
+import scaling
+from support import (
+    CPU,
+    endless_model,
+    is_sanitized,
+    parse_model,
+    refusal,
+    save_array,
+    save_model,
+    tenon,
+)
+from test_reader import DOUBLINGS, field, with_functions, with_sparse_weight, write_bytes
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+MIB = 2**20
+X = np.float32([[1, 2, 3]])
+
+
+def capped(mebibytes=512, seconds=20):
+    """Options for `run`. A sanitizer reserves terabytes, so it gets only the cap on time."""
+    caps = {resource.RLIMIT_CPU: seconds * 10}
+    if not is_sanitized():
+        caps = {
+            resource.RLIMIT_CPU: seconds,
+            resource.RLIMIT_AS: mebibytes * MIB,
+            resource.RLIMIT_STACK: MIB // 4,
+        }
+    return {"preexec_fn": lambda: [resource.setrlimit(*(k, (v, v))) for k, v in caps.items()]}
+
+
+def command(model, *flags):
+    path = write_bytes(model) if isinstance(model, bytes) else save_model(model)
+    return "run", path, "--input", save_array(X), "--threads", "1", *flags
+
+
+def graph(body, **weights):
+    return parse_model(f"g (float[1, 3] x) => (float[] y) {{ {body} }}", weights)
+
+
+def nested_branches(depth):
+    """As bytes, since protobuf itself refuses such depths."""
+
+    def branch(name, contents):
+        return field(5, field(1, name) + field(20, onnx.AttributeProto.GRAPH) + field(6, contents))
+
+    inner = plain = field(12, field(1, b"x"))
+    for _ in range(depth):
+        sides = branch(b"then_branch", inner) + branch(b"else_branch", plain)
+        node = field(1, b"yes") + field(2, b"y") + field(4, b"If") + sides
+        inner = field(1, node) + field(12, field(1, b"y"))
+    model = graph("", yes=True)
+    model.graph.ClearField("output")
+    return model.SerializeToString() + field(7, model.graph.SerializeToString() + inner)
+
+
+def with_attributes(count):
+    model = graph("y = Abs(x)")
+    model.graph.node[0].attribute.extend(helper.make_attribute(f"a{n}", n) for n in range(count))
+    return model
+
+
+def with_wordy_functions():
+    model = with_functions("y = local.F0(x)", *DOUBLINGS[:30], "F30 (a) => (b) { b = Abs(a) }")
+    model.functions[-1].doc_string = "?" * MIB
+    return model
+
+
+def doubled_weight(times):
+    body = "".join(f"w{n + 1} = Concat<axis = 0>(w{n}, w{n}) " for n in range(times))
+    return graph(f"{body} p = Mul(w{times}, x) y = ReduceSum(p)", w0=np.ones((2, 3), "f"))
+
+
+SOFTMAX = "e = Expand(x, s) p = Softmax<axis = 0>(e) y = ReduceMax(p)"
+GATHERING = """y = Loop(turns, "") <body = b (int64 i, bool c) => (bool on, float[] item) {
+    on = Identity(c)
+    e = Expand(x, s)
+    item = Neg(e)
+}>"""
+EXCESSES = {
+    "rank": (lambda: graph("y = Reshape(x, s)", s=[3] + [1] * 8), "limit of 8"),
+    "nesting": (lambda: nested_branches(1000), "nested more than 64 deep"),
+    "attributes": (lambda: with_attributes(257), "at most 256"),
+    "function_nodes": (
+        lambda: with_functions("y = local.F0(x)", *DOUBLINGS),
+        "expand to more than 1048576 nodes",
+    ),
+    "function_bytes": (with_wordy_functions, "expand to more than 256 MiB"),
+    "sparse": (lambda: with_sparse_weight([0, 5], [2**20, 2**10]), "more than 256 MiB"),
+    "elements": (lambda: graph("y = Expand(x, s)", s=[2**39, 3]), "too large"),
+    "overflow": (lambda: graph("y = Tile(x, s)", s=[2**32, 2**32]), "too large"),
+    "output": (lambda: graph("y = Expand(x, s)", s=[2**31, 3]), "memory limit of 17179869184"),
+    "scratch": (lambda: graph(SOFTMAX, s=[2**31, 3]), "memory limit of 17179869184"),
+    "weight": (lambda: doubled_weight(35), "past the memory limit"),
+    "size_from_a_constant": (
+        lambda: graph(
+            "c = ConstantOfShape(s) p = Softmax(c) m = ReduceMax(p) n = Cast<to = 7>(m)"
+            "y = Expand(x, n)",
+            s=[2**35],
+        ),
+        "past the memory limit",
+    ),
+    "sequence": (lambda: graph("e = Expand(x, s) y = SplitToSequence(e)", s=[2**30, 3]), "items"),
+}
+
+
+@pytest.mark.parametrize(
+    "excess",
+    [
+        pytest.param(name, marks=[pytest.mark.full] * (name == "function_nodes"))
+        for name in EXCESSES
+    ],
+)
+def test_model_past_a_default_limit_is_refused(excess):
+    make, cause = EXCESSES[excess]
+    assert cause in refusal(*command(make(), *CPU.flags), **capped())
+
+
+def test_the_deepest_nesting_runs_on_a_small_stack():
+    done = tenon(*command(nested_branches(64), *CPU.flags), **capped())
+    assert "min 1, max 3" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "model",
+    [graph(SOFTMAX, s=[2**17, 3]), graph(GATHERING, s=[2**12, 3], turns=20)],
+    ids=["scratch", "gathered"],
+)
+def test_memory_limit_is_the_callers_to_set(model, provider):
+    message = refusal(*command(model, *provider.flags, "--memory-limit", "0.5M"))
+    assert "past the memory limit of 524288" in message
+    tenon(*command(model, *provider.flags, "--memory-limit", "4M"))
+
+
+def test_what_a_loop_lets_go_of_does_not_count():
+    state = "b (int64 i, bool c, float[] v) => (bool c, float[] w) { w = Neg(v) }"
+    model = graph(f'e = Expand(x, s) y = Loop(n, "", e) <body = {state}>', s=[2**12, 3], n=1000)
+    tenon(*command(model, *CPU.flags, "--memory-limit", "256K"))
+
+
+def test_loop_limit_counts_the_turns(provider):
+    model = graph(GATHERING, s=[1, 3], turns=40)
+    assert "loop limit of 39 turns" in refusal(*command(model, *provider.flags, "--loop-limit=39"))
+    assert "[40,1,3]" in tenon(*command(model, *provider.flags, "--loop-limit=40")).stdout
+
+
+@pytest.mark.full
+def test_endless_loop_ends_by_default():
+    message = refusal(*command(endless_model(), *CPU.flags), **capped(seconds=60))
+    assert "loop limit of 10000000 turns" in message
+
+
+@pytest.mark.parametrize("count", [10_000, pytest.param(100_000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("form", scaling.FORMS)
+def test_long_graph_runs_on_a_small_stack_in_memory_that_is_in_step(form, count):
+    arguments = scaling.write(form, count, Path())
+    written = () if form == "outputs" else ("--output-dir", "out")
+    report = tenon(*arguments, *CPU.flags, *written, **capped(64 + count // 50, seconds=60)).stdout
+    assert report.startswith("y: float32 [2,3], min 1, max 6, mean 3.5")
+    if written:
+        assert_array_equal(np.load("out/y.npy"), scaling.X)
