@@ -192,6 +192,9 @@ def test_functions_are_right_everywhere(tmp_path):
     ):
         g.add(operator, first, second, **attributes)
         expected.append(function(a.astype(np.float64), b))
+    for operator, function in (("Div", np.divide), ("Sub", np.subtract)):
+        g.add(operator, first, first)
+        expected.append(function(a, a))
     model = make_model(g.nodes, g.inputs)
     folder = write_case(tmp_path, model, g.inputs, [array.astype(np.float32) for array in expected])
     support.check_case(folder, WEBGPU, "--rtol", 2e-5, "--atol", 1e-37)

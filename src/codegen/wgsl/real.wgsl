@@ -69,23 +69,24 @@ fn f32_add(a: f32, b: f32) -> f32 {
     return a + b;
 }
 
+// The value, hidden from the compiler's algebra behind a zero that it cannot know.
+fn opaque(a: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(a) | (u.groups >> 31));
+}
+
+// A driver takes x - x for 0 and x / x for 1, whatever x is.
 fn f32_sub(a: f32, b: f32) -> f32 {
-    return a - b;
+    return a - opaque(b);
 }
 
 fn f32_mul(a: f32, b: f32) -> f32 {
     return a * b;
 }
 
-// The value, hidden from the compiler's algebra behind a zero that it cannot know.
-fn opaque(a: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(a) | (u.groups >> 31));
-}
-
 // Drivers multiply by a rough reciprocal. One correction makes exact quotients come out exact,
 // which matters to a floor or a rounding that follows.
 fn f32_div(a: f32, b: f32) -> f32 {
-    let rough = opaque(a / b);
+    let rough = opaque(a / opaque(b));
     let corrected = opaque(rough + opaque(fma(-rough, b, a)) / b);
     return select(rough, corrected, is_finite(corrected) && magnitude_bits(a) != 0);
 }
