@@ -216,8 +216,8 @@ class Tensor(Handle):
 class Context(Handle):
     """A context of its own for a `support.Provider`, so that its counters start at zero."""
 
-    def __init__(self, provider):
-        options = ContextOptions(settings=provider.settings.encode())
+    def __init__(self, provider, threads=0):
+        options = ContextOptions(threads=threads, settings=provider.settings.encode())
         handle = created(api().context_create, provider.name.encode(), byref(options))
         super().__init__(handle, api().context_release)
 

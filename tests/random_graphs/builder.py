@@ -28,6 +28,10 @@ LARGEST = 1e4  # far enough from float16's end that no order of the arithmetic o
 # The standard says what these make of NaN and infinity.
 TAKE_ANY_FLOAT = MOVES | names("""Abs Add Cast CastLike Ceil Div Equal Exp Floor Greater IsInf IsNaN
     GreaterOrEqual Less LessOrEqual Log Max Min Mul Neg Reciprocal Round Sqrt Sub Tanh""")
+# Their recipes have seen to it that the operands' values are valid.
+KEEP_OPERANDS = names("""BitShift Cast CastLike Compress Div GridSample MaxUnpool Mod
+    NonMaxSuppression NonZero OneHot Pow QuantizeLinear Resize RoiAlign Unique""")
+TWISTED_SHARE = 0.08
 
 
 def require(condition):
@@ -83,7 +87,9 @@ class Value:
 class Builder(random.Random):
     """Its own random numbers choose the structure, and those of `data` the elements."""
 
-    def begin(self, seed, opsets):
+    def begin(self, seed, opsets, twist):
+        """`twist`, if any, now and then changes an operand before a node gets it."""
+        self.twist = twist
         self.data = np.random.default_rng(seed)
         self.opset = self.choice(opsets)
         self.runs = self.choice((1, 2, 2, 3))
@@ -269,6 +275,18 @@ class Builder(random.Random):
         require(not any(isinstance(value, Value) for value in keywords.values()))
         require(not any(isinstance(value, list) and not value for value in keywords.values()))
 
+    def twisted(self, x):
+        is_data = x and (is_float(x.dtype) or x.dtype in (I8, U8))
+        if not is_data or x.finite_share < 1 or not self.chance(TWISTED_SHARE):
+            return x
+        twist, self.twist = self.twist, None
+        try:
+            return twist(self, x)
+        except Invalid:
+            return x
+        finally:
+            self.twist = twist
+
     def op(self, op_type, *operands, results=1, reads=(), is_masked=False, **keywords):
         """Adds a node, and gives its result or a list of them. `ms.` marks com.microsoft.
 
@@ -277,6 +295,8 @@ class Builder(random.Random):
         domain = MICROSOFT if op_type.startswith("ms.") else ""
         op_type, operands = op_type.removeprefix("ms."), list(operands)
         keywords = {key: value for key, value in keywords.items() if value is not None}
+        if self.twist and op_type not in KEEP_OPERANDS and not is_masked:
+            operands = list(map(self.twisted, operands))
         if not domain and op_type != "SimplifiedLayerNormalization":
             self.spread(op_type, operands, keywords)
         while operands and operands[-1] is None:

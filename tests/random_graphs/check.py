@@ -26,6 +26,7 @@ SETTINGS = {
         "cuda.tf32=0,cuda.libraries=never",
     ],
 }
+THREADS = (1, 1, 1, 2, 5)
 
 
 @dataclass
@@ -62,7 +63,8 @@ def check(seed, provider, folder=None):
         expected = Expected(case)
         settings = usable(provider, SETTINGS[provider][seed % len(SETTINGS[provider])])
         judge.notes["nodes"] = len(case.nodes)
-        for target in (Target(provider, settings), Target(provider, settings, has_passes=False)):
+        threads = THREADS[seed % len(THREADS)] if provider == "cpu" else 1
+        for target in (Target(provider, settings, threads, on) for on in (True, False)):
             if first := judge.fault(expected, target):
                 small, fault = report(case, target, folder and folder / f"{provider}_{seed}")
                 lines = str(small).splitlines()[-12:]

@@ -4,17 +4,18 @@ from contextlib import suppress
 
 from random_graphs.builder import Builder
 from random_graphs.oracle import Invalid
-from random_graphs.recipes import control, maps, moves, products, rows, transformers, windows
+from random_graphs.recipes import control, maps, moves, products, rare, rows, transformers, windows
+from random_graphs.twists import twist
 
 OPSETS = (11, 13, 14, 17, 18, 19, 21, 21, 22, 23, 23, 24)
 BLOCK_OPSETS = (21, 23)
-FAMILIES = (maps, moves, rows, products, windows, transformers, control)
+FAMILIES = (maps, moves, rows, products, windows, transformers, control, rare)
 # How often each of those is drawn from, in each kind of mix.
 MIXES = (
-    (8, 8, 3, 2, 2, 1, 0.5),
-    (8, 12, 1, 1, 0, 0, 0),
-    (6, 4, 5, 1, 0, 0, 1),
-    (6, 4, 1, 3, 4, 1, 0),
+    (8, 8, 3, 2, 2, 1, 0.5, 1),
+    (8, 12, 1, 1, 0, 0, 0, 0),
+    (6, 4, 5, 1, 0, 0, 1, 2),
+    (6, 4, 1, 3, 4, 1, 0, 1),
 )
 BLOCKS = (*products.BLOCKS, *windows.BLOCKS, *transformers.BLOCKS)
 BLOCK_SHARE = 0.3
@@ -31,7 +32,7 @@ def grow(g, count):
 def generate(seed):
     g = Builder(seed)
     has_block = g.chance(BLOCK_SHARE)
-    g.begin(seed, BLOCK_OPSETS if has_block else OPSETS)
+    g.begin(seed, BLOCK_OPSETS if has_block else OPSETS, g.maybe(twist, 0.4))
     if has_block:
         with suppress(Invalid):
             g.choice(BLOCKS)(g)

@@ -22,23 +22,25 @@ SLIGHT_UNITS = 2  # of the last place: less than any noise gives, so it need not
 class Target:
     provider: str
     settings: str = ""
+    threads: int = 1
     has_passes: bool = True
 
     def __str__(self):
-        words = [self.provider, self.settings, "" if self.has_passes else "TENON_PASSES=0"]
+        words = [self.provider, self.settings, f"threads={self.threads}"]
+        words += ["" if self.has_passes else "TENON_PASSES=0"]
         return " ".join(filter(None, words))
 
 
 @functools.cache
-def context(provider, settings=""):
-    return library.Context(support.Provider(provider, provider, ("--set", settings)))
+def context(provider, settings="", threads=1):
+    return library.Context(support.Provider(provider, provider, ("--set", settings)), threads)
 
 
 def run_in_tenon(case, target, fallback=None):
     """The outputs of each run. Those that are fed back stay on the device in between."""
     os.environ["TENON_PASSES"] = str(int(target.has_passes))
     try:
-        where = context(target.provider, target.settings)
+        where = context(target.provider, target.settings, target.threads)
         session = library.Session(case.model(), where, fallback=fallback)
     finally:
         del os.environ["TENON_PASSES"]

@@ -18,10 +18,10 @@ def names(text):
 # These only move or choose elements, and so do all operators on integers.
 MOVES = names("""CenterCropPad Compress Concat ConstantOfShape DepthToSpace Dropout Expand EyeLike
     Flatten Gather GatherElements GatherND Identity OneHot Pad Reshape ReverseSequence Shape Size
-    Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze Where""")
+    Slice SpaceToDepth Split Squeeze TensorScatter Tile Transpose Trilu Unsqueeze Where""")
 CHOICES = names("""Abs ArgMax ArgMin Ceil Clip Equal Floor GlobalMaxPool Greater GreaterOrEqual
-    Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool Min Neg NonZero ReduceMax ReduceMin Relu Round
-    Sign ThresholdedRelu TopK Unique""")
+    Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool MaxUnpool Min Neg NonMaxSuppression NonZero
+    ReduceMax ReduceMin Relu Round Sign ThresholdedRelu TopK Unique""")
 EXACT = MOVES | CHOICES
 # These round once or twice, so the error is relative to the result.
 ROUNDED = names("""Add Cast CastLike DequantizeLinear Div GatherBlockQuantized LeakyRelu Mul PRelu
@@ -30,12 +30,15 @@ ROUNDED = names("""Add Cast CastLike DequantizeLinear Div GatherBlockQuantized L
 CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu Celu Cos Cosh Elu Erf Exp FastGelu Gelu
     HardSigmoid HardSwish Log LogSoftmax Mish Pow QuickGelu ReduceLogSum ReduceLogSumExp Selu
     Sigmoid Sin Sinh Softplus Softsign Swish Tan Tanh""")
+# ONNX defines these with constants of float32, even for float64.
+SINGLE = names("Gelu HardSwish")
 # All others add terms up in any order, so there is an error beside a typical result too.
 
 # In units of the last place. Narrow floats are computed in float32, so only their stores count.
 ROUNDED_UNITS = 2
 COMPUTED_UNITS = 12
-MASKING = 1e15
+SINGLE_UNITS = 2**29  # of float64, in one of float32
+MASKING = 1e15  # a score of this size absorbs what is added to it, with no error
 
 
 def is_float(dtype):
@@ -70,7 +73,7 @@ class Noise:
         draw = self.random.random(array.shape, np.float32) - 0.5
         factor = (draw + np.copysign(0.5, draw)) * (1.5 * self.sign)  # from 0.75 to 1.5 in size
         moved = wide + factor * ((np.abs(wide) + beside) * relative + least)
-        return np.where(np.isfinite(wide), moved, wide).astype(array.dtype, copy=False)
+        return np.where(np.abs(wide) < MASKING, moved, wide).astype(array.dtype, copy=False)
 
     def operand(self, op_type, array):
         if op_type in EXACT | ROUNDED:
@@ -83,4 +86,5 @@ class Noise:
         if op_type in ROUNDED:
             return self.shake(array, ROUNDED_UNITS)
         beside = 1.0 if op_type in CURVES else typical(widened(array))
-        return self.shake(array, COMPUTED_UNITS, beside)
+        is_coarse = op_type in SINGLE and array.dtype == np.float64
+        return self.shake(array, SINGLE_UNITS if is_coarse else COMPUTED_UNITS, beside)

@@ -71,7 +71,7 @@ def arithmetic(g):
 def division(g):
     x = g.pick(types=NUMBERS)
     y = g.partner(x)
-    if not is_float(x.dtype) and not y.all(lambda array: (array != 0) & (array != -1)):
+    if not is_float(x.dtype) and not (y.is_exact and y.all(lambda a: (a != 0) & (a != -1))):
         y = g.given(np.where((a == 0) | (a == -1), a.dtype.type(3), a) for a in y.arrays)
     if g.chance(0.7):
         g.op("Div", x, y)
@@ -149,7 +149,7 @@ def quantise(g, x=None):
     if x.rank and g.chance(0.4):
         axis = g.axis(x)
         dims, where = [x.dims[axis]], {"axis": axis}
-        if isinstance(x.dims[axis], int) and g.chance(0.3):
+        if isinstance(x.dims[axis], int) and not x.is_empty and g.chance(0.3):
             where["block_size"] = g.one_of(2, 3, 4)
             dims = list(x.dims)
             dims[axis] = -(-dims[axis] // where["block_size"])

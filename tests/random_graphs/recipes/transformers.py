@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 
 from random_graphs.builder import BOOL, F16, F32, I32, I64, at_run, merge, most
@@ -12,28 +13,31 @@ QUERIES = (1, 1, 1, 2, 3, 4, 5, 9, 17, 40, 70)
 KEYS = (1, 2, 3, 7, 16, 17, 33, 65, 130, 300, 1100)
 
 
-def mask_for(g, dims):
-    """Which keys are seen. Each query sees the last one."""
-    dims = [*g.narrowed(dims[:-1]), dims[-1]]
+def mask_for(g, dims, may_hide_all):
+    """Which keys are seen."""
+    dims, hides_half = [*g.narrowed(dims[:-1]), dims[-1]], g.chance(0.3)
 
     def make(run):
         seen = g.data.random(at_run(dims, run)) < 0.6
-        seen[..., : seen.shape[-1] // 2] &= hides_no_half
+        seen[..., : seen.shape[-1] // 2] &= not hides_half
         seen[..., -1] = True
-        return seen
+        return seen & (g.data.random((*seen.shape[:-1], 1)) >= 0.25 * may_hide_all)
 
-    hides_no_half = g.chance(0.7)
     return g.per_run(make, BOOL, 0.5)
 
 
-def masked(g, scores):
-    kind = g.one_of(None, "bias", "add", "where")
-    if kind is None:
-        return scores
-    if kind == "bias":
-        return g.op("Add", scores, g.operand(g.narrowed(scores.dims), scores.dtype, "plain"))
-    seen = mask_for(g, scores.dims)
-    hidden = g.constant(g.one_of(-np.inf, -1e4, np.finfo(scores.dtype).min / 2), scores.dtype)
+def masked(g, scores, may_hide_all):
+    kind = g.one_of("bias", "add", "add", "where", "where", "scale")
+    if kind in ("bias", "scale"):
+        dims = g.narrowed(scores.dims)
+        other = g.leaf(dims, scores.dtype) if kind == "bias" else g.constant(0.5, scores.dtype)
+        return g.op("Add" if kind == "bias" else "Mul", scores, other, is_masked=True)
+    seen = mask_for(g, scores.dims, may_hide_all)
+    # A fused sum does not overflow where one of float16 would, so several masks must fit.
+    lowest = ml_dtypes.finfo(scores.dtype).min / (4 if scores.dtype == F16 else 1)
+    hidden = g.constant(g.one_of(-np.inf, -1e4, lowest, lowest), scores.dtype)
+    if kind == "where" and g.chance(0.5):
+        return g.op("Where", g.op("Not", seen), hidden, scores, is_masked=True)
     if kind == "where":
         return g.op("Where", seen, scores, hidden, is_masked=True)
     bias = g.op("Where", seen, g.constant(0, scores.dtype), hidden, is_masked=True)
@@ -52,8 +56,11 @@ def spelt_attention(g, q, k, v):
         scores = g.op("Mul", scores, g.constant(factor, q.dtype))
     elif place == "divided":
         scores = g.op("Div", scores, g.constant(1 / factor, q.dtype))
-    shares = g.op("Softmax", masked(g, scores), axis=-1, is_masked=True)
-    if g.chance(0.25):
+    may_hide_all = g.chance(0.3)
+    for _ in range(g.one_of(0, 1, 1, 1, 2, 3)):
+        scores = masked(g, scores, may_hide_all)
+    shares = g.op("Softmax", scores, axis=-1, is_masked=True)
+    if g.chance(0.2) or shares.finite_share < 1:
         shares = g.op("Where", g.op("IsNaN", shares), g.constant(0, q.dtype), shares)
     return g.op("MatMul", shares, v)
 
