@@ -279,6 +279,7 @@ DEPENDENCIES = {
     "venv": python_environment("test"),
     "venv-full": python_environment("test", "full"),
     "venv-lint": python_environment("test", "lint"),
+    "venv-plots": python_environment("plots"),
 }
 
 
