@@ -219,3 +219,23 @@ def test_a_chain_too_long_for_one_kernel_may_use_its_inputs_as_tables_too():
     )
     inputs = {name: random_floats(3, 3, seed=seed) for seed, name in enumerate(("sum0", *names))}
     check_model(model, inputs, CPU)
+
+
+@pytest.mark.parametrize("inner", ["Where(first, scores, lowest)", "Add(scores, bias)"])
+def test_a_later_mask_replaces_what_an_earlier_one_added(tmp_path, provider, inner):
+    """So a query that sees no key, as on the left of a padded batch, takes the mean of them all."""
+    model = parse_model(
+        f"""g (float[6, 8] q, float[8, 6] k, float[6, 8] v, bool[6] first, bool[6, 6] second)
+        => (float[6, 8] y) {{
+        scores = MatMul(q, k)
+        bias = Where(first, zero, lowest)
+        once = {inner}
+        twice = Where(second, once, lowest)
+        shares = Softmax(twice)
+        y = MatMul(shares, v)
+    }}""",
+        {"zero": np.float32(0), "lowest": np.finfo(np.float32).min},
+    )
+    inputs = {"q": random_floats(6, 8), "k": random_floats(8, 6), "v": random_floats(6, 8, seed=1)}
+    inputs.update(first=np.arange(6) >= 2, second=np.tri(6, dtype=bool))
+    assert checked_kernels(tmp_path, model, inputs, provider) <= 2  # the mask may take one

@@ -56,9 +56,11 @@ static bool match_masking(Match *match, Value node, int depth) {
         double masked = 0;
         if (is_number(operand_of(node, 3 - side), &masked) && masked <= ABSORBING &&
             match_scores(match, operand_of(node, side), depth)) {
-            Value terms[] = {scalar(node->graph, TENON_FLOAT32, 0),
+            // It replaces the bias so far, since the sum of two masks is not the same as one.
+            Value terms[] = {match->bias ? reshape(match->bias, node->shape)
+                                         : scalar(node->graph, TENON_FLOAT32, 0),
                              scalar(node->graph, TENON_FLOAT32, masked)};
-            add_bias(match, where(operand_of(node, 0), terms[side - 1], terms[2 - side]));
+            match->bias = where(operand_of(node, 0), terms[side - 1], terms[2 - side]);
             return true;
         }
     }
