@@ -206,6 +206,41 @@ def byte_product(g):
             maps.finish(g, g.op("Mul", reals, g.op("Mul", scale, scales)))
 
 
+def from_bytes(g, codes, axis, scale):
+    """Dequantises by tensor or along `axis`, and at times along another, or in pieces."""
+    axis = g.one_of(None, None, axis, axis, axis, g.axis(codes) if g.chance(0.5) else axis)
+    dims = [] if axis is None else [codes.dims[axis]]
+    scales = g.weight(dims, F32, "positive", scale)
+    zeros = g.maybe(g.weight(dims, codes.dtype, g.one_of("plain", "wild")), 0.7)
+    if g.chance(0.7):
+        return g.op("DequantizeLinear", codes, scales, zeros, axis=axis)
+    spread = [-1, *[1] * (0 if axis is None else codes.rank - 1 - axis % codes.rank)]
+    reals = g.op("Cast", codes, to=type_code(F32))
+    if zeros:
+        points = g.op("Cast", zeros, to=type_code(F32)) if g.chance(0.7) else g.weight(dims, F32)
+        reals = g.op("Sub", reals, g.reshape(points, spread))
+    return g.op("Mul", reals, g.reshape(scales, spread))
+
+
+def input_from_bytes(g, x):
+    """Floats of the shape of `x` that have been bytes."""
+    if g.chance(0.4):
+        return maps.quantise(g, x)
+    return from_bytes(g, g.input(x.dims, g.one_of(U8, I8), "wild"), None, 0.02)
+
+
+def dequantised_product(g):
+    """A product of floats that the CPU may compute in bytes."""
+    depth, width = layer_sizes(g) if g.chance(0.6) else (g.randint(1, 70), g.choice(COLUMNS))
+    x, scale = input_from_bytes(g, few_rows(g, depth, F32)), 0.01 * depth**-0.5
+    if x.rank == 2 and g.chance(0.5):
+        weights = from_bytes(g, byte_weights(g, [width, depth]), 0, scale)
+        y = g.op("Gemm", x, weights, g.maybe(g.weight([width], F32)), transB=1)
+    else:
+        y = g.op("MatMul", x, from_bytes(g, byte_weights(g, [depth, width]), 1, scale))
+    maps.quantise(g, maps.finish(g, y))
+
+
 def large_product(g):
     """Of several tiles and blocks, with ragged edges."""
     dtype = g.one_of(F32, F32, F16)
@@ -217,4 +252,4 @@ def large_product(g):
 
 
 RECIPES = (*[matmul] * 5, gemm, gemm, einsum, einsum, recurrent)
-BLOCKS = (*[feed_forward] * 5, byte_product, byte_product, large_product)
+BLOCKS = (*[feed_forward] * 5, *[byte_product, dequantised_product] * 2, large_product)

@@ -76,7 +76,9 @@ def rms_norm(g, x):
     """Over the last axis, with gains, in one of its spellings."""
     gains = g.weight(x.dims[-1:], x.dtype)
     if g.chance(0.4):
-        return g.op("Mul", *g.sample([spelt_norm(g, x, [-1], False), gains], 2))
+        y = spelt_norm(g, x, [-1], False)
+        require(y.dims == x.dims)
+        return g.op("Mul", *g.sample([y, gains], 2))
     op_type = "RMSNormalization" if g.opset >= 23 else "SimplifiedLayerNormalization"
     return g.op(op_type, x, gains, axis=-1, epsilon=epsilon(g))
 

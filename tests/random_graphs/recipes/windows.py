@@ -156,5 +156,16 @@ def byte_conv(g):
         x, (scale, zero) = g.op("QLinearConv", *operands, group=groups, **attributes), result
 
 
+def dequantised_conv(g):
+    x = products.input_from_bytes(g, picture(g, F32, (1, 3, 8, 16, 19, 32, 64)))
+    for _ in range(g.randint(1, 2)):
+        attributes, (groups, each) = window(g, x), grouping(g, x.dims[1])
+        dims = [groups * each, x.dims[1] // groups, *attributes["kernel_shape"]]
+        codes = products.byte_weights(g, dims)
+        weights = products.from_bytes(g, codes, 0, 0.01 * math.prod(dims[1:]) ** -0.5)
+        y = g.op("Conv", x, weights, g.maybe(g.weight(dims[:1], F32)), group=groups, **attributes)
+        x = maps.quantise(g, maps.finish(g, y))
+
+
 RECIPES = (*[conv] * 4, *[pool] * 3, conv_transpose, conv_transpose, resize, resize, grid_sample)
-BLOCKS = (conv_net, conv_net, conv_net, byte_conv)
+BLOCKS = (conv_net, conv_net, conv_net, byte_conv, dequantised_conv)
