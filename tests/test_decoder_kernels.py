@@ -1,15 +1,22 @@
 """The kernels of a decoder's step: a few rows times weights, packed codes, and a few queries."""
 
+import copy
 import json
 import re
 
+import numpy as np
+import onnx
 import pytest
+from onnx import helper, numpy_helper
 
 import make_decoder
 import support
 from decoder_cases import gated_layers, lone_queries, n_bits, packed_products
 from kernel_cases import TILE_COUNT, Graph, check, compile_for
+from library import Session
 from support import WEBGPU
+
+SIZES = make_decoder.Sizes(4, 4, 2, 64, inner=512, vocabulary=301, prompt=9, tokens=3)
 
 
 @pytest.mark.parametrize("rows", [1, 7, 19])
@@ -63,10 +70,53 @@ def test_nvrtc_compiles_them(tmp_path, write, size):
 
 @pytest.mark.parametrize("is_quantised", [True, False], ids=["q4", "fp16"])
 def test_a_decoder_gives_numpys_logits_in_few_kernels(tmp_path, provider, is_quantised):
-    sizes = make_decoder.Sizes(4, 4, 2, 64, inner=512, vocabulary=301, prompt=9, tokens=3)
-    make_decoder.write(tmp_path / "decoder", sizes, is_quantised)
+    make_decoder.write(tmp_path / "decoder", SIZES, is_quantised)
     program = support.BUILD / "bench_decoding"
     done = support.run(program, tmp_path / "decoder", provider.name, provider.settings, 0)
     report = json.loads(done.stdout)
     assert 0 < report["error"] < 3e-3
-    assert provider.name == "cpu" or report["dispatches"] <= 9 * sizes.layers + 4
+    assert provider.name == "cpu" or report["dispatches"] <= 9 * SIZES.layers + 4
+
+
+def with_rotary_nodes(model):
+    """The hub's older exports rotate before GroupQueryAttention, by positions that they are given."""
+    nodes = []
+    for node in map(copy.deepcopy, model.graph.node):
+        if node.op_type == "GroupQueryAttention":
+            for at, name in enumerate(node.input[:2]):
+                inputs, node.input[at] = [name, "positions", *node.input[7:]], f"{name} rotated"
+                nodes.append(
+                    helper.make_node(
+                        "RotaryEmbedding", inputs, [node.input[at]], domain=node.domain
+                    )
+                )
+            del node.input[7:]
+            next(a for a in node.attribute if a.name == "do_rotary").i = 0
+        nodes.append(node)
+    del model.graph.node[:]
+    model.graph.node.extend(nodes)
+    model.graph.input.append(
+        helper.make_tensor_value_info("positions", onnx.TensorProto.INT64, None)
+    )
+    return model
+
+
+@pytest.mark.library
+def test_a_rotation_by_given_positions_takes_no_more_kernels(tmp_path):
+    make_decoder.write(tmp_path / "decoder", SIZES, is_quantised=True)
+    model = with_rotary_nodes(onnx.load(tmp_path / "decoder" / "model.onnx"))
+    prompt, tokens, expected = (
+        numpy_helper.to_array(onnx.load_tensor(tmp_path / "decoder" / f"{name}.pb"))
+        for name in ("prompt", "tokens", "logits")
+    )
+    session = Session(model, WEBGPU)
+    empty = np.zeros((1, SIZES.key_heads, 0, SIZES.head), np.float16)
+    feed = {value.name: empty for value in model.graph.input}
+    for step, ids in enumerate([prompt, *tokens[:, None]]):
+        positions = np.arange(len(prompt) + step)[None]
+        feed |= {"input_ids": ids[None], "attention_mask": np.ones_like(positions)}
+        outputs = session.run(feed | {"positions": positions[:, -len(ids) :]}, keep_on_device=True)
+        logits = np.asarray(outputs.pop("logits"))[0, -1]
+        assert np.linalg.norm(logits - expected[step]) < 3e-3 * np.linalg.norm(expected[step])
+        feed |= {name.replace("present", "past_key_values"): x for name, x in outputs.items()}
+    assert session.stats().dispatches <= 9 * SIZES.layers + 4

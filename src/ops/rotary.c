@@ -58,7 +58,7 @@ void lower_positioned_rotary_embedding(Op *op) {
     if (attr_flag(op, "is_packed_batching", false)) {
         op_unsupported(op, "is_packed_batching is not supported");
     }
-    if (positions->count == 1) {
+    if (positions->count == 1 && (rank_of(positions) != 2 || dim(input(op, 0), -2) != 1)) {
         Value steps = iota_along(op->graph, 2, 1, dim(input(op, 0), -2));
         positions = add(as_index(single(op, positions)), steps);
     }

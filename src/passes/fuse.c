@@ -193,14 +193,17 @@ static int extra_bindings(const Part *part, Value node, const View *view) {
     return extra;
 }
 
-// A take that needs no kernel before it, such as that of a position's angles. Where kernels are
-// dear, each of its readers does it again.
+// A look into a weight, such as for a position's angles, or one that needs no kernel before it.
+// Where kernels are dear, each of its readers does it again.
 static bool is_cheap_lookup(const Fusion *fusion, const Node *node) {
-    bool is_cheap = fusion->device->limits.prefers_recompute && node->primitive == PRIM_TAKE;
-    for (int index = 0; index < node->input_count && is_cheap; index++) {
-        is_cheap = note_of(node_base(node->inputs[index]))->is_leaf;
+    if (!fusion->device->limits.prefers_recompute || node->primitive != PRIM_TAKE) {
+        return false;
     }
-    return is_cheap;
+    bool are_leaves = true;
+    for (int index = 0; index < node->input_count; index++) {
+        are_leaves = are_leaves && note_of(node_base(node->inputs[index]))->is_leaf;
+    }
+    return are_leaves || (node->input_count == 2 && node_base(node->inputs[0])->is_folded);
 }
 
 static bool can_join(const Fusion *fusion, const Part *part, Value node, const View *view) {
