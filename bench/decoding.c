@@ -11,7 +11,8 @@
 #include "support.h"
 
 enum { FOLDER = 1, PROVIDER, SETTINGS, ROUNDS, PROFILE };
-enum { IDS, MASK, FIRST_PAST, MAX_PORTS = 256, DEFAULT_ROUNDS = 3, TABLE_BYTES = 1 << 20 };
+enum { IDS, MASK, FIRST_PAST };
+enum { MAX_PORTS = 256, DEFAULT_ROUNDS = 3, TABLE_BYTES = 1 << 20 };
 
 typedef struct Decoder {
     tenon_session *session;

@@ -89,6 +89,7 @@ static void check_peer(void *status) {
 
 static void *open_peer(const Trial *trial, const char *library) {
     setenv("ORT_DISABLE_TELEMETRY", "1", 1);
+    /* NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the user names the peer. */
     void *handle = dlopen(library, RTLD_LAZY);
     void *symbol = handle ? dlsym(handle, "OrtGetApiBase") : NULL;
     require(symbol, "the peer's library cannot be loaded");

@@ -79,7 +79,7 @@ def test_a_decoder_gives_numpys_logits_in_few_kernels(tmp_path, provider, is_qua
 
 
 def with_rotary_nodes(model):
-    """The hub's older exports rotate before GroupQueryAttention, by positions that they are given."""
+    """The hub's older exports rotate before GroupQueryAttention, by given positions."""
     nodes = []
     for node in map(copy.deepcopy, model.graph.node):
         if node.op_type == "GroupQueryAttention":

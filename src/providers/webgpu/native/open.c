@@ -117,7 +117,7 @@ static WGPULimits wanted_limits(const Gpu *gpu) {
 }
 
 static bool may_read_in_place(const Gpu *gpu) {
-    WGPUAdapterInfo adapter = {.backendType = WGPUBackendType_Undefined};
+    WGPUAdapterInfo adapter = {.adapterType = WGPUAdapterType_Unknown};
     if (gpu->is_plain || !gpu->api.DeviceCreateShaderModuleTrusted || !can_copy_uncached() ||
         gpu->api.AdapterGetInfo(gpu->handles.adapter, &adapter) != WGPUStatus_Success) {
         return false;
