@@ -5,27 +5,27 @@ import time
 from random_graphs import oracle
 
 
+def without(items):
+    """The list without each half, then without each quarter, and so on down to single items."""
+    count = len(items)
+    while count > 1:
+        count = (count + 1) // 2
+        for start in reversed(range(0, len(items), count)):
+            yield items[:start] + items[start + count :]
+
+
 def smaller(case):
-    """Cases with fewer nodes, outputs or runs, the boldest first."""
+    """Cases with fewer nodes, outputs or runs. What a node that goes has read becomes an output."""
     runs = oracle.evaluate(case)
-    parts = [([node], node.results) for node in case.nodes]
-    parts += [(case.nodes, [name]) for node in case.nodes for name in node.results]
-    parts += [(case.nodes, [n for n in case.outputs if n != name]) for name in case.outputs]
-    for node in reversed(case.nodes):
-        others = [other for other in case.nodes if other is not node]
-        made = [name for other in others for name in other.results]
-        freed = [name for name in node.reads if name in made and name not in case.outputs]
-        kept = [name for name in case.outputs if name in made]
-        parts += [(others, kept), (others, kept + freed)] if freed else [(others, kept)]
-    for nodes, outputs in parts:
-        if outputs:
-            yield case.part(nodes, outputs, runs)
-    for run in range(len(runs) if len(runs) > 1 else 0):
-        yield case.part(case.nodes, case.outputs, runs[:run] + runs[run + 1 :])
-
-
-def size(case):
-    return len(case.nodes), len(case.outputs), len(case.feeds)
+    for nodes in without(case.nodes):
+        made = [name for node in nodes for name in node.results]
+        read = {name for node in nodes for name in node.reads}
+        outputs = [name for name in made if name in case.outputs or name not in read]
+        yield case.part(nodes, outputs, runs)
+    for outputs in without(case.outputs):
+        yield case.part(case.nodes, outputs, runs)
+    for some in without(runs):
+        yield case.part(case.nodes, case.outputs, some)
 
 
 def shrink(case, fails, seconds):
@@ -35,7 +35,7 @@ def shrink(case, fails, seconds):
         for candidate in smaller(case):
             if time.monotonic() > end:
                 return case
-            if size(candidate) < size(case) and fails(candidate):
+            if fails(candidate):
                 case = candidate
                 break
         else:

@@ -60,9 +60,17 @@ def spelt_norm(g, x, axes, is_centred):
     dtype = x.dtype
     is_widened = dtype == F16 and g.chance(0.7)
     x = g.op("Cast", x, to=type_code(F32)) if is_widened else x
+
+    def nearly(y):
+        return g.leaf(y.dims, y.dtype) if g.chance(0.08) else y
+
     if is_centred:
-        x = g.op("Sub", x, g.op("ReduceMean", x, axes=g.axes(x.rank) if g.chance(0.1) else axes))
-    square = g.op("Mul", x, x) if g.chance(0.5) else g.op("Pow", x, g.constant(2, x.dtype))
+        others = g.axes(x.rank) if g.chance(0.1) else axes
+        x = g.op("Sub", x, g.op("ReduceMean", nearly(x), axes=others))
+    if g.chance(0.5):
+        square = g.op("Mul", *[nearly(x)] * 2)
+    else:
+        square = g.op("Pow", nearly(x), g.constant(2, x.dtype))
     mean = g.op("ReduceMean", square, axes=axes, keepdims=g.maybe(0, 0.05))
     root = g.op("Sqrt", g.op("Add", mean, g.constant(max(epsilon(g), 1e-4), x.dtype)))
     if g.chance(0.5):

@@ -76,6 +76,8 @@ def lone_attention(g):
     dtype, head = g.one_of(F32, F32, F16), g.one_of(*HEAD_SIZES, 128, 256)
     batch, groups, shared = g.size((1, 1, 2)), g.randint(1, 2), g.one_of(1, 1, 2, 3)
     queries, keys = g.size(QUERIES), g.size(KEYS[: -1 if head > 32 else None])
+    if head <= 32 and g.chance(0.15):  # so many keys that workgroups share them
+        queries, keys = g.randint(1, 4), g.size((1025, 1100, 1500))
     q = g.input([batch, groups * shared, queries, head], dtype, "plain")
     k, v = (g.input([batch, groups, keys, n], dtype, "plain") for n in (head, g.one_of(head, 12)))
     if g.opset < 23 or g.chance(0.3):
