@@ -17,6 +17,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -163,7 +164,28 @@ def judge(model: str, tenon: Result, peer: dict[str, Result], provider: str) -> 
     return row
 
 
+def fastest(results: list[Result]) -> Result:
+    """A failure in any turn counts."""
+    return min(results, key=lambda result: result.get("median_ms", -math.inf))
+
+
+def measure_in_turns(model: str, options: argparse.Namespace) -> Row:
+    """Tenon is timed as often as all the peer's modes together, so that luck favours neither."""
+    tenon: list[Result] = []
+    peers: list[dict[str, Result]] = []
+    end = time.monotonic() + options.turns
+    while not peers or time.monotonic() < end:
+        tenon.append(measure_tenon(model, options))
+        peers.append(measure_peers([model], options)[model])
+        tenon += [measure_tenon(model, options) for _ in range(len(peers[0]) - 1)]
+    peer = {mode: fastest([each[mode] for each in peers]) for mode in peers[0]}
+    return judge(model, fastest(tenon), peer, options.providers)
+
+
 def measure_rows(options: argparse.Namespace) -> Iterator[Row]:
+    if options.turns:
+        yield from (measure_in_turns(model, options) for model in options.models)
+        return
     modes = len(PEER_MODES[options.providers])
     group_size = 1 if options.load_alone else max(1, (os.cpu_count() or 1) // modes)
     for start in range(0, len(options.models), group_size):
@@ -221,6 +243,7 @@ def parse_options() -> argparse.Namespace:
     add("--providers", choices=PEER_MODES, default="webgpu", help="for both programs")
     add("--threads", type=int, default=0, help="for both programs (default: each one's own)")
     add("--seconds", type=float, default=0.5, help="to time each program and mode (default: 0.5)")
+    add("--turns", type=float, metavar="S", help="take turns for S seconds; keep the best medians")
     add("--timeout", type=float, default=120, help="seconds for one process (default: 120)")
     add("--json", type=Path, metavar="FILE", help="also write every figure there")
     add("--load-alone", action="store_true", help="slower, but gives the peer's load times too")
