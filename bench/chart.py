@@ -41,7 +41,9 @@ def draw(times: dict[str, tuple[float, float]], title: str, path: Path) -> None:
     axes.set(xlim=(0, 1.25 * max(ratios)), ylim=(len(times) - 0.4, -0.6), title=title)
     axes.set_xlabel("times as fast as ONNX Runtime")
     axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None)
+    figure.savefig(
+        path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None
+    )
 
 
 def main() -> None:
@@ -53,7 +55,7 @@ def main() -> None:
     options = parser.parse_args()
     if not importlib.util.find_spec("matplotlib"):
         python = prepare.python_with("venv-plots", "matplotlib")
-        os.execv(python, [python, *sys.argv])
+        os.execv(python, [str(python), *sys.argv])
     draw(read_times(options.suite, options.decoding), options.title, options.output)
 
 

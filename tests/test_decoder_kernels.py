@@ -4,6 +4,7 @@ import copy
 import json
 import re
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -11,7 +12,7 @@ from onnx import helper, numpy_helper
 
 import make_decoder
 import support
-from decoder_cases import gated_layers, lone_queries, n_bits, packed_products
+from decoder_cases import dequantised, gated_layers, lone_queries, n_bits, packed_products
 from kernel_cases import TILE_COUNT, Graph, check, compile_for
 from library import Session
 from support import WEBGPU
@@ -76,6 +77,57 @@ def test_a_decoder_gives_numpys_logits_in_few_kernels(tmp_path, provider, is_qua
     report = json.loads(done.stdout)
     assert 0 < report["error"] < 3e-3
     assert provider.name == "cpu" or report["dispatches"] <= 9 * SIZES.layers + 4
+
+
+def per_tensor(g, x, depth, columns):
+    codes = np.random.default_rng(len(g.weights)).integers(-128, 128, (depth, columns), np.int8)
+    numbers = g.fixed(np.float32(0.01 * len(g.weights) + 0.01)), g.fixed(np.int8(len(g.weights)))
+    return g.add(
+        "MatMul", x, g.add("Identity", g.add("DequantizeLinear", g.fixed(codes), *numbers))
+    )
+
+
+PROJECTIONS = {
+    "per_tensor": per_tensor,
+    "n_bits": n_bits,
+    "int4": lambda *given: dequantised(*given, ml_dtypes.int4, 32, True),
+}
+
+
+@pytest.mark.parametrize("kind", PROJECTIONS)
+def test_quantised_projections_stay_packed_after_a_node_on_the_cpu(tmp_path, kind):
+    g = Graph()
+    wide = g.add("Cast", g.add("Relu", g.input(1, 3, 256)), to=onnx.TensorProto.DOUBLE)
+    x = g.add("Cast", g.add("Sin", wide), to=onnx.TensorProto.FLOAT)
+    q, k, v = (PROJECTIONS[kind](g, x, 256, 128) for _ in range(3))
+    scores = g.add("MatMul", q, g.add("Transpose", k, perm=[0, 2, 1]))
+    g.add("MatMul", g.add("Softmax", g.add("Mul", scores, g.fixed(np.float32(1e-5)))), v)
+    model = support.make_model(g.nodes, g.inputs, g.weights)
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "rows"
+    folder = support.write_case(tmp_path, model, g.inputs)
+    both = support.Provider("both", "webgpu", ("--providers", "webgpu,cpu"))
+    check(folder, both)
+    table = support.tenon("bench", folder, *both.flags, "--runs", 1, "--profile", tmp_path / "t")
+    kernels = re.findall(r"(webgpu|cpu) +(map|mat\w+|attention) ", table.stdout)
+    assert [name for _, name in kernels] == ["map", "map", "matvec", "attention"], table.stdout
+
+
+def test_a_lookup_that_two_kernels_repeat_is_bound_once_in_each(tmp_path, provider):
+    g = Graph()
+    y = rows = g.add("Gather", g.weight(50, 16), g.given(np.array([3, 7, 9])))
+    for _ in range(13):
+        y = g.add("Add", g.add("Mul", y, rows), rows)
+    g.add("Relu", rows)
+    check(g.write(tmp_path), provider)
+
+
+def test_a_rounding_before_a_norm_is_kept(tmp_path, provider):
+    g = Graph()
+    narrow = g.add("Cast", g.input(1, 64), to=onnx.TensorProto.BFLOAT16)
+    x = g.add("Cast", narrow, to=onnx.TensorProto.FLOAT)
+    g.add("MatMul", g.add("RMSNormalization", x, g.weight(64)), g.weight(64, 32))
+    model = support.make_model(g.nodes, g.inputs, g.weights, opset=23)
+    check(support.write_case(tmp_path, model, g.inputs), provider)
 
 
 def with_rotary_nodes(model):

@@ -144,7 +144,9 @@ static Value packed_bytes(Value fields, int bits, double offset) {
     }
     Value low = offset_by(cast(from_blocks(fields, 2, 0), TENON_INT32), offset);
     Value high = offset_by(cast(from_blocks(fields, 2, 1), TENON_INT32), offset);
-    return cast(add(low, mul(high, scalar_like(high, 1 << NIBBLE_BITS))), TENON_UINT8);
+    Value pairs = cast(add(low, mul(high, scalar_like(high, 1 << NIBBLE_BITS))), TENON_UINT8);
+    pairs->source_bytes = min_i64(fields->source_bytes, pairs->count); // of both halves together
+    return pairs;
 }
 
 // As it is stored, if a cast only widens it.
@@ -167,6 +169,13 @@ static Value as_scales(Value stored) {
 static Value as_zero_points(Value stored, double offset) {
     Value moved = offset_by(cast(stored, TENON_FLOAT32), offset);
     return is_short_integer(stored->type) ? cast(moved, TENON_FLOAT16) : moved;
+}
+
+// Only what is made from a weight is kept as one.
+static Value as_weight(Value x, Value fields, int64_t block) {
+    return node_is_weight(x)
+               ? x
+               : where(unary(MAP_IS_NAN, cast(from_blocks(fields, block, 0), TENON_FLOAT32)), x, x);
 }
 
 bool codes_find(Value matrix, Codes *codes) {
@@ -196,16 +205,16 @@ bool codes_find(Value matrix, Codes *codes) {
     int bits = is_narrow ? NIBBLE_BITS : BYTE_BITS;
     double offset = type_info(fields->type)->is_signed ? middle_code(bits) : 0;
     *codes = (Codes){bits, packed_bytes(fields, bits, offset),
-                     as_scales(from_blocks(scales, block, 0)), NULL};
+                     as_weight(as_scales(from_blocks(scales, block, 0)), fields, block), NULL};
     Scalar same;
     bool is_same = zero_points && node_is_splat(zero_points, &same);
     double zero_point = offset + (is_same ? scalar_to_double(zero_points->type, same) : 0);
     if (zero_points && !is_same) {
-        codes->zero_points = as_zero_points(from_blocks(zero_points, block, 0), offset);
+        codes->zero_points =
+            as_weight(as_zero_points(from_blocks(zero_points, block, 0), offset), fields, block);
     } else if (zero_point != middle_code(bits)) {
-        // Only what is made from a weight is kept as one.
-        Value number = scalar(matrix->graph, TENON_FLOAT32, zero_point);
-        codes->zero_points = where(unary(MAP_IS_NAN, codes->scales), number, number);
+        Value number = filled(matrix->graph, TENON_FLOAT32, codes->scales->shape, zero_point);
+        codes->zero_points = as_weight(number, fields, block);
     }
     return matrix->graph->status == TENON_OK;
 }

@@ -11,7 +11,7 @@ typedef struct Emitter {
     LIST(int) origins; // of the kernel in hand, sorted
     size_t literal_bytes;
 
-    const Part *part; // the expression in hand
+    Part *part; // the expression in hand
     Operand operands[MAX_OPERANDS];
     int operand_count;
     Step steps[MAX_STEPS];
@@ -187,10 +187,14 @@ static int emit_value(Emitter *emitter, Value node, View view) {
     if (node->primitive == PRIM_IOTA && !note->is_leaf) {
         return emit_load(emitter, STEP_IOTA, (Operand){NO_BUFFER, node->type, view});
     }
-    if (note->part != emitter->part && !note->is_repeated) {
+    if (note->is_repeated && note->part != emitter->part) {
+        note->part = emitter->part; // each reader computes it once
+        note->step = NO_STEP;
+    }
+    if (note->part != emitter->part) {
         return emit_load(emitter, STEP_LOAD, stored_operand(emitter, node, &view));
     }
-    if (note->step != NO_STEP && !note->is_repeated) {
+    if (note->step != NO_STEP) {
         return note->step;
     }
     if (node->primitive == PRIM_TAKE) {
@@ -210,7 +214,7 @@ static int emit_value(Emitter *emitter, Value node, View view) {
     return note->step;
 }
 
-static Expression emit_expression(Emitter *emitter, const Part *part, Value value) {
+static Expression emit_expression(Emitter *emitter, Part *part, Value value) {
     emitter->part = part;
     emitter->operand_count = 0;
     emitter->step_count = 0;
@@ -232,7 +236,7 @@ static void emit_twin(Emitter *emitter, Value twin, Kernel *kernel) {
     }
 }
 
-static void emit_anchor(Emitter *emitter, const Group *group, Kernel *kernel) {
+static void emit_anchor(Emitter *emitter, Group *group, Kernel *kernel) {
     Value anchor = group->anchor;
     int end = anchor->input_count - has_prologue(anchor);
     kernel->primitive = anchor->primitive;
@@ -250,7 +254,7 @@ static void emit_anchor(Emitter *emitter, const Group *group, Kernel *kernel) {
     }
 }
 
-static void emit_kernel(Emitter *emitter, const Group *group, Kernel *kernel) {
+static void emit_kernel(Emitter *emitter, Group *group, Kernel *kernel) {
     *kernel = (Kernel){.primitive = PRIM_MAP,
                        .type = group->value->type,
                        .sizes_vary = !emitter->fusion->graph->has_fixed_shapes};
@@ -302,7 +306,7 @@ void emit_kernels(Fusion *fusion, Arena *arena, Schedule *schedule, Values *inpu
         fail_emitting(&emitter);
         return;
     }
-    for (const Group *group = fusion->groups; group && fusion->graph->status == TENON_OK;
+    for (Group *group = fusion->groups; group && fusion->graph->status == TENON_OK;
          group = group->next) {
         emit_kernel(&emitter, group, &schedule->kernels[schedule->kernel_count++]);
     }

@@ -76,6 +76,26 @@ static int assign_numbers(const Values *sorted, const Placement *placement) {
     return highest;
 }
 
+// A constant waits for its first reader, or a weight would be decoded whole and handed on. Each
+// node's `note` is the reader in the earliest partition so far.
+static void delay_constants(const Values *sorted, int device_count) {
+    for (int at = 0; at < sorted->count; at++) {
+        sorted->items[at]->note = NULL;
+    }
+    for (int at = sorted->count - 1; at >= 0; at--) {
+        Node *node = sorted->items[at];
+        const Node *reader = node->note;
+        if (node->partition && node->is_constant && reader) {
+            node->partition += (reader->partition - node->partition) / device_count * device_count;
+        }
+        for (int index = 0; index < node->input_count && node->partition; index++) {
+            Value base = node_base(node->inputs[index]);
+            reader = base->note;
+            base->note = reader && reader->partition <= node->partition ? base->note : node;
+        }
+    }
+}
+
 // `note` marks the nodes that are listed already.
 static bool export(Graph *graph, Partition *partitions, Value node) {
     if (node->note == partitions) {
@@ -139,5 +159,9 @@ Status place(Graph *graph, const Values *sorted, const Values *roots, Placement 
         ask_devices(placement, node);
     }
     TRY(choose_devices(placement));
-    return collect(graph, sorted, roots, assign_numbers(sorted, placement), placement);
+    int highest = assign_numbers(sorted, placement);
+    if (highest > placement->device_count) {
+        delay_constants(sorted, placement->device_count);
+    }
+    return collect(graph, sorted, roots, highest, placement);
 }

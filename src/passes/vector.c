@@ -8,9 +8,10 @@ enum {
     MOST_NORMED_WEIGHTS = 1 << 25 // past which working the norm out again and again costs more
 };
 
-// Behind the casts that this partition makes.
-static Value uncast(Value value, int partition) {
-    while (value->partition == partition && is_float_cast(value)) {
+// Behind the casts that this partition makes, as far as they round no more than to `type`.
+static Value uncast(Value value, int partition, Type type) {
+    while (value->partition == partition && is_float_cast(value) &&
+           (value->type == type || value->type == TENON_FLOAT32)) {
         value = value->inputs[0];
     }
     return value;
@@ -34,18 +35,17 @@ static bool is_whole_rms_norm(const Node *node, int partition) {
 static void take_in_norm(Value product) {
     int partition = product->partition;
     Value row = product->inputs[0];
-    Value scaled = uncast(unreshaped(row), partition);
+    Value scaled = uncast(unreshaped(row), partition, row->type);
     for (int side = 0; side < 2 && is_map(scaled, MAP_MUL) && scaled->partition == partition;
          side++) {
-        Value norm = uncast(scaled->inputs[side], partition);
+        Value norm = uncast(scaled->inputs[side], partition, row->type);
         Value *inputs = is_whole_rms_norm(norm, partition)
                             ? graph_allocate(row->graph, product->input_count + 1, sizeof(Value))
                             : NULL;
         if (!inputs) {
             continue;
         }
-        Value x = norm->inputs[0];
-        inputs[0] = reshape(x->type == TENON_FLOAT32 ? uncast(x, partition) : x, row->shape);
+        inputs[0] = reshape(uncast(norm->inputs[0], partition, TENON_FLOAT32), row->shape);
         for (int index = 1; index < product->input_count; index++) {
             inputs[index] = product->inputs[index];
         }

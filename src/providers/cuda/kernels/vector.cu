@@ -59,18 +59,16 @@ INLINE Unit fetch(u32 first_row, u32 quad, u32 unit) const {
 
 INLINE f32 product_of(const Quad (&row)[UNIT / 4], const Weights &weights, u32 lane) const {
     f32 sum = 0;
-    f32 lefts = 0;
     EACH(at, UNIT) {
         f32 x = row[at / 4][at % 4];
         #if CODE_BITS
-        sum += x * centred_field<CODE_BITS>(weights.words[lane], at * CODE_BITS);
+        f32 centred = centred_field<CODE_BITS>(weights.words[lane], at * CODE_BITS);
+        sum += x * (HAS_ZERO_POINTS ? centred - (weights.zero_points[lane] - CODE_MIDDLE) : centred);
         #else
         sum += x * weights.columns[lane][at];
         #end
-        lefts += x;
     }
     #if CODE_BITS
-    sum -= HAS_ZERO_POINTS ? (weights.zero_points[lane] - CODE_MIDDLE) * lefts : 0;
     sum *= weights.scales[lane];
     #end
     return sum;

@@ -112,7 +112,11 @@ fn run(group: u32, thread: u32) {
             #end
             #for k UNIT
             #if CODE_BITS
+            #if HAS_ZERO_POINTS
+            let factors${k} = centred_field(words${i}_${s}, ${k * CODE_BITS}) - zero${i}_${s};
+            #else
             let factors${k} = centred_field(words${i}_${s}, ${k * CODE_BITS});
+            #end
             #else
             let factors${k} = weights${i}_${s}_${k};
             #end
@@ -122,9 +126,6 @@ fn run(group: u32, thread: u32) {
             #end
             #for r ROWS
             #if CODE_BITS
-            #for q UNIT / 4 * HAS_ZERO_POINTS
-            part${r} -= zero${i}_${s} * dot(x${i}_${r}_${q}, vec4f(1));
-            #end
             part${r} *= scale${i}_${s};
             #end
             sum${r + s} += select(vec4f(), part${r}, is_new${i});
