@@ -69,14 +69,7 @@ def main() -> int:
     add("models", nargs="*", default=DECODERS, help=f"by default {' and '.join(DECODERS)}")
     add("--providers", default="webgpu", help="Tenon's, such as webgpu,cuda; each is timed alone")
     add("--rounds", type=int, default=3, help="of which the best counts (default: 3)")
-    add("--json", type=Path, metavar="FILE", help="also write every figure there")
-    add("--suite", type=Path, default=prepare.DEPS / "suite", help="the models' folder")
-    add("--program", type=Path, default=prepare.ROOT / "build" / "bench_decoding")
-    add("--peer-library", type=Path, help="an ONNX Runtime library to use instead of npm's")
-    options = parser.parse_args()
-    if not options.program.exists():
-        parser.error(f"{options.program} is missing: run make first")
-    options.peer_library = options.peer_library or prepare.provide_peer()
+    options = prepare.parse_with_places(parser, "bench_decoding")
     python = prepare.python_with("venv", "numpy", "onnx")
     print(LINE.format("model", "program", "prompt ms", "ratio", "tokens/s", "ratio", "error"))
     figures = {}

@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import prepare
 from compare import PEER_FLOAT32_LIMIT, PEER_NARROW_LIMIT, Result, last_line
@@ -73,17 +72,13 @@ def measure(model: str, options: argparse.Namespace) -> dict[str, Result]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("models", nargs="*", default=list(prepare.MODELS), help="by default the whole suite")
+    add("models", nargs="*", help="by default the whole suite")
     add("--providers", choices=("webgpu", "cpu"), default="webgpu", help="for both programs")
     add("--repeats", type=int, default=1, help="of each cold and warm pair (default: 1)")
-    add("--json", type=Path, metavar="FILE", help="also write every figure there")
-    add("--suite", type=Path, default=prepare.DEPS / "suite", help="the models' folder")
-    add("--program", type=Path, default=prepare.ROOT / "build" / "bench_first_result")
-    add("--peer-library", type=Path, help="an ONNX Runtime library to use instead of npm's")
-    options = parser.parse_args()
-    if not options.program.exists():
-        parser.error(f"{options.program} is missing: run make first")
-    options.peer_library = options.peer_library or prepare.provide_peer()
+    options = prepare.parse_with_places(parser, "bench_first_result")
+    options.models = options.models or list(
+        prepare.CPU_MODELS if options.providers == "cpu" else prepare.MODELS
+    )
     prepare.provide_suite(options.suite, options.models)
     print(f"{'Tenon, peer and ratio':<26}" + "".join(f"{title:>21}" for title in FIGURES.values()))
     figures = {}

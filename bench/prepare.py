@@ -1,5 +1,6 @@
 """The suite's models and error bounds, and the fetching of what the repository does not hold."""
 
+import argparse
 import importlib.util
 import os
 import platform
@@ -126,3 +127,18 @@ def provide_peer() -> Path:
             unpacked.write_bytes(member.read())
         unpacked.rename(library)
     return library
+
+
+def parse_with_places(parser: argparse.ArgumentParser, program: str) -> argparse.Namespace:
+    """Adds the options that say where things are, for a benchmark that runs this program."""
+    add = parser.add_argument
+    add("--json", type=Path, metavar="FILE", help="also write every figure there")
+    add("--suite", type=Path, default=DEPS / "suite", help="the models' folder")
+    add("--program", type=Path, default=ROOT / "build" / program, help="the one to time")
+    add("--peer-library", type=Path, help="ONNX Runtime's (default: npm's, or PyPI's for cpu)")
+    options = parser.parse_args()
+    if not options.program.exists():
+        parser.error(f"{options.program} is missing: run make first")
+    provide = provide_cpu_peer if options.providers == "cpu" else provide_peer
+    options.peer_library = options.peer_library or provide()
+    return options
