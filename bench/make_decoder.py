@@ -87,7 +87,9 @@ class Weights:
         shape = columns, depth // BLOCK
         self.store(name, self.random.integers(0, 256, (*shape, BLOCK // 2), np.uint8))
         scales = self.uniform(*shape, low=0.1 / depth**0.5, high=0.3 / depth**0.5)
-        self.store(f"{name}.scales", scales * self.random.choice(np.array([-1, 1], np.float16), shape))
+        self.store(
+            f"{name}.scales", scales * self.random.choice(np.array([-1, 1], np.float16), shape)
+        )
 
     def join(self, name: str, parts: list[str]) -> None:
         for suffix in ("", ".scales") if self.is_quantised else ("",):
