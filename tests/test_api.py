@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import make_decoder
 from support import BUILD, REAL_GPU, ROOT, run
 
 
@@ -15,9 +16,20 @@ def cases():
             yield pytest.param(source.stem, name, id=f"{source.stem.removeprefix('test_')}.{name}")
 
 
+@pytest.fixture(scope="module")
+def decoder(tmp_path_factory):
+    """Of the sizes that api/test_decoder_faults.c expects."""
+    folder = tmp_path_factory.mktemp("api") / "decoder"
+    sizes = {"layers": 3, "heads": 2, "key_heads": 1, "head": 16, "inner": 32, "vocabulary": 32}
+    make_decoder.write(folder, make_decoder.Sizes(**sizes, prompt=2, tokens=3), is_quantised=True)
+    return folder / "model.onnx"
+
+
 @pytest.mark.parametrize(("program", "case"), list(cases()))
-def test_case_passes(program, case):
+def test_case_passes(program, case, decoder, pytestconfig):
     settings = {"TENON_TEST_CASE": case, "CMOCKA_MESSAGE_OUTPUT": "TAP"}
+    settings["TENON_TEST_DECODER"] = str(decoder)
+    settings["TENON_TEST_STRIDE"] = "1" if pytestconfig.getoption("--full") else "23"
     output = run(BUILD / program, env=settings, cwd=ROOT).stdout
     if "# SKIP" in output and not REAL_GPU:
         pytest.skip("needs a real GPU")

@@ -1,7 +1,7 @@
 // Passes Tenon's calls on to wgpu-native and to the C library, counting them on the way.
 #include "spy.h"
 
-enum { MOST_HELD_FENCES = 16, TOO_MANY_GROUPS = 1 << 20, HEADER_BYTES = 64 };
+enum { MOST_HELD_FENCES = 16, FAR = 1 << 30, HEADER_BYTES = 64 };
 
 Spy spy;
 
@@ -14,26 +14,41 @@ static bool counts_down(atomic_int *countdown) {
 // clang-format off
 #define SHARED_KINDS(X) X(Instance) X(Adapter) X(Device) X(Queue) X(Buffer) X(Texture)
 
-// The parent, the verb, the kind, and the stem of the descriptor's name.
+// The parent, the verb, the kind, the stem of the descriptor's name, and how to spoil the call.
 #define CREATORS(X) \
-    X(Device, CreateBindGroup, BindGroup, BindGroup) \
-    X(Device, CreateBindGroupLayout, BindGroupLayout, BindGroupLayout) \
-    X(Device, CreatePipelineLayout, PipelineLayout, PipelineLayout) \
-    X(Device, CreateShaderModule, ShaderModule, ShaderModule) \
-    X(Device, CreateComputePipeline, ComputePipeline, ComputePipeline) \
-    X(Device, CreateRenderPipeline, RenderPipeline, RenderPipeline) \
-    X(Device, CreateQuerySet, QuerySet, QuerySet) \
-    X(Texture, CreateView, TextureView, TextureView) \
-    X(CommandEncoder, Finish, CommandBuffer, CommandBuffer) \
-    X(CommandEncoder, BeginComputePass, ComputePassEncoder, ComputePass) \
-    X(CommandEncoder, BeginRenderPass, RenderPassEncoder, RenderPass)
+    X(Device, CreateBindGroup, BindGroup, BindGroup, copy.entryCount = 0) \
+    X(Device, CreateBindGroupLayout, BindGroupLayout, BindGroupLayout, \
+      (copy.entries = &FAR_ENTRY, copy.entryCount = 1)) \
+    X(Device, CreatePipelineLayout, PipelineLayout, PipelineLayout, copy.bindGroupLayoutCount = 0) \
+    X(Device, CreateShaderModule, ShaderModule, ShaderModule, copy.nextInChain = &garbage.chain) \
+    X(Device, CreateComputePipeline, ComputePipeline, ComputePipeline, \
+      copy.compute.entryPoint = garbage.code) \
+    X(Device, CreateRenderPipeline, RenderPipeline, RenderPipeline, \
+      copy.vertex.entryPoint = garbage.code) \
+    X(Device, CreateQuerySet, QuerySet, QuerySet, copy.count = FAR) \
+    X(Texture, CreateView, TextureView, TextureView, copy.baseMipLevel = FAR) \
+    X(CommandEncoder, Finish, CommandBuffer, CommandBuffer, \
+      wgpuCommandEncoderPopDebugGroup(handle)) \
+    X(CommandEncoder, BeginComputePass, ComputePassEncoder, ComputePass, \
+      wgpuCommandEncoderPopDebugGroup(handle)) \
+    X(CommandEncoder, BeginRenderPass, RenderPassEncoder, RenderPass, \
+      wgpuCommandEncoderPopDebugGroup(handle))
 
 #define OTHER_CALLS(X) \
     X(DeviceCreateBuffer) X(DeviceCreateCommandEncoder) X(DeviceCreateShaderModuleTrusted) \
     X(DevicePushErrorScope) X(DevicePopErrorScope) X(InstanceProcessEvents) X(QueueSubmit) \
     X(QueueOnSubmittedWorkDone) X(ComputePassEncoderDispatchWorkgroups) \
-    X(ComputePassEncoderWriteTimestamp)
+    X(ComputePassEncoderWriteTimestamp) X(CommandEncoderCopyBufferToBuffer) X(QueueWriteBuffer) \
+    X(BufferMapAsync)
 // clang-format on
+
+static const WGPUBindGroupLayoutEntry FAR_ENTRY = {.binding = FAR,
+                                                   .buffer.type = WGPUBufferBindingType_Uniform};
+static WGPUShaderSourceWGSL garbage = {{.sType = WGPUSType_ShaderSourceWGSL}, {"?", 1}};
+
+static bool is_spoiled(void) {
+    return counts_down(&spy.failing_call);
+}
 
 static void note_creation(Kind kind, WGPUStringView label) {
     spy.created[kind]++;
@@ -41,11 +56,15 @@ static void note_creation(Kind kind, WGPUStringView label) {
     spy.unlabelled += !label.data || strncmp(label.data, "tenon", strlen("tenon")) != 0;
 }
 
-#define X(parent, verb, kind, stem)                                                                \
+#define X(parent, verb, kind, stem, spoil)                                                         \
     static WGPU##kind spied##parent##verb(WGPU##parent handle,                                     \
                                           const WGPU##stem##Descriptor *descriptor) {              \
         note_creation(KIND_##kind, descriptor->label);                                             \
-        return wgpu##parent##verb(handle, descriptor);                                             \
+        WGPU##stem##Descriptor copy = *descriptor;                                                 \
+        if (is_spoiled()) {                                                                        \
+            spoil;                                                                                 \
+        }                                                                                          \
+        return wgpu##parent##verb(handle, &copy);                                                  \
     }
 CREATORS(X)
 #undef X
@@ -75,7 +94,8 @@ static void take_step(void) {
 static WGPUBuffer spiedDeviceCreateBuffer(WGPUDevice device, const WGPUBufferDescriptor *wanted) {
     WGPUBufferDescriptor descriptor = *wanted;
     note_creation(KIND_Buffer, descriptor.label);
-    descriptor.size = counts_down(&spy.failing_buffer) ? UINT64_C(1) << 60 : descriptor.size;
+    descriptor.size =
+        counts_down(&spy.failing_buffer) || is_spoiled() ? UINT64_C(1) << 60 : descriptor.size;
     return wgpuDeviceCreateBuffer(device, &descriptor);
 }
 
@@ -91,7 +111,9 @@ spiedDeviceCreateShaderModuleTrusted(WGPUDevice device,
                                      const WGPUShaderModuleDescriptor *descriptor,
                                      WGPUShaderRuntimeChecks checks) {
     note_creation(KIND_ShaderModule, descriptor->label);
-    return wgpuDeviceCreateShaderModuleTrusted(device, descriptor, checks);
+    WGPUShaderModuleDescriptor copy = *descriptor;
+    copy.nextInChain = is_spoiled() ? &garbage.chain : copy.nextInChain;
+    return wgpuDeviceCreateShaderModuleTrusted(device, &copy, checks);
 }
 
 // ---- Commands
@@ -128,6 +150,10 @@ static int held_fence_count;
 
 static WGPUFuture spiedQueueOnSubmittedWorkDone(WGPUQueue queue,
                                                 WGPUQueueWorkDoneCallbackInfo info) {
+    if (is_spoiled()) {
+        info.callback(WGPUQueueWorkDoneStatus_Error, garbage.code, info.userdata1, info.userdata2);
+        return (WGPUFuture){0};
+    }
     if (!spy.holds_fences || held_fence_count == MOST_HELD_FENCES) {
         return wgpuQueueOnSubmittedWorkDone(queue, info);
     }
@@ -148,7 +174,7 @@ void spy_finish_work(void) {
 static void spiedComputePassEncoderDispatchWorkgroups(WGPUComputePassEncoder pass, uint32_t x,
                                                       uint32_t y, uint32_t z) {
     wgpuComputePassEncoderDispatchWorkgroups(
-        pass, counts_down(&spy.failing_dispatch) ? TOO_MANY_GROUPS : x, y, z);
+        pass, counts_down(&spy.failing_dispatch) || is_spoiled() ? FAR : x, y, z);
 }
 
 static void spiedComputePassEncoderWriteTimestamp(WGPUComputePassEncoder pass, WGPUQuerySet queries,
@@ -157,10 +183,27 @@ static void spiedComputePassEncoderWriteTimestamp(WGPUComputePassEncoder pass, W
     wgpuComputePassEncoderWriteTimestamp(pass, queries, index);
 }
 
+static void spiedCommandEncoderCopyBufferToBuffer(WGPUCommandEncoder encoder, WGPUBuffer source,
+                                                  uint64_t from, WGPUBuffer destination,
+                                                  uint64_t to, uint64_t size) {
+    wgpuCommandEncoderCopyBufferToBuffer(encoder, source, is_spoiled() ? FAR : from, destination,
+                                         to, size);
+}
+
+static void spiedQueueWriteBuffer(WGPUQueue queue, WGPUBuffer buffer, uint64_t offset,
+                                  const void *data, size_t size) {
+    wgpuQueueWriteBuffer(queue, buffer, size && is_spoiled() ? FAR : offset, data, size);
+}
+
+static WGPUFuture spiedBufferMapAsync(WGPUBuffer buffer, WGPUMapMode mode, size_t offset,
+                                      size_t size, WGPUBufferMapCallbackInfo info) {
+    return wgpuBufferMapAsync(buffer, mode, is_spoiled() ? FAR : offset, size, info);
+}
+
 // ---- The table
 
 #define ENTRY(name) {"wgpu" #name, (tenon_webgpu_function)spied##name},
-#define CREATOR_ENTRY(parent, verb, kind, stem) ENTRY(parent##verb)
+#define CREATOR_ENTRY(parent, verb, kind, stem, spoil) ENTRY(parent##verb)
 #define ADD_ENTRY(kind) ENTRY(kind##AddRef)
 #define RELEASE_ENTRY(kind) ENTRY(kind##Release)
 

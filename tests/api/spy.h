@@ -35,7 +35,8 @@ typedef struct Spy {
     atomic_int failing_allocation;
     atomic_int failing_buffer;
     atomic_int failing_dispatch;
-    atomic_int losing_step; // destroys `device`; a step is a scope, an encoder or a pump
+    atomic_int failing_call; // any that the device can refuse, given arguments that it must
+    atomic_int losing_step;  // destroys `device`; a step is a scope, an encoder or a pump
     WGPUDevice device;
     bool expects_refusals; // wgpu-native never forgets a command buffer that failed to finish
 } Spy;

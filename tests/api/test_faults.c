@@ -89,7 +89,11 @@ static void fail_at_every_point(atomic_int *countdown, int least_points) {
     int point = 1;
     assert_nothing_is_left();
     for (; is_cut_short(countdown, point, &status); point++) {
-        if (status != TENON_OK) { // some failures only make a cache or a message poorer
+        // Some failures only make a cache or a message poorer.
+        bool is_refusal =
+            countdown == &spy.failing_call &&
+            (status == TENON_ERROR_DEVICE || strstr(tenon_last_error(), "texture cannot be used"));
+        if (status != TENON_OK && !is_refusal) {
             assert_status(status, TENON_ERROR_MEMORY, "");
         }
         assert_nothing_is_left();
@@ -104,6 +108,11 @@ TEST(host_memory_running_out_at_any_allocation_is_an_error) {
 
 TEST(device_memory_running_out_at_any_buffer_is_an_error) {
     fail_at_every_point(&spy.failing_buffer, 10);
+}
+
+TEST(the_device_refusing_any_call_is_an_error) {
+    spy.expects_refusals = true;
+    fail_at_every_point(&spy.failing_call, 50);
 }
 
 TEST(a_session_works_again_once_memory_is_back) {
@@ -328,6 +337,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         HOSTED_TEST(host_memory_running_out_at_any_allocation_is_an_error),
         HOSTED_TEST(device_memory_running_out_at_any_buffer_is_an_error),
+        HOSTED_TEST(the_device_refusing_any_call_is_an_error),
         HOSTED_TEST(a_session_works_again_once_memory_is_back),
         HOSTED_TEST(layers_that_take_turns_are_recorded_also_after_memory_ran_out),
         HOSTED_TEST(a_recorded_run_delivers_its_output_even_if_reporting_its_submit_failed),
