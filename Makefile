@@ -143,8 +143,8 @@ fuzz:
 	@mkdir -p $(BUILD)/found $(FUZZ:%=$(BUILD)/corpus/%)
 	for name in $(FUZZ); do \
 		$(BUILD)/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=25 \
-			-artifact_prefix=$(BUILD)/found/$$name- $(BUILD)/corpus/$$name $(BUILD)/seeds/$$name \
-			$$(ls -d tests/fuzz/corpus/$$name 2>/dev/null) || exit; \
+			-mutate_depth=2 -artifact_prefix=$(BUILD)/found/$$name- $(BUILD)/corpus/$$name $(BUILD)/seeds/$$name \
+			tests/fuzz/corpus/$$name || exit; \
 	done
 
 soak: all

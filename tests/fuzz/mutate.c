@@ -2,13 +2,14 @@
 // bare bytes would nearly all end in the reader.
 #include <string.h>
 
+#include "onnx/schema.h"
 #include "onnx/wire.h"
 #include "ops/table.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
 
-enum { VARINT_BYTES = 10, GROWTH = 32, NODE_OP_TYPE = 4 };
+enum { VARINT_BYTES = 10, GROWTH = 32, LARGEST_FITTED = 4096 };
 
 typedef struct Field {
     size_t start;
@@ -64,7 +65,16 @@ static bool read_field(const uint8_t *data, size_t size, size_t at, Field *field
     return number <= size - at;
 }
 
-// A longer field is the likelier. False if the bytes are no message.
+static bool is_name(const uint8_t *data, size_t size) {
+    bool is_one = size > 0;
+    for (size_t at = 0; at < size && is_one; at++) {
+        is_one = data[at] > ' ' && data[at] <= '~';
+    }
+    return is_one;
+}
+
+// A longer field is the likelier, but a name is not, since most changes to one end in the reader.
+// False if the bytes are no message.
 static bool pick_field(const uint8_t *data, size_t size, Field *picked) {
     size_t total = 0;
     Field field = {0};
@@ -73,6 +83,7 @@ static bool pick_field(const uint8_t *data, size_t size, Field *picked) {
             return false;
         }
         size_t weight = (size_t)min_i64((int64_t)(field.end - field.start), 96) + 4;
+        weight = is_name(data + field.body, field.end - field.body) ? 1 : weight;
         total += weight;
         *picked = below(total) < weight ? field : *picked;
     }
@@ -114,12 +125,43 @@ static size_t mutate_bytes(uint8_t *data, size_t size, size_t room, uint64_t tag
         const char *name = operators[below(COUNT_OF(operators))];
         return splice(data, size, room, (Field){.end = size}, name, strlen(name));
     }
+    if (is_name(data, size) && below(4)) {
+        data[size - 1] = (uint8_t)('0' + below(6)); // the seeds number their values
+        return below(3) ? size : 0;
+    }
     if (size >= sizeof(int32_t) && size % sizeof(int32_t) == 0 && below(4)) {
         size_t width = size % sizeof number == 0 && below(4) ? sizeof number : sizeof(int32_t);
         memcpy(data + below(size / width) * width, &number, width);
         return size;
     }
     return LLVMFuzzerMutate(data, size, (size_t)min_i64((int64_t)room, (int64_t)size + GROWTH));
+}
+
+// If it is a TensorProto that ends in its raw data, gives it as much as its shape and type ask for.
+static size_t fit_tensor(uint8_t *data, size_t size, size_t room) {
+    Wire wire = {0};
+    Bytes message = {data, size};
+    NumberField dims = {TENSOR_DIMS, ENCODING_VARINT};
+    size_t rank = wire_count_numbers(&wire, message, dims);
+    int64_t type = wire_integer(&wire, message, TENSOR_DATA_TYPE, 0);
+    Field raw = {0};
+    for (Field next; raw.end < size && read_field(data, size, raw.end, &next);) {
+        raw = next;
+    }
+    if (raw.tag != TENSOR_RAW_DATA * 8 + ENCODING_BYTES || raw.end != size || rank > MAX_RANK ||
+        type <= 0 || type > UINT8_MAX) {
+        return size;
+    }
+    Shape shape = {.rank = (int)rank};
+    wire_read_numbers(&wire, message, dims, sizeof(int64_t), shape.dims);
+    size_t bytes = shape_is_valid(&shape) ? type_bytes((Type)type, shape_count(&shape)) : SIZE_MAX;
+    if (bytes > LARGEST_FITTED || raw.body + bytes + VARINT_BYTES > room) {
+        return size;
+    }
+    for (size_t at = size; at < raw.body + bytes; at++) {
+        data[at] = size > raw.body ? data[at - (size - raw.body)] : 0;
+    }
+    return put_varint(data, raw.body + bytes, room, raw, bytes);
 }
 
 static size_t mutate(uint8_t *data, size_t size, size_t room, uint64_t tag);
@@ -131,8 +173,9 @@ static size_t mutate_inside(uint8_t *data, size_t size, size_t room, Field field
         return size;
     }
     memmove(data + room - tail, data + field.end, tail);
-    size_t length = mutate(data + field.body, field.end - field.body,
-                           room - tail - field.body - VARINT_BYTES, field.tag);
+    size_t inner_room = room - tail - field.body - VARINT_BYTES;
+    size_t length = mutate(data + field.body, field.end - field.body, inner_room, field.tag);
+    length = below(16) ? fit_tensor(data + field.body, length, inner_room) : length;
     memmove(data + field.body + length, data + room - tail, tail);
     return put_varint(data, field.body + length + tail, room, field, length);
 }

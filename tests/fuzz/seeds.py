@@ -16,6 +16,7 @@ from onnx import numpy_helper
 import test_reader
 import test_repeats
 from operator_docs import NODE_TESTS
+from random_graphs.generate import generate
 from support import CPU, ROOT, parse_model
 from test_reader import field
 
@@ -23,6 +24,7 @@ from test_reader import field
 FIELD_VALUE, FIELD_FAILING = 100, 101
 LARGEST_BYTES = 16384
 CASES_PER_SUITE = 60
+RANDOM_GRAPHS = 600
 
 
 def bundle(model, feeds):
@@ -37,8 +39,8 @@ def bundle(model, feeds):
     return model.SerializeToString() + b"".join(field(FIELD_VALUE, value) for value in values)
 
 
-def folder_bundles(parent):
-    for folder in sorted(path.parent for path in parent.glob("*/model.onnx")):
+def folder_bundles(parent, stride=1):
+    for folder in sorted(path.parent for path in parent.glob("*/model.onnx"))[::stride]:
         files = sorted(folder.glob("*/input_*.pb"))
         values = b"".join(field(FIELD_VALUE, path.read_bytes()) for path in files)
         yield (folder / "model.onnx").read_bytes() + values
@@ -71,6 +73,14 @@ def decoder_bundle():
     steps = ((3, 0), (1, 3))
     feeds = [test_repeats.feed(length, test_repeats.pasts_of(past)) for length, past in steps]
     return bundle(test_repeats.decoder(), feeds)
+
+
+def loosened(seed):
+    """Without the types of its tensors, so that a mutated input is not simply refused."""
+    model = onnx.ModelProto.FromString(seed)
+    for value in (*model.graph.input, *model.graph.output):
+        value.type.ClearField("tensor_type")
+    return model.SerializeToString()
 
 
 def reader_models():
@@ -119,7 +129,9 @@ def main(folder):
     write(folder / "model", graphs + operators[::20])
     write(folder / "tensor", tensor_files())
     write(folder / "npy", npy_files())
-    write(folder / "run", (seed + field(FIELD_FAILING, 0) for seed in graphs + operators))
+    graphs += [bundle(case.model(), case.feeds) for case in map(generate, range(RANDOM_GRAPHS))]
+    runs = graphs + [loosened(seed) for seed in graphs[::3] + operators]
+    write(folder / "run", (seed + field(FIELD_FAILING, 0) for seed in runs))
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ static Status compile_if_short(Device *device, const Schedule *schedule, tenon_p
 
 // The input's length picks the instruction set, where this processor has a choice.
 static tenon_context *open_context(size_t size) {
-    static const char *const settings[] = {"", "", "cpu.isa=baseline", "cpu.isa=avx2"};
+    static const char *const settings[] = {"", "cpu.isa=baseline", "cpu.isa=avx2", "cpu.isa=avx2"};
     static Provider brief;
     tenon_context_options options = {sizeof options, 1, settings[size % COUNT_OF(settings)], false};
     tenon_context *context = NULL;
