@@ -106,7 +106,30 @@ def branches(graph: Graph, count: int) -> str:
     return graph.chain(count * 2 // 3, step)
 
 
-FORMS = {f.__name__: f for f in (maps, products, views, constants, fan_in, outputs, branches)}
+def attention(graph: Graph, count: int) -> str:
+    """Spelled out, for the patterns. Its last column stays zero."""
+    wide = graph.add("MatMul", "x", graph.weight(np.eye(3, 4, dtype="f")))
+
+    def layer(value: str) -> str:
+        q, k, v = (graph.add("MatMul", value, graph.weight(np.eye(4, dtype="f"))) for _ in "qkv")
+        scores = graph.add("MatMul", q, graph.add("Transpose", k))
+        return graph.add("MatMul", graph.add("Softmax", scores), v)
+
+    least = graph.add("ReduceMin", graph.chain(count, layer, wide))
+    return graph.add("Max", least, "x")
+
+
+def loops(graph: Graph, count: int) -> str:
+    turns = graph.weight(2)
+    ports = [helper.make_empty_tensor_value_info(name) for name in "icsr"]
+    body = helper.make_graph([helper.make_node("Neg", "s", "r")], "b", ports[:3], ports[1::2])
+    return graph.chain(count // 2, lambda v: graph.add("Loop", turns, "", v, body=body))
+
+
+FORMS = {
+    f.__name__: f
+    for f in (maps, products, views, constants, fan_in, outputs, branches, attention, loops)
+}
 
 
 def write(form: str, count: int, folder: Path) -> list[str]:

@@ -178,13 +178,23 @@ static const void *read_value(Op *op, Value value) {
 
 // ---- Nodes
 
+// Views that cannot merge pile up, and many passes look through them all. A copy ends the pile.
+static Value with_few_views(Value value) {
+    enum { MOST_VIEWS = 16 };
+    int views = 0;
+    for (Value at = value; at && at->primitive == PRIM_VIEW; at = at->inputs[0]) {
+        views++;
+    }
+    return views > MOST_VIEWS ? copy(value) : value;
+}
+
 static void keep_outputs(Segment *segment, Op *op) {
     for (int index = 0; index < op->node->output_count; index++) {
         int value = op->node->outputs[index];
         if (value == NO_VALUE) {
             continue;
         }
-        keep_value(segment, value, op->outputs[index]);
+        keep_value(segment, value, with_few_views(op->outputs[index]));
         if (!op->outputs[index] &&
             segment->session->script.values.items[value].last_use != NO_NODE) {
             op_unsupported(op, "its output %d is not supported", index);
