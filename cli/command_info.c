@@ -21,7 +21,7 @@ static bool place_nodes(tenon_session *session, const Options *options) {
         tenon_status status =
             tenon_session_prepare(session, inputs.items, inputs.count, NULL, NULL);
         if (status == TENON_PENDING || status == TENON_ERROR_ARGUMENT) {
-            ok = inputs_invent_values(inputs) && session_run(session, inputs, &outputs);
+            ok = inputs_invent_values(options, inputs) && session_run(session, inputs, &outputs);
         } else {
             ok = succeeded(status);
         }

@@ -209,13 +209,20 @@ static double next_uniform(uint64_t *state) {
     return ldexp((double)(*state >> 40U), -24);
 }
 
-bool inputs_invent_values(Tensors inputs) {
+bool inputs_invent_values(const Options *options, Tensors inputs) {
+    enum { USUAL_ROOM = 1 << 30 };
+    uint64_t room = options->memory_limit ? options->memory_limit : USUAL_ROOM;
     uint64_t state = 1;
     for (size_t i = 0; i < inputs.count; i++) {
         tenon_tensor **slot = &inputs.items[i].tensor;
         if (tenon_tensor_data(*slot) || tenon_tensor_kind(*slot) != TENON_TENSOR) {
             continue;
         }
+        if (tenon_tensor_bytes(*slot) > room) {
+            return fail("an input of shape %s is too large to make up (raise --memory-limit)",
+                        tensor_shape_text(*slot));
+        }
+        room -= tenon_tensor_bytes(*slot);
         tenon_type type = tenon_tensor_type(*slot);
         tenon_tensor *tensor = NULL;
         if (!tensor_create_like(*slot, type, &tensor)) {
@@ -232,5 +239,6 @@ bool inputs_invent_values(Tensors inputs) {
 
 bool inputs_read_or_invent(const tenon_session *session, const Options *options, Tensors *inputs) {
     return inputs_read(session, options, inputs) &&
-           inputs_invent_shapes(session, options, *inputs) && inputs_invent_values(*inputs);
+           inputs_invent_shapes(session, options, *inputs) &&
+           inputs_invent_values(options, *inputs);
 }

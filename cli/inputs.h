@@ -19,7 +19,7 @@ bool inputs_require_all(const tenon_session *session, Tensors inputs);
 bool inputs_invent_shapes(const tenon_session *session, const Options *options, Tensors inputs);
 
 /* Gives those seeded values: floats uniform in [0, 1), and ones, which suit indices and masks. */
-bool inputs_invent_values(Tensors inputs);
+bool inputs_invent_values(const Options *options, Tensors inputs);
 
 /* Reads, then invents what is missing. */
 bool inputs_read_or_invent(const tenon_session *session, const Options *options, Tensors *inputs);

@@ -224,7 +224,7 @@ static const Flag FLAGS[] = {
     {"--memory-limit", "BYTES", parse_bytes, FIELD(memory_limit), EVERY_COMMAND,
      "for a run's tensors, with K, M, G or T (default 16G)"},
     {"--loop-limit", "N", parse_turns, FIELD(loop_limit), EVERY_COMMAND,
-     "turns of all a run's loops (default 10000000)"},
+     "turns of all a run's loops (default 1000000)"},
     {"--dim", "NAME=SIZE", parse_dim, FIELD(dims), EVERY_COMMAND,
      "fix a named dimension; may be repeated"},
     {"--set", "NAME=VALUE", parse_setting, FIELD(settings), EVERY_COMMAND,

@@ -13,6 +13,7 @@ import scaling
 from support import (
     CPU,
     endless_model,
+    identity_model,
     is_sanitized,
     parse_model,
     refusal,
@@ -127,6 +128,11 @@ def test_model_past_a_default_limit_is_refused(excess):
     assert cause in refusal(*command(make(), *CPU.flags), **capped())
 
 
+def test_input_that_a_model_only_declares_is_not_made_up_at_any_size():
+    model = identity_model("float[1024, 1024, 1024]")
+    assert "too large to make up" in refusal("bench", model, *CPU.flags, "--threads=1", **capped())
+
+
 def test_the_deepest_nesting_runs_on_a_small_stack():
     done = tenon(*command(nested_branches(64), *CPU.flags), **capped())
     assert "min 1, max 3" in done.stdout
@@ -157,8 +163,8 @@ def test_loop_limit_counts_the_turns(provider):
 
 @pytest.mark.full
 def test_endless_loop_ends_by_default():
-    message = refusal(*command(endless_model(), *CPU.flags), **capped(seconds=60))
-    assert "loop limit of 10000000 turns" in message
+    message = refusal(*command(endless_model(), *CPU.flags), **capped())
+    assert "loop limit of 1000000 turns" in message
 
 
 @pytest.mark.parametrize("count", [10_000, pytest.param(100_000, marks=pytest.mark.full)])

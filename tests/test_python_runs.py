@@ -48,10 +48,18 @@ def test_a_background_failure_reaches_the_callback_and_the_callbacks_is_printed(
     assert mailbox.get(timeout=PATIENCE_SECONDS) is ZeroDivisionError
 
 
+@pytest.mark.parametrize("limit", ["loop", "memory"])
+def test_a_sessions_limit_stops_a_run(limit):
+    options = tenon.SessionOptions(**{f"{limit}_limit": 5})
+    model = endless_model().SerializeToString()
+    with pytest.raises(Exception, match=f"{limit} limit of 5 "):
+        tenon.InferenceSession(model, options, providers=["cpu"]).run(None, {"x": X})
+
+
 def test_terminate_ends_the_runs_in_flight_and_refuses_new_ones(name):
     model = endless_model().SerializeToString()
-    session, mailbox = tenon.InferenceSession(model, providers=[name]), queue.Queue()
-    options = tenon.RunOptions()
+    session = tenon.InferenceSession(model, tenon.SessionOptions(loop_limit=-1), providers=[name])
+    options, mailbox = tenon.RunOptions(), queue.Queue()
     try:
         for _ in range(2):
             session.run_async(None, {"x": X}, deliver, mailbox, options)

@@ -292,7 +292,7 @@ typedef struct tenon_session_options {
      * and the weights. Past it comes TENON_ERROR_MEMORY. 0 means 16 GiB; see docs/limits.md. */
     uint64_t memory_limit;
     /* The turns that all of a run's loops may take together. Past it comes
-     * TENON_ERROR_UNSUPPORTED. 0 means ten million. UINT64_MAX lifts either limit. */
+     * TENON_ERROR_UNSUPPORTED. 0 means a million. UINT64_MAX lifts either limit. */
     uint64_t loop_limit;
 } tenon_session_options;
 

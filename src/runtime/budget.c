@@ -5,7 +5,7 @@
 
 enum {
     DEFAULT_GIB = 16,
-    DEFAULT_TURNS = 10 * 1000 * 1000,
+    DEFAULT_TURNS = 1000 * 1000,
     WEIGHT_FORMS = 32 // two-bit weights may be decoded to float32, for each of two providers
 };
 

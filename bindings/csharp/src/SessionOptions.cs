@@ -29,7 +29,7 @@ public sealed partial class SessionOptions : IDisposable
     /// <summary>The bytes that a run's tensors may take at once; 0 means 16 GiB.</summary>
     public ulong MemoryLimit { get; set; }
 
-    /// <summary>The turns that all of a run's loops may take; 0 means ten million.</summary>
+    /// <summary>The turns that all of a run's loops may take; 0 means a million.</summary>
     public ulong LoopLimit { get; set; }
 
     /// <summary>Times each kernel until <see cref="InferenceSession.EndProfiling"/>.</summary>

@@ -105,7 +105,9 @@ internal static class SessionTests
 
     public static void ATokenOrTerminateEndsAnEndlessLoop()
     {
-        using InferenceSession session = Open("endless");
+        using SessionOptions unlimited = Options();
+        unlimited.LoopLimit = ulong.MaxValue;
+        using var session = new InferenceSession("endless.onnx", unlimited);
         using OrtValue x = Input();
         using var options = new RunOptions();
         using var source = new CancellationTokenSource();
@@ -117,6 +119,18 @@ internal static class SessionTests
         That(cancelled.IsCanceled && !terminated.IsCompleted);
         options.Terminate = true;
         Throws<OnnxRuntimeException>(() => terminated.GetAwaiter().GetResult());
+    }
+
+    public static void TheLimitsStopARun()
+    {
+        using OrtValue x = Input();
+        using SessionOptions options = Options();
+        options.LoopLimit = 5;
+        using var brief = new InferenceSession("endless.onnx", options);
+        Throws<OnnxRuntimeException>(() => brief.Run(null, ["x"], [x], ["y"]), "limit of 5 turns");
+        options.MemoryLimit = 1;
+        using var small = new InferenceSession("endless.onnx", options);
+        Throws<OnnxRuntimeException>(() => small.Run(null, ["x"], [x], ["y"]), "memory limit");
     }
 
     public static void NamedValuesRunDenseTensors()

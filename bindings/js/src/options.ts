@@ -12,7 +12,7 @@ export interface SessionOptions extends InferenceSession.SessionOptions {
   strict?: boolean;
   /** The bytes that a run's tensors may take at once. The default is 16 GiB. */
   memoryLimit?: number;
-  /** The turns that all of a run's loops may take together. The default is ten million. */
+  /** The turns that all of a run's loops may take together. The default is a million. */
   loopLimit?: number;
 }
 

@@ -92,6 +92,16 @@ testEach("a run that is cancelled beforehand does not start", async (models, opt
   }
 });
 
+test("a session's limits stop a run", async (models) => {
+  for (const [limit, message] of [
+    [{ loopLimit: 5 }, "loop limit of 5 turns"],
+    [{ memoryLimit: 1 }, "memory limit of 1 "],
+  ]) {
+    const session = await open(models, "countdown", { ...WASM, ...limit });
+    await rejects(session.run({ x: floats(ENDLESS) }), message);
+  }
+});
+
 test("a signal stops an endless loop, and the runs that wait behind it", async (models) => {
   const session = await open(models, "countdown", WEBGPU);
   equal((await session.run({ x: floats(3.5) })).y.data, [0.5]);

@@ -38,7 +38,7 @@ class SessionOptions:
     memory_limit: int = 0
     """The bytes that a run's tensors may take at once. 0 means 16 GiB, and -1 no limit."""
     loop_limit: int = 0
-    """The turns that all of a run's loops may take. 0 means ten million, and -1 no limit."""
+    """The turns that all of a run's loops may take. 0 means a million, and -1 no limit."""
     free_dimensions: dict[str, int] = field(default_factory=dict)
     """Fixed sizes for the model's named dimensions."""
     enable_profiling: bool = False
