@@ -52,7 +52,7 @@ def test_a_background_failure_reaches_the_callback_and_the_callbacks_is_printed(
 def test_a_sessions_limit_stops_a_run(limit):
     options = tenon.SessionOptions(**{f"{limit}_limit": 5})
     model = endless_model().SerializeToString()
-    with pytest.raises(Exception, match=f"{limit} limit of 5 "):
+    with pytest.raises(Exception, match=f"past the {limit} limit"):
         tenon.InferenceSession(model, options, providers=["cpu"]).run(None, {"x": X})
 
 

@@ -95,7 +95,7 @@ testEach("a run that is cancelled beforehand does not start", async (models, opt
 test("a session's limits stop a run", async (models) => {
   for (const [limit, message] of [
     [{ loopLimit: 5 }, "loop limit of 5 turns"],
-    [{ memoryLimit: 1 }, "memory limit of 1 "],
+    [{ memoryLimit: 1 }, "past the memory limit"],
   ]) {
     const session = await open(models, "countdown", { ...WASM, ...limit });
     await rejects(session.run({ x: floats(ENDLESS) }), message);
