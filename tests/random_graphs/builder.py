@@ -26,8 +26,10 @@ MOST_ELEMENTS = 200_000
 LARGEST = 1e4  # far enough from float16's end that no order of the arithmetic overflows
 
 # The standard says what these make of NaN and infinity.
-TAKE_ANY_FLOAT = MOVES | names("""Abs Add Cast CastLike Ceil Div Equal Exp Floor Greater IsInf IsNaN
-    GreaterOrEqual Less LessOrEqual Log Max Min Mul Neg Reciprocal Round Sqrt Sub Tanh""")
+TAKE_ANY_FLOAT = MOVES | names("""Abs Acos Acosh Add Asin Asinh Atan Atanh Cast CastLike Ceil Cos
+    Cosh CumSum Div Equal Erf Exp Floor Greater GreaterOrEqual IsInf IsNaN LeakyRelu Less
+    LessOrEqual Log Max Mean Min Mul Neg Pow Reciprocal ReduceMean ReduceSum Relu Round Sigmoid
+    Sign Sin Sinh Softplus Sqrt Sub Sum Tan Tanh""")
 # Their recipes have seen to it that the operands' values are valid.
 KEEP_OPERANDS = names("""BitShift Cast CastLike Compress Div GridSample MaxUnpool Mod
     NonMaxSuppression NonZero OneHot Pow QuantizeLinear Resize RoiAlign Unique""")

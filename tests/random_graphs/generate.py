@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from random_graphs.builder import Builder
+from random_graphs.builder import F32, Builder, merge
 from random_graphs.oracle import Invalid
 from random_graphs.recipes import control, maps, moves, products, rare, rows, transformers, windows
 from random_graphs.twists import twist
@@ -17,7 +17,6 @@ MIXES = (
     (6, 4, 5, 1, 0, 0, 1, 2),
     (6, 4, 1, 3, 4, 1, 0, 1),
 )
-BLOCKS = (*products.BLOCKS, *windows.BLOCKS, *transformers.BLOCKS)
 BLOCK_SHARE = 0.3
 
 
@@ -27,6 +26,25 @@ def grow(g, count):
         if len(g.nodes) < goal:
             with suppress(Invalid):
                 g.choice(g.choices(FAMILIES, mix)[0].RECIPES)(g)
+
+
+def like_layers(g):
+    """A few random nodes again and again with other weights, so that they may share a plan."""
+    g.runs = max(g.runs, 2)
+    rows_in_runs = merge(g.sample(range(1, 9), g.runs))
+    x, shared = (g.input([rows_in_runs, 6], F32, "plain") for _ in range(2))
+    turns, structure = g.randint(3, 5), g.getstate()
+    for _ in range(turns):
+        g.setstate(structure)
+        g.values = [shared, g.op("MatMul", x, g.leaf([6, 6], F32, "plain", 0.4, 1))]
+        grow(g, g.randint(1, 3))
+        latest = g.values[-1]
+        g.outputs.append(latest)
+        fitting = [y for y in g.values if (y.dims, y.dtype, y.finite_share) == (x.dims, F32, 1)]
+        x = g.op("Tanh", g.op("Add", x, fitting[-1]))
+
+
+BLOCKS = (*products.BLOCKS, *windows.BLOCKS, *transformers.BLOCKS, like_layers, like_layers)
 
 
 def generate(seed):

@@ -11,11 +11,13 @@ import numpy as np
 import library
 import support
 from random_graphs import oracle
-from random_graphs.rounding import EXACT, Noise, is_float, widened
+from random_graphs.rounding import EXACT, Noise, is_float, names, widened
 
 MARGIN = 3  # times the furthest that the noise moved an element
 PAIRS = (0, 1, 4, 16)  # of noisy evaluations: more are made only while something differs
 SLIGHT_UNITS = 2  # of the last place: less than any noise gives, so it need not be evaluated
+# ONNX Runtime folds their mean into a bias, which cancels where the variance is small.
+CANCELLING = names("BatchNormalization GroupNormalization InstanceNormalization")
 
 
 @dataclass(frozen=True)
@@ -139,20 +141,27 @@ class Judge:
             if Expected(alone).difference(self.outputs(alone, target)):
                 yield node
 
+    def settles(self, case, actual, nodes):
+        """Whether the outputs are right once the reference computes these nodes."""
+        try:
+            return bool(nodes) and not Expected(case, nodes).difference(actual)
+        except oracle.Invalid:
+            return False
+
     def fault(self, expected, target):
         """What Tenon gets wrong, in words, or None."""
+        case = expected.case
         try:
-            actual = self.outputs(expected.case, target)
-            found = expected.difference(actual)
-            disputed = list(self.disputed(expected, target)) if found else []
+            actual = self.outputs(case, target)
+            if not (found := expected.difference(actual)):
+                return None
+            disputed = list(self.disputed(expected, target))
         except library.Error as error:
             return f"refused: {error}"
-        if not disputed:
-            return found
-        try:
-            if Expected(expected.case, disputed).difference(actual):
-                return found
-        except oracle.Invalid:
-            return f"{found} (the reference cannot run it)"
-        self.notes.update(f"the reference sides with Tenon on {n.proto.op_type}" for n in disputed)
-        return None
+        cancelling = [node for node in case.nodes if node.proto.op_type in CANCELLING]
+        for nodes in (disputed, cancelling and disputed + cancelling):
+            if self.settles(case, actual, nodes):
+                kinds = {node.proto.op_type for node in nodes}
+                self.notes.update(f"the reference sides with Tenon on {kind}" for kind in kinds)
+                return None
+        return found

@@ -60,6 +60,7 @@ class Noise:
 
     def __init__(self, seed, sign):
         self.random, self.sign = np.random.default_rng(seed), sign
+        self.cancels = seed % 4 == 3  # what may as well be zero then is
 
     def shake(self, array, units, beside=0.0):
         if not is_float(array.dtype):
@@ -72,7 +73,10 @@ class Noise:
         wide = widened(array)
         draw = self.random.random(array.shape, np.float32) - 0.5
         factor = (draw + np.copysign(0.5, draw)) * (1.5 * self.sign)  # from 0.75 to 1.5 in size
-        moved = wide + factor * ((np.abs(wide) + beside) * relative + least)
+        step = factor * ((np.abs(wide) + beside) * relative + least)
+        moved = (
+            np.where(np.abs(wide) < np.abs(step), 0, wide + step) if self.cancels else wide + step
+        )
         return np.where(np.abs(wide) < MASKING, moved, wide).astype(array.dtype, copy=False)
 
     def operand(self, op_type, array):

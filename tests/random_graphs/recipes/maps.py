@@ -45,7 +45,7 @@ def signed(g):
 
 
 def activation(g, x=None):
-    x = x or g.real()
+    x = x or g.pick(types=REALS)
     op_type = g.choice(list(ACTIVATIONS))
     require(x.dtype in (F32, F16) or not op_type.startswith("ms."))
     return g.op(op_type, x, **{k: g.maybe(g.choice(v)) for k, v in ACTIVATIONS[op_type].items()})

@@ -252,7 +252,8 @@ def select(g):
         g.op("Compress", x, g.leaf([x.dims[axis]], BOOL), axis=g.maybe(axis, 0.8))
     else:
         require(not x.is_empty)
-        g.op("Unique", x, sorted=g.flag(), results=g.randint(1, 4))
+        is_sorted = g.flag() if x.dtype in (F32, I64) else 1  # the reference gets 0 wrong
+        g.op("Unique", x, sorted=is_sorted, results=g.randint(1, 4))
 
 
 RECIPES = (

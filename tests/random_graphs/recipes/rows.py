@@ -1,6 +1,6 @@
 """Reductions, softmax, norms, scans and sorts."""
 
-from random_graphs.builder import F16, F32, I32, I64, is_fixed, least, require
+from random_graphs.builder import F16, F32, F64, I32, I64, is_fixed, least, require
 from random_graphs.case import type_code
 from random_graphs.rounding import is_float
 
@@ -35,7 +35,7 @@ def arg_reduce(g):
 
 
 def softmax(g):
-    x = g.real()
+    x = g.real(lambda x: g.opset >= 13 or x.dtype != F64)  # the reference knows only the new rows
     g.op(g.one_of("Softmax", "Softmax", "LogSoftmax", "Hardmax"), x, axis=g.maybe(g.axis(x), 0.8))
 
 

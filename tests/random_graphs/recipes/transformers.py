@@ -5,7 +5,7 @@ import itertools
 import ml_dtypes
 import numpy as np
 
-from random_graphs.builder import BOOL, F16, F32, I32, I64, at_run, merge, most
+from random_graphs.builder import BOOL, F16, F32, I32, I64, at_run, is_fixed, merge, most, require
 from random_graphs.recipes import maps, products, rows
 
 HEAD_SIZES = (4, 8, 8, 16, 16, 20, 32, 64, 6, 80)
@@ -56,7 +56,7 @@ def spelt_attention(g, q, k, v):
         scores = g.op("Mul", scores, g.constant(factor, q.dtype))
     elif place == "divided":
         scores = g.op("Div", scores, g.constant(1 / factor, q.dtype))
-    may_hide_all = g.chance(0.3)
+    may_hide_all = g.chance(0.3) and q.dtype == F32  # in float16, a mask rounds the scores away
     for _ in range(g.one_of(0, 1, 1, 1, 2, 3)):
         scores = masked(g, scores, may_hide_all)
     shares = g.op("Softmax", scores, axis=-1, is_masked=True)
@@ -66,7 +66,8 @@ def spelt_attention(g, q, k, v):
 
 
 def attention_on_any(g):
-    q = g.real(lambda x: x.rank >= 2 and 0 < x.count < 5000 and isinstance(x.dims[-1], int))
+    q = g.real(lambda x: x.rank >= 2 and x.count < 5000 and is_fixed(x.dims[-1]))
+    require(not q.is_empty)
     batch, keys = g.narrowed(q.dims[:-2]), g.size(KEYS[:7])
     k, v = (g.operand([*batch, keys, n], q.dtype) for n in (q.dims[-1], g.choice(HEAD_SIZES)))
     spelt_attention(g, q, k, v)
@@ -88,6 +89,56 @@ def lone_attention(g):
         is_causal = g.maybe(1, 0.4 * (options["softcap"] is None))
         y = g.op("Attention", q, k, v, seen, is_causal=is_causal, **options)
     maps.finish(g, y)
+
+
+def attention_with_options(g):
+    """The operators that take joined heads, with their masks, biases and pasts."""
+    dtype, head, heads = g.one_of(F32, F32, F16), g.choice(HEAD_SIZES), g.randint(1, 3)
+    batch, queries, keys = g.size((1, 2, 3)), g.size(QUERIES[:9]), g.size(KEYS[:7])
+    q, k, v = (g.input([batch, n, heads * head], dtype, "plain") for n in (queries, keys, keys))
+    before = g.one_of(0, 0, 1, 6)
+    pasts = [g.input([batch, heads, before, head], dtype, "plain") for _ in range(2 * (before > 0))]
+    total = merge(before + at_run([keys], run)[0] for run in range(g.runs))
+    bias = g.maybe(g.leaf([g.one_of(1, batch), g.one_of(1, heads), queries, total], dtype))
+    options = {"scale": g.maybe(0.3), "results": 3 if pasts else 1}
+    if g.opset >= 23:
+        options.update(q_num_heads=heads, kv_num_heads=heads, is_causal=g.flag())
+        g.op("Attention", q, k, v, bias, *pasts, **options)
+        return
+    seen = g.per_run(lambda run: g.data.random(at_run([batch, total], run)) < 0.7, I32)
+    biases = g.maybe(g.weight([3 * heads * head], dtype), 0.5 * (not pasts))
+    operands = (q, k, v, biases, g.maybe(seen), bias, *pasts)
+    g.op("ms.MultiHeadAttention", *operands, num_heads=heads, **options)
+
+
+def ragged_cache(g):
+    """A step of sequences of several lengths, in a cache that has room to spare."""
+    dtype, head, groups = g.one_of(F32, F32, F16), g.one_of(16, 32), g.randint(1, 2)
+    batch, heads, room = g.randint(1, 3), groups * g.randint(1, 3), g.one_of(4, 17, 70)
+    q, k, v = (g.input([batch, 1, n * head], dtype, "plain") for n in (heads, groups, groups))
+    lasts = [g.data.integers(1, room, batch).astype(I32) for _ in range(g.runs)]
+
+    def filled_to(last):
+        cache = g.elements([batch, groups, room, head], dtype, "plain")
+        return (cache * (np.arange(room)[:, None] < last[:, None, None, None])).astype(dtype)
+
+    pasts = [g.given(map(filled_to, lasts)) for _ in range(2)]
+    lengths = g.given(lasts), g.given(last.max() + 1 for last in lasts)
+    tables = [g.weight([room, head // 2], dtype) for _ in range(2 * g.chance(0.5))]
+    options = {"num_heads": heads, "kv_num_heads": groups, "do_rotary": int(bool(tables))}
+    options["local_window_size"] = g.maybe(3, 0.3)
+    g.op("ms.GroupQueryAttention", q, k, v, *pasts, *lengths, *tables, results=3, **options)
+
+
+def rotation(g):
+    x = g.real(lambda x: x.dtype in (F32, F16) and not x.is_empty, rank=4)
+    batch, _, length, head = x.dims
+    require(is_fixed(head) and head % 2 == 0)
+    turned = 2 * g.randint(1, head // 2)
+    tables = [g.weight([9, turned // 2], x.dtype) for _ in range(2)]
+    positions = g.indices([batch, length], 9, may_be_negative=False)
+    options = {"interleaved": g.flag(), "rotary_embedding_dim": turned}
+    g.op("RotaryEmbedding", x, *tables, positions, **options)
 
 
 def repeated(g, x, times):
@@ -223,5 +274,5 @@ def decoder(g):
         x = model.layer(x)
 
 
-RECIPES = (attention_on_any,)
-BLOCKS = (lone_attention, lone_attention, encoder, encoder, decoder, decoder, decoder)
+RECIPES = (*[attention_on_any] * 3, rotation)
+BLOCKS = (*[lone_attention, encoder] * 2, *[decoder] * 3, attention_with_options, ragged_cache)

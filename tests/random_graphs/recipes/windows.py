@@ -95,6 +95,19 @@ def resize(g, x=None):
     return g.op("Resize", x, nothing, g.constant([1, 1, *scales], F32), **options)
 
 
+def resize_some_axes(g):
+    x = g.real(lambda x: x.dtype == F32 and x.rank > 0 and not x.is_empty and x.count < 300)
+    axes = sorted(g.sample(range(x.rank), g.randint(1, min(2, x.rank))))
+    require(max(map(most, x.dims)) < 70)
+    placing = g.one_of("half_pixel", "half_pixel_symmetric" if g.opset >= 19 else "asymmetric")
+    options = {"mode": g.one_of("nearest", "linear"), "coordinate_transformation_mode": placing}
+    if g.chance(0.5):
+        options["sizes"] = [g.randint(1, 9) for _ in axes]
+    else:
+        options["scales"] = g.constant([g.one_of(1.25, 2, 2.5) for _ in axes], F32)
+    g.op("Resize", x, axes=axes, **options)
+
+
 def grid_sample(g):
     x = image(g, (4,))
     require(x.dtype == F32 and max(map(most, x.dims[2:])) < 20)
@@ -167,5 +180,14 @@ def dequantised_conv(g):
         x = maps.quantise(g, maps.finish(g, y))
 
 
-RECIPES = (*[conv] * 4, *[pool] * 3, conv_transpose, conv_transpose, resize, resize, grid_sample)
+RECIPES = (
+    *[conv] * 4,
+    *[pool] * 3,
+    conv_transpose,
+    conv_transpose,
+    resize,
+    resize,
+    resize_some_axes,
+    grid_sample,
+)
 BLOCKS = (conv_net, conv_net, conv_net, byte_conv, dequantised_conv)
