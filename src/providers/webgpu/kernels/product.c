@@ -42,6 +42,11 @@ static void add_right(Shader *shader, const Kernel *kernel, const Product *produ
     shader_constant(shader, "RIGHT_LANES", product->right_walk.lanes);
 }
 
+// Two quads at a time, so that their loads overlap.
+static int finished_rows(const Tile *tile) {
+    return tile->thread_columns == QUAD && tile->thread_rows % 2 == 0 ? 2 : 1;
+}
+
 static Shader *launch_tiles(Job *job, const Product *product, const Tiling *tiling) {
     const Kernel *kernel = job->kernel;
     const Tile *tile = tiling->tile;
@@ -56,12 +61,15 @@ static Shader *launch_tiles(Job *job, const Product *product, const Tiling *tili
     shader_constant(shader, "DEPTH", tile->depth);
     shader_constant(shader, "OWN_ROWS", tile->thread_rows);
     shader_constant(shader, "OWN_QUADS", tile->thread_columns / QUAD);
+    shader_constant(shader, "FINISHED_ROWS", finished_rows(tile));
     shader_constant(shader, "SLICES", tile->slices);
     shader_constant(shader, "PITCH", tiling->pitch);
 
     shader_constant(shader, "SHARED_QUADS", tiling->shared_quads);
     shader_constant(shader, "IS_SPLIT", tiling->parts > 1);
     shader_constant(shader, "LANES", tiling->parts > 1 ? QUAD : product->result_walk.lanes);
+    shader_uniform(shader, "own_rows",
+                   tile->thread_rows); // which keeps its loop from being unrolled
     shader_uniform(shader, "rows", sizes->rows);
     shader_uniform(shader, "columns", round_up(sizes->columns, tiling->parts > 1 ? QUAD : 1));
     shader_uniform(shader, "right_columns", round_up(sizes->columns, product->right_walk.lanes));

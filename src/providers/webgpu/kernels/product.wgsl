@@ -292,20 +292,33 @@ fn run(group: u32, thread: u32) {
     }
 
     #if SLICES == 1
-    #for half (OWN_ROWS + 3) / 4
-    #for i OWN_ROWS
-    #for j OWN_QUADS * (i / 4 == half)
-    let value${i}_${j} = finish(layer, first_row + down + ${i} * THREADS_DOWN,
-        first_column + (across + ${j} * THREADS_ACROSS) * 4, sum${i}_${j});
+    // A few rows are finished at a time, and the others' sums then move up. Unrolled, the epilogue
+    // would be most of the kernel, and of the time and the memory that compiling it takes.
+    #if FINISHED_ROWS < OWN_ROWS
+    for (var done = 0u; done < u.own_rows; done += FINISHED_ROWS) {
+    #else
+    {
+        const done = 0u;
     #end
-    #end
-    #for i OWN_ROWS
-    #for j OWN_QUADS * (i / 4 == half)
-    put(layer, first_row + down + ${i} * THREADS_DOWN,
-        first_column + (across + ${j} * THREADS_ACROSS) * 4, value${i}_${j});
-    #end
-    #end
-    #end
+        let row = first_row + down + done * THREADS_DOWN;
+        #for i FINISHED_ROWS
+        #for j OWN_QUADS
+        let value${i}_${j} = finish(layer, row + ${i} * THREADS_DOWN,
+            first_column + (across + ${j} * THREADS_ACROSS) * 4, sum${i}_${j});
+        #end
+        #end
+        #for i FINISHED_ROWS
+        #for j OWN_QUADS
+        put(layer, row + ${i} * THREADS_DOWN, first_column + (across + ${j} * THREADS_ACROSS) * 4,
+            value${i}_${j});
+        #end
+        #end
+        #for i OWN_ROWS - FINISHED_ROWS
+        #for j OWN_QUADS
+        sum${i}_${j} = sum${i + FINISHED_ROWS}_${j};
+        #end
+        #end
+    }
     #else
     // The slices' sums meet in workgroup memory, and all threads share out the results.
     const RESULTS = ROWS * COLUMN_QUADS;
