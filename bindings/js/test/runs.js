@@ -97,8 +97,9 @@ test("a session's limits stop a run", async (models) => {
     [{ loopLimit: 5 }, "loop limit of 5 turns"],
     [{ memoryLimit: 1 }, "past the memory limit"],
   ]) {
-    const session = await open(models, "countdown", { ...WASM, ...limit });
-    await rejects(session.run({ x: floats(ENDLESS) }), message);
+    const opening = open(models, "countdown", { ...WASM, ...limit });
+    const running = opening.then((session) => session.run({ x: floats(ENDLESS) }));
+    await rejects(running, message);
   }
 });
 
