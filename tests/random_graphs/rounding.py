@@ -27,9 +27,9 @@ EXACT = MOVES | CHOICES
 ROUNDED = names("""Add Cast CastLike DequantizeLinear Div GatherBlockQuantized LeakyRelu Mul PRelu
     Reciprocal Sqrt Sub""")
 # These are approximated, or pass through a sum with 1, so there is an error beside 1 too.
-CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu Celu Cos Cosh Elu Erf Exp FastGelu Gelu
-    HardSigmoid HardSwish Log LogSoftmax Mish Pow QuickGelu ReduceLogSum ReduceLogSumExp Selu
-    Sigmoid Sin Sinh Softplus Softsign Swish Tan Tanh""")
+CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu Celu Cos Cosh Elu Erf Exp FastGelu GRU
+    Gelu HardSigmoid HardSwish LSTM Log LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum
+    ReduceLogSumExp Selu Sigmoid Sin Sinh Softplus Softsign Swish Tan Tanh""")
 # ONNX defines these with constants of float32, even for float64.
 SINGLE = names("Gelu HardSwish")
 # All others add terms up in any order, so there is an error beside a typical result too.

@@ -105,7 +105,10 @@ def attention_with_options(g):
         options.update(q_num_heads=heads, kv_num_heads=heads, is_causal=g.flag())
         g.op("Attention", q, k, v, bias, *pasts, **options)
         return
-    seen = g.per_run(lambda run: g.data.random(at_run([batch, total], run)) < 0.7, I32)
+    padding = [g.data.random(at_run([batch, total], run)) < 0.7 for run in range(g.runs)]
+    for kept in padding:
+        kept[:, 0] |= dtype == F16  # or the mask rounds all the scores away
+    seen = g.per_run(padding.__getitem__, I32)
     biases = g.maybe(g.weight([3 * heads * head], dtype), 0.5 * (not pasts))
     operands = (q, k, v, biases, g.maybe(seen), bias, *pasts)
     g.op("ms.MultiHeadAttention", *operands, num_heads=heads, **options)
