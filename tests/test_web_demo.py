@@ -59,7 +59,7 @@ def test_page_shows_the_times_and_a_row_for_each_kernel(seen, step, provider):
     kernels = seen[step]["kernels"]
     assert len(seen[step]["times"]) == 2
     assert all(map(TIME.fullmatch, seen[step]["times"] + [row[3] for row in kernels]))
-    assert sum(row[0].startswith("conv") for row in kernels) == 6
+    assert sum(row[0].startswith(("conv", "winograd")) for row in kernels) == 6
     assert {row[2] for row in kernels} == {provider}
     assert sum(int(row[4].rstrip("%")) for row in kernels) == pytest.approx(100, abs=len(kernels))
 
