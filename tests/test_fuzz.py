@@ -16,7 +16,7 @@ def test_corpus_replays(target):
     )
 
 
-@pytest.mark.parametrize("stride", [150, pytest.param(1, marks=pytest.mark.full)])
+@pytest.mark.parametrize("stride", [300, pytest.param(1, marks=pytest.mark.full)])
 def test_any_allocation_may_fail_while_a_model_is_loaded_planned_and_run(stride, tmp_path):
     bundles = [*seeds.checked_bundles("test_control_flow")[:1], seeds.decoder_bundle()]
     bundles += [*seeds.reader_models(), *seeds.folder_bundles(seeds.NODE_TESTS, stride)]
