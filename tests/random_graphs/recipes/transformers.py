@@ -107,7 +107,7 @@ def attention_with_options(g):
         return
     padding = [g.data.random(at_run([batch, total], run)) < 0.7 for run in range(g.runs)]
     for kept in padding:
-        kept[:, 0] |= dtype == F16  # or the mask rounds all the scores away
+        kept[:, 0] = True  # or every score is rounded beside the mask's -10,000
     seen = g.per_run(padding.__getitem__, I32)
     biases = g.maybe(g.weight([3 * heads * head], dtype), 0.5 * (not pasts))
     operands = (q, k, v, biases, g.maybe(seen), bias, *pasts)
