@@ -57,7 +57,7 @@ static inline tenon_tensor *read_tensor(const char *folder, const char *name) {
     require(size >= 0 && fseek(file, 0, SEEK_SET) == 0, "a tensor's file cannot be read");
     void *bytes = allocate((size_t)size, 1);
     tenon_tensor *tensor = NULL;
-    check(tenon_tensor_parse(bytes, fread(bytes, 1, (size_t)size, file), &tensor));
+    check(tenon_value_parse(bytes, fread(bytes, 1, (size_t)size, file), NULL, &tensor));
     free(bytes);
     fclose(file);
     return tensor;

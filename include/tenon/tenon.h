@@ -206,9 +206,6 @@ TENON_API tenon_status tenon_tensor_wrap(tenon_type type, const int64_t *shape, 
 TENON_API tenon_status tenon_tensor_set_release(tenon_tensor *tensor, void (*release)(void *user),
                                                 void *user);
 
-/* A host tensor holding a copy of a serialised ONNX TensorProto, as found in `.pb` files. */
-TENON_API tenon_status tenon_tensor_parse(const void *bytes, size_t size, tenon_tensor **tensor);
-
 TENON_API void tenon_tensor_retain(tenon_tensor *tensor);
 TENON_API void tenon_tensor_release(tenon_tensor *tensor);
 
@@ -339,7 +336,8 @@ typedef struct tenon_value_info {
     bool is_optional;
 } tenon_value_info;
 
-/* Like tenon_tensor_parse, for the TensorProto, SequenceProto or OptionalProto that is declared. */
+/* A copy, on the host, of a serialised ONNX value, as found in `.pb` files. It is a TensorProto,
+ * unless `declared` is given and says that it is a SequenceProto or an OptionalProto. */
 TENON_API tenon_status tenon_value_parse(const void *bytes, size_t size,
                                          const tenon_value_info *declared, tenon_tensor **value);
 

@@ -99,8 +99,3 @@ tenon_status tenon_value_parse(const void *bytes, size_t size, const tenon_value
     arena_free(&arena);
     return status;
 }
-
-tenon_status tenon_tensor_parse(const void *bytes, size_t size, tenon_tensor **tensor) {
-    REQUIRE(tensor && (bytes || !size));
-    return tenon_value_parse(bytes, size, NULL, tensor);
-}

@@ -184,7 +184,12 @@ unsafe extern "C" {
         release: unsafe extern "C" fn(*mut c_void),
         user: *mut c_void,
     ) -> Status;
-    pub fn tenon_tensor_parse(bytes: *const u8, size: usize, tensor: &mut *mut Tensor) -> Status;
+    pub fn tenon_value_parse(
+        bytes: *const u8,
+        size: usize,
+        declared: Option<&ValueInfo>,
+        value: &mut *mut Tensor,
+    ) -> Status;
     pub fn tenon_tensor_retain(tensor: *mut Tensor);
     pub fn tenon_tensor_release(tensor: *mut Tensor);
     pub fn tenon_tensor_kind(tensor: *const Tensor) -> c_int;

@@ -83,7 +83,7 @@ impl Tensor {
     /// A host tensor from a serialised ONNX `TensorProto`, as found in `.pb` files.
     pub fn from_proto(bytes: &[u8]) -> Result<Self> {
         // SAFETY: the call copies the bytes.
-        create(|made| unsafe { ffi::tenon_tensor_parse(bytes.as_ptr(), bytes.len(), made) })
+        create(|made| unsafe { ffi::tenon_value_parse(bytes.as_ptr(), bytes.len(), None, made) })
             .map(Self)
     }
 
