@@ -85,6 +85,27 @@ def test_a_bias_and_a_spelled_out_gelu_join_the_matmul(tmp_path, provider):
     assert checked_kernels(tmp_path, model, {"x": random_floats(5, WIDTH)}, provider) == 1
 
 
+@pytest.mark.parametrize("averaged", ["wide", "x"])
+def test_a_spelled_out_norm_sees_its_input_as_a_cast_rounds_it(provider, averaged):
+    model = f"""g (float[3, {WIDTH}] x) => (float[3, {WIDTH}] y) <float epsilon = {{0.00001}}> {{
+        narrow = Cast<to = 10>(x)
+        wide = Cast<to = 1>(narrow)
+        mean = ReduceMean({averaged}, last)
+        z = Sub(wide, mean)
+        square = Mul(z, z)
+        variance = ReduceMean(square, last)
+        safe = Add(variance, epsilon)
+        deviation = Sqrt(safe)
+        y = Div(z, deviation)
+    }}"""
+    x = 100 + random_floats(3, WIDTH) / 4
+    wide = x.astype(np.float16).astype(np.float64)
+    z = wide - (x.astype(np.float64) if averaged == "x" else wide).mean(-1, keepdims=True)
+    y = z / np.sqrt((z * z).mean(-1, keepdims=True) + 1e-5)
+    model = parse_model(model, {"last": np.int64([-1])})
+    check_model(model, {"x": x}, provider, [y.astype(np.float32)], ["--atol", "0.001"])
+
+
 ATTENTION = """
     keys = Transpose<perm = [0, 1, 3, 2]>(k)
     scores = MatMul(q, keys)

@@ -47,6 +47,14 @@ static Value strip_casts(Match *match, Value value) {
     return value;
 }
 
+// The norm must see its input as the model rounds it. Only its own steps may be more precise.
+static Value strip_widenings(Match *match, Value value) {
+    while (is_float_cast(value) && value->type == TENON_FLOAT32) {
+        value = operand_of(keep(&match->pieces, value), 0);
+    }
+    return value;
+}
+
 // Whether `root` is sqrt(mean(x * x) + epsilon).
 static bool is_root_mean_square(Match *match, Value root, Value x) {
     Value variance = NULL;
@@ -76,7 +84,7 @@ static Value scaled(Match *match, Value node) {
             root = operand_of(inverse, 1);
         }
         if (is_root_mean_square(match, root, x)) {
-            return x;
+            return operand_of(node, side);
         }
     }
     return NULL;
@@ -88,15 +96,17 @@ static void match_norm(Value node) {
     if (!x) {
         return;
     }
+    Match centred = match;
+    Value difference = strip_casts(&centred, x);
     bool is_centred = false;
-    if (is_map(x, MAP_SUB)) {
-        Match centred = match;
-        Value raw = strip_casts(&centred, operand_of(keep(&centred.pieces, x), 0));
-        Value source = averaged(&centred, operand_of(x, 1));
-        is_centred = source && strip_casts(&centred, source) == raw;
+    if (is_map(difference, MAP_SUB)) {
+        Value raw = strip_widenings(&centred, operand_of(keep(&centred.pieces, difference), 0));
+        Value source = averaged(&centred, operand_of(difference, 1));
+        is_centred = source && strip_widenings(&centred, source) == raw;
         match = is_centred ? centred : match;
         x = is_centred ? raw : x;
     }
+    x = strip_widenings(&match, x);
     node->graph->origin = node->origin;
     x = type_bits(x->type) < type_bits(node->type) ? cast(x, node->type) : x;
     Value normalised = normalise(x, match.axes, (float)match.epsilon, is_centred);
