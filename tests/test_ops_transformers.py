@@ -97,6 +97,9 @@ def test_multi_head_attention():
     yield microsoft(name, q, *sequences(7, HIDDEN, 24), floats(2 * HIDDEN + 24), num_heads=HEADS)
     yield microsoft(name, q, *cache(7), num_heads=HEADS, scale=0.3)
     yield microsoft(name, q, *cache(7), bias, num_heads=HEADS)
+    halves = [x.astype(np.float16) for x in (q, k, v)]
+    none_left = i32([0, 0, 0], [1, 0, 1])
+    yield microsoft(name, *halves, None, none_left, num_heads=HEADS, oracle=widened(np.float16))
     apart = same_as(microsoft(name, q, k, v, num_heads=HEADS))
     heads = [x.reshape(BATCH, 3, HEADS, SIZE) for x in (q, k, v)]
     yield microsoft(name, np.stack(heads, 3), num_heads=HEADS, oracle=apart)

@@ -22,13 +22,19 @@ Value after_past(Value past, Value x) {
     return concat((Value[]){past, x}, 2, 2);
 }
 
+// A penalty such as -10,000 would round narrow scores away, so the two meet in float32.
+static Value as_bias(const Heads *heads, Value x) {
+    return cast(x, type_class(heads->q->type) == CLASS_F32 ? TENON_FLOAT32 : heads->q->type);
+}
+
 void add_bias(Heads *heads, Value bias) {
-    bias = cast(bias, heads->q->type);
+    bias = as_bias(heads, bias);
     heads->bias = heads->bias != NULL ? add(heads->bias, bias) : bias;
 }
 
 void keep_keys(Heads *heads, Value is_kept, double penalty) {
-    add_bias(heads, where(is_kept, scalar_like(heads->q, 0), scalar_like(heads->q, penalty)));
+    Value zero = as_bias(heads, scalar_like(heads->q, 0));
+    add_bias(heads, where(is_kept, zero, scalar_like(zero, penalty)));
 }
 
 Value key_numbers(const Heads *heads) {
@@ -104,14 +110,13 @@ Attended attend(Op *op, const Heads *heads) {
                              scale != 0 ? scale : 1 / sqrt((double)dim(q, 3)));
     Value biased = heads->caps_after_bias ? scores : soft_cap(op, scores);
     if (heads->bias != NULL) {
-        biased =
-            add(biased, grouped(expand(cast(heads->bias, scores->type), shape), groups, members));
+        biased = add(as_bias(heads, biased), grouped(expand(heads->bias, shape), groups, members));
     }
     Value logits = heads->caps_after_bias ? soft_cap(op, biased) : biased;
     Value weights = softmax(logits, axis_bit(members == 1 ? 3 : 4), false);
     if (heads->sinks != NULL) {
         shape.dims[3] = 1;
-        Value sinks = expand(along(cast(heads->sinks, scores->type), 1, 4), shape);
+        Value sinks = expand(along(cast(heads->sinks, logits->type), 1, 4), shape);
         weights = softmax_with_sinks(logits, grouped(sinks, groups, members));
     }
     if (heads->may_hide_all) {
