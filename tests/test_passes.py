@@ -135,6 +135,28 @@ def test_attention_with_a_guard_against_nan_is_one_kernel(tmp_path, provider):
     assert checked_kernels(tmp_path, model, inputs, provider) == 1
 
 
+@pytest.mark.parametrize("hidden", [-np.inf, -3e38])
+@pytest.mark.parametrize("queries", [1, 7])
+def test_a_key_that_where_hides_may_hold_anything(tmp_path, provider, queries, hidden):
+    model = parse_model(
+        """g (float[2, T, 8] q, float[2, 9, 8] k, float[2, 9, 8] v, bool[9] seen)
+            => (float[2, T, 8] mixed) {
+        keys = Transpose<perm = [0, 2, 1]>(k)
+        scores = MatMul(q, keys)
+        masked = Where(seen, scores, hidden)
+        scaled = Mul(masked, scale)
+        shares = Softmax(scaled)
+        mixed = MatMul(shares, v)
+    }""",
+        {"scale": np.float32(0.35), "hidden": np.float32(hidden)},
+    )
+    k = random_floats(2, 9, 8, seed=1)
+    k[:, 0], k[:, 4, 5], k[:, 8, 0] = np.nan, np.inf, -np.inf
+    inputs = {"q": random_floats(2, queries, 8), "k": k, "v": random_floats(2, 9, 8)}
+    inputs["seen"] = np.arange(9) % 4 != 0
+    assert checked_kernels(tmp_path, model, inputs, provider) <= 2  # the mask may have its own
+
+
 def test_the_three_projections_of_attention_are_one_matmul(tmp_path, provider):
     projections = "".join(
         f"""{n}_product = MatMul(x, {n}_weights)

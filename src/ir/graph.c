@@ -108,6 +108,7 @@ static void hash_attributes(Hash *hash, Primitive primitive, const Attributes *a
     case PRIM_ATTENTION:
         hash_float(hash, attributes->attention.scale);
         hash_word(hash, attributes->attention.nan_is_zero);
+        hash_word(hash, attributes->attention.bias_hides);
         break;
     default:
         hash_word(hash, attributes->rows.axes);

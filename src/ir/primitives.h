@@ -170,9 +170,11 @@ typedef struct Window {
 // softmax(scale * q k^T + bias) v, for q [batch..., m, d], k [batch..., n, d], v [batch..., n, e]
 // and bias [batch..., m, n], with equal batch shapes. d and e are multiples of 4, at most MAX_HEAD.
 enum { MAX_HEAD = 256 };
+#define HIDING_BIAS (-1e30F)
 typedef struct Attention {
     float scale;
     bool nan_is_zero; // a row whose softmax is NaN, as when all of it is masked, gives zeros
+    bool bias_hides;  // a bias of HIDING_BIAS or less stands alone, even beside a product of NaN
 } Attention;
 
 // A recurrent layer in float32, as ONNX's RNN, GRU and LSTM define it, with h hidden units.

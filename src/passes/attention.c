@@ -6,14 +6,13 @@
 
 enum { MAX_DEPTH = 8, HEAD_STEP = 4 };
 
-// Adding this to any float32 score that matters gives just this, so it can stand for a Where.
-static const double ABSORBING = -1e30;
-
 typedef struct Match {
     Value product; // q k^T
     double scale;
     Value bias; // float32, in whichever shape it was added; or NULL
     bool nan_is_zero;
+    bool bias_hides;
+    double hiding; // then the largest of the biases that stand for a Where
     Pieces pieces;
 } Match;
 
@@ -54,13 +53,15 @@ static bool match_scores(Match *match, Value node, int depth);
 static bool match_masking(Match *match, Value node, int depth) {
     for (int side = 1; side <= 2; side++) {
         double masked = 0;
-        if (is_number(operand_of(node, 3 - side), &masked) && masked <= ABSORBING &&
+        if (is_number(operand_of(node, 3 - side), &masked) && masked <= HIDING_BIAS &&
             match_scores(match, operand_of(node, side), depth)) {
             // It replaces the bias so far, since the sum of two masks is not the same as one.
             Value terms[] = {match->bias ? reshape(match->bias, node->shape)
                                          : scalar(node->graph, TENON_FLOAT32, 0),
                              scalar(node->graph, TENON_FLOAT32, masked)};
             match->bias = where(operand_of(node, 0), terms[side - 1], terms[2 - side]);
+            match->hiding = match->bias_hides ? fmax(match->hiding, masked) : masked;
+            match->bias_hides = true;
             return true;
         }
     }
@@ -85,6 +86,7 @@ static bool match_scores(Match *match, Value node, int depth) {
         match->scale *= is_match ? factor : 1;
         if (is_match && match->bias) {
             match->bias = mul(match->bias, scalar_like(match->bias, factor));
+            match->hiding *= factor;
         }
     } else if (is_map(node, MAP_WHERE)) {
         is_match = match_masking(match, node, depth + 1);
@@ -158,7 +160,7 @@ static void match_one(Value node) {
     Value k = unscaled(&match, operand_of(match.product, 1), 0);
     Value bias =
         match.bias ? match.bias : filled(node->graph, TENON_FLOAT32, match.product->shape, 0);
-    if (!isnormal((float)match.scale)) {
+    if (!isnormal((float)match.scale) || (match.bias_hides && match.hiding > HIDING_BIAS)) {
         return;
     }
     // Splitting batch axes is free and merging them may not be, so take the finest grouping.
@@ -167,7 +169,7 @@ static void match_one(Value node) {
     Value fused = attention(in_batch_of(q, finest),
                             in_batch_of(move_axis(k, rank_of(k) - 1, rank_of(k) - 2), finest),
                             in_batch_of(v, finest), in_batch_of(bias, finest),
-                            (Attention){(float)match.scale, match.nan_is_zero});
+                            (Attention){(float)match.scale, match.nan_is_zero, match.bias_hides});
     if (fused->primitive != PRIM_ATTENTION) {
         return;
     }

@@ -12,9 +12,13 @@ Walk attention_walk(int rank) {
 void shader_attention_sizes(Shader *shader, const Kernel *kernel) {
     const Shape *scores = &kernel->prologue.domain;
     shader_constant(shader, "NAN_IS_ZERO", kernel->attributes.attention.nan_is_zero);
+    shader_constant(shader, "BIAS_HIDES", kernel->attributes.attention.bias_hides);
     shader_uniform(shader, "queries", scores->dims[scores->rank - 2]);
     shader_uniform(shader, "keys", scores->dims[scores->rank - 1]);
     shader_real(shader, "scale", kernel->attributes.attention.scale);
+    if (kernel->attributes.attention.bias_hides) {
+        shader_real(shader, "hiding", HIDING_BIAS);
+    }
 }
 
 void shader_attention_inputs(Shader *shader, const Kernel *kernel) {

@@ -33,6 +33,7 @@ typedef struct AttentionPlan {
     size_t keys;
     size_t values;
     size_t scores;
+    size_t biases; // the same as the scores, unless they are needed after the product
     size_t sums;
     size_t running;
     size_t factors;
@@ -47,14 +48,14 @@ typedef struct Head {
     Region region; // of the scores
 } Head;
 
-static void multiply(const Head *head, Product *product, size_t panels, Plane out, bool adds) {
+static void multiply(const Head *head, Product *product, size_t panels, Plane out, void *addend) {
     static const int64_t one_tap = 0;
     const Isa *isa = head->job->isa;
     product->taps = &one_tap;
     product->tap_count = 1;
     product->b = scratch_at(head->worker, panels);
     product->panel_stride = product->depth * isa->panel_columns;
-    product->partial = adds ? out.data : NULL;
+    product->partial = addend;
     product->out = out.data;
     product->partial_stride = product->out_stride = out.row_stride;
     isa->product(product);
@@ -81,40 +82,53 @@ static void fetch_row(const Elements *matrix, int64_t row, int64_t columns) {
     }
 }
 
+static void hide_keys(float *restrict scores, const float *restrict biases, int64_t count) {
+    for (int64_t at = 0; at < count; at++) {
+        float score = scores[at];
+        scores[at] = biases[at] <= HIDING_BIAS ? biases[at] : score;
+    }
+}
+
 static void attend_band(const Head *head, int64_t first, int64_t rows) {
     const AttentionPlan *plan = head->plan;
     int64_t key = head->region.column;
     Region band = {head->region.row + first, key, {rows, head->region.extent.columns}};
     Plane scores = dense_plane(scratch_at(head->worker, plan->scores), plan->score_stride);
-    if (plan->has_bias) {
-        formula_read(&head->job->prologue, head->worker, &band, scores);
+    float *biases = plan->has_bias ? scratch_at(head->worker, plan->biases) : NULL;
+    if (biases) {
+        formula_read(&head->job->prologue, head->worker, &band,
+                     dense_plane(biases, plan->score_stride));
     }
     Product scoring = {.extent = band.extent,
                        .a = scratch_at(head->worker, plan->queries),
                        .rows = plan->query_rows + first,
                        .depth = plan->d};
-    multiply(head, &scoring, plan->keys, scores, plan->has_bias);
+    multiply(head, &scoring, plan->keys, scores, biases);
 
     Running *running = (Running *)scratch_at(head->worker, plan->running) + first;
     float *factors = scratch_at(head->worker, plan->factors);
     for (int64_t row = 0; row < rows; row++) {
         running[row] = key == 0 ? (Running){-INFINITY, 0} : running[row];
-        factors[row] = head->job->isa->exponentiate((float *)scores.data + row * scores.row_stride,
-                                                    band.extent.columns, &running[row]);
+        float *own = (float *)scores.data + row * plan->score_stride;
+        if (biases && plan->biases != plan->scores) {
+            hide_keys(own, biases + row * plan->score_stride, band.extent.columns);
+        }
+        factors[row] = head->job->isa->exponentiate(own, band.extent.columns, &running[row]);
         int64_t coming = key + plan->band.columns + first + row;
         if (first + row < plan->band.columns && coming < plan->n) {
             fetch_row(&head->keys, coming, plan->d);
             fetch_row(&head->values, coming, plan->e);
         }
     }
+    Plane sums = sums_from(head, first);
     if (key > 0) {
-        apply_factors(head, sums_from(head, first), rows);
+        apply_factors(head, sums, rows);
     }
     Product weighing = {.extent = {rows, plan->e},
                         .a = scores.data,
                         .rows = plan->score_rows,
                         .depth = band.extent.columns};
-    multiply(head, &weighing, plan->values, sums_from(head, first), key > 0);
+    multiply(head, &weighing, plan->values, sums, key > 0 ? sums.data : NULL);
 }
 
 static void attend_to_block(const Head *head) {
@@ -197,6 +211,9 @@ static bool plan_blocks(Job *job, AttentionPlan *plan) {
     plan->keys = job_reserve(job, plan->d * plan->band.columns, sizeof(float));
     plan->values = job_reserve(job, round_up(plan->e, width) * plan->band.columns, sizeof(float));
     plan->scores = job_reserve(job, plan->band.rows * plan->score_stride, sizeof(float));
+    plan->biases = job->kernel->attributes.attention.bias_hides
+                       ? job_reserve(job, plan->band.rows * plan->score_stride, sizeof(float))
+                       : plan->scores;
     plan->sums = job_reserve(job, rows * plan->sum_stride, sizeof(float));
     plan->running = job_reserve(job, rows, sizeof(Running));
     plan->factors = job_reserve(job, rows, sizeof(float));

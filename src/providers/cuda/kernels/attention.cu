@@ -113,7 +113,11 @@ INLINE void weigh(Running &running, Quad *scores, const Quad *biases) const {
         f32 raised = running.largest[half];
         EACH(at, OWN_KEYS / 4) {
             f32 &score = scores[at / 2][2 * half + at % 2];
-            score = score * u.scale + biases[at / 2][2 * half + at % 2];
+            f32 bias = biases[at / 2][2 * half + at % 2];
+            #if BIAS_HIDES
+            score = bias <= u.hiding ? 0 : score;
+            #end
+            score = score * u.scale + bias;
             raised = fmaxf(raised, score);
         }
         raised = fmaxf(raised, from_lane_across(raised, 1));

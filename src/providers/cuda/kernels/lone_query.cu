@@ -76,6 +76,9 @@ INLINE void run(u32 group, u32 thread) const {
             for (u32 distance = TEAM / 2; distance > 0; distance /= 2) {
                 scores[at] += from_lane_across(scores[at], distance);
             }
+            #if BIAS_HIDES
+            scores[at] = biases[at] <= u.hiding ? 0 : scores[at];
+            #end
             scores[at] = scores[at] * u.scale + biases[at];
             next.largest = fmaxf(next.largest, scores[at]);
         }

@@ -121,6 +121,9 @@ fn run(group: u32, thread: u32) {
         }
         var raised = largest;
         #for k OWN_KEYS
+        #if BIAS_HIDES
+        score${k} = select(score${k}, vec4f(), bias${k} <= vec4f(u.hiding));
+        #end
         score${k} += bias${k};
         raised = max(raised, score${k});
         #end

@@ -44,10 +44,14 @@ fn run(group: u32, thread: u32) {
     for (var first = start; first < end; first += KEYS) {
         #for k THREADS / ACROSS * OWN_KEYS * 4 / THREADS
         let key${k} = min(first + thread / 4 + ${k * THREADS / 4}, end - 1);
-        var score${k} = select(0f, bias(batch, own, key${k}), member == 0);
+        let bias${k} = bias(batch, own, key${k});
+        var score${k} = select(0f, bias${k}, member == 0);
         #for q (HEAD_QUADS + 3) / 4
         score${k} += select(0f, dot(query${q}, key(batch, key${k}, place${q})),
             member + ${4 * q} < HEAD_QUADS);
+        #end
+        #if BIAS_HIDES
+        score${k} = select(score${k}, select(0f, bias${k}, member == 0), bias${k} <= u.hiding);
         #end
         #end
         #for k OWN_KEYS
