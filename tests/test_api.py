@@ -12,8 +12,10 @@ def cases():
     for source in sorted((ROOT / "tests" / "api").glob("test_*.c")):
         names = run(BUILD / source.stem, env={"TENON_TEST_LIST": "1"}).stdout.splitlines()
         assert names, f"{source.name} runs no case"
+        family = source.stem.removeprefix("test_")
+        marks = [pytest.mark.cuda] if family.startswith("cuda") else []
         for name in dict.fromkeys(names):
-            yield pytest.param(source.stem, name, id=f"{source.stem.removeprefix('test_')}.{name}")
+            yield pytest.param(source.stem, name, id=f"{family}.{name}", marks=marks)
 
 
 @pytest.fixture(scope="module")

@@ -39,6 +39,16 @@ Status cuda_leave(CudaDevice *device, Status status) {
     return status;
 }
 
+bool cuda_enter_to_free(CudaDevice *device) {
+    return device->context && device->cu.context_push(device->context) == 0;
+}
+
+void cuda_leave_if(CudaDevice *device, bool is_entered) {
+    if (is_entered) {
+        cuda_leave(device, TENON_OK);
+    }
+}
+
 // The mode lets other threads, the host's too, go on with whatever they do.
 Status cuda_capture(CudaDevice *device, void *stream, Work work, void *user, void **graph) {
     const Driver *cu = &device->cu;
@@ -104,18 +114,23 @@ static Status take_up(CudaDevice *device, const tenon_cuda_device *host) {
                                          "find the context's card"));
 }
 
-static int attribute(const CudaDevice *device, int which) {
-    int value = 0;
-    device->cu.device_attribute(&value, which, device->card);
-    return value;
+static Status read_attribute(CudaDevice *device, int which, int *value) {
+    return cuda_check(device, device->cu.device_attribute(value, which, device->card),
+                      "describe the card");
 }
 
 static Status describe_card(CudaDevice *device) {
-    device->cu.device_name(device->base.name, sizeof device->base.name, device->card);
-    device->capability = 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                         attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    device->hardware.cores = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    device->has_pools = attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
+    int major = 0;
+    int minor = 0;
+    int has_pools = 0;
+    int named = device->cu.device_name(device->base.name, sizeof device->base.name, device->card);
+    TRY(cuda_check(device, named, "name the card"));
+    TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
+    TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
+    TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &device->hardware.cores));
+    TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &has_pools));
+    device->capability = 10 * major + minor;
+    device->has_pools = has_pools;
     if (device->capability < LEAST_CAPABILITY) {
         return fail(TENON_ERROR_UNAVAILABLE, "%s is too old: Tenon needs compute capability 7.0",
                     device->base.name);
@@ -163,7 +178,7 @@ Status device_open(CudaDevice *device, const tenon_cuda_device *host) {
 
 // A kernel must not be unloaded while it runs, so this waits for the queue.
 void device_close(CudaDevice *device) {
-    bool is_entered = device->context && cuda_enter(device) == TENON_OK;
+    bool is_entered = cuda_enter_to_free(device);
     cuda_memory_free(&device->base, device->workspace);
     if (is_entered && (device->is_imported || device->queue)) {
         device->cu.stream_wait(device->queue);
@@ -178,9 +193,7 @@ void device_close(CudaDevice *device) {
     if (!device->is_imported && device->queue) {
         device->cu.stream_destroy(device->queue);
     }
-    if (is_entered) {
-        cuda_leave(device, TENON_OK);
-    }
+    cuda_leave_if(device, is_entered);
     if (!device->is_imported && device->context) {
         device->cu.primary_release(device->card);
     }

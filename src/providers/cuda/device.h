@@ -84,6 +84,11 @@ Status cuda_check(CudaDevice *device, int result, const char *doing);
 Status cuda_enter(CudaDevice *device);
 Status cuda_leave(CudaDevice *device, Status status);
 
+// The same around giving things back, which is tried even if entering fails, and which keeps the
+// thread's last error.
+bool cuda_enter_to_free(CudaDevice *device);
+void cuda_leave_if(CudaDevice *device, bool is_entered);
+
 // Turns what `work` gives to a stream into a graph that is ready to replay.
 typedef Status (*Work)(void *user, void *stream);
 Status cuda_capture(CudaDevice *device, void *stream, Work work, void *user, void **graph);

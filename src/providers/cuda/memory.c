@@ -57,10 +57,11 @@ void cuda_memory_free(Device *base, Memory *memory) {
     CudaDevice *device = cuda_device(base);
     if (memory && !memory->is_hosts) {
         device->device_bytes -= memory->bytes;
-        if (memory->address && device->cu.context_push(device->context) == 0) {
+        if (memory->address) {
+            bool is_entered = cuda_enter_to_free(device);
             (void)(device->has_pools ? device->cu.free_in_order(memory->address, device->queue)
                                      : device->cu.free(memory->address));
-            cuda_leave(device, TENON_OK);
+            cuda_leave_if(device, is_entered);
         }
     }
     memory_free(memory);
@@ -111,11 +112,10 @@ void cuda_pinned_free(Device *base, void *memory) {
     mutex_lock(&device->mutex);
     table_remove(&device->pinned, key_of(memory));
     mutex_unlock(&device->mutex);
-    if (device->cu.context_push(device->context) == 0) {
-        device->cu.stream_wait(device->queue);
-        device->cu.free_pinned(memory);
-        cuda_leave(device, TENON_OK);
-    }
+    bool is_entered = cuda_enter_to_free(device);
+    device->cu.stream_wait(device->queue);
+    device->cu.free_pinned(memory);
+    cuda_leave_if(device, is_entered);
 }
 
 bool cuda_is_pinned(CudaDevice *device, const void *memory) {

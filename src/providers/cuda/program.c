@@ -176,15 +176,13 @@ Status cuda_compile(Device *base, const Schedule *schedule, tenon_progress progr
 
 void cuda_program_free(Device *base, Program *program) {
     CudaDevice *device = cuda_device(base);
-    bool is_entered = program->planned.count > 0 && device->cu.context_push(device->context) == 0;
+    bool is_entered = program->planned.count > 0 && cuda_enter_to_free(device);
     mutex_lock(&device->calling);
     for (int index = 0; index < program->planned.count; index++) {
         program->planned.items[index]->library->free(device, program->planned.items[index]->plan);
     }
     mutex_unlock(&device->calling);
-    if (is_entered) {
-        cuda_leave(device, TENON_OK);
-    }
+    cuda_leave_if(device, is_entered);
     arena_free(&program->arena);
     memory_free(program);
 }

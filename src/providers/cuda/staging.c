@@ -71,11 +71,14 @@ static Status take(Stream *stream, size_t bytes, Staging **staging) {
     return TENON_OK;
 }
 
+// A copy that no event follows must be over before its memory can serve another.
 static Status mark(Stream *stream, const Staging *staging, int result) {
     CudaDevice *device = stream->device;
-    return cuda_check(device,
-                      result ? result : device->cu.event_record(staging->event, device->queue),
-                      "copy a tensor");
+    result = result ? result : device->cu.event_record(staging->event, device->queue);
+    if (result != 0) {
+        device->cu.stream_wait(device->queue);
+    }
+    return cuda_check(device, result, "copy a tensor");
 }
 
 Status staged_upload(Stream *stream, Address destination, const void *source, size_t bytes) {

@@ -34,7 +34,7 @@ Status cuda_stream_create(Device *base, Stream **stream) {
 void cuda_stream_free(Stream *stream) {
     CudaDevice *device = stream->device;
     const Driver *cu = &device->cu;
-    bool is_entered = cu->context_push(device->context) == 0;
+    bool is_entered = cuda_enter_to_free(device);
     staged_free(stream);
     for (int at = 0; at < stream->replay_count; at++) {
         if (stream->replays[at].graph) {
@@ -54,9 +54,7 @@ void cuda_stream_free(Stream *stream) {
     if (stream->recorder) {
         cu->stream_destroy(stream->recorder);
     }
-    if (is_entered) {
-        cuda_leave(device, TENON_OK);
-    }
+    cuda_leave_if(device, is_entered);
     arena_free(&stream->arena);
     memory_free(stream);
 }
@@ -86,22 +84,24 @@ Status stream_stamp(Stream *stream) {
 }
 
 // The run's first event is taken to have happened at the moment when it was recorded.
-static uint64_t time_of(const Stream *stream, int event) {
+static Status read_time(const Stream *stream, int event, uint64_t *time) {
     float milliseconds = 0;
-    stream->device->cu.event_elapsed(&milliseconds, stream->events.items[0],
-                                     stream->events.items[event]);
-    return stream->first_event_ns + (uint64_t)(milliseconds * NS_PER_MS);
+    int result = stream->device->cu.event_elapsed(&milliseconds, stream->events.items[0],
+                                                  stream->events.items[event]);
+    *time = stream->first_event_ns + (uint64_t)(milliseconds * NS_PER_MS);
+    return cuda_check(stream->device, result, "read a time");
 }
 
-static void read_times(Stream *stream) {
+static Status read_times(Stream *stream) {
     for (int index = 0; index < stream->stamps.count; index++) {
         const Stamps *stamps = &stream->stamps.items[index];
         for (int at = 0; at < stamps->count; at++) {
-            stamps->times[at] = (KernelTime){time_of(stream, stamps->first_event + at),
-                                             time_of(stream, stamps->first_event + at + 1)};
+            TRY(read_time(stream, stamps->first_event + at, &stamps->times[at].start_ns));
+            TRY(read_time(stream, stamps->first_event + at + 1, &stamps->times[at].end_ns));
         }
     }
     stream->stamps.count = 0;
+    return TENON_OK;
 }
 
 // ---- Waiting
@@ -115,8 +115,7 @@ static Status poll_entered(Stream *stream, bool wait) {
     }
     TRY(staged_settle(stream, wait));
     TRY(cuda_event_status(device, stream->fence, wait));
-    read_times(stream);
-    return TENON_OK;
+    return read_times(stream);
 }
 
 Status cuda_poll(Stream *stream, bool wait) {
@@ -132,7 +131,7 @@ void cuda_abandon(Stream *stream) {
     stream->stamps.count = 0;
     stream->used_events = 0;
     const Driver *cu = &stream->device->cu;
-    if (stream->busy && cu->context_push(stream->device->context) == 0) {
+    if (stream->busy && cuda_enter_to_free(stream->device)) {
         cuda_leave(stream->device, cu->event_query(stream->busy->event) == 0
                                        ? staged_settle(stream, false)
                                        : TENON_OK);
