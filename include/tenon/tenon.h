@@ -97,7 +97,6 @@ typedef struct tenon_context_options {
      *   webgpu.debug=1          check each kernel alone, so that a GPU error names its node
      *   webgpu.dump=FOLDER      write each generated kernel to a file there
      *   webgpu.cores=N          the GPU's compute units, to choose tiles for; else it is guessed
-     *   webgpu.tile=N, webgpu.parts=N   force a product's tile and split, to measure or test them
      *   cpu.isa=NAME            baseline, avx2, avx2_vnni, avx512, avx512_vnni, amx or (on AArch64)
      *                           dotprod, in place of the best there is
      *   cpu.winograd=0          sum 3x3 convolutions term by term, which is slower
@@ -143,7 +142,7 @@ TENON_API tenon_status tenon_context_get_info(tenon_context *context, tenon_cont
 
 /* ---- Tensors -------------------------------------------------------------------------------- */
 
-#define TENON_MAX_RANK 8
+#define TENON_MAX_RANK 8 /* in every version */
 
 /* The numbers are ONNX's. Types narrower than a byte are packed, low bits first. */
 typedef enum tenon_type {
