@@ -145,9 +145,13 @@ def error_of(result: Result) -> float:
     return math.nan if result.get("error") is None else float(result["error"])
 
 
-def judge(model: str, tenon: Result, peer: dict[str, Result], provider: str) -> Row:
+def peer_error_limit(model: str) -> float:
     is_narrow = model.endswith((prepare.HALF, prepare.INT8))
-    limit = PEER_NARROW_LIMIT if is_narrow else PEER_FLOAT32_LIMIT
+    return PEER_NARROW_LIMIT if is_narrow else PEER_FLOAT32_LIMIT
+
+
+def judge(model: str, tenon: Result, peer: dict[str, Result], provider: str) -> Row:
+    limit = peer_error_limit(model)
     for mode, result in peer.items():
         if "failure" not in result and not error_of(result) <= limit:
             peer[mode] = {"failure": f"its output is wrong, with an error of {result['error']:.1e}"}

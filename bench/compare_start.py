@@ -15,7 +15,7 @@ import tempfile
 import time
 
 import prepare
-from compare import PEER_FLOAT32_LIMIT, PEER_NARROW_LIMIT, Result, last_line
+from compare import Result, last_line, peer_error_limit
 
 CACHE_VARIABLES = ("__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR", "XDG_CACHE_HOME")
 FIGURES = {
@@ -50,9 +50,7 @@ def measure(model: str, options: argparse.Namespace) -> dict[str, Result]:
     """The least of each time, and the most memory. The two programs take turns."""
     ours = [options.program, options.suite / model, options.providers]
     commands = {"tenon": ours, "peer": [*ours, options.peer_library.resolve()]}
-    limit = (
-        PEER_NARROW_LIMIT if model.endswith((prepare.HALF, prepare.INT8)) else PEER_FLOAT32_LIMIT
-    )
+    limit = peer_error_limit(model)
     pairs: dict[str, list[list[Result]]] = {name: [] for name in commands}
     for _ in range(options.repeats):
         for name, command in commands.items():

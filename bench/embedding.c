@@ -4,10 +4,10 @@
 // Usage: bench_embedding SUITE [REPEATS]
 #define _POSIX_C_SOURCE 200809L
 #include <inttypes.h>
-#include <time.h>
 
-#include "check.h"
 #include "host.h"
+#include "reference.h"
+#include "support.h"
 
 enum { DEFAULT_REPEATS = 100, MOST_REPEATS = 10000, PATH_CAPACITY = 4096, TEXEL_BYTES = 4 };
 enum { HOSTS_OWN_BYTES = 1 << 20, HOSTS_OWN_TURNS = 4 };
@@ -36,16 +36,6 @@ typedef struct Samples {
     int count;
 } Samples;
 
-static double now_ms(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / NS_PER_MS;
-}
-
-static int compare(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void add(Samples *samples, double value) {
     samples->values[samples->count++] = value;
 }
@@ -53,7 +43,7 @@ static void add(Samples *samples, double value) {
 // Of the later half.
 static double median(Samples *samples) {
     int half = samples->count / 2;
-    qsort(samples->values + half, (size_t)half, sizeof(double), compare);
+    qsort(samples->values + half, (size_t)half, sizeof(double), ascending);
     return samples->values[half + half / 2];
 }
 
@@ -190,9 +180,8 @@ static void measure_upscaler(const Bench *bench) {
         bind_texture(bench, WGPUTextureUsage_StorageBinding | WGPUTextureUsage_CopySrc,
                      (int64_t[]){1, 3, 2 * shape[2], 2 * shape[3]}, &model.output);
     size_t bytes = (size_t)(shape[2] * shape[3]) * TEXEL_BYTES;
-    uint8_t *frame = malloc(bytes);
-    uint8_t *upscaled = calloc(4, bytes);
-    require(frame && upscaled, "out of memory");
+    uint8_t *frame = allocate(1, bytes);
+    uint8_t *upscaled = allocate(4, bytes);
     for (size_t at = 0; at < bytes; at++) {
         frame[at] = noise(at);
     }

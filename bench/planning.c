@@ -36,8 +36,9 @@ static double plan_ms(tenon_session *session, char *const *sizes, int turn) {
         check(tenon_tensor_wrap(info.type, shape, (size_t)info.rank, NULL, &inputs[count].tensor));
     }
     double start = now_ms();
-    check(tenon_session_prepare(session, inputs, count, NULL, NULL));
+    tenon_status status = tenon_session_prepare(session, inputs, count, NULL, NULL);
     double time = now_ms() - start;
+    check(status == TENON_PENDING ? TENON_OK : status);
     while (count > 0) {
         tenon_tensor_release(inputs[--count].tensor);
     }

@@ -7,18 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "tenon/tenon.h"
-
-static inline void require(bool holds, const char *complaint) {
-    if (!holds) {
-        fprintf(stderr, "%s\n", complaint);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static inline void check(tenon_status status) {
-    require(status == TENON_OK || status == TENON_PENDING, tenon_last_error());
-}
+#include "../examples/check.h"
 
 static inline void *allocate(size_t count, size_t size) {
     void *memory = calloc(count ? count : 1, size);

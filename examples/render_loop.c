@@ -9,6 +9,7 @@
 
 #include "check.h"
 #include "host.h"
+#include "reference.h"
 
 enum { WIDTH = 160, HEIGHT = 90, SCALE = 2, FRAMES = 8, TEXEL_BYTES = 4 };
 
