@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import textwrap
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +21,14 @@ from typing import NamedTuple
 
 REQUIREMENTS = Path(__file__).resolve().parent / "requirements"
 WGPU_WHEEL = "wgpu==0.32.0"
-WGPU_LICENCES = "wgpu-native=27.0.4.0"  # the newest that conda-forge has
+WGPU_LICENCES = "wgpu-native=27.0.4.0"  # the newest that conda-forge has; the wheel's is 29
+# The crates that wgpu-core 29 depends on for Linux, and that 27's list of licences lacks.
+WGPU_NEWER_CRATES = (
+    ("allocator-api2", "0.2.21"),
+    ("dlib", "0.5.3"),
+    ("wayland-sys", "0.31.11"),
+    ("wgpu-naga-bridge", "29.0.3"),
+)
 ZIG_WHEEL = "ziglang==0.15.2"
 NVRTC_WHEEL = "nvidia-cuda-nvrtc==13.0.88"
 CUDA_WHEELS = (
@@ -88,6 +96,16 @@ def unpack_debian(scratch: Path, advice: str, *packages: str) -> Path:
     return scratch / "usr"
 
 
+def unpack_crate(scratch: Path, name: str, version: str) -> Path:
+    if not shutil.which("cargo"):
+        sys.exit(f"fetching the crate {name} needs Rust's cargo")
+    run("cargo", "info", "--registry=crates-io", f"{name}@{version}", folder=scratch)
+    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    with tarfile.open(next(home.glob(f"registry/cache/*/{name}-{version}.crate"))) as archive:
+        archive.extractall(scratch, filter="data")
+    return scratch / f"{name}-{version}"
+
+
 def fetch_wgpu(target: Path, scratch: Path) -> None:
     pip = (sys.executable, "-m", "pip")
     run(*pip, "download", "--no-deps", "--only-binary=:all:", "--dest", scratch, WGPU_WHEEL)
@@ -101,6 +119,18 @@ def fetch_wgpu(target: Path, scratch: Path) -> None:
     shutil.copy(library, target / f"libwgpu_native{library.suffix}")
 
 
+def licence_entry(scratch: Path, name: str, version: str) -> str:
+    """A crate's item in THIRDPARTY.yml."""
+    texts = sorted(unpack_crate(scratch, name, version).glob("LICENSE*"))
+    if not texts:
+        sys.exit(f"the crate {name} holds no licence")
+    entry = f"- package_name: {name}\n  package_version: {version}\n  licenses:\n"
+    for path in texts:
+        body = textwrap.indent(path.read_text("utf-8").strip(), " " * 6)
+        entry += f"  - license: {path.name}\n    text: |\n{body}\n"
+    return entry
+
+
 def fetch_wgpu_licences(target: Path, scratch: Path) -> None:
     """The wheel that wgpu-native comes from lacks its licence, and those of the crates inside."""
     if not shutil.which("micromamba"):
@@ -109,6 +139,8 @@ def fetch_wgpu_licences(target: Path, scratch: Path) -> None:
     run("micromamba", "create", "--yes", "--no-deps", "--prefix", prefix, *channel, WGPU_LICENCES)
     record = json.loads(next(prefix.glob("conda-meta/wgpu-native-*.json")).read_text())
     shutil.copytree(Path(record["extracted_package_dir"], "info", "licenses"), target)
+    with (target / "THIRDPARTY.yml").open("a", encoding="utf-8") as listing:
+        listing.writelines(licence_entry(scratch, *crate) for crate in WGPU_NEWER_CRATES)
 
 
 def fetch_stb(target: Path, scratch: Path) -> None:
@@ -166,14 +198,7 @@ def fetch_zig(target: Path, scratch: Path) -> None:
 
 def fetch_tensorrt_headers(target: Path, scratch: Path) -> None:
     """No wheel has them, but a crate carries NVIDIA's, and the two CUDA types that they need."""
-    if not shutil.which("cargo"):
-        sys.exit("fetching TensorRT's headers needs Rust's cargo")
-    run("cargo", "info", "--registry=crates-io", "@".join(TENSORRT_CRATE), folder=scratch)
-    name = "-".join(TENSORRT_CRATE)
-    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    with tarfile.open(next(home.glob(f"registry/cache/*/{name}.crate"))) as archive:
-        archive.extractall(scratch, filter="data")
-    headers = scratch / name / "TensorRT-Headers"
+    headers = unpack_crate(scratch, *TENSORRT_CRATE) / "TensorRT-Headers"
     for ours, theirs in TENSORRT_HEADERS.items():
         shutil.copytree(headers / theirs, target / ours)
         shutil.copy(headers / "cuda_runtime_api.h", target / ours)
@@ -261,7 +286,7 @@ class Dependency(NamedTuple):
 
 DEPENDENCIES = {
     "wgpu": Dependency(WGPU_WHEEL, fetch_wgpu),
-    "wgpu-licences": Dependency(WGPU_LICENCES, fetch_wgpu_licences),
+    "wgpu-licences": Dependency(f"{WGPU_LICENCES} {WGPU_NEWER_CRATES}", fetch_wgpu_licences),
     "stb": Dependency(" ".join(STB_HEADERS), fetch_stb),
     "cmocka": Dependency("cmocka", fetch_cmocka),
     "lavapipe": Dependency(" ".join(LAVAPIPE), fetch_lavapipe),
