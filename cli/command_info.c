@@ -113,6 +113,8 @@ static void write_values(const char *key, const tenon_session *session, ValueGet
         json_string("name", value.name);
         json_string("type", tenon_type_name(value.type));
         write_shape(&value);
+        json_bool("sequence", value.is_sequence);
+        json_bool("optional", value.is_optional);
         json_close_object();
     }
     json_close_array();

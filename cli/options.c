@@ -171,7 +171,8 @@ typedef struct Flag {
 
 enum {
     TAKE_INPUTS = COMMAND_RUN | COMMAND_BENCH | COMMAND_INFO | COMMAND_COMPARE,
-    EVERY_COMMAND = TAKE_INPUTS | COMMAND_TEST | COMMAND_DEVICES
+    OPEN_MODELS = TAKE_INPUTS | COMMAND_TEST,
+    EVERY_COMMAND = OPEN_MODELS | COMMAND_DEVICES
 };
 
 #define FIELD(name) offsetof(Options, name)
@@ -221,18 +222,18 @@ static const Flag FLAGS[] = {
      "fail unless the first provider is available and takes every node"},
     {"--threads", "N", parse_whole, FIELD(threads), EVERY_COMMAND,
      "threads on the host (default: one a core)"},
-    {"--memory-limit", "BYTES", parse_bytes, FIELD(memory_limit), EVERY_COMMAND,
+    {"--memory-limit", "BYTES", parse_bytes, FIELD(memory_limit), OPEN_MODELS,
      "for a run's tensors, with K, M, G or T (default 16G)"},
-    {"--loop-limit", "N", parse_turns, FIELD(loop_limit), EVERY_COMMAND,
+    {"--loop-limit", "N", parse_turns, FIELD(loop_limit), OPEN_MODELS,
      "turns of all a run's loops (default 1000000)"},
     {"--dim", "NAME=SIZE", parse_dim, FIELD(dims), EVERY_COMMAND,
      "fix a named dimension; may be repeated"},
     {"--set", "NAME=VALUE", parse_setting, FIELD(settings), EVERY_COMMAND,
      "a provider's setting, such as webgpu.power=low; may be repeated"},
-    {"--debug", "", NULL, FIELD(debug), EVERY_COMMAND,
-     "check each GPU kernel alone, so that an error names its node"},
-    {"--dump-kernels", "DIR", parse_setting_path, FIELD(kernel_folder), EVERY_COMMAND,
-     "write each generated kernel there"},
+    {"--debug", "", NULL, FIELD(debug), OPEN_MODELS,
+     "check each WebGPU kernel alone, so that an error names its node"},
+    {"--dump-kernels", "DIR", parse_setting_path, FIELD(kernel_folder), OPEN_MODELS,
+     "write each generated WebGPU or CUDA kernel there"},
     {"--log", "LEVEL", parse_log_level, FIELD(log_level), EVERY_COMMAND,
      "error, warning (default), info or debug"},
     {"--json", "", NULL, FIELD(json), EVERY_COMMAND, "report as one JSON document"},
@@ -306,8 +307,9 @@ static void expand_shorthands(Options *options) {
         options->settings = join(options->settings, ",", "webgpu.debug=1");
     }
     if (options->kernel_folder) {
-        const char *setting = format("webgpu.dump=%s", options->kernel_folder);
-        options->settings = join(options->settings, ",", setting);
+        const char *folder = options->kernel_folder;
+        options->settings =
+            join(options->settings, ",", format("webgpu.dump=%s,cuda.dump=%s", folder, folder));
     }
 }
 

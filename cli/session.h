@@ -37,7 +37,7 @@ void placement_release(Placement *placement);
 /* The first context that was given a node, else the first of all; NULL if there is none. */
 tenon_context *placement_main(const Placement *placement);
 
-/* Such as "webgpu (NVIDIA H200), then cpu (AMD EPYC)". */
+/* Such as "webgpu on NVIDIA H200, then cpu on AMD EPYC". */
 const char *placement_text(const Placement *placement);
 
 /* Writes "provider", such as "webgpu,cpu", and the main context's "device". */

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kernel_cases import compile_for
 from support import (
     CPU,
     REAL_GPU,
@@ -166,11 +167,21 @@ def test_profile_leaves_standard_output_to_the_json():
 
 def test_info_lists_inputs_outputs_and_the_place_of_each_node(provider):
     report = tenon_json("info", save_model(LAYER), "--dim", "batch=2", *provider.flags)
-    assert report["inputs"] == [{"name": "x", "type": "float32", "shape": [2, 16]}]
-    assert report["outputs"] == [{"name": "y", "type": "float32", "shape": [2, 8]}]
+    tensor = {"type": "float32", "sequence": False, "optional": False}
+    assert report["inputs"] == [{"name": "x", "shape": [2, 16], **tensor}]
+    assert report["outputs"] == [{"name": "y", "shape": [2, 8], **tensor}]
     places = {node["name"]: node["place"] for node in report["nodes"]}
     assert (places["sizes"], places["idle"]) == ("host", "unused")
     assert places["product"] == places["rectifier"] == places["shares"] == provider.name
+
+
+def test_info_tells_sequences_and_optionals_from_tensors():
+    model = save_model("""g (float[2] x) => (seq(float[2]) s, optional(float[2]) o) {
+        s = SequenceConstruct(x)
+        o = Optional(x)
+    }""")
+    outputs = tenon_json("info", model, *CPU.flags)["outputs"]
+    assert [(o["sequence"], o["optional"]) for o in outputs] == [(True, False), (False, True)]
 
 
 def test_info_as_text_keeps_the_names_of_free_dimensions():
@@ -250,6 +261,12 @@ def test_webgpu_kernels_are_dumped_as_wgsl():
     tenon("run", layer_case(), *WEBGPU.flags, "--debug", "--dump-kernels", "dumped/kernels")
     sources = [path.read_text() for path in Path("dumped/kernels").glob("*.wgsl")]
     assert len(sources) == 2 and all("@compute" in source for source in sources)
+
+
+def test_cuda_kernels_are_dumped_too():
+    compile_for(90, layer_case(), "off", "--dump-kernels", "dumped")
+    sources = [path.read_text() for path in Path("dumped").glob("*.cu")]
+    assert sources and all("__global__" in source for source in sources)
 
 
 def test_log_level_decides_what_reaches_stderr():

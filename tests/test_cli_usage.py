@@ -59,6 +59,7 @@ def test_help_of_a_command_lists_the_common_flags_and_only_documented_ones(comma
         ("devices extra", 'unexpected operand "extra"'),
         ("run m.onnx --inptu x", "--inptu is not a flag"),
         ("run m.onnx --runs 3", "--runs is not a flag"),
+        ("devices --memory-limit 1G", "--memory-limit is not a flag"),
         ("run m.onnx --input", "--input needs a value"),
         ("run m.onnx --input --json", "--input needs a value"),
         ("run m.onnx --strict=yes", "--strict takes no value"),
