@@ -1,0 +1,94 @@
+"""The tool's commands, flags, exit statuses and JSON keys are those that were released."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import (
+    CPU,
+    ROOT,
+    TENON,
+    parse_model,
+    random_floats,
+    run,
+    tenon,
+    tenon_json,
+    write_case,
+)
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+RELEASED = ROOT / "tests" / "released"
+JSON_TYPES = {bool: "bool", int: "number", float: "number", str: "string"}
+SINES = "g (float[n, 2] x) => (float[n, 2] y) { y = Sin(x) }"
+# Between them, these print every key. No two providers round ten thousand sines alike.
+REPORTS = (
+    ("run", "sines", "--labels", "labels.txt", "--output-dir", "out", *CPU.flags),
+    ("run", "absent.onnx"),
+    ("test", "sines", *CPU.flags),
+    ("bench", "sines", "--runs", 1, *CPU.flags),
+    ("info", "sines", *CPU.flags),
+    ("devices", "--providers", "webgpu,cpu", "--set", "webgpu.library=absent.so"),
+    ("compare", "sines", "--max-error", 0),
+)
+EXITS = {
+    "success": ("test", "sines", *CPU.flags),
+    "a test fails": ("test", "absent"),
+    "two providers part": ("compare", "sines", "--max-error", 0),
+    "the command gives up": ("run", "absent.onnx"),
+    "a wrong command line": ("run",),
+}
+
+
+def released():
+    lines = (RELEASED / "tool.txt").read_text().splitlines()
+    return [line for line in lines if not line.startswith("#")]
+
+
+def commands_and_flags():
+    for command, operands in re.findall(r"^  (\w+) (\S*)", tenon("--help").stdout, re.MULTILINE):
+        yield f"command {command} {operands}".rstrip()
+        text = tenon(command, "--help").stdout
+        for flag in re.findall(r"^  (--[\w-]+(?: \S+)?)", text, re.MULTILINE):
+            yield f"flag {command} {flag}"
+
+
+def keys(value, path):
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from keys(item, f"{path}.{'*' if path.endswith('.places') else key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from keys(item, f"{path}[]")
+    elif value is not None:
+        yield f"{path} {JSON_TYPES[type(value)]}"
+
+
+def interface():
+    write_case("sines", parse_model(SINES), {"x": random_floats(5000, 2)})
+    Path("labels.txt").write_text("a\nb\n")
+    yield from commands_and_flags()
+    for command in REPORTS:
+        yield from keys(tenon_json(*command, check=False), f"json {command[0]} ")
+    for cause, command in EXITS.items():
+        yield f"exit {tenon(*command, check=False).returncode} {cause}"
+
+
+def test_interface_is_the_released_one():
+    listed, present = released(), set(interface())
+    gone, new = sorted(set(listed) - present), sorted(present - set(listed))
+    assert not gone, f"released entries are gone or changed: {gone}"
+    assert not new, f"add these to tests/released/tool.txt, for good: {new}"
+    assert listed == sorted(listed)
+
+
+def test_no_json_key_escapes_the_list():
+    sources = "".join(path.read_text() for path in (ROOT / "cli").glob("*.c"))
+    written = set(re.findall(r'json_\w+\("(\w+)"', sources))
+    assert written and written <= set(re.findall(r"\.(\w+)", "\n".join(released())))
+
+
+def test_script_written_against_the_released_tool_still_runs():
+    assert run(sys.executable, RELEASED / "tool_program.py", TENON).stdout == "ok\n"
