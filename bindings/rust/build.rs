@@ -2,6 +2,9 @@
 
 use std::env;
 
+#[cfg(not(feature = "wgpu-30"))]
+compile_error!("tenon needs a version of wgpu: enable its feature wgpu-30");
+
 fn main() {
     for path in ["core", "../../cmake", "../../include", "../../src"] {
         println!("cargo::rerun-if-changed={path}");

@@ -3,6 +3,8 @@
 //! A [`Session`] holds a model. Give it a [`Context`] made with [`Context::from_wgpu`], and it reads
 //! and writes your buffers and textures, and can [`record`](Session::record) into your encoder.
 //! Messages, such as that a provider was skipped, go to the `log` crate.
+//!
+//! [`wgpu`] is the version that the feature `wgpu-30` names, which stays the default.
 
 #![warn(missing_docs)]
 

@@ -10,6 +10,7 @@ use crate::{Context, ContextOptions, ElementType, ffi};
 
 /// One axis of an input or an output.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Dimension {
     /// It has this size.
     Fixed(i64),
@@ -73,10 +74,11 @@ pub struct SessionBuilder {
 impl SessionBuilder {
     /// Providers in order of preference, such as `["webgpu", "cpu"]`. A node goes to the first that
     /// takes it. One that is unavailable is skipped with a warning.
-    pub fn with_execution_providers<'a>(
+    pub fn with_execution_providers(
         mut self,
-        names: impl IntoIterator<Item = &'a str>,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Self {
+        let names = names.into_iter().map(|name| name.as_ref().to_owned());
         self.providers = Some(Vec::from_iter(names).join(","));
         self
     }

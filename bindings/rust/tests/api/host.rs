@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use tenon::ErrorKind::{Argument, File, Model, Unsupported};
+use tenon::ErrorKind::{Argument, File, Memory, Model, Unsupported};
 use tenon::{Context, ContextOptions, Dimension, ElementType, Output, Session, Tensor};
 
 use crate::support::*;
@@ -73,6 +73,37 @@ fn dimension_can_be_fixed() {
     let session = builder.commit_from_file(model("square")).unwrap();
     assert_eq!(session.inputs()[0].shape, Some(vec![Dimension::Fixed(3)]));
     assert_fails(session.run(&[("x", &vector(&X))]), Argument, "expects [3]");
+}
+
+#[test]
+fn memory_limit_bounds_a_runs_tensors() {
+    let x = vector(&[3.0; 1 << 16]);
+    let run = |bytes| {
+        Session::builder()
+            .with_execution_providers(["cpu"])
+            .with_memory_limit(bytes)
+            .commit_from_file(model("square"))?
+            .run(&[("x", &x)])
+    };
+    assert_fails(run(1 << 17), Memory, "limit");
+    let outputs = run(1 << 20).unwrap();
+    assert_eq!(outputs[0].as_slice::<f32>().unwrap(), [9.0; 1 << 16]);
+}
+
+#[test]
+fn loop_limit_bounds_a_runs_turns() {
+    let session = Session::builder()
+        .with_execution_providers(["cpu"])
+        .with_loop_limit(3)
+        .commit_from_file(model("doubling"))
+        .unwrap();
+    let run = |turns: i64| {
+        let turns = Tensor::from_slice(&[], &[turns]).unwrap();
+        session.run(&[("turns", &turns), ("x", &vector(&X))])
+    };
+    assert_fails(run(4), Unsupported, "limit");
+    let outputs = run(3).unwrap();
+    assert_eq!(outputs[0].as_slice::<f32>().unwrap(), X.map(|x| x * 8.0));
 }
 
 #[test]
