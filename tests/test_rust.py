@@ -1,4 +1,4 @@
-"""The Rust crate: its own tests, its example, and the programs of its page."""
+"""The Rust crate: its own tests, its example, the programs of its page, and its released API."""
 
 import json
 import re
@@ -11,6 +11,7 @@ import onnx
 import pytest
 
 from operator_docs import NODE_TESTS, read_exceptions
+from rust_api import public_api
 from support import ROOT, onnxruntime_outputs, parse_model, run, save_model
 
 pytestmark = pytest.mark.library
@@ -18,6 +19,7 @@ pytestmark = pytest.mark.library
 CRATE = ROOT / "bindings" / "rust"
 TARGET = ROOT / "build-rust"
 SHARED_BUILD = {"CARGO_TARGET_DIR": str(TARGET), "TENON_CORE_BUILD": str(TARGET / "core")}
+RELEASED = ROOT / "tests" / "released"
 UPSCALER = ROOT / "demo" / "upscaler.onnx"
 # Outside the full tests, one in this many of ONNX's operator tests is run.
 SHARE = 40
@@ -31,6 +33,11 @@ MODELS = {
     "described": """<ir_version: 10, opset_import: ["" : 21], producer_name: "maker",
         producer_version: "2.1", domain: "org", model_version: 7, doc_string: "says",
         metadata_props: ["labels" : "a,b"]> g (float x) => (float y) { y = Neg(x) }""",
+    "doubling": """g (int64 turns, float[4] x) => (float[4] y) {
+        y = Loop(turns, "", x) <body = b (int64 i, bool c, float[4] v) => (bool on, float[4] w) {
+            on = Identity(c)
+            w = Add(v, v)
+        }> }""",
     "negate": "g (float[1,3,H,W] x) => (float[1,3,H,W] y) { y = Neg(x) }",
     "nonzero": "g (float[N] x) => (int64[1,M] y) { s = Mul(x, x)  i = NonZero(s)  y = Abs(i) }",
     "sequence": "g (float[N] x) => (seq(float[N]) y) { y = SequenceConstruct(x, x) }",
@@ -63,10 +70,10 @@ fn main() -> tenon::Result<()> {
 
 
 def build(folder, *flags, env=SHARED_BUILD):
-    """Builds a crate, and returns its programs by name."""
+    """Builds a crate, and returns its programs and the libraries under them, by name."""
     done = run("cargo", "build", "--message-format=json", *flags, cwd=folder, env=env)
     messages = map(json.loads, done.stdout.splitlines())
-    return {m["target"]["name"]: Path(m["executable"]) for m in messages if m.get("executable")}
+    return {m["target"]["name"]: Path(m["filenames"][0]) for m in messages if "filenames" in m}
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +136,10 @@ def test_benchmark_times_both_languages(programs):
 
 @pytest.fixture(scope="module", params=["path", pytest.param("git", marks=pytest.mark.full)])
 def page(request, tmp_path_factory):
-    """The page's programs, outside the checkout. By git, they get the last commit, built afresh."""
+    """The page's programs and the released one, outside the checkout.
+
+    By git, they get the last commit, built afresh.
+    """
     folder = tmp_path_factory.mktemp("consumer")
     text = (ROOT / "docs" / "rust.md").read_text()
     (manifest,) = re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
@@ -146,6 +156,7 @@ def page(request, tmp_path_factory):
     sources.mkdir(parents=True)
     (sources / "first.rs").write_text(first)
     (sources / "second.rs").write_text(second + UPSCALE_MAIN)
+    shutil.copy(RELEASED / "rust_program.rs", sources / "released.rs")
     return build(folder, env=SHARED_BUILD if by_path else {"CARGO_TARGET_DIR": str(folder / "out")})
 
 
@@ -162,3 +173,17 @@ def test_page_upscales_one_texture_into_another(page):
     (expected,) = onnxruntime_outputs(UPSCALER, {"picture": texels.transpose(0, 3, 1, 2)[:, :3]})
     actual = json.loads(run(page["second"], UPSCALER).stdout)
     np.testing.assert_allclose(actual, expected.clip(0, 1).ravel(), atol=1 / 255)
+
+
+def test_program_written_against_the_released_api_still_runs(page, tmp_path):
+    assert run(page["released"], tmp_path).stdout == "ok\n"
+
+
+def test_public_api_is_the_released_one(programs, tmp_path):
+    lines = (RELEASED / "rust.txt").read_text().splitlines()
+    listed = [line for line in lines if not line.startswith("#")]
+    present = public_api(CRATE, programs, tmp_path)
+    gone, new = sorted(set(listed) - present), sorted(present - set(listed))
+    assert not gone, f"released entries are gone or changed: {gone}"
+    assert not new, f"add these to tests/released/rust.txt, for good: {new}"
+    assert listed == sorted(listed)
