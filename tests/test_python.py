@@ -111,6 +111,28 @@ def test_descriptions_match_onnxruntimes(form, tmp_path):
     assert values[0] == values[1]
 
 
+def test_a_models_texts_need_not_be_utf8():
+    model = parse_model(
+        "g (float[ete] x) => (float[ete] y, float[ete] _ete) { y = Neg(x) _ete = Abs(x) }"
+    )
+    model.doc_string = "ete"
+    onnx.helper.set_model_props(model, {"ete": "ete"})
+    latin = model.SerializeToString().replace(b"ete", "été".encode("latin-1"))
+    session, text = tenon.InferenceSession(latin, providers=["cpu"]), "\ufffdt\ufffd"
+    about = session.get_modelmeta()
+    assert (about.description, about.custom_metadata_map) == (text, {text: text})
+    assert (session.get_inputs()[0].shape, session.get_outputs()[1].name) == ([text], f"_{text}")
+    assert session.run(["y"], {"x": [1]})[0].tolist() == [-1]
+
+
+@pytest.mark.parametrize("method", ["shape", "data_ptr", "tensor_size_in_bytes"])
+def test_a_sequence_has_no_shape_address_or_size(method):
+    session = open_session("g (float[1] x) => (seq(float[1]) y) { y = SequenceConstruct(x) }")
+    (sequence,) = session.run_with_ort_values(None, {"x": [1]})
+    with pytest.raises(tenon.errors.InvalidArgument, match="not a tensor"):
+        getattr(sequence, method)()
+
+
 @pytest.mark.parametrize(
     ("names", "feed", "fragment"),
     [
@@ -128,7 +150,7 @@ def test_descriptions_match_onnxruntimes(form, tmp_path):
     ],
 )
 def test_a_bad_call_says_what_is_wrong(names, feed, fragment):
-    with pytest.raises(ValueError, match=fragment):
+    with pytest.raises(tenon.errors.InvalidArgument, match=fragment):
         negation("float[A, B]").run(names, feed)
 
 
@@ -257,7 +279,10 @@ def test_runs_keep_no_reference_to_their_inputs():
 
 
 def test_a_pickle_keeps_the_model_the_options_and_the_providers(monkeypatch):
-    original = negation("float[A, B]", "webgpu", free_dimensions={"A": 4})
+    options = tenon.SessionOptions()
+    options.add_free_dimension_override_by_name("A", 4)
+    model = parse_model("g (float[A, B] x) => (float[A, B] y) { y = Neg(x) }").SerializeToString()
+    original = tenon.InferenceSession(model, options, ["webgpu"])
     session = pickle.loads(pickle.dumps(original))
     assert session.get_providers()[0] == "WebGpuExecutionProvider"
     assert_array_equal(session.run(None, {"x": GRID})[0], -GRID)

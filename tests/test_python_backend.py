@@ -7,7 +7,7 @@ import zlib
 import pytest
 
 from operator_docs import NODE_TESTS, read_exceptions
-from python_package import backend
+from python_package import UPSCALER, backend, tenon
 
 pytestmark = pytest.mark.library
 # `tenon test` passes these. The runner allows 1e-7, where the recorded zeros of the first two are
@@ -52,3 +52,8 @@ def test_devices_are_supported_if_their_provider_is_available():
         True,
         False,
     ]
+
+
+def test_a_missing_device_is_refused_and_not_replaced_by_the_cpu():
+    with pytest.raises(tenon.errors.Unavailable, match="tpu"):
+        backend.prepare(UPSCALER, "TPU")

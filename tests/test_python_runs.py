@@ -52,8 +52,21 @@ def test_a_background_failure_reaches_the_callback_and_the_callbacks_is_printed(
 def test_a_sessions_limit_stops_a_run(limit):
     options = tenon.SessionOptions(**{f"{limit}_limit": 5})
     model = endless_model().SerializeToString()
-    with pytest.raises(Exception, match=f"past the {limit} limit"):
+    with pytest.raises(tenon.TenonError, match=f"past the {limit} limit"):
         tenon.InferenceSession(model, options, providers=["cpu"]).run(None, {"x": X})
+
+
+@pytest.mark.parametrize("limit", ["loop_limit", "memory_limit"])
+def test_a_limit_does_not_wrap_around(limit):
+    with pytest.raises(tenon.errors.InvalidArgument, match=limit):
+        negation("float", **{limit: -2})
+    options = tenon.SessionOptions(**{limit: 2**64 + 1})
+    text = """g (float[1, 3] x, int64 turns) => (float[1, 3] y) {
+        y = Loop(turns, "", x) <body = b (int64 i, bool c, float[1, 3] v)
+            => (bool on, float[1, 3] w) { w = Add(v, v) on = Identity(c) }>
+    }"""
+    session = tenon.InferenceSession(parse_model(text).SerializeToString(), options, ["cpu"])
+    assert_array_equal(session.run(None, {"x": X, "turns": 3})[0], 8 * X)
 
 
 def test_terminate_ends_the_runs_in_flight_and_refuses_new_ones(name):

@@ -39,9 +39,9 @@ static PyObject *context_info(PyObject *Py_UNUSED(module), PyObject *handle) {
     if (status != TENON_OK) {
         return raise_status(status);
     }
-    return Py_BuildValue("{sssssNsKsKsKsKsK}", "provider", info.provider, "device", info.device,
-                         "is_software", PyBool_FromLong(info.is_software), "device_bytes",
-                         (unsigned long long)info.device_bytes, "peak_device_bytes",
+    return Py_BuildValue("{sssNsNsKsKsKsKsK}", "provider", info.provider, "device",
+                         text_new(info.device), "is_software", PyBool_FromLong(info.is_software),
+                         "device_bytes", (unsigned long long)info.device_bytes, "peak_device_bytes",
                          (unsigned long long)info.peak_device_bytes, "uploaded_bytes",
                          (unsigned long long)info.uploaded_bytes, "downloaded_bytes",
                          (unsigned long long)info.downloaded_bytes, "bind_groups_created",

@@ -7,14 +7,18 @@ PyObject *text_new(const char *text) {
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }
 
-PyObject *raise_status(tenon_status status) {
-    PyObject *message = text_new(tenon_last_error());
+// Takes over `message`, which is NULL if making it raised.
+static void raise_message(tenon_status status, PyObject *message) {
     PyObject *errors = message ? PyImport_ImportModule("tenon.errors") : NULL;
     if (errors) {
-        Py_XDECREF(PyObject_CallMethod(errors, "raise_status", "iO", (int)status, message));
+        Py_XDECREF(PyObject_CallMethod(errors, "_raise_status", "iO", (int)status, message));
     }
     Py_XDECREF(errors);
     Py_XDECREF(message);
+}
+
+PyObject *raise_status(tenon_status status) {
+    raise_message(status, text_new(tenon_last_error()));
     return NULL;
 }
 
@@ -114,8 +118,10 @@ int to_shape(PyObject *tuple, void *destination) {
     Shape *shape = destination;
     Py_ssize_t rank = PyTuple_Size(tuple);
     if (rank > TENON_MAX_RANK) {
-        PyErr_Format(PyExc_ValueError, "a tensor has at most %d axes, not %zd", TENON_MAX_RANK,
-                     rank);
+        raise_message(
+            TENON_ERROR_ARGUMENT,
+            PyUnicode_FromFormat("a tensor has at most %d axes, not %zd", TENON_MAX_RANK, rank));
+        return 0;
     }
     for (Py_ssize_t axis = 0; axis < rank && !PyErr_Occurred(); axis++) {
         shape->sizes[axis] = PyLong_AsLongLong(PyTuple_GetItem(tuple, axis));

@@ -78,15 +78,18 @@ static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments
     return result;
 }
 
+static PyObject *dim_name(const char *name) {
+    return *name ? text_new(name) : Py_NewRef(Py_None);
+}
+
 static PyObject *declared_shape(const tenon_value_info *info) {
     if (info->rank < 0) {
         return Py_NewRef(Py_None);
     }
     PyObject *shape = PyList_New(info->rank);
     for (int axis = 0; shape && axis < info->rank; axis++) {
-        const char *name = info->dim_names[axis];
         PyObject *size = info->shape[axis] >= 0 ? PyLong_FromLongLong(info->shape[axis])
-                                                : Py_BuildValue("z", *name ? name : NULL);
+                                                : dim_name(info->dim_names[axis]);
         if (!size || PyList_SetItem(shape, axis, size) < 0) {
             Py_CLEAR(shape);
         }
@@ -111,7 +114,7 @@ static PyObject *declaration(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (status != TENON_OK) {
         return raise_status(status);
     }
-    return Py_BuildValue("siNNN", info.name, (int)info.type, declared_shape(&info),
+    return Py_BuildValue("NiNNN", text_new(info.name), (int)info.type, declared_shape(&info),
                          PyBool_FromLong(info.is_sequence), PyBool_FromLong(info.is_optional));
 }
 
@@ -125,17 +128,24 @@ static PyObject *model_info(PyObject *Py_UNUSED(module), PyObject *handle) {
     if (status != TENON_OK) {
         return raise_status(status);
     }
-    PyObject *pairs = PyList_New((Py_ssize_t)info.key_count);
-    for (size_t index = 0; pairs && index < info.key_count; index++) {
-        PyObject *pair = Py_BuildValue("yy", info.keys[index], info.values[index]);
-        if (!pair || PyList_SetItem(pairs, (Py_ssize_t)index, pair) < 0) {
-            Py_CLEAR(pairs);
+    PyObject *map = PyDict_New();
+    for (size_t index = 0; map && index < info.key_count; index++) {
+        PyObject *key = text_new(info.keys[index]);
+        PyObject *value = key ? text_new(info.values[index]) : NULL;
+        if (!value || PyDict_SetItem(map, key, value) < 0) {
+            Py_CLEAR(map);
         }
+        Py_XDECREF(key);
+        Py_XDECREF(value);
     }
-    return Py_BuildValue("{sysysysysy}LN", "producer_name", info.producer_name, "domain",
-                         info.domain, "description", info.description, "graph_name",
-                         info.graph_name, "graph_description", info.graph_description,
-                         (long long)info.version, pairs);
+    if (!map) {
+        return NULL;
+    }
+    return Py_BuildValue("{sNsNsNsNsNsLsN}", "producer_name", text_new(info.producer_name),
+                         "domain", text_new(info.domain), "description", text_new(info.description),
+                         "graph_name", text_new(info.graph_name), "graph_description",
+                         text_new(info.graph_description), "version", (long long)info.version,
+                         "custom_metadata_map", map);
 }
 
 // It comes inside a run, with no lock held and without the GIL.

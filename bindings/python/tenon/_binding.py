@@ -7,8 +7,8 @@ from numpy.typing import DTypeLike
 
 from tenon import _native
 from tenon._arrays import element_of, to_python
+from tenon._contexts import Context, find_context, wait_for_cards
 from tenon._options import RunOptions
-from tenon._providers import Context, find_context, wait_for_cards
 from tenon._values import OrtValue
 from tenon.errors import InvalidArgument
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tenon import _native
 from tenon._arrays import BY_NUMBER, ELEMENTS, TENSOR, Array, Element, to_tensor
-from tenon._providers import Context
+from tenon._contexts import Context
 from tenon.errors import InvalidArgument
 
 CPU, CUDA, CUDA_HOST = 1, 2, 3

@@ -10,8 +10,8 @@ import numpy as np
 
 from tenon import _dlpack, _native, _wgpu
 from tenon._arrays import BY_NUMBER, BYTE_BITS, element_of, is_shareable, to_tensor
+from tenon._contexts import Context, find_context
 from tenon._metadata import NodeArg
-from tenon._providers import Context, find_context
 from tenon._values import TEXTURE_CHANNELS, OrtValue
 from tenon.errors import InvalidArgument
 
@@ -75,7 +75,7 @@ class Feeder:
         declared = self.declaration(name)
         if given is None:
             return OrtValue(_native.make_nothing())
-        if declared.is_sequence and isinstance(given, list | tuple):
+        if declared._is_sequence and isinstance(given, list | tuple):
             items = tuple(self.single(declared, item)._handle for item in given)
             return OrtValue(_native.make_sequence(items))
         return self.single(declared, given)

@@ -1,29 +1,26 @@
-"""What a model says about itself."""
+"""What a model and a device say about themselves."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 from tenon import _native
 from tenon._arrays import type_text
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class NodeArg:
-    """An input or an output. A free dimension is its name, or None if it has none."""
+    """An input or an output. Only a session makes one."""
 
     name: str
+    type: str
+    """The type as ONNX writes it, such as `tensor(float)`."""
+    shape: list[int | str | None]
+    """A free dimension is its name, or None if it has none."""
     element_type: int
     """ONNX's number for the type of the elements."""
-    shape: list[int | str | None]
     has_rank: bool
     """False if the model gives no shape. `shape` is then empty."""
-    is_sequence: bool
-    is_optional: bool
-
-    @property
-    def type(self) -> str:
-        """The type as ONNX writes it, such as `tensor(float)`."""
-        text = type_text(self.element_type, self.is_sequence)
-        return f"optional({text})" if self.is_optional else text
+    _is_sequence: bool
 
     def __repr__(self) -> str:
         return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
@@ -31,7 +28,7 @@ class NodeArg:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelMetadata:
-    """The descriptive fields of a model and its graph."""
+    """The descriptive fields of a model and its graph. Only a session makes one."""
 
     producer_name: str
     domain: str
@@ -42,24 +39,36 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
+class DeviceInfo(TypedDict):
+    """A provider's device. The figures cover all the sessions that share it."""
+
+    provider: str
+    """The short name, such as `webgpu`."""
+    device: str
+    is_software: bool
+    """Whether it is a GPU emulated on the CPU."""
+    device_bytes: int
+    """Held now, weights included."""
+    peak_device_bytes: int
+    uploaded_bytes: int
+    """Tensor data moved to the device so far."""
+    downloaded_bytes: int
+    bind_groups_created: int
+    """On CUDA, graphs. It stops rising once runs are steady."""
+
+
 def declarations(session: _native.Handle, is_input: bool) -> list[NodeArg]:
     values: list[NodeArg] = []
     while declared := _native.declaration(session, is_input, len(values)):
         name, number, shape, is_sequence, is_optional = declared
-        values.append(
-            NodeArg(name, number, shape or [], shape is not None, is_sequence, is_optional)
+        text = type_text(number, is_sequence)
+        value = NodeArg(
+            name=name,
+            type=f"optional({text})" if is_optional else text,
+            shape=shape or [],
+            element_type=number,
+            has_rank=shape is not None,
+            _is_sequence=is_sequence,
         )
+        values.append(value)
     return values
-
-
-def decode(text: bytes) -> str:
-    return text.decode(errors="replace")
-
-
-def read_metadata(session: _native.Handle) -> ModelMetadata:
-    texts, version, pairs = _native.model_info(session)
-    return ModelMetadata(
-        **{name: decode(text) for name, text in texts.items()},
-        version=version,
-        custom_metadata_map={decode(key): decode(value) for key, value in pairs},
-    )

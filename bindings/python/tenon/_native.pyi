@@ -1,6 +1,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, final
 
+from tenon._metadata import DeviceInfo
+
 version: str
 
 @final
@@ -11,7 +13,7 @@ _Bindings = tuple[tuple[str, Handle | None], ...]
 _Places = tuple[Handle | None, ...]
 
 def default_context(provider: str, threads: int, settings: str, /) -> Handle: ...
-def context_info(context: Handle, /) -> dict[str, Any]: ...
+def context_info(context: Handle, /) -> DeviceInfo: ...
 def import_webgpu(
     library: bytes, addresses: Sequence[int], settings: str, owner: object, /
 ) -> Handle: ...
@@ -70,7 +72,7 @@ def create_session(
 def declaration(
     session: Handle, is_input: bool, index: int, /
 ) -> tuple[str, int, list[int | str | None] | None, bool, bool] | None: ...
-def model_info(session: Handle, /) -> tuple[dict[str, bytes], int, list[tuple[bytes, bytes]]]: ...
+def model_info(session: Handle, /) -> dict[str, Any]: ...
 def set_profiler(session: Handle, receiver: Callable[[bytes], None] | None, /) -> None: ...
 def run(
     session: Handle, inputs: _Bindings, outputs: _Bindings, places: _Places, /

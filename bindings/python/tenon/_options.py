@@ -9,6 +9,16 @@ from typing import Any
 from tenon import _native
 from tenon.errors import InvalidArgument
 
+NO_LIMIT = 2**64 - 1  # in the C API
+
+
+def native_limit(name: str, limit: int) -> int:
+    if limit < -1:
+        raise InvalidArgument(
+            f"{name} is 0 for the default, -1 for none or else positive, not {limit}"
+        )
+    return NO_LIMIT if limit == -1 else min(limit, NO_LIMIT)
+
 
 class GraphOptimizationLevel(IntEnum):
     """For ported programs. Tenon always optimises."""
@@ -39,12 +49,11 @@ class SessionOptions:
     """The bytes that a run's tensors may take at once. 0 means 16 GiB, and -1 no limit."""
     loop_limit: int = 0
     """The turns that all of a run's loops may take. 0 means a million, and -1 no limit."""
-    free_dimensions: dict[str, int] = field(default_factory=dict)
-    """Fixed sizes for the model's named dimensions."""
     enable_profiling: bool = False
     """Time each kernel, until `end_profiling` or the session's end writes the trace."""
     profile_file_prefix: str = "tenon_profile"
     """The start of the trace's path."""
+    _dimensions: dict[str, int] = field(default_factory=dict, init=False, repr=False)
     _files: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
@@ -61,7 +70,7 @@ class SessionOptions:
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         """Fixes a named dimension."""
-        self.free_dimensions[name] = size
+        self._dimensions[name] = size
 
     def add_external_initializers_from_files_in_memory(
         self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]

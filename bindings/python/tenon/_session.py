@@ -13,20 +13,13 @@ from typing import Any, TypeVar
 from tenon import _native, _wgpu
 from tenon._arrays import to_python
 from tenon._binding import IOBinding
+from tenon._contexts import note_in_use, open_contexts, wait_for_cards
 from tenon._feeds import Feeder
 from tenon._log import pass_on_warnings
-from tenon._metadata import ModelMetadata, NodeArg, declarations, read_metadata
-from tenon._options import RunOptions, SessionOptions
+from tenon._metadata import DeviceInfo, ModelMetadata, NodeArg, declarations
+from tenon._options import RunOptions, SessionOptions, native_limit
 from tenon._profile import Profile
-from tenon._providers import (
-    LONG_NAMES,
-    Options,
-    Request,
-    note_in_use,
-    open_contexts,
-    read_requests,
-    wait_for_cards,
-)
+from tenon._providers import LONG_NAMES, Request, read_requests
 from tenon._values import OrtValue
 from tenon.errors import Cancelled, InvalidArgument
 
@@ -45,7 +38,7 @@ class InferenceSession:
         path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Any] | None = None,
-        provider_options: Sequence[Options] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         """Loads a model. Its file must not change while the session lives.
 
@@ -144,9 +137,10 @@ class InferenceSession:
         return declarations(self._handle, False)
 
     def get_modelmeta(self) -> ModelMetadata:
-        return read_metadata(self._handle)
+        return ModelMetadata(**_native.model_info(self._handle))
 
     def get_session_options(self) -> SessionOptions:
+        """A copy of the options that the session was made with."""
         return copy.deepcopy(self._options)
 
     def get_providers(self) -> list[str]:
@@ -164,13 +158,13 @@ class InferenceSession:
     def set_providers(
         self,
         providers: Sequence[Any] | None = None,
-        provider_options: Sequence[Options] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         """Loads the model again, on other providers. No other thread may be using the session."""
         self._open(read_requests(providers or (), provider_options))
 
-    def get_devices(self) -> list[dict[str, Any]]:
-        """For each provider, its device's name, memory and traffic; see `tenon_context_info`."""
+    def get_devices(self) -> list[DeviceInfo]:
+        """For each provider, its device's name, memory and traffic."""
         return [_native.context_info(context.handle) for context in self._contexts]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -191,11 +185,11 @@ class InferenceSession:
                 ",".join(context.provider for context in contexts),
                 tuple(context.handle for context in given),
                 "".join(context.settings for context in contexts if context not in given),
-                tuple(self._options.free_dimensions.items()),
+                tuple(self._options._dimensions.items()),
                 tuple(self._options._files.items()),
                 self._options.strict,
-                self._options.memory_limit,
-                self._options.loop_limit,
+                native_limit("memory_limit", self._options.memory_limit),
+                native_limit("loop_limit", self._options.loop_limit),
             )
         finally:
             pass_on_warnings()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from tenon import _dlpack, _native, _wgpu
 from tenon._arrays import (
@@ -13,14 +13,13 @@ from tenon._arrays import (
     NOTHING,
     SEQUENCE,
     TENSOR,
-    Array,
     element_of,
     is_shareable,
     to_python,
     to_tensor,
     type_text,
 )
-from tenon._providers import Context, device_context, place_for_value
+from tenon._contexts import Context, device_context, place_for_value
 from tenon.errors import InvalidArgument
 
 FILTERS = ("bilinear", "nearest", "antialiased")
@@ -37,21 +36,23 @@ def per_channel(values: float | Sequence[float]) -> list[float]:
 
 
 class OrtValue:
-    """A tensor on the host or on a device, a sequence, or an absent optional."""
+    """A tensor on the host or on a device, a sequence, or an absent optional.
+
+    The class methods make one. The constructor is private.
+    """
 
     __slots__ = ("_context", "_handle", "_is_writable")
 
     def __init__(
         self, handle: _native.Handle, context: Context | None = None, is_writable: bool = True
     ) -> None:
-        """Not for direct use: the class methods make values."""
         self._handle = handle
         self._context = None if _native.describe(handle)[3] else context
         self._is_writable = is_writable
 
     @classmethod
     def ortvalue_from_numpy(
-        cls, numpy_obj: Array, device_type: str = "cpu", device_id: int = 0
+        cls, numpy_obj: NDArray[Any], device_type: str = "cpu", device_id: int = 0
     ) -> Self:
         """On the host, it shares a dense array's memory. Any other value holds a copy."""
         if device_type != "cpu":
@@ -116,7 +117,8 @@ class OrtValue:
         """An image tensor over a `wgpu.GPUTexture`, whose elements are `(texel - mean) * scale`.
 
         `rectangle` is x, y, width and height, and is resized to or from `shape`. `channels` is
-        letters from "rgba", or "y" for grey. `linear` decodes an sRGB format.
+        letters from "rgba", or "y" for grey. `linear` decodes an sRGB format. A scale of 0
+        stands for 1.
         """
         if filter not in FILTERS:
             raise InvalidArgument(f"the filter is one of {', '.join(FILTERS)}, not {filter!r}")
@@ -145,12 +147,12 @@ class OrtValue:
             result.flags.writeable = False
         return result
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False and (self._context or element_of(self.element_type()).bits < BYTE_BITS):
             raise InvalidArgument("only a host tensor of whole bytes can be shared with NumPy")
         return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)
 
-    def update_inplace(self, data: "Array | OrtValue") -> None:
+    def update_inplace(self, data: "NDArray[Any] | OrtValue") -> None:
         """Overwrites the elements, wherever they lie, with others of the same type and shape."""
         source = OrtValue(to_tensor(data.numpy() if isinstance(data, OrtValue) else data))
         ours, theirs = (f"{value.data_type()}{value.shape()}" for value in (self, source))
@@ -161,7 +163,7 @@ class OrtValue:
         _native.copy_from_host(self._handle, source._handle)
 
     def shape(self) -> list[int]:
-        return list(_native.describe(self._handle)[2])
+        return list(_native.describe(self._tensor())[2])
 
     def element_type(self) -> int:
         """ONNX's number for the type of the elements."""
@@ -177,7 +179,7 @@ class OrtValue:
 
     def data_ptr(self) -> int:
         """The address of a tensor on the host or on CUDA."""
-        return _native.data_pointer(self._handle)
+        return _native.data_pointer(self._tensor())
 
     def tensor_size_in_bytes(self) -> int:
         bits = math.prod(self.shape()) * element_of(self.element_type()).bits
@@ -207,3 +209,8 @@ class OrtValue:
         if copy or not self._is_writable or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("a value is shared only if it is writable, and only where it lies")
         return _dlpack.produce(self._handle, self._context)
+
+    def _tensor(self) -> _native.Handle:
+        if not self.is_tensor():
+            raise InvalidArgument("the value is a sequence or an absent optional, not a tensor")
+        return self._handle

@@ -10,15 +10,16 @@ from onnx import helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
 from tenon import InferenceSession, get_available_providers
-from tenon._providers import LONG_NAMES
+from tenon._contexts import open_context
+from tenon._providers import LONG_NAMES, short_name
 from tenon.errors import InvalidArgument
 
 
 class TenonRep(BackendRep):
-    """A prepared model."""
+    """A model that `prepare` has loaded."""
 
     def __init__(self, session: InferenceSession) -> None:
-        self.session = session
+        self._session = session
         self._names = [value.name for value in session.get_inputs()]
         self._results = namedtupledict("Outputs", [value.name for value in session.get_outputs()])
 
@@ -35,7 +36,7 @@ class TenonRep(BackendRep):
             else value
             for name, value in inputs.items()
         }
-        return self._results(*self.session.run(None, feed))
+        return self._results(*self._session.run(None, feed))
 
 
 class TenonBackend(Backend):
@@ -53,9 +54,13 @@ class TenonBackend(Backend):
         **kwargs: Any,
     ) -> TenonRep:
         """`sess_options` and `providers` go to the session; the latter replaces `device`."""
-        name, _, number = device.partition(":")
-        options = {"device_id": number} if int(number or 0) else {}
-        providers = kwargs.get("providers") or [(name, options)]
+        providers = kwargs.get("providers")
+        if not providers:
+            name, _, number = device.partition(":")
+            options = {"device_id": number or 0}
+            # A session would skip a missing device. This raises, or holds it open for the session.
+            _held = open_context(short_name(name), options, 0)
+            providers = [(name, options)]
         source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
         return TenonRep(InferenceSession(source, kwargs.get("sess_options"), providers))
 

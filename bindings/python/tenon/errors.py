@@ -51,6 +51,6 @@ _BY_STATUS = {
 }
 
 
-def raise_status(status: int, message: str) -> NoReturn:
+def _raise_status(status: int, message: str) -> NoReturn:
     """Raises the exception for a `tenon_status`. The native module calls it."""
     raise _BY_STATUS.get(status, TenonError)(message)
