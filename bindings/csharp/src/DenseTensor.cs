@@ -81,7 +81,7 @@ public abstract class Tensor<T> : IEnumerable<T>, IPinnable where T : unmanaged
     IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
 
     OrtValue IPinnable.Pin() => OrtValue.CreateTensorValueFromMemory(
-        Buffer, Array.ConvertAll(_dimensions, size => (long)size));
+        OrtMemoryInfo.DefaultInstance, Buffer, Array.ConvertAll(_dimensions, size => (long)size));
 
     private protected static int Count(ReadOnlySpan<int> dimensions)
     {

@@ -3,7 +3,7 @@ using System.Globalization;
 
 namespace Tenon;
 
-/// <summary>An IEEE half, compared by its bits. <c>System.Half</c> works in its place.</summary>
+/// <summary>An IEEE half. <c>System.Half</c> works in its place.</summary>
 /// <param name="bits">Its representation.</param>
 public readonly struct Float16(ushort bits)
 {
@@ -16,8 +16,8 @@ public readonly struct Float16(ushort bits)
     private const int SingleExponentBias = 127;
     private const int LeastExponent = 1 - ExponentBias;
 
-    /// <summary>Its representation.</summary>
-    public ushort Bits => bits;
+    /// <summary>Its representation, under ONNX Runtime's name.</summary>
+    public ushort value => bits;
 
     /// <summary>Rounds to the nearest, and ties to even.</summary>
     public static explicit operator Float16(float value)
@@ -53,7 +53,7 @@ public readonly struct Float16(ushort bits)
     public override string ToString() => ToFloat().ToString(CultureInfo.CurrentCulture);
 }
 
-/// <summary>The upper half of a <c>float</c>, compared by its bits.</summary>
+/// <summary>The upper half of a <c>float</c>.</summary>
 /// <param name="bits">Its representation.</param>
 public readonly struct BFloat16(ushort bits)
 {
@@ -61,8 +61,8 @@ public readonly struct BFloat16(ushort bits)
     private const int JustUnderHalf = 0x7FFF;
     private const ushort NaN = 0x7FC0;
 
-    /// <summary>Its representation.</summary>
-    public ushort Bits => bits;
+    /// <summary>Its representation, under ONNX Runtime's name.</summary>
+    public ushort value => bits;
 
     /// <summary>Rounds to the nearest, and ties to even.</summary>
     public static explicit operator BFloat16(float value)

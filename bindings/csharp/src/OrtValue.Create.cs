@@ -10,23 +10,18 @@ public sealed unsafe partial class OrtValue
     /// <exception cref="ArgumentException">The array is too short for the shape.</exception>
     public static OrtValue CreateTensorValueFromMemory<T>(T[] data, long[] shape)
         where T : unmanaged =>
-        CreateTensorValueFromMemory(Native.NotNull(data, nameof(data)).AsMemory(), shape);
+        CreateTensorValueFromMemory<T>(
+            OrtMemoryInfo.DefaultInstance, Native.NotNull(data, nameof(data)), shape);
 
-    /// <summary>A tensor over memory, which stays pinned while the value is in use.</summary>
-    public static OrtValue CreateTensorValueFromMemory<T>(Memory<T> memory, long[] shape)
-        where T : unmanaged
-    {
-        TensorElementType type = ElementTypes.Of<T>();
-        MemoryHandle pin = memory.Pin();
-        return Wrap(type, shape, pin.Pointer, (long)memory.Length * sizeof(T), pin);
-    }
-
-    /// <summary>The same in ONNX Runtime's form, where the memory must be the host's.</summary>
+    /// <summary>A tensor over host memory, which stays pinned while the value is in use.</summary>
+    /// <exception cref="ArgumentException">The memory is too short for the shape.</exception>
     public static OrtValue CreateTensorValueFromMemory<T>(
         OrtMemoryInfo memoryInfo, Memory<T> memory, long[] shape) where T : unmanaged
     {
         RequireHost(memoryInfo);
-        return CreateTensorValueFromMemory(memory, shape);
+        TensorElementType type = ElementTypes.Of<T>();
+        MemoryHandle pin = memory.Pin();
+        return Wrap(type, shape, pin.Pointer, (long)memory.Length * sizeof(T), pin);
     }
 
     /// <summary>

@@ -57,7 +57,7 @@ public sealed unsafe partial class OrtValue : IDisposable
         return Native.tenon_tensor_bytes(tensor.Pointer);
     }
 
-    /// <summary>Where a tensor lies.</summary>
+    /// <summary>The kind of memory that a tensor lies in. It does not name the card.</summary>
     public OrtMemoryInfo GetTensorMemoryInfo()
     {
         using Lease tensor = LeaseTensor();

@@ -1,37 +1,46 @@
-// ONNX Runtime's classes for the settings of the NVIDIA providers.
+// ONNX Runtime's classes for the settings of the NVIDIA providers, which appending checks.
 using Tenon.Interop;
 
 namespace Tenon;
 
-/// <summary>A provider's settings, which are checked when it is appended.</summary>
-public abstract class OrtProviderOptions : IDisposable
+/// <summary>Settings for CUDA, such as "device_id" and "use_tf32".</summary>
+public sealed class OrtCUDAProviderOptions : IDisposable
 {
-    private protected OrtProviderOptions()
-    {
-    }
-
-    internal Dictionary<string, string> Settings { get; } = [];
+    internal ProviderSettings Settings { get; } = [];
 
     /// <summary>Adds settings, and replaces those with the same names.</summary>
-    public void UpdateOptions(IReadOnlyDictionary<string, string> providerOptions)
+    public void UpdateOptions(IReadOnlyDictionary<string, string> providerOptions) =>
+        Settings.Update(providerOptions);
+
+    /// <summary>Does nothing, since the settings hold no native object.</summary>
+    public void Dispose()
+    {
+    }
+}
+
+/// <summary>Settings for TensorRT, such as "device_id" and "trt_engine_cache_path".</summary>
+public sealed class OrtTensorRTProviderOptions : IDisposable
+{
+    internal ProviderSettings Settings { get; } = [];
+
+    /// <summary>Adds settings, and replaces those with the same names.</summary>
+    public void UpdateOptions(IReadOnlyDictionary<string, string> providerOptions) =>
+        Settings.Update(providerOptions);
+
+    /// <summary>Does nothing, since the settings hold no native object.</summary>
+    public void Dispose()
+    {
+    }
+}
+
+internal sealed class ProviderSettings : Dictionary<string, string>
+{
+    public void Update(IReadOnlyDictionary<string, string> providerOptions)
     {
         foreach ((string key, string value) in
             Native.NotNull(providerOptions, nameof(providerOptions)))
         {
-            Settings[key] = value;
+            this[key] = value;
         }
     }
-
-    /// <summary>Frees nothing, since the settings hold no native object.</summary>
-    public void Dispose() => GC.SuppressFinalize(this);
-}
-
-/// <summary>Settings for CUDA, such as "device_id" and "use_tf32".</summary>
-public sealed class OrtCUDAProviderOptions : OrtProviderOptions
-{
-}
-
-/// <summary>Settings for TensorRT, such as "device_id" and "trt_engine_cache_path".</summary>
-public sealed class OrtTensorRTProviderOptions : OrtProviderOptions
-{
 }

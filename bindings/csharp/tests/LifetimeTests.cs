@@ -76,11 +76,12 @@ internal static class LifetimeTests
     public static void MemoryIsUnpinnedOnceAndOnlyWhenItsLastUserGoes()
     {
         using var memory = new CountedMemory();
-        Throws<ArgumentException>(() => OrtValue.CreateTensorValueFromMemory(memory.Memory, [4]));
-        Throws<OnnxRuntimeException>(
-            () => OrtValue.CreateTensorValueFromMemory(memory.Memory, [-1]));
+        OrtValue Wrap(params long[] shape) => OrtValue.CreateTensorValueFromMemory(
+            OrtMemoryInfo.DefaultInstance, memory.Memory, shape);
+        Throws<ArgumentException>(() => Wrap(4));
+        Throws<OnnxRuntimeException>(() => Wrap(-1));
         That(memory.Pins == 0);
-        using var x = OrtValue.CreateTensorValueFromMemory(memory.Memory, Row);
+        using OrtValue x = Wrap(Row);
         using var sequence = OrtValue.CreateSequence([x]);
         using OrtValue item = sequence.GetValue(0);
         x.Dispose();

@@ -10,7 +10,8 @@ internal static class ValueTests
         var block = new float[7];
         using var x = OrtValue.CreateTensorValueFromMemory(
             OrtMemoryInfo.DefaultInstance, block.AsMemory(1, 3), Row);
-        using var y = OrtValue.CreateTensorValueFromMemory(block.AsMemory(4, 2), [1, 2]);
+        using var y = OrtValue.CreateTensorValueFromMemory(
+            OrtMemoryInfo.DefaultInstance, block.AsMemory(4, 2), [1, 2]);
         GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
         X.CopyTo(x.GetTensorMutableDataAsSpan<float>());
         session.Run(null, ["x"], [x], ["y"], [y]);
@@ -107,10 +108,10 @@ internal static class ValueTests
             foreach (int low in new[] { 0, 0xFFF, 0x1000, 0x1001, 0x3000 })
             {
                 float value = BitConverter.Int32BitsToSingle(bits << 16 | low);
-                That(BitConverter.UInt16BitsToHalf(((Float16)value).Bits).Equals((Half)value));
+                That(BitConverter.UInt16BitsToHalf(((Float16)value).value).Equals((Half)value));
             }
         }
-        Same([((BFloat16)1.00390625F).Bits, ((BFloat16)1.01171875F).Bits], 0x3F80, 0x3F82);
+        Same([((BFloat16)1.00390625F).value, ((BFloat16)1.01171875F).value], 0x3F80, 0x3F82);
         That(float.IsNaN((float)(BFloat16)float.NaN));
     }
 
