@@ -11,6 +11,11 @@ ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(FOLDERS)}
 UPSCALER = ROOT / "demo" / "upscaler.onnx"
 
 
+def load(name):
+    sys.path.extend(folder for folder in FOLDERS if folder not in sys.path)
+    return importlib.import_module(name)
+
+
 class Lazy:
     """A module that is imported on first use, since the sanitizer builds have no package."""
 
@@ -20,8 +25,7 @@ class Lazy:
     def __getattr__(self, attribute):
         if attribute.startswith(("_", "pytest")):  # pytest probes these as it collects
             raise AttributeError(attribute)
-        sys.path.extend(folder for folder in FOLDERS if folder not in sys.path)
-        return getattr(importlib.import_module(self.__name__), attribute)
+        return getattr(load(self.__name__), attribute)
 
 
 tenon, backend, wgpu = Lazy("tenon"), Lazy("tenon.backend"), Lazy("wgpu")

@@ -15,6 +15,7 @@ import onnx
 import pytest
 
 from csharp_support import FEED, SOURCES, build_program, dotnet
+from released_names import RELEASED, check_released_names
 from support import (
     DEPS,
     ROOT,
@@ -109,10 +110,25 @@ def package():
 
 
 @pytest.fixture(scope="module")
-def outcome(tmp_path_factory, models, package):
+def program(tmp_path_factory):
+    built = build_program(tmp_path_factory.mktemp("program"), TEST_SOURCES)
+    assert not built.is_relative_to(ROOT)
+    return built
+
+
+@pytest.fixture(scope="module")
+def released_program(tmp_path_factory):
+    sources = {"Program.cs": (RELEASED / "csharp_program.cs").read_text()}
+    return build_program(tmp_path_factory.mktemp("released"), sources)
+
+
+def use_assembly(program, package, framework):
+    program.with_name("Tenon.dll").write_bytes(package.read(f"lib/{framework}/Tenon.dll"))
+
+
+@pytest.fixture(scope="module")
+def outcome(program, models, package):
     """Runs the program once for a setup, and gives what it printed."""
-    program = build_program(tmp_path_factory.mktemp("program"), TEST_SOURCES)
-    assert not program.is_relative_to(ROOT)
     libraries = filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(DEPS / "nvrtc")])
     environment = {
         "LD_LIBRARY_PATH": os.pathsep.join(libraries),
@@ -121,7 +137,7 @@ def outcome(tmp_path_factory, models, package):
 
     @functools.cache
     def run_all(provider, framework):
-        program.with_name("Tenon.dll").write_bytes(package.read(f"lib/{framework}/Tenon.dll"))
+        use_assembly(program, package, framework)
         env = environment if provider == "cuda" else {**environment, "CUDA_VISIBLE_DEVICES": "-1"}
         try:
             return dotnet(program, provider, *names_for(provider), cwd=models, env=env).stdout, ""
@@ -144,6 +160,21 @@ def test_program(outcome, target, framework, name):
     assert not crash, crash
     failure = dict(map(json.loads, printed.splitlines()))[name]
     assert not failure, failure
+
+
+@pytest.mark.parametrize("framework", ["net8.0", "netstandard2.1"])
+def test_the_public_names_are_the_listed_ones(program, package, framework):
+    use_assembly(program, package, framework)
+    found = dotnet(program, "--public-api").stdout.splitlines()
+    check_released_names("csharp.txt", found)
+
+
+@pytest.mark.parametrize(("name", "framework"), [setup for setup in SETUPS if "cuda" not in setup])
+def test_a_program_for_the_first_release_still_runs(
+    released_program, package, name, framework, tmp_path
+):
+    use_assembly(released_program, package, framework)
+    assert dotnet(released_program, name, cwd=tmp_path).stdout == f"passed on {name}\n"
 
 
 def test_the_package_has_documentation_licences_and_native_libraries(package):

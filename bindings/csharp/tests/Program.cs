@@ -1,8 +1,14 @@
 // Runs the named tests on one provider, in a folder of the models that tests/test_csharp.py writes,
 // and prints a line of JSON for each. A test is a public method of a class named *Tests.
+// With --public-api, it lists the package's public names instead.
 using System.Reflection;
 using System.Text.Json;
 
+if (args is ["--public-api"])
+{
+    Console.WriteLine(string.Join("\n", PublicApi.Lines()));
+    return;
+}
 Check.Provider = args[0];
 IEnumerable<MethodInfo> tests = typeof(Check).Assembly.GetTypes()
     .Where(type => type.Name.EndsWith("Tests", StringComparison.Ordinal))
