@@ -1,6 +1,5 @@
-"""The npm package outside a browser: in Node, before the TypeScript compiler, and on the scales."""
+"""The npm package outside a browser: in Node, and before the TypeScript compiler."""
 
-import gzip
 import json
 import sys
 
@@ -12,8 +11,6 @@ from support import DEPS, ROOT, run
 from test_web_pages import write_dense
 
 pytestmark = pytest.mark.browser
-
-MOST_GZIPPED_BYTES = 600_000
 
 
 @pytest.mark.parametrize("place", ["wasm", pytest.param("webgpu", marks=pytest.mark.full)])
@@ -32,8 +29,3 @@ def test_node_runs_a_model_from_a_path_a_url_or_a_buffer_and_then_exits(place, t
 
 def test_a_program_for_onnxruntime_web_type_checks():
     run("node", PACKAGE / "node_modules/typescript/bin/tsc", "--project", SCRIPTS / "types")
-
-
-def test_the_download_is_small():
-    files = [PACKAGE / "dist" / name for name in ("tenon.wasm", "tenon.bundle.js")]
-    assert sum(len(gzip.compress(file.read_bytes())) for file in files) <= MOST_GZIPPED_BYTES

@@ -21,17 +21,17 @@ export interface NodePlacement {
   reason: string;
 }
 
-/** The counts are of all that has happened on the device, in any session. */
+/** The counts are of all of Tenon's sessions on the device. */
 export interface ProviderInfo {
   name: string;
   device: string;
+  /** A GPU that is emulated on the CPU. */
   isSoftware: boolean;
+  /** Held now, weights included. */
   deviceBytes: number;
+  /** Of tensors, so far. */
   uploadedBytes: number;
   downloadedBytes: number;
-  buffersCreated: number;
-  pipelinesCreated: number;
-  bindGroupsCreated: number;
 }
 
 export function describePorts(session: Pointer, side: "input" | "output"): Port[] {
@@ -78,8 +78,5 @@ export function describeContext(context: Pointer): ProviderInfo {
     deviceBytes: info.deviceBytes,
     uploadedBytes: info.uploadedBytes,
     downloadedBytes: info.downloadedBytes,
-    buffersCreated: info.buffersCreated,
-    pipelinesCreated: info.pipelinesCreated,
-    bindGroupsCreated: info.bindGroupsCreated,
   };
 }

@@ -93,6 +93,10 @@ export class Engine {
     }
   }
 
+  get #loss(): Error | undefined {
+    return this.#providers.accelerators.find(({ loss }) => loss)?.loss;
+  }
+
   #call<T>(faults: Faults, call: () => T): T {
     try {
       return call();
@@ -106,7 +110,7 @@ export class Engine {
     applyLogLevel();
     const [outcome] = await Promise.allSettled([(async () => work())()]);
     const fault = (await Promise.all(faults)).find(Boolean);
-    const error = this.#providers.accelerators.find(({ loss }) => loss)?.loss ?? fault;
+    const error = this.#loss ?? fault;
     this.isSpoilt ||= Boolean(fault);
     if (error || outcome.status === "rejected") {
       throw error ?? ((outcome as PromiseRejectedResult).reason as Error);
@@ -119,13 +123,11 @@ export class Engine {
     const faults: Faults = [];
     await this.#watch(faults, () =>
       withScratch((scratch) => {
-        const bindings = inputs.map((form) => {
-          const tensor = scratch.made((result) =>
+        const bindings = inputs.map((form) => ({
+          tensor: scratch.tensor((result) =>
             c.tenon_tensor_wrap(...formArguments(scratch, form), 0, result),
-          );
-          scratch.defer(() => c.tenon_tensor_release(tensor));
-          return { tensor };
-        });
+          ),
+        }));
         const list = scratch.structs(Binding, bindings);
         this.#call(faults, () =>
           check(c.tenon_session_prepare(this.session, list, inputs.length, 0, 0)),
@@ -161,9 +163,8 @@ export class Engine {
       const run = this.#call(faults, () => this.#start(job, scratch));
       while (this.#call(faults, () => check(c.tenon_run_poll(run))) === Status.pending) {
         await nextChance();
-        const loss = this.#providers.accelerators.find((each) => each.loss)?.loss;
-        if (loss || job.signal?.aborted) {
-          throw loss ?? new TenonError("cancelled", "the run was cancelled");
+        if (this.#loss || job.signal?.aborted) {
+          throw this.#loss ?? new TenonError("cancelled", "the run was cancelled");
         }
       }
       return job.outputs.map((_, index) => c.tenon_run_output(run, index));

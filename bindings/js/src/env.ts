@@ -13,6 +13,20 @@ export interface Env extends CommonEnv {
   readonly tenon: TenonFlags;
 }
 
+// Programs name onnxruntime-common's types through the interface.
+// eslint-disable-next-line @typescript-eslint/no-namespace
+export declare namespace Env {
+  export type WasmPathPrefix = CommonEnv.WasmPathPrefix;
+  export type WasmFilePaths = CommonEnv.WasmFilePaths;
+  export type WasmPrefixOrFilePaths = CommonEnv.WasmPrefixOrFilePaths;
+  export type WebAssemblyFlags = CommonEnv.WebAssemblyFlags;
+  export type WebGLFlags = CommonEnv.WebGLFlags;
+  export type WebGpuProfilingDataV1TensorMetadata = CommonEnv.WebGpuProfilingDataV1TensorMetadata;
+  export type WebGpuProfilingDataV1 = CommonEnv.WebGpuProfilingDataV1;
+  export type WebGpuProfilingData = CommonEnv.WebGpuProfilingData;
+  export type WebGpuFlags = CommonEnv.WebGpuFlags;
+}
+
 export const env: Env = Object.assign(commonEnv, { tenon: {} });
 
 (env.webgpu as Partial<CommonEnv.WebGpuFlags>).profiling ??= {};

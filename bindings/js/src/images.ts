@@ -2,7 +2,7 @@
 import { Tensor } from "onnxruntime-common";
 
 import { TenonError } from "./core/error.js";
-import { elementsOf, withForm } from "./types.js";
+import { withForm } from "./types.js";
 
 /** How pixels map to elements: `element = (texel - mean) * scale`, for texels from 0 to 1. */
 export interface ImageOptions {
@@ -14,13 +14,13 @@ export interface ImageOptions {
   channels?: string;
   /** Whether `dims` ends in `[height, width, channels]`. */
   channelsLast?: boolean;
-  /** One number for all channels, or one for each. */
+  /** One number for all channels, or one for each. A scale cannot be 0. */
   mean?: number | readonly number[];
   scale?: number | readonly number[];
   /** By default the whole image. */
   area?: Area;
   /** By default bilinear. "antialiased" is wider when it shrinks, so that all pixels count. */
-  filter?: (typeof FILTERS)[number];
+  filter?: "bilinear" | "nearest" | "antialiased";
 }
 
 export interface Area {
@@ -52,9 +52,10 @@ export interface Image {
   options: TextureOptions;
 }
 
+/** By tenon_webgpu_filter. */
 export const FILTERS = ["bilinear", "nearest", "antialiased"] as const;
 export const MAX_CHANNELS = 4;
-const LUMA = [0.299, 0.587, 0.114];
+const USUAL_CHANNELS = "rgb";
 
 export const images = new WeakMap<Tensor, Image>();
 
@@ -82,6 +83,23 @@ export function perChannel(value: ImageOptions["mean"], fallback: number): numbe
   );
 }
 
+export function channelCount(dims: readonly number[], { channelsLast }: ImageOptions): number {
+  return dims.at(channelsLast && dims.length > 2 ? -1 : -3) ?? 1;
+}
+
+function checkNormalisation({ mean = 0, scale = 1 }: ImageOptions, count: number): void {
+  for (const [name, value] of Object.entries({ mean, scale })) {
+    const numbers = typeof value === "number" ? [value] : Array.from(value);
+    if (!numbers.every(Number.isFinite) || (typeof value !== "number" && value.length !== count)) {
+      throw new TypeError(`${name} must be a finite number, or ${count}: one for each channel`);
+    }
+  }
+  // The core would take it for the default, which is 1.
+  if (perChannel(scale, 1).map(Math.fround).includes(0)) {
+    throw new TypeError("scale must not be 0");
+  }
+}
+
 function checkOptions({ area, dataType, filter }: ImageOptions): void {
   if (filter && !FILTERS.includes(filter)) {
     throw new TypeError(`the filter must be one of ${FILTERS.join(", ")}`);
@@ -99,8 +117,9 @@ function imageTensor(image: Image, whole: number[]): Tensor {
   const { area, channels, channelsLast, dataType } = image.options;
   checkOptions(image.options);
   const sides = [area?.height ?? whole[1], area?.width ?? whole[0]];
-  const count = channels?.length ?? LUMA.length;
+  const count = (channels ?? USUAL_CHANNELS).length;
   const dims = image.options.dims ?? (channelsLast ? [1, ...sides, count] : [1, count, ...sides]);
+  checkNormalisation(image.options, channelCount(dims, image.options));
   const texture = (image.texture ?? image.source) as WebGLTexture;
   const tensor = Tensor.fromTexture(texture, { width: 1, height: 1 });
   images.set(tensor, image);
@@ -120,83 +139,4 @@ export function fromGpuTexture(texture: GPUTexture, options: TextureOptions = {}
 /** An input that each `run` takes from the source as it is then. On WebGPU it is not read back. */
 export function fromImageSource(source: ImageSource, options: ImageOptions = {}): Tensor {
   return imageTensor({ source, options: { ...options } }, sizeOf(source));
-}
-
-// ---- Without WebGPU, a canvas does the resizing.
-
-function drawable(source: ImageSource): CanvasImageSource {
-  if (!(source instanceof ImageData)) {
-    return source;
-  }
-  const canvas = new OffscreenCanvas(source.width, source.height);
-  canvas.getContext("2d")!.putImageData(source, 0, 0);
-  return canvas;
-}
-
-function draw(
-  source: ImageSource,
-  options: ImageOptions,
-  width: number,
-  height: number,
-): ImageData {
-  const whole = sizeOf(source);
-  const area = options.area ?? { x: 0, y: 0, width: whole[0], height: whole[1] };
-  if (area.x + area.width > whole[0] || area.y + area.height > whole[1]) {
-    throw new TenonError(
-      "argument",
-      `the area reaches outside the image, which is ${whole.join(" by ")}`,
-    );
-  }
-  const context = new OffscreenCanvas(width, height).getContext("2d", {
-    willReadFrequently: true,
-  })!;
-  context.imageSmoothingEnabled = options.filter !== "nearest";
-  context.imageSmoothingQuality = options.filter === "antialiased" ? "high" : "low";
-  context.drawImage(drawable(source), area.x, area.y, area.width, area.height, 0, 0, width, height);
-  return context.getImageData(0, 0, width, height);
-}
-
-function newElements(type: string, count: number): Float32Array | Uint8ClampedArray {
-  if (type !== "float16") {
-    return type === "uint8" ? new Uint8ClampedArray(count) : new Float32Array(count);
-  }
-  const halves = elementsOf(type, new ArrayBuffer(2 * count));
-  if (halves instanceof Uint16Array) {
-    throw new TenonError("unsupported", "an image as float16 needs WebGPU, or Float16Array");
-  }
-  return halves as Float32Array;
-}
-
-export function imagePixels(tensor: Tensor): ArrayBufferView {
-  const { source, options } = images.get(tensor)!;
-  const { dims } = tensor;
-  const isLast = options.channelsLast && dims.length > 2;
-  const [height, width] = isLast ? dims.slice(-3, -1) : dims.slice(-2);
-  const count = dims.at(isLast ? -1 : -3) ?? 1;
-  const letters = options.channels ?? "rgba".slice(0, count);
-  if (
-    letters.length !== count ||
-    !/^([rgba]{1,4}|y)$/.test(letters) ||
-    count * height * width !== tensor.size
-  ) {
-    throw new TenonError(
-      "argument",
-      `[${dims.join()}] is not one image of the channels "${letters}"`,
-    );
-  }
-  const { data } = draw(source!, options, width, height);
-  const elements = newElements(tensor.type, tensor.size);
-  const [means, scales] = [perChannel(options.mean, 0), perChannel(options.scale, 1)];
-  for (let channel = 0; channel < count; channel++) {
-    const component = "rgba".indexOf(letters[channel]);
-    for (let pixel = 0, at = 0; pixel < width * height; pixel++, at += MAX_CHANNELS) {
-      const value =
-        component < 0
-          ? LUMA[0] * data[at] + LUMA[1] * data[at + 1] + LUMA[2] * data[at + 2]
-          : data[at + component];
-      elements[isLast ? pixel * count + channel : channel * width * height + pixel] =
-        (value / 255 - means[channel]) * (scales[channel] || 1);
-    }
-  }
-  return elements;
 }

@@ -17,7 +17,10 @@ export interface SessionOptions extends InferenceSession.SessionOptions {
 }
 
 export interface RunOptions extends InferenceSession.RunOptions {
-  /** Times this run's kernels, on every provider. It is called before `run` resolves. */
+  /**
+   * Times this run's kernels, on every provider. It is called before `run` resolves. On a GPU device
+   * without the feature timestamp-query, the run rejects.
+   */
   onProfile?: (kernels: KernelProfile[]) => void;
   /** Stops the run at its next pause. Work that a device has been given still finishes. */
   signal?: AbortSignal;

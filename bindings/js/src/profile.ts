@@ -8,21 +8,21 @@ import { env } from "./env.js";
 import { providerName } from "./providers.js";
 import { typeName } from "./types.js";
 
-type TensorMetadata = Env.WebGpuProfilingDataV1TensorMetadata;
-
 /** One kernel, which may cover several of the model's nodes. */
 export interface KernelProfile {
   provider: string;
   kernel: string;
   nodes: { index: number; name: string; opType: string }[];
-  inputs: TensorMetadata[];
-  outputs: TensorMetadata[];
+  inputs: Env.WebGpuProfilingDataV1TensorMetadata[];
+  outputs: Env.WebGpuProfilingDataV1TensorMetadata[];
   /** In nanoseconds from the start of the run. */
   startTime: number;
   endTime: number;
 }
 
-function tensorsAt(pointer: Pointer, count: number): TensorMetadata[] {
+type Tensors = KernelProfile["inputs"];
+
+function tensorsAt(pointer: Pointer, count: number): Tensors {
   return Array.from({ length: count }, (_, index) => {
     const at = pointer + index * ProfileTensor.bytes;
     const { type, rank } = loadStruct(ProfileTensor, at);
@@ -59,7 +59,7 @@ export function wantsGpuProfile(): boolean {
   );
 }
 
-function describe(tensors: readonly TensorMetadata[]): string {
+function describe(tensors: Tensors): string {
   return tensors.map(({ dims, dataType }) => `${dataType}[${dims.join()}]`).join(" ");
 }
 

@@ -6,16 +6,16 @@ import type { Pointer } from "./core/abi.js";
 import { TenonError } from "./core/error.js";
 import { c, type Scratch } from "./core/heap.js";
 import { log } from "./log.js";
-import { openWebGpu } from "./webgpu/provider.js";
+import { openRealGpu, openWebGpu } from "./webgpu/provider.js";
 import { openWebNn } from "./webnn/provider.js";
 
 type Config = InferenceSession.ExecutionProviderConfig;
 
 /** Each throws a TenonError with the code "unavailable" where it is. */
-const OPENERS: Partial<Record<string, (options: object) => Promise<Accelerator>>> = {
-  webnn: openWebNn,
-  webgpu: openWebGpu,
-};
+const OPENERS = new Map<string, (options: object) => Promise<Accelerator>>([
+  ["webnn", openWebNn],
+  ["webgpu", openWebGpu],
+]);
 
 export interface Providers {
   /** In order of preference. */
@@ -28,45 +28,41 @@ export function providerName(name: string): string {
   return name === "cpu" ? "wasm" : name;
 }
 
-function nameOf(config: Config): string {
-  return providerName(typeof config === "string" ? config : config.name);
-}
-
-async function openOne(config: Config, providers: Providers, scratch: Scratch): Promise<void> {
-  const name = nameOf(config);
-  if (name === "wasm") {
-    const cpu = scratch.string("cpu");
-    const context = scratch.made((result) => c.tenon_context_default(cpu, 0, result));
-    scratch.defer(() => c.tenon_context_release(context));
-    providers.contexts.push(context);
-    return;
-  }
-  const open = Object.hasOwn(OPENERS, name) ? OPENERS[name] : undefined;
-  if (!open) {
-    const known = [...Object.keys(OPENERS), "wasm"].join(", ");
-    throw new TenonError("unavailable", `there is no such provider; the providers are ${known}`);
-  }
-  const accelerator = await open(typeof config === "string" ? {} : config);
-  scratch.defer(() => accelerator.release());
-  providers.contexts.push(accelerator.context);
-  providers.accelerators.push(accelerator);
+function addWasm(providers: Providers, scratch: Scratch): void {
+  const cpu = scratch.string("cpu");
+  const context = scratch.made((result) => c.tenon_context_default(cpu, 0, result));
+  scratch.defer(() => c.tenon_context_release(context));
+  providers.contexts.push(context);
 }
 
 /** Gives the reason if the provider is unavailable. */
-async function tryOne(
-  config: Config,
+async function addAccelerator(
+  name: string,
+  open: () => Promise<Accelerator>,
   providers: Providers,
   scratch: Scratch,
 ): Promise<string | undefined> {
   try {
-    await openOne(config, providers, scratch);
+    const accelerator = await open();
+    scratch.defer(() => accelerator.release());
+    providers.contexts.push(accelerator.context);
+    providers.accelerators.push(accelerator);
     return undefined;
   } catch (error) {
     if (error instanceof TenonError && error.code === "unavailable") {
-      return `provider ${nameOf(config)} is unavailable: ${error.message}`;
+      return `provider ${name} is unavailable: ${error.message}`;
     }
     throw error;
   }
+}
+
+function openByName(name: string, options: object): Promise<Accelerator> {
+  const open = OPENERS.get(name);
+  if (!open) {
+    const known = [...OPENERS.keys(), "wasm"].join(", ");
+    throw new TenonError("unavailable", `there is no such provider; the providers are ${known}`);
+  }
+  return open(options);
 }
 
 /**
@@ -84,26 +80,25 @@ export async function openProviders(
   }
   const providers: Providers = { contexts: [], accelerators: [] };
   const reasons = [];
-  for (const config of configs) {
-    const reason = await tryOne(config, providers, scratch);
+  for (const config of isStrict ? configs.slice(0, 1) : configs) {
+    const options = typeof config === "string" ? { name: config } : config;
+    const name = providerName(options.name);
+    if (name === "wasm") {
+      addWasm(providers, scratch);
+      continue;
+    }
+    const reason = await addAccelerator(name, () => openByName(name, options), providers, scratch);
     if (reason) {
       reasons.push(reason);
     }
-    if (isStrict) {
-      break;
-    }
   }
   if (configs.length === 0) {
-    const reason = await tryOne(
-      { name: "webgpu", onlyHardware: true } as Config,
-      providers,
-      scratch,
-    );
+    const reason = await addAccelerator("webgpu", openRealGpu, providers, scratch);
     log("info", reason ?? "the session runs on webgpu");
   } else if (providers.contexts.length === 0) {
     throw new TenonError("unavailable", reasons.join("; "));
   }
   reasons.forEach((reason) => log("warning", `${reason}; skipping it`));
-  await openOne("wasm", providers, scratch);
+  addWasm(providers, scratch);
   return providers;
 }

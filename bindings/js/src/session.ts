@@ -7,9 +7,9 @@ import {
 } from "onnxruntime-common";
 
 import type { Crossing } from "./accelerator.js";
-import { type Pointer, SessionStats } from "./core/abi.js";
+import type { Pointer } from "./core/abi.js";
 import { TenonError } from "./core/error.js";
-import { c, Scratch, withScratch } from "./core/heap.js";
+import { Scratch } from "./core/heap.js";
 import { loadCore } from "./core/load.js";
 import {
   describeContext,
@@ -33,22 +33,11 @@ import {
 } from "./options.js";
 import { type KernelProfile, printKernel, reportGpuProfile, wantsGpuProfile } from "./profile.js";
 import { openProviders, type Providers } from "./providers.js";
-import type { Value } from "./types.js";
+import type { ValueMap } from "./types.js";
 import { valueIn, valueOut } from "./values.js";
 
 /** Each run in flight has scratch memory of its own, so further ones wait for their turn. */
 const MOST_IN_FLIGHT = 2;
-
-type Values = Readonly<Record<string, Value>>;
-
-/** Of the latest run that ended. */
-export interface RunStats {
-  dispatches: number;
-  /** 1, and one more for each read-back midway or turn of a loop. */
-  segments: number;
-  /** Stretches of work on one provider. */
-  partitions: number;
-}
 
 let traceCount = 0;
 
@@ -177,9 +166,9 @@ export class InferenceSession implements Common {
     options?: RunOptions,
   ): Promise<Common.ReturnType>;
   /** With sequences, as arrays, and absent optionals, as null. */
-  run(feeds: Values, options?: RunOptions): Promise<Values>;
-  run(feeds: Values, fetches: Common.FetchesType, options?: RunOptions): Promise<Values>;
-  run(feeds: Values, ...rest: unknown[]): Promise<Values> {
+  run(feeds: ValueMap, options?: RunOptions): Promise<ValueMap>;
+  run(feeds: ValueMap, fetches: Common.FetchesType, options?: RunOptions): Promise<ValueMap>;
+  run(feeds: ValueMap, ...rest: unknown[]): Promise<ValueMap> {
     const run = traced("run", () => this.#run(feeds, ...readRunArguments(this.outputNames, rest)));
     const ended: Promise<unknown> = Promise.allSettled([run]).then(() => this.#runs.delete(ended));
     this.#runs.add(ended);
@@ -202,7 +191,7 @@ export class InferenceSession implements Common {
     return isWanted && isPossible;
   }
 
-  #bind(crossing: Crossing, feeds: Values, fetches: Fetches, options: RunOptions): Job {
+  #bind(crossing: Crossing, feeds: ValueMap, fetches: Fetches, options: RunOptions): Job {
     const { scratch } = crossing;
     if (typeof feeds !== "object" || (feeds as unknown) === null || Array.isArray(feeds)) {
       throw new TypeError("the feeds must be an object with a tensor for each input's name");
@@ -242,7 +231,7 @@ export class InferenceSession implements Common {
     this.#engine = renewed;
   }
 
-  async #run(feeds: Values, fetches: Fetches, options: RunOptions): Promise<Values> {
+  async #run(feeds: ValueMap, fetches: Fetches, options: RunOptions): Promise<ValueMap> {
     this.#checkAlive();
     const scratch = new Scratch();
     const crossing: Crossing = {
@@ -325,16 +314,6 @@ export class InferenceSession implements Common {
     this.#checkAlive();
     return [...new Set(this.#providers.contexts)].map(describeContext);
   }
-
-  get stats(): RunStats {
-    this.#checkAlive();
-    const { dispatches, segments, partitions } = withScratch((scratch) =>
-      scratch.filled(SessionStats, (result) =>
-        c.tenon_session_get_stats(this.#engine.session, result),
-      ),
-    );
-    return { dispatches, segments, partitions };
-  }
 }
 
 type OwnSessionOptions = SessionOptions;
@@ -345,19 +324,34 @@ type OwnRunOptions = RunOptions;
 export declare namespace InferenceSession {
   export type SessionOptions = OwnSessionOptions;
   export type RunOptions = OwnRunOptions;
+  export type OnnxValueMapType = Common.OnnxValueMapType;
+  export type NullableOnnxValueMapType = Common.NullableOnnxValueMapType;
   export type FeedsType = Common.FeedsType;
   export type FetchesType = Common.FetchesType;
   export type ReturnType = Common.ReturnType;
-  export type OnnxValueMapType = Common.OnnxValueMapType;
-  export type NullableOnnxValueMapType = Common.NullableOnnxValueMapType;
-  export type ValueMetadata = Common.ValueMetadata;
-  export type TensorValueMetadata = Common.TensorValueMetadata;
-  export type NonTensorValueMetadata = Common.NonTensorValueMetadata;
-  export type ExecutionProviderConfig = Common.ExecutionProviderConfig;
+  export type ExecutionProviderOptionMap = Common.ExecutionProviderOptionMap;
   export type ExecutionProviderName = Common.ExecutionProviderName;
+  export type ExecutionProviderConfig = Common.ExecutionProviderConfig;
   export type ExecutionProviderOption = Common.ExecutionProviderOption;
+  export type CpuExecutionProviderOption = Common.CpuExecutionProviderOption;
+  export type CudaExecutionProviderOption = Common.CudaExecutionProviderOption;
+  export type DmlExecutionProviderOption = Common.DmlExecutionProviderOption;
+  export type TensorRtExecutionProviderOption = Common.TensorRtExecutionProviderOption;
   export type WebAssemblyExecutionProviderOption = Common.WebAssemblyExecutionProviderOption;
+  export type WebGLExecutionProviderOption = Common.WebGLExecutionProviderOption;
+  export type XnnpackExecutionProviderOption = Common.XnnpackExecutionProviderOption;
   export type WebGpuExecutionProviderOption = Common.WebGpuExecutionProviderOption;
-  export type WebNNExecutionProviderOption = Common.WebNNExecutionProviderOption;
+  export type WebNNExecutionProviderName = Common.WebNNExecutionProviderName;
   export type WebNNContextOptions = Common.WebNNContextOptions;
+  export type WebNNOptionsWithoutMLContext = Common.WebNNOptionsWithoutMLContext;
+  export type WebNNOptionsWithMLContext = Common.WebNNOptionsWithMLContext;
+  export type WebNNOptionsWebGpu = Common.WebNNOptionsWebGpu;
+  export type WebNNExecutionProviderOption = Common.WebNNExecutionProviderOption;
+  export type QnnExecutionProviderOption = Common.QnnExecutionProviderOption;
+  export type CoreMLExecutionProviderOption = Common.CoreMLExecutionProviderOption;
+  export type NnapiExecutionProviderOption = Common.NnapiExecutionProviderOption;
+  export type ValueMetadataBase = Common.ValueMetadataBase;
+  export type NonTensorValueMetadata = Common.NonTensorValueMetadata;
+  export type TensorValueMetadata = Common.TensorValueMetadata;
+  export type ValueMetadata = Common.ValueMetadata;
 }

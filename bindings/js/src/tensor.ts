@@ -13,14 +13,19 @@ export type Tensor = Common;
 // Programs name onnxruntime-common's types through the class.
 // eslint-disable-next-line @typescript-eslint/no-namespace
 export declare namespace Tensor {
-  export type Type = Common.Type;
-  export type DataType = Common.DataType;
   export type DataTypeMap = Common.DataTypeMap;
-  export type DataLocation = Common.DataLocation;
-  export type ElementType = Common.ElementType;
   export type ElementTypeMap = Common.ElementTypeMap;
+  export type DataType = Common.DataType;
+  export type ElementType = Common.ElementType;
+  export type CpuPinnedDataTypes = Common.CpuPinnedDataTypes;
+  export type TextureType = Common.TextureType;
+  export type TextureDataTypes = Common.TextureDataTypes;
+  export type GpuBufferTypeFallback = Common.GpuBufferTypeFallback;
   export type GpuBufferType = Common.GpuBufferType;
-  export type GpuBufferDataTypes = Common.GpuBufferDataTypes;
+  export type MLTensorTypeFallback = Common.MLTensorTypeFallback;
   export type MLTensorType = Common.MLTensorType;
+  export type GpuBufferDataTypes = Common.GpuBufferDataTypes;
   export type MLTensorDataTypes = Common.MLTensorDataTypes;
+  export type DataLocation = Common.DataLocation;
+  export type Type = Common.Type;
 }

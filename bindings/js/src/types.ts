@@ -7,6 +7,7 @@ import { c, loadArray, type Scratch, stringAt } from "./core/heap.js";
 
 /** A sequence is an array, and an absent optional is null. */
 export type Value = Tensor | readonly Tensor[] | null;
+export type ValueMap = Readonly<Record<string, Value>>;
 
 type ArrayType = new (buffer: ArrayBuffer) => Tensor.DataType;
 

@@ -2,17 +2,12 @@
 import type { Tensor } from "onnxruntime-common";
 
 import { type Crossing, residents } from "./accelerator.js";
+import { imagePixels } from "./canvas.js";
 import { Kind, type Pointer } from "./core/abi.js";
 import { TenonError } from "./core/error.js";
 import { bytesAt, c, type Scratch } from "./core/heap.js";
-import { imagePixels, images } from "./images.js";
+import { images } from "./images.js";
 import { elementsOf, formArguments, formOf, hostTensor, type Value } from "./types.js";
-
-function owned(scratch: Scratch, make: (result: Pointer) => number): Pointer {
-  const tensor = scratch.made(make);
-  scratch.defer(() => c.tenon_tensor_release(tensor));
-  return tensor;
-}
 
 function heapBytes(tensor: Pointer): Uint8Array<ArrayBuffer> {
   return bytesAt(c.tenon_tensor_data(tensor), c.tenon_tensor_bytes(tensor));
@@ -24,7 +19,7 @@ function bytesOf(data: ArrayBufferView): Uint8Array {
 
 function copyIn(scratch: Scratch, name: string, tensor: Tensor, data: unknown): Pointer {
   const form = formArguments(scratch, tensor);
-  const made = owned(scratch, (result) => c.tenon_tensor_create(...form, result));
+  const made = scratch.tensor((result) => c.tenon_tensor_create(...form, result));
   const bytes = heapBytes(made);
   if (!ArrayBuffer.isView(data) || data.byteLength !== bytes.length) {
     const what = `${tensor.type} [${tensor.dims.join()}]`;
@@ -80,14 +75,14 @@ function isSequence(value: Value): value is readonly Tensor[] {
 export function valueIn(crossing: Crossing, name: string, value: Value): Pointer {
   const { scratch } = crossing;
   if (value === null) {
-    return owned(scratch, (result) => c.tenon_nothing_create(result));
+    return scratch.tensor((result) => c.tenon_nothing_create(result));
   }
   if (!isSequence(value)) {
     return tensorIn(crossing, name, value);
   }
   const items = value.map((item) => tensorIn(crossing, name, item));
   const list = scratch.array("u32", items);
-  return owned(scratch, (result) => c.tenon_sequence_create(list, items.length, result));
+  return scratch.tensor((result) => c.tenon_sequence_create(list, items.length, result));
 }
 
 /** `given` is the caller's own tensor for the output, if any. */

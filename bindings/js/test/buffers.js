@@ -159,7 +159,16 @@ async function decode(models, name, count, visit = () => {}) {
 
 async function checkGrowth(models, name) {
   const counts = [];
-  const results = await decode(models, name, Infinity, (provider) => counts.push(provider));
+  const buffers = spy(GPUDevice.prototype, "createBuffer");
+  const pipelines = spy(GPUDevice.prototype, "createComputePipelineAsync");
+  const results = await decode(models, name, Infinity, ({ downloadedBytes }) =>
+    counts.push({
+      downloadedBytes,
+      buffersCreated: buffers.length,
+      pipelinesCreated: pipelines.length,
+    }),
+  );
+  assert(counts[0].pipelinesCreated > 0, "the pipelines are not counted");
   equal(counts[3].buffersCreated, counts[2].buffersCreated);
   equal(counts[3].pipelinesCreated, counts[2].pipelinesCreated);
   equal(counts[3].downloadedBytes - counts[2].downloadedBytes, results[3].y.data.byteLength);

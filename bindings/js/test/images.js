@@ -128,6 +128,13 @@ testEach("an image that does not fit is refused", async (models, options) => {
   await rejects(elements({ dims: [2, 3, 2, 4] }), /\[2,3,2,4\]/);
   await rejects(elements({ dataType: "int32" }), "float32, float16 or uint8");
   await rejects(elements({ filter: "best" }), "the filter must be");
+  await rejects(elements({ mean: [0.5] }), "mean must be a finite number, or 3");
+  await rejects(
+    elements({ channels: "y", scale: [1, 2, 3] }),
+    "scale must be a finite number, or 1",
+  );
+  await rejects(elements({ mean: NaN }), "mean must be a finite number");
+  await rejects(elements({ scale: [1, 0, 1] }), "scale must not be 0");
   await rejects(elementsOf(session, new Image()), "not loaded");
   await rejects(elementsOf(session, "picture.png"), "must be an image");
   const x = Tensor.fromImageSource(imageData());

@@ -10,6 +10,7 @@ import {
   onDevice,
   open,
   ownDevice,
+  spy,
   WASM,
   WEBGPU,
 } from "./common.js";
@@ -131,9 +132,10 @@ test("sessions on WebGPU leak no memory, handles or buffers", async (models) => 
 test("a forgotten output is freed when it is collected", async (models) => {
   const device = await ownDevice();
   const session = await open(models, "negate", onDevice(device, ON_GPU));
+  const buffers = spy(device, "createBuffer");
   const forget = async () => {
     await Promise.all([1, 2, 3, 4, 5, 6, 7, 8].map((x) => session.run({ x: floats(x) })));
-    return session.providers[0].buffersCreated;
+    return buffers.length;
   };
   const before = await forget();
   await globalThis.gc({ type: "major", execution: "async" });

@@ -92,10 +92,7 @@ test("each partition has one builder, which is dropped", async (models) => {
   );
   equal(session.nodes[1].reason, "webnn: WebNN has no rem of float32");
   assert(/2 nodes left provider webnn/.test(warnings[0]), warnings[0]);
-  equal(
-    [session.stats.partitions, seen.builders.length, seen.builds, seen.dispatches],
-    [5, 3, 3, 3],
-  );
+  equal([seen.builders.length, seen.builds, seen.dispatches], [3, 3, 3]);
   await collectGarbage();
   equal(seen.builders.filter((builder) => builder.deref()).length, 0);
   await checkRun(session, models, models.cut, 2);
@@ -149,8 +146,8 @@ test("graphs are cached by shape, and a steady run makes nothing", async (models
     await checkRun(session, models, models.layer, rows);
   }
   equal([seen.builds, seen.made.length], [3, made]);
-  const [{ name, pipelinesCreated, uploadedBytes, downloadedBytes }] = session.providers;
-  equal([name, pipelinesCreated, uploadedBytes, downloadedBytes], ["webnn", 3, 240, 240]);
+  const [{ name, uploadedBytes, downloadedBytes }] = session.providers;
+  equal([name, uploadedBytes, downloadedBytes], ["webnn", 240, 240]);
 });
 
 test("the graphs of old shapes are destroyed", async (models) => {

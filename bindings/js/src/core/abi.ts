@@ -22,7 +22,7 @@ export const Kind = { tensor: 0, sequence: 1, nothing: 2 } as const;
 export type Exports = Record<
   | "_initialize"
   | `js_${"allocate" | "free" | "set_error" | "logger" | "profiler" | "reader" | "import_device"}`
-  | `tenon_${"last_error" | "version" | "set_logger" | "type_name" | "nothing_create"}`
+  | `tenon_${"last_error" | "set_logger" | "type_name" | "nothing_create"}`
   | `js_webnn_${"import" | "wrap" | "memory"}`
   | `tenon_context_${"default" | "retain" | "release" | "get_info"}`
   | `tenon_tensor_${"create" | "wrap" | "retain" | "release" | "kind" | "context"}`
@@ -30,8 +30,8 @@ export type Exports = Record<
   | `tenon_sequence_${"create" | "length" | "item"}`
   | `tenon_session_${"create_from_bytes" | "release" | "prepare" | "set_profiler"}`
   | `tenon_session_${"input_count" | "output_count" | "node_count"}`
-  | `tenon_session_get_${"input" | "output" | "node" | "stats"}`
-  | `tenon_run_${"start" | "poll" | "cancel" | "output" | "release"}`
+  | `tenon_session_get_${"input" | "output" | "node"}`
+  | `tenon_run_${"start" | "poll" | "output" | "release"}`
   | `tenon_profile_${"count" | "get"}`
   | `tenon_webgpu_${"wrap_buffer" | "wrap_texture" | "get_stretches"}`,
   (...numbers: number[]) => number
@@ -77,9 +77,6 @@ export const ContextInfo = sized({
   stagingBytes: "i64",
   uploadedBytes: "i64",
   downloadedBytes: "i64",
-  buffersCreated: "i64",
-  pipelinesCreated: "i64",
-  bindGroupsCreated: "i64",
 });
 export const Dim = struct({ name: "u32", size: "i64" });
 export const ExternalData = struct({
@@ -122,7 +119,6 @@ export const NodeInfo = sized({
   place: "u32",
   reason: "u32",
 });
-export const SessionStats = sized({ dispatches: "i64", segments: "i64", partitions: "i64" });
 export const Binding = struct({ name: "u32", tensor: "u32" });
 export const RunOptions = sized({
   inputs: "u32",

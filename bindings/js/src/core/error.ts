@@ -1,7 +1,9 @@
 // The error that the package throws.
 import { Status } from "./abi.js";
 
-export type ErrorCode = Exclude<keyof typeof Status, "ok" | "pending">;
+/** Later versions may add codes. */
+export type ErrorCode =
+  "argument" | "file" | "model" | "unsupported" | "unavailable" | "memory" | "device" | "cancelled";
 
 /** Its message names the cause, and where there is one, the node and the cure. */
 export class TenonError extends Error {

@@ -146,6 +146,13 @@ export class Scratch {
     return load("u32", result);
   }
 
+  /** The same for a tensor, which is released with the scratch. */
+  tensor(call: (result: Pointer) => number): Pointer {
+    const tensor = this.made(call);
+    this.defer(() => c.tenon_tensor_release(tensor));
+    return tensor;
+  }
+
   /** The struct that a call fills. */
   filled<Name extends string>(
     struct: Struct<Name>,

@@ -1,4 +1,6 @@
 // The JavaScript objects that the module holds, each by a number other than 0, and counted.
+import type { Pointer } from "./abi.js";
+import { store } from "./heap.js";
 
 interface Entry {
   object: unknown;
@@ -14,6 +16,11 @@ export function hold(object: unknown, close?: () => void): number {
   const id = vacant.pop() ?? entries.length;
   entries[id] = { object, references: 1, close };
   return id;
+}
+
+/** Holds it, and writes its number where an import's caller wants it. */
+export function give(result: Pointer, object: unknown, close?: () => void): void {
+  store("u32", result, hold(object, close));
 }
 
 export function held(id: number): unknown {

@@ -2,7 +2,7 @@
 import { type Pointer, type Status, WIDTHS } from "../core/abi.js";
 import { messageOf, TenonError } from "../core/error.js";
 import { bytesAt, c, fallible, store, stringAt } from "../core/heap.js";
-import { held, hold, release, retain } from "../core/objects.js";
+import { give, held, release, retain } from "../core/objects.js";
 import { Encoder, type TextureView } from "./encoder.js";
 import { type Gpu, TextureUsage, Usage } from "./gpu.js";
 import { FORMATS, Pipeline } from "./pipelines.js";
@@ -14,10 +14,6 @@ const pipelineAt = held as (id: number) => Pipeline;
 const groupAt = held as (id: number) => GPUBindGroup;
 const queriesAt = held as (id: number) => GPUQuerySet;
 const encoderAt = held as (id: number) => Encoder;
-
-function give(result: Pointer, object: unknown, close?: () => void): void {
-  store("u32", result, hold(object, close));
-}
 
 export function wholeWords(bytes: number): number {
   return Math.ceil(bytes / WIDTHS.u32) * WIDTHS.u32;

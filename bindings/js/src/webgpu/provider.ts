@@ -170,9 +170,11 @@ class WebGpuProvider implements Accelerator {
   }
 }
 
-export async function openWebGpu(options: {
-  device?: GPUDevice;
-  onlyHardware?: boolean;
-}): Promise<Accelerator> {
-  return new WebGpuProvider(await acquireDevice(options.device, options.onlyHardware ?? false));
+export async function openWebGpu({ device }: { device?: GPUDevice }): Promise<Accelerator> {
+  return new WebGpuProvider(await acquireDevice(device, false));
+}
+
+/** For a session with no list of providers, which does better on wasm than on a GPU in software. */
+export async function openRealGpu(): Promise<Accelerator> {
+  return new WebGpuProvider(await acquireDevice(undefined, true));
 }

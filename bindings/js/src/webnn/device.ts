@@ -36,7 +36,7 @@ export class Device {
   readonly verdicts = new Map<string, Pointer>();
   /** The builds that have begun since they were last collected. */
   readonly faults: Faults = [];
-  readonly counts = { uploadedBytes: 0, downloadedBytes: 0, graphsBuilt: 0 };
+  readonly counts = { uploadedBytes: 0, downloadedBytes: 0 };
   loss: Error | undefined;
   readonly #key: MlContext | string;
 

@@ -36,7 +36,6 @@ export class Graph {
     this.#built = new Signal(building, explained);
     this.#building = fault.then(() => (this.#building = undefined));
     this.#device.faults.push(fault);
-    this.#device.counts.graphsBuilt++;
     return copiedBytes;
   }
 

@@ -1,7 +1,7 @@
 // What the core's WebNN provider calls. src/providers/webnn/ml.h declares these functions.
 import { ContextInfo, type Pointer } from "../core/abi.js";
 import { bytesAt, fallible, loadArray, Scratch, store, stringAt } from "../core/heap.js";
-import { held, hold, release } from "../core/objects.js";
+import { give, held, release } from "../core/objects.js";
 import { typeName } from "../types.js";
 import type { Device } from "./device.js";
 import { Graph } from "./graph.js";
@@ -18,10 +18,6 @@ const deviceAt = held as (id: number) => Device;
 const graphAt = held as (id: number) => Graph;
 const streamAt = held as (id: number) => Stream;
 export const memoryAt = held as (id: number) => Memory;
-
-function give(result: Pointer, object: unknown, close?: () => void): void {
-  store("u32", result, hold(object, close));
-}
 
 /** They are few, and the core expects them to last. */
 const reasons = new Map<string, Pointer>();
@@ -54,10 +50,8 @@ function count(id: number, info: Pointer): void {
   const set = (name: keyof typeof ContextInfo.fields, value: number): void =>
     store("i64", info + ContextInfo.fields[name].offset, value);
   set("deviceBytes", tensors.bytes);
-  set("buffersCreated", tensors.created);
   set("uploadedBytes", counts.uploadedBytes);
   set("downloadedBytes", counts.downloadedBytes);
-  set("pipelinesCreated", counts.graphsBuilt);
 }
 
 function createMemory(

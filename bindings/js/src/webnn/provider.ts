@@ -56,11 +56,9 @@ class WebNnProvider implements Accelerator {
     }
     const given = mlTensorOf(tensor);
     const form = formArguments(scratch, tensor);
-    const wrapped = scratch.made((result) =>
+    return scratch.tensor((result) =>
       c.js_webnn_wrap(this.context, hold(new Slot(given, given)), ...form, result),
     );
-    scratch.defer(() => c.tenon_tensor_release(wrapped));
-    return wrapped;
   }
 
   release(): void {

@@ -45,8 +45,7 @@ export class Slot implements Awaited {
 }
 
 export class Tensors {
-  /** Of the tensors that Tenon has made: how many so far, and the size of those that are left. */
-  created = 0;
+  /** Of the tensors that Tenon has made and not yet destroyed. */
   bytes = 0;
   readonly #ml: MlContext;
   readonly #timeline: Timeline;
@@ -69,7 +68,6 @@ export class Tensors {
       return this.#idle.splice(at, 1)[0];
     }
     const slot = new Slot(form, this.#ml.createTensor({ ...form, readable: true, writable: true }));
-    this.created++;
     this.bytes += bytesOf(form);
     return slot;
   }

@@ -46,6 +46,17 @@ export async function withExtras(bytes: ArrayBuffer, frame: VideoFrame): Promise
   }
 }
 
+export function onDevice(device: GPUDevice, weights: URL): InferenceSession.SessionOptions {
+  const cpu: InferenceSession.CpuExecutionProviderOption = { name: "cpu" };
+  return {
+    executionProviders: [{ name: "webgpu", device }, cpu],
+    externalData: [{ path: "weights", data: weights.href }],
+  };
+}
+
+export const flags: ort.Env.WebGpuFlags = env.webgpu;
+export const own = (settings: ort.Env): ort.TenonFlags => settings.tenon;
+
 // The types are no mere `any`.
 // @ts-expect-error A model is no number.
 void InferenceSession.create(5);
