@@ -123,6 +123,7 @@ def test_link_to_a_model_finds_the_data_beside_the_model():
         "{here}/models2/w.bin",
         "file",
         "folder/w.bin",
+        "\\models2\\w.bin",
     ],
 )
 def test_external_data_outside_the_models_folder_is_refused(location):

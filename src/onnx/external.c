@@ -63,13 +63,14 @@ static bool lies_beside(Reader *reader, const char *resolved, const char *model_
     return strncmp(resolved, folder, length) == 0 && resolved[length] == '/';
 }
 
+// A leading backslash may name another machine, which Windows would contact to resolve the path.
 static bool points_outwards(const char *location) {
     for (const char *dots = strstr(location, ".."); dots; dots = strstr(dots + 1, "..")) {
         if ((dots == location || dots[-1] == '/') && (dots[2] == '/' || dots[2] == '\0')) {
             return true;
         }
     }
-    return location[0] == '/';
+    return location[0] == '/' || location[0] == '\\';
 }
 
 // In a download cache the model and its data are both links into one folder of blobs, so the

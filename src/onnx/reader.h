@@ -14,6 +14,7 @@ enum {
     MAX_INLINED_NODES = 1 << 20,
     MAX_INLINED_MIB = 256, // of function bodies, counted once for each call
     MAX_DENSIFIED_MIB = 256,
+    MAX_REWRITTEN_MIB = 256, // of bools that are not 0 or 1; many tensors may share their bytes
     MIB = 1 << 20
 };
 
@@ -69,6 +70,7 @@ typedef struct Reader {
     int inlined_nodes;
     uint64_t inlined_bytes;
     uint64_t densified_bytes;
+    uint64_t rewritten_bytes;
 } Reader;
 
 static inline bool reader_ok(const Reader *reader) {

@@ -63,6 +63,11 @@ static void normalise_bools(Reader *reader, OnnxTensor *tensor) {
     for (int64_t i = 0; i < count; i++) {
         all_bits |= bytes[i];
     }
+    reader->rewritten_bytes += all_bits > 1 ? (uint64_t)count : 0;
+    if (reader->rewritten_bytes > (uint64_t)MAX_REWRITTEN_MIB * MIB) {
+        unsupported(reader, "more than %d MiB of bools are not stored as 0 or 1 (store them so)",
+                    MAX_REWRITTEN_MIB);
+    }
     uint8_t *copy = all_bits > 1 ? WIRE_NEW(&reader->wire, uint8_t, count) : NULL;
     if (!copy) {
         return;
