@@ -135,9 +135,27 @@ def test_a_sequence_is_built_in_a_loop_and_taken_apart(provider):
     )
 
 
+def test_appending_to_a_sequence_leaves_it_as_it_was(provider):
+    model = """
+    g (float[1] a, float[1] b, float[1] c) => (float[2] p, float[3] q, float[3] r, float[4] s) {
+        one = SequenceConstruct(a)
+        two = SequenceInsert(one, b)
+        left = SequenceInsert(two, c)
+        right = SequenceInsert(two, a)
+        longer = SequenceInsert(left, b)
+        p = ConcatFromSequence<axis = 0>(two)
+        q = ConcatFromSequence<axis = 0>(left)
+        r = ConcatFromSequence<axis = 0>(right)
+        s = ConcatFromSequence<axis = 0>(longer)
+    }"""
+    feed = {"a": np.float32([1]), "b": np.float32([2]), "c": np.float32([3])}
+    check_model(model, feed, provider)
+
+
 @pytest.mark.parametrize(
     ("nodes", "complaint"),
     [
+        ("n = Shape(x)\n y = SequenceConstruct(x, n)", "puts int64 into a sequence of float32"),
         ("s = SequenceConstruct(x)\n y = Relu(s)", "input 0 must be a tensor"),
         ("y = ConcatFromSequence<axis = 0>(x)", "input 0 must be a sequence"),
         (

@@ -83,6 +83,29 @@ def doubled_weight(times):
     return graph(f"{body} p = Mul(w{times}, x) y = ReduceSum(p)", w0=np.ones((2, 3), "f"))
 
 
+def with_shared_bools(count):
+    """Each of its weights is the model's own first MiB, whose bytes are not 0 or 1."""
+    model = graph("y = Abs(x)")
+    model.doc_string = "?" * MIB
+    for number in range(count):
+        weight = model.graph.initializer.add(name=f"w{number}", dims=[MIB])
+        weight.data_type, weight.data_location = weight.BOOL, weight.EXTERNAL
+        weight.external_data.add(key="location", value="model.onnx")
+    return model.SerializeToString()
+
+
+def with_many_slices(count):
+    """Each split makes 2²⁰ primitives that no other shares."""
+    body = "".join(
+        f"r{n} = Range(z, size, one) a{n} = Add(r{n}, c{n}) s{n} = SplitToSequence(a{n}) "
+        f"n{n} = SequenceLength(s{n}) "
+        for n in range(count)
+    )
+    lengths = ", ".join(f"n{n}" for n in range(count))
+    offsets = {f"c{n}": n for n in range(count)}
+    return graph(f"{body} y = Sum({lengths})", z=0, size=2**20, one=1, **offsets)
+
+
 SOFTMAX = "e = Expand(x, s) p = Softmax<axis = 0>(e) y = ReduceMax(p)"
 GATHERING = """y = Loop(turns, "") <body = b (int64 i, bool c) => (bool on, float[] item) {
     on = Identity(c)
@@ -99,6 +122,7 @@ EXCESSES = {
     ),
     "function_bytes": (with_wordy_functions, "expand to more than 256 MiB"),
     "sparse": (lambda: with_sparse_weight([0, 5], [2**20, 2**10]), "more than 256 MiB"),
+    "bools": (lambda: with_shared_bools(1000), "more than 256 MiB of bools"),
     "elements": (lambda: graph("y = Expand(x, s)", s=[2**39, 3]), "too large"),
     "overflow": (lambda: graph("y = Tile(x, s)", s=[2**32, 2**32]), "too large"),
     "output": (lambda: graph("y = Expand(x, s)", s=[2**31, 3]), "memory limit of 17179869184"),
@@ -113,6 +137,12 @@ EXCESSES = {
         "past the memory limit",
     ),
     "sequence": (lambda: graph("e = Expand(x, s) y = SplitToSequence(e)", s=[2**30, 3]), "items"),
+    "appended_item": (
+        lambda: graph(
+            "e = Expand(x, s) q = SplitToSequence(e) y = SequenceInsert(q, x)", s=[2**20, 3]
+        ),
+        "at most 1048576 items",
+    ),
 }
 
 
@@ -126,6 +156,21 @@ EXCESSES = {
 def test_model_past_a_default_limit_is_refused(excess):
     make, cause = EXCESSES[excess]
     assert cause in refusal(*command(make(), *CPU.flags), **capped())
+
+
+@pytest.mark.full
+def test_plan_may_have_only_so_many_primitives():
+    room = capped(3072, seconds=60)
+    assert f"max {3 * 2**20:g}," in tenon(*command(with_many_slices(3), *CPU.flags), **room).stdout
+    message = refusal(*command(with_many_slices(4), *CPU.flags), **room)
+    assert "more than 4194304 primitives" in message
+
+
+def test_sequence_that_nodes_append_to_takes_memory_in_step_with_its_length():
+    count = 20_000
+    body = "".join(f"s{n + 1} = SequenceInsert(s{n}, x) " for n in range(count))
+    model = graph(f"s0 = SequenceEmpty() {body} y = SequenceLength(s{count})")
+    assert f"max {count}," in tenon(*command(model, *CPU.flags), **capped(128)).stdout
 
 
 def test_input_that_a_model_only_declares_is_not_made_up_at_any_size():

@@ -269,27 +269,51 @@ Value graph_weight(Graph *graph, uint64_t identity, Type type, const Shape *shap
     return node;
 }
 
-static Value container(Graph *graph, Primitive primitive, Type type, int count) {
-    Node *node = graph->status == TENON_OK
-                     ? graph_allocate(graph, 1, sizeof *node + (size_t)count * sizeof(Value))
-                     : NULL;
+// Zeroed room for a container's inputs. One more slot follows, which is never NULL. So the slot
+// after a container's last input can always be read, and is NULL only if nothing has taken it.
+static Value *new_slots(Graph *graph, int64_t count) {
+    Value *slots =
+        graph->status == TENON_OK ? graph_allocate(graph, count + 1, sizeof(Value)) : NULL;
+    if (slots) {
+        slots[count] = &graph->invalid;
+    }
+    return slots;
+}
+
+static Value container(Graph *graph, Primitive primitive, Type type, Value *slots, int count) {
+    Node *node = graph->status == TENON_OK ? graph_allocate(graph, 1, sizeof *node) : NULL;
     if (!node) {
         return &graph->invalid;
     }
     *node = (Node){.graph = graph,
                    .primitive = primitive,
                    .type = type,
-                   .inputs = (Value *)(node + 1),
+                   .inputs = slots,
                    .input_count = count};
     return node;
 }
 
 Value graph_sequence(Graph *graph, Type type, int count) {
-    return container(graph, PRIM_SEQUENCE, type, count);
+    return container(graph, PRIM_SEQUENCE, type, new_slots(graph, count), count);
+}
+
+Value graph_sequence_append(Value sequence, Value item) {
+    Graph *graph = sequence->graph;
+    int count = sequence->input_count;
+    Value *slots = sequence->inputs;
+    if (graph->status != TENON_OK || slots[count]) {
+        slots = new_slots(graph, 2 * (int64_t)count + 1);
+        if (!slots) {
+            return &graph->invalid;
+        }
+        memcpy((void *)slots, (const void *)sequence->inputs, (size_t)count * sizeof(Value));
+    }
+    slots[count] = item;
+    return container(graph, PRIM_SEQUENCE, item->type, slots, count + 1);
 }
 
 Value graph_nothing(Graph *graph) {
-    return container(graph, PRIM_NOTHING, TENON_UNDEFINED, 0);
+    return container(graph, PRIM_NOTHING, TENON_UNDEFINED, NULL, 0);
 }
 
 bool node_is_splat(Value value, Scalar *scalar) {

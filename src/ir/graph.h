@@ -100,6 +100,11 @@ Value graph_weight(Graph *graph, uint64_t identity, Type type, const Shape *shap
 
 // A sequence whose inputs the caller fills in. After an error it has none.
 Value graph_sequence(Graph *graph, Type type, int count);
+
+// The sequence with one more item at its end. The two share their inputs where they can, so that a
+// chain of these takes time and memory in step with its length.
+Value graph_sequence_append(Value sequence, Value item);
+
 Value graph_nothing(Graph *graph);
 
 static inline void graph_replace(Value node, Value replacement) {

@@ -24,6 +24,18 @@ Value tensor_input(Op *op, int index) {
     return op_failed(op) ? &op->graph->invalid : value;
 }
 
+static void expect_room(Op *op, int64_t count) {
+    if (count > LONGEST_SEQUENCE) {
+        op_unsupported(op, "a sequence may have at most %d items", LONGEST_SEQUENCE);
+    }
+}
+
+static void expect_item(Op *op, Value item, Type type) {
+    if (item->type != type) {
+        op_invalid(op, "it puts %s into a sequence of %s", type_name(item->type), type_name(type));
+    }
+}
+
 // ---- Making
 
 void lower_sequence_empty(Op *op) {
@@ -31,9 +43,11 @@ void lower_sequence_empty(Op *op) {
 }
 
 void lower_sequence_construct(Op *op) {
+    expect_room(op, input_count(op));
     Value sequence = graph_sequence(op->graph, input(op, 0)->type, input_count(op));
     for (int index = 0; index < sequence->input_count; index++) {
         sequence->inputs[index] = input(op, index);
+        expect_item(op, sequence->inputs[index], sequence->type);
     }
     output(op, 0, sequence);
 }
@@ -46,9 +60,7 @@ void lower_split_to_sequence(Op *op) {
     Ints sizes = has_input(op, 1) ? known_ints(op, input(op, 1)) : (Ints){0};
     int64_t each = is_listed || sizes.count == 0 ? 1 : checked_size(op, "split", sizes.items[0], 1);
     int64_t count = is_listed ? sizes.count : ceil_div(total, each);
-    if (count > LONGEST_SEQUENCE) {
-        op_unsupported(op, "a sequence may have at most %d items", LONGEST_SEQUENCE);
-    }
+    expect_room(op, count);
     Value sequence = graph_sequence(op->graph, x->type, (int)count);
     int64_t start = 0;
     for (int index = 0; index < count && !op_failed(op); index++) {
@@ -82,9 +94,13 @@ void lower_sequence_insert(Op *op) {
     Value old = sequence_input(op, 0);
     Value item = tensor_input(op, 1);
     int position = position_in(op, old, 2, old->input_count + 1);
-    if (old->input_count > 0 && item->type != old->type) {
-        op_invalid(op, "it puts %s into a sequence of %s", type_name(item->type),
-                   type_name(old->type));
+    expect_room(op, (int64_t)old->input_count + 1);
+    if (old->input_count > 0) {
+        expect_item(op, item, old->type);
+    }
+    if (position == old->input_count) {
+        output(op, 0, graph_sequence_append(old, item));
+        return;
     }
     Value sequence = graph_sequence(op->graph, item->type, old->input_count + 1);
     for (int index = 0; index < sequence->input_count; index++) {
