@@ -231,6 +231,9 @@ def test_rows_gathered_from_packed_tables():
         yield microsoft(name, table, picks, scales(2, 5), block_size=16, **axes, stored=(0, 2))
         table, axes = integers(32, 3, dtype=dtype), {"gather_axis": 0, "quantize_axis": 0}
         yield microsoft(name, table, picks, scales(2, 3), block_size=16, **axes, stored=(0, 2))
+        options = {**axes, "block_size": 16, "refusal": "has shape [1,3], but must have [2,3]"}
+        yield microsoft(name, table, picks, scales(1, 3), **options)
+        yield microsoft(name, table, picks, scales(2, 3), table[:1], **options)
     for bits in (2, 4, 8):
         table = integers(5, 48 * bits // 8, dtype=np.uint8)
         for zero in (None, integers(5, -(-3 * bits // 8), dtype=np.uint8)):

@@ -116,6 +116,7 @@ def test_empty_and_faulty_layers():
         oracle=expected,
     )
     yield case("RNN", floats(1, 2, 5), *weights, hidden_size=3, refusal="W")
+    yield layer("LSTM", clip=0.0, refusal="clip is 0, but must be above 0")
     yield layer("RNN", activations=["Swish"], refusal='no activation "Swish"')
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ops_cases import case, f32, floats, i64, integers, microsoft, suite
+from ops_cases import case, f32, floats, given, graph_case, i64, integers, microsoft, suite
 
 X = floats(2, 4, 5, 6)
 MATRIX = floats(3, 4)
@@ -25,6 +25,8 @@ def test_operands_that_do_not_fit_are_refused():
     yield case("Pad", MATRIX, i64(1, 1), refusal="pads has 2 values")
     yield case("TopK", MATRIX, i64(5), outputs=2, refusal="k is 5")
     yield case("Gather", MATRIX, np.int64(3), stored=(1,), refusal="index 3 is out of range")
+    yield case("GatherND", X, i64([0]), batch_dims=1, refusal="do not fit data")
+    yield case("ScatterND", MATRIX, i64([0], [1]), floats(4, 2), refusal="must have [2,4]")
     yield case("Einsum", MATRIX, MATRIX, equation="ij,jk", refusal="sizes 4 and 3")
     yield case("DFT", floats(1, 4, 3), refusal="1 (real) or 2 (complex)")
     yield case("NonMaxSuppression", floats(1, 3, 4), floats(1, 1, 2), refusal="boxes has shape")
@@ -38,6 +40,9 @@ def test_operands_that_do_not_fit_are_refused():
 def test_attributes_and_sizes_out_of_range_are_refused():
     yield case("Softmax", MATRIX, axis=2, refusal="axis 2 is out of range")
     yield case("Softmax", MATRIX, axis=1.0, refusal="must be an integer")
+    yield case("ReduceSum", MATRIX, keepdims=2, refusal="keepdims is 2, but must be from 0 to 1")
+    yield case("Concat", MATRIX, MATRIX, refusal="attribute axis is missing")
+    yield case("BitShift", *np.uint8([1, 2]), refusal="attribute direction is missing")
     yield case("Transpose", MATRIX, perm=[0, 0], refusal="listed twice")
     yield case("MaxPool", X, kernel_shape=[2, 2], strides=[-1, 1], refusal="strides holds -1")
     yield case("Slice", MATRIX, i64(0), i64(2), i64(0), i64(0), refusal="a step is 0")
@@ -58,3 +63,22 @@ def test_limits_are_named():
     yield case("Det", floats(129, 129), refusal="more than 128 rows")
     yield case("Dropout", X, np.float32(0.5), True, refusal="training mode")
     yield microsoft("Attention", X[0], floats(6, 6), num_heads=1, do_rotary=1, refusal="do_rotary")
+
+
+@suite
+def test_very_long_axes_are_refused_or_exact():
+    """Each is a broadcast, of which little is read."""
+
+    def long(size, text, *operands, **options):
+        operands = f32(1), i64(size), *operands
+        text = f"e = Expand(x0, x1); {text}"
+        return graph_case(text, *operands, stored=(1, 2), **options)
+
+    mirrored = 'p = Pad<mode = "reflect">(e, x2); y = Shape(p)'
+    yield long(900_000_000, mirrored, i64(0, 1), refusal="positions is above the limit")
+    yield long(
+        900_000_000, mirrored.replace("reflect", "edge"), i64(0, 1), oracle=given(i64(900_000_001))
+    )
+    size = 2**25 + 1  # which float32 rounds
+    yield long(size, 'r = Resize(e, "", x2); y = Shape(r)', f32(1), oracle=given(i64(size)))
+    yield long(size, 'r = Resize(e, "", "", x2); y = Shape(r)', i64(size - 1), refusal="a table")

@@ -93,9 +93,7 @@ void lower_pow(Op *op) {
 
 void lower_bit_shift(Op *op) {
     static const char *const directions[] = {"LEFT", "RIGHT", NULL};
-    if (!has_attr(op, "direction")) {
-        op_invalid(op, "attribute direction is missing");
-    }
+    expect_attr(op, "direction");
     bool is_left = attr_choice(op, "direction", directions) == 0;
     output(op, 0, binary(is_left ? MAP_SHIFT_LEFT : MAP_SHIFT_RIGHT, input(op, 0), input(op, 1)));
 }

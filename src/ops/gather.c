@@ -61,7 +61,11 @@ void lower_gather_nd(Op *op) {
     expect_rank(op, indices, "indices", 1, MAX_RANK);
     int last = rank_of(indices) - 1;
     int batch = (int)attr_int_in(op, "batch_dims", 0, 0, min_i64(last, rank_of(x) - 1));
-    if (dim(indices, last) < 1 || dim(indices, last) > rank_of(x) - batch) {
+    bool fits = dim(indices, last) >= 1 && dim(indices, last) <= rank_of(x) - batch;
+    for (int axis = 0; axis < batch; axis++) {
+        fits = fits && dim(indices, axis) == dim(x, axis);
+    }
+    if (!fits) {
         op_invalid(op, "indices of shape %s do not fit data of shape %s",
                    shape_text(&indices->shape).text, shape_text(&x->shape).text);
     }
@@ -73,13 +77,11 @@ void lower_gather_nd(Op *op) {
     }
     int depth = (int)dim(indices, last);
     int kept = rank_of(x) - batch - depth;
-    int64_t dims[2 * MAX_RANK] = {0};
-    int64_t index_dims[2 * MAX_RANK] = {0};
-    for (int axis = 0; axis < last + kept; axis++) {
-        dims[axis] = axis < last ? dim(indices, axis) : dim(x, axis - last + batch + depth);
-        index_dims[axis] = axis < last ? dims[axis] : 1;
+    Shape shape = indexed_shape(op, x, indices, batch + depth);
+    Shape index_shape = shape;
+    for (int axis = last; axis < shape.rank; axis++) {
+        index_shape.dims[axis] = 1;
     }
-    Shape index_shape = to_shape(op, (Ints){index_dims, last + kept});
     Take how = take_in_place();
     Value coordinates[MAX_RANK] = {0};
     how.is_checked = true;
@@ -90,7 +92,7 @@ void lower_gather_nd(Op *op) {
     for (int i = 0; i < kept; i++) {
         how.from[batch + depth + i] = (int8_t)(last + i);
     }
-    output(op, 0, take(x, to_shape(op, (Ints){dims, last + kept}), how, coordinates));
+    output(op, 0, take(x, shape, how, coordinates));
 }
 
 void lower_reverse_sequence(Op *op) {

@@ -6,6 +6,13 @@ enum { MAX_TABLE = 1 << 24 };
 
 // ---- Checks
 
+bool expect_attr(Op *op, const char *name) {
+    if (!has_attr(op, name)) {
+        op_invalid(op, "attribute %s is missing", name);
+    }
+    return !op_failed(op);
+}
+
 bool expect_rank(Op *op, Value x, const char *name, int low, int high) {
     if (rank_of(x) < low || rank_of(x) > high) {
         const char *bound = rank_of(x) < low ? "at least " : "at most ";
@@ -197,6 +204,18 @@ Take take_in_place(void) {
         how.from[axis] = (int8_t)axis;
     }
     return how;
+}
+
+Shape indexed_shape(Op *op, Value x, Value indices, int first) {
+    int64_t dims[2 * MAX_RANK] = {0};
+    int rank = 0;
+    for (int axis = 0; axis < rank_of(indices) - 1; axis++) {
+        dims[rank++] = dim(indices, axis);
+    }
+    for (int axis = first; axis < rank_of(x); axis++) {
+        dims[rank++] = dim(x, axis);
+    }
+    return to_shape(op, (Ints){dims, rank});
 }
 
 Value take_along(Value x, int axis, Value indices, bool is_checked) {

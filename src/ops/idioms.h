@@ -10,6 +10,7 @@
 
 // ---- Checks. Each is false after any error, so it also guards the C that follows it.
 
+bool expect_attr(Op *op, const char *name);
 bool expect_rank(Op *op, Value x, const char *name, int low, int high);
 bool expect_shape(Op *op, Value x, const char *name, Shape shape);
 bool expect_length(Op *op, const char *name, int length, int expected);
@@ -68,6 +69,10 @@ Value swap_last_axes(Value x);
 // ---- Picking elements
 
 Take take_in_place(void); // indexes no axis
+
+// Of what GatherND reads and ScatterND writes: all axes of `indices` but the last, and then those
+// of x from `first` on.
+Shape indexed_shape(Op *op, Value x, Value indices, int first);
 
 // As ONNX's GatherElements.
 Value take_along(Value x, int axis, Value indices, bool is_checked);

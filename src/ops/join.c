@@ -16,7 +16,8 @@ void lower_concat(Op *op) {
         parts[count] = input(op, i);
         count += parts[count]->count > 0;
     }
-    int axis = attr_axis(op, "axis", INT32_MAX, rank_of(count > 0 ? parts[0] : input(op, 0)));
+    expect_attr(op, "axis");
+    int axis = attr_axis(op, "axis", 0, rank_of(count > 0 ? parts[0] : input(op, 0)));
     bool is_cache = count == 1 && input_count(op) == 2 && input(op, 0)->free_axes &&
                     fits_but_for(input(op, 0), parts[0], axis);
     if (!op_failed(op)) {
@@ -33,12 +34,12 @@ static Value source_positions(Op *op, PadMode mode, int64_t size, int64_t before
     if (size == 0) {
         op_invalid(op, "an empty axis can be padded only with a constant");
     }
-    expect_index_range(op, (2 * size) + before + after);
     Value position = iota(op->graph, before + size + after);
     if (mode == PAD_EDGE || size <= 1) {
         return plus(position, (double)-before);
     }
     int64_t period = mode == PAD_WRAP ? size : 2 * (size - 1);
+    expect_index_range(op, position->count + period);
     Value length = shape_scalar(op, TENON_INT32, (double)period);
     Value shift = shape_scalar(op, TENON_INT32, (double)(period - (before % period)));
     position = binary(MAP_REM, add(position, shift), length);

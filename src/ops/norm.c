@@ -156,7 +156,7 @@ void lower_group_norm_activated(Op *op) {
     expect_rank(op, x, "X", 4, 4);
     x = is_channels_last ? move_axis(x, 3, 1) : x;
     Value y = channel_affine(op, merge_axes(normalise_groups(op, x, "groups"), 1, 3));
-    y = attr_int_in(op, "activation", 0, 0, 1) == 1 ? swish(y, 1) : y;
+    y = attr_flag(op, "activation", false) ? swish(y, 1) : y;
     output_narrowed(op, is_channels_last ? move_axis(y, 1, 3) : y);
 }
 

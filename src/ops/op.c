@@ -98,7 +98,6 @@ int64_t attr_int(Op *op, const char *name, int64_t fallback) {
     return attribute != NULL ? attribute->ints[0] : fallback;
 }
 
-// A fallback outside the range makes the attribute a required one.
 int64_t attr_int_in(Op *op, const char *name, int64_t fallback, int64_t low, int64_t high) {
     int64_t value = attr_int(op, name, fallback);
     if (value >= low && value <= high) {
@@ -113,8 +112,9 @@ int64_t attr_int_in(Op *op, const char *name, int64_t fallback, int64_t low, int
     return low;
 }
 
+// Other runtimes take any further number as true in some operators and as false in others.
 bool attr_flag(Op *op, const char *name, bool fallback) {
-    return attr_int(op, name, fallback) != 0;
+    return attr_int_in(op, name, fallback, 0, 1) == 1;
 }
 
 float attr_float(Op *op, const char *name, float fallback) {

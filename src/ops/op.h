@@ -34,7 +34,6 @@ typedef struct Operator {
 } Operator;
 
 const Operator *operator_find(const char *domain, const char *name); // or NULL
-const Operator *operator_at(int index);                              // NULL past the last
 
 // ---- Errors. The caller adds the node's name and type to the message.
 
@@ -72,8 +71,7 @@ typedef struct Reals {
 
 bool has_attr(const Op *op, const char *name);
 int64_t attr_int(Op *op, const char *name, int64_t fallback);
-int64_t attr_int_in(Op *op, const char *name, int64_t fallback, int64_t low, int64_t high);
-bool attr_flag(Op *op, const char *name, bool fallback);
+bool attr_flag(Op *op, const char *name, bool fallback); // an error unless it is 0 or 1
 float attr_float(Op *op, const char *name, float fallback);
 const char *attr_string(Op *op, const char *name, const char *fallback);
 Ints attr_ints(Op *op, const char *name);    // empty if absent
@@ -82,6 +80,9 @@ Value attr_floats(Op *op, const char *name); // the same, as a float32 tensor
 Value attr_tensor(Op *op, const char *name); // an error if absent
 Type attr_type(Op *op, const char *name, Type fallback);
 int attr_axis(Op *op, const char *name, int64_t fallback, int rank);
+
+// An error outside [low, high]. So a fallback outside it makes the attribute a required one.
+int64_t attr_int_in(Op *op, const char *name, int64_t fallback, int64_t low, int64_t high);
 
 // The position of a string attribute in the NULL-ended `choices`; the first is the default.
 int attr_choice(Op *op, const char *name, const char *const *choices);

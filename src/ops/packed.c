@@ -1,4 +1,6 @@
 // Operators on weights that are quantised in blocks and packed into bytes.
+#include <limits.h>
+
 #include "ir/codes.h"
 #include "ops/idioms.h"
 #include "ops/linear.h"
@@ -33,7 +35,7 @@ void lower_matmul_n_bits(Op *op) {
     int64_t columns = attr_int_in(op, "N", 0, 1, INT32_MAX);
     int64_t block = attr_int_in(op, "block_size", 0, 1, INT32_MAX);
     int64_t blocks = ceil_div(depth, block);
-    if (attr_flag(op, "weight_prepacked", false)) {
+    if (attr_int(op, "weight_prepacked", 0) != 0) {
         op_unsupported(op, "prepacked weights are not supported");
     }
     Value bytes = reshape(input(op, B), SHAPE(columns, blocks, ceil_div(block * bits, 8)));
@@ -108,6 +110,20 @@ static Value gather_parameter(Op *op, Value parameter, Blocks blocks, Value valu
     return repeat_blocks(op, widen(picked), axis, blocks.size, dim(values, axis));
 }
 
+// A scale for each block, and as many zero points, which in uint8 are packed like the data.
+static bool expect_parameters(Op *op, Blocks blocks, int scales, int zero_points) {
+    Value data = input(op, 0);
+    int64_t per_byte = data->type == TENON_UINT8 ? CHAR_BIT / field_bits(op) : 1;
+    Shape shape = data->shape;
+    int64_t *count = &shape.dims[blocks.blocked];
+    *count = ceil_div(*count * per_byte, blocks.size);
+    expect_shape(op, input(op, scales), "scales", shape);
+    *count = ceil_div(*count, per_byte);
+    return has_input(op, zero_points)
+               ? expect_shape(op, input(op, zero_points), "zero_points", shape)
+               : !op_failed(op);
+}
+
 // Gathers first, so that only the rows that are picked are dequantised.
 void lower_gather_block_quantized(Op *op) {
     enum { DATA, INDICES, SCALES, ZERO_POINTS };
@@ -120,7 +136,7 @@ void lower_gather_block_quantized(Op *op) {
         op_unsupported(
             op, "uint8 data must be in blocks along its last axis, and gathered along another");
     }
-    if (!expect_rank(op, input(op, SCALES), "scales", rank, rank)) {
+    if (!expect_parameters(op, blocks, SCALES, ZERO_POINTS)) {
         return;
     }
     Value values = gather(data, blocks.gathered, input(op, INDICES), true);

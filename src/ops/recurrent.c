@@ -130,6 +130,9 @@ void lower_recurrent(Op *op) {
                 .clip = attr_float(op, "clip", FLT_MAX)},
         .is_batch_first = attr_flag(op, "layout", false),
         .directions = direction == BIDIRECTIONAL ? 2 : 1};
+    if (!(layer.how.clip > 0)) {
+        op_invalid(op, "attribute clip is %g, but must be above 0", (double)layer.how.clip);
+    }
     if (x->type == TENON_FLOAT64) {
         op_unsupported(op, "float64 is not supported");
     }

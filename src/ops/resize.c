@@ -48,7 +48,7 @@ static void set_scale(Op *op, Scaling *axis, double scale, float rounding) {
     }
     axis->scale = (float)scale;
     axis->length = axis->scale * (float)axis->from;
-    axis->to = (int64_t)(axis->length + rounding);
+    axis->to = axis->scale == 1 ? axis->from : (int64_t)(axis->length + rounding);
 }
 
 static void set_sizes(Op *op, Scaling *const *axes, Ints sizes) {
@@ -142,8 +142,10 @@ static Resize read_resize(Op *op, Value x) {
 
 // ---- Coordinates
 
+// The scale alone cannot tell: float32 rounds the ratio of two long axes to 1.
 static bool is_unchanged(const Scaling *axis) {
-    return axis->scale == 1 && axis->crop_start == 0 && axis->crop_end == 1;
+    return axis->scale == 1 && axis->to == axis->from && axis->crop_start == 0 &&
+           axis->crop_end == 1;
 }
 
 static float source_coordinate(Mapping mapping, const Scaling *axis, int64_t position) {

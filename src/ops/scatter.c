@@ -55,6 +55,7 @@ void lower_scatter_nd(Op *op) {
         return;
     }
     int depth = (int)dim(indices, -1);
+    expect_shape(op, input(op, 2), "updates", indexed_shape(op, data, indices, depth));
     indices = merge_axes(indices, 0, rank_of(indices) - 1);
     Value rows = merge_axes(merge_axes(data, depth, rank_of(data)), 0, depth);
     expect_index_range(op, dim(rows, 0));

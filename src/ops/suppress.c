@@ -45,7 +45,7 @@ static Value box_column(Op *op, Value order, int column) {
 static Interval box_interval(Op *op, Value order, int axis) {
     Value first = box_column(op, order, axis);
     Value second = box_column(op, order, 2 + axis);
-    if (attr_int_in(op, "center_point_box", 0, 0, 1) == 1) {
+    if (attr_flag(op, "center_point_box", false)) {
         return (Interval){sub(first, scaled_by(second, 0.5)), add(first, scaled_by(second, 0.5))};
     }
     return (Interval){minimum(first, second), maximum(first, second)};

@@ -22,10 +22,6 @@ const Operator *operator_find(const char *domain, const char *name) {
     return bsearch(&key, operators, COUNT_OF(operators), sizeof key, compare_operators);
 }
 
-const Operator *operator_at(int index) {
-    return index >= 0 && index < COUNT_OF(operators) ? &operators[index] : NULL;
-}
-
 static bool is_among(Lowering lowering, const Lowering *list, int count) {
     while (count > 0 && list[count - 1] != lowering) {
         count--;
