@@ -1,3 +1,4 @@
+// Tasks that may fail, side by side.
 #include "base/batch.h"
 
 #include <stdatomic.h>

@@ -1,3 +1,4 @@
+// Reads one provider's items from a list of settings.
 #include "base/settings.h"
 
 #include <string.h>

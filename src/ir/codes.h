@@ -30,7 +30,8 @@ Value codes_decode(const Codes *codes, Type type);
 bool codes_are_alike(const Codes *a, const Codes *b);
 Codes codes_join(const Codes *parts, int count);
 
-// Whether a map lies beneath some views; and an operand of it, seen through the same views.
+// Whether a map lies beneath some views; and an operand of it, seen through the same views. That
+// recurses once for each view, and the runtime keeps piles of views short.
 bool is_map_behind(Value value, MapFunction function);
 Value operand_behind(Value value, int index);
 
