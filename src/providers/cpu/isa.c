@@ -7,6 +7,7 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <immintrin.h>
 #endif
 
 typedef struct Choice {
@@ -51,9 +52,15 @@ static bool has_avx2_vnni(void) {
 }
 
 #if defined(__linux__)
+__attribute__((target("xsave"))) static bool system_saves_tiles(void) {
+    enum { TILE_DATA = 18 };
+    return _xgetbv(0) >> TILE_DATA & 1;
+}
+
+// The permission to use them is asked for later, by the first product that needs it.
 static bool has_amx(void) {
     enum { AMX_INT8 = 25 };
-    return has_avx512_vnni() && has_feature(0, EDX, AMX_INT8) && system_allows_amx();
+    return has_avx512_vnni() && has_feature(0, EDX, AMX_INT8) && system_saves_tiles();
 }
 #endif
 #elif defined(__aarch64__)

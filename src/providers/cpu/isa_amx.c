@@ -6,7 +6,9 @@
 #include <immintrin.h>
 #include <stdatomic.h>
 
+#include "base/error.h"
 #include "base/memory.h"
+#include "base/platform.h"
 
 enum {
     SIDE = 16, // a register's rows, and the words in each
@@ -89,9 +91,23 @@ static void panel_product(const ByteProduct *product, int64_t first) {
     }
 }
 
+// Asking changes the host's whole process, so it waits until the tiles are wanted. Threads that ask
+// at once do no harm.
+static bool may_use_tiles(void) {
+    enum { UNASKED, ALLOWED, REFUSED };
+    static atomic_int answer;
+    if (answer == UNASKED) {
+        int given = system_allows_amx() ? ALLOWED : REFUSED;
+        if (atomic_exchange(&answer, given) == UNASKED && given == REFUSED) {
+            log_message(TENON_LOG_INFO, "Linux refuses AMX, so products of bytes use VNNI");
+        }
+    }
+    return answer == ALLOWED;
+}
+
 static void amx_product(const ByteProduct *product) {
     enum { FEWEST_ROWS = 5 };
-    if (product->extent.rows < FEWEST_ROWS) {
+    if (product->extent.rows < FEWEST_ROWS || !may_use_tiles()) {
         bytes_avx512_vnni.product(product);
         return;
     }
