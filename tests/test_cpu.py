@@ -19,10 +19,12 @@ from browser_cases import WASM, run_folders
 from support import (
     CPU,
     check_case,
+    is_sanitized,
     make_model,
     onnxruntime_outputs,
     random_floats,
     refusal,
+    run,
     tenon,
     tenon_json,
     write_case,
@@ -228,6 +230,27 @@ def coded_matmuls():
         x = whole_numbers(2, m, 264)
         y = np.float32(x @ ((w - spread[0]) * spread[1]))
         yield make_model(steps, {"x": x}, constants, opset=21), {"x": x}, [y]
+
+
+def coded_infinities():
+    """Each meets weights above, below and at zero. The third row is huge, but stays finite."""
+    k, n, block = 96, 70, 32
+    for m, bits, has_zeros in itertools.product((1, 3, 7), (4, 8), (False, True)):
+        random = np.random.default_rng([m, bits])
+        middle = 2 ** (bits - 1)
+        zeros = middle + has_zeros * random.integers(-3, 4, (n, k // block))
+        steps = random.integers(-2, 3, (n, k // block, block))
+        scales = np.float32(random.choice([-0.5, 0.25, 2], zeros.shape))
+        constants = {"w": packed_fields(zeros[..., None] + steps, bits), "scales": scales}
+        constants |= {"zeros": packed_fields(zeros, bits)} if has_zeros else {}
+        x = whole_numbers(m, k)
+        x[0, 41] = np.inf
+        x[1:2, [2, 95]] = -np.inf
+        x[2:3] *= 2.0**118
+        with np.errstate(invalid="ignore"):
+            y = np.float32((x[:, None] * (steps * scales[..., None]).reshape(n, k)).sum(-1))
+        sizes = {"K": k, "N": n, "bits": bits, "block_size": block, "domain": "com.microsoft"}
+        yield single("MatMulNBits", {"x": x}, y, constants, **sizes)
 
 
 def random_window(random, most_dilation=3):
@@ -474,6 +497,7 @@ FAMILIES = {
     byte_convolutions: EXACT,
     dequantised_products: EXACT,
     coded_matmuls: EXACT,
+    coded_infinities: EXACT,
     convolutions: EXACT,
     tiled_convolutions: ("--rtol", 1e-5, "--atol", 0),
     idioms: ("--rtol", 5e-7, "--atol", 1e-6),
@@ -535,6 +559,25 @@ def test_cpu_picks_the_widest_instruction_set():
     assert available_instruction_sets()[-1] in device["device"]
 
 
+# The library makes no other call of `syscall`.
+REFUSES_AMX = """long write(int, const void *, unsigned long);
+long syscall(void) { write(2, "asked\\n", 6); return -1; }"""
+
+
+def test_cpu_asks_for_amx_only_to_use_it_and_does_without_if_refused(cases_of, tmp_path):
+    if "amx" not in available_instruction_sets() or is_sanitized():
+        pytest.skip("needs AMX, and a tool with no sanitizer")
+    run("cc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "refuses.so", input=REFUSES_AMX)
+
+    def requests(family):
+        command = ("test", *cases_of(family), *CPU.flags, "--threads", 1, *EXACT)
+        return tenon(*command, env={"LD_PRELOAD": str(tmp_path / "refuses.so")}).stderr.count(
+            "asked"
+        )
+
+    assert [requests(matmuls), requests(byte_matmuls)] == [0, 1]
+
+
 def kernel_names(case, *flags):
     trace = case / "trace.json"
     tenon("run", case, *CPU.flags, "--profile", trace, *flags)
@@ -548,6 +591,7 @@ def kernel_names(case, *flags):
         (byte_convolutions, {"conv_int8"}),
         (dequantised_products, {"matmul_int8", "conv_int8"}),
         (coded_matmuls, {"matmul_4bit", "matmul_8bit"}),
+        (coded_infinities, {"matmul_4bit", "matmul_8bit"}),
         (tiled_convolutions, {"winograd_2x2", "winograd_4x4"}),
     ],
     ids=lambda each: getattr(each, "__name__", ""),

@@ -56,10 +56,14 @@ static void decode_panel(const CodePanels *codes, int64_t panel, int64_t from, i
 
 // A code is masked where it lies in its half of a word, which saves a shift and multiplies it by a
 // power of two. So the factor that it meets is divided by that beforehand.
+ALWAYS_INLINE float code_place(int64_t k, int bits) {
+    return (float)(1 << (k * bits % HALF_WORD_BITS));
+}
+
 ALWAYS_INLINE void prepare_row(const CodePanels *codes, float *a, float *block_sums, int bits) {
     Vector undo;
     UNROLLED for (int lane = 0; lane < LANES; lane++) {
-        undo[lane] = 1.0F / (float)(1 << (lane * bits % HALF_WORD_BITS));
+        undo[lane] = 1.0F / code_place(lane, bits);
     }
     for (int64_t k = 0; k < codes->depth; k += codes->block) {
         *block_sums++ = fold_row(a + k, codes->block, 0, plus);
@@ -119,12 +123,36 @@ ALWAYS_INLINE void coded_row_as(const CodePanels *codes, const CodedRow *row, in
     }
 }
 
+// The same product of a prepared row, but by the weights themselves.
+__attribute__((cold)) static void decoded_row(const CodePanels *codes, const CodedRow *row) {
+    enum { STEP = 8 };
+    float weights[STEP * PANEL];
+    memset(row->out, 0, (size_t)row->panel_count * PANEL * sizeof(float));
+    for (int64_t at = 0; at < row->panel_count; at++) {
+        for (int64_t k = 0; k < codes->depth; k++) {
+            if (k % STEP == 0) {
+                decode_panel(codes, row->panel + at, k, STEP, weights);
+            }
+            Vector x = splat(row->a[k] * code_place(k, codes->bits));
+            for (int64_t column = 0; column < PANEL; column += LANES) {
+                float *sums = row->out + at * PANEL + column;
+                store(sums, multiply_add(x, load(weights + k % STEP * PANEL + column), load(sums)));
+            }
+        }
+    }
+}
+
+// Summing the codes and the zero points apart turns an infinity into NaN, and may overflow where
+// the product does not. So a row that does not come out finite is done again.
 static void coded_row(const CodePanels *codes, const CodedRow *row) {
     const CodePanels local = *codes;
     if (local.bits == 4) {
         coded_row_as(&local, row, 4);
     } else {
         coded_row_as(&local, row, 8);
+    }
+    if (!isfinite(fold_row(row->out, row->panel_count * PANEL, 0, plus))) {
+        decoded_row(codes, row);
     }
 }
 
