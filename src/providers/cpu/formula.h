@@ -85,8 +85,7 @@ typedef struct Instruction {
 
 enum { BLOCK_ELEMENTS = 2048, INSTRUCTIONS_PER_STEP = 4, NO_OPERAND = -1 };
 
-// An epilogue that a Finish can do, by the operands that it reads, and perhaps one idiom after
-// that.
+// An epilogue that a Finish can do, by the operands that it reads; and perhaps an idiom after it.
 typedef struct Chain {
     bool is_matched;
     int bias;

@@ -92,20 +92,19 @@ static const Choice *best_choice(void) {
     return choice;
 }
 
-static const Choice *named_choice(const char *name, size_t length) {
+static const Choice *named_choice(const char *name) {
     for (int at = 0; at < COUNT_OF(choices); at++) {
-        if (strlen(choices[at].name) == length && memcmp(choices[at].name, name, length) == 0) {
+        if (strcmp(choices[at].name, name) == 0) {
             return &choices[at];
         }
     }
     return NULL;
 }
 
-Status isa_choose(const char *name, size_t length, Isa *isa) {
-    const Choice *choice = name ? named_choice(name, length) : best_choice();
+Status isa_choose(const char *name, Isa *isa) {
+    const Choice *choice = name ? named_choice(name) : best_choice();
     if (!choice) {
-        return fail(TENON_ERROR_ARGUMENT, "cpu.isa is \"%.*s\", but must be " CHOICE_NAMES,
-                    (int)length, name);
+        return fail(TENON_ERROR_ARGUMENT, "cpu.isa is \"%s\", but must be " CHOICE_NAMES, name);
     }
     if (name && !choice->is_present()) {
         return fail(TENON_ERROR_UNAVAILABLE, "this processor has no %s (use cpu.isa=%s)",

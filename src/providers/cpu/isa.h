@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "providers/cpu/loops.h"
 
-// The set of this name, which need not end in a zero. With NULL, the best that the processor has.
-Status isa_choose(const char *name, size_t length, Isa *isa);
+// The set of this name, or with NULL the best that the processor has.
+Status isa_choose(const char *name, Isa *isa);
 
 #endif

@@ -324,7 +324,7 @@ bool plan_window(Job *job) {
     formula_match_chain(&job->epilogue);
     patch_init(&plan->patch, job->kernel);
     classify(job, plan);
-    if (plan->taps == LISTED_TAPS) {
+    if (plan->taps == LISTED_TAPS) { // too many to list, which counts as a lack of memory
         return false;
     }
     plan->masks = can_mask(job, plan);

@@ -1,0 +1,159 @@
+// Runs a program's jobs on the context's threads, in a stream's scratch memory.
+#include <inttypes.h>
+
+#include "base/platform.h"
+#include "providers/cpu/device.h"
+
+// Memory that only grows, and loses its contents when it does.
+typedef struct Room {
+    void *memory;
+    size_t bytes;
+} Room;
+
+struct Stream {
+    Pool *pool;
+    Room tables; // the workers, then the address of each buffer
+    Room scratch;
+    Room *blocks;
+    int block_count;
+};
+
+Status cpu_stream_create(Device *device, Stream **stream) {
+    *stream = memory_zeroed(1, sizeof **stream);
+    if (!*stream) {
+        return fail_memory();
+    }
+    (*stream)->pool = device->pool;
+    return TENON_OK;
+}
+
+void cpu_stream_free(Stream *stream) {
+    if (!stream) {
+        return;
+    }
+    for (int at = 0; at < stream->block_count; at++) {
+        memory_free(stream->blocks[at].memory);
+    }
+    memory_free(stream->blocks);
+    memory_free(stream->scratch.memory);
+    memory_free(stream->tables.memory);
+    memory_free(stream);
+}
+
+static Status room_reserve(Room *room, size_t count, size_t size) {
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes >= SIZE_MAX / 2) {
+        return fail_memory();
+    }
+    if (bytes > room->bytes || !room->memory) {
+        memory_free(room->memory);
+        *room = (Room){memory_allocate(bytes), bytes};
+        prefer_large_pages(room->memory, room->memory ? bytes : 0);
+    }
+    return room->memory ? TENON_OK : fail_memory();
+}
+
+static Status reserve_blocks(Stream *stream, const Schedule *schedule) {
+    if (schedule->block_count > stream->block_count) {
+        Room *blocks = memory_zeroed((size_t)schedule->block_count, sizeof *blocks);
+        if (!blocks) {
+            return fail_memory();
+        }
+        for (int at = 0; at < stream->block_count; at++) {
+            blocks[at] = stream->blocks[at];
+        }
+        memory_free(stream->blocks);
+        stream->blocks = blocks;
+        stream->block_count = schedule->block_count;
+    }
+    for (int at = 0; at < schedule->block_count; at++) {
+        TRY(room_reserve(&stream->blocks[at], 1, schedule->block_bytes[at]));
+    }
+    return TENON_OK;
+}
+
+static void *buffer_address(const Stream *stream, const Execution *execution,
+                            const Buffer *buffer) {
+    switch (buffer->kind) {
+    case BUFFER_INPUT:
+        return execution->inputs[buffer->index];
+    case BUFFER_OUTPUT:
+        return execution->outputs[buffer->index];
+    case BUFFER_WEIGHT:
+        return buffer_weight(buffer, execution->turn);
+    case BUFFER_LITERAL:
+        return execution->program->schedule->literals + buffer->offset;
+    default:
+        return (uint8_t *)stream->blocks[buffer->index].memory + buffer->offset;
+    }
+}
+
+static Status prepare_workers(Stream *stream, const Execution *execution) {
+    const Program *program = execution->program;
+    const Schedule *schedule = program->schedule;
+    size_t count = (size_t)program->workers;
+    TRY(reserve_blocks(stream, schedule));
+    TRY(room_reserve(&stream->scratch, count, program->scratch_bytes));
+    TRY(room_reserve(&stream->tables, 1,
+                     count * sizeof(Worker) + (size_t)schedule->buffer_count * sizeof(void *)));
+    Worker *workers = stream->tables.memory;
+    void **buffers = (void **)(workers + count);
+    for (int at = 0; at < schedule->buffer_count; at++) {
+        buffers[at] = buffer_address(stream, execution, &schedule->buffers[at]);
+    }
+    for (size_t at = 0; at < count; at++) {
+        uint8_t *scratch = (uint8_t *)stream->scratch.memory + at * program->scratch_bytes;
+        workers[at] =
+            (Worker){.buffers = buffers, .scratch = scratch, .common = stream->scratch.memory};
+    }
+    return TENON_OK;
+}
+
+typedef struct Shift {
+    const Job *job;
+    Worker *workers;
+} Shift;
+
+static void run_task(void *user, int64_t index, int worker) {
+    const Shift *shift = user;
+    shift->job->task(shift->job, &shift->workers[worker], index);
+}
+
+static Status run_job(const Stream *stream, const Job *job) {
+    Shift shift = {job, stream->tables.memory};
+    pool_run(job->threads > 1 ? stream->pool : NULL, job->task_count, run_task, &shift);
+    if (job->conclude) {
+        job->conclude(job, shift.workers);
+    }
+    for (int at = 0; at < job->threads; at++) {
+        const Worker *worker = &shift.workers[at];
+        if (worker->has_bad_index) {
+            return fail(TENON_ERROR_ARGUMENT,
+                        "index %" PRId64 " is out of range for an axis of size %" PRId64
+                        " (check the indices or token ids among the inputs)",
+                        worker->bad_index, worker->bad_extent);
+        }
+    }
+    return TENON_OK;
+}
+
+static Status run_jobs(const Stream *stream, const Execution *execution) {
+    const Program *program = execution->program;
+    for (int at = 0; at < program->schedule->kernel_count; at++) {
+        uint64_t start = execution->times ? clock_ns() : 0;
+        TRY(run_job(stream, &program->jobs[at]));
+        if (execution->times) {
+            execution->times[at] = (KernelTime){start, clock_ns()};
+        }
+    }
+    return TENON_OK;
+}
+
+Status cpu_execute(Stream *stream, const Execution *execution) {
+    TRY(prepare_workers(stream, execution));
+    Pool *pool = execution->program->workers > 1 ? stream->pool : NULL;
+    pool_hold(pool, true);
+    Status status = run_jobs(stream, execution);
+    pool_hold(pool, false);
+    return status;
+}
