@@ -3,9 +3,17 @@
 import numpy as np
 import pytest
 
-import support
 from kernel_cases import TILE_COUNT, Graph, check
-from support import WEBGPU, WEBGPU_DEFAULT_LIMITS, make_model, random_floats, tenon, write_case
+from support import (
+    WEBGPU,
+    WEBGPU_DEFAULT_LIMITS,
+    check_case,
+    make_model,
+    random_floats,
+    tenon,
+    tenon_json,
+    write_case,
+)
 
 DEVICES = pytest.mark.parametrize("device", [WEBGPU, WEBGPU_DEFAULT_LIMITS], ids=lambda p: p.id)
 
@@ -113,7 +121,7 @@ def test_attention_with_ragged_blocks(tmp_path, device, head, value):
     g.add("MatMul", g.add("Softmax", scaled), g.input(2, 3, 70, value))
     folder = g.write(tmp_path / "case")
     check(folder, device)
-    assert support.tenon_json("bench", folder, "--runs", 1, *device.flags)["dispatches"] == 1
+    assert tenon_json("bench", folder, "--runs", 1, *device.flags)["dispatches"] == 1
 
 
 @DEVICES
@@ -128,7 +136,7 @@ def test_attention_passes_over_the_keys_that_a_mask_hides(tmp_path, device):
     g.add("MatMul", guarded, g.input(2, 170, 16))
     folder = g.write(tmp_path / "case")
     check(folder, device)
-    assert support.tenon_json("bench", folder, "--runs", 1, *device.flags)["dispatches"] == 1
+    assert tenon_json("bench", folder, "--runs", 1, *device.flags)["dispatches"] == 1
 
 
 @DEVICES
@@ -197,7 +205,7 @@ def test_functions_are_right_everywhere(tmp_path):
         expected.append(function(a, a))
     model = make_model(g.nodes, g.inputs)
     folder = write_case(tmp_path, model, g.inputs, [array.astype(np.float32) for array in expected])
-    support.check_case(folder, WEBGPU, "--rtol", 2e-5, "--atol", 1e-37)
+    check_case(folder, WEBGPU, "--rtol", 2e-5, "--atol", 1e-37)
 
 
 def test_integers_are_exact_at_every_width(tmp_path):
@@ -227,4 +235,4 @@ def test_integers_are_exact_at_every_width(tmp_path):
         g.add("Cast", first, to=1)
         expected.append(a.astype(np.float32))
     folder = write_case(tmp_path, make_model(g.nodes, g.inputs), g.inputs, expected)
-    support.check_case(folder, WEBGPU, "--rtol", 0, "--atol", 0)
+    check_case(folder, WEBGPU, "--rtol", 0, "--atol", 0)

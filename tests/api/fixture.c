@@ -4,6 +4,11 @@
 const int64_t SHAPE[2] = {ROWS, WIDTH};
 const WGPUBufferUsage ANY_USE =
     WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst;
+const Model FOUR_DOUBLINGS = {TENON_FLOAT32,
+                              {"x rows 8"},
+                              {0},
+                              {"Add y x x", "Add b y y", "Add c b b", "Add d c c"},
+                              {"y", "b", "c", "d"}};
 
 Host host;
 tenon_context *context;
@@ -164,14 +169,17 @@ tenon_tensor *buffer_tensor(int seed, WGPUBufferUsage usage) {
     return tensor;
 }
 
-tenon_tensor *texture_tensor(WGPUTextureUsage usage) {
+tenon_tensor *texture_tensor_in(WGPUTextureFormat format, WGPUTextureUsage usage) {
     tenon_tensor *tensor = NULL;
-    tenon_webgpu_texture image = {
-        .size = sizeof image,
-        .texture = host_texture(&host, WGPUTextureFormat_R32Float, usage, WIDTH, ROWS)};
+    tenon_webgpu_texture image = {.size = sizeof image,
+                                  .texture = host_texture(&host, format, usage, WIDTH, ROWS)};
     assert_ok(tenon_webgpu_wrap_texture(context, &image, TENON_FLOAT32, SHAPE, 2, &tensor));
     wgpuTextureRelease(image.texture);
     return tensor;
+}
+
+tenon_tensor *texture_tensor(WGPUTextureUsage usage) {
+    return texture_tensor_in(WGPUTextureFormat_R32Float, usage);
 }
 
 // ---- Runs
@@ -216,6 +224,18 @@ void run_recorded(tenon_session *session, tenon_tensor *input, tenon_tensor *out
     assert_ok(tenon_webgpu_submitted(run));
     assert_ok(tenon_run_wait(run));
     tenon_run_release(run);
+}
+
+tenon_tensor *kept_output(tenon_session *session, tenon_tensor *input) {
+    Job job;
+    tenon_run *run = NULL;
+    job_options(&job, input, NULL)->keep_on_device = true;
+    assert_ok(tenon_run_start(session, &job.options, &run));
+    assert_ok(tenon_run_wait(run));
+    tenon_tensor *output = tenon_run_output(run, 0);
+    tenon_tensor_retain(output);
+    tenon_run_release(run);
+    return output;
 }
 
 tenon_status poll_to_the_end(tenon_run *run) {

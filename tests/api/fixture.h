@@ -18,6 +18,7 @@ enum { ROWS = 5, ELEMENTS = ROWS * WIDTH, TENSOR_BYTES = ELEMENTS * sizeof(float
 
 extern const int64_t SHAPE[2]; // ROWS by WIDTH
 extern const WGPUBufferUsage ANY_USE;
+extern const Model FOUR_DOUBLINGS; // layers that take turns, each with an output: y, b, c and d
 
 extern Host host;
 extern tenon_context *context;
@@ -59,7 +60,8 @@ WGPUBuffer input_buffer(int seed, WGPUBufferUsage usage); // of SHAPE
 tenon_status try_wrap(WGPUBuffer buffer, uint64_t offset, tenon_tensor **tensor); // as SHAPE
 tenon_tensor *wrap(WGPUBuffer buffer, uint64_t offset);
 tenon_tensor *buffer_tensor(int seed, WGPUBufferUsage usage);
-tenon_tensor *texture_tensor(WGPUTextureUsage usage); // r32float, as SHAPE
+tenon_tensor *texture_tensor_in(WGPUTextureFormat format, WGPUTextureUsage usage); // as SHAPE
+tenon_tensor *texture_tensor(WGPUTextureUsage usage);                              // in r32float
 
 // ---- Runs with one input and one output, which may be NULL
 
@@ -75,6 +77,7 @@ tenon_run *start(tenon_session *session, tenon_tensor *input, tenon_tensor *outp
 tenon_run *record(tenon_session *session, WGPUCommandEncoder encoder, tenon_tensor *input,
                   tenon_tensor *output);
 void run_recorded(tenon_session *session, tenon_tensor *input, tenon_tensor *output);
+tenon_tensor *kept_output(tenon_session *session, tenon_tensor *input); // on the device
 tenon_status poll_to_the_end(tenon_run *run);
 
 bool has_layers_values(tenon_tensor *output, int seed);

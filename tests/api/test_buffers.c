@@ -14,18 +14,6 @@ static WGPUBuffer stepped_buffer(WGPUBufferUsage usage) {
     return buffer;
 }
 
-static tenon_tensor *kept_output(tenon_session *session, tenon_tensor *input) {
-    Job job;
-    tenon_run *run = NULL;
-    job_options(&job, input, NULL)->keep_on_device = true;
-    assert_ok(tenon_run_start(session, &job.options, &run));
-    assert_ok(tenon_run_wait(run));
-    tenon_tensor *output = tenon_run_output(run, 0);
-    tenon_tensor_retain(output);
-    tenon_run_release(run);
-    return output;
-}
-
 static void assert_no_tensor_crossed(void) {
     assert_int_equal(context_info(context).downloaded_bytes, 0);
     assert_int_equal(context_info(context).staging_bytes, 0);
@@ -122,12 +110,7 @@ TEST(a_shared_buffer_is_refused_if_the_ranges_overlap_or_it_cannot_be_copied) {
 }
 
 TEST(ranges_may_not_overlap_even_if_no_layer_has_both) {
-    const Model repeated = {TENON_FLOAT32,
-                            {"x rows 8"},
-                            {0},
-                            {"Add y x x", "Add b y y", "Add c b b", "Add d c c"},
-                            {"y", "b", "c", "d"}};
-    tenon_session *session = open_session(&repeated);
+    tenon_session *session = open_session(&FOUR_DOUBLINGS);
     WGPUBuffer buffer = stepped_buffer(ANY_USE);
     tenon_binding input = {"x", wrap(buffer, 0)};
     tenon_binding output = {"d", wrap(buffer, 0)};

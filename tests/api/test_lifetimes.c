@@ -143,15 +143,8 @@ static void release_in_order(int order) {
     assert_ok(import_host(NULL));
     tenon_session *session = open_session(&LAYERS);
     tenon_tensor *input = buffer_tensor(order, ANY_USE);
-    Job job;
-    tenon_run *run = NULL;
-    job_options(&job, input, NULL)->keep_on_device = true;
-    assert_ok(tenon_run_start(session, &job.options, &run));
-    assert_ok(tenon_run_wait(run));
-    tenon_tensor *output = tenon_run_output(run, 0);
-    tenon_tensor_retain(output);
-    tenon_run_release(run);
-    run = start(session, output, NULL); // left in flight
+    tenon_tensor *output = kept_output(session, input);
+    tenon_run *run = start(session, output, NULL); // left in flight
     int left[HANDLE_COUNT] = {0, 1, 2, 3, 4};
     for (int count = HANDLE_COUNT, digits = order; count > 0; digits /= count--) {
         int which = left[digits % count];

@@ -25,6 +25,10 @@ static const Format *const RGBA8 = &FORMATS[0];
 static const Format *const HALVES = &FORMATS[4];
 static const Format *const SINGLE = &FORMATS[5];
 
+// The last is only for storable formats.
+static const WGPUTextureUsage WAYS_OUT[] = {
+    WGPUTextureUsage_CopyDst, WGPUTextureUsage_RenderAttachment, WGPUTextureUsage_StorageBinding};
+
 // Vulkan lets a driver's sRGB curve be off by half a stored level, which is 0.0045 near white.
 static const double SRGB_ERROR = 0.0045;
 static const double FLOAT_ERROR = 1e-5;
@@ -289,10 +293,8 @@ static void check_output(Case test, tenon_type type) {
 }
 
 static void check_every_way_out(Case test, tenon_type type) {
-    const WGPUTextureUsage ways[] = {WGPUTextureUsage_CopyDst, WGPUTextureUsage_RenderAttachment,
-                                     WGPUTextureUsage_StorageBinding};
-    for (int way = 0; way < COUNT(ways) - !test.format->is_storable; way++) {
-        test.way_out = ways[way];
+    for (int way = 0; way < COUNT(WAYS_OUT) - !test.format->is_storable; way++) {
+        test.way_out = WAYS_OUT[way];
         check_output(test, type);
     }
 }
@@ -361,12 +363,11 @@ TEST(the_tensor_may_hold_halves_or_bytes) {
 }
 
 TEST(one_level_of_one_layer_is_reached_and_no_other) {
-    const WGPUTextureUsage ways[] = {WGPUTextureUsage_CopyDst, WGPUTextureUsage_RenderAttachment,
-                                     WGPUTextureUsage_StorageBinding};
     tenon_session *session = open_session(&LAYERS);
     tenon_tensor *input = input_tensor(1, ROWS);
-    for (int way = 0; way < COUNT(ways); way++) {
-        WGPUTextureDescriptor descriptor = {.usage = ways[way] | WGPUTextureUsage_TextureBinding,
+    for (int way = 0; way < COUNT(WAYS_OUT); way++) {
+        WGPUTextureDescriptor descriptor = {.usage =
+                                                WAYS_OUT[way] | WGPUTextureUsage_TextureBinding,
                                             .size = {2 * WIDTH, 2 * ROWS, 3},
                                             .format = SINGLE->format,
                                             .mipLevelCount = 2,
@@ -415,13 +416,8 @@ TEST(one_texture_may_be_input_and_output_even_of_the_cpu_provider) {
 
 // A byte for each element keeps nothing of y but whether it is positive.
 static tenon_tensor *coarse_tensor(void) {
-    tenon_tensor *tensor = NULL;
-    WGPUTextureUsage usage = WGPUTextureUsage_TextureBinding | WGPUTextureUsage_StorageBinding;
-    tenon_webgpu_texture image = {
-        .size = sizeof image, .texture = host_texture(&host, RGBA8->format, usage, WIDTH, ROWS)};
-    assert_ok(tenon_webgpu_wrap_texture(context, &image, TENON_FLOAT32, SHAPE, 2, &tensor));
-    wgpuTextureRelease(image.texture);
-    return tensor;
+    return texture_tensor_in(RGBA8->format,
+                             WGPUTextureUsage_TextureBinding | WGPUTextureUsage_StorageBinding);
 }
 
 static void assert_exact_beside_a_texture(tenon_session *session, const char *name, float factor) {
@@ -441,12 +437,7 @@ static void assert_exact_beside_a_texture(tenon_session *session, const char *na
 }
 
 TEST(what_a_texture_loses_of_an_output_reaches_no_other) {
-    const Model repeated = {TENON_FLOAT32,
-                            {"x rows 8"},
-                            {0},
-                            {"Add y x x", "Add b y y", "Add c b b", "Add d c c"},
-                            {"y", "b", "c", "d"}};
-    tenon_session *session = open_session(&repeated);
+    tenon_session *session = open_session(&FOUR_DOUBLINGS);
     tenon_tensor *input = buffer_tensor(1, ANY_USE);
     tenon_tensor *output = coarse_tensor();
     assert_ok(run_into(session, input, NULL)); // this plan's layers take turns
