@@ -2,7 +2,6 @@
 #include "codegen/cuda.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "codegen/codec.h"
 
@@ -66,10 +65,9 @@ static void print_uniforms(const Shader *shader, const bool *is_argument, Text *
 // ---- Accesses
 
 static Status print_access(const Access *access, Text *text) {
-    char name[32];
-    snprintf(name, sizeof name, access->number < 0 ? "%s" : "%s%d", access->name, access->number);
+    AccessName name = access_name(access);
     const Variable variables[] = {
-        {"NAME", 0, name},
+        {"NAME", 0, name.text},
         {"TYPE", 0, type_name(access->type)},
         {"SCALAR", 0, cuda_scalar(access_gives(access))},
         {"BINDING", access->binding, NULL},
@@ -78,7 +76,7 @@ static Status print_access(const Access *access, Text *text) {
         {"IS_SAME", access->spread == SPREAD_SAME, NULL},
         {"IS_READ", access->role == ROLE_READ, NULL},
         {"IS_WRITTEN", access->role >= ROLE_WRITE, NULL}};
-    text_print(text, "\nINLINE u32 %s_at(u32 x, u32 y, u32 z) const {\n    return ", name);
+    text_print(text, "\nINLINE u32 %s_at(u32 x, u32 y, u32 z) const {\n    return ", name.text);
     access_print_address(access, text);
     text_print(text, ";\n}\n");
     return template_expand(text, access_cu, variables, COUNT_OF(variables));
@@ -171,15 +169,7 @@ static void print_formula(const Form *form, const Formula *formula, Text *text) 
 // ---- The whole
 
 static Status print_codecs(const Form *form, Text *text) {
-    uint32_t types = 0;
-    for (int index = 0; index < form->access_count; index++) {
-        types |= 1U << (unsigned)form->accesses[index].type;
-    }
-    for (int index = 0; index < form->formula_count; index++) {
-        for (int at = 0; at < form->formulas[index].line_count; at++) {
-            types |= 1U << (unsigned)form->formulas[index].lines[at].type;
-        }
-    }
+    uint32_t types = form_types(form);
     for (unsigned type = 0; types >> type; type++) {
         if (types >> type & 1) {
             TRY(codec_expand(text, codec_cu, (Type)type, cuda_scalar((Type)type)));

@@ -1,6 +1,7 @@
 // Builds a shader's form and uniforms from a kernel's operands and expressions.
 #include "codegen/shader.h"
 
+#include <stdio.h>
 #include <string.h>
 
 int64_t walk_extent(const Walk *walk, int coordinate, const Shape *shape) {
@@ -217,6 +218,26 @@ Hash form_hash(const Form *form) {
 }
 
 // ---- For the printers
+
+uint32_t form_types(const Form *form) {
+    uint32_t types = 0;
+    for (int index = 0; index < form->access_count; index++) {
+        types |= 1U << (unsigned)form->accesses[index].type;
+    }
+    for (int index = 0; index < form->formula_count; index++) {
+        for (int at = 0; at < form->formulas[index].line_count; at++) {
+            types |= 1U << (unsigned)form->formulas[index].lines[at].type;
+        }
+    }
+    return types;
+}
+
+AccessName access_name(const Access *access) {
+    AccessName name;
+    snprintf(name.text, sizeof name.text, access->number < 0 ? "%s" : "%s%d", access->name,
+             access->number);
+    return name;
+}
 
 void access_print_address(const Access *access, Text *text) {
     static const char coordinate_names[COORDINATES] = {'x', 'y', 'z'};

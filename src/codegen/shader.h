@@ -47,8 +47,7 @@ typedef enum Spread {
     SPREAD_SAME
 } Spread;
 
-// One loop of an address: coordinate % size * stride, after which the coordinate is divided by
-// size.
+// One loop of an address: coordinate % size * stride. The coordinate is then divided by size.
 typedef struct Term {
     int16_t size;   // a word; NO_WORD for a coordinate's outermost loop
     int16_t stride; // a word; NO_WORD if it is 0 or 1
@@ -153,6 +152,15 @@ void shader_finish(Shader *shader, const Kernel *kernel, const Walk *walk);
 Hash form_hash(const Form *form);
 
 // ---- For the printers
+
+// Bit i is set if the form handles elements of type i.
+uint32_t form_types(const Form *form);
+
+typedef struct AccessName {
+    char text[32];
+} AccessName;
+
+AccessName access_name(const Access *access); // with its number
 
 // An expression of x, y, z and the uniforms `u.wN`, which reads the same in each language.
 void access_print_address(const Access *access, Text *text);

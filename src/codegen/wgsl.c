@@ -59,9 +59,8 @@ static void print_address(const Access *access, const char *name, Text *text) {
 }
 
 static Status print_access(const Access *access, Text *text) {
-    char name[32];
-    snprintf(name, sizeof name, access->number < 0 ? "%s" : "%s%d", access->name, access->number);
-    const Variable variables[] = {{"NAME", 0, name},
+    AccessName name = access_name(access);
+    const Variable variables[] = {{"NAME", 0, name.text},
                                   {"TYPE", 0, type_name(access->type)},
                                   {"SCALAR", 0, wgsl_scalar(access->type)},
                                   {"VALUE", 0, lanes_type(access_gives(access), access->lanes)},
@@ -75,7 +74,7 @@ static Status print_access(const Access *access, Text *text) {
                                   {"IS_READ", access->role == ROLE_READ, NULL},
                                   {"IS_WRITTEN", access->role >= ROLE_WRITE, NULL},
                                   {"IS_UPDATED", access->role == ROLE_UPDATE, NULL}};
-    print_address(access, name, text);
+    print_address(access, name.text, text);
     return template_expand(text, access_wgsl, variables, COUNT_OF(variables));
 }
 
@@ -196,21 +195,15 @@ static void print_formula(const Form *form, const Formula *formula, Text *text) 
 }
 
 Status wgsl_print(const Form *form, Text *text) {
-    uint32_t types = 0;
     print_uniforms(form, text);
     for (int index = 0; index < form->access_count; index++) {
-        types |= 1U << (unsigned)form->accesses[index].type;
         TRY(print_access(&form->accesses[index], text));
     }
     for (int index = 0; index < form->formula_count; index++) {
-        const Formula *formula = &form->formulas[index];
-        for (int at = 0; at < formula->line_count; at++) {
-            types |= 1U << (unsigned)formula->lines[at].type;
-        }
-        print_formula(form, formula, text);
+        print_formula(form, &form->formulas[index], text);
     }
     text_print(text, "\n");
     TRY(template_expand(text, form->source, form->variables, form->variable_count));
     TRY(template_expand(text, entry_wgsl, &(Variable){"GRID_WIDTH", GRID_WIDTH, NULL}, 1));
-    return wgsl_link(text, types);
+    return wgsl_link(text, form_types(form));
 }

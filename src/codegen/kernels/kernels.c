@@ -70,6 +70,15 @@ Shader *job_launch(Job *job, const char *name, const char *source) {
     return shader;
 }
 
+void shader_teams(Shader *shader, int team, bool is_across) {
+    int teams = shader->threads / team;
+    shader_constant(shader, "TEAM", team);
+    shader_constant(shader, "TEAMS", teams);
+    shader_constant(shader, "IS_ACROSS", is_across);
+    shader_constant(shader, "MEMBER_STEP", is_across ? teams : 1);
+    shader_constant(shader, "TEAM_STEP", is_across ? 1 : team);
+}
+
 Operand workspace_operand(Type type, Shape shape) {
     return (Operand){WORKSPACE, type, view_dense(&shape)};
 }

@@ -69,6 +69,11 @@ void translate_generic(Job *job);
 
 Shader *job_launch(Job *job, const char *name, const char *source);
 
+// After shader_grid: divides a workgroup into TEAMS of TEAM threads, in which a thread's team is
+// thread / TEAM_STEP % TEAMS and its member thread / MEMBER_STEP % TEAM. With IS_ACROSS,
+// neighbouring threads are in different teams.
+void shader_teams(Shader *shader, int team, bool is_across);
+
 // The kernel's workspace as a row-major tensor.
 Operand workspace_operand(Type type, Shape shape);
 

@@ -25,8 +25,7 @@ typedef struct Product {
     int64_t left_step;  // between channels
     int64_t batch_step; // the channels and the result columns from one group to the next
     int64_t batch_columns;
-    int code_bits; // if the right matrix is as kernels_pack_codes left it; its operand is then
-                   // unset
+    int code_bits; // if kernels_pack_codes made the right matrix, whose operand is then unset
 } Product;
 
 // The right matrix is then the prologue, and its operand is all zeros.

@@ -115,13 +115,12 @@ static void launch_rows(Job *job, const Division *division, bool gathers, bool c
         job_launch(job, primitive_name(kernel->primitive), job->hardware->dialect->rows);
     shader_grid(shader, ceil_div(division->rows * division->team, division->threads) * parts,
                 division->threads);
-    shader_constant(shader, "TEAM", division->team);
+    shader_teams(shader, division->team, division->is_across);
     shader_constant(shader, "LANES", division->walk.lanes);
     shader_constant(shader, "KEPT",
                     !gathers || !concludes ? 0
                     : division->is_general ? KEPT_ITEMS
                                            : min_i64(items, KEPT_ITEMS));
-    shader_constant(shader, "IS_ACROSS", division->is_across);
     shader_constant(shader, "GATHERS", gathers);
     shader_constant(shader, "CONCLUDES", concludes);
     shader_constant(shader, "IS_REDUCTION", is_reduction);

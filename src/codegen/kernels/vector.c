@@ -30,13 +30,12 @@ static void add_dense(Shader *shader, const Kernel *kernel, bool is_across) {
 
 void translate_vector(Job *job, const Kernel *kernel) {
     const Matmul *how = &kernel->attributes.product;
-    const Product described = product_describe(kernel);
-    const Product *product = &described;
-    const Sizes *sizes = &product->sizes;
-    const View *right = &product->right.view;
-    bool is_across = !product->code_bits && right->strides[right->shape.rank - 2] != 1;
+    const Product product = product_describe(kernel);
+    const Sizes *sizes = &product.sizes;
+    const View *right = &product.right.view;
+    bool is_across = !product.code_bits && right->strides[right->shape.rank - 2] != 1;
     int64_t own_rows = sizes->rows == 1 ? 1 : QUAD;
-    int64_t unit = product->code_bits ? WORD_BYTES * 8 / product->code_bits : QUAD;
+    int64_t unit = product.code_bits ? WORD_BYTES * 8 / product.code_bits : QUAD;
     int64_t units = sizes->depth / unit;
     int64_t quads = ceil_div(sizes->columns, QUAD);
     int team = choose_team(job->hardware, quads, units, is_across ? MAX_THREADS / 2 : MAX_THREADS);
@@ -44,29 +43,27 @@ void translate_vector(Job *job, const Kernel *kernel) {
 
     Shader *shader = job_launch(job, "matvec", job->hardware->dialect->vector);
     shader_grid(shader, across * ceil_div(sizes->rows, own_rows), MAX_THREADS);
-    shader_constant(shader, "TEAM", team);
+    shader_teams(shader, team, is_across);
     shader_constant(shader, "ROWS", own_rows);
     shader_constant(shader, "UNIT", unit);
     shader_constant(
         shader, "UNROLLED",
         min_i64(ceil_div(units, team), LOADS_IN_FLIGHT >> (own_rows > 1 || how->has_twin)));
-    shader_constant(shader, "IS_ACROSS", is_across);
     shader_constant(shader, "SIDES", 1 + how->has_twin);
     shader_constant(shader, "IS_NORMED", how->is_normed);
-    shader_constant(shader, "LANES", product->result_walk.lanes);
+    shader_constant(shader, "LANES", product.result_walk.lanes);
     shader_uniform(shader, "rows", sizes->rows);
     shader_uniform(shader, "columns", sizes->columns);
     shader_uniform(shader, "units", units);
     shader_uniform(shader, "across", across);
-    shader_input(shader, "left", &product->left, &product->left_walk);
-    shader_codes(shader, kernel, product);
-    if (!product->code_bits) {
+    shader_input(shader, "left", &product.left, &product.left_walk);
+    shader_codes(shader, kernel, &product);
+    if (!product.code_bits) {
         add_dense(shader, kernel, is_across);
     }
     if (how->is_normed) {
         shader_real(shader, "epsilon", how->epsilon);
-        shader_input(shader, "gains", &kernel->inputs[kernel->input_count - 1],
-                     &product->left_walk);
+        shader_input(shader, "gains", &kernel->inputs[kernel->input_count - 1], &product.left_walk);
     }
-    shader_finish(shader, kernel, &product->result_walk);
+    shader_finish(shader, kernel, &product.result_walk);
 }

@@ -131,15 +131,6 @@ fn conclude(state: vec4f, item: Item) -> Item {
 #end
 #end
 
-const TEAMS = THREADS / TEAM;
-#if IS_ACROSS
-const MEMBER_STEP = TEAMS;
-const TEAM_STEP = 1u;
-#else
-const MEMBER_STEP = 1u;
-const TEAM_STEP = TEAM;
-#end
-
 #if TEAM > 1
 var<workgroup> team_states: array<vec4u, THREADS>;
 

@@ -5,15 +5,6 @@
 // It keeps SUMS sums: one for each row; or for a lone row, one for each of its matrices' SIDES, and
 // then that of its squares if it is normed.
 
-const TEAMS = THREADS / TEAM;
-#if IS_ACROSS
-const MEMBER_STEP = TEAMS;
-const TEAM_STEP = 1u;
-#else
-const MEMBER_STEP = 1u;
-const TEAM_STEP = TEAM;
-#end
-
 const SUMS = ROWS * SIDES + IS_NORMED;
 
 var<workgroup> sums: array<vec4f, THREADS * SUMS>;
