@@ -38,7 +38,15 @@ static Memory *given_memory(const Execution *execution, int index) {
     return index < inputs ? execution->inputs[index] : execution->outputs[index - inputs];
 }
 
-// Whether a later argument is an output in the same buffer, and a kernel binds both.
+// The inverse of given_memory's numbering; -1 for any other buffer.
+static int argument_of(const Schedule *schedule, const Buffer *buffer) {
+    if (buffer->kind == BUFFER_OUTPUT) {
+        return schedule->input_count + buffer->index;
+    }
+    return buffer->kind == BUFFER_INPUT ? buffer->index : -1;
+}
+
+// Whether a kernel reads the argument and writes an output that lies in the same buffer.
 static bool has_conflict(const Execution *execution, int index) {
     const Program *program = execution->program;
     const Schedule *schedule = program->schedule;
@@ -56,13 +64,9 @@ static bool has_conflict(const Execution *execution, int index) {
         bool writes_there =
             written->kind == BUFFER_OUTPUT && execution->outputs[written->index] &&
             execution->outputs[written->index]->binding.buffer == memory->binding.buffer;
-        for (int read = writes_there ? kernel_reads(&schedule->kernels[at], reads) : 0;
-             read-- > 0;) {
-            const Buffer *buffer = &schedule->buffers[reads[read]];
-            conflicts |=
-                buffer->kind <= BUFFER_OUTPUT &&
-                buffer->index + (buffer->kind == BUFFER_OUTPUT ? schedule->input_count : 0) ==
-                    index;
+        int count = writes_there ? kernel_reads(&schedule->kernels[at], reads) : 0;
+        for (int read = 0; read < count; read++) {
+            conflicts |= argument_of(schedule, &schedule->buffers[reads[read]]) == index;
         }
     }
     return conflicts;

@@ -45,6 +45,11 @@ struct Image {
     const GpuPipeline *writer;
 };
 
+// A render target is not bound.
+static int binding_count(Way way) {
+    return way == WAY_DRAW ? 2 : 3;
+}
+
 // ---- Wrapping
 
 static Status read_shape(const tenon_webgpu_texture *texture, const Shape *shape,
@@ -149,7 +154,7 @@ static Status get_pipeline(WebDevice *device, const Image *image,
         {"IS_NEAREST", texture->filter == TENON_WEBGPU_NEAREST, NULL},
         {"IS_ANTIALIASED", texture->filter == TENON_WEBGPU_ANTIALIASED, NULL},
         {"SIDE", TILE_SIDE, NULL}};
-    Recipe recipe = {.name = "image", .layout = {kinds[way], way == WAY_DRAW ? 2 : 3, format}};
+    Recipe recipe = {.name = "image", .layout = {kinds[way], binding_count(way), format}};
     hash_bytes(&recipe.key, variables, sizeof variables);
     *pipeline = pipeline_find(device, recipe.key);
     if (*pipeline) {
@@ -251,13 +256,16 @@ Status image_check(const Memory *memory, bool is_written) {
     return TENON_OK;
 }
 
+// A thread for each pixel.
+static GpuWork work_over(const GpuPipeline *pipeline, uint32_t width, uint32_t height) {
+    return (GpuWork){
+        .pipeline = pipeline,
+        .grid = {(uint32_t)ceil_div(width, TILE_SIDE), (uint32_t)ceil_div(height, TILE_SIDE)}};
+}
+
 Status image_read(Stream *stream, Memory *image, Memory *dense) {
     const Uniforms *uniforms = &image->image->uniforms;
-    GpuWork work = {image->image->reader,
-                    NULL,
-                    0,
-                    {(uint32_t)ceil_div(uniforms->width, TILE_SIDE),
-                     (uint32_t)ceil_div(uniforms->height, TILE_SIDE)}};
+    GpuWork work = work_over(image->image->reader, uniforms->width, uniforms->height);
     Memory *memories[] = {image->image->constants, dense, image};
     TRY(group_get(stream->device, work.pipeline, memories, COUNT_OF(memories), WEBGPU_ALIGNMENT,
                   &work.group));
@@ -270,18 +278,14 @@ Status image_write(Stream *stream, Memory *dense, Memory *image) {
     const Image *how = image->image;
     GpuRectangle area = how->uniforms.area;
     uint32_t row_bytes = how->uniforms.row_words * WORD_BYTES;
-    GpuWork work = {
-        how->writer,
-        NULL,
-        0,
-        {(uint32_t)ceil_div(area.width, TILE_SIDE), (uint32_t)ceil_div(area.height, TILE_SIDE)}};
+    GpuWork work = work_over(how->writer, area.width, area.height);
     Memory *memories[] = {how->constants, how->way_out == WAY_DRAW ? dense : image, dense};
     if (how->way_out == WAY_COPY) {
         TRY(memory_reserve(stream->device, "tenon texels", GPU_STORAGE | GPU_COPY_FROM,
                            (size_t)row_bytes * area.height, &stream->texels));
         memories[1] = stream->texels;
     }
-    TRY(group_get(stream->device, work.pipeline, memories, how->way_out == WAY_DRAW ? 2 : 3,
+    TRY(group_get(stream->device, work.pipeline, memories, binding_count(how->way_out),
                   WEBGPU_ALIGNMENT, &work.group));
     stream->has_commands = true;
     if (how->way_out == WAY_DRAW) {

@@ -1,6 +1,5 @@
 // Between a rectangle of a texture and a dense image tensor. It either LOADS the texture, or writes
-// it: as a storage texture (STORES), as a render target (DRAWS), or else through a buffer of
-// texels.
+// it: as a storage texture (STORES), as a render target (DRAWS), or through a buffer of texels.
 
 struct Uniforms {
     mean: vec4f,

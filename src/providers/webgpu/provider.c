@@ -8,7 +8,7 @@
 #include "providers/webgpu/stream.h"
 
 // Guesses by the kind of adapter. They only steer the choice of tiles.
-enum { DISCRETE_CORES = 132, INTEGRATED_CORES = 16, SOFTWARE_CORES = 2, MOST_FORCED_PARTS = 32 };
+enum { DISCRETE_CORES = 132, INTEGRATED_CORES = 16, SOFTWARE_CORES = 2 };
 
 // ---- Settings
 
@@ -24,13 +24,16 @@ static bool read_choice(const char *value, const char *off, const char *on, bool
     return *is_on || strcmp(value, off) == 0;
 }
 
+static bool read_path(const char *value, const char **path) {
+    *path = value;
+    return *value != '\0';
+}
+
 static bool apply_setting(WebDevice *device, GpuOptions *options, const char *name,
                           const char *value) {
-    if (strcmp(name, "library") == 0 || strcmp(name, "dump") == 0) {
-        *(*name == 'l' ? &options->library : &device->dump) = value;
-        return *value != '\0';
-    }
-    return (strcmp(name, "limits") == 0 &&
+    return (strcmp(name, "library") == 0 && read_path(value, &options->library)) ||
+           (strcmp(name, "dump") == 0 && read_path(value, &device->dump)) ||
+           (strcmp(name, "limits") == 0 &&
             read_choice(value, "best", "default", &options->is_plain)) ||
            (strcmp(name, "power") == 0 &&
             read_choice(value, "high", "low", &options->saves_power)) ||
@@ -39,7 +42,7 @@ static bool apply_setting(WebDevice *device, GpuOptions *options, const char *na
            (strcmp(name, "tile") == 0 &&
             read_number(value, tile_count(), &device->hardware.forced_tile)) ||
            (strcmp(name, "parts") == 0 &&
-            read_number(value, MOST_FORCED_PARTS, &device->hardware.forced_parts));
+            read_number(value, MOST_PARTS, &device->hardware.forced_parts));
 }
 
 static Status read_settings(WebDevice *device, const char *settings, GpuOptions *options) {
@@ -49,9 +52,9 @@ static Status read_settings(WebDevice *device, const char *settings, GpuOptions 
         if (!apply_setting(device, options, found.name, found.value)) {
             return fail(TENON_ERROR_ARGUMENT,
                         "\"%.*s\" is not a setting; WebGPU has library=PATH, limits=best|default, "
-                        "power=high|low, "
-                        "debug=0|1, dump=FOLDER, cores=N, tile=0..%d and parts=0..%d",
-                        found.length, found.item, tile_count(), MOST_FORCED_PARTS);
+                        "power=high|low, debug=0|1, dump=FOLDER, cores=N, tile=0..%d and "
+                        "parts=0..%d",
+                        found.length, found.item, tile_count(), MOST_PARTS);
         }
     }
     return status;

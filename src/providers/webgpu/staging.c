@@ -17,8 +17,7 @@ static void unlink_staging(Stream *stream, Staging **link) {
     memory_free(staging);
 }
 
-// The smallest ready one that fits, else the largest, which is then outgrown. NULL if none is
-// ready.
+// Of those that are ready, if any: the smallest that fits, or else the largest, to be outgrown.
 static Staging **nearest_ready(Stream *stream, unsigned mode, size_t bytes) {
     Staging **best = NULL;
     for (Staging **link = &stream->stagings; *link; link = &(*link)->next) {

@@ -64,12 +64,10 @@ static Shader *launch_tiles(Job *job, const Product *product, const Tiling *tili
     shader_constant(shader, "FINISHED_ROWS", finished_rows(tile));
     shader_constant(shader, "SLICES", tile->slices);
     shader_constant(shader, "PITCH", tiling->pitch);
-
     shader_constant(shader, "SHARED_QUADS", tiling->shared_quads);
     shader_constant(shader, "IS_SPLIT", tiling->parts > 1);
     shader_constant(shader, "LANES", tiling->parts > 1 ? QUAD : product->result_walk.lanes);
-    shader_uniform(shader, "own_rows",
-                   tile->thread_rows); // which keeps its loop from being unrolled
+    shader_uniform(shader, "own_rows", tile->thread_rows); // so that its loop is not unrolled
     shader_uniform(shader, "rows", sizes->rows);
     shader_uniform(shader, "columns", round_up(sizes->columns, tiling->parts > 1 ? QUAD : 1));
     shader_uniform(shader, "right_columns", round_up(sizes->columns, product->right_walk.lanes));

@@ -24,7 +24,7 @@ static const Tile tiles[] = {
 };
 // clang-format on
 
-enum { STAPLES = 3, NARROW_COLUMNS = 32, MOST_PARTS = 32, MEMOS = 64 };
+enum { STAPLES = 3, NARROW_COLUMNS = 32, MEMOS = 64 };
 
 // Of the launch that adds the parts up, in nanoseconds: to start it, and for each byte.
 static const double combine_latency = 4500;
@@ -48,7 +48,6 @@ static bool fit_tile(const Hardware *hardware, const Tile *tile, Tiling *tiling)
     int64_t room = hardware->shared_bytes / QUAD_BYTES;
     bool pads = quads > QUAD && (int64_t)tile->rows * (quads + 1) + right <= room;
     *tiling = (Tiling){.tile = tile, .pitch = quads + pads};
-
     int64_t sums = tile->slices > 1 ? (int64_t)tile->slices * tile->rows * tile->columns / QUAD : 0;
     tiling->shared_quads = max_i64((int64_t)tile->rows * tiling->pitch + right, sums);
     return tiling->shared_quads <= room;

@@ -21,12 +21,13 @@ typedef struct Tile {
     float end_latency;
 } Tile;
 
+enum { MOST_PARTS = 32 };
+
 typedef struct Tiling {
     const Tile *tile;
     int64_t parts; // workgroups that share one tile's depth, and leave their sums in the workspace
     int64_t part_depth;
     int pitch; // of a row of the left tile, in quads
-
     int64_t shared_quads;
 } Tiling;
 
