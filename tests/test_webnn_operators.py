@@ -110,6 +110,18 @@ def the_lowest_float_stays_finite():
     yield case("Mul", f32(0, 1), np.finfo(np.float32).min, stored=(1,))
 
 
+def a_key_that_where_hides_may_hold_anything():
+    text = """keys = Transpose<perm = [0, 2, 1]>(x1); scores = MatMul(x0, keys);
+        masked = Where(x3, scores, x4); shares = Softmax(masked); y = MatMul(shares, x2)"""
+    q, k, v = floats(2, 7, 8), floats(2, 9, 8, seed=1), floats(2, 9, 8, seed=2)
+    k[:, 0], k[:, 4, 5], k[:, 8, 0] = NAN, INF, -INF
+    seen = np.arange(9) % 4 != 0
+    weights = np.exp(q @ k[:, seen].transpose(0, 2, 1))
+    mixed = given(weights / weights.sum(-1, keepdims=True) @ v[:, seen])
+    for hidden in (-INF, -3e38):
+        yield graph_case(text, q, k, v, seen, np.float32(hidden), stored=(4,), oracle=mixed)
+
+
 def roots_and_powers_reach_infinity():
     yield case("Sqrt", f32(3e38, INF, 4))
     yield case("Pow", f32(1e20, -1e20, 2), np.float32(5))
@@ -213,6 +225,7 @@ def missing_functions_are_accurate():
     [
         nan_is_passed_on,
         the_lowest_float_stays_finite,
+        a_key_that_where_hides_may_hold_anything,
         roots_and_powers_reach_infinity,
         bounds_leave_the_operator_before_them_alone,
         padding_is_no_part_of_a_maximum,

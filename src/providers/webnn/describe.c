@@ -112,6 +112,9 @@ static void print_window(Text *text, const Node *node) {
 static void print_attention(Text *text, const Node *node) {
     print_real(text, "scale", node->attributes.attention.scale);
     print_flag(text, "nanIsZero", node->attributes.attention.nan_is_zero);
+    if (node->attributes.attention.bias_hides) {
+        print_real(text, "hidingBias", HIDING_BIAS);
+    }
 }
 
 static void print_recurrence(Text *text, const Node *node) {

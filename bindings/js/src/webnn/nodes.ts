@@ -51,6 +51,8 @@ export interface Window extends Product {
 export interface Attention {
   scale: Printed;
   nanIsZero: boolean;
+  /** A bias of this or less stands alone, even beside a product of NaN. */
+  hidingBias?: Printed;
 }
 
 export interface Curve {

@@ -1,5 +1,5 @@
 // Matrix products and attention. Their batch axes may be left to be broadcast.
-import { add, broadcastShape, isNan, mergeAxes, mul, where } from "./elements.js";
+import { add, broadcastShape, isNan, lessOrEqual, mergeAxes, mul, where } from "./elements.js";
 import { asFloats, sumExactly } from "./exact.js";
 import { countOf, type Shape } from "./ml.js";
 import { expand, range, reshape, sliceAxis, transpose, withRank } from "./move.js";
@@ -80,7 +80,10 @@ export function attention(
   const rank = k.shape.length;
   const keys = transpose(wide(k), [...range(rank - 2), rank - 1, rank - 2]);
   const scaled = mul(matmul(wide(q), keys), realOf(node.scale));
-  const scores = bias.value === 0 ? scaled : add(scaled, wide(bias));
+  const biased = bias.value === 0 ? scaled : add(scaled, wide(bias));
+  const scores = node.hidingBias
+    ? where(lessOrEqual(wide(bias), realOf(node.hidingBias)), wide(bias), biased)
+    : biased;
   const length = scores.shape.at(-1)!;
   const shares = softmaxOfRows(reshape(scores, [countOf(scores.shape) / length, length]));
   const guarded = node.nanIsZero ? where(isNan(shares), 0, shares) : shares;
