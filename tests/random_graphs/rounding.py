@@ -30,8 +30,8 @@ ROUNDED = names("""Add Cast CastLike DequantizeLinear Div GatherBlockQuantized L
 CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu Celu Cos Cosh Elu Erf Exp FastGelu GRU
     Gelu HardSigmoid HardSwish LSTM Log LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum
     ReduceLogSumExp Selu Sigmoid Sin Sinh Softplus Softsign Swish Tan Tanh""")
-# ONNX defines these with constants of float32, even for float64.
-SINGLE = names("Gelu HardSwish")
+# ONNX defines these with constants or steps of float32, even for float64.
+SINGLE = names("Gelu GroupNormalization HardSwish")
 # All others add terms up in any order, so there is an error beside a typical result too.
 
 # In units of the last place. Narrow floats are computed in float32, so only their stores count.
