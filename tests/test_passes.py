@@ -106,6 +106,20 @@ def test_a_spelled_out_norm_sees_its_input_as_a_cast_rounds_it(provider, average
     check_model(model, {"x": x}, provider, [y.astype(np.float32)], ["--atol", "0.001"])
 
 
+def test_a_cast_between_the_steps_of_a_float32_norm_rounds(provider):
+    model = """g (float[1, 4] x) => (float[1, 4] y) <float epsilon = {0.00001}> {
+        square = Mul(x, x)
+        variance = ReduceMean(square, last)
+        safe = Add(variance, epsilon)
+        deviation = Sqrt(safe)
+        narrow = Cast<to = 16>(deviation)
+        wide = Cast<to = 1>(narrow)
+        y = Div(x, wide)
+    }"""
+    x = np.full((1, 4), 1026.5, np.float32)  # the nearest bfloat16 is 1024
+    check_model(parse_model(model, {"last": np.int64([-1])}), {"x": x}, provider, [x / 1024])
+
+
 ATTENTION = """
     keys = Transpose<perm = [0, 1, 3, 2]>(k)
     scores = MatMul(q, keys)

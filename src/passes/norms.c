@@ -5,8 +5,18 @@
 typedef struct Match {
     Axes axes;
     double epsilon;
+    uint32_t roundings; // a bit for each type that a cast among the pieces gives
     Pieces pieces;
 } Match;
+
+static uint32_t type_bit(Type type) {
+    return 1U << (unsigned)type;
+}
+
+static Value source_of(Match *match, Value value) {
+    match->roundings |= is_float_cast(value) ? type_bit(value->type) : 0;
+    return operand_of(keep(&match->pieces, value), 0);
+}
 
 // Looks through changes of precision, and through a broadcast that keeps the axes where they are.
 static Value strip(Match *match, Value value) {
@@ -22,7 +32,7 @@ static Value strip(Match *match, Value value) {
         if (!is_broadcast && !is_float_cast(value)) {
             return value;
         }
-        value = operand_of(keep(&match->pieces, value), 0);
+        value = source_of(match, value);
     }
 }
 
@@ -42,15 +52,15 @@ static Value averaged(Match *match, Value value) {
 
 static Value strip_casts(Match *match, Value value) {
     while (is_float_cast(value)) {
-        value = operand_of(keep(&match->pieces, value), 0);
+        value = source_of(match, value);
     }
     return value;
 }
 
-// The norm must see its input as the model rounds it. Only its own steps may be more precise.
+// The norm must see its input as the model rounds it.
 static Value strip_widenings(Match *match, Value value) {
     while (is_float_cast(value) && value->type == TENON_FLOAT32) {
-        value = operand_of(keep(&match->pieces, value), 0);
+        value = source_of(match, value);
     }
     return value;
 }
@@ -107,6 +117,10 @@ static void match_norm(Value node) {
         x = is_centred ? raw : x;
     }
     x = strip_widenings(&match, x);
+    // Fusion may skip roundings to the input's own type, but not to a coarser one.
+    if (match.roundings & ~(type_bit(TENON_FLOAT32) | type_bit(x->type))) {
+        return;
+    }
     node->graph->origin = node->origin;
     x = type_bits(x->type) < type_bits(node->type) ? cast(x, node->type) : x;
     Value normalised = normalise(x, match.axes, (float)match.epsilon, is_centred);
