@@ -71,3 +71,20 @@ void loops_make(Loops *loops, const Shape *domain, const int *axes, int axis_cou
     }
     loops->count += loops->count == 0;
 }
+
+View leading_view(const Expression *expression) {
+    View best = view_dense(&expression->domain);
+    int64_t most = 1;
+    for (int at = 0; at < expression->operand_count; at++) {
+        const View *view = &expression->operands[at].view;
+        int64_t count = 1;
+        for (int axis = 0; axis < view->shape.rank; axis++) {
+            count *= view->strides[axis] ? view->shape.dims[axis] : 1;
+        }
+        if (count > most && expression->operands[at].buffer != NO_BUFFER) {
+            best = *view;
+            most = count;
+        }
+    }
+    return best;
+}

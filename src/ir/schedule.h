@@ -141,6 +141,9 @@ uint64_t schedule_scratch_bytes(const Schedule *schedule);
 // Names the kernel's first node in this thread's message.
 void schedule_blame(const Schedule *schedule, const Kernel *kernel);
 
+// That of the operand that is broadcast least, whose memory it pays to follow.
+View leading_view(const Expression *expression);
+
 // Nested loops over some axes of a domain, as few as the views allow: unit axes are dropped, and
 // neighbours merged where every view walks them as one. There is always at least one.
 enum { MAX_LOOP_VIEWS = MAX_OPERANDS + 4 };

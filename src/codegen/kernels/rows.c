@@ -33,24 +33,6 @@ static bool finds_position(const Kernel *kernel) {
            (reduction == REDUCE_ARG_MIN || reduction == REDUCE_ARG_MAX);
 }
 
-// The prologue's operand that is broadcast least, whose memory it pays to follow.
-static View leading_view(const Expression *prologue) {
-    View best = view_dense(&prologue->domain);
-    int64_t most = 1;
-    for (int index = 0; index < prologue->operand_count; index++) {
-        const View *view = &prologue->operands[index].view;
-        int64_t distinct = prologue->operands[index].buffer != NO_BUFFER;
-        for (int axis = 0; axis < view->shape.rank; axis++) {
-            distinct *= view->strides[axis] ? view->shape.dims[axis] : 1;
-        }
-        if (distinct > most) {
-            most = distinct;
-            best = *view;
-        }
-    }
-    return best;
-}
-
 static Division find_rows(const Kernel *kernel) {
     const Shape *domain = &kernel->prologue.domain;
     Axes axes = kernel->attributes.rows.axes;

@@ -292,24 +292,6 @@ static void run_normalise(const Job *job, Worker *worker, int64_t index) {
 
 // ---- Planning
 
-// The operand that spans the most of the domain, and so decides the order of the walk.
-static View leading_view(const Expression *expression) {
-    View best = view_dense(&expression->domain);
-    int64_t most = 1;
-    for (int at = 0; at < expression->operand_count; at++) {
-        const View *view = &expression->operands[at].view;
-        int64_t count = 1;
-        for (int axis = 0; axis < view->shape.rank; axis++) {
-            count *= view->strides[axis] ? view->shape.dims[axis] : 1;
-        }
-        if (count > most && expression->operands[at].buffer != NO_BUFFER) {
-            best = *view;
-            most = count;
-        }
-    }
-    return best;
-}
-
 // The listed axes' elements. If the innermost axis is short, the longest takes its place.
 static int64_t lengthen_run(AxisList *list, const View *view) {
     if (list->count == 0) {

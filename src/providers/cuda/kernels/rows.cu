@@ -92,10 +92,6 @@ INLINE f32 conclude(State state, f32 x) const {
 }
 #end
 
-static constexpr u32 TEAMS = THREADS / TEAM;
-static constexpr u32 MEMBER_STEP = IS_ACROSS ? TEAMS : 1;
-static constexpr u32 TEAM_STEP = IS_ACROSS ? 1 : TEAM;
-
 // Members in one warp meet through shuffles, and the warps' first ones through shared memory.
 INLINE State merge_team(State state, u32 team, u32 member) const {
     constexpr u32 IN_WARP = MEMBER_STEP >= WARP ? 1 : TEAM < WARP / MEMBER_STEP ? TEAM : WARP / MEMBER_STEP;

@@ -4,7 +4,6 @@
 // It keeps SUMS sums: one for each row; or for a lone row, one for each of its matrices' SIDES, and
 // then that of its squares if it is normed.
 
-static constexpr u32 TEAMS = THREADS / TEAM;
 static constexpr u32 WARPS = (TEAM + WARP - 1) / WARP; // of one team
 static constexpr u32 SUMS = ROWS * SIDES + IS_NORMED;
 
