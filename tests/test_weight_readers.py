@@ -117,3 +117,13 @@ def test_a_reader_that_fails_is_named_and_may_be_tried_again(where):
 def test_nothing_is_read_past_the_stated_size(where):
     with pytest.raises(library.Error, match="the file is truncated"):
         File(*GRAPHS["plain"]).session(where, missing=1)
+
+
+def test_constants_that_repeat_the_same_bytes_are_refused_past_a_limit(where):
+    file = File("y = Where(w0, x, x)", {"w0": np.zeros((2**20, 1, 1), bool)})
+    for number in range(1, 300):
+        file.model.graph.initializer.append(file.model.graph.initializer[0])
+        file.model.graph.initializer[-1].name = f"w{number}"
+    with pytest.raises(library.Error, match="repeat more than 256 MiB of external data"):
+        file.session(where)
+    assert sum(file.reads) < 258 * 2**20

@@ -188,9 +188,23 @@ static const ExternalFile *find_file(Reader *reader, Bytes location) {
     return reader_ok(reader) ? name_put(reader, key, &file, sizeof file) : NULL;
 }
 
+// Many tensors may name the same bytes, and each gets a copy.
+static void count_resident(Reader *reader, size_t bytes) {
+    uint64_t allowed = (uint64_t)MAX_REREAD_MIB * MIB;
+    for (size_t i = 0; i < reader->source->external_data_count; i++) {
+        allowed = add_saturating(allowed, reader->source->external_data[i].size);
+    }
+    reader->resident_bytes += bytes;
+    if (reader->resident_bytes > allowed) {
+        unsupported(reader, "constants repeat more than %d MiB of external data (share them)",
+                    MAX_REREAD_MIB);
+    }
+}
+
 static void take_from_source(Reader *reader, Source source, bool may_defer, OnnxTensor *tensor) {
     size_t bytes = type_bytes(tensor->type, shape_count(&tensor->shape));
     if (!may_defer || bytes <= RESIDENT_BYTES) {
+        count_resident(reader, bytes);
         tensor->data = read_resident(reader, &source, bytes);
         return;
     }

@@ -15,6 +15,7 @@ enum {
     MAX_INLINED_MIB = 256, // of function bodies, counted once for each call
     MAX_DENSIFIED_MIB = 256,
     MAX_REWRITTEN_MIB = 256, // of bools that are not 0 or 1; many tensors may share their bytes
+    MAX_REREAD_MIB = 256,    // of constants that are read from the host, beyond its files' sizes
     MIB = 1 << 20
 };
 
@@ -71,6 +72,7 @@ typedef struct Reader {
     uint64_t inlined_bytes;
     uint64_t densified_bytes;
     uint64_t rewritten_bytes;
+    uint64_t resident_bytes;
 } Reader;
 
 static inline bool reader_ok(const Reader *reader) {
