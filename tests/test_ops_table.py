@@ -3,7 +3,8 @@
 import re
 
 import operator_docs
-from support import ROOT
+from ops_cases import NEWEST
+from support import CPU, ROOT, parse_model, save_model, tenon
 
 
 def test_the_page_of_operators_is_current():
@@ -16,3 +17,10 @@ def test_the_table_is_in_the_order_that_its_search_needs():
     rows = [(domain != "ONNX", name) for domain, name, _ in operator_docs.ROW.findall(text)]
     assert rows == sorted(set(rows))
     assert len(rows) == len(re.findall(r"^ +X\(", text, re.MULTILINE))
+
+
+def test_a_later_opset_runs_with_a_warning(tmp_path):
+    for opset, is_warned in ((NEWEST, False), (NEWEST + 1, True)):
+        model = parse_model("g (float[2] x) => (float[2] y) { y = Relu(x) }", opset=opset)
+        done = tenon("info", save_model(model, tmp_path / "model.onnx"), *CPU.flags)
+        assert (f"run as opset {NEWEST} defines them" in done.stderr) == is_warned

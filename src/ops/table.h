@@ -7,6 +7,8 @@
 #define ONNX ""
 #define MICROSOFT "com.microsoft"
 
+enum { NEWEST_OPSET = 26 }; // of ONNX's domain
+
 // Sorted by domain and then by name, as strcmp orders them: capitals come first.
 //
 // X(domain, name, lowering without its prefix `lower_`, variant, first opset)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ops/table.h"
 
 static Status find_extra_outputs(Script *script, const char *const *names, size_t count) {
     const OnnxModel *model = script->model;
@@ -155,6 +156,19 @@ static Status check_operators(const Script *script) {
     return status;
 }
 
+// Few operators change from one opset to the next, so refusing would mostly be in vain.
+static void warn_of_later_opset(const Script *script) {
+    for (int index = 0; index < script->nodes.count; index++) {
+        const OnnxNode *onnx = script->nodes.items[index].onnx;
+        if (!*onnx->domain && onnx->opset > NEWEST_OPSET) {
+            log_message(TENON_LOG_WARNING,
+                        "the model is of opset %d, but its operators run as opset %d defines them",
+                        (int)onnx->opset, NEWEST_OPSET);
+            return;
+        }
+    }
+}
+
 Status script_make(Script *script, const OnnxModel *model, const char *const *extra_outputs,
                    size_t extra_count, Arena *arena) {
     const OnnxGraph *graph = &model->graph;
@@ -177,6 +191,7 @@ Status script_make(Script *script, const OnnxModel *model, const char *const *ex
     TRY(find_extra_outputs(script, extra_outputs, extra_count));
     find_uses(script);
     stretch_lives(script);
+    warn_of_later_opset(script);
     return check_operators(script);
 }
 
