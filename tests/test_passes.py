@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from support import (
     CPU,
     Provider,
     check_case,
     check_model,
+    make_model,
     parse_model,
     random_floats,
     refusal,
@@ -118,6 +120,16 @@ def test_a_cast_between_the_steps_of_a_float32_norm_rounds(provider):
     }"""
     x = np.full((1, 4), 1026.5, np.float32)  # the nearest bfloat16 is 1024
     check_model(parse_model(model, {"last": np.int64([-1])}), {"x": x}, provider, [x / 1024])
+
+
+def test_a_skip_norm_rounds_its_sum_once_also_unfused(provider, monkeypatch):
+    monkeypatch.setenv("TENON_PASSES", "0")
+    inputs = {"x": [[[8, 8]]], "skip": [[[0.003, 0.003]]], "gain": [1, 1], "bias": [-8, -8]}
+    inputs = {name: np.float16(value) for name, value in inputs.items()}
+    node = helper.make_node(
+        "SkipSimplifiedLayerNormalization", inputs, ["y"], domain="com.microsoft", epsilon=0.0
+    )
+    check_model(make_model(node, inputs), inputs, provider, [np.ones((1, 1, 2), np.float16)])
 
 
 ATTENTION = """

@@ -82,12 +82,21 @@ void lower_layer_norm(Op *op) {
                       is_centred ? 2 : 1);
 }
 
+// It rounds once, since the third term may cancel the first two.
+static Value sum_of_three(Value a, Value b, Value c) {
+    if (a->type != b->type || a->type != c->type) {
+        return add(add(a, b), c); // which names the types
+    }
+    return cast(add(add(widen(a), widen(b)), widen(c)), a->type);
+}
+
 // The inputs are x, skip, gamma, beta if the variant says that it is centred, and a bias for x.
 void lower_skip_layer_norm(Op *op) {
     bool is_centred = op->variant != 0;
     int bias_index = is_centred ? 4 : 3;
-    Value sum = add(input(op, 0), input(op, 1));
-    sum = has_input(op, bias_index) ? add(sum, input(op, bias_index)) : sum;
+    Value sum = has_input(op, bias_index)
+                    ? sum_of_three(input(op, 0), input(op, 1), input(op, bias_index))
+                    : add(input(op, 0), input(op, 1));
     Axes axes = axis_bit(to_axis(op, -1, rank_of(sum)));
     float epsilon = attr_float(op, "epsilon", 1e-12F);
     output(op, 0, affine(op, normalise(sum, axes, epsilon, is_centred), 2, is_centred ? 3 : -1));
@@ -168,8 +177,9 @@ void lower_skip_group_norm(Op *op) {
     if (rank_of(skip) == 2) {
         skip = move_axis(unsqueeze(unsqueeze(skip, 2), 2), 1, channel_axis);
     }
-    Value sum = add(input(op, X), skip);
-    sum = has_input(op, BIAS) ? add(sum, along(input(op, BIAS), channel_axis, 4)) : sum;
+    Value sum = has_input(op, BIAS)
+                    ? sum_of_three(input(op, X), skip, along(input(op, BIAS), channel_axis, 4))
+                    : add(input(op, X), skip);
     Value inputs[] = {sum, input(op, GAMMA), input(op, BETA)};
     output(op, 0, result_of(op, lower_group_norm_activated, inputs, COUNT_OF(inputs)));
     output(op, 1, sum);
