@@ -294,6 +294,17 @@ def test_a_cast_inside_a_fused_chain_still_rounds():
         yield graph_case(text, extremes(np.int64))
 
 
+@suite
+def test_a_fused_sum_of_halves_is_tested_as_it_would_be_stored():
+    x, y = np.float16([1, 2048, 60000]), np.float16([0.0004, 1, 60000])
+    for test, wanted in (
+        ("k = ThresholdedRelu<alpha=0.5>(s); y = Equal(k, s)", [True, True, True]),
+        ("y = Less(x0, s)", [False, False, True]),
+        ("y = IsInf(s)", [False, False, True]),
+    ):
+        yield graph_case(f"s = Add(x0, x1); {test}", x, y, oracle=given(np.array(wanted)))
+
+
 def layers(dtype):
     x, row = floats(2, 4, 5, 6, dtype=dtype), floats(6, dtype=dtype)
     channel = floats(4, low=0.5, high=2, dtype=dtype)

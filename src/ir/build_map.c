@@ -56,11 +56,21 @@ static bool check_operand(MapFunction function, Value x) {
     return x->graph->status == TENON_OK;
 }
 
+// A fused value is wider than its type. A test rounds it first, or it could differ from a stored or
+// cast copy of itself.
+static Value rounded(Value x) {
+    const Node *base = node_base(x);
+    bool is_rounded = base->primitive == PRIM_INPUT || base->primitive == PRIM_CONSTANT ||
+                      (base->primitive == PRIM_MAP && base->attributes.function == MAP_CAST);
+    return is_rounded || type_bits(x->type) != 16 ? x : cast(widen(x), x->type);
+}
+
 Value unary(MapFunction function, Value x) {
     if (!check_operand(function, x)) {
         return &x->graph->invalid;
     }
     bool is_test = function == MAP_IS_NAN || function == MAP_IS_INF;
+    x = function == MAP_IS_INF ? rounded(x) : x;
     return map(function, is_test ? TENON_BOOL : x->type, &x, 1);
 }
 
@@ -88,8 +98,10 @@ Value binary(MapFunction function, Value a, Value b) {
             return expand(simpler, broadcast_shape(a->graph, a->shape, b->shape));
         }
     }
-    bool is_test = function >= MAP_EQUAL && function <= MAP_LESS_EQUAL;
-    return map(function, is_test ? TENON_BOOL : a->type, (Value[]){a, b}, 2);
+    if (function >= MAP_EQUAL && function <= MAP_LESS_EQUAL) {
+        return map(function, TENON_BOOL, (Value[]){rounded(a), rounded(b)}, 2);
+    }
+    return map(function, a->type, (Value[]){a, b}, 2);
 }
 
 Value where(Value condition, Value a, Value b) {

@@ -56,7 +56,7 @@ void lower_is_inf(Op *op) {
     Value is_wanted = where(less(x, scalar_like(x, 0)),
                             scalar(op->graph, TENON_BOOL, attr_flag(op, "detect_negative", true)),
                             scalar(op->graph, TENON_BOOL, attr_flag(op, "detect_positive", true)));
-    output(op, 0, both(unary(MAP_IS_INF, x), is_wanted));
+    output(op, 0, both(unary(MAP_IS_INF, input(op, 0)), is_wanted));
 }
 
 void lower_mod(Op *op) {
