@@ -1,5 +1,6 @@
 """The outside values: each node by ONNX Runtime, or by ONNX's reference evaluator in float64."""
 
+import copy
 import functools
 import math
 
@@ -14,10 +15,17 @@ from onnxruntime.capi import onnxruntime_pybind11_state as errors
 from random_graphs.case import assemble, type_code
 from random_graphs.rounding import NARROW_FLOATS, is_float, names
 
+INT32, UINT8 = onnx.TensorProto.INT32, onnx.TensorProto.UINT8
 # Their operands' types are part of what they compute, or are fixed by a subgraph.
 TYPED = names("Cast CastLike If Loop Scan")
 # The reference computes these element by element.
 SLOW, SLOW_ELEMENTS = names("GridSample Resize"), 400
+# Where the products of bytes have their weights, and the zero point of those.
+BYTE_WEIGHTS = {
+    **dict.fromkeys(names("ConvInteger DynamicQuantizeMatMul MatMulInteger"), (1, 3)),
+    **dict.fromkeys(names("QGemm QLinearConv QLinearMatMul"), (3, 5)),
+    "MatMulIntegerToFloat": (1, 5),
+}
 
 
 class Invalid(Exception):
@@ -31,6 +39,15 @@ class Erf(OpRun):
         return (np.vectorize(math.erf, [np.float64])(x).astype(x.dtype),)
 
 
+class LRN(OpRun):
+    """The reference's own takes the batch for the channels."""
+
+    def _run(self, x, alpha=None, beta=None, bias=None, size=None):
+        windows = (x[:, max(c - (size - 1) // 2, 0) : c + size // 2 + 1] for c in range(x.shape[1]))
+        sums = np.stack([np.square(window).sum(1) for window in windows], 1)
+        return (x / (bias + alpha / size * sums) ** beta,)
+
+
 @functools.cache
 def session_options():
     options = onnxruntime.SessionOptions()
@@ -38,7 +55,6 @@ def session_options():
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = False
-    options.add_session_config_entry("session.x64quantprecision", "1")  # or byte products saturate
     return options
 
 
@@ -72,11 +88,35 @@ def inferred_types(proto, operands, opset):
         raise Invalid(str(error)) from error
 
 
+def with_unsigned_weights(proto, operands):
+    """The same product with uint8 weights. On AVX2, ONNX Runtime's uint8 x int8 sums saturate."""
+    weights, zero = BYTE_WEIGHTS.get(proto.op_type, (None, None))
+    if not weights or operands[proto.input[weights]].dtype != np.int8:
+        return [proto]
+    if operands[proto.input[0]].dtype == np.int8:
+        return [proto]
+    product = copy.deepcopy(proto)
+    product.input.extend([""] * (zero + 1 - len(product.input)))
+    nodes = [
+        helper.make_node("Constant", [], [name], value=numpy_helper.from_array(np.asarray(value)))
+        for name, value in (("offset", np.int32(128)), ("no_zero", np.int8(0)))
+    ]
+    for at in (weights, zero):
+        nodes += [
+            helper.make_node("Cast", [product.input[at] or "no_zero"], [f"wide{at}"], to=INT32),
+            helper.make_node("Add", [f"wide{at}", "offset"], [f"moved{at}"]),
+            helper.make_node("Cast", [f"moved{at}"], [f"unsigned{at}"], to=UINT8),
+        ]
+        product.input[at] = f"unsigned{at}"
+    return [*nodes, product]
+
+
 class Node:
     """One node, which can be run alone. `operands` also holds what its subgraphs read."""
 
     def __init__(self, proto, operands, constants, opset):
         self.proto, self.opset = proto, opset
+        self.protos = with_unsigned_weights(proto, operands)
         self.reads = list(operands)
         self.results = list(filter(None, proto.output))
         self.types = inferred_types(proto, operands, opset)
@@ -99,7 +139,7 @@ class Node:
 
     def model(self, constants):
         inputs = [helper.make_tensor_value_info(n, type_code(t), None) for n, t in self.fed.items()]
-        return assemble([self.proto], inputs, self.results, constants, self.opset)
+        return assemble(self.protos, inputs, self.results, constants, self.opset)
 
     @functools.cached_property
     def session(self):
@@ -126,11 +166,13 @@ class Node:
     @functools.cached_property
     def reference(self):
         constants = {name: self.widened(array, np.float64) for name, array in self.fixed.items()}
-        return ReferenceEvaluator(self.model(constants), new_ops=[Erf])
+        return ReferenceEvaluator(self.model(constants), new_ops=[Erf, LRN])
 
     def run(self, values, by_reference=False, noise=None):
         """Its results by name, from `values` by name."""
         by_reference = by_reference or self.session is None
+        if self.proto.op_type == "MatMul":  # of depth 0, ONNX Runtime may leave it unwritten
+            by_reference = by_reference or values[self.reads[0]].size == 0
         feed = {name: values[name] for name in self.fed}
         if by_reference and self.proto.op_type in SLOW and feed[self.reads[0]].size > SLOW_ELEMENTS:
             raise Invalid(f"the reference would take minutes over this {self.proto.op_type}")

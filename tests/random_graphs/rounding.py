@@ -23,6 +23,8 @@ CHOICES = names("""Abs ArgMax ArgMin Ceil Clip Equal Floor GlobalMaxPool Greater
     Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool MaxUnpool Min Neg NonMaxSuppression NonZero
     ReduceMax ReduceMin Relu Round Sign ThresholdedRelu TopK Unique""")
 EXACT = MOVES | CHOICES
+# Which of 0 and -0 these give is open. ONNX Runtime's Where loses the sign.
+UNSIGNED_ZEROS = names("Clip GlobalMaxPool Max MaxPool Min ReduceMax ReduceMin Relu Where")
 # These round once or twice, so the error is relative to the result.
 ROUNDED = names("""Add Cast CastLike DequantizeLinear Div GatherBlockQuantized LeakyRelu Mul PRelu
     Reciprocal Sqrt Sub""")
@@ -85,6 +87,8 @@ class Noise:
         return np.where(array == 0, array, self.shake(array, COMPUTED_UNITS))
 
     def result(self, op_type, array):
+        if op_type in UNSIGNED_ZEROS and is_float(array.dtype) and self.sign < 0:
+            return np.where(array == 0, -array, array)
         if op_type in EXACT or not is_float(array.dtype):
             return array
         if op_type in ROUNDED:

@@ -172,6 +172,7 @@ def byte_conv(g):
 def dequantised_conv(g):
     x = products.input_from_bytes(g, picture(g, F32, (1, 3, 8, 16, 19, 32, 64)))
     for _ in range(g.randint(1, 2)):
+        require(is_fixed(x.dims[1]))  # a broadcast may have freed it
         attributes, (groups, each) = window(g, x), grouping(g, x.dims[1])
         dims = [groups * each, x.dims[1] // groups, *attributes["kernel_shape"]]
         codes = products.byte_weights(g, dims)
