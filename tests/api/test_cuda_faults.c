@@ -137,8 +137,9 @@ static const Model THREE_KERNELS = {
     {"w 8 8"},
     {"MatMul product x w", "Relu hidden product", "MatMul y hidden w", "ReduceSum total y"},
     {"y", "total"}};
+// With fewer rows, Tenon's own kernel would take them.
 static const Model PRODUCTS = {TENON_FLOAT32,
-                               {"x 5 8"},
+                               {"x 24 8"},
                                {"w 8 8"},
                                {"MatMul product x w", "Relu hidden product", "MatMul y hidden w"},
                                {"y"}};
@@ -256,7 +257,7 @@ static void fail_at_every_point(Story story, atomic_int *countdown, Name must_be
 
 static const Story OWN = {.tale = {&THREE_KERNELS, {ROWS, WIDTH}, 2, layers_at},
                           .settings = "cuda.libraries=never"};
-static const Story BLAS = {.tale = {&PRODUCTS, {ROWS, WIDTH}, 2, layers_at},
+static const Story BLAS = {.tale = {&PRODUCTS, {24, WIDTH}, 2, layers_at},
                            .settings = "cuda.libraries=always,cuda.cache=off"};
 static const Story DNN = {.tale = {&CONVOLUTION, {1, WIDTH, SIDE, SIDE}, 4, convolved_at},
                           .settings = "cuda.libraries=always"};
