@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from released_names import RELEASED, check_released_names, released_names
 from support import (
     CPU,
     ROOT,
@@ -20,7 +21,6 @@ from support import (
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
-RELEASED = ROOT / "tests" / "released"
 JSON_TYPES = {bool: "bool", int: "number", float: "number", str: "string"}
 SINES = "g (float[n, 2] x) => (float[n, 2] y) { y = Sin(x) }"
 # Between them, these print every key. No two providers round ten thousand sines alike.
@@ -40,11 +40,6 @@ EXITS = {
     "the command gives up": ("run", "absent.onnx"),
     "a wrong command line": ("run",),
 }
-
-
-def released():
-    lines = (RELEASED / "tool.txt").read_text().splitlines()
-    return [line for line in lines if not line.startswith("#")]
 
 
 def commands_and_flags():
@@ -77,17 +72,13 @@ def interface():
 
 
 def test_interface_is_the_released_one():
-    listed, present = released(), set(interface())
-    gone, new = sorted(set(listed) - present), sorted(present - set(listed))
-    assert not gone, f"released entries are gone or changed: {gone}"
-    assert not new, f"add these to tests/released/tool.txt, for good: {new}"
-    assert listed == sorted(listed)
+    check_released_names("tool.txt", set(interface()))
 
 
 def test_no_json_key_escapes_the_list():
     sources = "".join(path.read_text() for path in (ROOT / "cli").glob("*.c"))
     written = set(re.findall(r'json_\w+\("(\w+)"', sources))
-    assert written and written <= set(re.findall(r"\.(\w+)", "\n".join(released())))
+    assert written and written <= set(re.findall(r"\.(\w+)", "\n".join(released_names("tool.txt"))))
 
 
 def test_script_written_against_the_released_tool_still_runs():

@@ -1,14 +1,14 @@
-"""The C API against the list and the program in released/, which only ever gain lines."""
+"""The C API against the list and the program in released/."""
 
 import re
 
 import pytest
 
+from released_names import RELEASED, check_released_names, released_names
 from support import BUILD, ROOT, run
 
 INCLUDE = ROOT / "include"
 HEADERS = sorted(INCLUDE.rglob("*.h"))
-RELEASED = ROOT / "tests" / "released"
 
 
 def tidy(text):
@@ -22,9 +22,10 @@ def header_text():
 
 def declarations(text):
     """Functions, handles, callback types, the values of enums, and numbers."""
-    yield from re.findall(r"^TENON_API ([^;]+);", text, re.MULTILINE)
+    for result, call in re.findall(r"^TENON_API ([^;(]+)\b(tenon_\w+\([^;]+);", text, re.MULTILINE):
+        yield f"{call} -> {result}"
     yield from re.findall(r"^(typedef [^;{]+);", text, re.MULTILINE)
-    yield from re.findall(r"^#define TENON_\w+ \d+", text, re.MULTILINE)
+    yield from re.findall(r"^#(define TENON_\w+ \d+)", text, re.MULTILINE)
     for body, name in re.findall(r"typedef enum \w+ \{(.*?)\} (\w+);", text, re.DOTALL):
         yield from (f"enum {name}: {tidy(value)}" for value in body.split(","))
 
@@ -69,15 +70,12 @@ def layouts(text, folder):
 
 def test_the_headers_declare_exactly_what_is_listed(tmp_path):
     text = header_text()
-    declared = {*map(tidy, declarations(text)), *layouts(text, tmp_path)}
-    listed = set((RELEASED / "c.txt").read_text().splitlines())
-    assert sorted(listed - declared) == [], "these were released, and must stay as they are"
-    assert sorted(declared - listed) == [], "add these to tests/released/c.txt"
+    check_released_names("c.txt", {*map(tidy, declarations(text)), *layouts(text, tmp_path)})
 
 
 @pytest.mark.parametrize(("library", "table"), [("libtenon.so", "-D"), ("libtenon.a", "-g")])
 def test_a_library_exports_exactly_the_listed_functions(library, table):
-    listed = re.findall(r"\b(tenon_\w+)\(", (RELEASED / "c.txt").read_text())
+    listed = re.findall(r"\b(tenon_\w+)\(", "\n".join(released_names("c.txt")))
     listing = run("nm", table, "--defined-only", BUILD / library).stdout
     assert set(re.findall(r"^\w+ \w (\w+)$", listing, re.MULTILINE)) == set(listed)
 

@@ -11,6 +11,7 @@ import onnx
 import pytest
 
 from operator_docs import NODE_TESTS, read_exceptions
+from released_names import RELEASED, check_released_names
 from rust_api import public_api
 from support import ROOT, onnxruntime_outputs, parse_model, run, save_model
 
@@ -19,7 +20,6 @@ pytestmark = pytest.mark.library
 CRATE = ROOT / "bindings" / "rust"
 TARGET = ROOT / "build-rust"
 SHARED_BUILD = {"CARGO_TARGET_DIR": str(TARGET), "TENON_CORE_BUILD": str(TARGET / "core")}
-RELEASED = ROOT / "tests" / "released"
 UPSCALER = ROOT / "demo" / "upscaler.onnx"
 # Outside the full tests, one in this many of ONNX's operator tests is run.
 SHARE = 40
@@ -180,10 +180,4 @@ def test_program_written_against_the_released_api_still_runs(page, tmp_path):
 
 
 def test_public_api_is_the_released_one(programs, tmp_path):
-    lines = (RELEASED / "rust.txt").read_text().splitlines()
-    listed = [line for line in lines if not line.startswith("#")]
-    present = public_api(CRATE, programs, tmp_path)
-    gone, new = sorted(set(listed) - present), sorted(present - set(listed))
-    assert not gone, f"released entries are gone or changed: {gone}"
-    assert not new, f"add these to tests/released/rust.txt, for good: {new}"
-    assert listed == sorted(listed)
+    check_released_names("rust.txt", public_api(CRATE, programs, tmp_path))
