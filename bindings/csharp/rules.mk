@@ -44,6 +44,7 @@ test-csharp-programs: test-programs pack-csharp
 lint-csharp: $(dotnet_needs)
 	@echo dotnet format
 	@$(dotnet) format whitespace bindings/csharp --folder --verify-no-changes
+	@$(dotnet) format whitespace tests/released --folder --verify-no-changes
 	@! grep -rnE --include='*.cs' '.{101}' bindings/csharp
 	@$(fetch) venv-lint
 	@"$(linters)/clang-format" --dry-run --Werror bindings/csharp/bench/calls.c

@@ -15,5 +15,6 @@ test-rust-programs:
 # Clippy runs inside a build, since `cargo clippy` would go through all of wgpu a second time.
 lint-rust:
 	cargo fmt --check $(crate)
+	rustfmt --check --edition 2024 tests/released/rust_program.rs
 	@echo clippy
 	@RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings $(cargo) $(rust_targets)
