@@ -13,12 +13,15 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
 
 
-def pytest_configure():
+def pytest_configure(config):
     # What a driver's globals point to would look leaked once the driver is unloaded.
     os.environ["VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING"] = "1"
     os.environ["XDG_CACHE_HOME"] = str(support.BUILD / "cache")
     if not support.REAL_GPU:
         support.use_software_adapter()
+    if not config.getoption("--full"):
+        # The short tests hardly run their shaders, so lavapipe need not optimise them.
+        os.environ.setdefault("GALLIVM_PERF", "nopt")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -66,6 +66,8 @@ def use_software_adapter():
         libraries = [str(prefix / "lib"), os.environ.get("LD_LIBRARY_PATH")]
         os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, libraries))
         os.environ.setdefault("XDG_RUNTIME_DIR", str(BUILD))  # or Mesa prints a warning
+        # Compiling shaders is most of its work, so all builds share what it has compiled.
+        os.environ.setdefault("MESA_SHADER_CACHE_DIR", str(DEPS / "shader-cache"))
         # This process has read LD_LIBRARY_PATH already, but it finds a library that is loaded.
         for loader in prefix.glob("lib/libvulkan.so.1"):
             ctypes.CDLL(str(loader))
