@@ -24,6 +24,13 @@ def pytest_configure(config):
         os.environ.setdefault("GALLIVM_PERF", "nopt")
 
 
+def pytest_itemcollected(item):
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    has_default_limits = any(value is support.WEBGPU_DEFAULT_LIMITS for value in parameters)
+    if has_default_limits and item.get_closest_marker("slow_shaders"):
+        item.add_marker(pytest.mark.full)
+
+
 def pytest_collection_modifyitems(config, items):
     is_left_out = {
         "full": not config.getoption("--full"),

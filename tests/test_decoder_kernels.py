@@ -17,6 +17,8 @@ from kernel_cases import TILE_COUNT, Graph, check, compile_for
 from library import Session
 from support import WEBGPU
 
+pytestmark = pytest.mark.slow_shaders
+
 SIZES = make_decoder.Sizes(4, 4, 2, 64, inner=512, vocabulary=301, prompt=9, tokens=3)
 
 

@@ -281,6 +281,7 @@ class Calibration(quantization.CalibrationDataReader):
     ("form", "witness"),
     [("QOperator", "QLinearSoftmax"), ("QDQ", "DequantizeLinear"), ("dynamic", "ConvInteger")],
 )
+@pytest.mark.slow_shaders
 def test_networks_from_the_quantiser_of_onnx_runtime(form, witness, provider, tmp_path):
     model = parse_model(NETWORK, {name: floats(*s) / 2 for name, s in NETWORK_WEIGHTS.items()})
     feed, path = {"x": floats(2, 3, 12, 12)}, tmp_path / "quantised.onnx"

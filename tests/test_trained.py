@@ -48,6 +48,7 @@ def resnet18(tmp_path_factory):
     return write_case(folder, program.model_proto, [{"x": batch} for batch in batches])
 
 
+@pytest.mark.slow_shaders
 def test_minilm_embeds_several_batch_sizes_and_lengths_in_one_session(minilm, provider):
     check_case(minilm, provider, *MAX_ERROR)
 
@@ -69,6 +70,7 @@ def test_minilm_from_the_hubs_cache_puts_a_paraphrase_nearest(tmp_path):
 # when its optimisations are turned on. So the bound cannot hold for each input of the whole model,
 # but a far closer one holds from each rounding to the next.
 @pytest.mark.library
+@pytest.mark.slow_shaders
 def test_minilm_in_int8_matches_onnxruntime_from_each_rounding_to_the_next(provider):
     model = onnx.load(hub_file(MINILM, "onnx/model_quantized.onnx"))
     rounded = [

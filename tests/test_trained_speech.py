@@ -13,7 +13,7 @@ from models.compare import FLOAT32, WAVEFORM, Reference, check_runs, cut_at, exp
 from models.decoding import WHISPER_RATE, transcribe
 from models.inputs import HELLO_PHONEMES, SPOKEN, SPOKEN_PHONEMES, VOICE, piper_inputs, speech
 
-pytestmark = pytest.mark.library
+pytestmark = [pytest.mark.library, pytest.mark.slow_shaders]
 
 KOKORO_RATE = 24000
 # For each sample rate: the new samples in a window, and those before them that it also sees.

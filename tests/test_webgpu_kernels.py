@@ -15,7 +15,14 @@ from support import (
     write_case,
 )
 
+pytestmark = pytest.mark.slow_shaders
+
 DEVICES = pytest.mark.parametrize("device", [WEBGPU, WEBGPU_DEFAULT_LIMITS], ids=lambda p: p.id)
+# The short tests take a third of them here, and each of them in test_decoder_kernels.py.
+TILES = [
+    pytest.param(tile, marks=() if tile % 3 == 1 else pytest.mark.full)
+    for tile in range(1, TILE_COUNT + 1)
+]
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +37,7 @@ def products(tmp_path_factory):
     return g.write(tmp_path_factory.mktemp("products"))
 
 
-@pytest.mark.parametrize("tile", range(1, TILE_COUNT + 1))
+@pytest.mark.parametrize("tile", TILES)
 def test_every_tile_multiplies_exactly(products, tile):
     check(products, WEBGPU, f"webgpu.tile={tile},webgpu.parts=1")
 
