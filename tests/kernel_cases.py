@@ -52,10 +52,15 @@ def check(folder, device, settings="", error=1e-5):
     support.check_case(folder, device, "--max-error", error, *flags)
 
 
-def compile_for(target, case, cache="off", *flags):
-    """How many kernels NVRTC compiles for a card of this compute capability."""
+def compile_for(target, case, cache="off", *flags, may_stop=False):
+    """How many kernels NVRTC compiles for a card of this compute capability.
+
+    With `may_stop`, the model may have a loop or a read-back, past which only a card can plan.
+    """
     settings = ("--set", f"cuda.target={target}", "--set", f"cuda.cache={cache}")
     count = len(list(case.glob("test_data_set_0/input_*.pb")))
     inputs = [f"--input={case}/test_data_set_0/input_{index}.pb" for index in range(count)]
     command = ("info", case, *inputs, "--providers", "cuda", "--strict", "--log", "debug")
-    return tenon(*command, *settings, *flags, env=NVRTC).stderr.count("compiled a ")
+    done = tenon(*command, *settings, *flags, env=NVRTC, check=not may_stop)
+    assert done.returncode == 0 or done.stderr.endswith("CUDA only compiles\n"), done.stderr
+    return done.stderr.count("compiled a ")

@@ -16,9 +16,9 @@ NO_CARD = ("--set", "cuda.device=99")  # where there is a driver, this fails in 
 SHARE = 400 if is_sanitized() else 40
 
 
-def compile_all(cases, cache):
+def compile_all(cases, cache, may_stop=False):
     with ThreadPoolExecutor(2) as pool:
-        return sum(pool.map(lambda case: compile_for(90, case, cache), cases))
+        return sum(pool.map(lambda case: compile_for(90, case, cache, may_stop=may_stop), cases))
 
 
 @pytest.mark.parametrize("share", [SHARE, pytest.param(1, marks=pytest.mark.full)])
@@ -26,7 +26,7 @@ def test_nvrtc_compiles_the_kernels_of_the_operator_tests(share, tmp_path):
     exceptions = read_exceptions("cuda")
     names = sorted(path.name for path in NODE_TESTS.iterdir() if path.name not in exceptions)
     cases = [NODE_TESTS / name for name in names if zlib.crc32(name.encode()) % share == 0]
-    assert compile_all(cases, tmp_path) > len(cases) / 2
+    assert compile_all(cases, tmp_path, may_stop=True) > len(cases) / 2
 
 
 @pytest.mark.parametrize(
