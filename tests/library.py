@@ -106,6 +106,7 @@ SIGNATURES = {
     "context_get_info": (STATUS, c_void_p, c_void_p),
     "context_release": (None, c_void_p),
     "tensor_create": (STATUS, c_int, c_void_p, c_size_t, c_void_p),
+    "tensor_wrap": (STATUS, c_int, c_void_p, c_size_t, c_void_p, c_void_p),
     "tensor_retain": (None, c_void_p),
     "tensor_release": (None, c_void_p),
     "tensor_type": (c_int, c_void_p),

@@ -68,6 +68,18 @@ typedef struct Primitives {
     void *evaluator;
 } Primitives;
 
+// Where memory lies. Footprints of different spaces, such as two buffers, never overlap.
+typedef struct Footprint {
+    uintptr_t space;
+    uint64_t start;
+    uint64_t bytes;
+} Footprint;
+
+// Of memory that overlaps only itself.
+static inline Footprint footprint_apart(const Memory *memory) {
+    return (Footprint){(uintptr_t)memory, 0, 1};
+}
+
 // Work for a device, given its queue: for CUDA, a CUstream.
 typedef Status (*Errand)(void *user, void *queue);
 
@@ -135,7 +147,7 @@ struct Provider {
     Status (*memory_create_typed)(Device *device, Type type, const Shape *shape, Memory **memory);
     void (*memory_free)(Device *device, Memory *memory);
     // For a device that wraps ranges of the host application's memory.
-    bool (*memory_overlaps)(const Memory *a, const Memory *b);
+    Footprint (*memory_footprint)(const Memory *memory);
 
     // Optional. Host memory that `upload` and `download` use in place, and so go on using after
     // they return or are abandoned. Freeing it waits for that.

@@ -6,26 +6,6 @@
 
 // ---- Making
 
-// `b` may be a sequence.
-static bool overlap(const Tensor *a, const Tensor *b) {
-    for (int index = 0; index < b->items.count; index++) {
-        if (overlap(a, b->items.items[index])) {
-            return true;
-        }
-    }
-    if (a->context != b->context || !tensor_bytes(a) || !tensor_bytes(b)) {
-        return false;
-    }
-    uintptr_t start = (uintptr_t)a->memory;
-    uintptr_t other = (uintptr_t)b->memory;
-    if (!a->context) {
-        return start < other + tensor_bytes(b) && other < start + tensor_bytes(a);
-    }
-    const Provider *provider = a->context->provider;
-    return start == other ||
-           (other && provider->memory_overlaps && provider->memory_overlaps(a->memory, b->memory));
-}
-
 static Status check_destination(const Run *run, int index) {
     const Session *session = run->session;
     const Tensor *tensor = run->wanted[index].tensor;
@@ -37,17 +17,6 @@ static Status check_destination(const Run *run, int index) {
     }
     if (!tensor->memory && tensor_bytes(tensor) > 0) {
         return fail(TENON_ERROR_ARGUMENT, "the tensor for output \"%s\" has no memory", name);
-    }
-    for (int at = 0; at < session->input_count; at++) {
-        if (overlap(tensor, run->position.values[session->inputs[at].value])) {
-            return fail(TENON_ERROR_ARGUMENT, "output \"%s\" shares memory with input \"%s\"", name,
-                        session->inputs[at].name);
-        }
-    }
-    for (int at = 0; at < index; at++) {
-        if (run->wanted[at].tensor && overlap(tensor, run->wanted[at].tensor)) {
-            return fail(TENON_ERROR_ARGUMENT, "output \"%s\" shares memory with another", name);
-        }
     }
     return TENON_OK;
 }
@@ -96,7 +65,7 @@ static Status bind(Run *run, const tenon_run_options *options) {
         }
     }
     run->position.grows = stays && may_grow;
-    return TENON_OK;
+    return run->has_given ? run_check_overlaps(run) : TENON_OK;
 }
 
 Status run_create(Session *session, const tenon_run_options *options, Run **run) {

@@ -86,6 +86,9 @@ struct tenon_run {
 // Makes a run that has not started.
 Status run_create(Session *session, const tenon_run_options *options, Run **run);
 
+// Fails if a tensor given for an output shares memory with an input or another (overlaps.c).
+Status run_check_overlaps(Run *run);
+
 // Puts all of a new run's commands into an encoder of the host's (run_record.c).
 Status run_record(Run *run, Context *context, void *encoder);
 Status run_submitted(Run *run);

@@ -104,7 +104,7 @@ struct Memory {
 
 Status cuda_memory_create(Device *device, size_t bytes, const void *contents, Memory **memory);
 void cuda_memory_free(Device *device, Memory *memory);
-bool cuda_memory_overlaps(const Memory *a, const Memory *b);
+Footprint cuda_memory_footprint(const Memory *memory);
 
 // Replaces `memory`, which may be NULL, if it is too small. Its contents are then lost.
 Status cuda_memory_reserve(CudaDevice *device, size_t bytes, Memory **memory);

@@ -67,8 +67,8 @@ void cuda_memory_free(Device *base, Memory *memory) {
     memory_free(memory);
 }
 
-bool cuda_memory_overlaps(const Memory *a, const Memory *b) {
-    return a->address < b->address + b->bytes && b->address < a->address + a->bytes;
+Footprint cuda_memory_footprint(const Memory *memory) {
+    return (Footprint){0, memory->address, memory->bytes};
 }
 
 Status cuda_memory_reserve(CudaDevice *device, size_t bytes, Memory **memory) {

@@ -69,7 +69,7 @@ Status memory_reserve(WebDevice *device, const char *label, unsigned usage, size
 
 Status web_memory_create(Device *device, size_t bytes, const void *contents, Memory **memory);
 void web_memory_free(Device *device, Memory *memory);
-bool web_memory_overlaps(const Memory *a, const Memory *b);
+Footprint web_memory_footprint(const Memory *memory);
 
 // Submits what has been written to the queue, so that the host memory which holds it can go.
 Status memory_flush_writes(WebDevice *device);

@@ -102,12 +102,11 @@ Status web_memory_create(Device *device, size_t bytes, const void *contents, Mem
     return status;
 }
 
-bool web_memory_overlaps(const Memory *a, const Memory *b) {
-    const GpuBinding *first = &a->binding;
-    const GpuBinding *second = &b->binding;
-    return first->buffer && first->buffer == second->buffer &&
-           first->offset < second->offset + second->bytes &&
-           second->offset < first->offset + first->bytes;
+Footprint web_memory_footprint(const Memory *memory) {
+    const GpuBinding *binding = &memory->binding;
+    return binding->buffer
+               ? (Footprint){(uintptr_t)binding->buffer, binding->offset, binding->bytes}
+               : footprint_apart(memory);
 }
 
 void web_memory_free(Device *device, Memory *memory) {
