@@ -459,3 +459,88 @@ test("a failed build or tensor rejects the run, and the next one works", async (
     await checkRun(session, models, models.layer, at + 1);
   }
 });
+
+/** Makes the call of WebNN that `countdown` reaches fail as that call can. `destroy` cannot. */
+function injectFaults() {
+  const fault = { countdown: -1, failed: undefined };
+  const PROMISING = ["createContext", "createTensor", "readTensor", "build"];
+  const attempt = (name, call) => {
+    if (fault.countdown-- !== 0) {
+      return call();
+    }
+    fault.failed = name;
+    const error = new DOMException("injected", "UnknownError");
+    if (PROMISING.includes(name)) {
+      return Promise.reject(error);
+    }
+    throw error;
+  };
+  const operators = Object.getOwnPropertyNames(MLGraphBuilder.prototype);
+  const calls = [
+    [navigator.ml, ["createContext"]],
+    [MLContext.prototype, ["opSupportLimits", "createTensor", "writeTensor", "readTensor"]],
+    [MLContext.prototype, ["dispatch"]],
+    [MLGraphBuilder.prototype, operators.filter((name) => name !== "constructor")],
+  ];
+  for (const [owner, names] of calls) {
+    for (const name of names) {
+      const method = owner[name];
+      owner[name] = function (...values) {
+        return attempt(name, () => method.apply(this, values));
+      };
+    }
+  }
+  globalThis.MLGraphBuilder = new Proxy(MLGraphBuilder, {
+    construct: (Builder, values) => attempt("MLGraphBuilder", () => new Builder(...values)),
+  });
+  return fault;
+}
+
+/** Fails each call in turn, through create, run and release. Gives the names of those calls. */
+async function failEachCall(models, model, options) {
+  const seen = spy();
+  const fault = injectFaults();
+  const failed = new Set();
+  for (let turn = 0; ; turn++) {
+    Object.assign(fault, { countdown: turn, failed: undefined });
+    let session;
+    const use = async () => {
+      session ??= await InferenceSession.create(model.url, options);
+      const { y } = await session.run({ x: rowsOf(models, 2) });
+      close(await y.getData().finally(() => y.dispose()), model.y[2]);
+    };
+    const [{ reason }] = await Promise.allSettled([use()]);
+    if (!fault.failed) {
+      assert(!reason, reason?.message);
+      return failed;
+    }
+    const where = `call ${turn}, ${fault.failed}`;
+    const fallsBack = !options.strict && session?.providers[0].name === "wasm";
+    const isReported = reason?.name === "TenonError" && reason.message.includes("injected");
+    assert(fallsBack ? !reason : isReported, `${where}, gave ${reason}`);
+    await use();
+    await session.release();
+    await new Promise((resume) => setTimeout(resume));
+    equal([where, liveKinds(seen)], [where, []]);
+    failed.add(fault.failed);
+  }
+}
+
+test("each call may fail while a kept output is made and read", async (models) => {
+  const failed = await failEachCall(models, models.layer, KEEPING);
+  const expected = `MLGraphBuilder add build constant createContext createTensor dispatch input matmul
+    opSupportLimits readTensor writeTensor`;
+  equal(
+    expected.split(/\s+/).filter((name) => !failed.has(name)),
+    [],
+  );
+});
+
+test("each call may fail while create builds", async (models) => {
+  const model = { ...models.layer, url: models.fixed.url };
+  assert((await failEachCall(models, model, WEBNN)).has("build"));
+});
+
+test("each call may fail between partitions", async (models) => {
+  assert((await failEachCall(models, models.cut, { executionProviders: ["webnn"] })).has("tanh"));
+});

@@ -47,7 +47,13 @@ export class Device {
     key: MlContext | string,
   ) {
     this.#key = key;
-    this.limits = ml.opSupportLimits();
+    try {
+      this.limits = ml.opSupportLimits();
+    } catch (cause) {
+      this.#close();
+      const message = `the MLContext does not give its limits: ${messageOf(cause)}`;
+      throw new TenonError("unavailable", message, { cause });
+    }
     this.tensors = new Tensors(ml, this.timeline);
     const id = hold(this, () => this.#close());
     try {
