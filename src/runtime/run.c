@@ -37,6 +37,20 @@ static Status find_place(const Session *session, const tenon_run_options *option
                : TENON_OK;
 }
 
+static Status link_takers(Run *run) {
+    const Session *session = run->session;
+    run->takers = ARENA_NEW(&run->arena, Wanted *, session->script.values.count);
+    if (!run->takers) {
+        return fail_memory();
+    }
+    for (int index = run->wanted_count - 1; index >= 0; index--) {
+        Wanted **first = &run->takers[session->outputs[run->wanted[index].port].value];
+        run->wanted[index].next = *first;
+        *first = &run->wanted[index];
+    }
+    return TENON_OK;
+}
+
 static Status bind(Run *run, const tenon_run_options *options) {
     const Session *session = run->session;
     size_t count = options->outputs ? options->output_count : (size_t)session->output_count;
@@ -46,6 +60,7 @@ static Status bind(Run *run, const tenon_run_options *options) {
         return fail_memory();
     }
     TRY(bind_inputs(session, options->inputs, options->input_count, false, run->position.values));
+    bool has_given = false;
     bool stays = false;
     bool may_grow = session->shelves[0] && !session->has_fixed_inputs && !session->claimer;
     for (int at = 0; at < session->context_count; at++) {
@@ -57,7 +72,7 @@ static Status bind(Run *run, const tenon_run_options *options) {
         TRY(find_place(session, options, index, &wanted->place));
         if (options->outputs && options->outputs[index].tensor) {
             wanted->tensor = tensor_retained(options->outputs[index].tensor);
-            run->has_given = true;
+            has_given = true;
             run->position.avoids_turns |= wanted->tensor->is_image;
             TRY(check_destination(run, (int)index));
         } else {
@@ -65,7 +80,11 @@ static Status bind(Run *run, const tenon_run_options *options) {
         }
     }
     run->position.grows = stays && may_grow;
-    return run->has_given ? run_check_overlaps(run) : TENON_OK;
+    if (has_given) {
+        TRY(run_check_overlaps(run));
+        TRY(link_takers(run));
+    }
+    return TENON_OK;
 }
 
 Status run_create(Session *session, const tenon_run_options *options, Run **run) {

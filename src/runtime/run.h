@@ -31,6 +31,7 @@ typedef struct Wanted {
     Tensor *tensor; // the caller's, or once delivered a new one
     Held source;
     bool is_delivered;
+    struct Wanted *next; // of the same value; see `takers`
 } Wanted;
 
 // A stream that the run has used.
@@ -67,8 +68,8 @@ struct tenon_run {
 
     Wanted *wanted;
     int wanted_count;
-    bool has_given; // a tensor for any of them
-    void *encoder;  // the host's, if the run is recorded
+    Wanted **takers; // the first of them for each value; NULL unless a tensor is given for any
+    void *encoder;   // the host's, if the run is recorded
 
     Workspace *workspace;
     LIST(Lane) lanes;

@@ -25,14 +25,15 @@ Status run_check_wanted(const Run *run, const Wanted *wanted, const Tensor *outp
                           : TENON_OK;
 }
 
+static const Wanted *first_taker(const Run *run, const Register *output) {
+    return output->result == NO_VALUE ? NULL : run->takers[output->result];
+}
+
 // An image keeps only a likeness of its value, so nothing may need that value afterwards.
 static bool is_read_later(const Run *run, int stage, const Wanted *wanted) {
     const Session *session = run->session;
     int value = session->outputs[wanted->port].value;
-    int takers = 0;
-    for (int index = 0; index < run->wanted_count; index++) {
-        takers += session->outputs[run->wanted[index].port].value == value;
-    }
+    int takers = run->takers[value]->next ? 2 : 1;
     for (int number = stage + 1; number < run->plan->stages.count; number++) {
         const Stage *later = &run->plan->stages.items[number];
         for (int at = 0; at < later->schedule.input_count; at++) {
@@ -53,9 +54,8 @@ static Status claim_outputs(Run *run) {
         for (int at = 0; at < stage->schedule.output_count; at++) {
             const Register *output = &plan->registers.items[stage->outputs[at]];
             Held *held = &run->registers.items[stage->outputs[at]];
-            for (int index = 0; index < run->wanted_count; index++) {
-                const Wanted *wanted = &run->wanted[index];
-                if (wanted->tensor && session->outputs[wanted->port].value == output->result) {
+            for (const Wanted *wanted = first_taker(run, output); wanted; wanted = wanted->next) {
+                if (wanted->tensor) {
                     TRY(check_wanted(run, wanted, output->type, &output->shape));
                     if (!held->tensor && wanted->tensor->context == context &&
                         !(wanted->tensor->is_image && is_read_later(run, number, wanted))) {
@@ -71,12 +71,10 @@ static Status claim_outputs(Run *run) {
 // The caller's own tensors have no gaps to grow into.
 static bool grows_into_given(const Run *run) {
     const Plan *plan = run->plan;
-    for (int index = 0; index < run->wanted_count && plan->grows; index++) {
-        const Wanted *wanted = &run->wanted[index];
-        for (int at = plan->input_count; at < plan->registers.count && wanted->tensor; at++) {
-            const Register *output = &plan->registers.items[at];
-            if (output->pitch.capacity &&
-                output->result == run->session->outputs[wanted->port].value) {
+    for (int at = plan->input_count; at < plan->registers.count; at++) {
+        const Register *output = &plan->registers.items[at];
+        for (const Wanted *wanted = first_taker(run, output); wanted; wanted = wanted->next) {
+            if (output->pitch.capacity && wanted->tensor) {
                 return true;
             }
         }
@@ -92,7 +90,7 @@ static Status step_plan(Run *run, bool may_wait) {
     }
     TRY(bind_draws(run->session, true, run->position.values));
     TRY(plan_get(run->session, &run->position, may_wait, (Progress){0}, &run->plan));
-    if (grows_into_given(run)) {
+    if (run->takers && run->plan->grows && grows_into_given(run)) {
         run->position.grows = false;
         run_drop_segment(run);
         return TENON_OK;
@@ -111,7 +109,7 @@ static Status step_plan(Run *run, bool may_wait) {
     run->stage = 0;
     run->stats.segments++;
     run->phase = PHASE_EXECUTE;
-    return run->has_given && plan_is_last(run->session, plan) ? claim_outputs(run) : TENON_OK;
+    return run->takers && plan_is_last(run->session, plan) ? claim_outputs(run) : TENON_OK;
 }
 
 // ---- Executing
