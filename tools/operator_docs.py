@@ -10,10 +10,11 @@ from pathlib import Path
 
 import onnx
 
+from node_tests import NODE_TESTS
+
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "operators.md"
 LISTS = ROOT / "tests" / "conformance"
-NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 MARKER = "<!-- tools/operator_docs.py writes the rest of this page. -->\n"
 
 ROW = re.compile(r"^ +X\((ONNX|MICROSOFT), (\w+), .*, (\d+)\)", re.MULTILINE)
