@@ -226,6 +226,8 @@ static const Flag FLAGS[] = {
      "for a run's tensors, with K, M, G or T (default 16G)"},
     {"--loop-limit", "N", parse_turns, FIELD(loop_limit), OPEN_MODELS,
      "turns of all a run's loops (default 1000000)"},
+    {"--assume-opset", "N", parse_count, FIELD(assumed_opset), OPEN_MODELS,
+     "run a model of a later opset than Tenon knows as this one"},
     {"--dim", "NAME=SIZE", parse_dim, FIELD(dims), EVERY_COMMAND,
      "fix a named dimension; may be repeated"},
     {"--set", "NAME=VALUE", parse_setting, FIELD(settings), EVERY_COMMAND,

@@ -290,6 +290,9 @@ typedef struct tenon_session_options {
     /* The turns that all of a run's loops may take together. Past it comes
      * TENON_ERROR_UNSUPPORTED. 0 means a million. UINT64_MAX lifts either limit. */
     uint64_t loop_limit;
+    /* A model of a later opset than Tenon knows is refused, since its operators may have changed.
+     * Set this to run such a model as that opset defines them. */
+    int assumed_opset;
 } tenon_session_options;
 
 /* Maps the file at `path`, which must not change while the session lives. */

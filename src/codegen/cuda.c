@@ -26,6 +26,14 @@ void cuda_find_arguments(const Shader *shader, bool *is_argument) {
     for (int index = 0; index < form->access_count; index++) {
         is_argument[form->accesses[index].offset] = true;
     }
+    for (int index = 0; index < form->formula_count; index++) {
+        for (int at = 0; at < form->formulas[index].line_count; at++) {
+            int word = form->formulas[index].lines[at].error_word;
+            if (word != NO_WORD) {
+                is_argument[word] = true;
+            }
+        }
+    }
     for (int index = 0; index < form->named_count; index++) {
         is_argument[form->named[index].word] |= form->named[index].is_real;
     }
@@ -123,7 +131,7 @@ static void print_value(const Form *form, const Formula *formula, const Line *li
         break;
     case STEP_OFFSET:
         text_print(text, "position_of(s%d, u.w%d, %s) * u.w%d", line->arguments[0], line->word,
-                   line->is_checked ? "true" : "false", line->word + 1);
+                   line->counts_back ? "true" : "false", line->word + 1);
         if (line->arguments[1] != NO_STEP) {
             text_print(text, " + s%d", line->arguments[1]);
         }
@@ -133,10 +141,26 @@ static void print_value(const Form *form, const Formula *formula, const Line *li
                    form->accesses[formula->first_access + line->access].binding, line->access,
                    line->arguments[0]);
         break;
+    case STEP_CHECK:
+        text_print(text, "s%d", line->arguments[0]);
+        break;
     case STEP_MAP:
         print_call(formula, line, text);
         break;
     }
+}
+
+static void print_check(const Line *line, Text *text) {
+    int value = line->arguments[0];
+    if (line->kind == STEP_CHECK) {
+        text_print(text, "        if (!s%d)", line->arguments[1]);
+    } else if (line->counts_back) {
+        text_print(text, "        if (s%d < -i64(u.w%d) || s%d >= i64(u.w%d))", value, line->word,
+                   value, line->word);
+    } else {
+        text_print(text, "        if (s%d < 0 || s%d >= i64(u.w%d))", value, value, line->word);
+    }
+    text_print(text, " atomicMax((u32 *)buffers[1], u32(u.w%d));\n", line->error_word);
 }
 
 static void print_formula(const Form *form, const Formula *formula, Text *text) {
@@ -156,6 +180,9 @@ static void print_formula(const Form *form, const Formula *formula, Text *text) 
                formula->lanes);
     for (int at = 0; at <= last; at++) {
         const Line *line = &formula->lines[at];
+        if (line->error_word != NO_WORD) {
+            print_check(line, text);
+        }
         text_print(text,
                    "        %s s%d = ", line->kind == STEP_OFFSET ? "u32" : cuda_scalar(line->type),
                    at);

@@ -17,7 +17,9 @@ void shader_begin(Shader *shader, const Schedule *schedule, const Kernel *kernel
     memset(&shader->form, 0, offsetof(Form, variables));
     shader->form.name = name;
     shader->form.source = source;
-    shader->form.binding_count = 1;
+    shader->form.has_checks = kernel && kernel->has_checks;
+    shader->form.binding_count = 1 + shader->form.has_checks;
+    shader->buffers[1] = ERROR_WORD; // unless an input takes its place
     shader->schedule = schedule;
     shader->kernel = kernel;
 }
@@ -163,7 +165,8 @@ static Line make_line(Shader *shader, Formula *formula, const Step *step, const 
     Line line = {.kind = step->kind,
                  .type = step->type,
                  .function = step->function,
-                 .is_checked = step->is_checked};
+                 .counts_back = step->counts_back,
+                 .error_word = step->error_code ? add_word(shader, step->error_code) : NO_WORD};
     memcpy(line.arguments, step->arguments, sizeof line.arguments);
     if (step->kind == STEP_IMMEDIATE) {
         line.word = add_immediate(shader, step->type, step->immediate);
@@ -173,7 +176,7 @@ static Line make_line(Shader *shader, Formula *formula, const Step *step, const 
     } else if (step->kind == STEP_RESULT) {
         line.access = step->operand;
         formula->has_twin |= step->operand;
-    } else if (step->kind != STEP_MAP) {
+    } else if (step->kind != STEP_MAP && step->kind != STEP_CHECK) {
         line.access = formula->access_count++;
         add_access(shader, formula->name, roles[step->kind], &operands[step->operand], walk)
             ->number = line.access;

@@ -15,7 +15,7 @@ enum {
     MAX_VARIABLES = 32,
     MAX_NAMED_WORDS = 48,
     MAX_ACCESSES = 2 * MAX_OPERANDS + 4,
-    MAX_WORDS = MAX_NAMED_WORDS + MAX_ACCESSES * (2 * MAX_RANK + 1) + 4 * MAX_STEPS,
+    MAX_WORDS = MAX_NAMED_WORDS + MAX_ACCESSES * (2 * MAX_RANK + 1) + 6 * MAX_STEPS,
     NO_WORD = -1
 };
 
@@ -76,7 +76,8 @@ typedef struct Line {
     int arguments[3];
     int access; // of a result: 1 for the twin's
     int word;   // an immediate's first; an offset's extent, then its stride
-    int is_checked;
+    int counts_back;
+    int error_word; // the uniform that holds the error code, or NO_WORD if it raises none
 } Line;
 
 typedef struct Formula {
@@ -105,6 +106,7 @@ typedef struct Form {
     int access_count;
     int formula_count;
     int binding_count; // the output is the first
+    int has_checks;    // then the error word is the second
     Variable variables[MAX_VARIABLES];
     NamedWord named[MAX_NAMED_WORDS];
     Access accesses[MAX_ACCESSES];

@@ -127,7 +127,7 @@ static void print_value(const Formula *formula, const Line *line, Text *text) {
     case STEP_OFFSET:
         text_print(text, "%s_position(s%d, u.w%d, %s) * u.w%d",
                    wgsl_class(formula->lines[line->arguments[0]].type), line->arguments[0],
-                   line->word, line->is_checked ? "true" : "false", line->word + 1);
+                   line->word, line->counts_back ? "true" : "false", line->word + 1);
         if (line->arguments[1] != NO_STEP) {
             text_print(text, " + s%d", line->arguments[1]);
         }
@@ -136,10 +136,24 @@ static void print_value(const Formula *formula, const Line *line, Text *text) {
         text_print(text, "%s%d_load(a%d + s%d)", formula->name, line->access, line->access,
                    line->arguments[0]);
         break;
+    case STEP_CHECK:
+        text_print(text, "s%d", line->arguments[0]);
+        break;
     case STEP_MAP:
         print_call(formula, line, text);
         break;
     }
+}
+
+static void print_check(const Formula *formula, const Line *line, Text *text) {
+    if (line->kind == STEP_CHECK) {
+        text_print(text, "    if s%d == 0", line->arguments[1]);
+    } else {
+        text_print(text, "    if !%s_is_inside(s%d, u.w%d, %s)",
+                   wgsl_class(formula->lines[line->arguments[0]].type), line->arguments[0],
+                   line->word, line->counts_back ? "true" : "false");
+    }
+    text_print(text, " {\n        atomicMax(&error_word, u.w%d);\n    }\n", line->error_word);
 }
 
 // The function of one lane's loaded values.
@@ -157,6 +171,9 @@ static void print_lane(const Form *form, const Formula *formula, Text *text) {
     for (int at = 0; at <= last; at++) {
         const Line *line = &formula->lines[at];
         bool is_wrapped = formula_wraps(formula, at);
+        if (line->error_word != NO_WORD) {
+            print_check(formula, line, text);
+        }
         text_print(text, is_wrapped ? "    let s%d = %s_wrap(" : "    let s%d = ", at,
                    type_name(line->type));
         print_value(formula, line, text);
@@ -196,6 +213,10 @@ static void print_formula(const Form *form, const Formula *formula, Text *text) 
 
 Status wgsl_print(const Form *form, Text *text) {
     print_uniforms(form, text);
+    if (form->has_checks) {
+        text_print(text,
+                   "@group(0) @binding(2) var<storage, read_write> error_word: atomic<u32>;\n");
+    }
     for (int index = 0; index < form->access_count; index++) {
         TRY(print_access(&form->accesses[index], text));
     }

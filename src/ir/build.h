@@ -53,8 +53,11 @@ Value cast(Value x, Type type);
 Value bitcast(Value x, Type type);
 Value clamp(Value x, Value low, Value high);
 
-// Narrow floats as float32, others as they are. Use it around steps that may be stored between
-// kernels but need float32's range, such as the sum under a mean.
+// x, broadcast with the bools `is_ok`. If any of those is false, the run ends with the fault.
+Value checked(Value x, Value is_ok, Fault fault);
+
+// Narrow floats as float32, others as they are. Use it where an operator has constants that must
+// stay exact, or passes its own sums on to a take, a concat or a product.
 Value widen(Value x);
 
 #define BINARY_BUILDER(name, function)                                                             \
@@ -86,8 +89,12 @@ enum { MAX_INDEXED = 5 };
 // See Take. There is an index for each indexed axis, and each is broadcast to `shape`.
 Value take(Value x, Shape shape, Take how, const Value *indices);
 
-// As ONNX's Gather: the axis is replaced by the axes of `indices`.
+// As ONNX's Gather: the axis is replaced by the axes of `indices`. If `is_checked`, negative ones
+// count from the end, and those out of range are a fault. Else they are clamped.
 Value gather(Value x, int axis, Value indices, bool is_checked);
+
+// A gather for which a negative index is a fault too.
+Value lookup(Value x, int axis, Value indices);
 
 // Adds before[a] and after[a] copies of the scalar `fill` along each axis. Negative amounts crop.
 Value pad(Value x, const int64_t *before, const int64_t *after, Value fill);

@@ -24,6 +24,7 @@ static Value rows_node(Primitive primitive, Type type, const Shape *shape, Value
     if (!check_axes(x, rows.axes)) {
         return &x->graph->invalid;
     }
+    graph_mark_inner(x);
     return graph_node(x->graph, primitive, type, shape, &x, 1, &(Attributes){.rows = rows});
 }
 

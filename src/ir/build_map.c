@@ -30,6 +30,7 @@ static Value map(MapFunction function, Type type, const Value *operands, int cou
     }
     Value inputs[3];
     for (int index = 0; index < count; index++) {
+        graph_mark_inner(operands[index]);
         inputs[index] = expand(operands[index], shape);
         if (!shape_equal(&needed, &shape)) {
             View corner = view_dense(&shape);
@@ -110,6 +111,13 @@ Value where(Value condition, Value a, Value b) {
                           type_name(condition->type));
     }
     return map(MAP_WHERE, a->type, (Value[]){condition, a, b}, 3);
+}
+
+Value checked(Value x, Value is_ok, Fault fault) {
+    Shape shape = broadcast_shape(x->graph, x->shape, is_ok->shape);
+    return graph_node(x->graph, PRIM_CHECK, x->type, &shape,
+                      (Value[]){expand(x, shape), expand(is_ok, shape)}, 2,
+                      &(Attributes){.fault = fault});
 }
 
 Value cast(Value x, Type type) {

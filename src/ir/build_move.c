@@ -82,13 +82,12 @@ Value take(Value x, Shape shape, Take how, const Value *indices) {
     return graph_node(graph, PRIM_TAKE, x->type, &shape, inputs, count, &(Attributes){.take = how});
 }
 
-Value gather(Value x, int axis, Value indices, bool is_checked) {
+static Value gather_as(Value x, int axis, Value indices, Take how) {
     Shape shape = {.rank = rank_of(x) - 1 + rank_of(indices)};
     if (!check_axis(x, axis) || (shape.rank > MAX_RANK && !check_shape(x->graph, &shape))) {
         return &x->graph->invalid;
     }
     Shape spread = shape;
-    Take how = {.is_checked = is_checked};
     for (int at = 0; at < rank_of(x); at++) {
         int target = at < axis ? at : at + rank_of(indices) - 1;
         how.from[at] = (int8_t)(at == axis ? TAKE_INDEXED : target);
@@ -102,6 +101,14 @@ Value gather(Value x, int axis, Value indices, bool is_checked) {
         spread.dims[axis + at] = dim(indices, at);
     }
     return take(x, shape, how, (Value[]){reshape(indices, spread)});
+}
+
+Value gather(Value x, int axis, Value indices, bool is_checked) {
+    return gather_as(x, axis, indices, (Take){.is_checked = is_checked, .counts_back = is_checked});
+}
+
+Value lookup(Value x, int axis, Value indices) {
+    return gather_as(x, axis, indices, (Take){.is_checked = true});
 }
 
 // What is left of x after the negative amounts.

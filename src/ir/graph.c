@@ -87,6 +87,7 @@ static void hash_attributes(Hash *hash, Primitive primitive, const Attributes *a
     case PRIM_COPY:
     case PRIM_CONCAT:
     case PRIM_MAP:
+    case PRIM_CHECK:
     case PRIM_SCATTER:
         hash_word(hash, (uint64_t)attributes->axis); // each has one int-sized field
         break;
@@ -96,7 +97,7 @@ static void hash_attributes(Hash *hash, Primitive primitive, const Attributes *a
         break;
     case PRIM_TAKE:
         hash_bytes(hash, attributes->take.from, sizeof attributes->take.from);
-        hash_word(hash, attributes->take.is_checked);
+        hash_word(hash, attributes->take.is_checked + (2U * attributes->take.counts_back));
         break;
     case PRIM_CONV:
     case PRIM_POOL:
@@ -165,6 +166,7 @@ static Value add_node(Graph *graph, Hash hash, Primitive primitive, Type type, c
     node->inputs = (Value *)(node + 1);
     node->input_count = input_count;
     node->origin = graph->origin;
+    node->builder = graph->origin;
     node->hash = hash;
     node->is_constant = primitive != PRIM_INPUT;
     node->is_shaped = makes_shaped(graph);
@@ -201,6 +203,7 @@ Value graph_node(Graph *graph, Primitive primitive, Type type, const Shape *shap
     }
     Node *node = table_find(&graph->nodes, hash);
     if (node) {
+        node->builder = graph->origin;
         return node;
     }
     node = add_node(graph, hash, primitive, type, shape, input_count);
@@ -215,6 +218,16 @@ Value graph_node(Graph *graph, Primitive primitive, Type type, const Shape *shap
     }
     inherit(node);
     return node;
+}
+
+void graph_mark_inner(Value operand) {
+    Node *base = node_base(operand);
+    bool is_rounded = base->primitive == PRIM_MAP && (base->attributes.function == MAP_CAST ||
+                                                      base->attributes.function == MAP_BITCAST);
+    bool is_computed =
+        base->primitive == PRIM_MAP || (node_is_anchor(base) && base->primitive != PRIM_SCATTER);
+    base->is_inner |= is_computed && !is_rounded && base->builder == base->graph->origin &&
+                      type_is_float(base->type) && type_bits(base->type) == 16;
 }
 
 Value graph_input(Graph *graph, int index, Type type, const Shape *shape) {

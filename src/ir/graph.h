@@ -43,10 +43,12 @@ struct Node {
     Hash hash;  // of all that decides its value
     Origins *merged;
     int origin;        // the model's node that it was lowered from
+    int builder;       // the latest of the model's nodes whose lowering made it, or made it again
     int latest_anchor; // the position of the latest anchor into which it could be fused
     Axes free_axes;    // of a model's input in a run that may grow it: those of no fixed size
     bool is_packed;    // its second input is in the form that its provider asked for
     bool is_decoding;  // its second input is its prologue
+    bool is_inner;     // a 16-bit float midway through an operator, so it is stored as float32
     Type type;
     Shape shape;
     Attributes attributes;
@@ -68,6 +70,9 @@ struct Graph {
     unsigned visit;
     int replacements;      // so far
     uint64_t memory_limit; // of its arena, and of the scratch that one constant is computed in
+    // Puts the name of one of the model's nodes before this thread's message. May be NULL.
+    void (*blame)(const void *user, int origin);
+    const void *blame_user;
 };
 
 void graph_init(Graph *graph);
@@ -86,6 +91,9 @@ bool graph_has_room(Graph *graph, uint64_t bytes);
 // builders. An empty result becomes an empty constant.
 Value graph_node(Graph *graph, Primitive primitive, Type type, const Shape *shape,
                  const Value *inputs, int input_count, const Attributes *attributes);
+
+// Notes that an operand of arithmetic is_inner, if the operator in hand has computed it.
+void graph_mark_inner(Value operand);
 
 // Input number `index` of the segment.
 Value graph_input(Graph *graph, int index, Type type, const Shape *shape);
@@ -125,6 +133,12 @@ static inline bool node_is_tensor(const Node *node) {
 
 static inline bool node_is_anchor(const Node *node) {
     return node->primitive >= PRIM_REDUCE;
+}
+
+// Whether it can end the run with a fault.
+static inline bool node_checks(const Node *node) {
+    return node->primitive == PRIM_CHECK ||
+           (node->primitive == PRIM_TAKE && node->attributes.take.is_checked);
 }
 
 static inline size_t node_bytes(const Node *node) {

@@ -12,27 +12,17 @@ const MapInfo *map_info(MapFunction function) {
 
 const char *primitive_name(Primitive primitive) {
     static const char *const names[PRIMITIVE_COUNT] = {
-        [PRIM_INPUT] = "input",
-        [PRIM_SEQUENCE] = "sequence",
-        [PRIM_NOTHING] = "nothing",
-        [PRIM_CONSTANT] = "constant",
-        [PRIM_IOTA] = "iota",
-        [PRIM_VIEW] = "view",
-        [PRIM_COPY] = "copy",
-        [PRIM_MAP] = "map",
-        [PRIM_TAKE] = "take",
-        [PRIM_CONCAT] = "concat",
-        [PRIM_REDUCE] = "reduce",
-        [PRIM_SOFTMAX] = "softmax",
-        [PRIM_NORMALISE] = "normalise",
-        [PRIM_SCAN] = "scan",
-        [PRIM_TOP_K] = "top_k",
-        [PRIM_SCATTER] = "scatter",
-        [PRIM_MATMUL] = "matmul",
-        [PRIM_CONV] = "conv",
-        [PRIM_POOL] = "pool",
-        [PRIM_ATTENTION] = "attention",
-        [PRIM_RECURRENCE] = "recurrence",
+        [PRIM_INPUT] = "input",         [PRIM_SEQUENCE] = "sequence",
+        [PRIM_NOTHING] = "nothing",     [PRIM_CONSTANT] = "constant",
+        [PRIM_IOTA] = "iota",           [PRIM_VIEW] = "view",
+        [PRIM_COPY] = "copy",           [PRIM_MAP] = "map",
+        [PRIM_TAKE] = "take",           [PRIM_CHECK] = "check",
+        [PRIM_CONCAT] = "concat",       [PRIM_REDUCE] = "reduce",
+        [PRIM_SOFTMAX] = "softmax",     [PRIM_NORMALISE] = "normalise",
+        [PRIM_SCAN] = "scan",           [PRIM_TOP_K] = "top_k",
+        [PRIM_SCATTER] = "scatter",     [PRIM_MATMUL] = "matmul",
+        [PRIM_CONV] = "conv",           [PRIM_POOL] = "pool",
+        [PRIM_ATTENTION] = "attention", [PRIM_RECURRENCE] = "recurrence",
     };
     return names[primitive];
 }

@@ -3,6 +3,7 @@
 #define TENON_IR_PRIMITIVES_H
 
 #include "base/types.h"
+#include "ir/fault.h"
 #include "ir/view.h"
 
 // Every result is wrapped to its integer type. Floats narrower than 32 bits are rounded only by a
@@ -83,6 +84,7 @@ typedef enum Primitive {
     PRIM_COPY,     // the input, stored row-major in memory of its own
     PRIM_MAP,      // `function` of inputs that all have the result's shape
     PRIM_TAKE,     // (x, indices...): see Take
+    PRIM_CHECK,    // (x, is_ok) of one shape: x, but the run ends with `fault` unless all is ok
     PRIM_CONCAT,   // along `axis`, where the result may have spare room after its inputs
     // The rest are anchors: each has a kernel of its own, into which its neighbours are fused.
     PRIM_REDUCE,     // `rows.reduction` over `rows.axes`, which keep size 1
@@ -129,12 +131,12 @@ typedef struct Rows {
 
 // Result element c is x[p]. Along an axis a with from[a] >= 0, p[a] = c[from[a]]. Along the others,
 // in order, p[a] is the next index input at c. Indices are int32 or int64, of the result's shape.
-// They are clamped into range. If `is_checked`, negative ones first count from the end, and a
-// provider that can see one out of range reports it.
+// They are clamped into range.
 enum { TAKE_INDEXED = -1 };
 typedef struct Take {
     int8_t from[MAX_RANK];
-    bool is_checked;
+    bool is_checked;  // an index out of range also ends the run with FAULT_INDEX
+    bool counts_back; // a negative index first counts from the end
 } Take;
 
 // data [outer, n, inner]; indices (int32) and updates [outer, m, inner]. The result is data with
@@ -230,6 +232,7 @@ typedef union Attributes {
     MapFunction function;
     View view;
     Take take;
+    Fault fault;
     Rows rows;
     Scatter scatter;
     Matmul product;

@@ -50,7 +50,8 @@ typedef struct Execution {
     const Program *program;
     Memory *const *inputs;
     Memory *const *outputs;
-    KernelTime *times; // one per kernel, filled by the time that `poll` gives TENON_OK; or NULL
+    Memory *error_word; // on a device, if the schedule has checks: kernels raise it to their code
+    KernelTime *times;  // one per kernel, filled by the time that `poll` gives TENON_OK; or NULL
     // One program may serve many layers, each with weights of its own.
     int turn;
     int slot;       // a small number, shared by no two programs among executions that continue

@@ -8,15 +8,16 @@
 typedef struct Memory Memory;
 
 typedef enum BufferKind {
-    BUFFER_INPUT,   // `index` is its place among the inputs of an execution
-    BUFFER_OUTPUT,  // and among the outputs
-    BUFFER_WEIGHT,  // `memory` holds it
-    BUFFER_LITERAL, // at `offset` in the schedule's literals
-    BUFFER_SCRATCH  // at `offset` in the scratch block number `index`
+    BUFFER_INPUT,     // `index` is its place among the inputs of an execution
+    BUFFER_OUTPUT,    // and among the outputs
+    BUFFER_WEIGHT,    // `memory` holds it
+    BUFFER_LITERAL,   // at `offset` in the schedule's literals
+    BUFFER_SCRATCH,   // at `offset` in the scratch block number `index`
+    BUFFER_ERROR_WORD // the execution's
 } BufferKind;
 
 // The start of each is aligned to its element type; scratch and literals to BUFFER_ALIGNMENT.
-enum { BUFFER_ALIGNMENT = 64, NO_BUFFER = -1, WORKSPACE = -2 };
+enum { BUFFER_ALIGNMENT = 64, NO_BUFFER = -1, WORKSPACE = -2, ERROR_WORD = -3 };
 typedef struct Buffer {
     BufferKind kind;
     int index;
@@ -45,6 +46,7 @@ typedef enum StepKind {
     STEP_RESULT, // the anchor's element, in its class, not yet rounded; `operand` 1 is the twin's
     STEP_OFFSET, // int64: clamp(arguments[0], 0, extent - 1) * stride, plus arguments[1] if any
     STEP_TAKE,   // the element at the operand's address plus the offset arguments[0]
+    STEP_CHECK,  // arguments[0]; it raises `error_code` unless arguments[1] is true
     STEP_MAP     // `function` of the arguments
 } StepKind;
 
@@ -58,7 +60,9 @@ typedef struct Step {
     Scalar immediate;
     int64_t extent;
     int64_t stride;
-    bool is_checked; // as in Take
+    int32_t error_code; // of a check, or of an offset whose index is checked; else 0
+    bool counts_back;   // as in Take
+    bool is_inner;      // as in Node: it may not be rounded to its type
 } Step;
 
 // A value for each position of `domain`: that of the last step. Operands have the domain's shape.
@@ -94,6 +98,7 @@ typedef struct Kernel {
     Attributes attributes;
     Type type;       // of the anchor's result
     bool is_packed;  // inputs[1] is row-major, in the shape that the provider's `pack` gave it
+    bool has_checks; // some step may raise an error code
     bool sizes_vary; // other runs may bring other sizes, so it pays to share code with them
     Operand inputs[MAX_KERNEL_INPUTS];
     int input_count;
@@ -124,15 +129,20 @@ typedef struct Schedule {
     int block_count;
     uint8_t *literals;
     size_t literal_bytes;
+    bool has_checks;   // as some kernel has
     size_t live_bytes; // the largest sum of tensors alive at once, with inputs and outputs
     // Puts the name of one of the model's nodes before this thread's message. May be NULL.
     void (*blame)(const void *user, int origin);
     const void *blame_user;
 } Schedule;
 
-// A buffer by its number, which may be WORKSPACE for the kernel's own.
+// A buffer by its number, which may be ERROR_WORD, or WORKSPACE for the kernel's own.
 static inline const Buffer *schedule_buffer(const Schedule *schedule, const Kernel *kernel,
                                             int number) {
+    static const Buffer error_word = {.kind = BUFFER_ERROR_WORD, .bytes = sizeof(int32_t)};
+    if (number == ERROR_WORD) {
+        return &error_word;
+    }
     return number == WORKSPACE ? &kernel->workspace : &schedule->buffers[number];
 }
 

@@ -26,10 +26,26 @@ static const OnnxTensor *constant_tensor(Reader *reader, const OnnxAttribute *at
     return tensor;
 }
 
+static bool is_constant_attribute(const char *name) {
+    static const char *const names[] = {"sparse_value", "value",        "value_float",
+                                        "value_floats", "value_int",    "value_ints",
+                                        "value_string", "value_strings"};
+    bool is_known = false;
+    for (int index = 0; index < COUNT_OF(names); index++) {
+        is_known = is_known || strcmp(name, names[index]) == 0;
+    }
+    return is_known;
+}
+
 static void add_constant(Reader *reader, const OnnxNode *node) {
     if (node->attribute_count != 1 || node->output_count != 1) {
         invalid(reader, "it must have one attribute and one output, but has %d and %d",
                 node->attribute_count, node->output_count);
+    } else if (!is_constant_attribute(node->attributes[0].name)) {
+        unsupported(reader, "its attribute \"%.*s\" is unknown", QUOTED_LENGTH,
+                    node->attributes[0].name);
+    } else if (node->input_count > 0) {
+        unsupported(reader, "its input 0 is unknown: a Constant has no inputs");
     } else if (node->outputs[0] != NO_VALUE) {
         reader->values.items[node->outputs[0]].initializer =
             constant_tensor(reader, &node->attributes[0]);

@@ -18,6 +18,26 @@ Value join_heads(Value x) {
     return merge_axes(move_axis(x, 1, 2), 2, 4);
 }
 
+int64_t head_count(Op *op, const char *attribute) {
+    return attr_int_in(op, attribute, 0, 1, INT32_MAX);
+}
+
+Heads split_projection(Op *op, Value x, const int64_t *sizes, int64_t query_heads,
+                       int64_t key_heads) {
+    Value parts[3];
+    int64_t start = 0;
+    for (int i = 0; i < COUNT_OF(parts); i++) {
+        int64_t size = checked_size(op, "a hidden size", sizes[i], 0);
+        parts[i] = split_heads(op, slice(x, 2, start, size), i == 0 ? query_heads : key_heads);
+        start += size;
+    }
+    if (start != dim(x, 2)) {
+        op_invalid(op, "Q, K and V take %" PRId64 " columns, but there are %" PRId64, start,
+                   dim(x, 2));
+    }
+    return (Heads){.q = parts[0], .k = parts[1], .v = parts[2]};
+}
+
 Value after_past(Value past, Value x) {
     return concat((Value[]){past, x}, 2, 2);
 }
@@ -50,21 +70,49 @@ Value per_sample(Op *op, const Heads *heads, Value list) {
     return along(as_index(list), 0, 4);
 }
 
+void hide_keys_after(Heads *heads, Value last_key) {
+    heads->last_key = heads->last_key != NULL ? minimum(heads->last_key, last_key) : last_key;
+}
+
 void hide_later_keys(Op *op, Heads *heads, int64_t past_length) {
     if (past_length + 1 < dim(heads->k, 2)) {
-        Value own = add(query_numbers(heads), shape_scalar(op, TENON_INT32, (double)past_length));
-        keep_keys(heads, less_equal(key_numbers(heads), own), -INFINITY);
+        hide_keys_after(
+            heads, add(query_numbers(heads), shape_scalar(op, TENON_INT32, (double)past_length)));
     }
 }
 
-// cap * tanh(x / cap), but a hidden key stays hidden
+// The bias, with minus infinity outside each query's range of keys. NULL if there is neither.
+static Value whole_bias(const Heads *heads) {
+    Heads bounded = *heads;
+    if (heads->first_key != NULL) {
+        keep_keys(&bounded, less_equal(heads->first_key, key_numbers(heads)), -INFINITY);
+    }
+    if (heads->last_key != NULL) {
+        keep_keys(&bounded, less_equal(key_numbers(heads), heads->last_key), -INFINITY);
+    }
+    return bounded.bias;
+}
+
+// Whether each query sees a key. It shares no comparison with the bias, or fusion would have to
+// store that for every query and key.
+static Value sees_any_key(Op *op, const Heads *heads) {
+    Value first = scalar(op->graph, TENON_INT32, 0);
+    Value last = shape_scalar(op, TENON_INT32, (double)(dim(heads->k, 2) - 1));
+    first = heads->first_key != NULL ? maximum(heads->first_key, first) : first;
+    last = heads->last_key != NULL ? minimum(heads->last_key, last) : last;
+    if (heads->is_unmasked == NULL) {
+        return less_equal(first, last);
+    }
+    Value key = key_numbers(heads);
+    Value is_outside = either(less(key, first), less(last, key));
+    Value is_seen = both(heads->is_unmasked, unary(MAP_NOT, is_outside));
+    return reduce(is_seen, axis_bit(rank_of(is_seen) - 1), REDUCE_MAX);
+}
+
+// cap * tanh(x / cap)
 static Value soft_cap(Op *op, Value x) {
     double cap = attr_float(op, "softcap", 0);
-    if (!(cap > 0)) {
-        return x;
-    }
-    Value capped = cast(scaled_by(unary(MAP_TANH, scaled_by(widen(x), 1 / cap)), cap), x->type);
-    return where(equal(x, scalar_like(x, -INFINITY)), x, capped);
+    return cap > 0 ? scaled_by(unary(MAP_TANH, scaled_by(x, 1 / cap)), cap) : x;
 }
 
 // The heads that share keys get a batch axis of their own, along which k and v are broadcast.
@@ -83,12 +131,11 @@ static Value softmax_with_sinks(Value logits, Value sinks) {
                  dim(logits, last));
 }
 
-// The attention primitive keeps its scores in float32. For other heads, the lowering must.
-static Value with_range_for_scores(const Heads *heads, Value x) {
-    int64_t sizes[] = {dim(heads->q, 3), dim(heads->v, 3)};
-    bool is_fused =
-        sizes[0] % 4 == 0 && sizes[1] % 4 == 0 && max_i64(sizes[0], sizes[1]) <= MAX_HEAD;
-    return is_fused ? x : widen(x);
+// A scale of 0 means the default in com.microsoft's operators.
+static double score_scale(Op *op, Value q) {
+    double scale = attr_float(op, "scale", 0);
+    bool is_given = *op->node->domain ? scale != 0 : has_attr(op, "scale");
+    return is_given ? scale : 1 / sqrt((double)dim(q, 3));
 }
 
 Attended attend(Op *op, const Heads *heads) {
@@ -103,35 +150,36 @@ Attended attend(Op *op, const Heads *heads) {
     }
     int64_t members = dim(q, 1) / groups;
     Shape shape = SHAPE(dim(q, 0), dim(q, 1), dim(q, 2), dim(heads->k, 2));
-    double scale = attr_float(op, "scale", 0);
-    Value queries = grouped(with_range_for_scores(heads, q), groups, members);
-    Value keys = grouped(with_range_for_scores(heads, heads->k), groups, members);
-    Value scores = scaled_by(matmul(queries, swap_last_axes(keys)),
-                             scale != 0 ? scale : 1 / sqrt((double)dim(q, 3)));
-    Value biased = heads->caps_after_bias ? scores : soft_cap(op, scores);
-    if (heads->bias != NULL) {
-        biased = add(as_bias(heads, biased), grouped(expand(heads->bias, shape), groups, members));
-    }
-    Value logits = heads->caps_after_bias ? soft_cap(op, biased) : biased;
-    Value weights = softmax(logits, axis_bit(members == 1 ? 3 : 4), false);
+    Value queries = grouped(q, groups, members);
+    Value keys = grouped(heads->k, groups, members);
+    Value scores = scaled_by(widen(matmul(queries, swap_last_axes(keys))), score_scale(op, q));
+    Value capped = soft_cap(op, scores);
+    Value bias = whole_bias(heads);
+    Value logits =
+        bias != NULL ? add(capped, grouped(expand(bias, shape), groups, members)) : capped;
+    Value exact = heads->softmax_type == TENON_FLOAT64 ? cast(logits, TENON_FLOAT64) : logits;
+    Value weights = softmax(exact, axis_bit(members == 1 ? 3 : 4), false);
     if (heads->sinks != NULL) {
         shape.dims[3] = 1;
         Value sinks = expand(along(cast(heads->sinks, logits->type), 1, 4), shape);
         weights = softmax_with_sinks(logits, grouped(sinks, groups, members));
     }
-    if (heads->may_hide_all) {
-        weights = where(unary(MAP_IS_NAN, weights), scalar_like(weights, 0), weights);
-    }
     Value y = matmul(cast(weights, heads->v->type), grouped(heads->v, groups, members));
-    return (Attended){cast(ungrouped(y), q->type), ungrouped(scores), ungrouped(biased),
-                      ungrouped(logits), ungrouped(weights)};
+    Attended result = {cast(ungrouped(y), q->type), ungrouped(scores), ungrouped(capped),
+                       ungrouped(logits), ungrouped(weights)};
+    if (heads->may_hide_all) {
+        Value is_seeing = sees_any_key(op, heads);
+        result.y = or_zero(is_seeing, result.y);
+        result.weights = or_zero(is_seeing, result.weights);
+    }
+    return result;
 }
 
 // ---- ONNX's operator
 
 static Value heads_of(Op *op, int index, const char *attribute) {
     Value x = input(op, index);
-    return rank_of(x) == 3 ? split_heads(op, x, attr_int_in(op, attribute, 0, 1, INT32_MAX)) : x;
+    return rank_of(x) == 3 ? split_heads(op, x, head_count(op, attribute)) : x;
 }
 
 // A mask that is shorter than the keys hides the rest.
@@ -142,18 +190,38 @@ static void apply_mask(Op *op, Heads *heads, Value mask) {
         after[rank_of(mask) - 1] = max_i64(dim(heads->k, 2) - dim(mask, -1), 0);
     }
     if (mask->type == TENON_BOOL) {
-        keep_keys(heads, pad(mask, before, after, scalar_like(mask, 0)), -INFINITY);
+        heads->is_unmasked = pad(mask, before, after, scalar_like(mask, 0));
+        keep_keys(heads, heads->is_unmasked, -INFINITY);
     } else {
-        add_bias(heads,
-                 pad(cast(mask, heads->q->type), before, after, scalar_like(heads->q, -INFINITY)));
+        mask = pad(cast(mask, heads->q->type), before, after, scalar_like(heads->q, -INFINITY));
+        Value is_masked = both(unary(MAP_IS_INF, mask), less(mask, scalar_like(mask, 0)));
+        heads->is_unmasked = unary(MAP_NOT, is_masked);
+        add_bias(heads, mask);
+    }
+    heads->may_hide_all = true;
+}
+
+// `own` holds each query's position among the keys.
+static void apply_windows(Op *op, Heads *heads, Value own) {
+    // Wider than any sequence, and narrow enough that a position beside it fits int32.
+    enum { WIDEST = 1 << 30 };
+    int64_t left = attr_int_in(op, "left_window_size", -1, -1, INT64_MAX);
+    int64_t right = attr_int_in(op, "right_window_size", -1, -1, INT64_MAX);
+    if (left >= 0) {
+        heads->first_key = plus(own, (double)-min_i64(left, WIDEST));
+        heads->may_hide_all = true;
+    }
+    if (right >= 0) {
+        hide_keys_after(heads, plus(own, (double)min_i64(right, WIDEST)));
     }
 }
 
 void lower_attention(Op *op) {
     enum { Q, K, V, MASK, PAST_KEY, PAST_VALUE, KEY_COUNTS };
     Heads heads = {heads_of(op, Q, "q_num_heads"), heads_of(op, K, "kv_num_heads"),
-                   heads_of(op, V, "kv_num_heads"), .caps_after_bias = true};
-    heads.may_hide_all = has_input(op, MASK) || has_input(op, KEY_COUNTS);
+                   heads_of(op, V, "kv_num_heads"),
+                   .softmax_type = attr_type(op, "softmax_precision", TENON_FLOAT32)};
+    bool is_causal = attr_flag(op, "is_causal", false);
     int64_t past_length = 0;
     if (has_input(op, PAST_KEY) || has_input(op, PAST_VALUE)) {
         past_length = dim(input(op, PAST_KEY), 2);
@@ -163,19 +231,25 @@ void lower_attention(Op *op) {
     if (has_input(op, MASK)) {
         apply_mask(op, &heads, input(op, MASK));
     }
-    if (attr_flag(op, "is_causal", false)) {
+    Value own = add(query_numbers(&heads), shape_scalar(op, TENON_INT32, (double)past_length));
+    if (has_input(op, KEY_COUNTS)) {
+        if (has_input(op, PAST_KEY)) {
+            op_invalid(op, "nonpad_kv_seqlen cannot go with past_key");
+        }
+        // The queries are the last of each sample's keys.
+        Value counts =
+            per_sample(op, &heads,
+                       checked_within(op, input(op, KEY_COUNTS), 0, dim(heads.k, 2), FAULT_LENGTH));
+        own = add(counts, sub(query_numbers(&heads),
+                              shape_scalar(op, TENON_INT32, (double)dim(heads.q, 2))));
+        hide_keys_after(&heads, is_causal ? own : plus(counts, -1));
+        heads.may_hide_all = true;
+    } else if (is_causal) {
         hide_later_keys(op, &heads, past_length);
     }
-    if (has_input(op, KEY_COUNTS)) {
-        Value counts = per_sample(op, &heads, input(op, KEY_COUNTS));
-        keep_keys(&heads, less(key_numbers(&heads), counts), -INFINITY);
-    }
-    if (attr_type(op, "softmax_precision", TENON_FLOAT32) == TENON_FLOAT64 &&
-        heads.q->type != TENON_FLOAT64) {
-        op_unsupported(op, "a float64 softmax needs float64 inputs");
-    }
+    apply_windows(op, &heads, own);
     Attended result = attend(op, &heads);
-    const Value stages[] = {result.scores, result.biased, result.logits, result.weights};
+    const Value stages[] = {result.scores, result.capped, result.logits, result.weights};
     output(op, 0, rank_of(input(op, Q)) == 3 ? join_heads(result.y) : result.y);
     output(op, 1, heads.k);
     output(op, 2, heads.v);

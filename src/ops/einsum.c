@@ -229,6 +229,13 @@ void lower_einsum(Op *op) {
         operands[i] = read_operand(&equation, input(op, i));
     }
     Term wanted = read_output(&equation);
+    // A sum that goes on into a further product must not be rounded to 16 bits.
+    LabelSet first = labels_of(&operands[0]);
+    LabelSet last = labels_of(&operands[count - 1]);
+    bool has_inner_sums = count > 2 || ((first ^ last) & ~labels_of(&wanted)) != 0;
+    for (int i = 0; i < count && has_inner_sums; i++) {
+        operands[i].value = widen(operands[i].value);
+    }
     needed[count - 1] = labels_of(&wanted);
     for (int i = count - 1; i > 0; i--) {
         needed[i - 1] = needed[i] | labels_of(&operands[i]);
@@ -237,5 +244,5 @@ void lower_einsum(Op *op) {
     for (int i = 1; i < count && !op_failed(op); i++) {
         result = contract(&equation, &result, &operands[i], needed[i]);
     }
-    output(op, 0, reshape(arranged(&result, &wanted), shape_of(&equation, &wanted)));
+    output_narrowed(op, reshape(arranged(&result, &wanted), shape_of(&equation, &wanted)));
 }

@@ -59,10 +59,32 @@ void lower_is_inf(Op *op) {
     output(op, 0, both(unary(MAP_IS_INF, input(op, 0)), is_wanted));
 }
 
+// No integer may be divided by zero.
+static Value divisor(Op *op) {
+    Value b = input(op, 1);
+    Scalar number;
+    bool is_safe = type_is_float(b->type) || (node_is_splat(b, &number) && number.integer != 0);
+    return is_safe ? b : checked(b, cast(b, TENON_BOOL), FAULT_DIVISOR);
+}
+
+void lower_div(Op *op) {
+    output(op, 0, divide(input(op, 0), divisor(op)));
+}
+
+// Without `fmod`, the result has the divisor's sign, even where it is zero.
 void lower_mod(Op *op) {
     Value a = input(op, 0);
-    Value b = input(op, 1);
-    output(op, 0, attr_flag(op, "fmod", false) ? binary(MAP_REM, a, b) : floor_mod(a, b));
+    Value b = divisor(op);
+    if (attr_flag(op, "fmod", false)) {
+        output(op, 0, binary(MAP_REM, a, b));
+        return;
+    }
+    Value y = floor_mod(widen(a), widen(b));
+    if (type_is_float(a->type)) {
+        Value zero = scalar_like(y, 0);
+        y = where(equal(y, zero), where(less(widen(b), zero), scalar_like(y, -0.0), zero), y);
+    }
+    output_narrowed(op, y);
 }
 
 // Whether a cast to `type` is sure to leave the exponent as it is.

@@ -84,7 +84,7 @@ void lower_gather_nd(Op *op) {
     }
     Take how = take_in_place();
     Value coordinates[MAX_RANK] = {0};
-    how.is_checked = true;
+    how.is_checked = how.counts_back = true;
     for (int i = 0; i < depth; i++) {
         how.from[batch + i] = TAKE_INDEXED;
         coordinates[i] = reshape(slice(indices, last, i, 1), index_shape);
@@ -103,7 +103,8 @@ void lower_reverse_sequence(Op *op) {
         !expect_shape(op, input(op, 1), "sequence_lens", SHAPE(dim(x, batch_axis)))) {
         return;
     }
-    Value length = along(as_index(input(op, 1)), batch_axis, rank_of(x));
+    Value length = along(checked_within(op, input(op, 1), 0, dim(x, time_axis), FAULT_LENGTH),
+                         batch_axis, rank_of(x));
     Value step = iota_along(op->graph, rank_of(x), time_axis, dim(x, time_axis));
     Value source = where(less(step, length), sub(plus(length, -1), step), step);
     output(op, 0, take_along(x, time_axis, expand(source, x->shape), false));

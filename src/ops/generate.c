@@ -65,6 +65,10 @@ static int64_t range_length(Op *op) {
 
 void lower_range(Op *op) {
     int64_t length = range_length(op);
+    if (type_bits(input(op, 0)->type) == 16 && type_is_float(input(op, 0)->type) &&
+        type_bits(attr_type(op, "stash_type", TENON_FLOAT32)) < 32) {
+        op_unsupported(op, "a stash_type narrower than float32 is not supported");
+    }
     Value start = widen(single(op, input(op, 0)));
     Value delta = widen(single(op, input(op, 2)));
     output_narrowed(op, add(start, mul(cast(iota(op->graph, length), start->type), delta)));

@@ -120,6 +120,17 @@ Value is_inside(Op *op, Value index, int64_t size) {
                 less(index, shape_scalar(op, index->type, (double)size)));
 }
 
+Value checked_within(Op *op, Value x, int64_t low, int64_t high, Fault fault) {
+    x = as_index(x);
+    Value is_ok = both(less_equal(shape_scalar(op, TENON_INT32, (double)low), x),
+                       less_equal(x, shape_scalar(op, TENON_INT32, (double)high)));
+    return checked(x, is_ok, fault);
+}
+
+Value checked_index(Op *op, Value index, int64_t size) {
+    return checked_within(op, wrap_negative(op, index, size), 0, size - 1, FAULT_INDEX);
+}
+
 Value floor_mod(Value a, Value b) {
     Value rest = binary(MAP_REM, a, b);
     if (!type_info(a->type)->is_signed) {
@@ -221,7 +232,7 @@ Shape indexed_shape(Op *op, Value x, Value indices, int first) {
 Value take_along(Value x, int axis, Value indices, bool is_checked) {
     Take how = take_in_place();
     how.from[axis] = TAKE_INDEXED;
-    how.is_checked = is_checked;
+    how.is_checked = how.counts_back = is_checked;
     return take(x, indices->shape, how, &indices);
 }
 

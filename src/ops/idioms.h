@@ -44,6 +44,10 @@ Value saturate(Value x, Type type); // rounds and clamps a float into an integer
 Value scaled_by(Value x, double factor);
 Value plus(Value x, double term);
 
+// as_index, but the run ends with the fault unless all of x is from `low` to `high`.
+Value checked_within(Op *op, Value x, int64_t low, int64_t high, Fault fault);
+Value checked_index(Op *op, Value index, int64_t size); // wrap_negative, and checked
+
 // One more coordinate of a row-major position, which stays -1 once any is out of range.
 Value append_coordinate(Op *op, Value position, Value coordinate, int64_t size);
 

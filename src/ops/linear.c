@@ -21,12 +21,13 @@ void lower_matmul(Op *op) {
     output(op, 0, matrix_product(op, input(op, 0), input(op, 1)));
 }
 
+// The result is widened, unless the factor is 1.
 static Value scaled(Op *op, Value x, const char *attribute) {
     float factor = attr_float(op, attribute, 1);
     if (!type_is_float(x->type) && factor != floorf(factor)) {
         op_unsupported(op, "a fractional %s is not supported for integers", attribute);
     }
-    return factor == 1 ? x : cast(scaled_by(widen(x), factor), x->type);
+    return factor == 1 ? x : scaled_by(widen(x), factor);
 }
 
 Value transposed_if(Op *op, Value x, const char *attribute) {
@@ -35,15 +36,18 @@ Value transposed_if(Op *op, Value x, const char *attribute) {
 
 // y = alpha * A B + beta * C
 void lower_gemm(Op *op) {
-    expect_rank(op, input(op, 0), "A", 2, 2);
+    bool takes_any_rank = op->opset >= 29;
+    expect_rank(op, input(op, 0), "A", takes_any_rank ? 1 : 2, takes_any_rank ? MAX_RANK : 2);
     expect_rank(op, input(op, 1), "B", 2, 2);
     Value a = transposed_if(op, input(op, 0), "transA");
     Value b = transposed_if(op, input(op, 1), "transB");
-    Value y = scaled(op, matmul(a, b), "alpha");
+    Value y = scaled(op, matrix_product(op, a, b), "alpha");
     if (has_input(op, 2) && attr_float(op, "beta", 1) != 0) {
-        y = add(y, expand(scaled(op, input(op, 2), "beta"), y->shape));
+        Value addend = scaled(op, input(op, 2), "beta");
+        bool is_mixed = y->type != addend->type;
+        y = add(is_mixed ? widen(y) : y, expand(is_mixed ? widen(addend) : addend, y->shape));
     }
-    output(op, 0, y);
+    output_narrowed(op, y);
 }
 
 // A transposed batch has the matrix's rows as its first axis.
@@ -58,7 +62,7 @@ static Value fused_operand(Op *op, int index, const char *batch_flag, const char
 void lower_fused_matmul(Op *op) {
     Value a = fused_operand(op, 0, "transBatchA", "transA");
     Value b = fused_operand(op, 1, "transBatchB", "transB");
-    output(op, 0, scaled(op, matrix_product(op, a, b), "alpha"));
+    output_narrowed(op, scaled(op, matrix_product(op, a, b), "alpha"));
 }
 
 // One step of Gaussian elimination with partial pivoting on [batch, n, n]. It multiplies the

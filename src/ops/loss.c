@@ -36,7 +36,7 @@ void lower_likelihood_loss(Op *op) {
 }
 
 void lower_cross_entropy_loss(Op *op) {
-    Value log_likelihoods = softmax(input(op, 0), axis_bit(1), true);
+    Value log_likelihoods = softmax(widen(input(op, 0)), axis_bit(1), true);
     output_narrowed(op, likelihood_loss(op, log_likelihoods));
-    output(op, 1, log_likelihoods);
+    output(op, 1, cast(log_likelihoods, input(op, 0)->type));
 }

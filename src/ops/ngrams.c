@@ -62,9 +62,6 @@ void lower_tf_idf_vectorizer(Op *op) {
     enum { TF, IDF };
     static const char *const modes[] = {"TF", "IDF", "TFIDF", NULL};
     Value x = input(op, 0);
-    if (has_attr(op, "pool_strings")) {
-        op_unsupported(op, "a pool of strings is not supported");
-    }
     expect_rank(op, x, "X", 1, 2);
     Value rows = merge_axes(cast(x, TENON_INT64), 0, rank_of(x) - 1);
     Value y = count_pool(op, rows);

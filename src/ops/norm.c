@@ -43,7 +43,7 @@ void lower_batch_norm(Op *op) {
         centre = batch_centre;
         variance = batch_variance;
     } else if (wants_output(op, 1) || wants_output(op, 2)) {
-        op_unsupported(op, "the training outputs need training_mode, from opset 14 on");
+        op_invalid(op, "the training outputs need training_mode");
     }
     Value scale = mul(batch_parameter(op, 1, x), inverse_deviation(variance, epsilon_of(op)));
     Value shift = sub(batch_parameter(op, 2, x), mul(centre, scale));
@@ -111,11 +111,11 @@ void lower_embed_layer_norm(Op *op) {
     expect_rank(op, ids, "input_ids", 2, 2);
     expect_rank(op, input(op, WORDS), "word_embedding", 2, 2);
     Value positions = has_input(op, POSITION_IDS)
-                          ? gather(input(op, POSITIONS), 0, input(op, POSITION_IDS), true)
+                          ? lookup(input(op, POSITIONS), 0, input(op, POSITION_IDS))
                           : slice(input(op, POSITIONS), 0, 0, dim(ids, 1));
-    Value sum = add(gather(input(op, WORDS), 0, ids, true), positions);
+    Value sum = add(lookup(input(op, WORDS), 0, ids), positions);
     if (has_input(op, SEGMENT_IDS)) {
-        sum = add(sum, gather(input(op, SEGMENTS), 0, input(op, SEGMENT_IDS), true));
+        sum = add(sum, lookup(input(op, SEGMENTS), 0, input(op, SEGMENT_IDS)));
     }
     float epsilon = attr_float(op, "epsilon", 1e-12F);
     output(op, 0, affine(op, normalise(sum, axis_bit(2), epsilon, true), GAMMA, BETA));
@@ -189,14 +189,13 @@ void lower_skip_group_norm(Op *op) {
 
 void lower_mean_variance_norm(Op *op) {
     static const int64_t all_but_channels[] = {0, 2, 3};
-    const double guard = 1e-9;
     Value x = real_input(op, 0);
     Ints listed = has_attr(op, "axes") ? attr_ints(op, "axes")
                                        : (Ints){all_but_channels, COUNT_OF(all_but_channels)};
-    Axes axes = to_axes(op, listed, rank_of(x));
+    Axes axes = listed.count > 0 ? to_axes(op, listed, rank_of(x)) : axes_between(0, rank_of(x));
     Value centred = sub(x, mean(x, axes));
     Value deviation = unary(MAP_SQRT, mean(square(centred), axes));
-    output_narrowed(op, divide(centred, plus(deviation, guard)));
+    output_narrowed(op, divide(centred, plus(deviation, attr_float(op, "epsilon", 1e-9F))));
 }
 
 // A row of zeros stays zero.

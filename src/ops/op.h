@@ -11,6 +11,9 @@ typedef struct Op Op;
 // there means that a device has them: the node is lowered again once they have come back.
 typedef const void *(*ValueReader)(Op *op, Value value);
 
+// Gives a value as a constant if the host can work it out with no read-back, and else NULL.
+typedef Value (*ValuePeeker)(Op *op, Value value);
+
 struct Op {
     Graph *graph;
     const OnnxNode *node;
@@ -19,6 +22,7 @@ struct Op {
     Value *inputs; // NULL for one that is left out
     Value *outputs;
     ValueReader read;
+    ValuePeeker peek; // like `read`, it ties the plan to the value
     void *reader;
     bool jumps; // set by a step of control flow; see control.h
 };
@@ -30,7 +34,8 @@ typedef struct Operator {
     const char *name;
     Lowering lower;
     int variant;
-    int since; // the first opset whose meaning the lowering has
+    int since;             // the first opset whose meaning the lowering has
+    const char *signature; // see signature.h
 } Operator;
 
 const Operator *operator_find(const char *domain, const char *name); // or NULL

@@ -15,11 +15,7 @@ static Value unpack(Op *op, Value bytes, int bits) {
 }
 
 static int field_bits(Op *op) {
-    int bits = (int)attr_int_in(op, "bits", 4, 1, 8);
-    if (bits != 2 && bits != 4 && bits != 8) {
-        op_unsupported(op, "%d-bit weights are not supported, only 2, 4 and 8", bits);
-    }
-    return bits;
+    return (int)attr_int_in(op, "bits", 4, 2, 8);
 }
 
 // Without zero points, unsigned fields are centred on the middle of their range.
@@ -35,9 +31,6 @@ void lower_matmul_n_bits(Op *op) {
     int64_t columns = attr_int_in(op, "N", 0, 1, INT32_MAX);
     int64_t block = attr_int_in(op, "block_size", 0, 1, INT32_MAX);
     int64_t blocks = ceil_div(depth, block);
-    if (attr_int(op, "weight_prepacked", 0) != 0) {
-        op_unsupported(op, "prepacked weights are not supported");
-    }
     Value bytes = reshape(input(op, B), SHAPE(columns, blocks, ceil_div(block * bits, 8)));
     Value fields = slice(unpack(op, bytes, bits), 2, 0, block);
     Value zero_points = middle_of_range(op, bits);
@@ -51,8 +44,8 @@ void lower_matmul_n_bits(Op *op) {
     if (has_input(op, GROUP_INDEX)) {
         Value groups = slice(flatten(input(op, GROUP_INDEX)), 0, 0, depth);
         fields = unsqueeze(slice(merge_axes(fields, 1, 3), 1, 0, depth), 2);
-        zero_points = gather(expand(zero_points, scales->shape), 1, groups, true);
-        scales = gather(scales, 1, groups, true);
+        zero_points = lookup(expand(zero_points, scales->shape), 1, groups);
+        scales = lookup(scales, 1, groups);
     }
     Value weights = cast(mul(centred(fields, zero_points), scales), input(op, A)->type);
     weights = slice(merge_axes(weights, 1, 3), 1, 0, depth);

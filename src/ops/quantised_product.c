@@ -109,8 +109,8 @@ void lower_quantised_gemm(Op *op) {
 // ---- Products that end in floats
 
 static void output_biased(Op *op, Value product, int bias, Type type) {
-    Value y = cast(product, type);
-    output(op, 0, has_input(op, bias) ? add(y, input(op, bias)) : y);
+    Value y = has_input(op, bias) ? add(product, cast(input(op, bias), product->type)) : product;
+    output(op, 0, cast(y, type));
 }
 
 // The inputs are A, B, B's scale and zero point, and a bias.

@@ -86,7 +86,8 @@ static Value gather_extras(Op *op, const Layer *layer, Value late_bias) {
     Value lengths = shape_scalar(op, TENON_FLOAT32, (double)layer->steps);
     if (has_input(op, INPUT_LENGTHS) &&
         expect_shape(op, input(op, INPUT_LENGTHS), "sequence_lens", SHAPE(layer->batch))) {
-        lengths = along(cast(input(op, INPUT_LENGTHS), TENON_FLOAT32), 1, row.rank);
+        lengths = checked_within(op, input(op, INPUT_LENGTHS), 0, layer->steps, FAULT_LENGTH);
+        lengths = along(cast(lengths, TENON_FLOAT32), 1, row.rank);
     }
     Value peepholes =
         operand(op, INPUT_P, "P", SHAPE(layer->directions, rows.dims[2] * layer->hidden));

@@ -130,13 +130,6 @@ static Resize read_resize(Op *op, Value x) {
         resize.rounding = (Rounding)attr_choice(op, "nearest_mode", roundings);
     }
     read_scalings(op, x, &resize);
-    // Corners align with the result's real size, as in PyTorch and ONNX Runtime. ONNX's own tests,
-    // which are of opset 19, shrink by the size before it is rounded.
-    for (int axis = 0; axis < rank_of(x) && resize.mapping != HALF_PIXEL_SYMMETRIC; axis++) {
-        Scaling *scaling = &resize.axes[axis];
-        scaling->length =
-            op->opset >= 19 && scaling->scale < 1 ? scaling->length : (float)scaling->to;
-    }
     return resize;
 }
 
@@ -158,7 +151,7 @@ static float source_coordinate(Mapping mapping, const Scaling *axis, int64_t pos
     case PYTORCH_HALF_PIXEL:
         return axis->to > 1 ? centred : 0;
     case ALIGN_CORNERS:
-        return axis->to > 1 ? at * last / (axis->length - 1) : 0;
+        return axis->to > 1 ? at * last / (float)(axis->to - 1) : 0;
     case ASYMMETRIC:
         return at / axis->scale;
     case HALF_PIXEL_FOR_NEAREST:
@@ -168,7 +161,7 @@ static float source_coordinate(Mapping mapping, const Scaling *axis, int64_t pos
             return (axis->crop_start + axis->crop_end) / 2 * last;
         }
         return (axis->crop_start * last) +
-               (at * (axis->crop_end - axis->crop_start) * last / (axis->length - 1));
+               (at * (axis->crop_end - axis->crop_start) * last / (float)(axis->to - 1));
     default:
         return centred;
     }

@@ -44,7 +44,7 @@ static void output_rotated(Op *op, Value cosines, Value sines) {
 }
 
 static Value angles_at(Op *op, int table, Value positions) {
-    return positions != NULL ? gather(input(op, table), 0, positions, true) : input(op, table);
+    return positions != NULL ? lookup(input(op, table), 0, positions) : input(op, table);
 }
 
 void lower_rotary_embedding(Op *op) {
@@ -55,9 +55,6 @@ void lower_rotary_embedding(Op *op) {
 // com.microsoft's form, in which a single position is that of the first token.
 void lower_positioned_rotary_embedding(Op *op) {
     Value positions = input(op, 1);
-    if (attr_flag(op, "is_packed_batching", false)) {
-        op_unsupported(op, "is_packed_batching is not supported");
-    }
     if (positions->count == 1 && (rank_of(positions) != 2 || dim(input(op, 0), -2) != 1)) {
         Value steps = iota_along(op->graph, 2, 1, dim(input(op, 0), -2));
         positions = add(as_index(single(op, positions)), steps);

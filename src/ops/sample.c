@@ -242,9 +242,9 @@ void lower_roi_align(Op *op) {
     Shape shape = {REGION_RANK, {dim(regions, 0), dim(x, 1)}};
     RegionAxis rows = align_axis(op, regions, 0, dim(x, 2), &shape);
     RegionAxis columns = align_axis(op, regions, 1, dim(x, 3), &shape);
-    Value samples =
-        interpolate(x, along(input(op, 2), 0, REGION_RANK), (Taps[]){rows.taps, columns.taps},
-                    shape, is_mean ? MAP_ADD : MAP_MAX);
+    Value images = checked_within(op, input(op, 2), 0, dim(x, 0) - 1, FAULT_INDEX);
+    Value samples = interpolate(x, along(images, 0, REGION_RANK), (Taps[]){rows.taps, columns.taps},
+                                shape, is_mean ? MAP_ADD : MAP_MAX);
     Value is_used = both(rows.is_used, columns.is_used);
     Value count = maximum(mul(rows.count, columns.count), scalar_like(regions, 1));
     Value y = is_mean ? divide(reduce(or_zero(is_used, samples), sample_axes, REDUCE_SUM), count)
@@ -282,8 +282,9 @@ void lower_max_roi_pool(Op *op) {
     Shape shape = SHAPE(dim(regions, 0), dim(x, 1), bins.dims[0], 1, bins.dims[1], 1);
     RegionAxis rows = pool_axis(op, regions, 0, dim(x, 2), &shape);
     RegionAxis columns = pool_axis(op, regions, 1, dim(x, 3), &shape);
-    Value samples = interpolate(x, index_of(region_column(regions, 0)),
-                                (Taps[]){rows.taps, columns.taps}, shape, MAP_MAX);
+    Value images =
+        checked_within(op, index_of(region_column(regions, 0)), 0, dim(x, 0) - 1, FAULT_INDEX);
+    Value samples = interpolate(x, images, (Taps[]){rows.taps, columns.taps}, shape, MAP_MAX);
     Value y = largest_sample(samples, both(rows.is_used, columns.is_used));
     output_narrowed(op, drop_axes(y, sample_axes));
 }

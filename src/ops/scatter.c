@@ -1,4 +1,4 @@
-// Operators that write elements by index. An index out of range is skipped.
+// Operators that write elements by index.
 #include "ops/idioms.h"
 #include "ops/table.h"
 #include "ops/window.h"
@@ -15,17 +15,24 @@ static Value around_axis(Value x, int axis) {
     return merge_axes(merge_axes(x, axis + 1, rank_of(x)), 0, axis);
 }
 
+// A negative index is skipped.
 static Value scatter_along(Value data, int axis, Value indices, Value updates, Reduction how) {
+    Type type = data->type;
+    // A scatter keeps its running sums in its result.
+    if ((how == REDUCE_SUM || how == REDUCE_PRODUCT) && updates->type == type) {
+        data = widen(data);
+        updates = widen(updates);
+    }
     indices = expand(indices, updates->shape);
-    return reshape(scatter(around_axis(data, axis), around_axis(indices, axis),
-                           around_axis(updates, axis), how),
-                   data->shape);
+    Value y = scatter(around_axis(data, axis), around_axis(indices, axis),
+                      around_axis(updates, axis), how);
+    return reshape(cast(y, type), data->shape);
 }
 
 void lower_scatter_elements(Op *op) {
     Value data = input(op, 0);
     int axis = attr_axis(op, "axis", 0, rank_of(data));
-    Value indices = wrap_negative(op, input(op, 1), dim(data, axis));
+    Value indices = checked_index(op, input(op, 1), dim(data, axis));
     Value updates = input(op, 2);
     expect_rank(op, indices, "indices", rank_of(data), rank_of(data));
     expect_shape(op, updates, "updates", indices->shape);
@@ -64,6 +71,7 @@ void lower_scatter_nd(Op *op) {
         Value coordinate = wrap_negative(op, slice(indices, 1, axis, 1), dim(data, axis));
         position = append_coordinate(op, position, coordinate, dim(data, axis));
     }
+    position = checked(position, less_equal(scalar_like(position, 0), position), FAULT_INDEX);
     Value updates = reshape(input(op, 2), SHAPE(dim(indices, 0), dim(rows, 1)));
     output(op, 0,
            reshape(scatter_along(rows, 0, position, updates, reduction_of(op)), data->shape));
@@ -79,18 +87,23 @@ void lower_tensor_scatter(Op *op) {
     shape.dims[axis] = min_i64(dim(update, axis), dim(cache, axis));
     expect_shape(op, update, "update", shape);
     Value position = iota_along(op->graph, shape.rank, axis, dim(update, axis));
+    bool is_circular = attr_choice(op, "mode", modes) == 1;
+    Value capacity = shape_scalar(op, TENON_INT32, (double)dim(cache, axis));
     if (has_input(op, 2) && expect_shape(op, input(op, 2), "write_indices", SHAPE(dim(cache, 0)))) {
-        position = add(position, along(as_index(input(op, 2)), 0, shape.rank));
+        Value start = input(op, 2);
+        start =
+            is_circular
+                ? binary(MAP_REM,
+                         checked(start, less_equal(scalar_like(start, 0), start), FAULT_CACHE),
+                         cast(capacity, start->type))
+                : checked_within(op, start, 0, dim(cache, axis) - dim(update, axis), FAULT_CACHE);
+        position = add(position, along(as_index(start), 0, shape.rank));
     }
-    if (attr_choice(op, "mode", modes) == 1) {
-        position = floor_mod(position, shape_scalar(op, TENON_INT32, (double)dim(cache, axis)));
-    }
+    position = is_circular ? binary(MAP_REM, position, capacity) : position;
     output(op, 0, scatter_along(cache, axis, position, update, REDUCE_LAST));
 }
 
-// The indices count through output_shape, as MaxPool's do and as ONNX Runtime has it. In ONNX's own
-// test, which is of opset 22, they count through the shape that the window implies, which is
-// padded.
+// The indices count through the whole result, as MaxPool's do.
 void lower_max_unpool(Op *op) {
     Value x = input(op, 0);
     Sliding sliding;
@@ -106,15 +119,10 @@ void lower_max_unpool(Op *op) {
     }
     Shape wanted = has_input(op, 2) ? to_shape(op, known_ints(op, input(op, 2))) : shape;
     expect_length(op, "output_shape", wanted.rank, shape.rank);
-    shape = op->opset < 22 ? wanted : shape;
-    Value zeros = flatten(filled(op->graph, x->type, shape, 0));
+    Value zeros = flatten(filled(op->graph, x->type, wanted, 0));
     expect_index_range(op, zeros->count);
-    Value y = scatter_along(zeros, 0, flatten(as_index(input(op, 1))), flatten(x), REDUCE_LAST);
-    y = reshape(y, shape);
-    for (int axis = 0; axis < wanted.rank && !op_failed(op); axis++) {
-        y = pad_axis(y, axis, 0, wanted.dims[axis] - dim(y, axis));
-    }
-    output(op, 0, y);
+    Value indices = checked_within(op, flatten(input(op, 1)), 0, zeros->count - 1, FAULT_INDEX);
+    output(op, 0, reshape(scatter_along(zeros, 0, indices, flatten(x), REDUCE_LAST), wanted));
 }
 
 // Adds each column, which is one window of each channel, into its place in the image.

@@ -121,7 +121,11 @@ void lower_hann_window(Op *op) {
 }
 
 void lower_hamming_window(Op *op) {
-    output_cosine_window(op, 25.0 / 46, 21.0 / 46, 0);
+    if (op->opset < 29) {
+        output_cosine_window(op, 25.0 / 46, 21.0 / 46, 0);
+    } else {
+        output_cosine_window(op, attr_float(op, "alpha", 0.54F), attr_float(op, "beta", 0.46F), 0);
+    }
 }
 
 void lower_blackman_window(Op *op) {

@@ -76,6 +76,9 @@ static Value clashes(Op *op, Value order, Span boxes, Span rivals) {
     }
     Value overlap = divide(shared, sub(of_pairs(MAP_ADD, area, boxes, rivals), shared));
     Value threshold = cast(setting(op, OVERLAP_THRESHOLD, zero->type), zero->type);
+    threshold =
+        checked(threshold, both(less_equal(zero, threshold), less_equal(threshold, plus(zero, 1))),
+                FAULT_THRESHOLD);
     return both(less(zero, shared), less(threshold, overlap));
 }
 

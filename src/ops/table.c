@@ -5,7 +5,8 @@
 #include <string.h>
 
 static const Operator operators[] = {
-#define X(domain, name, lowering, variant, since) {domain, #name, lower_##lowering, variant, since},
+#define X(domain, name, lowering, variant, since, signature)                                       \
+    {domain, #name, lower_##lowering, variant, since, signature},
     OPERATORS(X)
 #undef X
 };

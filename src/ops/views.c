@@ -192,8 +192,9 @@ void lower_split(Op *op) {
     }
 }
 
+static const char *const block_orders[] = {"DCR", "CRD", NULL};
+
 void lower_depth_to_space(Op *op) {
-    static const char *const modes[] = {"DCR", "CRD", NULL};
     Value x = input(op, 0);
     int64_t block = attr_int_in(op, "blocksize", 0, 1, INT32_MAX);
     if (!expect_rank(op, x, "the input", 4, 4) ||
@@ -204,7 +205,7 @@ void lower_depth_to_space(Op *op) {
     int64_t channels = dim(x, 1) / (block * block);
     int64_t height = dim(x, 2);
     int64_t width = dim(x, 3);
-    if (attr_choice(op, "mode", modes) == 0) {
+    if (attr_choice(op, "mode", block_orders) == 0) {
         x = reshape(x, SHAPE(batch, block, block, channels, height, width));
         x = transpose(x, (int[]){0, 3, 4, 1, 5, 2});
     } else {
@@ -217,6 +218,7 @@ void lower_depth_to_space(Op *op) {
 }
 
 void lower_space_to_depth(Op *op) {
+    static const int orders[][6] = {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}};
     Value x = input(op, 0);
     int64_t block = attr_int_in(op, "blocksize", 0, 1, INT32_MAX);
     if (!expect_rank(op, x, "the input", 4, 4) ||
@@ -225,5 +227,5 @@ void lower_space_to_depth(Op *op) {
         return;
     }
     x = reshape(x, SHAPE(dim(x, 0), dim(x, 1), dim(x, 2) / block, block, dim(x, 3) / block, block));
-    output(op, 0, merge_axes(transpose(x, (int[]){0, 3, 5, 1, 2, 4}), 1, 4));
+    output(op, 0, merge_axes(transpose(x, orders[attr_choice(op, "mode", block_orders)]), 1, 4));
 }

@@ -45,12 +45,24 @@ static int add_buffer(Emitter *emitter, Buffer buffer) {
     return emitter->buffers.count - 1;
 }
 
+// An operator's inner value keeps float32's range between kernels, unless an anchor or a take
+// reads it directly.
+static Type stored_type(const Node *node) {
+    const Note *note = note_of(node);
+    bool is_widened = node->is_inner && !note->is_leaf && !note->is_output;
+    for (const Read *read = note->reads; read && is_widened; read = read->next_of_node) {
+        is_widened = read->part != NULL;
+    }
+    return is_widened ? TENON_FLOAT32 : node->type;
+}
+
 static int buffer_of(Emitter *emitter, Value node) {
     Note *note = note_of(node);
     if (note->buffer != NO_BUFFER) {
         return note->buffer;
     }
-    Buffer buffer = {.kind = BUFFER_SCRATCH, .bytes = node_bytes(node), .node = node};
+    Buffer buffer = {
+        .kind = BUFFER_SCRATCH, .bytes = type_bytes(stored_type(node), node->count), .node = node};
     bool is_on_host = emitter->fusion->partition->number == 0;
     if (note->is_leaf && (is_on_host || (node->is_folded && node_is_weight(node)))) {
         buffer.kind = BUFFER_WEIGHT;
@@ -71,7 +83,7 @@ static int buffer_of(Emitter *emitter, Value node) {
 
 // The layout pass has seen to it that the view composes.
 static Operand stored_operand(Emitter *emitter, Value node, const View *view) {
-    Operand operand = {buffer_of(emitter, node), node->type, *view};
+    Operand operand = {buffer_of(emitter, node), stored_type(node), *view};
     if (note_of(node)->layout) {
         view_compose(view, note_of(node)->layout, &operand.view);
     }
@@ -164,7 +176,8 @@ static Step emit_take(Emitter *emitter, Value node, const View *view) {
             step.arguments[1] = offset;
             step.extent = table.view.shape.dims[axis];
             step.stride = table.view.strides[axis];
-            step.is_checked = node->attributes.take.is_checked;
+            step.counts_back = node->attributes.take.counts_back;
+            step.error_code = node_checks(node) ? error_code(node->origin, FAULT_INDEX) : 0;
             offset = add_step(emitter, step);
         }
     }
@@ -199,6 +212,11 @@ static int emit_value(Emitter *emitter, Value node, View view) {
     }
     if (node->primitive == PRIM_TAKE) {
         step = emit_take(emitter, node, &view);
+    } else if (node->primitive == PRIM_CHECK) {
+        step.kind = STEP_CHECK;
+        step.error_code = error_code(node->origin, node->attributes.fault);
+        step.arguments[0] = emit_value(emitter, node->inputs[0], view);
+        step.arguments[1] = emit_value(emitter, node->inputs[1], view);
     } else if (node->primitive == PRIM_MAP) {
         step.kind = STEP_MAP;
         step.function = node->attributes.function;
@@ -209,6 +227,7 @@ static int emit_value(Emitter *emitter, Value node, View view) {
         step.kind = STEP_RESULT;
         step.operand = node == emitter->part->group->twin;
     }
+    step.is_inner = node->is_inner;
     add_origins(emitter, node);
     note->step = add_step(emitter, step);
     return note->step;
@@ -257,6 +276,7 @@ static void emit_anchor(Emitter *emitter, Group *group, Kernel *kernel) {
 static void emit_kernel(Emitter *emitter, Group *group, Kernel *kernel) {
     *kernel = (Kernel){.primitive = PRIM_MAP,
                        .type = group->value->type,
+                       .has_checks = group->has_checks,
                        .sizes_vary = !emitter->fusion->graph->has_fixed_shapes};
     emitter->origins.count = 0;
     add_origins(emitter, group->target);
@@ -309,6 +329,7 @@ void emit_kernels(Fusion *fusion, Arena *arena, Schedule *schedule, Values *inpu
     for (Group *group = fusion->groups; group && fusion->graph->status == TENON_OK;
          group = group->next) {
         emit_kernel(&emitter, group, &schedule->kernels[schedule->kernel_count++]);
+        schedule->has_checks |= group->has_checks;
     }
     schedule->buffers =
         keep(&emitter, emitter.buffers.items, emitter.buffers.count, sizeof(Buffer));

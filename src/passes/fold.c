@@ -23,6 +23,29 @@ static bool is_worth_folding(const Node *node) {
            (node->graph->has_fixed_shapes && bytes <= FIXED_TABLE_BYTES);
 }
 
+static bool is_surely_inside(Value index, int64_t size, bool counts_back) {
+    enum { MOST_INDICES = 1 << 16 };
+    const Node *base = node_base(index);
+    bool is_inside = base->is_constant && base->data && base->count <= MOST_INDICES;
+    for (int64_t at = 0; at < base->count && is_inside; at++) {
+        int64_t value = scalar_load(base->type, base->data, at).integer;
+        is_inside = value >= (counts_back ? -size : 0) && value < size;
+    }
+    return is_inside;
+}
+
+// Indices that the host has need no check in each run.
+static void drop_needless_check(Node *node) {
+    Take *how = &node->attributes.take;
+    bool is_needed = false;
+    for (int axis = 0, next = 1; next < node->input_count && !is_needed; axis++) {
+        is_needed = how->from[axis] == TAKE_INDEXED &&
+                    !is_surely_inside(node->inputs[next++], node->inputs[0]->shape.dims[axis],
+                                      how->counts_back);
+    }
+    how->is_checked = is_needed;
+}
+
 Status fold_constants(Evaluator *evaluator, const Values *sorted) {
     for (int at = 0; at < sorted->count; at++) {
         Node *node = sorted->items[at];
@@ -38,6 +61,9 @@ Status fold_constants(Evaluator *evaluator, const Values *sorted) {
             if (base->is_folded && !base->data && (!node_is_weight(base) || base->count == 1)) {
                 TRY(evaluate_in_place(evaluator, base));
             }
+        }
+        if (node->primitive == PRIM_TAKE && node_checks(node)) {
+            drop_needless_check(node);
         }
     }
     return TENON_OK;

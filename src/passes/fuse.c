@@ -140,13 +140,23 @@ static void add_scatter(Fusion *fusion, Value node) {
     }
 }
 
+static void mark_checked(Value node) {
+    View view = view_dense(&node->shape);
+    note_of(resolve_views(node, &view))->is_checked = true;
+}
+
 // Pushes the part's need for `node`, seen through `view`, on to the node's inputs.
 static void join(Part *part, Value node, View view) {
     Group *group = part->group;
     note_of(node)->part = part;
     part->steps += node->primitive == PRIM_TAKE ? node->input_count : 1;
+    group->bindings += node_checks(node) && !group->has_checks;
+    group->has_checks |= node_checks(node);
     if (!node_is_anchor(node)) {
         for (int index = 0; index < node->input_count; index++) {
+            if (node_checks(node) || note_of(node)->is_checked) {
+                mark_checked(node->inputs[index]);
+            }
             if (node->primitive == PRIM_TAKE && index == 0) {
                 part->operands++;
                 require_stored(group, node->inputs[0]);
@@ -175,7 +185,7 @@ static void join(Part *part, Value node, View view) {
 
 // How many more buffers the part would read if the node joined it.
 static int extra_bindings(const Part *part, Value node, const View *view) {
-    int extra = -1;
+    int extra = -1 + (node_checks(node) && !part->group->has_checks);
     if (node_is_anchor(node) && part->group->anchor) {
         return extra + weight_count(node); // if it joins at all, it does as a twin
     }
@@ -183,7 +193,7 @@ static int extra_bindings(const Part *part, Value node, const View *view) {
         Scalar splat;
         View seen = *view;
         Value input = node->inputs[index];
-        if (node->primitive != PRIM_MAP) {
+        if (node->primitive != PRIM_MAP && node->primitive != PRIM_CHECK) {
             extra++;
         } else if (!node_is_splat(input, &splat)) {
             input = resolve_views(input, &seen);
@@ -206,6 +216,54 @@ static bool is_cheap_lookup(const Fusion *fusion, const Node *node) {
     return are_leaves || (node->input_count == 2 && node_base(node->inputs[0])->is_folded);
 }
 
+// Different elements that a view shows, if its windows do not overlap.
+static int64_t distinct_count(const View *view) {
+    int64_t count = 1;
+    for (int axis = 0; axis < view->shape.rank; axis++) {
+        count *= view->strides[axis] ? view->shape.dims[axis] : 1;
+    }
+    return count;
+}
+
+// A reader of only a part of a checked node would let a fault in the rest pass.
+static bool sees_all_checks(Value node, const View *view) {
+    for (int index = 1; index < node->input_count && node_checks(node); index++) {
+        View all = view_dense(&node->shape);
+        View seen = *view;
+        if (resolve_views(node->inputs[index], &all) != resolve_views(node->inputs[index], &seen) ||
+            distinct_count(&seen) < distinct_count(&all)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+// The anchor whose unrounded result a map goes on with, as a convolution's bias does; or NULL.
+static const Node *inner_anchor(const Node *node, int depth) {
+    enum { DEEPEST = 4 };
+    const Node *found = NULL;
+    for (int index = 0; index < node->input_count && !found && depth < DEEPEST; index++) {
+        const Node *input = node->inputs[index];
+        bool is_same_operator =
+            input->is_inner || (input->primitive == PRIM_MAP && input->origin == node->origin &&
+                                input->type == TENON_FLOAT32);
+        if (is_same_operator && !note_of(input)->is_leaf) {
+            found = node_is_anchor(input) ? input : inner_anchor(input, depth + 1);
+        }
+    }
+    return found;
+}
+
+// It is better to store an operator's 16-bit result than its anchor's in float32.
+static bool would_part_from_anchor(const Part *part, const Node *node, const View *view) {
+    const Group *group = part->group;
+    const Node *anchor =
+        type_bits(node->type) == 16 && !node->is_inner ? inner_anchor(node, 0) : NULL;
+    View whole = view_dense(&node->shape);
+    return anchor && (part != &group->epilogue || !view_equal(view, &whole) ||
+                      (group->anchor && (group->twin || !are_twins(group->anchor, anchor))));
+}
+
 static bool can_join(const Fusion *fusion, const Part *part, Value node, const View *view) {
     const Group *group = part->group;
     const Limits *limits = &fusion->device->limits;
@@ -214,7 +272,8 @@ static bool can_join(const Fusion *fusion, const Part *part, Value node, const V
     int workspace = anchor->primitive == PRIM_SOFTMAX || anchor->primitive == PRIM_NORMALISE;
     if (part->steps + 2 * node->input_count + 1 > MAX_STEPS ||
         part->operands + node->input_count > MAX_OPERANDS ||
-        group->bindings + extra_bindings(part, node, view) + workspace > limits->operands) {
+        group->bindings + extra_bindings(part, node, view) + workspace > limits->operands ||
+        !sees_all_checks(node, view)) {
         return false;
     }
     bool is_repeated = shape_count(&view->shape) > node->count;
@@ -222,15 +281,22 @@ static bool can_join(const Fusion *fusion, const Part *part, Value node, const V
     View unused;
     switch (node->primitive) {
     case PRIM_MAP:
+        if (would_part_from_anchor(part, node, view)) {
+            return false;
+        }
         return !is_repeated ||
                (limits->prefers_recompute && !map_info(node->attributes.function)->is_costly &&
                 !node->latest_anchor);
+    case PRIM_CHECK:
+        return !is_repeated || limits->prefers_recompute;
     case PRIM_TAKE:
         return (!is_repeated || is_cheap_lookup(fusion, node)) &&
                view_compose_by_axis(view, &whole, &unused);
     default:
-        return node_is_anchor(node) && node->primitive != PRIM_SCATTER &&
-               node->primitive != PRIM_RECURRENCE && part == &group->epilogue &&
+        // An anchor may compute padding lanes, whose values must not reach a check.
+        return node_is_anchor(node) && !note_of(node)->is_checked &&
+               node->primitive != PRIM_SCATTER && node->primitive != PRIM_RECURRENCE &&
+               part == &group->epilogue &&
                (!group->anchor || (!group->twin && are_twins(group->anchor, node))) &&
                view_equal(view, &whole);
     }
@@ -240,6 +306,7 @@ static void add_kernels(Fusion *fusion, Value node) {
     View whole = view_dense(&node->shape);
     note_of(node)->is_stored = true;
     note_of(node)->part = NULL;
+    note_of(node)->is_checked = false;
     if (node->primitive == PRIM_CONCAT) {
         add_concat(fusion, node);
     } else if (node->primitive == PRIM_SCATTER) {

@@ -34,6 +34,7 @@ struct Group {
     Part epilogue;
     int bindings; // an upper bound on the buffers that it reads
     Read *reads;
+    bool has_checks;    // so it binds the error word too
     bool is_scatter;    // it changes `target` in place, after another group has filled it
     Group *next;        // in the order of running
     Group *next_writer; // of the same target
@@ -45,6 +46,7 @@ typedef struct Note {
     bool is_output;   // and goes outside
     bool is_stored;   // it has a buffer
     bool is_repeated; // each of its readers computes it
+    bool is_checked;  // a check in the kernel that reads it depends on its value
     bool wants_channels_last;
     bool is_channels_last;
     Part *part; // the expression that computes it, or before that the only one that reads it

@@ -44,6 +44,10 @@ bool node_is_folded(const Node *node, const void *user);
 Status rewrite(Graph *graph, Evaluator *evaluator, const Limits *limits, Values *roots,
                Values *sorted);
 
+// Gives the error code of the first check that fails as an int32 [1], and takes the checks out of
+// the graph. NULL if the host can make them all now (error_output.c).
+Status gather_error_output(Graph *graph, Evaluator *evaluator, const Values *roots, Value *output);
+
 // ---- Placing (place.c)
 
 typedef struct Partition {

@@ -150,7 +150,7 @@ Status schedule_build(Graph *graph, const Device *device, const Partition *parti
     Fusion fusion = {.graph = graph, .device = device, .partition = partition};
     Originals originals = {0};
     int origin = graph->origin;
-    *schedule = (Schedule){0};
+    *schedule = (Schedule){.blame = graph->blame, .blame_user = graph->blame_user};
     Status status = pack_all(&fusion, &originals);
     if (status == TENON_OK) {
         status = build(&fusion, arena, schedule, inputs);

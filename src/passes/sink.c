@@ -50,6 +50,7 @@ static void sink_below(Value node) {
     Value sunk = graph_node(node->graph, PRIM_MAP, node->type, &inverse.shape, inputs,
                             node->input_count, &node->attributes);
     sunk->latest_anchor = anchor;
+    sunk->is_inner |= node->is_inner;
     replace(node, strided(sunk, chosen->attributes.view));
 }
 

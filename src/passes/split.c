@@ -84,13 +84,15 @@ static Value cut_table(Value node, Cut cut) {
     for (int axis = 0; axis < rank_of(table); axis++) {
         if (how.from[axis] == TAKE_INDEXED) {
             Value index = operand_of(node, 1 + count);
-            Value wrapped = add(index, scalar_like(index, (double)dim(table, axis)));
+            Value zero = scalar_like(index, 0);
+            Value size = scalar_like(index, (double)dim(table, axis));
+            index = how.counts_back ? where(less(index, zero), add(index, size), index) : index;
+            Value is_inside = both(less_equal(zero, index), less(index, size));
             own = axis == cut.axis ? count : own;
-            indices[count++] =
-                how.is_checked ? where(less(index, scalar_like(index, 0)), wrapped, index) : index;
+            indices[count++] = how.is_checked ? checked(index, is_inside, FAULT_INDEX) : index;
         }
     }
-    how.is_checked = false;
+    how.is_checked = how.counts_back = false;
     Value index = indices[own];
     Value result = NULL;
     for (int64_t start = 0; start < dim(table, cut.axis); start += cut.step) {

@@ -34,8 +34,10 @@ static Status find_port(const Port *ports, int count, const char *kind, const ch
     return fail_no_port(ports, count, kind, name);
 }
 
+// As in ONNX Runtime, a list of one element may stand for a scalar.
 static bool has_shape(const OnnxType *type, const Shape *shape) {
-    bool fits = type->shape.rank < 0 || type->shape.rank == shape->rank;
+    bool fits = type->shape.rank < 0 || type->shape.rank == shape->rank ||
+                (type->shape.rank == 0 && shape_equal(shape, &SHAPE(1)));
     for (int axis = 0; axis < type->shape.rank && fits; axis++) {
         fits = type->shape.dims[axis] < 0 || type->shape.dims[axis] == shape->dims[axis];
     }

@@ -15,6 +15,8 @@ typedef struct Flattener {
     Arena *arena;
     Status status;
     const OnnxNode *parent; // whose steps are being added
+    const OnnxNode *source; // the same, as the model has it
+    const char *signature;
     int number;
     int depth;
 } Flattener;
@@ -86,6 +88,8 @@ static int add_node(Flattener *flattener, ScriptNode node, Numbers inputs, Numbe
     changed.outputs = outputs.items;
     changed.output_count = outputs.count;
     node.onnx = arena_copy(flattener->arena, &changed, sizeof changed);
+    node.source = flattener->source;
+    node.signature = flattener->signature;
     node.number = flattener->number;
     node.is_nested = flattener->depth > 0;
     check_memory(flattener, node.onnx && LIST_PUSH(flattener->arena, &script->nodes, node));
@@ -279,9 +283,7 @@ static void add_scan(Flattener *flattener) {
                 body->output_count == node->output_count &&
                 body->output_count >= body->input_count - scanned;
     if (check_form(flattener, fits,
-                   "its inputs, outputs and num_scan_inputs do not match its body") &&
-        check_form(flattener, !is_batched || node->inputs[0] == NO_VALUE,
-                   "sequence_lens is not supported")) {
+                   "its inputs, outputs and num_scan_inputs do not match its body")) {
         add_scan_of(flattener, body, inputs_from(flattener, is_batched),
                     span(node->outputs, 0, node->output_count), body->input_count - (int)scanned,
                     is_batched);
@@ -333,10 +335,13 @@ static void add_graph(Flattener *flattener, const OnnxGraph *graph) {
                                                   [CONTROL_SCAN] = add_scan,
                                                   [CONTROL_MAP] = add_sequence_map};
     for (int index = 0; index < graph->node_count && flattener->status == TENON_OK; index++) {
-        const OnnxNode *node = &graph->nodes[index];
-        const Operator *row = operator_find(node->domain, node->op_type);
-        row = row && node->opset >= row->since ? row : NULL;
-        flattener->parent = node;
+        OnnxNode node = graph->nodes[index];
+        node.opset = script_opset(flattener->script, &node);
+        const Operator *row = operator_find(node.domain, node.op_type);
+        row = row && node.opset >= row->since ? row : NULL;
+        flattener->parent = &node;
+        flattener->source = &graph->nodes[index];
+        flattener->signature = row ? row->signature : NULL;
         flattener->number = flattener->script->numbered.count;
         check_memory(flattener, LIST_PUSH(flattener->arena, &flattener->script->numbered, NO_NODE));
         if (row && row->lower == lower_control) {
@@ -344,6 +349,7 @@ static void add_graph(Flattener *flattener, const OnnxGraph *graph) {
         } else {
             add_operator(flattener, row);
         }
+        flattener->parent = NULL;
     }
 }
 

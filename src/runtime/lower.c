@@ -176,6 +176,65 @@ static const void *read_value(Op *op, Value value) {
     return graph->status == TENON_OK ? data : NULL;
 }
 
+// ---- Peeking: a lowering may have a faster form for some values, such as a KV cache's length
+
+static const Tensor *tensor_behind(const Segment *segment, const Node *input) {
+    return position_tensor(segment->position,
+                           &segment->plan->registers.items[input->attributes.input]);
+}
+
+// Whether the value takes only a little work on inputs that the host has. If an earlier segment
+// computed one of those on a device, it is asked to peek at that value itself from now on.
+static bool can_peek(Segment *segment, const Values *needed) {
+    enum { MOST_NODES = 32, MOST_ELEMENTS = 1 << 20 };
+    bool can = needed->count <= MOST_NODES;
+    for (int at = 0; at < needed->count && can; at++) {
+        const Node *node = needed->items[at];
+        can = node->count <= MOST_ELEMENTS;
+        if (node->primitive == PRIM_INPUT && !tensor_is_on_host(tensor_behind(segment, node))) {
+            int number = segment->plan->registers.items[node->attributes.input].value;
+            ScriptValue *value = &segment->session->script.values.items[number];
+            segment->plan->wants_new_peek |= value->producer != NO_NODE && !value->is_peeked;
+            value->is_peeked = true;
+            can = false;
+        }
+    }
+    return can;
+}
+
+static Value peek(Segment *segment, Value value) {
+    Graph *graph = &segment->graph;
+    Values needed = {0};
+    if (value->is_constant) {
+        return value;
+    }
+    if (graph_sort(graph, &value, 1, has_data, NULL, &needed) != TENON_OK ||
+        !can_peek(segment, &needed)) {
+        return NULL;
+    }
+    for (int at = 0; at < needed.count; at++) {
+        Node *node = needed.items[at];
+        if (node->primitive == PRIM_INPUT) {
+            node->data = tensor_behind(segment, node)->memory;
+            guard(segment, node->attributes.input);
+        }
+    }
+    Status status = evaluate_in_place(&segment->evaluator, value);
+    if (status != TENON_OK) {
+        graph->status = graph->status == TENON_OK ? status : graph->status;
+        return NULL;
+    }
+    bool was_shaped = graph->is_shaped;
+    graph->is_shaped = true;
+    Value constant = literal(graph, value->type, value->shape, value->data);
+    graph->is_shaped = was_shaped;
+    return constant;
+}
+
+static Value peek_value(Op *op, Value value) {
+    return peek(op->reader, value);
+}
+
 // ---- Nodes
 
 // Views that cannot merge pile up, and many passes look through them all. A copy ends the pile.
@@ -194,7 +253,11 @@ static void keep_outputs(Segment *segment, Op *op) {
         if (value == NO_VALUE) {
             continue;
         }
-        keep_value(segment, value, with_few_views(op->outputs[index]));
+        Value node = with_few_views(op->outputs[index]);
+        bool is_peeked = segment->session->script.values.items[value].is_peeked && node &&
+                         node_is_tensor(node) && node->count == 1;
+        Value constant = is_peeked ? peek(segment, node) : NULL;
+        keep_value(segment, value, constant ? constant : node);
         if (!op->outputs[index] &&
             segment->session->script.values.items[value].last_use != NO_NODE) {
             op_unsupported(op, "its output %d is not supported", index);
@@ -224,6 +287,7 @@ static void lower_node(Segment *segment, int index) {
              .inputs = values,
              .outputs = values + onnx->input_count,
              .read = read_value,
+             .peek = peek_value,
              .reader = segment};
     segment->node = index;
     segment->reads = 0;

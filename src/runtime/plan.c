@@ -41,8 +41,8 @@ static Status add_root(Planner *planner, int value, Value node, bool may_grow) {
         may_grow ? growth_widen(node, &planner->placement.devices[0]->limits, &fate.pitch) : NULL;
     fate.length = node->shape.dims[fate.pitch.axis];
     node = wide ? wide : node;
-    graph->origin =
-        value == NO_VALUE ? plan->end : planner->session->script.values.items[value].producer;
+    graph->origin = value == NO_VALUE ? (plan->has_error_output ? node->origin : plan->end)
+                                      : planner->session->script.values.items[value].producer;
     graph->origin = node->primitive == PRIM_INPUT ? NO_ORIGIN : graph->origin;
     Value root = graph_node(graph, PRIM_COPY, node->type, &node->shape, &node, 1,
                             &(Attributes){.input = plan->results.count});
@@ -122,6 +122,21 @@ static Status add_outputs(Planner *planner) {
         }
     }
     return TENON_OK;
+}
+
+// A provider that translates its graphs has no error word, so the checks give one more result.
+static Status add_error_output(Planner *planner) {
+    bool translates = false;
+    for (int index = 0; index < planner->placement.device_count; index++) {
+        translates = translates || planner->placement.devices[index]->provider->translate;
+    }
+    Segment *segment = &planner->segment;
+    Value code = NULL;
+    TRY(translates
+            ? gather_error_output(&segment->graph, &segment->evaluator, &planner->roots, &code)
+            : TENON_OK);
+    planner->plan->has_error_output = code != NULL;
+    return code ? add_result(planner, NO_VALUE, code, false) : TENON_OK;
 }
 
 // A result needs no copy if it is computed anyway and is no other result already.
@@ -210,10 +225,6 @@ static Status settle_buffers(Planner *planner, Stage *stage) {
     return TENON_OK;
 }
 
-static void blame_node(const void *script, int origin) {
-    script_blame(script, origin);
-}
-
 static Status evaluate_leaf(void *evaluator, Value node, void *destination) {
     return evaluate(evaluator, node, destination);
 }
@@ -244,8 +255,6 @@ static Status add_stage(Planner *planner, const Partition *partition) {
     TRY(device->provider->translate ? translate_stage(planner, partition, stage, &inputs)
                                     : schedule_build(&planner->segment.graph, device, partition,
                                                      &plan->arena, &stage->schedule, &inputs));
-    stage->schedule.blame = blame_node;
-    stage->schedule.blame_user = &planner->session->script;
     TRY(connect_stage(planner, stage, &inputs, &partition->outputs));
     return settle_buffers(planner, stage);
 }
@@ -357,6 +366,7 @@ static Status make(Planner *planner) {
     TRY(segment_lower(segment));
     TRY(plan_is_last(planner->session, planner->plan) ? add_outputs(planner)
                                                       : add_live_values(planner));
+    TRY(add_error_output(planner));
     TRY(rewrite(&segment->graph, &segment->evaluator, &planner->placement.devices[0]->limits,
                 &planner->roots, &sorted));
     TRY(drop_needless_copies(planner, &sorted));
@@ -370,6 +380,10 @@ static Status make(Planner *planner) {
     return report_places(planner->session, segment, &planner->placement);
 }
 
+static void blame_node(const void *script, int origin) {
+    script_blame(script, origin);
+}
+
 // A graph starts with the memory of the one before, and a table of the size that it had last time.
 static bool begin_graph(Planner *planner) {
     const Session *session = planner->session;
@@ -377,6 +391,8 @@ static bool begin_graph(Planner *planner) {
     graph_init(graph);
     graph->arena = session->graph_arena;
     graph->skips_passes = session->skips_passes;
+    graph->blame = blame_node;
+    graph->blame_user = &session->script;
     graph->memory_limit = session->budget.plan_bytes;
     return table_reserve(&graph->nodes, session->graph_sizes[planner->segment.position->node]);
 }

@@ -84,10 +84,12 @@ typedef struct Plan {
     int end;
     Hash answers;
     bool grows;
-    bool avoids_large; // as in Placement; the caller of plan_make sets it
-    Choice choice;     // unless it is open, the segment ends at a node with another
-    bool has_sequel;   // though it reaches the end, a further plan must write the outputs
-    int question;      // the read of node `end` that the last result answers, or -1
+    bool avoids_large;     // as in Placement; the caller of plan_make sets it
+    Choice choice;         // unless it is open, the segment ends at a node with another
+    bool has_sequel;       // though it reaches the end, a further plan must write the outputs
+    int question;          // the read of node `end` that the last result answers, or -1
+    bool wants_new_peek;   // it would be faster if the segment before it were planned again
+    bool has_error_output; // one more result follows all others; see gather_error_output
     LIST(Register) registers;
     int input_count;
     LIST(Stage) stages;
@@ -107,6 +109,10 @@ static inline bool plan_asks(const Plan *plan) {
 static inline Tensor *position_tensor(const Position *position, const Register *input) {
     Tensor *tensor = position->values[input->value];
     return input->item ? tensor->items.items[input->item - 1] : tensor;
+}
+
+static inline bool tensor_is_on_host(const Tensor *tensor) {
+    return !tensor->context && tensor->memory;
 }
 
 // Whether lowering may look at a tensor's elements.
@@ -140,6 +146,7 @@ Status plan_count_bytes(const Session *session, Plan *plan);
 Status plan_make(Session *session, const Position *position, Progress progress, Plan *plan);
 
 // The same for the whole of a model with repeated layers. It fails if they cannot share a plan.
+// TENON_PENDING means that a second try will give a faster one.
 Status plan_make_in_turns(Session *session, const Position *position, Progress progress,
                           Plan *plan);
 

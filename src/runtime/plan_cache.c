@@ -8,7 +8,7 @@
 enum { PLANS_PER_SEGMENT = 32, LEAST_PLANS = 2, MOST_COPIED_BYTES = 512 << 20 };
 
 bool tensor_is_readable(const Tensor *tensor) {
-    return !tensor->context && tensor->memory && shape_count(&tensor->shape) <= SMALL_VALUE;
+    return tensor_is_on_host(tensor) && shape_count(&tensor->shape) <= SMALL_VALUE;
 }
 
 Hash position_answers(const Position *position) {
@@ -41,7 +41,7 @@ bool input_matches(const Plan *plan, const Register *input, const Tensor *tensor
         return false;
     }
     if (input->guard) {
-        return tensor_is_readable(tensor) &&
+        return tensor_is_on_host(tensor) &&
                memcmp(input->guard, tensor->memory, tensor_bytes(tensor)) == 0;
     }
     // A read-back is still right, but it may have become needless.
@@ -152,6 +152,9 @@ static Status make_and_insert(const Request *request, Plan **plan) {
                         request->position->node == 0 && request->position->answers.count == 0;
     bool turns = is_candidate && is_time_for_turns(session->plans_without_turns);
     Status status = turns ? try_making(request, plan_make_in_turns, false, plan) : TENON_OK;
+    if (status == TENON_PENDING) {
+        status = try_making(request, plan_make_in_turns, false, plan);
+    }
     if (status == TENON_ERROR_MEMORY) {
         return status;
     }

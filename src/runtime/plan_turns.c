@@ -180,6 +180,9 @@ static Status make_piece(Linker *linker, int start, int end, Plan **piece) {
     linker->position.node = start;
     Progress progress = {linker->progress.callback ? report_piece : NULL, linker};
     TRY(plan_make(linker->session, &linker->position, progress, *piece));
+    if ((*piece)->wants_new_peek) {
+        return fail(TENON_PENDING, "a layer needs a value from before it on the host");
+    }
     return plan_asks(*piece) ? unfit("it needs a read-back midway") : TENON_OK;
 }
 

@@ -60,6 +60,10 @@ static Status bind(Run *run, const tenon_run_options *options) {
         return fail_memory();
     }
     TRY(bind_inputs(session, options->inputs, options->input_count, false, run->position.values));
+    for (size_t index = 0; index < options->input_count; index++) {
+        ErrorWords *words = options->inputs[index].tensor->error_words;
+        TRY(error_words_are_open(words) ? run_watch_errors(run, words) : TENON_OK);
+    }
     bool has_given = false;
     bool stays = false;
     bool may_grow = session->shelves[0] && !session->has_fixed_inputs && !session->claimer;
@@ -125,6 +129,7 @@ static void release_values(const Session *session, Tensor **values) {
 // Gives back all but the outputs, so that a run that is kept holds up no other.
 static void drop_work(Run *run) {
     run_drop_lanes(run);
+    run_drop_errors(run);
     run_drop_segment(run);
     release_values(run->session, run->position.values);
     run->position.values = NULL;

@@ -49,6 +49,12 @@ typedef struct Timing {
     KernelTime *times;
 } Timing;
 
+// Error words on their way to the host.
+typedef struct ErrorRead {
+    ErrorWords *words;
+    int32_t codes[MAX_DEVICES];
+} ErrorRead;
+
 struct tenon_run {
     Session *session;
     Arena arena;
@@ -73,6 +79,8 @@ struct tenon_run {
 
     Workspace *workspace;
     LIST(Lane) lanes;
+    ErrorWords *error_words;     // its own, once a kernel needs one
+    LIST(ErrorRead) error_reads; // those that its inputs wait on, and in the end its own
 
     tenon_session_stats stats;
     uint64_t start_ns;
@@ -132,6 +140,20 @@ Status run_fetch(Run *run, Held *held, int context, Tensor **tensor);
 Status run_copy(Run *run, Held *held, Tensor *destination);
 
 void held_release(Held *held);
+
+// ---- Faults in the data (run_errors.c)
+
+// The error word on one of the session's contexts, whose stream is given.
+Status run_error_word(Run *run, int context, Stream *stream, Memory **memory);
+
+Status run_watch_errors(Run *run, ErrorWords *words); // of an input
+Status run_download_errors(Run *run);
+void run_mark_outputs(const Run *run); // those on a device wait on the run's error words
+Status run_report_errors(Run *run);    // once the downloads are complete
+void run_drop_errors(Run *run);
+
+// Reads the error output of the plan in hand, if it has one. It may pend, as run_fetch does.
+Status run_check_error_output(Run *run);
 
 // ---- Profiles (profile.c)
 

@@ -112,5 +112,6 @@ Status run_submitted(Run *run) {
     }
     const Lane *lane = &run->lanes.items[0];
     run->phase = PHASE_FINISH;
+    run_mark_outputs(run);
     return lane->context->provider->record(lane->stream, NULL);
 }

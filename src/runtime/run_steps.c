@@ -247,6 +247,9 @@ static Status execute_stage(Run *run, const Stage *stage, bool may_wait) {
         TRY(add_timing(run, stage, &execution.times));
     }
     TRY(run_lane(run, context, &lane));
+    if (stage->schedule.has_checks && !context->provider->is_host) {
+        TRY(run_error_word(run, stage->context, lane->stream, &execution.error_word));
+    }
     Status status = owner->provider->execute(lane->stream, &execution);
     if (status != TENON_OK) {
         blame_turn(stage);
@@ -311,6 +314,7 @@ static Status step_execute(Run *run, bool may_wait) {
         run->stage++;
         return TENON_OK;
     }
+    TRY(run_check_error_output(run));
     TRY(store_results(run));
     run->phase = plan_asks(run->plan) ? PHASE_ANSWER : PHASE_DELIVER;
     if (!plan_asks(run->plan) && !plan_is_last(run->session, run->plan)) {
@@ -331,7 +335,7 @@ void run_drop_segment(Run *run) {
 static Status step_answer(Run *run) {
     const Plan *plan = run->plan;
     Tensor *answer = NULL;
-    int source = plan->results.items[plan->results.count - 1].source;
+    int source = plan->results.items[plan->results.count - 1 - plan->has_error_output].source;
     TRY(run_fetch(run, &run->registers.items[source], ON_HOST, &answer));
     Answer kept = {plan->question, tensor_retained(answer)};
     end_segment(run);
@@ -401,6 +405,10 @@ static Status step_deliver(Run *run) {
             TRY(deliver(run, &run->wanted[index]));
         }
     }
+    TRY(run_download_errors(run));
+    if (!run->encoder) {
+        run_mark_outputs(run);
+    }
     run->phase = run->encoder ? PHASE_RECORDED : PHASE_FINISH;
     return TENON_OK;
 }
@@ -413,6 +421,7 @@ static Status step_finish(Run *run, bool may_wait) {
         plan_ahead(run->session, run->plan, run->position.avoids_turns);
     }
     TRY(run_await_all(run, may_wait));
+    TRY(run_report_errors(run));
     run->phase = PHASE_ENDED;
     return TENON_OK;
 }

@@ -1,9 +1,11 @@
 // What is known of a model before any shape is.
 #include "runtime/script.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "ops/signature.h"
 #include "ops/table.h"
 
 static Status find_extra_outputs(Script *script, const char *const *names, size_t count) {
@@ -156,27 +158,56 @@ static Status check_operators(const Script *script) {
     return status;
 }
 
-// Few operators change from one opset to the next, so refusing would mostly be in vain.
-static void warn_of_later_opset(const Script *script) {
-    for (int index = 0; index < script->nodes.count; index++) {
-        const OnnxNode *onnx = script->nodes.items[index].onnx;
-        if (!*onnx->domain && onnx->opset > NEWEST_OPSET) {
-            log_message(TENON_LOG_WARNING,
-                        "the model is of opset %d, but its operators run as opset %d defines them",
-                        (int)onnx->opset, NEWEST_OPSET);
-            return;
-        }
-    }
+static int newest_opset(const OnnxNode *node) {
+    return *node->domain ? NEWEST_MICROSOFT_OPSET : NEWEST_OPSET;
 }
 
-Status script_make(Script *script, const OnnxModel *model, const char *const *extra_outputs,
-                   size_t extra_count, Arena *arena) {
+int script_opset(const Script *script, const OnnxNode *node) {
+    bool is_assumed = script->assumed_opset && node->opset > newest_opset(node);
+    return is_assumed ? (int)min_i64(script->assumed_opset, newest_opset(node)) : node->opset;
+}
+
+static Status check_node(const Script *script, const ScriptNode *node) {
+    OnnxNode source = *node->source;
+    source.opset = node->onnx->opset;
+    if (source.opset > newest_opset(&source)) {
+        return fail(TENON_ERROR_UNSUPPORTED,
+                    "opset %d%s%s is later than %d, the newest that Tenon knows (export the model "
+                    "for an earlier one, or say which opset to assume)",
+                    source.opset, *source.domain ? " of " : "", source.domain,
+                    newest_opset(&source));
+    }
+    return signature_check(node->signature, script->model, &source);
+}
+
+// The last step of a node with subgraphs stands for all of its steps.
+static Status check_nodes(const Script *script) {
+    for (int number = 0; number < script->numbered.count; number++) {
+        int index = script->numbered.items[number];
+        const ScriptNode *node = &script->nodes.items[index];
+        Status status = node->is_used && node->signature ? check_node(script, node) : TENON_OK;
+        if (status != TENON_OK) {
+            script_blame(script, index);
+            return status;
+        }
+    }
+    return TENON_OK;
+}
+
+Status script_make(Script *script, const OnnxModel *model, const tenon_session_options *options,
+                   Arena *arena) {
     const OnnxGraph *graph = &model->graph;
+    size_t extra_count = options->extra_output_count;
+    if (options->assumed_opset < 0 || options->assumed_opset > NEWEST_OPSET) {
+        return fail(TENON_ERROR_ARGUMENT, "the opset to assume is %d, but Tenon knows 1 to %d",
+                    options->assumed_opset, NEWEST_OPSET);
+    }
     *script = (Script){.model = model,
                        .values = {ARENA_NEW(arena, ScriptValue, model->value_count),
                                   model->value_count, model->value_count},
                        .results = ARENA_NEW(arena, int, (size_t)graph->output_count + extra_count),
                        .result_count = graph->output_count,
+                       .assumed_opset = options->assumed_opset,
                        .draws = NO_VALUE};
     if (!script->values.items || !script->results) {
         return fail_memory();
@@ -188,21 +219,29 @@ Status script_make(Script *script, const OnnxModel *model, const char *const *ex
     memcpy(script->results, graph->outputs, (size_t)graph->output_count * sizeof(int));
     TRY(script_flatten(script, arena));
     find_producers(script);
-    TRY(find_extra_outputs(script, extra_outputs, extra_count));
+    TRY(find_extra_outputs(script, options->extra_outputs, extra_count));
     find_uses(script);
     stretch_lives(script);
-    warn_of_later_opset(script);
-    return check_operators(script);
+    TRY(check_operators(script));
+    return check_nodes(script);
+}
+
+NodeLabel script_label(const Script *script, int node) {
+    const ScriptNode *labelled = &script->nodes.items[node];
+    const OnnxNode *onnx = labelled->onnx;
+    NodeLabel label;
+    if (*onnx->name) {
+        (void)snprintf(label.text, sizeof label.text, "node \"%.240s\" (%.64s)", onnx->name,
+                       onnx->op_type);
+    } else {
+        (void)snprintf(label.text, sizeof label.text, "node %d (%.64s)", labelled->number,
+                       onnx->op_type);
+    }
+    return label;
 }
 
 void script_blame(const Script *script, int node) {
-    if (node == NO_NODE) {
-        return;
-    }
-    const OnnxNode *onnx = script->nodes.items[node].onnx;
-    if (*onnx->name) {
-        error_prefix("node \"%s\" (%s)", onnx->name, onnx->op_type);
-    } else {
-        error_prefix("node %d (%s)", script->nodes.items[node].number, onnx->op_type);
+    if (node != NO_NODE) {
+        error_prefix("%s", script_label(script, node).text);
     }
 }

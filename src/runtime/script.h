@@ -22,6 +22,8 @@ typedef struct ScriptNode {
     Action action;
     Lowering lower; // NULL for an operator that Tenon lacks
     int variant;
+    const OnnxNode *source; // the model's node as it stands there, and its operator's signature
+    const char *signature;
     int target;
     int number; // of the model's node, counting those in subgraphs
     bool is_step;
@@ -36,6 +38,7 @@ typedef struct ScriptValue {
     const OnnxType *type; // as declared, or NULL
     int producer;         // the first node to set it, or NO_NODE
     int last_use;         // a node; for a result, the number of nodes; NO_NODE if there is none
+    bool is_peeked;       // a later segment's lowering has wanted to see it; see lower.c
     bool is_carried;      // it changes from turn to turn, so no plan may take it for a constant
 } ScriptValue;
 
@@ -46,17 +49,28 @@ typedef struct Script {
     LIST(int) numbered; // for each of the model's nodes, its own place or that of its last step
     int *results;       // the model's outputs, then the extra ones
     int result_count;
+    int assumed_opset; // as in the session's options
     int draws; // a uint32 that differs in every segment, for the random operators; or NO_VALUE
 } Script;
 
-// It refuses a model with operators that Tenon lacks, and names them all.
-Status script_make(Script *script, const OnnxModel *model, const char *const *extra_outputs,
-                   size_t extra_count, Arena *arena);
+// It refuses a model with operators that Tenon lacks, and names them all. It also refuses a later
+// opset, and a node with anything that its operator's signature does not list.
+Status script_make(Script *script, const OnnxModel *model, const tenon_session_options *options,
+                   Arena *arena);
 
 // Fills in the nodes, and adds to the values (flatten.c).
 Status script_flatten(Script *script, Arena *arena);
 
-// Puts `node "NAME" (TYPE)` before this thread's message.
+// The opset that a node runs as: its own, or the assumed one if Tenon does not know its own.
+int script_opset(const Script *script, const OnnxNode *node);
+
+typedef struct NodeLabel {
+    char text[320];
+} NodeLabel;
+
+NodeLabel script_label(const Script *script, int node); // `node "NAME" (TYPE)`
+
+// Puts the node's label before this thread's message.
 void script_blame(const Script *script, int node);
 
 #endif

@@ -67,8 +67,7 @@ static Status load(Session *session, OnnxSource source, const tenon_session_opti
     source.external_data_count = options->external_data_count;
     TRY(onnx_model_read(&source, &session->model));
     session->budget = budget_make(options, &session->model);
-    TRY(script_make(&session->script, &session->model, options->extra_outputs,
-                    options->extra_output_count, &session->arena));
+    TRY(script_make(&session->script, &session->model, options, &session->arena));
     TRY(describe_ports(session, options));
     const char *passes = environment_get("TENON_PASSES");
     session->skips_passes = passes && strcmp(passes, "0") == 0;
@@ -142,6 +141,7 @@ static void free_workspaces(Session *session) {
         Workspace *workspace = session->workspaces;
         session->workspaces = workspace->next;
         for (int index = 0; index < session->context_count; index++) {
+            tenon_tensor_release(workspace->clean_words[index]);
             if (workspace->streams[index]) {
                 session->contexts[index]->provider->stream_free(workspace->streams[index]);
             }
@@ -162,6 +162,7 @@ void tenon_session_release(tenon_session *session) {
         tenon_context_release(session->contexts[index]);
     }
     tenon_context_release(session->host);
+    node_labels_release(session->labels);
     table_free(&session->weights);
     table_free(&session->reasons);
     arena_free(&session->graph_arena);

@@ -4,6 +4,7 @@
 
 #include "passes/passes.h"
 #include "runtime/budget.h"
+#include "runtime/error_word.h"
 #include "runtime/plan.h"
 #include "runtime/repeat.h"
 
@@ -28,6 +29,7 @@ typedef struct Verdict {
 // The streams of one run at a time: one for each of the session's contexts, made on first use.
 typedef struct Workspace {
     Stream *streams[MAX_DEVICES];
+    Tensor *clean_words[MAX_DEVICES]; // error words that hold 0, or NULL
     struct Workspace *next;
 } Workspace;
 
@@ -70,6 +72,7 @@ struct tenon_session {
     Table weights;
     Table reasons;
     NodeReport *reports;
+    NodeLabels *labels;
     Workspace *workspaces;
     tenon_session_stats stats;
     tenon_profiler profiler;

@@ -1,6 +1,7 @@
 // Tensors: making, wrapping, describing and releasing them.
 #include "runtime/tensor.h"
 
+#include "runtime/error_word.h"
 #include "runtime/options.h"
 
 Status tensor_shape_from(Type type, const int64_t *dims, size_t rank, Shape *shape) {
@@ -193,6 +194,7 @@ void tenon_tensor_release(tenon_tensor *tensor) {
         tenon_tensor_release(tensor->items.items[index]);
     }
     arena_free(&tensor->arena);
+    error_words_release(tensor->error_words);
     if (tensor->block && --tensor->block->holders == 0) {
         shelf_return(tensor->shelf, tensor->block);
     } else if (tensor->owns_memory && tensor->context) {

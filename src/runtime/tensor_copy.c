@@ -1,4 +1,5 @@
 // Reads and writes a tensor's elements outside any run.
+#include "runtime/error_word.h"
 #include "runtime/growth.h"
 #include "runtime/options.h"
 
@@ -51,6 +52,7 @@ tenon_status tenon_tensor_read(tenon_tensor *tensor, void *destination, size_t s
                     bytes, size);
     }
     if (tensor->context) {
+        TRY(tensor_check_error_words(tensor));
         return (tensor->pitch.capacity ? download_pitched : download)(tensor, destination);
     }
     memmove(destination, tensor->memory, bytes);
@@ -98,6 +100,7 @@ tenon_status tenon_tensor_write(tenon_tensor *tensor, const void *source, size_t
     }
     Stream *stream = NULL;
     TRY(take_stream(context, &stream));
+    tensor_set_error_words(tensor, NULL);
     return finish_copy(context, stream,
                        context->provider->upload(stream, tensor->memory, source, size));
 }

@@ -32,7 +32,8 @@ void shader_attention_inputs(Shader *shader, const Kernel *kernel) {
 
 void shader_attention(Shader *shader, const Kernel *kernel) {
     Walk walk = attention_walk(kernel->prologue.domain.rank);
-    shader_constant(shader, "MAY_HIDE", kernel->prologue.operand_count > 0);
+    const Step *bias = &kernel->prologue.steps[kernel->prologue.step_count - 1];
+    shader_constant(shader, "MAY_HIDE", bias->kind != STEP_IMMEDIATE || bias->immediate.real != 0);
     shader_attention_sizes(shader, kernel);
     shader_attention_inputs(shader, kernel);
     shader_finish(shader, kernel, &walk);

@@ -109,6 +109,10 @@ fn i32_to_u32(a: i32) -> u32 {
 }
 
 // An index along an axis, clamped into range.
+fn i32_is_inside(index: i32, extent: u32, counts_back: bool) -> bool {
+    return u32(index + select(0, i32(extent), counts_back && index < 0)) < extent;
+}
+
 fn i32_position(index: i32, extent: u32, counts_back: bool) -> u32 {
     let position = index + select(0, i32(extent), counts_back && index < 0);
     return u32(clamp(position, 0, i32(extent) - 1));

@@ -154,6 +154,11 @@ fn i64_to_u64(a: vec2u) -> vec2u {
     return a;
 }
 
+fn i64_is_inside(index: vec2u, extent: u32, counts_back: bool) -> bool {
+    let low = bitcast<i32>(index.x);
+    return bitcast<i32>(index.y) == (low >> 31) && i32_is_inside(low, extent, counts_back);
+}
+
 fn i64_position(index: vec2u, extent: u32, counts_back: bool) -> u32 {
     let low = bitcast<i32>(index.x);
     let high = bitcast<i32>(index.y);

@@ -1,9 +1,10 @@
 // The element-wise functions of float32. WGSL leaves NaN, infinity and arguments outside a
 // function's domain to the driver, so these find them by their bits and never pass them on.
 
-// A constant expression may not be infinite or NaN; the result of a call may.
+// A constant expression may not be infinite or NaN, and a compiler with fast math, such as Metal's,
+// takes it that no value is. So these bits pass through a zero that it cannot know.
 fn from_bits(bits: u32) -> f32 {
-    return bitcast<f32>(bits);
+    return bitcast<f32>(bits | (u.groups >> 31));
 }
 
 fn infinity() -> f32 {
@@ -117,6 +118,23 @@ fn f32_max(a: f32, b: f32) -> f32 {
     return unless_nan(a, unless_nan(b, max(a, b)));
 }
 
+// Integers in the order of the floats, so that reductions can start from an infinity without ever
+// doing arithmetic with one.
+fn order_key(a: f32) -> i32 {
+    let bits = bitcast<i32>(a);
+    return bits ^ ((bits >> 31) & 0x7fffffff);
+}
+
+fn f32_least(a: f32, b: f32) -> f32 {
+    let takes_b = !is_nan(a) & (is_nan(b) | (order_key(b) < order_key(a)));
+    return bitcast<f32>(select(bitcast<u32>(a), bitcast<u32>(b), takes_b));
+}
+
+fn f32_greatest(a: f32, b: f32) -> f32 {
+    let takes_b = !is_nan(a) & (is_nan(b) | (order_key(b) > order_key(a)));
+    return bitcast<f32>(select(bitcast<u32>(a), bitcast<u32>(b), takes_b));
+}
+
 fn f32_equal(a: f32, b: f32) -> i32 {
     return i32((a == b) & !is_nan(a) & !is_nan(b));
 }
@@ -127,6 +145,24 @@ fn f32_less(a: f32, b: f32) -> i32 {
 
 fn f32_less_equal(a: f32, b: f32) -> i32 {
     return i32((a <= b) & !is_nan(a) & !is_nan(b));
+}
+
+// ---- Masked scores. Minus infinity is found by its bits, and the lowest number stands in for it.
+
+fn is_masked(score: f32) -> bool {
+    return bitcast<u32>(score) == 0xff800000;
+}
+
+fn are_masked(scores: vec4f) -> vec4<bool> {
+    return bitcast<vec4u>(scores) == vec4u(0xff800000);
+}
+
+fn finite_score(score: f32) -> f32 {
+    return bitcast<f32>(select(bitcast<u32>(score), 0xff7fffffu, is_masked(score)));
+}
+
+fn finite_scores(scores: vec4f) -> vec4f {
+    return bitcast<vec4f>(select(bitcast<vec4u>(scores), vec4u(0xff7fffff), are_masked(scores)));
 }
 
 // ---- Conversions
@@ -177,7 +213,7 @@ fn log_series(s: f32) -> f32 {
 // The driver's is accurate only in absolute terms near 1.
 fn f32_log(a: f32) -> f32 {
     let usual = select(log(a), log_series((a - 1) / (a + 1)), abs(a - 1) < 0.3);
-    let special = select(select(a, not_a_number(), a < 0), -infinity(), magnitude_bits(a) == 0);
+    let special = select(select(a, not_a_number(), a < 0), from_bits(0xff800000), magnitude_bits(a) == 0);
     return select(special, usual, is_finite(a) && a > 0);
 }
 

@@ -46,17 +46,36 @@ static void run_iota(const Block *block, int view, Plane out, Extent extent) {
     }
 }
 
+static void raise_error(Worker *worker, const Step *step, int64_t index) {
+    if (step->error_code && (!worker->failed || step->error_code > worker->failed->error_code)) {
+        worker->failed = step;
+        worker->bad_index = index;
+    }
+}
+
 static int64_t clamp_index(Worker *worker, const Step *step, int64_t index) {
-    int64_t at = step->is_checked && index < 0 ? index + step->extent : index;
+    int64_t at = step->counts_back && index < 0 ? index + step->extent : index;
     if (at >= 0 && at < step->extent) {
         return at;
     }
-    if (step->is_checked && !worker->has_bad_index) {
-        worker->has_bad_index = true;
-        worker->bad_index = index;
-        worker->bad_extent = step->extent;
-    }
+    raise_error(worker, step, index);
     return at < 0 ? 0 : step->extent - 1;
+}
+
+static void run_check(const Block *block, const Instruction *instruction, Plane out,
+                      Extent extent) {
+    Plane is_ok = block->values[instruction->arguments[1]];
+    bool is_all_ok = true;
+    for (int64_t row = 0; row < extent.rows; row++) {
+        for (int64_t column = 0; column < extent.columns; column++) {
+            is_all_ok &= ((const int32_t *)is_ok.data)[index_in(is_ok, row, column)] != 0;
+        }
+    }
+    if (!is_all_ok) {
+        raise_error(block->worker, instruction->step, 0);
+    }
+    plane_move(block->formula->isa, instruction->size, out,
+               block->values[instruction->arguments[0]], extent);
 }
 
 static void run_offset(const Block *block, const Instruction *instruction, Plane out,
@@ -66,13 +85,13 @@ static void run_offset(const Block *block, const Instruction *instruction, Plane
     Plane base = instruction->argument_count > 1 ? block->values[instruction->arguments[1]]
                                                  : uniform_plane(&zero);
     bool is_wide = class_size(type_class(instruction->from)) == sizeof(int64_t);
-    const Step step = *instruction->step;
+    const Step *step = instruction->step;
     for (int64_t row = 0; row < extent.rows; row++) {
         for (int64_t column = 0; column < extent.columns; column++) {
             int64_t at = index_in(indices, row, column);
             int64_t index = is_wide ? ((int64_t *)indices.data)[at] : ((int32_t *)indices.data)[at];
             ((int64_t *)out.data)[row * out.row_stride + column] =
-                clamp_index(block->worker, &step, index) * step.stride +
+                clamp_index(block->worker, step, index) * step->stride +
                 ((int64_t *)base.data)[index_in(base, row, column)];
         }
     }
@@ -191,6 +210,9 @@ static Plane run_instruction(const Block *block, const Instruction *instruction,
         break;
     case OPCODE_MAP:
         run_map(block, instruction, out, extent);
+        break;
+    case OPCODE_CHECK:
+        run_check(block, instruction, out, extent);
         break;
     case OPCODE_RECODE:
         run_recode(block, instruction, out, extent);

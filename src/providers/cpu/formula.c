@@ -133,6 +133,10 @@ static int emit_step(Formula *formula, const Step *step, const int *in, bool is_
         instruction.opcode = OPCODE_OFFSET;
         instruction.argument_count = step->arguments[1] == NO_STEP ? 1 : 2;
         return emit(formula, instruction);
+    case STEP_CHECK:
+        instruction.opcode = OPCODE_CHECK;
+        instruction.argument_count = 2;
+        return emit(formula, instruction);
     case STEP_TAKE:
         instruction.opcode = OPCODE_TAKE;
         instruction.argument_count = 1;

@@ -10,10 +10,9 @@
 typedef struct Worker {
     _Alignas(MEMORY_ALIGNMENT) void *const *buffers;
     uint8_t *scratch;
-    uint8_t *common; // the first worker's scratch
-    bool has_bad_index;
+    uint8_t *common;    // the first worker's scratch
+    const Step *failed; // the check or the offset that has met a fault, or NULL
     int64_t bad_index;
-    int64_t bad_extent;
 } Worker;
 
 typedef struct AxisList {
@@ -61,6 +60,7 @@ typedef enum Opcode {
     OPCODE_LOAD,
     OPCODE_IOTA,
     OPCODE_OFFSET,
+    OPCODE_CHECK,
     OPCODE_TAKE,
     OPCODE_MAP,
     OPCODE_RECODE, // stores as `from` and loads as `type`, which rounds, wraps or reinterprets

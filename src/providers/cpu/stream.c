@@ -119,20 +119,28 @@ static void run_task(void *user, int64_t index, int worker) {
     shift->job->task(shift->job, &shift->workers[worker], index);
 }
 
-static Status run_job(const Stream *stream, const Job *job) {
+static Status report_fault(const Schedule *schedule, const Worker *worker) {
+    const Step *step = worker->failed;
+    Status status = step->kind == STEP_CHECK
+                        ? fail_fault(step->error_code)
+                        : fail(TENON_ERROR_ARGUMENT,
+                               "index %" PRId64 " is out of range for an axis of size %" PRId64
+                               " (check the indices or token ids among the inputs)",
+                               worker->bad_index, step->extent);
+    if (schedule->blame) {
+        schedule->blame(schedule->blame_user, error_code_origin(step->error_code));
+    }
+    return status;
+}
+
+static Status run_job(const Stream *stream, const Schedule *schedule, const Job *job) {
     Shift shift = {job, stream->tables.memory};
     pool_run(job->threads > 1 ? stream->pool : NULL, job->task_count, run_task, &shift);
     if (job->conclude) {
         job->conclude(job, shift.workers);
     }
     for (int at = 0; at < job->threads; at++) {
-        const Worker *worker = &shift.workers[at];
-        if (worker->has_bad_index) {
-            return fail(TENON_ERROR_ARGUMENT,
-                        "index %" PRId64 " is out of range for an axis of size %" PRId64
-                        " (check the indices or token ids among the inputs)",
-                        worker->bad_index, worker->bad_extent);
-        }
+        TRY(shift.workers[at].failed ? report_fault(schedule, &shift.workers[at]) : TENON_OK);
     }
     return TENON_OK;
 }
@@ -141,7 +149,7 @@ static Status run_jobs(const Stream *stream, const Execution *execution) {
     const Program *program = execution->program;
     for (int at = 0; at < program->schedule->kernel_count; at++) {
         uint64_t start = execution->times ? clock_ns() : 0;
-        TRY(run_job(stream, &program->jobs[at]));
+        TRY(run_job(stream, program->schedule, &program->jobs[at]));
         if (execution->times) {
             execution->times[at] = (KernelTime){start, clock_ns()};
         }

@@ -23,6 +23,8 @@ static const Memory *memory_of(const Turn *turn, const Kernel *kernel, int numbe
         return buffer_weight(buffer, execution->turn);
     case BUFFER_LITERAL:
         return turn->stream->literals;
+    case BUFFER_ERROR_WORD:
+        return execution->error_word;
     default:
         return turn->stream->blocks.items[buffer->index];
     }
@@ -49,7 +51,7 @@ static Status make_call(const Turn *turn, const Kernel *kernel, const Call *call
 static Status launch_kernel(const Turn *turn, const Kernel *kernel, const Launch *launch,
                             void *queue) {
     CudaDevice *device = turn->stream->device;
-    Address arguments[MAX_ACCESSES + MAX_WORDS / 2 + 1];
+    Address arguments[MAX_ACCESSES + 1 + MAX_WORDS / 2 + 1];
     for (int at = 0; at < launch->buffer_count; at++) {
         arguments[at] = memory_of(turn, kernel, launch->buffers[at])->address;
     }
@@ -101,6 +103,7 @@ static Hash key_of(const Turn *turn) {
     hash_word(&key, execution->program->serial);
     hash_word(&key, (uint64_t)execution->turn);
     hash_word(&key, schedule->literal_bytes ? turn->stream->literals->address : 0);
+    hash_word(&key, execution->error_word ? execution->error_word->address : 0);
     for (int at = 0; at < schedule->input_count; at++) {
         hash_word(&key, execution->inputs[at]->address);
     }

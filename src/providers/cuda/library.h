@@ -66,6 +66,7 @@ typedef struct Call {
     Spot spots[PARTIES];
     Operand result;   // in the kernel's output if that suits the library, else in its workspace
     bool is_complete; // the library applies the whole epilogue
+    int last_step;    // if not, the step of the epilogue whose value it gives
     void *plan;
 } Call;
 

@@ -201,6 +201,40 @@ static void fuse_epilogue(const Schedule *schedule, const Kernel *kernel, const 
     }
 }
 
+// A library rounds its result to the product's type. So where the product's operator goes on with
+// the unrounded sum, the library must do all of that part, which it can if that is a bias.
+static bool fuse_rest_of_operator(const Schedule *schedule, const Kernel *kernel,
+                                  const Product *product, bool may_fuse, Call *call) {
+    const Expression *epilogue = &kernel->epilogue;
+    int result = 0;
+    while (epilogue->steps[result].kind != STEP_RESULT) {
+        result++;
+    }
+    call->last_step = result;
+    if (!epilogue->steps[result].is_inner) {
+        return true;
+    }
+    for (int at = result + 1; at < epilogue->step_count; at++) {
+        const Step *step = &epilogue->steps[at];
+        if (step->arguments[0] != result && step->arguments[1] != result &&
+            step->arguments[2] != result) {
+            continue;
+        }
+        const Operand *addends[PARTIES] = {0};
+        if (!may_fuse || call->last_step != result || !is_map(step, MAP_ADD) || step->is_inner) {
+            return false;
+        }
+        const Step *load = &epilogue->steps[step->arguments[step->arguments[0] == result]];
+        if (load->kind != STEP_LOAD || !take_addend(kernel, product, load, addends) ||
+            !addends[BIAS]) {
+            return false;
+        }
+        place(schedule, kernel, BIAS, addends[BIAS], call);
+        call->last_step = at;
+    }
+    return call->last_step != result;
+}
+
 // ---- The whole
 
 static bool is_for_a_library(const CudaDevice *device, const Kernel *kernel,
@@ -253,6 +287,9 @@ bool call_describe(const CudaDevice *device, const Schedule *schedule, const Ker
                                  walked_densely(&kernel->epilogue.domain, &product.result_walk)};
         suits_as_result(&call->result, &product, call);
     }
+    if (!call->is_complete && !fuse_rest_of_operator(schedule, kernel, &product, may_fuse, call)) {
+        return false;
+    }
     place(schedule, kernel, LEFT, &product.left, call);
     place(schedule, kernel, RIGHT, &product.right, call);
     place(schedule, kernel, RESULT, &call->result, call);
@@ -262,7 +299,7 @@ bool call_describe(const CudaDevice *device, const Schedule *schedule, const Ker
 size_t call_workspace(const CudaDevice *device, const Kernel *kernel) {
     Call call;
     bool needs_one =
-        call_describe(device, NULL, kernel, false, &call) && call.result.buffer == WORKSPACE;
+        call_describe(device, NULL, kernel, true, &call) && call.result.buffer == WORKSPACE;
     return needs_one ? (size_t)call.problem.bytes[RESULT] : 0;
 }
 
@@ -279,9 +316,11 @@ bool call_finisher(const Call *call, const Kernel *kernel, Arena *arena, Kernel 
     memcpy(own->operands, given->operands, (size_t)given->operand_count * sizeof(Operand));
     own->operands[own->operand_count++] = call->result;
     for (Step *step = own->steps; step < own->steps + own->step_count; step++) {
-        if (step->kind == STEP_RESULT) {
-            step->kind = STEP_LOAD;
-            step->operand = given->operand_count;
+        if (step->kind == STEP_RESULT || step == own->steps + call->last_step) {
+            *step = (Step){.kind = STEP_LOAD,
+                           .type = step->type,
+                           .arguments = {NO_STEP, NO_STEP, NO_STEP},
+                           .operand = given->operand_count};
         }
     }
     return true;

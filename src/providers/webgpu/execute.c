@@ -159,6 +159,8 @@ static Memory *memory_of(const Stream *stream, const Execution *execution, const
         return stream->arguments.items[schedule->input_count + buffer->index];
     case BUFFER_WEIGHT:
         return buffer_weight(buffer, execution->turn);
+    case BUFFER_ERROR_WORD:
+        return execution->error_word;
     case BUFFER_LITERAL:
         return stream->constants.items[execution->slot].memory;
     default:

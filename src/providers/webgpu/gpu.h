@@ -130,10 +130,11 @@ void gpu_texture_release(Gpu *gpu, GpuTexture *texture);
 // ---- Pipelines. Binding 0 is a uniform buffer with a dynamic offset.
 
 typedef enum GpuPipelineKind {
-    GPU_COMPUTE,       // 1 is a writable buffer, and the rest are read-only ones
-    GPU_LOAD_TEXTURE,  // 1 is a writable buffer, and 2 a texture
-    GPU_STORE_TEXTURE, // 1 is a storage texture, and 2 a read-only buffer
-    GPU_DRAW_TEXTURE   // 1 is a read-only buffer; the entry points are `corner` and `main`
+    GPU_COMPUTE,        // 1 is a writable buffer, and the rest are read-only ones
+    GPU_LOAD_TEXTURE,   // 1 is a writable buffer, and 2 a texture
+    GPU_STORE_TEXTURE,  // 1 is a storage texture, and 2 a read-only buffer
+    GPU_DRAW_TEXTURE,   // 1 is a read-only buffer; the entry points are `corner` and `main`
+    GPU_COMPUTE_CHECKED // as GPU_COMPUTE, but 2 is writable too
 } GpuPipelineKind;
 
 enum { GPU_MAX_BINDINGS = 16 };

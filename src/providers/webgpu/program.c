@@ -18,7 +18,8 @@ static Status want_pipeline(Compiler *compiler, const Kernel *kernel, const Form
     }
     Recipe recipe = {.key = key,
                      .name = form->name,
-                     .layout = {GPU_COMPUTE, form->binding_count + 1, 0},
+                     .layout = {form->has_checks ? GPU_COMPUTE_CHECKED : GPU_COMPUTE,
+                                form->binding_count + 1, 0},
                      .kernel = kernel};
     bool is_listed = LIST_PUSH(&compiler->arena, &compiler->recipes, recipe);
     if (!is_listed || !table_put(&compiler->wanted, key, compiler)) {

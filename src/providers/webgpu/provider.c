@@ -143,7 +143,8 @@ static void web_describe(Device *device, tenon_context_info *info) {
 // ---- Kernels
 
 static const char *web_declines(const Device *device, const Node *node) {
-    if (node->primitive == PRIM_TAKE && node->input_count > device->limits.operands) {
+    if (node->primitive == PRIM_TAKE &&
+        node->input_count + node_checks(node) > device->limits.operands) {
         return "it has more index tensors than one kernel can bind on this device";
     }
     return wgsl_declines(&web_device(device)->hardware, node);

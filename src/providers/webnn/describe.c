@@ -62,7 +62,7 @@ static void print_take(Text *text, const Node *node) {
         from[axis] = (int)node->attributes.take.from[axis];
     }
     print_ints(text, "from", from, node->inputs[0]->shape.rank);
-    print_flag(text, "isChecked", node->attributes.take.is_checked);
+    print_flag(text, "countsBack", node->attributes.take.counts_back);
 }
 
 static void print_concat(Text *text, const Node *node) {

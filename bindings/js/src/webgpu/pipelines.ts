@@ -14,7 +14,7 @@ export const FORMATS: readonly GPUTextureFormat[] = [
 ];
 
 /** As GpuPipelineKind. */
-const Kind = { compute: 0, load: 1, store: 2, draw: 3 };
+const Kind = { compute: 0, load: 1, store: 2, draw: 3, checked: 4 };
 const Stage = { fragment: 2, compute: 4 };
 
 export interface Layout {
@@ -33,9 +33,8 @@ function entryOf({ kind, format }: Layout, binding: number): Partial<GPUBindGrou
   if (binding === 2 && kind === Kind.load) {
     return { texture: { sampleType: "unfilterable-float" } };
   }
-  return {
-    buffer: { type: binding === 1 && kind !== Kind.draw ? "storage" : "read-only-storage" },
-  };
+  const isWritten = binding === 1 ? kind !== Kind.draw : binding === 2 && kind === Kind.checked;
+  return { buffer: { type: isWritten ? "storage" : "read-only-storage" } };
 }
 
 function groupLayout(gpu: Gpu, layout: Layout): GPUBindGroupLayout {

@@ -21,7 +21,7 @@ export interface View {
 export interface Take {
   shape: Shape;
   from: number[];
-  isChecked: boolean;
+  countsBack: boolean;
 }
 
 export interface Rows {

@@ -30,7 +30,7 @@ export function scatter(
     const picked = take(updates, [winner], {
       shape: data.shape,
       from: [0, -1, 2],
-      isChecked: false,
+      countsBack: false,
     });
     return where(less(winner, 0), data, picked);
   }

@@ -37,8 +37,8 @@ function groupsOf(indices: ReadonlyMap<number, Operand>, rank: number): Group[] 
   return groups;
 }
 
-function insideAxis(index: Operand, size: number, isChecked: boolean): Operand {
-  const counted = isChecked ? where(less(index, 0), add(index, size), index) : index;
+function insideAxis(index: Operand, size: number, countsBack: boolean): Operand {
+  const counted = countsBack ? where(less(index, 0), add(index, size), index) : index;
   return convert(minimum(maximum(counted, 0), size - 1), "int32");
 }
 
@@ -68,7 +68,7 @@ function gatherGroup(
 
 /** The result has size 1 along the axes on which nothing depends. */
 export function take(source: Operand, given: readonly Operand[], node: Take): Operand {
-  const { shape, from, isChecked } = node;
+  const { shape, from, countsBack } = node;
   const rank = shape.length;
   const indexed = range(from.length).filter((axis) => from[axis] < 0);
   const indices = new Map(indexed.map((axis, at) => [axis, given[at]]));
@@ -86,13 +86,13 @@ export function take(source: Operand, given: readonly Operand[], node: Take): Op
   }
   const inside = (axis: number): Operand =>
     from[axis] < 0
-      ? insideAxis(indices.get(axis)!, source.shape[axis], isChecked)
+      ? insideAxis(indices.get(axis)!, source.shape[axis], countsBack)
       : indices.get(axis)!;
   for (const group of groupsOf(indices, rank)) {
     const [first, ...later] = group.sources;
     // WebNN's gather does to an index what a checked take does.
     const position =
-      isChecked && later.length === 0
+      countsBack && later.length === 0
         ? indices.get(first)!
         : later.reduce(
             (sum, axis) => add(mul(sum, source.shape[axis]), inside(axis)),

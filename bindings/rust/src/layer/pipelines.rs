@@ -14,6 +14,7 @@ use crate::ffi::{self, Status};
 const LOAD_TEXTURE: c_uint = 1;
 const STORE_TEXTURE: c_uint = 2;
 const DRAW_TEXTURE: c_uint = 3;
+const COMPUTE_CHECKED: c_uint = 4;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -79,6 +80,7 @@ fn layout_entry(layout: Layout, binding: u32) -> wgpu::BindGroupLayoutEntry {
             view_dimension,
             multisampled: false,
         },
+        (2, COMPUTE_CHECKED) => buffer(BufferBindingType::Storage { read_only: false }),
         _ => buffer(BufferBindingType::Storage {
             read_only: binding != 1 || is_drawn,
         }),

@@ -25,8 +25,8 @@ fn find_end(thread: u32, batch: u32, own: vec4u, across: u32) -> u32 {
         var is_seen = false;
         #for k OWN_KEYS
         #for i 4
-        is_seen |= bitcast<u32>(bias(batch, own[${i}],
-            min(end - KEYS + across + ${k} * ACROSS, u.keys - 1))) != 0xff800000;
+        is_seen |= !is_masked(bias(batch, own[${i}],
+            min(end - KEYS + across + ${k} * ACROSS, u.keys - 1)));
         #end
         #end
         if is_seen {
@@ -122,9 +122,13 @@ fn run(group: u32, thread: u32) {
         var raised = largest;
         #for k OWN_KEYS
         #if BIAS_HIDES
-        score${k} = select(score${k}, vec4f(), bias${k} <= vec4f(u.hiding));
+        score${k} = select(score${k}, vec4f(), finite_scores(bias${k}) <= vec4f(u.hiding));
         #end
+        #if MAY_HIDE
+        score${k} += finite_scores(bias${k});
+        #else
         score${k} += bias${k};
+        #end
         raised = max(raised, score${k});
         #end
         exchange[down * (ACROSS + 1) + across] = raised;
@@ -137,8 +141,11 @@ fn run(group: u32, thread: u32) {
         largest = raised;
         total *= shrink;
         #for k OWN_KEYS
-        let weight${k} =
+        var weight${k} =
             select(vec4f(), exp(score${k} - largest), first_key + across + ${k} * ACROSS < u.keys);
+        #if MAY_HIDE
+        weight${k} *= select(vec4f(1), vec4f(), are_masked(bias${k})); // which keeps a NaN
+        #end
         weights[down * (KEYS + 1) + across + ${k} * ACROSS] = weight${k};
         total += weight${k};
         #end

@@ -45,14 +45,18 @@ fn run(group: u32, thread: u32) {
         #for k THREADS / ACROSS * OWN_KEYS * 4 / THREADS
         let key${k} = min(first + thread / 4 + ${k * THREADS / 4}, end - 1);
         let bias${k} = bias(batch, own, key${k});
-        var score${k} = select(0f, bias${k}, member == 0);
+        var score${k} = 0f;
         #for q (HEAD_QUADS + 3) / 4
         score${k} += select(0f, dot(query${q}, key(batch, key${k}, place${q})),
             member + ${4 * q} < HEAD_QUADS);
         #end
         #if BIAS_HIDES
-        score${k} = select(score${k}, select(0f, bias${k}, member == 0), bias${k} <= u.hiding);
+        score${k} = select(score${k}, 0f, finite_score(bias${k}) <= u.hiding);
         #end
+        if member == 0 {
+            let hides = is_masked(bias${k}) && is_finite(score${k});
+            score${k} = select(score${k} + finite_score(bias${k}), bias${k}, hides);
+        }
         #end
         #for k OWN_KEYS
         let value${k} = value(batch, min(first + slice + ${k} * SLICES, end - 1), quad * 4);
@@ -66,8 +70,9 @@ fn run(group: u32, thread: u32) {
         var raised = largest;
         #for k OWN_KEYS
         let at${k} = (slice + ${k} * SLICES) * 4;
+        let head${k} = scores[at${k}];
         let whole${k} =
-            (scores[at${k}] + scores[at${k} + 1]) + (scores[at${k} + 2] + scores[at${k} + 3]);
+            (finite_score(head${k}) + scores[at${k} + 1]) + (scores[at${k} + 2] + scores[at${k} + 3]);
         raised = max(raised, whole${k});
         #end
         let shrink = exp(largest - raised);
@@ -75,7 +80,8 @@ fn run(group: u32, thread: u32) {
         total *= shrink;
         sum *= shrink;
         #for k OWN_KEYS
-        let weight${k} = select(0f, exp(whole${k} - largest), first + slice + ${k} * SLICES < end);
+        let weight${k} = select(0f, exp(whole${k} - largest), first + slice + ${k} * SLICES < end) *
+            select(1f, 0f, is_masked(head${k})); // which keeps a NaN
         total += weight${k};
         sum += weight${k} * value${k};
         #end

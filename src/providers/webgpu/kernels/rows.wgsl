@@ -77,10 +77,18 @@ fn empty_state() -> vec4u {
     return bitcast<vec4u>(vec4f(LOWEST, 0, 0, 0));
 }
 
+fn weights(item: Item, largest: f32) -> Item {
+    #if LANES == 1
+    return select(exp(finite_score(item) - largest), 0f, is_masked(item));
+    #else
+    return select(exp(finite_scores(item) - largest), vec4f(), are_masked(item));
+    #end
+}
+
 fn state_of(item: Item, position: u32) -> vec4u {
-    let all = vec4f(item);
+    let all = finite_scores(vec4f(item));
     let largest = max(max(max(all.x, all.y), max(all.z, all.w)), LOWEST);
-    return bitcast<vec4u>(vec4f(largest, total(exp(item - largest)), 0, 0));
+    return bitcast<vec4u>(vec4f(largest, total(weights(item, largest)), 0, 0));
 }
 
 fn merge(first: vec4u, second: vec4u) -> vec4u {
@@ -95,7 +103,7 @@ fn conclude(state: vec4f, item: Item) -> Item {
     #if IS_LOG
     return (item - state.x) - f32_log(state.y);
     #else
-    return exp(item - state.x) / state.y;
+    return weights(item, state.x) / state.y;
     #end
 }
 #else

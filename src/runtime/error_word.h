@@ -1,0 +1,40 @@
+// The error word: one number on a GPU, into which a run's kernels raise the code of a fault in the
+// data (ir/fault.h). It comes back together with the run's outputs, so it costs no wait of its own.
+//
+// A run may be released without ever being polled. So the outputs that it leaves on a device keep
+// its error words, and whatever reads those outputs first reports the fault.
+#ifndef TENON_RUNTIME_ERROR_WORD_H
+#define TENON_RUNTIME_ERROR_WORD_H
+
+#include "passes/passes.h"
+#include "runtime/tensor.h"
+
+typedef struct NodeLabels NodeLabels;
+
+// A run's error words, by the session's contexts. NULL where no kernel could raise a fault.
+struct ErrorWords {
+    atomic_int references;
+    atomic_bool is_settled; // they have been read, and any fault has been reported
+    Tensor *words[MAX_DEVICES];
+    NodeLabels *labels;
+};
+
+// Makes the labels of the session's nodes on first use, which may outlive the session.
+Status error_words_create(tenon_session *session, ErrorWords **words);
+void error_words_release(ErrorWords *words);
+void node_labels_release(NodeLabels *labels);
+
+static inline bool error_words_are_open(const ErrorWords *words) {
+    return words && !words->is_settled;
+}
+
+// Settles the words, given the largest code among them, and fails unless that is 0.
+Status error_words_settle(ErrorWords *words, int32_t code);
+
+// Replaces the words that a tensor waits on. `words` may be NULL.
+void tensor_set_error_words(Tensor *tensor, ErrorWords *words);
+
+// Reads the tensor's error words, if they are still open. It waits for the device.
+Status tensor_check_error_words(const Tensor *tensor);
+
+#endif

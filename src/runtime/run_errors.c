@@ -1,0 +1,102 @@
+// How a run gives its kernels an error word, and reads it back; see error_word.h.
+#include "runtime/run.h"
+
+// A word that an earlier run left at zero needs no clearing, so the workspace keeps it.
+Status run_error_word(Run *run, int context, Stream *stream, Memory **memory) {
+    static const int32_t zero = 0;
+    TRY(run->error_words ? TENON_OK : error_words_create(run->session, &run->error_words));
+    Tensor **word = &run->error_words->words[context];
+    if (!*word && run->workspace->clean_words[context]) {
+        *word = run->workspace->clean_words[context];
+        run->workspace->clean_words[context] = NULL;
+    } else if (!*word) {
+        TRY(tensor_new(run->session->shelves[context], TENON_INT32, &(Shape){0}, word));
+        TRY((*word)->context->provider->upload(stream, (*word)->memory, &zero, sizeof zero));
+    }
+    *memory = (*word)->memory;
+    return TENON_OK;
+}
+
+Status run_watch_errors(Run *run, ErrorWords *words) {
+    for (int index = 0; index < run->error_reads.count; index++) {
+        if (run->error_reads.items[index].words == words) {
+            return TENON_OK;
+        }
+    }
+    if (!LIST_PUSH(&run->arena, &run->error_reads, (ErrorRead){.words = words})) {
+        return fail_memory();
+    }
+    words->references++;
+    return TENON_OK;
+}
+
+Status run_download_errors(Run *run) {
+    TRY(run->error_words ? run_watch_errors(run, run->error_words) : TENON_OK);
+    for (int index = 0; index < run->error_reads.count; index++) {
+        ErrorRead *read = &run->error_reads.items[index];
+        for (int at = 0; at < MAX_DEVICES; at++) {
+            const Tensor *word = read->words->words[at];
+            Lane *lane = NULL;
+            if (word && (!run->encoder || word->context == run->lanes.items[0].context)) {
+                TRY(run_lane(run, word->context, &lane));
+                TRY(word->context->provider->download(lane->stream, word->memory, &read->codes[at],
+                                                      sizeof read->codes[at]));
+            }
+        }
+    }
+    return TENON_OK;
+}
+
+void run_mark_outputs(const Run *run) {
+    for (int index = 0; index < run->wanted_count; index++) {
+        Tensor *tensor = run->wanted[index].tensor;
+        if (tensor && tensor->context) {
+            tensor_set_error_words(tensor, run->error_words);
+        }
+    }
+}
+
+Status run_report_errors(Run *run) {
+    for (int index = 0; index < run->error_reads.count; index++) {
+        const ErrorRead *read = &run->error_reads.items[index];
+        int32_t largest = 0;
+        for (int at = 0; at < MAX_DEVICES; at++) {
+            largest = read->codes[at] > largest ? read->codes[at] : largest;
+        }
+        // An input's words may have been settled meanwhile, and then serve another run.
+        TRY(error_words_are_open(read->words) || read->words == run->error_words
+                ? error_words_settle(read->words, largest)
+                : TENON_OK);
+    }
+    for (int at = 0; at < MAX_DEVICES && run->error_words; at++) {
+        if (run->error_words->words[at]) {
+            run->workspace->clean_words[at] = tensor_retained(run->error_words->words[at]);
+        }
+    }
+    return TENON_OK;
+}
+
+Status run_check_error_output(Run *run) {
+    const Plan *plan = run->plan;
+    Tensor *word = NULL;
+    if (!plan->has_error_output) {
+        return TENON_OK;
+    }
+    int source = plan->results.items[plan->results.count - 1].source;
+    TRY(run_fetch(run, &run->registers.items[source], ON_HOST, &word));
+    int32_t code = (int32_t)scalar_load(TENON_INT32, word->memory, 0).integer;
+    if (code <= 0) {
+        return TENON_OK;
+    }
+    Status status = fail_fault(code);
+    script_blame(&run->session->script, error_code_origin(code));
+    return status;
+}
+
+void run_drop_errors(Run *run) {
+    while (run->error_reads.count > 0) {
+        error_words_release(run->error_reads.items[--run->error_reads.count].words);
+    }
+    error_words_release(run->error_words);
+    run->error_words = NULL;
+}
