@@ -66,7 +66,7 @@ typedef struct Options {
     Number threads;
     uint64_t memory_limit;
     uint64_t loop_limit;
-    int assumed_opset;
+    Number assumed_opset;
     Dims dims;
     const char *settings;
     bool debug;

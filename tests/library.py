@@ -73,6 +73,7 @@ SessionOptions = sized(
     extra_output_count=c_size_t,
     memory_limit=c_uint64,
     loop_limit=c_uint64,
+    assumed_opset=c_int,
 )
 ValueInfo = sized(name=c_char_p, type=c_int, rank=c_int, shape=c_void_p, dim_names=c_void_p)
 NodeInfo = sized(
@@ -115,6 +116,8 @@ SIGNATURES = {
     "tensor_data": (c_void_p, c_void_p),
     "tensor_context": (c_void_p, c_void_p),
     "tensor_read": (STATUS, c_void_p, c_void_p, c_size_t),
+    "tensor_write": (STATUS, c_void_p, c_void_p, c_size_t),
+    "tensor_create_on": (STATUS, c_void_p, c_int, c_void_p, c_size_t, c_void_p),
     "sequence_create": (STATUS, c_void_p, c_size_t, c_void_p),
     "session_create": (STATUS, c_char_p, c_void_p, c_void_p),
     "session_create_from_bytes": (STATUS, c_char_p, c_size_t, c_void_p, c_void_p),

@@ -17,7 +17,7 @@ from onnx.reference import ReferenceEvaluator
 from support import CPU, make_model, onnxruntime_outputs, tenon, write_case
 
 MICROSOFT = "com.microsoft"
-NEWEST = 26
+NEWEST = 29
 BFLOAT16 = ml_dtypes.bfloat16
 SIGNED = (np.int8, np.int16, np.int32, np.int64)
 UNSIGNED = (np.uint8, np.uint16, np.uint32, np.uint64)

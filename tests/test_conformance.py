@@ -2,6 +2,7 @@
 
 import zlib
 
+import ml_dtypes
 import onnx
 import pytest
 from onnx import helper, numpy_helper
@@ -11,7 +12,7 @@ from ops_cases import run_folders
 from support import CPU, PROVIDERS, WEBGPU, check_case, is_sanitized, tenon_json, write_case
 
 TESTS = sorted(folder.name for folder in NODE_TESTS.iterdir())
-LEAST_PASSING = {"cpu": 1600, "webgpu": 1300, "cuda": 1300}
+LEAST_PASSING = {"cpu": 1940, "webgpu": 1850, "cuda": 1940}
 # Outside the full tests, WebGPU runs one in this many with default limits or under a sanitizer.
 GPU_SHARE = 24
 RANDOM_OPERATORS = {"Bernoulli", "RandomUniformLike"}
@@ -67,20 +68,31 @@ def test_exactly_the_listed_tests_do_not_pass(provider, extent):
 @pytest.mark.parametrize("name", sorted({provider.name for provider in PROVIDERS}))
 def test_lists_name_real_tests_and_leave_enough_passing(name):
     exceptions = read_exceptions(name)
-    assert len(TESTS) == 1678
+    assert len(TESTS) == 2228
     assert set(exceptions) <= set(TESTS)
     assert len(TESTS) - len(exceptions) >= LEAST_PASSING[name]
 
 
-def test_other_values_are_random_or_those_of_onnx_runtime(provider, tmp_path):
+def test_other_values_are_random_undefined_or_those_of_onnx_runtime(provider, tmp_path):
     """An exception that is no refusal must be one in which the recorded values are no measure."""
     for name, exception in read_exceptions(provider.name).items():
         model = load_model(name)
         is_random = RANDOM_OPERATORS & {node.op_type for node in model.graph.node}
-        if exception.outcome != "refused" and not is_random:
-            arrays = (numpy_helper.to_array(onnx.load_tensor(path)) for path in input_files(name))
-            feed = dict(zip((value.name for value in model.graph.input), arrays, strict=True))
-            check_case(write_case(tmp_path / name, model, feed), provider)
+        if exception.outcome == "refused" or is_random:
+            continue
+        arrays = [numpy_helper.to_array(onnx.load_tensor(path)) for path in input_files(name)]
+        expected = None
+        if model.graph.node[0].op_type in ("Cast", "CastLike"):
+            # Only the elements out of range are undefined, so the others must be right.
+            narrow = helper.tensor_dtype_to_np_dtype(
+                model.graph.output[0].type.tensor_type.elem_type
+            )
+            limits = ml_dtypes.iinfo(narrow)
+            inside = arrays[0].clip(limits.min, limits.max)
+            assert (inside != arrays[0]).any()
+            arrays[0], expected = inside, [inside.astype(int).astype(narrow)]
+        feed = dict(zip((value.name for value in model.graph.input), arrays, strict=True))
+        check_case(write_case(tmp_path / name, model, feed, expected), provider)
 
 
 def behind_identities(model):

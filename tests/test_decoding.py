@@ -5,7 +5,7 @@ import pytest
 from onnx import helper
 
 import support
-from library import Binding, Context, Session, Tensor, array_of
+from library import Binding, Context, Error, Session, Tensor, api, array_of, check
 from models import hub_file
 from support import WEBGPU, make_model, onnxruntime_outputs, parse_model, random_floats
 
@@ -99,7 +99,8 @@ def test_decoding_makes_device_objects_only_when_the_cache_is_full(kind):
     # The first steps change from a prompt to single tokens, and the cache has room for 256 more.
     assert set(busy_steps) <= {0, 1, 256, 257}
     assert dispatches[256] == dispatches[1] + 2 and set(dispatches[:256]) == {dispatches[1]}
-    assert decoder.context.info().downloaded_bytes == (5 + 300) * WIDTH * 4
+    error_word = 4 * (kind == "group_query")  # of the prompt, whose length the device checks
+    assert decoder.context.info().downloaded_bytes == (5 + 300) * WIDTH * 4 + error_word
     decoder.checked_step(token(0), cache)
 
 
@@ -280,3 +281,53 @@ def test_memory_stops_growing_with_new_lengths(count, longest):
     lengths = np.random.default_rng(0).integers(1, longest, count)
     first, again = ([held_after(length) for length in lengths] for _ in range(2))
     assert set(again) == {first[-1]} and first[-1] <= 2 * fullest
+
+
+def padded_decoder():
+    """Like layers, which share a plan, and whose `seqlens_k` is computed before the first."""
+    layers = range(3)
+    cache = ", ".join(f"{PAST} past_{n}{i}" for i in layers for n in "kv")
+    presents = ", ".join(f"{PRESENT} present_{n}{i}" for i in layers for n in "kv")
+    body = " ".join(
+        f"""q{i} = MatMul(x{i}, wq{i}) k{i} = MatMul(x{i}, wk{i}) v{i} = MatMul(x{i}, wv{i})
+        a{i}, present_k{i}, present_v{i} = com.microsoft.GroupQueryAttention
+            <num_heads = {HEADS}, kv_num_heads = {HEADS}>
+            (q{i}, k{i}, v{i}, past_k{i}, past_v{i}, last, total)
+        x{i + 1} = Add(x{i}, a{i})"""
+        for i in layers
+    )
+    return parse_model(
+        f"""<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
+        g (float[1, T, {WIDTH}] x, int32[1, L] mask, {cache})
+            => (float[1, T, {WIDTH}] y, {presents}) {{
+            one = Constant<value = int32 {{1}}>()
+            axes = Constant<value = int64[1] {{1}}>()
+            sum = ReduceSum<keepdims = 0>(mask, axes)
+            last = Sub(sum, one)
+            size = Size(mask)
+            total = Cast<to = 6>(size)
+            x0 = Tanh(x) {body} y = Tanh(x3)
+        }}""",
+        {f"{name}{i}": weight * (i + 1) / 2 for name, weight in WEIGHTS.items() for i in layers},
+    )
+
+
+@pytest.mark.parametrize("padding", [0, 3])
+def test_tokens_follow_a_prompt_that_may_be_padded(padding, provider):
+    """The mask is longer than the values that the host reads as shapes."""
+    model = padded_decoder()
+    session = Session(model, provider)
+    names = [value.name for value in model.graph.input][2:]
+    mask = np.int32([[1] * (70 - padding) + [0] * padding])
+    x, cache = random_floats(1, 70, WIDTH), [EMPTY] * len(names)
+    for step in range(5):
+        feed = {"x": x, "mask": mask, **dict(zip(names, cache, strict=True))}
+        expected = onnxruntime_outputs(model, feed)
+        y, *cache = session.run(feed, keep_on_device=True).values()
+        for actual, wanted in zip((y, *cache), expected, strict=True):
+            np.testing.assert_allclose(np.asarray(actual), wanted, rtol=1e-4, atol=1e-5)
+        x, mask = token(step), np.append(mask, np.int32([[1]]), 1)
+    if provider.name != "cpu" and not padding:
+        assert session.stats().plans_made == 5 + 1  # the next step is planned ahead
+        with pytest.raises(Error, match="cache cannot be written"):  # so it grows in place
+            check(api().tensor_write(cache[0].handle, None, 0))

@@ -362,7 +362,8 @@ def test_each_opset_has_its_own_meaning():
     for name, spell in versioned_forms():
         for opset in versions(name):
             operands, options = spell(opset)
-            yield case(name, *operands, **options, opset=opset)
+            oracle = {"oracle": reference} if opset == NEWEST else {}  # ONNX Runtime lacks it
+            yield case(name, *operands, **options, **oracle, opset=opset)
     x, each = floats(2, 4, 3), floats(4, 3, low=0.5)
     yield case("BatchNormalization", x, each, -each, each / 2, each, spatial=0, opset=7)
     yield case("Scatter", x[0], i64([1, 0, 3]), floats(1, 3), opset=9)
@@ -373,3 +374,29 @@ def test_each_opset_has_its_own_meaning():
     yield case("CumProd", x, np.int64(1), exclusive=1, reverse=1, opset=NEWEST, oracle=reference)
     for name in REDUCTIONS:
         yield case(name, np.abs(x), i64(), noop_with_empty_axes=1)
+
+
+@suite
+def test_the_forms_of_opsets_27_to_29():
+    newest = {"opset": NEWEST, "oracle": reference}
+    yield case("SpaceToDepth", floats(2, 3, 4, 6), blocksize=2, mode="CRD", **newest)
+    yield case("HammingWindow", np.int32(9), **newest)
+    yield case("HammingWindow", np.int32(9), alpha=0.6, beta=0.3, periodic=0, **newest)
+    yield case("MeanVarianceNormalization", floats(2, 3, 4, 2), epsilon=0.5, **newest)
+    for a in (floats(5), floats(2, 3, 5)):
+        yield case("Gemm", a, floats(4, 5), floats(4), transB=1, beta=0.5, **newest)
+    yield case("Gemm", floats(2, 5, 3), floats(5, 4), transA=1, **newest)
+    yield case("GatherND", floats(3, 4), np.int32([[2, -1]]), **newest)
+    x, y = np.float32([5, -5, 3, -3, 0, np.inf, 1]), np.float32([-3, 3, np.inf, np.inf, -2, 2, 0])
+    yield case("Mod", x, y, **newest)
+    # The sign of a zero shows in its reciprocal.
+    yield graph_case("r = Mod(x0, x1); y = Reciprocal(r)", x[:5] * 3, y[[0, 1, 0, 1, 4]], **newest)
+    for dtype in (np.int8, np.int16, np.int32, np.int64):
+        values, amounts = (
+            np.array([-7, 7, -7, 7, -128, 1], dtype),
+            np.array([1, 1, -1, 99, 64, 7], dtype),
+        )
+        for direction in ("LEFT", "RIGHT"):
+            yield case("BitShift", values, amounts, direction=direction, **newest)
+    yield case("Range", *np.float16([2040, 2060, 1]), **newest)
+    yield case("Range", *np.float16([0, 4, 1]), stash_type=10, opset=NEWEST, refusal="stash_type")

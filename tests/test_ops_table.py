@@ -3,8 +3,7 @@
 import re
 
 import operator_docs
-from ops_cases import NEWEST
-from support import CPU, ROOT, parse_model, save_model, tenon
+from support import ROOT
 
 
 def test_the_page_of_operators_is_current():
@@ -14,13 +13,6 @@ def test_the_page_of_operators_is_current():
 
 def test_the_table_is_in_the_order_that_its_search_needs():
     text = (ROOT / "src" / "ops" / "table.h").read_text()
-    rows = [(domain != "ONNX", name) for domain, name, _ in operator_docs.ROW.findall(text)]
+    rows = [(row.domain != "ONNX", row.name) for row in operator_docs.read_table()]
     assert rows == sorted(set(rows))
     assert len(rows) == len(re.findall(r"^ +X\(", text, re.MULTILINE))
-
-
-def test_a_later_opset_runs_with_a_warning(tmp_path):
-    for opset, is_warned in ((NEWEST, False), (NEWEST + 1, True)):
-        model = parse_model("g (float[2] x) => (float[2] y) { y = Relu(x) }", opset=opset)
-        done = tenon("info", save_model(model, tmp_path / "model.onnx"), *CPU.flags)
-        assert (f"run as opset {NEWEST} defines them" in done.stderr) == is_warned

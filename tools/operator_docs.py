@@ -17,9 +17,19 @@ PAGE = ROOT / "docs" / "operators.md"
 LISTS = ROOT / "tests" / "conformance"
 MARKER = "<!-- tools/operator_docs.py writes the rest of this page. -->\n"
 
-ROW = re.compile(r"^ +X\((ONNX|MICROSOFT), (\w+), .*, (\d+)\)", re.MULTILINE)
+ROW = re.compile(r'X\((ONNX|MICROSOFT), (\w+), \w+, \w+, (\d+),((?:[\s\\]*"[^"]*")+)\)')
 HEADING = re.compile(r'(refused|wrong) "(.*?)": (.+)')
 READER_OPERATORS = {"Constant": 1}  # which the model's reader turns into an initializer
+
+
+@dataclass(frozen=True)
+class Row:
+    """Of src/ops/table.h."""
+
+    domain: str
+    name: str
+    since: int
+    signature: str
 
 
 @dataclass(frozen=True)
@@ -45,10 +55,31 @@ def read_exceptions(provider: str) -> dict[str, Failure]:
     return exceptions
 
 
+def read_table() -> list[Row]:
+    rows = ROW.findall((ROOT / "src" / "ops" / "table.h").read_text())
+    return [
+        Row(domain, name, int(since), "".join(re.findall(r'"([^"]*)"', signature)))
+        for domain, name, since, signature in rows
+    ]
+
+
 def read_operators(domain: str) -> dict[str, int]:
     """The first opset of each."""
-    rows = ROW.findall((ROOT / "src" / "ops" / "table.h").read_text())
-    return {name: int(since) for row_domain, name, since in rows if row_domain == domain}
+    return {row.name: row.since for row in read_table() if row.domain == domain}
+
+
+def marked_table() -> str:
+    """The names that the signatures mark as hints or as refused."""
+    rows = []
+    for row in read_table():
+        hints, refused = (re.findall(rf"{mark}(\w+)", row.signature) for mark in "~!")
+        cells = [
+            ", ".join(f"`{name}`" for name in names if name != "consumed_inputs")
+            for names in (hints, refused)
+        ]
+        if any(cells):
+            rows.append([row.name + " (`com.microsoft`)" * (row.domain != "ONNX"), *cells])
+    return table(["Operator", "Hints, which are let through", "Refused"], rows)
 
 
 def tests_by_operator() -> dict[str, set[str]]:
@@ -93,6 +124,9 @@ def page() -> str:
     defined = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     parts = [
         PAGE.read_text().partition(MARKER)[0] + MARKER.rstrip(),
+        "## Hints and refused inputs",
+        "Besides these, `consumed_inputs` of opsets 1 to 5 is a hint.",
+        marked_table(),
         f"## The operator tests of ONNX {onnx.__version__}",
         "`tests/conformance/` lists each test that does not pass. Each provider runs strictly.",
         conformance_table(exceptions),

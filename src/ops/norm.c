@@ -82,25 +82,30 @@ void lower_layer_norm(Op *op) {
                       is_centred ? 2 : 1);
 }
 
-// It rounds once, since the third term may cancel the first two.
-static Value sum_of_three(Value a, Value b, Value c) {
-    if (a->type != b->type || a->type != c->type) {
-        return add(add(a, b), c); // which names the types
+// The sum is widened, since only the operator's results are rounded. `c` may be NULL.
+static Value wide_sum(Op *op, Value a, Value b, Value c) {
+    if (a->type != b->type || (c != NULL && a->type != c->type)) {
+        op_invalid(op, "the terms of its sum differ in type");
     }
-    return cast(add(add(widen(a), widen(b)), widen(c)), a->type);
+    Value sum = add(widen(a), widen(b));
+    return c != NULL ? add(sum, widen(c)) : sum;
 }
 
 // The inputs are x, skip, gamma, beta if the variant says that it is centred, and a bias for x.
 void lower_skip_layer_norm(Op *op) {
     bool is_centred = op->variant != 0;
     int bias_index = is_centred ? 4 : 3;
-    Value sum = has_input(op, bias_index)
-                    ? sum_of_three(input(op, 0), input(op, 1), input(op, bias_index))
-                    : add(input(op, 0), input(op, 1));
+    Value bias = has_input(op, bias_index) ? input(op, bias_index) : NULL;
+    // Where the sum is a result too, the norm reads that result, so that it is stored only once.
+    bool is_result = wants_output(op, 3);
+    Value sum = is_result && bias == NULL ? add(input(op, 0), input(op, 1))
+                                          : wide_sum(op, input(op, 0), input(op, 1), bias);
+    sum = is_result ? cast(sum, input(op, 0)->type) : sum;
     Axes axes = axis_bit(to_axis(op, -1, rank_of(sum)));
     float epsilon = attr_float(op, "epsilon", 1e-12F);
     output(op, 0, affine(op, normalise(sum, axes, epsilon, is_centred), 2, is_centred ? 3 : -1));
     output_statistics(op, sum, axes, epsilon, is_centred, 1, 2);
+    node_base(sum)->is_inner = false;
     output(op, 3, sum);
 }
 
@@ -113,17 +118,16 @@ void lower_embed_layer_norm(Op *op) {
     Value positions = has_input(op, POSITION_IDS)
                           ? lookup(input(op, POSITIONS), 0, input(op, POSITION_IDS))
                           : slice(input(op, POSITIONS), 0, 0, dim(ids, 1));
-    Value sum = add(lookup(input(op, WORDS), 0, ids), positions);
-    if (has_input(op, SEGMENT_IDS)) {
-        sum = add(sum, lookup(input(op, SEGMENTS), 0, input(op, SEGMENT_IDS)));
-    }
+    Value segments =
+        has_input(op, SEGMENT_IDS) ? lookup(input(op, SEGMENTS), 0, input(op, SEGMENT_IDS)) : NULL;
+    Value sum = wide_sum(op, lookup(input(op, WORDS), 0, ids), positions, segments);
     float epsilon = attr_float(op, "epsilon", 1e-12F);
     output(op, 0, affine(op, normalise(sum, axis_bit(2), epsilon, true), GAMMA, BETA));
     Value mask =
         has_input(op, MASK) ? input(op, MASK) : filled(op->graph, TENON_INT32, ids->shape, 0);
     Value is_token = cast(equal(mask, scalar_like(mask, 1)), TENON_INT32);
     output(op, 1, squeeze(reduce(is_token, axis_bit(1), REDUCE_SUM), 1));
-    output(op, 2, sum);
+    output(op, 2, cast(sum, input(op, WORDS)->type));
 }
 
 // ---- Over images
@@ -177,12 +181,11 @@ void lower_skip_group_norm(Op *op) {
     if (rank_of(skip) == 2) {
         skip = move_axis(unsqueeze(unsqueeze(skip, 2), 2), 1, channel_axis);
     }
-    Value sum = has_input(op, BIAS)
-                    ? sum_of_three(input(op, X), skip, along(input(op, BIAS), channel_axis, 4))
-                    : add(input(op, X), skip);
+    Value bias = has_input(op, BIAS) ? along(input(op, BIAS), channel_axis, 4) : NULL;
+    Value sum = wide_sum(op, input(op, X), skip, bias);
     Value inputs[] = {sum, input(op, GAMMA), input(op, BETA)};
-    output(op, 0, result_of(op, lower_group_norm_activated, inputs, COUNT_OF(inputs)));
-    output(op, 1, sum);
+    output_narrowed(op, result_of(op, lower_group_norm_activated, inputs, COUNT_OF(inputs)));
+    output(op, 1, cast(sum, input(op, X)->type));
 }
 
 // ---- Without parameters

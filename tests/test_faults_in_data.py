@@ -1,0 +1,122 @@
+"""An index, a length or a divisor for which ONNX Runtime raises an error does so on every provider,
+with the node's name, and the session goes on working."""
+
+from ctypes import c_int64
+
+import numpy as np
+import pytest
+
+from fault_cases import FAULTS, WILD, divided_by_a_product
+from library import Binding, Error, Session, Tensor, api, array_of, created
+from ops_cases import case, check_cases, f32, floats, i64, run_folders
+from support import (
+    CPU,
+    PROVIDERS,
+    check_model,
+    onnxruntime_outputs,
+    parse_model,
+    refusal,
+    save_array,
+    save_model,
+    write_case,
+)
+
+EMBEDDER = """g (int64[2] ids) => (float[2, 3] y) { [embedding] y = Gather(table, ids) }"""
+TABLE = floats(4, 3)
+
+
+def test_onnx_runtime_raises_each_of_these_errors():
+    for name, fault in FAULTS.items():
+        model, _ = fault.build()
+        for feed in fault.bad_feeds():
+            with pytest.raises(Exception, match="while running"):
+                onnxruntime_outputs(model, feed)
+                pytest.fail(name)
+
+
+@pytest.mark.slow_shaders
+def test_each_fault_is_reported_with_its_node(provider, tmp_path):
+    """Through the tool, so that the sanitizers see any stray read or write."""
+    folders = []
+    for name, fault in FAULTS.items():
+        model, good = fault.build()
+        expected = onnxruntime_outputs(model, good)
+        for number, feed in enumerate([good, *fault.bad_feeds()]):
+            folders.append(write_case(tmp_path / f"{name}-{number}", model, feed, expected))
+    for folder, result in zip(folders, run_folders(folders, provider), strict=True):
+        is_good = folder.name.endswith("-0")
+        assert result["passed"] == is_good, (folder.name, result)
+        assert is_good or 'node "culprit"' in result["message"], (folder.name, result)
+
+
+@pytest.mark.library
+@pytest.mark.parametrize("name", ["Gather", "ScatterND", "Div", "GroupQueryAttention_full_cache"])
+def test_the_session_goes_on_working(name, provider):
+    model, good = FAULTS[name].build()
+    session = Session(model, provider)
+    for feed in FAULTS[name].bad_feeds():
+        with pytest.raises(Error, match=r'node "culprit".*(out of range|by zero)'):
+            session.run(feed)
+        outputs = session.run(good).values()
+        for actual, expected in zip(outputs, onnxruntime_outputs(model, good), strict=True):
+            np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-6)
+
+
+def test_lanes_that_are_padding_raise_nothing(provider, tmp_path):
+    check_cases([divided_by_a_product()], provider, tmp_path / "cases")
+
+
+def test_a_fault_among_constants_names_its_node(provider, in_tmp_path):
+    text = """g (int32[2] x) => (int32[2] y) { [culprit] q = Div(a, b) y = Add(x, q) }"""
+    model = save_model(parse_model(text, {"a": np.int32([1, 2]), "b": np.int32([1, 0])}))
+    message = refusal("run", model, "--input", save_array(np.int32([1, 2])), *provider.flags)
+    assert 'node "culprit" (Div): an integer is divided by zero' in message
+
+
+def test_a_fault_in_a_loop_is_reported(provider, in_tmp_path):
+    text = """g (float[3] x, int64 n) => (float[] y) {
+        y = Loop(n, "") <body = b (int64 i, bool c) => (bool on, float z) {
+            on = Identity(c)
+            [culprit] z = Gather(x, i)
+        }>
+    }"""
+    check_model(text, {"x": f32(1, 2, 3), "n": np.int64(3)}, provider)
+    inputs = "--input", save_array(f32(1, 2, 3)), "--input", save_array(np.int64(40), "n.npy")
+    assert 'node "culprit"' in refusal("run", save_model(text), *inputs, *provider.flags)
+
+
+def test_a_wild_coordinate_is_no_fault_and_stays_inside(provider, tmp_path):
+    grid = np.float32(WILD).reshape(1, 1, 3, 2)
+    ones = np.ones((1, 1, 4, 4), np.float32)
+    sampled = case(
+        "GridSample", ones, grid, padding_mode="border", oracle=lambda _: [ones[..., :1, :3]]
+    )
+    check_cases([sampled], provider, tmp_path / "cases")
+
+
+def unpolled(session, ids):
+    """The output of a run that is released as soon as it has started."""
+    shape = array_of(c_int64, (2, 3))
+    output = Tensor(created(api().tensor_create_on, session.context.handle, 1, shape, 2))
+    bindings = array_of(Binding, [Binding(None, output.handle)])
+    session.start({"ids": ids}, outputs=bindings, output_count=1)
+    return output
+
+
+@pytest.mark.library
+@pytest.mark.parametrize("provider", [p for p in PROVIDERS if p != CPU], ids=lambda p: p.id)
+def test_a_run_that_is_never_polled_reports_when_its_output_is_read(provider):
+    session = Session(parse_model(EMBEDDER, {"table": TABLE}), provider)
+    reader = Session(
+        parse_model("g (float[2, 3] x) => (float[2, 3] y) { y = Neg(x) }"), session.context
+    )
+    read, fed, kept = (unpolled(session, i64(1, 9)) for _ in range(3))
+    np.testing.assert_array_equal(np.asarray(unpolled(session, i64(1, 2))), TABLE[1:3])
+    with pytest.raises(Error, match='node "embedding"'):
+        np.asarray(read)
+    with pytest.raises(Error, match='node "embedding"'):
+        reader.run({"x": fed})
+    np.testing.assert_array_equal(session.run({"ids": i64(0, 3)})["y"], TABLE[::3])
+    del session, reader
+    with pytest.raises(Error, match='node "embedding"'):
+        np.asarray(kept)

@@ -1,0 +1,73 @@
+"""An operator's inner sums, scores and scalings stay in float32, wherever its kernels are cut.
+
+Each case's result fits float16, and some value on the way to it does not.
+"""
+
+import numpy as np
+import pytest
+from onnx import helper
+
+from ops_cases import case, floats, i64, microsoft, widened
+from support import check_case, write_case
+
+LARGE = 40000
+
+
+def near(value, *shape, seed=0):
+    return (value * floats(*shape, low=0.9, high=1, seed=seed)).astype(np.float16)
+
+
+def cases():
+    image, weights = near(100, 1, 32, 24, 24), near(3.2, 32, 32, 3, 3)
+    yield case("AveragePool", near(LARGE, 1, 4, 6, 6), kernel_shape=[3, 3])
+    yield case("Conv", image, weights, near(-60000, 32), stored=(1, 2))
+    yield case("Conv", near(100, 1, 4, 5, 5), near(100, 4, 1, 3, 3), near(-60000, 4), group=4)
+    yield case(
+        "ConvTranspose", near(200, 1, 2, 3), near(200, 2, 3, 3), near(-60000, 3), strides=[3]
+    )
+    yield case("Gemm", near(100, 128, 128), near(100, 128, 128), alpha=0.01, stored=(1,))
+    yield case("Gemm", near(30, 128, 128), near(30, 128, 128), near(-60000, 128), stored=(1, 2))
+    yield case("Gemm", near(100, 1, 8), near(100, 8, 4), near(-LARGE, 4), beta=2.0, stored=(1,))
+    yield microsoft("FusedMatMul", near(100, 2, 5, 16), near(100, 2, 16, 3), alpha=0.01)
+    yield case("Sum", near(LARGE, 9), near(LARGE, 9, seed=1), near(-LARGE, 9))
+    yield case("Einsum", near(300, 3, 4), near(300, 4, 5), near(0.001, 5, 2), equation="ij,jk,kl")
+    rows, ones = near(LARGE, 1, 2, 8), near(1, 8)
+    yield microsoft("SkipLayerNormalization", rows, rows, ones, ones)
+    yield microsoft("SkipSimplifiedLayerNormalization", rows, rows, ones)
+    signs = np.float16([[1] + [0] * 7])
+    yield case("LayerNormalization", signs, near(LARGE, 8), near(-LARGE, 8) * signs[0])
+    updates = np.float16([LARGE, LARGE, -LARGE])
+    yield case("ScatterElements", near(1, 2), i64(1, 1, 1), updates, reduction="add")
+    for size, options in ((6, {}), (8, {}), (8, {"softcap": 30.0})):
+        q, k, v = (near(200, 1, 2, 5, size, seed=seed) for seed in range(3))
+        yield case("Attention", q, k, v, opset=23, scale=1e-4, **options)
+
+
+# Each reads the result `y0` in a way that moves the cut between kernels.
+READERS = {
+    "alone": [],
+    "twice": [("Neg", ["y0"]), ("Abs", ["y0"])],
+    "into_a_reduction": [("ReduceMax", ["y0"])],
+    "into_another_operator": [("Softsign", ["y0"])],
+}
+
+
+def with_readers(one, readers):
+    model, _ = one.build()
+    nodes = [helper.make_node(name, reads, [f"z{at}"]) for at, (name, reads) in enumerate(readers)]
+    one.nodes = [model.graph.node[0], *nodes]
+    return one
+
+
+@pytest.mark.slow_shaders
+@pytest.mark.parametrize("passes", ["1", "0"])
+def test_a_result_that_fits_float16_is_finite_and_right(provider, passes, tmp_path, monkeypatch):
+    monkeypatch.setenv("TENON_PASSES", passes)
+    folders = []
+    for name, readers in READERS.items() if passes == "1" else [("alone", [])]:
+        for number, one in enumerate(with_readers(each, readers) for each in cases()):
+            expected = widened(np.float16)(one)
+            assert all(np.isfinite(result).all() for result in expected), one
+            folder = tmp_path / f"{one.operator}-{number}-{name}"
+            folders.append(write_case(folder, *one.build(), expected))
+    check_case(folders, provider)
