@@ -1,6 +1,7 @@
 """An index, a length or a divisor for which ONNX Runtime raises an error does so on every provider,
 with the node's name, and the session goes on working."""
 
+from contextlib import nullcontext
 from ctypes import c_int64
 
 import numpy as np
@@ -92,6 +93,23 @@ def test_a_wild_coordinate_is_no_fault_and_stays_inside(provider, tmp_path):
         "GridSample", ones, grid, padding_mode="border", oracle=lambda _: [ones[..., :1, :3]]
     )
     check_cases([sampled], provider, tmp_path / "cases")
+
+
+@pytest.mark.library
+def test_ids_are_checked_on_the_device_only_if_the_host_lacks_them(provider):
+    session = Session(parse_model(EMBEDDER, {"table": TABLE}), provider)
+    mover = Session(
+        parse_model("g (int64[2] x) => (int64[2] y) { y = Identity(x) }"), session.context
+    )
+    for ids, is_good in ((i64(0, -4), True), (i64(0, 4), False)):
+        on_device = mover.run({"x": ids}, keep_on_device=True)["y"]
+        for given in (ids, on_device):
+            before = session.context.info().downloaded_bytes
+            with nullcontext() if is_good else pytest.raises(Error, match='node "embedding"'):
+                np.testing.assert_array_equal(session.run({"ids": given})["y"], TABLE[[0, 0]])
+            error_word = 4 * (given is on_device or not is_good)
+            moved = session.context.info().downloaded_bytes - before
+            assert provider == CPU or moved == 24 + error_word
 
 
 def unpolled(session, ids):

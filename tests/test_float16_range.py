@@ -38,6 +38,18 @@ def cases():
     yield case("LayerNormalization", signs, near(LARGE, 8), near(-LARGE, 8) * signs[0])
     updates = np.float16([LARGE, LARGE, -LARGE])
     yield case("ScatterElements", near(1, 2), i64(1, 1, 1), updates, reduction="add")
+    x = near(LARGE, 1, 3, 16)
+    tiny = {"num_heads": 2, "scale": 1e-9}
+    columns = np.concatenate([near(1, 16, 32), near(0.01, 16, 16)], 1)
+    yield microsoft("Attention", x, columns, near(1, 48), stored=(1, 2), **tiny)
+    bias = np.concatenate([near(LARGE, 32), -x[0, 0]])
+    yield microsoft("MultiHeadAttention", x, x, x, bias, **tiny)
+    small, turn = near(1, 1, 3, 16), np.full((3, 8), 0.7, np.float16)
+    lengths = None, None, np.int32([2]), np.int32(3)
+    options = {"num_heads": 1, "kv_num_heads": 1, "do_rotary": 1, "scale": 1e-5, "outputs": 3}
+    yield microsoft("GroupQueryAttention", x * 1.5, small, small, *lengths, turn, turn, **options)
+    offsets, mask = np.zeros((1, 2, 2, 2), np.float16), near(4, 1, 1, 2, 2)
+    yield case("DeformConv", near(LARGE, 1, 1, 2, 2), near(0.1, 1, 1, 1, 1), offsets, None, mask)
     for size, options in ((6, {}), (8, {}), (8, {"softcap": 30.0})):
         q, k, v = (near(200, 1, 2, 5, size, seed=seed) for seed in range(3))
         yield case("Attention", q, k, v, opset=23, scale=1e-4, **options)

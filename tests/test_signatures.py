@@ -159,7 +159,9 @@ def test_an_unknown_attribute_is_refused_wherever_it_stands(place):
 
 
 def test_an_attribute_of_another_opset_is_refused():
-    text = 'g (float[1, 1, 2, 2] x) => (float[] y) { y = SpaceToDepth<blocksize = 2, mode = "CRD">(x) }'
+    text = """g (float[1, 1, 2, 2] x) => (float[] y) {
+        y = SpaceToDepth<blocksize = 2, mode = "CRD">(x)
+    }"""
     message = refusal("info", save_model(parse_model(text, opset=27)), *CPU.flags)
     assert '"mode" is unknown in opset 27' in message
 

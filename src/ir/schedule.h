@@ -118,6 +118,13 @@ int kernel_reads(const Kernel *kernel, int *buffers);
 // out when both are the same memory.
 bool kernel_is_mirror(const Kernel *kernel);
 
+// All of an input's elements are indices that must lie from `low` to below `end`.
+typedef struct IndexRange {
+    int input;
+    int64_t low;
+    int64_t end;
+} IndexRange;
+
 typedef struct Schedule {
     Kernel *kernels;
     int kernel_count;
@@ -129,7 +136,11 @@ typedef struct Schedule {
     int block_count;
     uint8_t *literals;
     size_t literal_bytes;
-    bool has_checks;   // as some kernel has
+    bool has_checks; // as some kernel has
+    // If its checks are all of indices that come straight from inputs, the host can make them
+    // instead wherever it has those inputs. Else the count is 0.
+    IndexRange *index_ranges;
+    int index_range_count;
     size_t live_bytes; // the largest sum of tensors alive at once, with inputs and outputs
     // Puts the name of one of the model's nodes before this thread's message. May be NULL.
     void (*blame)(const void *user, int origin);

@@ -42,6 +42,13 @@ Value after_past(Value past, Value x) {
     return concat((Value[]){past, x}, 2, 2);
 }
 
+void narrow_queries(Heads *heads) {
+    if (heads->q->type != heads->k->type && heads->q->type == widen(heads->k)->type) {
+        heads->q = cast(scaled_by(heads->q, 0.5), heads->k->type);
+        heads->halvings++;
+    }
+}
+
 // A penalty such as -10,000 would round narrow scores away, so the two meet in float32.
 static Value as_bias(const Heads *heads, Value x) {
     return cast(x, type_class(heads->q->type) == CLASS_F32 ? TENON_FLOAT32 : heads->q->type);
@@ -152,7 +159,8 @@ Attended attend(Op *op, const Heads *heads) {
     Shape shape = SHAPE(dim(q, 0), dim(q, 1), dim(q, 2), dim(heads->k, 2));
     Value queries = grouped(q, groups, members);
     Value keys = grouped(heads->k, groups, members);
-    Value scores = scaled_by(widen(matmul(queries, swap_last_axes(keys))), score_scale(op, q));
+    Value scores = scaled_by(widen(matmul(queries, swap_last_axes(keys))),
+                             ldexp(score_scale(op, q), heads->halvings));
     Value capped = soft_cap(op, scores);
     Value bias = whole_bias(heads);
     Value logits =

@@ -40,7 +40,7 @@ static Value normalise_heads(Op *op, Value x, int weights, const char *own_epsil
         return x;
     }
     float epsilon = attr_float(op, own_epsilon, attr_float(op, "qk_norm_epsilon", 1e-6F));
-    return mul(normalise(x, axis_bit(3), epsilon, false), input(op, weights));
+    return mul(widen(normalise(x, axis_bit(3), epsilon, false)), widen(input(op, weights)));
 }
 
 static Heads grouped_heads(Op *op) {
@@ -167,8 +167,11 @@ static void rotate_grouped(Op *op, Heads *heads, Value positions) {
     Value cosines = lookup(input(op, COSINES), 0, positions);
     Value sines = lookup(input(op, SINES), 0, positions);
     bool is_interleaved = attr_flag(op, "rotary_interleaved", false);
-    heads->q = rotate_heads(op, heads->q, cosines, sines, is_interleaved);
-    heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved);
+    // As in narrow_queries, a rotation must not take float16 queries past their range.
+    heads->halvings = heads->q->type == TENON_FLOAT16;
+    heads->q =
+        rotate_heads(op, heads->q, cosines, sines, is_interleaved, heads->halvings ? 0.5 : 1);
+    heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved, 1);
 }
 
 static void mask_grouped(Op *op, Heads *heads, const Chunk *chunk, Value own) {
@@ -197,7 +200,8 @@ void lower_group_query_attention(Op *op) {
     if (attr_flag(op, "do_rotary", false)) {
         rotate_grouped(op, &heads, rotary_positions(op, &chunk, own, dim(heads.q, 2)));
     }
-    heads.k = write_cache(op, PAST_KEY, heads.k, &chunk);
+    heads.k = write_cache(op, PAST_KEY, cast(heads.k, heads.v->type), &chunk);
+    narrow_queries(&heads);
     heads.v = write_cache(op, PAST_VALUE, heads.v, &chunk);
     mask_grouped(op, &heads, &chunk, own);
     output(op, 0, join_heads(attend(op, &heads).y));

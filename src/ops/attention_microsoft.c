@@ -52,9 +52,11 @@ typedef struct LaterInputs {
     int score_bias;
 } LaterInputs;
 
-static void attend_projected(Op *op, Value projected, LaterInputs inputs) {
+static void attend_projected(Op *op, Value projected, Type type, LaterInputs inputs) {
     enum { BIAS = 2 };
-    projected = has_input(op, BIAS) ? add(projected, input(op, BIAS)) : projected;
+    // Q, K and V are the operator's inner sums, so they keep float32's range.
+    projected = widen(projected);
+    projected = has_input(op, BIAS) ? add(projected, widen(input(op, BIAS))) : projected;
     int64_t third = dim(projected, 2) / 3;
     const int64_t thirds[] = {third, third, third};
     Ints sizes =
@@ -66,28 +68,29 @@ static void attend_projected(Op *op, Value projected, LaterInputs inputs) {
     Heads heads = split_projection(op, projected, sizes.items, count, count);
     int64_t past_length = 0;
     if (has_input(op, inputs.past)) {
-        Value past = input(op, inputs.past);
+        Value past = widen(input(op, inputs.past));
         past_length = dim(past, 3);
         heads.k = after_past(part_of(past, 0, 0), heads.k);
         heads.v = after_past(part_of(past, 0, 1), heads.v);
     }
     Attended result = attend_masked(op, &heads, inputs.mask, inputs.score_bias, past_length);
-    output(op, 0, join_heads(result.y));
+    output(op, 0, cast(join_heads(result.y), type));
     if (wants_output(op, 1)) {
-        output(op, 1, concat((Value[]){unsqueeze(heads.k, 0), unsqueeze(heads.v, 0)}, 2, 0));
+        Value both[] = {cast(unsqueeze(heads.k, 0), type), cast(unsqueeze(heads.v, 0), type)};
+        output(op, 1, concat(both, 2, 0));
     }
 }
 
 void lower_projected_attention(Op *op) {
     enum { X, WEIGHTS, BIAS, MASK, PAST, SCORE_BIAS };
-    attend_projected(op, matmul(input(op, X), input(op, WEIGHTS)),
+    attend_projected(op, matmul(input(op, X), input(op, WEIGHTS)), input(op, X)->type,
                      (LaterInputs){MASK, PAST, SCORE_BIAS});
 }
 
 void lower_quantised_attention(Op *op) {
     enum { BIAS = 2, X_SCALE, WEIGHT_SCALE, MASK, X_ZERO, WEIGHT_ZERO, PAST };
     Value projected = dequantised_product(op, X_ZERO, WEIGHT_ZERO, X_SCALE);
-    attend_projected(op, cast(projected, input(op, BIAS)->type), (LaterInputs){MASK, PAST, -1});
+    attend_projected(op, projected, input(op, BIAS)->type, (LaterInputs){MASK, PAST, -1});
 }
 
 // Q, K or V, which may be packed with the later ones as [batch, length, heads, parts, size].
@@ -102,16 +105,22 @@ static Value unpacked_input(Op *op, int index) {
 
 void lower_multi_head_attention(Op *op) {
     enum { BIAS = 3, MASK, SCORE_BIAS, PAST_KEY, PAST_VALUE };
+    Type type = input(op, 0)->type;
+    // With a bias, keys and values are inner sums, unless they belong to a cache.
+    bool has_cache = has_input(op, PAST_KEY) || wants_output(op, 1) || wants_output(op, 2) ||
+                     rank_of(unpacked_input(op, 1)) == 4;
     Value parts[3];
     for (int i = 0; i < COUNT_OF(parts); i++) {
         Value x = unpacked_input(op, i);
         // Keys and values that come in heads are from a cache, and have their bias already.
         if (rank_of(x) == 3 && has_input(op, BIAS)) {
-            x = add(x, slice(input(op, BIAS), 0, i * dim(unpacked_input(op, 0), 2), dim(x, 2)));
+            Value bias = slice(input(op, BIAS), 0, i * dim(unpacked_input(op, 0), 2), dim(x, 2));
+            x = i > 0 && has_cache ? add(x, bias) : add(widen(x), widen(bias));
         }
         parts[i] = rank_of(x) == 4 && i > 0 ? x : split_heads(op, x, head_count(op, "num_heads"));
     }
     Heads heads = {.q = parts[0], .k = parts[1], .v = parts[2]};
+    narrow_queries(&heads);
     int64_t past_length = 0;
     if (has_input(op, PAST_KEY)) {
         past_length = dim(input(op, PAST_KEY), 2);
@@ -119,8 +128,8 @@ void lower_multi_head_attention(Op *op) {
         heads.v = after_past(input(op, PAST_VALUE), heads.v);
     }
     Attended result = attend_masked(op, &heads, MASK, SCORE_BIAS, past_length);
-    output(op, 0, join_heads(result.y));
+    output_narrowed(op, join_heads(result.y));
     output(op, 1, heads.k);
     output(op, 2, heads.v);
-    output(op, 3, cast(result.logits, heads.q->type));
+    output(op, 3, cast(result.logits, type));
 }

@@ -68,7 +68,8 @@ static void output_statistics(Op *op, Value x, Axes axes, float epsilon, bool is
     x = widen(x);
     Value centre = mean(x, axes);
     Value variance = mean(square(is_centred ? sub(x, centre) : x), axes);
-    output(op, mean_index, cast(centre, type));
+    output(op, mean_index,
+           cast(is_centred ? centre : filled(op->graph, type, centre->shape, 0), type));
     output(op, deviation_index, cast(inverse_deviation(variance, epsilon), type));
 }
 

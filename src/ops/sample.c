@@ -325,9 +325,13 @@ void lower_deform_conv(Op *op) {
     for (int axis = 0; axis < sliding.window.rank; axis++) {
         shape.dims[2 + axis] = sliding.positions[axis];
     }
-    Value columns = cast(deformed_columns(op, x, &sliding), x->type);
+    Value columns = cast(deformed_columns(op, x, &sliding), widen(x)->type);
     Value filters =
         split_axis(merge_axes(weights, 1, shape.rank), 0, groups, dim(weights, 0) / groups);
     columns = reshape(columns, SHAPE(dim(x, 0), groups, dim(filters, 2), dim(columns, 3)));
-    output(op, 0, add_channel_bias(op, reshape(matmul(filters, columns), shape), 3));
+    Value y = reshape(matmul(widen(filters), columns), shape);
+    if (has_input(op, 3) && expect_shape(op, input(op, 3), "B", SHAPE(dim(y, 1)))) {
+        y = add(y, along(widen(input(op, 3)), 1, rank_of(y)));
+    }
+    output_narrowed(op, y);
 }

@@ -155,21 +155,23 @@ static Value mel_edges(Op *op, int64_t count, int64_t length) {
         Ints known = known_ints(op, cast(edges, TENON_INT64));
         edges = shape_literal(op, TENON_INT64, SHAPE(known.count), known.items);
     }
-    return cast(edges, TENON_FLOAT32);
+    return edges;
 }
 
 // Each band is a triangle that rises over one step and falls over the next.
 void lower_mel_weight_matrix(Op *op) {
     int64_t bands = checked_size(op, "num_mel_bins", known_int(op, input(op, 0)), 0);
     int64_t length = checked_size(op, "dft_length", known_int(op, input(op, 1)), 0);
-    Value edges = mel_edges(op, bands + 2, length);
+    Type type = attr_type(op, "output_datatype", TENON_FLOAT32);
+    Value edges =
+        cast(mel_edges(op, bands + 2, length), type == TENON_FLOAT64 ? type : TENON_FLOAT32);
     Value left = slice(edges, 0, 0, bands);
     Value peak = slice(edges, 0, 1, bands);
     Value right = slice(edges, 0, 2, bands);
-    Value bin = cast(iota_along(op->graph, 2, 0, (length / 2) + 1), TENON_FLOAT32);
+    Value bin = cast(iota_along(op->graph, 2, 0, (length / 2) + 1), edges->type);
     Value rising = or_zero(less(left, bin), divide(sub(bin, left), sub(peak, left)));
     Value falling = or_zero(less(bin, right), divide(sub(right, bin), sub(right, peak)));
     Value weights =
         where(equal(bin, peak), scalar_like(bin, 1), where(less(bin, peak), rising, falling));
-    output(op, 0, cast(weights, attr_type(op, "output_datatype", TENON_FLOAT32)));
+    output(op, 0, cast(weights, type));
 }

@@ -127,7 +127,8 @@ static Value unscaled(Match *match, Value node, int depth) {
     if (depth < MAX_DEPTH && node->primitive == PRIM_VIEW) {
         return strided(unscaled(match, operand_of(node, 0), depth + 1), node->attributes.view);
     }
-    if (depth < MAX_DEPTH && is_scaling(node, &source, &factor)) {
+    // A factor that ends an operator may be what keeps its result in range.
+    if (depth < MAX_DEPTH && is_scaling(node, &source, &factor) && !node_base(source)->is_inner) {
         match->scale *= factor;
         keep(&match->pieces, node);
         return unscaled(match, source, depth + 1);

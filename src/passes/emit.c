@@ -9,6 +9,7 @@ typedef struct Emitter {
     Values *inputs;
     LIST(Buffer) buffers;
     LIST(int) origins; // of the kernel in hand, sorted
+    LIST(IndexRange) ranges;
     size_t literal_bytes;
 
     Part *part; // the expression in hand
@@ -306,6 +307,41 @@ static void gather_literals(const Emitter *emitter, Schedule *schedule) {
     }
 }
 
+// False if the expression has another kind of check.
+static bool add_index_ranges(Emitter *emitter, const Expression *expression) {
+    for (int at = 0; at < expression->step_count; at++) {
+        const Step *step = &expression->steps[at];
+        if (!step->error_code) {
+            continue;
+        }
+        const Step *index = &expression->steps[step->arguments[0]];
+        const Buffer *buffer =
+            step->kind == STEP_OFFSET && index->kind == STEP_LOAD
+                ? &emitter->buffers.items[expression->operands[index->operand].buffer]
+                : NULL;
+        if (!buffer || buffer->kind != BUFFER_INPUT) {
+            return false;
+        }
+        IndexRange range = {buffer->index, step->counts_back ? -step->extent : 0, step->extent};
+        if (!LIST_PUSH(emitter->arena, &emitter->ranges, range)) {
+            fail_emitting(emitter);
+        }
+    }
+    return true;
+}
+
+static void gather_index_ranges(Emitter *emitter, Schedule *schedule) {
+    for (int index = 0; index < schedule->kernel_count; index++) {
+        const Kernel *kernel = &schedule->kernels[index];
+        if (kernel->has_checks && !(add_index_ranges(emitter, &kernel->prologue) &&
+                                    add_index_ranges(emitter, &kernel->epilogue))) {
+            return;
+        }
+    }
+    schedule->index_ranges = emitter->ranges.items;
+    schedule->index_range_count = emitter->ranges.count;
+}
+
 void emit_kernels(Fusion *fusion, Arena *arena, Schedule *schedule, Values *inputs) {
     Emitter emitter; // its arrays are large, and need no clearing
     memset(&emitter, 0, offsetof(Emitter, operands));
@@ -337,4 +373,7 @@ void emit_kernels(Fusion *fusion, Arena *arena, Schedule *schedule, Values *inpu
     schedule->input_count = inputs->count;
     schedule->output_count = outputs->count;
     gather_literals(&emitter, schedule);
+    if (fusion->graph->status == TENON_OK) {
+        gather_index_ranges(&emitter, schedule);
+    }
 }

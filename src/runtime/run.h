@@ -80,6 +80,7 @@ struct tenon_run {
     Workspace *workspace;
     LIST(Lane) lanes;
     ErrorWords *error_words;     // its own, once a kernel needs one
+    bool may_fault;              // so those must be read
     LIST(ErrorRead) error_reads; // those that its inputs wait on, and in the end its own
 
     tenon_session_stats stats;
@@ -143,8 +144,8 @@ void held_release(Held *held);
 
 // ---- Faults in the data (run_errors.c)
 
-// The error word on one of the session's contexts, whose stream is given.
-Status run_error_word(Run *run, int context, Stream *stream, Memory **memory);
+// The error word for a stage that is about to be executed on `stream`.
+Status run_error_word(Run *run, const Stage *stage, Stream *stream, Memory **memory);
 
 Status run_watch_errors(Run *run, ErrorWords *words); // of an input
 Status run_download_errors(Run *run);

@@ -1,9 +1,34 @@
 // How a run gives its kernels an error word, and reads it back; see error_word.h.
 #include "runtime/run.h"
 
+static bool are_in_range(const Tensor *indices, const IndexRange *range) {
+    enum { MOST_INDICES = 1 << 14 }; // past which reading the error word is quicker
+    int64_t count = shape_count(&indices->shape);
+    bool are = tensor_is_on_host(indices) && count <= MOST_INDICES;
+    for (int64_t at = 0; at < count && are; at++) {
+        int64_t index = indices->type == TENON_INT64 ? ((const int64_t *)indices->memory)[at]
+                                                     : ((const int32_t *)indices->memory)[at];
+        are = index >= range->low && index < range->end;
+    }
+    return are;
+}
+
+// Token ids mostly come from the host, which can then see that the word need not be read.
+static bool may_fault(const Run *run, const Stage *stage) {
+    const Schedule *schedule = &stage->schedule;
+    bool may = schedule->index_range_count == 0;
+    for (int at = 0; at < schedule->index_range_count && !may; at++) {
+        const IndexRange *range = &schedule->index_ranges[at];
+        may = !are_in_range(run->registers.items[stage->inputs[range->input]].tensor, range);
+    }
+    return may;
+}
+
 // A word that an earlier run left at zero needs no clearing, so the workspace keeps it.
-Status run_error_word(Run *run, int context, Stream *stream, Memory **memory) {
+Status run_error_word(Run *run, const Stage *stage, Stream *stream, Memory **memory) {
     static const int32_t zero = 0;
+    int context = stage->context;
+    run->may_fault = run->may_fault || may_fault(run, stage);
     TRY(run->error_words ? TENON_OK : error_words_create(run->session, &run->error_words));
     Tensor **word = &run->error_words->words[context];
     if (!*word && run->workspace->clean_words[context]) {
@@ -31,7 +56,7 @@ Status run_watch_errors(Run *run, ErrorWords *words) {
 }
 
 Status run_download_errors(Run *run) {
-    TRY(run->error_words ? run_watch_errors(run, run->error_words) : TENON_OK);
+    TRY(run->may_fault ? run_watch_errors(run, run->error_words) : TENON_OK);
     for (int index = 0; index < run->error_reads.count; index++) {
         ErrorRead *read = &run->error_reads.items[index];
         for (int at = 0; at < MAX_DEVICES; at++) {
@@ -51,7 +76,7 @@ void run_mark_outputs(const Run *run) {
     for (int index = 0; index < run->wanted_count; index++) {
         Tensor *tensor = run->wanted[index].tensor;
         if (tensor && tensor->context) {
-            tensor_set_error_words(tensor, run->error_words);
+            tensor_set_error_words(tensor, run->may_fault ? run->error_words : NULL);
         }
     }
 }

@@ -248,7 +248,7 @@ static Status execute_stage(Run *run, const Stage *stage, bool may_wait) {
     }
     TRY(run_lane(run, context, &lane));
     if (stage->schedule.has_checks && !context->provider->is_host) {
-        TRY(run_error_word(run, stage->context, lane->stream, &execution.error_word));
+        TRY(run_error_word(run, stage, lane->stream, &execution.error_word));
     }
     Status status = owner->provider->execute(lane->stream, &execution);
     if (status != TENON_OK) {

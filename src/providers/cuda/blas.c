@@ -56,9 +56,10 @@ static int make_layout(const Blas *blas, const Problem *problem, Party party, vo
     Strides strides = problem->strides[party];
     uint64_t rows = (uint64_t)(party == RIGHT ? problem->depth : problem->rows);
     uint64_t columns = (uint64_t)(party == LEFT ? problem->depth : problem->columns);
-    int type = problem->type == TENON_FLOAT32   ? CUDA_R_32F
-               : problem->type == TENON_FLOAT16 ? CUDA_R_16F
-                                                : CUDA_R_16BF;
+    bool is_wide = party == RESULT && problem->has_wide_result;
+    int type = problem->type == TENON_FLOAT32 || is_wide ? CUDA_R_32F
+               : problem->type == TENON_FLOAT16          ? CUDA_R_16F
+                                                         : CUDA_R_16BF;
     int32_t batches = (int32_t)problem->batches;
     int result = is_transposed(strides)
                      ? blas->layout_create(layout, type, rows, columns, strides.column)

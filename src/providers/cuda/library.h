@@ -25,9 +25,10 @@ typedef struct Convolution {
     int64_t dilation[MAX_SPATIAL];
 } Convolution;
 
-// All its fields have 64 bits, so its bytes stand for it.
+// It has no padding, so its bytes stand for it.
 typedef struct Problem {
-    int64_t type;
+    int32_t type;
+    int32_t has_wide_result; // in float32, whatever the operands' type; for cuBLASLt only
     int64_t allows_tf32;
     int64_t has_relu;
     int64_t bytes[PARTIES]; // that each tensor spans; 0 for one that is absent

@@ -128,7 +128,8 @@ static void place(const Schedule *schedule, const Kernel *kernel, Party party,
 static bool suits_as_result(const Operand *operand, const Product *product, Call *call) {
     Problem *problem = &call->problem;
     Strides *strides = &problem->strides[RESULT];
-    if (operand->type != (Type)problem->type || !is_aligned(operand)) {
+    Type type = problem->has_wide_result ? TENON_FLOAT32 : (Type)problem->type;
+    if (operand->type != type || !is_aligned(operand)) {
         return false;
     }
     if (call->library == &dnn_library) {
@@ -201,15 +202,20 @@ static void fuse_epilogue(const Schedule *schedule, const Kernel *kernel, const 
     }
 }
 
+static int result_step(const Expression *epilogue) {
+    int at = 0;
+    while (epilogue->steps[at].kind != STEP_RESULT) {
+        at++;
+    }
+    return at;
+}
+
 // A library rounds its result to the product's type. So where the product's operator goes on with
 // the unrounded sum, the library must do all of that part, which it can if that is a bias.
 static bool fuse_rest_of_operator(const Schedule *schedule, const Kernel *kernel,
                                   const Product *product, bool may_fuse, Call *call) {
     const Expression *epilogue = &kernel->epilogue;
-    int result = 0;
-    while (epilogue->steps[result].kind != STEP_RESULT) {
-        result++;
-    }
+    int result = result_step(epilogue);
     call->last_step = result;
     if (!epilogue->steps[result].is_inner) {
         return true;
@@ -252,6 +258,33 @@ static bool is_for_a_library(const CudaDevice *device, const Kernel *kernel,
            is_aligned(&product->left) && is_aligned(&product->right);
 }
 
+// False if the library cannot give a result that the rest of the epilogue may go on from.
+static bool choose_result(const Schedule *schedule, const Kernel *kernel, const Product *product,
+                          bool may_fuse, Call *call) {
+    bool is_in_place = suits_as_result(&kernel->output, product, call);
+    if (is_in_place) {
+        fuse_epilogue(schedule, kernel, product, may_fuse, call);
+    }
+    Call biased = *call;
+    if (call->is_complete || fuse_rest_of_operator(schedule, kernel, product, may_fuse, &biased)) {
+        *call = biased;
+    } else if (call->library == &blas_library) {
+        call->problem.has_wide_result = true;
+        call->last_step = result_step(&kernel->epilogue);
+        is_in_place = suits_as_result(&kernel->output, product, call);
+    } else {
+        return false;
+    }
+    if (is_in_place) {
+        return true;
+    }
+    Type type = call->problem.has_wide_result ? TENON_FLOAT32 : kernel->type;
+    const Shape *shape = &kernel->epilogue.domain;
+    call->result = (Operand){WORKSPACE, type, walked_densely(shape, &product->result_walk)};
+    suits_as_result(&call->result, product, call);
+    return !schedule || type_bytes(type, shape_count(shape)) <= kernel->workspace.bytes;
+}
+
 bool call_describe(const CudaDevice *device, const Schedule *schedule, const Kernel *kernel,
                    bool may_fuse, Call *call) {
     if (!kernel_is_product(kernel) || product_is_decoding(kernel) || product_has_codes(kernel) ||
@@ -280,14 +313,7 @@ bool call_describe(const CudaDevice *device, const Schedule *schedule, const Ker
             return false;
         }
     }
-    if (suits_as_result(&kernel->output, &product, call)) {
-        fuse_epilogue(schedule, kernel, &product, may_fuse, call);
-    } else {
-        call->result = (Operand){WORKSPACE, kernel->type,
-                                 walked_densely(&kernel->epilogue.domain, &product.result_walk)};
-        suits_as_result(&call->result, &product, call);
-    }
-    if (!call->is_complete && !fuse_rest_of_operator(schedule, kernel, &product, may_fuse, call)) {
+    if (!choose_result(schedule, kernel, &product, may_fuse, call)) {
         return false;
     }
     place(schedule, kernel, LEFT, &product.left, call);
@@ -318,7 +344,7 @@ bool call_finisher(const Call *call, const Kernel *kernel, Arena *arena, Kernel 
     for (Step *step = own->steps; step < own->steps + own->step_count; step++) {
         if (step->kind == STEP_RESULT || step == own->steps + call->last_step) {
             *step = (Step){.kind = STEP_LOAD,
-                           .type = step->type,
+                           .type = call->result.type,
                            .arguments = {NO_STEP, NO_STEP, NO_STEP},
                            .operand = given->operand_count};
         }

@@ -1,0 +1,72 @@
+#!/usr/bin/env python3
+"""Times two builds of Tenon on the suite, turn by turn, to show what a change costs or gains.
+
+Each figure is the least of the rounds' medians. The exit status is 1 if a model fails, or if the
+new build's error is past its bound.
+"""
+
+import argparse
+import math
+import statistics
+import sys
+from pathlib import Path
+
+import prepare
+from compare import Result, error_of, measure_tenon
+from compare_cuda import TF32_BOUND
+
+LINE = "{:<10}{:<28}{:>9}{:>9}{:>8}{:>10}{:>10}"
+
+
+def measure(build: Path, provider: str, model: str, options: argparse.Namespace) -> Result:
+    own = {**vars(options), "tenon": build / "tenon", "providers": provider}
+    return measure_tenon(model, argparse.Namespace(**own))
+
+
+def bound_of(model: str, provider: str) -> float:
+    is_tf32 = provider == "cuda" and not model.endswith(prepare.HALF)
+    return TF32_BOUND if is_tf32 else prepare.error_bound(model) or math.inf
+
+
+def compare(options: argparse.Namespace, provider: str, model: str) -> float | None:
+    """Prints a row, and gives the new time over the old."""
+    rounds: tuple[list[Result], list[Result]] = [], []
+    for _ in range(options.rounds):
+        for results, build in zip(rounds, (options.old, options.new), strict=True):
+            results.append(measure(build, provider, model, options))
+    failures = [result["failure"] for each in rounds for result in each if "failure" in result]
+    if failures:
+        print(provider, model, "failed:", failures[0], flush=True)
+        return None
+    old, new = (min(float(result["median_ms"]) for result in each) for each in rounds)
+    errors = [max(map(error_of, each)) for each in rounds]
+    cells = f"{old:.3f}", f"{new:.3f}", f"{new / old:.3f}", *(f"{error:.1e}" for error in errors)
+    print(LINE.format(provider, model, *cells), flush=True)
+    return new / old if errors[1] <= bound_of(model, provider) else None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("old", type=Path, help="a build folder")
+    parser.add_argument("new", type=Path, help="another")
+    parser.add_argument("--suite", type=Path, default=prepare.DEPS / "suite")
+    parser.add_argument("--providers", nargs="+", default=["webgpu"])
+    parser.add_argument("--models", nargs="+", default=prepare.MODELS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.5)
+    parser.add_argument("--threads", type=int, default=0)
+    parser.add_argument("--timeout", type=float, default=120)
+    options = parser.parse_args()
+    prepare.provide_suite(options.suite, options.models)
+    print(LINE.format("provider", "model", "old ms", "new ms", "new/old", "old error", "new error"))
+    has_failed = False
+    for provider in options.providers:
+        ratios = [compare(options, provider, model) for model in options.models]
+        if good := [ratio for ratio in ratios if ratio]:
+            print(f"{provider}: geometric mean {statistics.geometric_mean(good):.3f}", flush=True)
+        has_failed |= None in ratios
+    return int(has_failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
