@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 
 from ops_cases import Case, case, f32, floats, i64, integers, microsoft
+from support import onnxruntime_outputs, write_case
 
 WILD = [2**31 - 1, -(2**31), 2**32 + 1, -(2**40), 2**63 - 1, -(2**63)]
 X = floats(4, 5)
@@ -131,3 +132,21 @@ def divided_by_a_product():
     """Tiles of a product have padding lanes, whose sums of 0 must not count as divisors."""
     a, b = (integers(*shape, dtype=np.int32, low=1, high=5) for shape in ((5, 3), (3, 7)))
     return followed_by(case("MatMul", a, b), "y = Div(first, first)")
+
+
+def write_faults(folder):
+    """A test directory for each of the inputs. That of a fault's good ones ends in -0."""
+    folders = []
+    for name, fault in FAULTS.items():
+        model, good = fault.build()
+        expected = onnxruntime_outputs(model, good)
+        for number, feed in enumerate([good, *fault.bad_feeds()]):
+            folders.append(write_case(folder / f"{name}-{number}", model, feed, expected))
+    return folders
+
+
+def check_faults(folders_and_results):
+    for folder, result in folders_and_results:
+        is_good = folder.name.endswith("-0")
+        assert result["passed"] == is_good, (folder.name, result)
+        assert is_good or 'node "culprit"' in result["message"], (folder.name, result)

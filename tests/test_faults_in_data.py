@@ -7,7 +7,7 @@ from ctypes import c_int64
 import numpy as np
 import pytest
 
-from fault_cases import FAULTS, WILD, divided_by_a_product
+from fault_cases import FAULTS, WILD, check_faults, divided_by_a_product, write_faults
 from library import Binding, Error, Session, Tensor, api, array_of, created
 from ops_cases import case, check_cases, f32, floats, i64, run_folders
 from support import (
@@ -19,7 +19,6 @@ from support import (
     refusal,
     save_array,
     save_model,
-    write_case,
 )
 
 EMBEDDER = """g (int64[2] ids) => (float[2, 3] y) { [embedding] y = Gather(table, ids) }"""
@@ -38,16 +37,8 @@ def test_onnx_runtime_raises_each_of_these_errors():
 @pytest.mark.slow_shaders
 def test_each_fault_is_reported_with_its_node(provider, tmp_path):
     """Through the tool, so that the sanitizers see any stray read or write."""
-    folders = []
-    for name, fault in FAULTS.items():
-        model, good = fault.build()
-        expected = onnxruntime_outputs(model, good)
-        for number, feed in enumerate([good, *fault.bad_feeds()]):
-            folders.append(write_case(tmp_path / f"{name}-{number}", model, feed, expected))
-    for folder, result in zip(folders, run_folders(folders, provider), strict=True):
-        is_good = folder.name.endswith("-0")
-        assert result["passed"] == is_good, (folder.name, result)
-        assert is_good or 'node "culprit"' in result["message"], (folder.name, result)
+    folders = write_faults(tmp_path)
+    check_faults(zip(folders, run_folders(folders, provider), strict=True))
 
 
 @pytest.mark.library

@@ -71,15 +71,19 @@ def with_readers(one, readers):
     return one
 
 
+def write_large_halves(parent, readers):
+    folders = []
+    for name in readers:
+        for number, one in enumerate(with_readers(each, READERS[name]) for each in cases()):
+            expected = widened(np.float16)(one)
+            assert all(np.isfinite(result).all() for result in expected), one
+            folder = parent / f"{one.operator}-{number}-{name}"
+            folders.append(write_case(folder, *one.build(), expected))
+    return folders
+
+
 @pytest.mark.slow_shaders
 @pytest.mark.parametrize("passes", ["1", "0"])
 def test_a_result_that_fits_float16_is_finite_and_right(provider, passes, tmp_path, monkeypatch):
     monkeypatch.setenv("TENON_PASSES", passes)
-    folders = []
-    for name, readers in READERS.items() if passes == "1" else [("alone", [])]:
-        for number, one in enumerate(with_readers(each, readers) for each in cases()):
-            expected = widened(np.float16)(one)
-            assert all(np.isfinite(result).all() for result in expected), one
-            folder = tmp_path / f"{one.operator}-{number}-{name}"
-            folders.append(write_case(folder, *one.build(), expected))
-    check_case(folders, provider)
+    check_case(write_large_halves(tmp_path, READERS if passes == "1" else ["alone"]), provider)

@@ -12,7 +12,7 @@ from webnn_support import WEBNN
 
 pytestmark = pytest.mark.browser
 
-LEAST_PASSING = 1300
+LEAST_PASSING = 1560
 LEAST_COMPUTED = 1240
 
 

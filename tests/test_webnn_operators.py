@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from browser_cases import run_folders
+from fault_cases import check_faults, write_faults
 from ops_cases import case, f32, floats, given, graph_case, i64, integers, reference, write
 from support import write_case
 from test_cases import CASES
+from test_float16_range import write_large_halves
 from webnn_graphs import random_graph
 from webnn_support import WEBNN
 
@@ -51,6 +53,21 @@ def test_cases_of_every_operator_pass_or_are_declined(webnn_browser, share, tmp_
     faults, declined = run_cases(webnn_browser, cases, tmp_path)
     assert not faults, "\n".join(faults)
     assert declined < len(cases) / 4
+
+
+def test_each_fault_in_the_data_is_reported_with_its_node(webnn_browser, tmp_path):
+    webnn_browser.url(tmp_path)
+    folders = write_faults(tmp_path)
+    results = run_folders(webnn_browser, folders, WEBNN)
+    judged = [pair for pair in zip(folders, results, strict=True) if not is_declined(pair[1])]
+    check_faults(judged)
+    assert len(judged) > 0.9 * len(folders)
+
+
+def test_a_result_that_fits_float16_is_finite_and_right(webnn_browser, tmp_path):
+    webnn_browser.url(tmp_path)
+    results = run_folders(webnn_browser, write_large_halves(tmp_path, ["alone"]), WEBNN)
+    assert not [f"{each['name']}: {each['message']}" for each in results if not each["passed"]]
 
 
 def test_hard_graphs_give_the_recorded_outputs(webnn_browser):
@@ -153,10 +170,10 @@ def floats_saturate_in_integers():
     yield case("Cast", x, to=7, oracle=given(longs))
 
 
-def integer_division_is_total():
-    a, b = np.int32([7, -7, 5, -(2**31)]), np.int32([2, 2, 0, -1])
+def integer_division_truncates_and_wraps():
+    a, b = np.int32([7, -7, 5, -(2**31)]), np.int32([2, 2, 6, -1])
     yield case("Div", a, b, oracle=given(np.int32([3, -3, 0, -(2**31)])))
-    yield case("Mod", a, b, fmod=1, oracle=given(np.int32([1, -1, 0, 0])))
+    yield case("Mod", a, b, fmod=1, oracle=given(np.int32([1, -1, 5, 0])))
 
 
 def quantised_sums_stay_exact_past_24_bits():
@@ -174,8 +191,8 @@ def a_weight_of_over_128_mib_is_cut_up():
     yield case("Gather", table, rows, stored=(0,), oracle=given(table[rows]))
 
 
-def scatters_take_repeated_and_stray_indices():
-    data, indices, updates = f32(1, 2, 3, INF), i64(1, 1, 9, -4), f32(8, 8, 7, 6)
+def scatters_take_repeated_and_negative_indices():
+    data, indices, updates = f32(1, 2, 3, INF), i64(1, 1, -4), f32(8, 8, 6)
     yield case("ScatterElements", data, indices, updates, oracle=given(f32(6, 8, 3, INF)))
     summed = given(f32(7, 18, 3, INF))
     yield case("ScatterElements", data, indices, updates, reduction="add", oracle=summed)
@@ -230,10 +247,10 @@ def missing_functions_are_accurate():
         bounds_leave_the_operator_before_them_alone,
         padding_is_no_part_of_a_maximum,
         floats_saturate_in_integers,
-        integer_division_is_total,
+        integer_division_truncates_and_wraps,
         quantised_sums_stay_exact_past_24_bits,
         pytest.param(a_weight_of_over_128_mib_is_cut_up, marks=pytest.mark.full),
-        scatters_take_repeated_and_stray_indices,
+        scatters_take_repeated_and_negative_indices,
         a_reshaped_integer_is_not_overwritten,
         a_transposed_weight_keeps_its_order_when_reshaped,
         ranks_above_the_limits_are_taken_in_steps,

@@ -90,14 +90,9 @@ void lower_tensor_scatter(Op *op) {
     bool is_circular = attr_choice(op, "mode", modes) == 1;
     Value capacity = shape_scalar(op, TENON_INT32, (double)dim(cache, axis));
     if (has_input(op, 2) && expect_shape(op, input(op, 2), "write_indices", SHAPE(dim(cache, 0)))) {
-        Value start = input(op, 2);
-        start =
-            is_circular
-                ? binary(MAP_REM,
-                         checked(start, less_equal(scalar_like(start, 0), start), FAULT_CACHE),
-                         cast(capacity, start->type))
-                : checked_within(op, start, 0, dim(cache, axis) - dim(update, axis), FAULT_CACHE);
-        position = add(position, along(as_index(start), 0, shape.rank));
+        int64_t highest = (is_circular ? INT32_MAX - 1 : dim(cache, axis)) - dim(update, axis);
+        Value start = checked_within(op, input(op, 2), 0, highest, FAULT_CACHE);
+        position = add(position, along(start, 0, shape.rank));
     }
     position = is_circular ? binary(MAP_REM, position, capacity) : position;
     output(op, 0, scatter_along(cache, axis, position, update, REDUCE_LAST));

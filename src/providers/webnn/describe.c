@@ -196,6 +196,9 @@ static void print_leaf(Listing *listing, const Node *node) {
 static void print_computed(Listing *listing, const Node *node) {
     open_node(listing, node, primitive_name(node->primitive));
     print_numbers(listing, "inputs", node->inputs, node->input_count);
+    if (node->is_inner && node->type == TENON_FLOAT16) {
+        print_flag(listing->text, "isInner", true);
+    }
     if (printers[node->primitive]) {
         printers[node->primitive](listing->text, node);
     }

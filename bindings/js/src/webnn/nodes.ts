@@ -71,7 +71,8 @@ export interface Recurrence {
 }
 
 /** `inputs` are the numbers of earlier nodes. */
-export type Node = { type: string; shape: Shape; inputs?: number[] } & (
+/** `isInner` marks a float16 midway through an operator, which must not be rounded. */
+export type Node = { type: string; shape: Shape; inputs?: number[]; isInner?: boolean } & (
   | { primitive: "input" | "iota" | "copy" }
   | ({ primitive: "matmul" } & Product)
   /** Constants with the same key have the same elements. */

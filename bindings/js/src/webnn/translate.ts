@@ -8,6 +8,7 @@ import { type Node, type Partition, realOf } from "./nodes.js";
 import {
   apply,
   check,
+  convert,
   Declined,
   isFloat,
   leaf,
@@ -115,6 +116,40 @@ function translateComputed(node: Node, inputs: readonly Input[]): Operand {
   }
 }
 
+/** The same in float32. Its readers in the same operator go on from the unrounded result. */
+function translateWidened(node: Node, inputs: readonly Input[]): Operand {
+  const widen = (each: Node): Node =>
+    each.type === "float16" ? { ...each, type: "float32" } : each;
+  const wide = inputs.map((input) => ({
+    ...input,
+    node: widen(input.node),
+    operand: input.node.type === "float16" ? convert(input.operand, "float32") : input.operand,
+  }));
+  const made = translateComputed(widen(node), wide);
+  const unrounded = node.primitive === "view" ? made : expand(made, node.shape);
+  if (node.type !== "float16") {
+    return unrounded;
+  }
+  const isRounded = node.primitive === "map" && node.function === "cast";
+  return { ...convert(unrounded, "float16"), ...(isRounded ? {} : { unrounded }) };
+}
+
+/** The nodes whose values keep float32's range. WebNN adds a convolution's bias itself. */
+function innerNodes(nodes: readonly Node[]): Set<Node> {
+  const inner = new Set(nodes.filter(({ isInner }) => isInner));
+  for (const node of nodes) {
+    const [first, second] = (node.inputs ?? []).map((at) => nodes[at]);
+    const isBias = node.primitive === "map" && node.function === "add" && !node.isInner;
+    const bias = second?.primitive === "view" ? nodes[second.inputs![0]] : second;
+    if (isBias && first.primitive === "conv" && bias.primitive === "constant") {
+      inner.delete(first);
+    } else if (node.primitive === "view" && inner.has(first)) {
+      inner.add(node);
+    }
+  }
+  return inner;
+}
+
 /** An output must be computed, and be no other output. */
 function asOutput(x: Operand, isShared: boolean): Operand {
   check(x.limits.output, x, "output");
@@ -131,6 +166,7 @@ export function translate(limits: SupportLimits, { nodes, outputs }: Partition):
   const uses = nodes.map(() => 0);
   [...nodes.flatMap(({ inputs }) => inputs ?? []), ...outputs].forEach((number) => uses[number]++);
   const operands: Operand[] = [];
+  const inner = innerNodes(nodes);
   for (const node of nodes) {
     formOf(node);
     const inputs = (node.inputs ?? []).map((at) => ({
@@ -138,8 +174,10 @@ export function translate(limits: SupportLimits, { nodes, outputs }: Partition):
       operand: operands[at],
       uses: uses[at],
     }));
+    const isWide =
+      inner.has(node) || (node.primitive === "map" && inputs.some((each) => inner.has(each.node)));
     const made = inputs.length
-      ? translateComputed(node, inputs)
+      ? (isWide ? translateWidened : translateComputed)(node, inputs)
       : translateLeaf(limits, node, operands.length);
     // Any other node may come from another partition, and its readers were placed for that case.
     const isBare = node.primitive === "view" || node.primitive === "splat";
