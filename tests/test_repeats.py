@@ -146,7 +146,7 @@ def test_a_profile_names_the_nodes_of_each_layer(provider, tmp_path):
     assert all(f"key{number}" in trace for number in range(LAYERS))
 
 
-def test_a_fault_in_a_later_layer_says_which(tmp_path):
+def test_a_fault_in_a_later_layer_names_its_own_node(provider, tmp_path):
     model = decoder(
         [
             (
@@ -158,8 +158,8 @@ def test_a_fault_in_a_later_layer_says_which(tmp_path):
     )
     inputs = feed(1, pasts_of(3))
     case = write_case(tmp_path, model, inputs, onnxruntime_outputs(decoder(), inputs))
-    message = refusal("run", case, *CPU.flags)
-    assert "out of range" in message and "5 layers later" in message
+    message = refusal("run", case, *provider.flags)
+    assert "out of range" in message and 'node "pick5"' in message
 
 
 @pytest.mark.library

@@ -9,5 +9,5 @@ Status fail_fault(int32_t code) {
         [FAULT_CACHE] = "a position or a length is out of range for the KV cache (is it full?)",
         [FAULT_DIVISOR] = "an integer is divided by zero",
         [FAULT_THRESHOLD] = "a threshold is out of range"};
-    return fail(TENON_ERROR_ARGUMENT, "%s", messages[(INT32_MAX - code) % FAULT_COUNT]);
+    return fail(TENON_ERROR_ARGUMENT, "%s", messages[error_code_fault(code)]);
 }

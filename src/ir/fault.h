@@ -23,6 +23,10 @@ static inline int error_code_origin(int32_t code) {
     return ((INT32_MAX - code) / FAULT_COUNT) - 1;
 }
 
+static inline Fault error_code_fault(int32_t code) {
+    return (Fault)((INT32_MAX - code) % FAULT_COUNT);
+}
+
 // Sets this thread's message. The caller puts the node's name before it.
 Status fail_fault(int32_t code);
 

@@ -46,12 +46,18 @@ typedef struct KernelTime {
     uint64_t end_ns;
 } KernelTime;
 
+// Where a turn's error word lies in its memory. WebGPU binds at multiples of 256 bytes.
+static inline size_t error_word_offset(int turn) {
+    return (size_t)turn * 256;
+}
+
 typedef struct Execution {
     const Program *program;
     Memory *const *inputs;
     Memory *const *outputs;
-    Memory *error_word; // on a device, if the schedule has checks: kernels raise it to their code
-    KernelTime *times;  // one per kernel, filled by the time that `poll` gives TENON_OK; or NULL
+    // On a device, if the schedule has checks: kernels raise the turn's word in it to their code.
+    Memory *error_words;
+    KernelTime *times; // one per kernel, filled by the time that `poll` gives TENON_OK; or NULL
     // One program may serve many layers, each with weights of its own.
     int turn;
     int slot;       // a small number, shared by no two programs among executions that continue

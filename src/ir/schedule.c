@@ -31,9 +31,9 @@ uint64_t schedule_scratch_bytes(const Schedule *schedule) {
     return bytes;
 }
 
-void schedule_blame(const Schedule *schedule, const Kernel *kernel) {
+void schedule_blame(const Schedule *schedule, const Kernel *kernel, int turn) {
     if (schedule->blame && kernel->origin_count > 0) {
-        schedule->blame(schedule->blame_user, kernel->origins[0]);
+        schedule->blame(schedule->blame_user, kernel->origins[0], turn);
     }
 }
 

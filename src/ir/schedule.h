@@ -143,7 +143,7 @@ typedef struct Schedule {
     int index_range_count;
     size_t live_bytes; // the largest sum of tensors alive at once, with inputs and outputs
     // Puts the name of one of the model's nodes before this thread's message. May be NULL.
-    void (*blame)(const void *user, int origin);
+    void (*blame)(const void *user, int origin, int turn);
     const void *blame_user;
 } Schedule;
 
@@ -160,7 +160,7 @@ static inline const Buffer *schedule_buffer(const Schedule *schedule, const Kern
 uint64_t schedule_scratch_bytes(const Schedule *schedule);
 
 // Names the kernel's first node in this thread's message.
-void schedule_blame(const Schedule *schedule, const Kernel *kernel);
+void schedule_blame(const Schedule *schedule, const Kernel *kernel, int turn);
 
 // That of the operand that is broadcast least, whose memory it pays to follow.
 View leading_view(const Expression *expression);

@@ -43,7 +43,7 @@ static Status check_constant(Evaluator *evaluator, Value code) {
         return TENON_OK;
     }
     Status status = fail_fault(number);
-    code->graph->blame(code->graph->blame_user, error_code_origin(number));
+    code->graph->blame(code->graph->blame_user, error_code_origin(number), 0);
     return status;
 }
 

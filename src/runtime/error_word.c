@@ -1,18 +1,21 @@
 // Error words, and the names of the nodes that they can blame.
 #include "runtime/error_word.h"
 
-#include <stdio.h>
+#include <string.h>
 
 #include "runtime/session.h"
-
-// Layers that share one program share its error codes too.
-#define LATER_LAYER ", or its counterpart in a later layer"
 
 struct NodeLabels {
     atomic_int references;
     Arena arena;
-    const char **items; // by origin
+    const char **items; // by node
     int count;
+    // Layers that share one program raise the codes of the first. `twins` has a row for each turn,
+    // with the counterparts of the nodes from `first` on.
+    int turns;
+    int first;
+    int width;
+    int *twins;
 };
 
 void node_labels_release(NodeLabels *labels) {
@@ -22,24 +25,32 @@ void node_labels_release(NodeLabels *labels) {
     }
 }
 
+static bool copy_twins(NodeLabels *labels, const Repeat *repeat) {
+    labels->turns = repeat->turns;
+    labels->first = repeat->starts[0];
+    labels->width = repeat->starts[1] - repeat->starts[0];
+    labels->twins = ARENA_NEW(&labels->arena, int, (size_t)labels->turns * labels->width);
+    for (int at = 0; labels->twins && at < labels->turns * labels->width; at++) {
+        labels->twins[at] =
+            repeat_node(repeat, labels->first + (at % labels->width), at / labels->width);
+    }
+    return labels->twins != NULL;
+}
+
 static NodeLabels *make_labels(const Session *session) {
     NodeLabels *labels = memory_zeroed(1, sizeof *labels);
     if (!labels) {
         return NULL;
     }
     labels->references = 1;
+    labels->turns = 1;
     labels->count = session->script.nodes.count;
     labels->items = ARENA_NEW(&labels->arena, const char *, labels->count);
-    bool has_memory = labels->items != NULL;
+    bool has_memory =
+        labels->items && (!session->takes_turns || copy_twins(labels, &session->repeat));
     for (int node = 0; node < labels->count && has_memory; node++) {
         NodeLabel label = script_label(&session->script, node);
-        const Repeat *repeat = &session->repeat;
-        bool is_in_layer =
-            session->takes_turns && node >= repeat->starts[0] && node < repeat->starts[1];
-        char text[sizeof label.text + sizeof LATER_LAYER];
-        int length =
-            snprintf(text, sizeof text, "%s%s", label.text, is_in_layer ? LATER_LAYER : "");
-        labels->items[node] = arena_string(&labels->arena, text, (size_t)length);
+        labels->items[node] = arena_string(&labels->arena, label.text, strlen(label.text));
         has_memory = labels->items[node] != NULL;
     }
     if (!has_memory) {
@@ -59,6 +70,7 @@ Status error_words_create(Session *session, ErrorWords **words) {
     }
     (*words)->references = 1;
     (*words)->labels = labels;
+    (*words)->bytes = error_word_offset(labels->turns - 1) + sizeof(int32_t);
     labels->references++;
     return TENON_OK;
 }
@@ -72,6 +84,21 @@ void error_words_release(ErrorWords *words) {
     }
     node_labels_release(words->labels);
     memory_free(words);
+}
+
+int32_t error_words_first(const ErrorWords *words, const int32_t *copy, int32_t other) {
+    const NodeLabels *labels = words->labels;
+    int32_t largest = other;
+    for (int turn = 0; turn < labels->turns; turn++) {
+        int32_t code = copy[error_word_offset(turn) / sizeof *copy];
+        int column = code > 0 ? error_code_origin(code) - labels->first : -1;
+        if (column >= 0 && column < labels->width) {
+            code =
+                error_code(labels->twins[(turn * labels->width) + column], error_code_fault(code));
+        }
+        largest = code > largest ? code : largest;
+    }
+    return largest;
 }
 
 Status error_words_settle(ErrorWords *words, int32_t code) {
@@ -100,12 +127,15 @@ Status tensor_check_error_words(const Tensor *tensor) {
     if (!error_words_are_open(words)) {
         return TENON_OK;
     }
-    int32_t largest = 0;
-    for (int index = 0; index < MAX_DEVICES; index++) {
-        int32_t code = 0;
-        TRY(words->words[index] ? tenon_tensor_read(words->words[index], &code, sizeof code)
-                                : TENON_OK);
-        largest = code > largest ? code : largest;
+    int32_t *copy = memory_zeroed(1, words->bytes);
+    Status status = copy ? TENON_OK : fail_memory();
+    int32_t code = 0;
+    for (int index = 0; index < MAX_DEVICES && status == TENON_OK; index++) {
+        if (words->words[index]) {
+            status = tenon_tensor_read(words->words[index], copy, words->bytes);
+            code = error_words_first(words, copy, code);
+        }
     }
-    return error_words_settle(words, largest);
+    memory_free(copy);
+    return status == TENON_OK ? error_words_settle(words, code) : status;
 }

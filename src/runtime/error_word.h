@@ -1,6 +1,8 @@
 // The error word: one number on a GPU, into which a run's kernels raise the code of a fault in the
 // data (ir/fault.h). It comes back together with the run's outputs, so it costs no wait of its own.
 //
+// Layers that take turns with one program have a word each, in one tensor.
+//
 // A run may be released without ever being polled. So the outputs that it leaves on a device keep
 // its error words, and whatever reads those outputs first reports the fault.
 #ifndef TENON_RUNTIME_ERROR_WORD_H
@@ -16,6 +18,7 @@ struct ErrorWords {
     atomic_int references;
     atomic_bool is_settled; // they have been read, and any fault has been reported
     Tensor *words[MAX_DEVICES];
+    size_t bytes; // of each of those
     NodeLabels *labels;
 };
 
@@ -28,7 +31,10 @@ static inline bool error_words_are_open(const ErrorWords *words) {
     return words && !words->is_settled;
 }
 
-// Settles the words, given the largest code among them, and fails unless that is 0.
+// The code of the earliest node, among those in a copy of one context's words and `other`; or 0.
+int32_t error_words_first(const ErrorWords *words, const int32_t *copy, int32_t other);
+
+// Settles the words, given the code of their first fault, and fails unless that is 0.
 Status error_words_settle(ErrorWords *words, int32_t code);
 
 // Replaces the words that a tensor waits on. `words` may be NULL.

@@ -380,8 +380,10 @@ static Status make(Planner *planner) {
     return report_places(planner->session, segment, &planner->placement);
 }
 
-static void blame_node(const void *script, int origin) {
-    script_blame(script, origin);
+static void blame_node(const void *user, int origin, int turn) {
+    const Session *session = user;
+    bool is_later = turn > 0 && origin != NO_NODE;
+    script_blame(&session->script, is_later ? repeat_node(&session->repeat, origin, turn) : origin);
 }
 
 // A graph starts with the memory of the one before, and a table of the size that it had last time.
@@ -392,7 +394,7 @@ static bool begin_graph(Planner *planner) {
     graph->arena = session->graph_arena;
     graph->skips_passes = session->skips_passes;
     graph->blame = blame_node;
-    graph->blame_user = &session->script;
+    graph->blame_user = session;
     graph->memory_limit = session->budget.plan_bytes;
     return table_reserve(&graph->nodes, session->graph_sizes[planner->segment.position->node]);
 }

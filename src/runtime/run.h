@@ -52,7 +52,7 @@ typedef struct Timing {
 // Error words on their way to the host.
 typedef struct ErrorRead {
     ErrorWords *words;
-    int32_t codes[MAX_DEVICES];
+    int32_t *copies[MAX_DEVICES]; // or NULL
 } ErrorRead;
 
 struct tenon_run {

@@ -26,7 +26,6 @@ static bool may_fault(const Run *run, const Stage *stage) {
 
 // A word that an earlier run left at zero needs no clearing, so the workspace keeps it.
 Status run_error_word(Run *run, const Stage *stage, Stream *stream, Memory **memory) {
-    static const int32_t zero = 0;
     int context = stage->context;
     run->may_fault = run->may_fault || may_fault(run, stage);
     TRY(run->error_words ? TENON_OK : error_words_create(run->session, &run->error_words));
@@ -35,8 +34,12 @@ Status run_error_word(Run *run, const Stage *stage, Stream *stream, Memory **mem
         *word = run->workspace->clean_words[context];
         run->workspace->clean_words[context] = NULL;
     } else if (!*word) {
-        TRY(tensor_new(run->session->shelves[context], TENON_INT32, &(Shape){0}, word));
-        TRY((*word)->context->provider->upload(stream, (*word)->memory, &zero, sizeof zero));
+        size_t bytes = run->error_words->bytes;
+        Shape shape = {.rank = 1, .dims = {(int64_t)(bytes / sizeof(int32_t))}};
+        const int32_t *zeros = ARENA_NEW(&run->arena, int32_t, shape.dims[0]);
+        TRY(zeros ? tensor_new(run->session->shelves[context], TENON_INT32, &shape, word)
+                  : fail_memory());
+        TRY((*word)->context->provider->upload(stream, (*word)->memory, zeros, bytes));
     }
     *memory = (*word)->memory;
     return TENON_OK;
@@ -63,9 +66,11 @@ Status run_download_errors(Run *run) {
             const Tensor *word = read->words->words[at];
             Lane *lane = NULL;
             if (word && (!run->encoder || word->context == run->lanes.items[0].context)) {
-                TRY(run_lane(run, word->context, &lane));
-                TRY(word->context->provider->download(lane->stream, word->memory, &read->codes[at],
-                                                      sizeof read->codes[at]));
+                size_t bytes = read->words->bytes;
+                read->copies[at] = ARENA_NEW(&run->arena, int32_t, bytes / sizeof(int32_t));
+                TRY(read->copies[at] ? run_lane(run, word->context, &lane) : fail_memory());
+                TRY(word->context->provider->download(lane->stream, word->memory, read->copies[at],
+                                                      bytes));
             }
         }
     }
@@ -84,13 +89,13 @@ void run_mark_outputs(const Run *run) {
 Status run_report_errors(Run *run) {
     for (int index = 0; index < run->error_reads.count; index++) {
         const ErrorRead *read = &run->error_reads.items[index];
-        int32_t largest = 0;
+        int32_t code = 0;
         for (int at = 0; at < MAX_DEVICES; at++) {
-            largest = read->codes[at] > largest ? read->codes[at] : largest;
+            code = read->copies[at] ? error_words_first(read->words, read->copies[at], code) : code;
         }
         // An input's words may have been settled meanwhile, and then serve another run.
         TRY(error_words_are_open(read->words) || read->words == run->error_words
-                ? error_words_settle(read->words, largest)
+                ? error_words_settle(read->words, code)
                 : TENON_OK);
     }
     for (int at = 0; at < MAX_DEVICES && run->error_words; at++) {

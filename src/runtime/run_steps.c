@@ -211,14 +211,6 @@ static void release_inputs(Run *run) {
     }
 }
 
-// A provider names the node of the first layer.
-static void blame_turn(const Stage *stage) {
-    if (stage->turn > 0) {
-        error_set("%s (in that node's counterpart %d layer%s later)", tenon_last_error(),
-                  stage->turn, stage->turn == 1 ? "" : "s");
-    }
-}
-
 // No lane stands for a compiler, so a run that may wait sleeps here before it asks again.
 static Status await_program(const Context *context, const Program *program, bool may_wait) {
     enum { PAUSE_US = 500 };
@@ -248,13 +240,9 @@ static Status execute_stage(Run *run, const Stage *stage, bool may_wait) {
     }
     TRY(run_lane(run, context, &lane));
     if (stage->schedule.has_checks && !context->provider->is_host) {
-        TRY(run_error_word(run, stage, lane->stream, &execution.error_word));
+        TRY(run_error_word(run, stage, lane->stream, &execution.error_words));
     }
-    Status status = owner->provider->execute(lane->stream, &execution);
-    if (status != TENON_OK) {
-        blame_turn(stage);
-        return status;
-    }
+    TRY(owner->provider->execute(lane->stream, &execution));
     count_stage(run, stage);
     // Tensors are kept until their commands have reached the queue.
     if (!run->encoder && !stage->continues) {

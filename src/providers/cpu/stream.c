@@ -119,7 +119,8 @@ static void run_task(void *user, int64_t index, int worker) {
     shift->job->task(shift->job, &shift->workers[worker], index);
 }
 
-static Status report_fault(const Schedule *schedule, const Worker *worker) {
+static Status report_fault(const Execution *execution, const Worker *worker) {
+    const Schedule *schedule = execution->program->schedule;
     const Step *step = worker->failed;
     Status status = step->kind == STEP_CHECK
                         ? fail_fault(step->error_code)
@@ -128,19 +129,19 @@ static Status report_fault(const Schedule *schedule, const Worker *worker) {
                                " (check the indices or token ids among the inputs)",
                                worker->bad_index, step->extent);
     if (schedule->blame) {
-        schedule->blame(schedule->blame_user, error_code_origin(step->error_code));
+        schedule->blame(schedule->blame_user, error_code_origin(step->error_code), execution->turn);
     }
     return status;
 }
 
-static Status run_job(const Stream *stream, const Schedule *schedule, const Job *job) {
+static Status run_job(const Stream *stream, const Execution *execution, const Job *job) {
     Shift shift = {job, stream->tables.memory};
     pool_run(job->threads > 1 ? stream->pool : NULL, job->task_count, run_task, &shift);
     if (job->conclude) {
         job->conclude(job, shift.workers);
     }
     for (int at = 0; at < job->threads; at++) {
-        TRY(shift.workers[at].failed ? report_fault(schedule, &shift.workers[at]) : TENON_OK);
+        TRY(shift.workers[at].failed ? report_fault(execution, &shift.workers[at]) : TENON_OK);
     }
     return TENON_OK;
 }
@@ -149,7 +150,7 @@ static Status run_jobs(const Stream *stream, const Execution *execution) {
     const Program *program = execution->program;
     for (int at = 0; at < program->schedule->kernel_count; at++) {
         uint64_t start = execution->times ? clock_ns() : 0;
-        TRY(run_job(stream, program->schedule, &program->jobs[at]));
+        TRY(run_job(stream, execution, &program->jobs[at]));
         if (execution->times) {
             execution->times[at] = (KernelTime){start, clock_ns()};
         }

@@ -24,10 +24,15 @@ static const Memory *memory_of(const Turn *turn, const Kernel *kernel, int numbe
     case BUFFER_LITERAL:
         return turn->stream->literals;
     case BUFFER_ERROR_WORD:
-        return execution->error_word;
+        return execution->error_words;
     default:
         return turn->stream->blocks.items[buffer->index];
     }
+}
+
+static Address address_of(const Turn *turn, const Kernel *kernel, int number) {
+    size_t offset = number == ERROR_WORD ? error_word_offset(turn->execution->turn) : 0;
+    return memory_of(turn, kernel, number)->address + offset;
 }
 
 // ---- Launching
@@ -37,9 +42,8 @@ static Status make_call(const Turn *turn, const Kernel *kernel, const Call *call
     Address tensors[PARTIES] = {0};
     for (int party = 0; party < PARTIES; party++) {
         Spot spot = call->spots[party];
-        tensors[party] = spot.buffer == NO_BUFFER
-                             ? 0
-                             : memory_of(turn, kernel, spot.buffer)->address + spot.offset;
+        tensors[party] =
+            spot.buffer == NO_BUFFER ? 0 : address_of(turn, kernel, spot.buffer) + spot.offset;
     }
     mutex_lock(&device->calling);
     Status status =
@@ -53,7 +57,7 @@ static Status launch_kernel(const Turn *turn, const Kernel *kernel, const Launch
     CudaDevice *device = turn->stream->device;
     Address arguments[MAX_ACCESSES + 1 + MAX_WORDS / 2 + 1];
     for (int at = 0; at < launch->buffer_count; at++) {
-        arguments[at] = memory_of(turn, kernel, launch->buffers[at])->address;
+        arguments[at] = address_of(turn, kernel, launch->buffers[at]);
     }
     memcpy(arguments + launch->buffer_count, launch->words,
            (size_t)launch->word_count * WORD_BYTES);
@@ -87,7 +91,7 @@ static Status run_routines(void *user, void *queue) {
         const Kernel *kernel = &program->schedule->kernels[index];
         Status status = run_routine(turn, kernel, &program->routines[index], queue);
         if (status != TENON_OK) {
-            schedule_blame(program->schedule, kernel);
+            schedule_blame(program->schedule, kernel, turn->execution->turn);
             return status;
         }
     }
@@ -103,7 +107,7 @@ static Hash key_of(const Turn *turn) {
     hash_word(&key, execution->program->serial);
     hash_word(&key, (uint64_t)execution->turn);
     hash_word(&key, schedule->literal_bytes ? turn->stream->literals->address : 0);
-    hash_word(&key, execution->error_word ? execution->error_word->address : 0);
+    hash_word(&key, execution->error_words ? execution->error_words->address : 0);
     for (int at = 0; at < schedule->input_count; at++) {
         hash_word(&key, execution->inputs[at]->address);
     }

@@ -121,7 +121,7 @@ static Status compile(Compiler *compiler, tenon_progress progress, void *user) {
     for (int index = 0; index < schedule->kernel_count; index++) {
         Status status = add_routine(compiler, &schedule->kernels[index], &program->routines[index]);
         if (status != TENON_OK) {
-            schedule_blame(schedule, &schedule->kernels[index]);
+            schedule_blame(schedule, &schedule->kernels[index], 0);
             return status;
         }
     }
@@ -129,7 +129,7 @@ static Status compile(Compiler *compiler, tenon_progress progress, void *user) {
     Status status = modules_compile(compiler->device, compiler->recipes.items,
                                     compiler->recipes.count, progress, user, &culprit);
     if (culprit) {
-        schedule_blame(schedule, culprit->kernel);
+        schedule_blame(schedule, culprit->kernel, 0);
     }
     for (int index = 0; index < schedule->kernel_count && compiler->recipes.count; index++) {
         for (int at = 0; at < program->routines[index].launch_count; at++) {

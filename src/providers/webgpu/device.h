@@ -77,9 +77,9 @@ Status memory_flush_writes(WebDevice *device);
 // ---- Bind groups (groups.c)
 
 // The cached group of these memories, of which the first holds `uniform_bytes` at a time. It lives
-// until one of them is freed.
-Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *memories, int count,
-                 uint32_t uniform_bytes, GpuGroup **group);
+// until one of them is freed. Each memory is bound from its offset on; `offsets` may be NULL.
+Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *memories,
+                 const size_t *offsets, int count, uint32_t uniform_bytes, GpuGroup **group);
 void groups_forget(WebDevice *device, Memory *memory);
 
 // ---- Pipelines (pipelines.c), which live as long as the device

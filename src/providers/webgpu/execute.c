@@ -160,7 +160,7 @@ static Memory *memory_of(const Stream *stream, const Execution *execution, const
     case BUFFER_WEIGHT:
         return buffer_weight(buffer, execution->turn);
     case BUFFER_ERROR_WORD:
-        return execution->error_word;
+        return execution->error_words;
     case BUFFER_LITERAL:
         return stream->constants.items[execution->slot].memory;
     default:
@@ -184,14 +184,17 @@ static Status encode_kernel(Stream *stream, const Execution *execution, int inde
     for (int at = 0; at < count; at++) {
         const Launch *launch = &routine->launches[at];
         Memory *memories[GPU_MAX_BINDINGS] = {stream->constants.items[execution->slot].memory};
+        size_t offsets[GPU_MAX_BINDINGS] = {0};
         for (int binding = 0; binding < launch->buffer_count; binding++) {
+            bool is_word = launch->buffers[binding] == ERROR_WORD;
+            offsets[binding + 1] = is_word ? error_word_offset(execution->turn) : 0;
             memories[binding + 1] = memory_of(
                 stream, execution,
                 schedule_buffer(schedule, &schedule->kernels[index], launch->buffers[binding]));
         }
         work[at] = launch->work;
-        TRY(group_get(stream->device, work[at].pipeline, memories, launch->buffer_count + 1,
-                      launch->uniform_bytes, &work[at].group));
+        TRY(group_get(stream->device, work[at].pipeline, memories, offsets,
+                      launch->buffer_count + 1, launch->uniform_bytes, &work[at].group));
     }
     int slot = index % KERNELS_PER_QUERY_SET;
     gpu_dispatch(stream->encoder, work, count, execution->times ? stream->queries : NULL,
@@ -219,7 +222,7 @@ Status stream_execute(Stream *stream, const Execution *execution) {
         }
         Status status = encode_kernel(stream, execution, index);
         if (status != TENON_OK) {
-            schedule_blame(schedule, &schedule->kernels[index]);
+            schedule_blame(schedule, &schedule->kernels[index], execution->turn);
             return status;
         }
     }

@@ -52,12 +52,15 @@ static Status keep(WebDevice *device, Hash key, Memory *const *memories, int cou
     return *group ? TENON_OK : fail_memory();
 }
 
-Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *memories, int count,
-                 uint32_t uniform_bytes, GpuGroup **group) {
+Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *memories,
+                 const size_t *offsets, int count, uint32_t uniform_bytes, GpuGroup **group) {
     Hash key = {0};
     hash_word(&key, uniform_bytes);
     for (int index = 0; index < count; index++) {
         hash_word(&key, memories[index]->serial);
+        if (offsets && offsets[index] > 0) {
+            hash_word(&key, ~(uint64_t)offsets[index]); // which is no serial
+        }
     }
     mutex_lock(&device->mutex);
     *group = table_find(&device->groups, key);
@@ -68,6 +71,8 @@ Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *
     GpuBinding bindings[GPU_MAX_BINDINGS];
     for (int index = 0; index < count; index++) {
         bindings[index] = memories[index]->binding;
+        bindings[index].offset += offsets ? offsets[index] : 0;
+        bindings[index].bytes -= offsets ? offsets[index] : 0;
     }
     bindings[0].bytes = uniform_bytes;
     TRY(gpu_group_create(device->gpu, pipeline, bindings, count, group));

@@ -267,8 +267,8 @@ Status image_read(Stream *stream, Memory *image, Memory *dense) {
     const Uniforms *uniforms = &image->image->uniforms;
     GpuWork work = work_over(image->image->reader, uniforms->width, uniforms->height);
     Memory *memories[] = {image->image->constants, dense, image};
-    TRY(group_get(stream->device, work.pipeline, memories, COUNT_OF(memories), WEBGPU_ALIGNMENT,
-                  &work.group));
+    TRY(group_get(stream->device, work.pipeline, memories, NULL, COUNT_OF(memories),
+                  WEBGPU_ALIGNMENT, &work.group));
     gpu_dispatch(stream->encoder, &work, 1, NULL, 0);
     stream->has_commands = true;
     return TENON_OK;
@@ -285,7 +285,7 @@ Status image_write(Stream *stream, Memory *dense, Memory *image) {
                            (size_t)row_bytes * area.height, &stream->texels));
         memories[1] = stream->texels;
     }
-    TRY(group_get(stream->device, work.pipeline, memories, binding_count(how->way_out),
+    TRY(group_get(stream->device, work.pipeline, memories, NULL, binding_count(how->way_out),
                   WEBGPU_ALIGNMENT, &work.group));
     stream->has_commands = true;
     if (how->way_out == WAY_DRAW) {

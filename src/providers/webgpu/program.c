@@ -68,7 +68,7 @@ static Status translate(Compiler *compiler) {
             Status status =
                 add_launch(compiler, job.kernel, &job.shaders[at], &routine->launches[at]);
             if (status != TENON_OK) {
-                schedule_blame(schedule, job.kernel);
+                schedule_blame(schedule, job.kernel, 0);
                 return status;
             }
         }
@@ -82,7 +82,7 @@ static Status link_pipelines(Compiler *compiler, tenon_progress progress, void *
     Status status = pipelines_compile(compiler->device, compiler->recipes.items,
                                       compiler->recipes.count, progress, user, &culprit);
     if (culprit) {
-        schedule_blame(program->schedule, culprit->kernel);
+        schedule_blame(program->schedule, culprit->kernel, 0);
     }
     for (int index = 0; index < program->schedule->kernel_count && compiler->recipes.count;
          index++) {
@@ -141,7 +141,7 @@ Status program_status(Device *device, const Program *program) {
         for (int at = 0; at < routine->launch_count; at++) {
             Status status = gpu_pipeline_status(routine->launches[at].work.pipeline);
             if (status != TENON_OK && status != TENON_PENDING) {
-                schedule_blame(program->schedule, &program->schedule->kernels[index]);
+                schedule_blame(program->schedule, &program->schedule->kernels[index], 0);
             }
             TRY(status);
         }
