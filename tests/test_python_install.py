@@ -2,7 +2,6 @@
 
 import json
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from models import MINILM, hub_file
 from models.inputs import SENTENCES, encode
 from python_package import UPSCALER
 from support import BUILD, ROOT, onnxruntime_outputs, random_floats, run
+from test_python_ray import EXAMPLE, check_local_cluster_is_private
 
 pytestmark = [pytest.mark.library, pytest.mark.full, pytest.mark.usefixtures("in_tmp_path")]
 UPSCALE = """
@@ -56,34 +56,14 @@ def test_a_fresh_install_runs_a_model_from_python_and_from_the_command(source):
             assert_allclose(np.load(path), expected, atol=1e-4)
 
 
-@pytest.fixture
-def private_ray(monkeypatch):
-    """An environment that keeps Ray on loopback. The folder is short, since it holds sockets."""
+def test_two_ray_workers_embed_a_data_set(monkeypatch):
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
-    with tempfile.TemporaryDirectory() as home:
-        # Without this file, Ray asks the clouds' metadata services where it is, statistics or not.
-        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        yield {
-            "HOME": home,
-            "RAY_TMPDIR": home,
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, it means loopback only
-        }
-
-
-def test_two_ray_workers_embed_a_data_set(private_ray):
+    check_local_cluster_is_private()  # or else the real Ray must not start
     python = install(wheel(), f"--requirement={ROOT}/tools/requirements/ray.txt") / "python"
     model, feed = hub_file(MINILM, "onnx/model.onnx"), encode(SENTENCES * 128)
     rows = {name: array.tolist() for name, array in feed.items()}
     run(python, "-c", WRITE_ROWS, input=json.dumps({**rows, "row": [*range(len(SENTENCES) * 128)]}))
-    example = ROOT / "bindings/python/examples/ray_embed.py"
-    run(
-        python,
-        example,
-        model,
-        *(Path(name).absolute() for name in ("rows.parquet", "out")),
-        env=private_ray,
-    )
+    run(python, EXAMPLE, model, *(Path(name).absolute() for name in ("rows.parquet", "out")))
     results = json.loads(run(python, "-c", READ_ROWS).stdout)
     sums = (onnxruntime_outputs(model, feed)[0] * feed["attention_mask"][..., None]).sum(axis=1)
     expected = sums / np.linalg.norm(sums, axis=1, keepdims=True)
