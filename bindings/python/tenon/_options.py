@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
-from tenon import _native
+from tenon import _native, _pickles
 from tenon.errors import InvalidArgument
 
 NO_LIMIT = 2**64 - 1  # in the C API
@@ -94,6 +94,14 @@ class SessionOptions:
         if key not in self._entries:
             raise InvalidArgument(f'the options have no entry "{key}"')
         return self._entries[key]
+
+    def __getstate__(self) -> object:
+        return _pickles.options_state(self)
+
+    def __setstate__(self, state: object) -> None:
+        SessionOptions.__init__(self)  # a field that is newer than the pickle gets its default
+        for name, value in _pickles.options_fields(state).items():
+            setattr(self, name, value)
 
 
 class RunOptions:

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tenon import _native, _wgpu
+from tenon import _native, _pickles, _wgpu
 from tenon._arrays import to_python
 from tenon._binding import IOBinding
 from tenon._contexts import note_in_use, open_contexts, wait_for_cards
@@ -172,7 +172,7 @@ class InferenceSession:
         for _, options in self._requests:
             if "user_compute_stream" in options or _wgpu.is_a(options.get("device"), "GPUDevice"):
                 raise TypeError("a session on the program's own device or stream cannot be pickled")
-        return type(self), (self._model, self._options, self._requests)
+        return _pickles.reduce_session(type(self), self._model, self._options, self._requests)
 
     def _open(self, requests: list[Request]) -> None:
         contexts = open_contexts(requests, self._options)
