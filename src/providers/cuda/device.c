@@ -49,8 +49,24 @@ void cuda_leave_if(CudaDevice *device, bool is_entered) {
     }
 }
 
-// The mode lets other threads, the host's too, go on with whatever they do.
-Status cuda_capture(CudaDevice *device, void *stream, Work work, void *user, void **graph) {
+// A wait for a whole CUcontext fails while one of its streams captures, and spoils that capture.
+// Devices share CUcontexts, so these count for the process. Captures go first.
+static atomic_int captures;
+static atomic_int context_waits;
+enum { RETRY_US = 50 };
+
+int cuda_context_wait(CudaDevice *device) {
+    for (context_waits++; captures; context_waits++) {
+        context_waits--;
+        sleep_us(RETRY_US);
+    }
+    int result = device->cu.context_wait();
+    context_waits--;
+    return result;
+}
+
+// The mode lets other threads, the host's too, go on with whatever else they do.
+static Status capture(CudaDevice *device, void *stream, Work work, void *user, void **graph) {
     const Driver *cu = &device->cu;
     void *captured = NULL;
     *graph = NULL;
@@ -65,6 +81,16 @@ Status cuda_capture(CudaDevice *device, void *stream, Work work, void *user, voi
     if (captured) {
         cu->graph_destroy(captured);
     }
+    return status;
+}
+
+Status cuda_capture(CudaDevice *device, void *stream, Work work, void *user, void **graph) {
+    captures++;
+    while (context_waits) {
+        sleep_us(RETRY_US);
+    }
+    Status status = capture(device, stream, work, user, graph);
+    captures--;
     return status;
 }
 

@@ -93,6 +93,9 @@ void cuda_leave_if(CudaDevice *device, bool is_entered);
 typedef Status (*Work)(void *user, void *stream);
 Status cuda_capture(CudaDevice *device, void *stream, Work work, void *user, void **graph);
 
+// Waits for all streams of the CUcontext, once no thread captures. Gives the driver's result.
+int cuda_context_wait(CudaDevice *device);
+
 // ---- Memory (memory.c)
 
 struct Memory {

@@ -54,7 +54,7 @@ Status cuda_synchronize(Device *base) {
         return TENON_OK;
     }
     TRY(cuda_enter(device));
-    return cuda_leave(device, cuda_check(device, device->cu.context_wait(), "wait for the card"));
+    return cuda_leave(device, cuda_check(device, cuda_context_wait(device), "wait for the card"));
 }
 
 static void describe(Device *base, tenon_context_info *info) {
