@@ -25,6 +25,7 @@ class Context:
     handle: _native.Handle
     settings: str = ""
     device_id: int = 0
+    is_on_users_stream: bool = False
 
 
 imported_devices: WeakValueDictionary[int, Context] = WeakValueDictionary()
@@ -89,7 +90,7 @@ def open_context(provider: str, given: Options, threads: int) -> Context:
         handle = _native.default_context(provider, max(threads, 0), settings)
     else:
         handle = _native.import_cuda(int(stream), settings)
-    return Context(provider, handle, settings, device_id)
+    return Context(provider, handle, settings, device_id, stream is not None)
 
 
 def best_contexts(threads: int) -> list[Context]:
