@@ -2,12 +2,14 @@
 
 import gc
 import pickle
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from python_package import UPSCALER, negation, tenon
+from python_package import UPSCALER, negation, open_session, tenon
 from support import onnxruntime_outputs, random_floats
 
 pytestmark = pytest.mark.library
@@ -99,6 +101,120 @@ def test_synchronize_inputs_waits_for_the_programs_own_kernels(torch):
         binding.synchronize_inputs()
         session.run_with_iobinding(binding)
         assert_array_equal(binding.copy_outputs_to_cpu()[0], np.full((4, 6), -step))
+
+
+@pytest.fixture(params=["default", "own"])
+def stall(torch, request):
+    """Runs the test on one of PyTorch's streams, and gives a call that holds that stream up.
+
+    A kernel's first launch waits for the card, so each test repeats its work.
+    """
+    stream = torch.cuda.default_stream() if request.param == "default" else torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        yield lambda: torch.cuda._sleep(SLOW_CYCLES)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("way", ["dlpack", "address"])
+def test_shared_memory_is_not_reused_while_a_kernel_reads_a_dropped_output(torch, stall, way):
+    session, copy = negation("float[A, B]", "cuda"), torch.zeros(4, 6, device="cuda")
+    for step in (1, 2, 3):
+        value = kept_output(session, GRID + step, "cuda")
+        if way == "address":
+            data = (value.data_ptr(), False)
+            interface = {"shape": (4, 6), "typestr": "<f4", "data": data, "version": 2}
+            y = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda")
+        else:
+            y = torch.from_dlpack(value)
+        stall()
+        copy.copy_(y)
+        del value, y
+        kept_output(session, GRID * 0, "cuda")
+        assert_array_equal(copy.cpu().numpy(), -GRID - step)
+
+
+def bind_x(binding, x, way):
+    if way == "address":
+        binding.bind_input("x", "cuda", 0, np.float32, x.shape, x.data_ptr())
+    else:
+        binding.bind_ortvalue_input("x", tenon.OrtValue.from_dlpack(x) if way == "value" else x)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("way", ["address", "tensor", "value"])
+def test_shared_memory_is_read_after_the_kernels_that_write_a_bound_input(torch, stall, way):
+    session, x = negation("float[A, B]", "cuda"), torch.zeros(4, 6, device="cuda")
+    binding = session.io_binding()
+    bind_x(binding, x, way)
+    binding.bind_output("y")
+    for step, options in enumerate([None, None, tenon.RunOptions()], 1):
+        stall()
+        x += 1
+        session.run_with_iobinding(binding, options)
+        assert_array_equal(binding.copy_outputs_to_cpu()[0], np.full((4, 6), -step))
+
+
+@pytest.mark.cuda
+def test_shared_memory_in_a_bound_sequence_is_read_after_the_kernels_that_write_it(torch, stall):
+    text = (
+        "g (seq(float[4, 6]) x, int64 at) => (float[4, 6] y) { t = SequenceAt(x, at) y = Neg(t) }"
+    )
+    session, x = open_session(text, "cuda"), torch.zeros(4, 6, device="cuda")
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", [x])
+    binding.bind_cpu_input("at", np.int64(0))
+    binding.bind_output("y")
+    for step in (1, 2, 3):
+        stall()
+        x += 1
+        session.run_with_iobinding(binding)
+        assert_array_equal(binding.copy_outputs_to_cpu()[0], np.full((4, 6), -step))
+
+
+@pytest.mark.cuda
+def test_shared_memory_is_written_after_the_kernels_that_read_a_bound_output(torch, stall):
+    session = negation("float[A, B]", "cuda")
+    y, copy = (torch.zeros(4, 6, device="cuda") for _ in range(2))
+    binding = session.io_binding()
+    binding.bind_ortvalue_output("y", y)
+    for step in (0, 1, 2):
+        binding.bind_cpu_input("x", np.full((4, 6), step + 1, np.float32))
+        stall()
+        copy.copy_(y)
+        session.run_with_iobinding(binding)
+        assert_array_equal(copy.cpu().numpy(), np.full((4, 6), -step))
+
+
+@pytest.mark.cuda
+def test_shared_memory_is_copied_in_order_with_the_kernels_that_use_it(torch, stall):
+    session, copy = negation("float[A, B]", "cuda"), torch.zeros(4, 6, device="cuda")
+    value = kept_output(session, -GRID, "cuda")
+    y = torch.from_dlpack(value)
+    for _ in range(3):
+        stall()
+        y += 1
+        assert_array_equal(value.numpy(), GRID + 1)
+        stall()
+        y += 1
+        assert_array_equal(session.run(None, {"x": value})[0], -GRID - 2)
+        stall()
+        copy.copy_(y)
+        value.update_inplace(GRID)
+        assert_array_equal(copy.cpu().numpy(), GRID + 2)
+
+
+@pytest.mark.cuda
+def test_a_wait_for_the_card_spoils_no_graph_that_another_thread_captures():
+    session = tenon.InferenceSession(UPSCALER, providers=[("cuda", {"use_tf32": False})])
+    feeds = [{"picture": random_floats(1, 3, 12, width)} for width in (8, 12, 16, 20)]
+    binding = session.io_binding()
+    with ThreadPoolExecutor() as pool:
+        # A shape that comes again is captured.
+        work = pool.submit(lambda: [[session.run(None, f) for _ in range(3)][-1] for f in feeds])
+        while not work.done():
+            binding.synchronize_inputs()
+    for feed, results in zip(feeds, work.result(), strict=True):
+        assert_allclose(results, onnxruntime_outputs(UPSCALER, feed), atol=1e-4)
 
 
 @pytest.mark.cuda

@@ -57,6 +57,7 @@ static void handle_free(PyObject *self) {
     PyObject *value = NULL;
     PyObject *traceback = NULL;
     PyErr_Fetch(&type, &value, &traceback); // the release may run wgpu-py's callbacks
+    await_before_release(handle);
     release(handle->kind, handle->object);
     Py_XDECREF(handle->owner);
     PyErr_Restore(type, value, traceback);
@@ -156,6 +157,7 @@ PyMODINIT_FUNC PyInit__native(void) {
                    PyModule_AddFunctions(module, log_functions) < 0 ||
                    PyModule_AddFunctions(module, run_functions) < 0 ||
                    PyModule_AddFunctions(module, session_functions) < 0 ||
+                   PyModule_AddFunctions(module, sharing_functions) < 0 ||
                    PyModule_AddFunctions(module, tensor_functions) < 0)) {
         Py_CLEAR(module);
     }

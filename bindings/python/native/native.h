@@ -10,12 +10,16 @@
 
 typedef enum Kind { KIND_CONTEXT, KIND_SESSION, KIND_TENSOR, KIND_RUN } Kind;
 
+// Whether the program's own CUDA kernels can reach a tensor's memory, and whose memory that is.
+typedef enum Sharing { SHARING_NONE, SHARING_BORROWED, SHARING_LENT } Sharing;
+
 // One reference to an object of Tenon's. The buffer of a host tensor's handle is its bytes.
 typedef struct Handle {
     PyObject base;
     Kind kind;
     void *object;
     PyObject *owner; // what the object borrows from, let go only after it
+    Sharing sharing;
 } Handle;
 
 typedef struct Shape {
@@ -53,6 +57,11 @@ int to_shape(PyObject *tuple, void *shape);
 // Fills `contexts` from a tuple of handles, in which None stands for the host.
 bool read_contexts(PyObject *handles, tenon_context **contexts);
 
+// These wait for the program's kernels that may use a shared tensor, and give false after raising.
+bool await_shared_tensor(PyObject *handle);
+bool await_shared_bindings(PyObject *inputs, PyObject *outputs); // tuples of (name, handle or None)
+void await_before_release(const Handle *handle);                 // never raises
+
 void log_start(void);
 
 extern PyMethodDef context_functions[];
@@ -60,6 +69,7 @@ extern PyMethodDef dlpack_functions[];
 extern PyMethodDef log_functions[];
 extern PyMethodDef run_functions[];
 extern PyMethodDef session_functions[];
+extern PyMethodDef sharing_functions[];
 extern PyMethodDef tensor_functions[];
 
 #endif

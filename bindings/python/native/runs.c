@@ -5,6 +5,8 @@
 typedef struct Request {
     tenon_session *session;
     tenon_run_options options;
+    PyObject *inputs;
+    PyObject *outputs;
     PyObject *places;
 } Request;
 
@@ -28,14 +30,13 @@ static void request_free(const Request *request) {
 
 // Free the request even if this fails.
 static bool request_read(PyObject *arguments, Request *request) {
-    PyObject *inputs = NULL;
-    PyObject *outputs = NULL;
     if (!PyArg_ParseTuple(arguments, "O&O!O!O!", to_session, &request->session, &PyTuple_Type,
-                          &inputs, &PyTuple_Type, &outputs, &PyTuple_Type, &request->places)) {
+                          &request->inputs, &PyTuple_Type, &request->outputs, &PyTuple_Type,
+                          &request->places)) {
         return false;
     }
-    size_t given = (size_t)PyTuple_Size(inputs);
-    size_t wanted = (size_t)PyTuple_Size(outputs);
+    size_t given = (size_t)PyTuple_Size(request->inputs);
+    size_t wanted = (size_t)PyTuple_Size(request->outputs);
     size_t placed = (size_t)PyTuple_Size(request->places);
     tenon_binding *bindings = PyMem_Calloc(given + wanted, sizeof *bindings);
     tenon_context **contexts = PyMem_Calloc(wanted + placed, sizeof(tenon_context *));
@@ -49,7 +50,8 @@ static bool request_read(PyObject *arguments, Request *request) {
         return false;
     }
     request->options.outputs = bindings + given;
-    return read_bindings(inputs, bindings) && read_bindings(outputs, bindings + given) &&
+    return read_bindings(request->inputs, bindings) &&
+           read_bindings(request->outputs, bindings + given) &&
            read_contexts(request->places, contexts);
 }
 
@@ -92,7 +94,8 @@ static PyObject *result_list(tenon_tensor **results, size_t count, PyObject *pla
 static PyObject *complete(PyObject *arguments, tenon_run *started) {
     Request request = {0};
     PyObject *list = NULL;
-    if (request_read(arguments, &request)) {
+    if (request_read(arguments, &request) &&
+        (started || await_shared_bindings(request.inputs, request.outputs))) {
         size_t count = request.options.output_count;
         tenon_tensor **results = PyMem_Calloc(count, sizeof(tenon_tensor *));
         tenon_status status = TENON_OK;
@@ -117,7 +120,8 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Request request = {0};
     PyObject *handle = NULL;
-    if (request_read(arguments, &request)) {
+    if (request_read(arguments, &request) &&
+        await_shared_bindings(request.inputs, request.outputs)) {
         tenon_run *started = NULL;
         tenon_status status = TENON_OK;
         WITHOUT_GIL(status = tenon_run_start(request.session, &request.options, &started));

@@ -169,7 +169,7 @@ static PyObject *data_pointer(PyObject *Py_UNUSED(module), PyObject *handle) {
 
 static PyObject *copy_to_host(PyObject *Py_UNUSED(module), PyObject *handle) {
     tenon_tensor *tensor = NULL;
-    if (!to_tensor(handle, &tensor)) {
+    if (!to_tensor(handle, &tensor) || !await_shared_tensor(handle)) {
         return NULL;
     }
     size_t size = tenon_tensor_bytes(tensor);
@@ -190,7 +190,8 @@ static PyObject *copy_to_host(PyObject *Py_UNUSED(module), PyObject *handle) {
 static PyObject *copy_from_host(PyObject *Py_UNUSED(module), PyObject *arguments) {
     tenon_tensor *target = NULL;
     tenon_tensor *source = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&O&", to_tensor, &target, to_tensor, &source)) {
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_tensor, &target, to_tensor, &source) ||
+        !await_shared_tensor(PyTuple_GetItem(arguments, 0))) {
         return NULL;
     }
     tenon_status status = TENON_OK;

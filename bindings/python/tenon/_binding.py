@@ -91,7 +91,7 @@ class IOBinding:
         self._made = {}
 
     def synchronize_inputs(self) -> None:
-        """Waits for all work on a CUDA card, such as your own kernels that fill a bound input."""
+        """Waits for all work on a CUDA card. A run does so itself, unless it is on your stream."""
         wait_for_cards(self._session._contexts)
 
     def synchronize_outputs(self) -> None:
@@ -118,4 +118,5 @@ def value_at(
     context: Context | None, address: int, element_type: DTypeLike | int, shape: Sequence[int]
 ) -> OrtValue:
     place, number = context.handle if context else None, element_of(element_type).number
-    return OrtValue(_native.wrap_pointer(place, address, number, tuple(shape), None), context)
+    tensor = _native.wrap_pointer(place, address, number, tuple(shape), None)
+    return OrtValue._borrowed(tensor, context)

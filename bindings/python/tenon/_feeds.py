@@ -69,7 +69,11 @@ class Feeder:
     def tensor(self, name: str, given: Any) -> _native.Handle:
         if isinstance(given, np.ndarray):
             return to_tensor(given)
-        return (given if isinstance(given, OrtValue) else self.value(name, given))._handle
+        if isinstance(given, OrtValue):
+            return given._handle
+        if hasattr(given, "__dlpack__"):  # for this run only, which DLPack orders on the stream
+            return _dlpack.consume(given, self.place)[0]
+        return self.value(name, given)._handle
 
     def value(self, name: str, given: Any) -> OrtValue:
         declared = self.declaration(name)
@@ -88,7 +92,7 @@ class Feeder:
         elif isinstance(given, OrtValue) or any(_wgpu.is_a(given, kind) for kind in WRAPPERS):
             value = self.single(declared, given)
         elif hasattr(given, "__dlpack__"):
-            value = OrtValue(*_dlpack.consume(given, self.place, may_copy=False))
+            value = OrtValue._borrowed(*_dlpack.consume(given, self.place, may_copy=False))
         if not value or not value._is_writable:
             raise InvalidArgument(
                 f'output "{name}" needs writable, dense memory in this machine\'s byte order'
@@ -101,7 +105,7 @@ class Feeder:
         if isinstance(given, np.ndarray | np.generic):
             return OrtValue.ortvalue_from_numpy(np.asarray(given))
         if hasattr(given, "__dlpack__"):
-            return OrtValue(*_dlpack.consume(given, self.place))
+            return OrtValue._borrowed(*_dlpack.consume(given, self.place))
         for class_name, wrap in WRAPPERS.items():
             if _wgpu.is_a(given, class_name):
                 values = self.wrapped.setdefault(given, {})

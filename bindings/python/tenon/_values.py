@@ -81,7 +81,7 @@ class OrtValue:
     @classmethod
     def from_dlpack(cls, source: Any, /) -> Self:
         """A value over another library's tensor."""
-        return cls(*_dlpack.consume(source, place_for_value))
+        return cls._borrowed(*_dlpack.consume(source, place_for_value))
 
     @classmethod
     def from_wgpu_buffer(
@@ -179,7 +179,9 @@ class OrtValue:
 
     def data_ptr(self) -> int:
         """The address of a tensor on the host or on CUDA."""
-        return _native.data_pointer(self._tensor())
+        address = _native.data_pointer(self._tensor())
+        self._mark_shared(is_lent=True)
+        return address
 
     def tensor_size_in_bytes(self) -> int:
         bits = math.prod(self.shape()) * element_of(self.element_type()).bits
@@ -208,7 +210,22 @@ class OrtValue:
         # No stream has to wait, since a run has ended by the time that it returns.
         if copy or not self._is_writable or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("a value is shared only if it is writable, and only where it lies")
-        return _dlpack.produce(self._handle, self._context)
+        capsule = _dlpack.produce(self._handle, self._context)
+        self._mark_shared(is_lent=True)
+        return capsule
+
+    @classmethod
+    def _borrowed(cls, handle: _native.Handle, context: Context | None) -> Self:
+        """A value over the program's memory, which it may go on using."""
+        value = cls(handle, context)
+        value._mark_shared(is_lent=False)
+        return value
+
+    def _mark_shared(self, *, is_lent: bool) -> None:
+        """From now on, Tenon waits for the program's CUDA kernels before it touches the memory."""
+        context = self._context
+        if context and context.provider == "cuda" and not context.is_on_users_stream:
+            _native.mark_shared(self._handle, is_lent)
 
     def _tensor(self) -> _native.Handle:
         if not self.is_tensor():
