@@ -193,14 +193,8 @@ public sealed partial class InferenceSession : IDisposable
 
     internal void WaitForCard()
     {
-        using Lease alive = Handle.Lease();
-        foreach ((string provider, IntPtr context) in _contexts)
-        {
-            if (provider == OrtMemoryInfo.Cuda.Provider)
-            {
-                Native.Check(Native.tenon_cuda_synchronize(context));
-            }
-        }
+        using Lease session = Handle.Lease();
+        SessionHandle.WaitForCard(session.Pointer);
     }
 
     /// <summary>The pointer is good while the session is.</summary>

@@ -1,4 +1,4 @@
-// Making tensors and sequences. None of these copies any elements.
+// Making tensors and sequences. None of these copies the caller's memory.
 using System.Buffers;
 using Tenon.Interop;
 
@@ -83,7 +83,7 @@ public sealed unsafe partial class OrtValue
             Native.Check(device is { Pointer: var context }
                 ? Native.tenon_tensor_create_on(context, elementType, sizes, shape.Length, out made)
                 : Native.tenon_tensor_create(elementType, sizes, shape.Length, out made));
-            return new OrtValue(new TensorHandle(made));
+            return new OrtValue(new TensorHandle(made), isAllocatedByTenon: true);
         }
     }
 
@@ -130,7 +130,7 @@ public sealed unsafe partial class OrtValue
     {
         using var holdings = new Holdings();
         IntPtr[] tensors = Native.NotNull(ortValues, nameof(ortValues))
-            .Select(item => holdings.Hold(Native.NotNull(item, nameof(ortValues)).Keepable))
+            .Select(item => holdings.Hold(Native.NotNull(item, nameof(ortValues)).LeaseAsItem()))
             .ToArray();
         Native.Check(Native.tenon_sequence_create(tensors, tensors.Length, out IntPtr made));
         return new OrtValue(new TensorHandle(made));
@@ -149,24 +149,12 @@ public sealed unsafe partial class OrtValue
     private static OrtValue Wrap(
         TensorElementType type, long[] shape, void* data, long bytes, IDisposable? backing)
     {
-        IntPtr made;
-        try
-        {
-            fixed (long* sizes = Native.NotNull(shape, nameof(shape)))
-            {
-                Native.Check(Native.tenon_tensor_wrap(type, sizes, shape.Length, data, out made));
-            }
-        }
-        catch
+        if (shape == null)
         {
             backing?.Dispose();
-            throw;
+            throw new ArgumentNullException(nameof(shape));
         }
-        if (backing != null)
-        {
-            TensorHandle.Attach(made, backing);
-        }
-        return Within(bytes, new OrtValue(new TensorHandle(made)));
+        return Within(bytes, new OrtValue(TensorHandle.Wrap(type, shape, data, backing)));
     }
 
     // Takes over the value, which must not reach past the memory that it is over.
@@ -182,6 +170,13 @@ public sealed unsafe partial class OrtValue
             string shape = string.Join(",", value.GetTensorTypeAndShape().Shape);
             throw new ArgumentException($"the shape [{shape}] needs {needed} bytes, not {bytes}");
         }
+    }
+
+    // An item that moved later would part from its sequence.
+    private Lease LeaseAsItem()
+    {
+        Keepable.MoveToManagedMemory();
+        return Lease();
     }
 
     // Tells the lender of a span that its tensor is gone.

@@ -1,4 +1,5 @@
 // Reading and writing a tensor, and reading a sequence.
+using System.Runtime.CompilerServices;
 using Tenon.Interop;
 
 namespace Tenon;
@@ -9,16 +10,22 @@ namespace Tenon;
 /// </summary>
 public sealed unsafe partial class OrtValue : IDisposable
 {
+    private readonly SharedTensor _tensor;
+    private TensorHandle? _lent; // one more reference, once a raw pointer has been taken
+    private int _isDisposed; // 0 or 1
     private bool _isOverSpan;
 
-    internal OrtValue(TensorHandle handle) => Handle = handle;
+    internal OrtValue(TensorHandle handle, bool isAllocatedByTenon = false) =>
+        _tensor = new SharedTensor(handle, isAllocatedByTenon);
+
+    private OrtValue(SharedTensor tensor) => _tensor = tensor;
 
     /// <summary>What it holds.</summary>
     public OnnxValueType OnnxType
     {
         get
         {
-            using Lease value = Handle.Lease();
+            using Lease value = Lease();
             return Native.tenon_tensor_kind(value.Pointer) switch
             {
                 Native.Kind.Tensor => OnnxValueType.ONNX_TYPE_TENSOR,
@@ -31,13 +38,15 @@ public sealed unsafe partial class OrtValue : IDisposable
     /// <summary>Whether it is a tensor.</summary>
     public bool IsTensor => OnnxType == OnnxValueType.ONNX_TYPE_TENSOR;
 
-    internal TensorHandle Handle { get; }
+    private SharedTensor Tensor => Volatile.Read(ref _isDisposed) == 0
+        ? _tensor
+        : throw new ObjectDisposedException(nameof(OrtValue));
 
     // WithSpan would wait for ever for a tensor that is kept.
-    private TensorHandle Keepable => _isOverSpan
+    private SharedTensor Keepable => _isOverSpan
         ? throw new InvalidOperationException(
             "a value over a span cannot be kept in a binding or a sequence (use Memory<T>)")
-        : Handle;
+        : Tensor;
 
     /// <summary>A tensor's element type and shape.</summary>
     public OrtTensorTypeAndShapeInfo GetTensorTypeAndShape()
@@ -70,7 +79,10 @@ public sealed unsafe partial class OrtValue : IDisposable
         return isWebGpu ? OrtMemoryInfo.WebGPU : OrtMemoryInfo.Cuda;
     }
 
-    /// <summary>A host tensor's elements, until the value is disposed or collected.</summary>
+    /// <summary>
+    /// A host tensor's elements, until the value is disposed. The first span moves elements that
+    /// Tenon allocated into an array, which the span keeps from the garbage collector.
+    /// </summary>
     /// <exception cref="InvalidOperationException">It is on a GPU, or of another type.</exception>
     public ReadOnlySpan<T> GetTensorDataAsSpan<T>() where T : unmanaged =>
         GetTensorMutableDataAsSpan<T>();
@@ -78,16 +90,18 @@ public sealed unsafe partial class OrtValue : IDisposable
     /// <summary>The same, to be written.</summary>
     public Span<T> GetTensorMutableDataAsSpan<T>() where T : unmanaged
     {
+        MoveToManagedMemory();
         using Lease tensor = LeaseTensor();
-        return new Span<T>(HostData(tensor.Pointer), CountOf<T>(tensor.Pointer));
+        return SpanAt<T>(HostData(tensor.Pointer), CountOf<T>(tensor.Pointer));
     }
 
     /// <summary>The same as bytes, for any element type.</summary>
     public Span<byte> GetTensorMutableRawData()
     {
+        MoveToManagedMemory();
         using Lease tensor = LeaseTensor();
         int bytes = checked((int)Native.tenon_tensor_bytes(tensor.Pointer));
-        return new Span<byte>(HostData(tensor.Pointer), bytes);
+        return SpanAt<byte>(HostData(tensor.Pointer), bytes);
     }
 
     /// <summary>Copies a tensor's elements from wherever they lie. It waits for a GPU.</summary>
@@ -118,10 +132,10 @@ public sealed unsafe partial class OrtValue : IDisposable
         OrtTensorTypeAndShapeInfo info = GetTensorTypeAndShape();
         using OrtValue copy = CreateAllocatedTensorValue(
             OrtAllocator.DefaultInstance, info.ElementDataType, info.Shape);
-        using Lease target = copy.Handle.Lease();
+        using Lease target = copy.Lease();
         nint bytes = Native.tenon_tensor_bytes(target.Pointer);
         Native.Check(Native.tenon_tensor_read(tensor.Pointer, HostData(target.Pointer), bytes));
-        return new OrtValue(TensorHandle.Retain(target.Pointer));
+        return copy.Share();
     }
 
     /// <summary>Overwrites all the elements, wherever they lie. It waits for a GPU.</summary>
@@ -142,6 +156,7 @@ public sealed unsafe partial class OrtValue : IDisposable
         using Lease tensor = LeaseTensor();
         var range = new Native.WebGpuBuffer { Size = sizeof(Native.WebGpuBuffer) };
         Native.Check(Native.tenon_webgpu_get_buffer(tensor.Pointer, &range));
+        KeepUntilDisposed(tensor);
         return (range.Buffer, range.Offset, range.Bytes);
     }
 
@@ -150,6 +165,7 @@ public sealed unsafe partial class OrtValue : IDisposable
     {
         using Lease tensor = LeaseTensor();
         Native.Check(Native.tenon_cuda_get_pointer(tensor.Pointer, out IntPtr pointer));
+        KeepUntilDisposed(tensor);
         return pointer;
     }
 
@@ -160,11 +176,12 @@ public sealed unsafe partial class OrtValue : IDisposable
         return (int)Native.tenon_sequence_length(sequence.Pointer);
     }
 
-    /// <summary>An item of a sequence, not copied, which the caller disposes.</summary>
+    /// <summary>An item, which shares its elements with the sequence. Dispose it.</summary>
     /// <param name="index">Its position.</param>
     /// <param name="allocator">Has no effect.</param>
     public OrtValue GetValue(int index, OrtAllocator? allocator = null)
     {
+        MoveToManagedMemory(); // an item that moved by itself would part from the sequence
         using Lease sequence = LeaseKind(Native.Kind.Sequence, "sequence");
         IntPtr item = Native.tenon_sequence_item(sequence.Pointer, index);
         return item == IntPtr.Zero
@@ -173,14 +190,27 @@ public sealed unsafe partial class OrtValue : IDisposable
     }
 
     /// <summary>Frees or unpins the memory once nothing else uses it.</summary>
-    public void Dispose() => Handle.Dispose();
+    public void Dispose()
+    {
+        if (Interlocked.Exchange(ref _isDisposed, 1) == 0)
+        {
+            _tensor.Release();
+        }
+        _lent?.Dispose();
+    }
 
     /// <summary>Another value over the same tensor, with a life of its own.</summary>
-    internal OrtValue Share()
-    {
-        using Lease value = Keepable.Lease();
-        return new OrtValue(TensorHandle.Retain(value.Pointer));
-    }
+    internal OrtValue Share() => new(Keepable.Retain());
+
+    internal Lease Lease() => Tensor.Lease();
+
+    internal void MoveToManagedMemory() => Tensor.MoveToManagedMemory();
+
+    // The caller gets a reference that the collector tracks. Inlined, it might stay a bare address
+    // past the end of the caller's lease, after which the array may move.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static Span<T> SpanAt<T>(void* data, int length) where T : unmanaged =>
+        new(data, length);
 
     private static void* HostData(IntPtr tensor) =>
         Native.tenon_tensor_context(tensor) == IntPtr.Zero
@@ -196,11 +226,21 @@ public sealed unsafe partial class OrtValue : IDisposable
             : throw new InvalidOperationException($"the tensor holds {type}, not {typeof(T).Name}");
     }
 
+    private void KeepUntilDisposed(Lease tensor)
+    {
+        var lent = TensorHandle.Retain(tensor.Pointer);
+        lent.KeepUntilDisposed();
+        if (Interlocked.CompareExchange(ref _lent, lent, null) != null || _isDisposed != 0)
+        {
+            lent.Dispose();
+        }
+    }
+
     private Lease LeaseTensor() => LeaseKind(Native.Kind.Tensor, "tensor");
 
     private Lease LeaseKind(Native.Kind kind, string name)
     {
-        Lease lease = Handle.Lease();
+        Lease lease = Lease();
         if (Native.tenon_tensor_kind(lease.Pointer) != kind)
         {
             lease.Dispose();

@@ -114,12 +114,13 @@ public sealed unsafe class TenonContext : IDisposable
         return new TenonContext(new ContextHandle(context));
     }
 
-    /// <summary>The handles of a WebGPU context, with no reference added.</summary>
+    /// <summary>The handles of a WebGPU context, good until it is disposed.</summary>
     public (IntPtr Instance, IntPtr Adapter, IntPtr Device, IntPtr Queue) GetWebGPUHandles()
     {
         using Lease context = Handle.Lease();
         var device = new Native.WebGpuDevice { Size = sizeof(Native.WebGpuDevice) };
         Native.Check(Native.tenon_webgpu_get_device(context.Pointer, &device));
+        Handle.KeepUntilDisposed();
         return (device.Instance, device.Adapter, device.Device, device.Queue);
     }
 
@@ -129,6 +130,7 @@ public sealed unsafe class TenonContext : IDisposable
         using Lease context = Handle.Lease();
         var device = new Native.CudaDevice { Size = sizeof(Native.CudaDevice) };
         Native.Check(Native.tenon_cuda_get_device(context.Pointer, &device));
+        Handle.KeepUntilDisposed();
         return (device.Stream, device.Context);
     }
 

@@ -1,5 +1,6 @@
 // Disposing twice, in any order, during runs, or not at all. Program.cs checks for leaks.
 using System.Buffers;
+using System.Runtime.InteropServices;
 using Tenon;
 using static Check;
 
@@ -110,6 +111,90 @@ internal static class LifetimeTests
             session.RunWithBoundResults(null, binding);
             return new WeakReference(elements);
         }
+    }
+
+    public static void ASpanOutlivesAValueThatIsCollected()
+    {
+        using InferenceSession session = Open();
+        using InferenceSession appender = Open("sequence");
+        using OrtValue x = Input();
+        using var items = OrtValue.CreateSequence([x]);
+        OrtValue Output() => session.Run(null, ["x"], [x], ["same"])[0];
+        OrtValue Allocated()
+        {
+            var value = OrtValue.CreateAllocatedTensorValue(
+                OrtAllocator.DefaultInstance, TensorElementType.Float, Row);
+            value.CopyFrom<float>(X);
+            return value;
+        }
+        OrtValue Item() =>
+            appender.Run(null, ["items", "x"], [items, x], ["longer"])[0].GetValue(1);
+        Func<OrtValue>[] sources = [Output, Allocated, Item, Input, () => Output().CopyToHost()];
+        foreach (Func<OrtValue> source in sources)
+        {
+            ReadOnlySpan<float> elements = SpanOf(source);
+            Span<byte> bytes = BytesOf(source);
+            CollectAndReuseMemory();
+            Same(elements.ToArray(), X);
+            Same(MemoryMarshal.Cast<byte, float>(bytes).ToArray(), X);
+        }
+
+        static ReadOnlySpan<float> SpanOf(Func<OrtValue> source) =>
+            source().GetTensorDataAsSpan<float>();
+
+        static Span<byte> BytesOf(Func<OrtValue> source) => source().GetTensorMutableRawData();
+    }
+
+    public static void AForgottenValueIsFreedThoughItsSpanLives()
+    {
+        ReadOnlySpan<float> y = Forget();
+        CollectAndReuseMemory();
+        That(!HasNativeObjects());
+        Same(y.ToArray(), Y);
+
+        static ReadOnlySpan<float> Forget()
+        {
+            using InferenceSession session = Open();
+            return session.Run(null, ["x"], [Input()], ["y"])[0].GetTensorDataAsSpan<float>();
+        }
+    }
+
+    public static void ASpanSharesItsElementsWithBindingsSequencesAndRuns()
+    {
+        using InferenceSession session = Open();
+        using OrtValue x = Input();
+        using OrtValue bound = session.Run(null, ["x"], [x], ["same"])[0];
+        using OrtIoBinding binding = session.CreateIoBinding();
+        binding.BindInput("x", bound);
+        binding.BindOutputToDevice("same", OrtMemoryInfo.DefaultInstance);
+        bound.GetTensorMutableDataAsSpan<float>()[0] = 7;
+        using var first = session.RunWithBoundResults(null, binding);
+        using var second = binding.GetOutputValues();
+        first[0].GetTensorMutableDataAsSpan<float>()[1] = 8;
+        Same(second[0].ToArray<float>(), 7, 8, 3);
+
+        using OrtValue listed = bound.CopyToHost();
+        using var sequence = OrtValue.CreateSequence([listed]);
+        using OrtValue item = sequence.GetValue(0);
+        listed.GetTensorMutableDataAsSpan<float>()[2] = 9;
+        Same(item.ToArray<float>(), 7, 2, 9);
+
+        using OrtValue target = bound.CopyToHost();
+        Task run = session.RunAsync(null, ["x"], [x], ["same"], [target]);
+        ReadOnlySpan<float> result = target.GetTensorDataAsSpan<float>();
+        run.Wait();
+        Same(result.ToArray(), X);
+    }
+
+    private static void CollectAndReuseMemory()
+    {
+        Collect();
+        GC.Collect(GC.MaxGeneration, GCCollectionMode.Forced, blocking: true, compacting: true);
+        Collect();
+        List<OrtValue> zeros = [.. Enumerable.Range(0, 1000).Select(_ =>
+            OrtValue.CreateAllocatedTensorValue(
+                OrtAllocator.DefaultInstance, TensorElementType.Float, Row))];
+        zeros.ForEach(value => value.Dispose());
     }
 
     private sealed class CountedMemory : MemoryManager<float>

@@ -37,10 +37,41 @@ internal static class WebGpuTests
         }
     }
 
+    public static void ABufferThatWasTakenLastsUntilItsValueIsDisposed()
+    {
+        using var host = TenonContext.Open("webgpu");
+        using InferenceSession session = OpenOn(host);
+        using OrtValue x = Input();
+        using var zeros = OrtValue.CreateTensorValueFromMemory(new float[3], Row);
+        IntPtr buffer = Forget();
+        Collect();
+        Collect();
+        using (OrtValue value = Rescuer.Rescued!)
+        {
+            KeepOnGpu(session, zeros, "same").Dispose();
+            using var borrowed = OrtValue.CreateFromWebGPUBuffer(
+                host, buffer, TensorElementType.Float, Row);
+            Same(borrowed.ToArray<float>(), X);
+        }
+
+        IntPtr Forget() =>
+            new Rescuer(KeepOnGpu(session, x, "same")).Value.GetWebGPUBuffer().Buffer;
+    }
+
     public static void AnExceptionInTheLookupReachesTheCaller()
     {
         using var host = TenonContext.Open("webgpu");
         Throws<FormatException>(() => TenonContext.ImportWebGPU(
             host.GetWebGPUHandles(), _ => throw new FormatException()));
+    }
+
+    // Hands back a value that the collector found unreachable, so that the test can dispose it.
+    private sealed class Rescuer(OrtValue value)
+    {
+        ~Rescuer() => Rescued = value;
+
+        public static OrtValue? Rescued { get; private set; }
+
+        public OrtValue Value => value;
     }
 }

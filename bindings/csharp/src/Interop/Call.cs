@@ -26,6 +26,10 @@ internal sealed unsafe class Call : IDisposable
             _inputs = Bind(
                 Native.NotNull(inputNames, nameof(inputNames)),
                 Native.NotNull(inputValues, nameof(inputValues)));
+            foreach (OrtValue? value in outputValues ?? [])
+            {
+                value?.MoveToManagedMemory(); // a span that is taken during the run sees its result
+            }
             _outputs = Bind(Native.NotNull(outputNames, nameof(outputNames)), outputValues);
             _places = places ?? new IntPtr[_outputs.Length];
             if (_outputs.Length == 0)
@@ -59,6 +63,7 @@ internal sealed unsafe class Call : IDisposable
             ErrorCode status = Native.tenon_run_wait(run);
             if (status == ErrorCode.Cancelled)
             {
+                SessionHandle.WaitForCard(_session); // the caller may now free what kernels use
                 token.ThrowIfCancellationRequested();
             }
             Native.Check(status);
@@ -93,7 +98,7 @@ internal sealed unsafe class Call : IDisposable
         index = 0;
         foreach (OrtValue? value in values ?? [])
         {
-            bindings[index++].Tensor = value == null ? IntPtr.Zero : _holdings.Hold(value.Handle);
+            bindings[index++].Tensor = value == null ? IntPtr.Zero : _holdings.Hold(value.Lease());
         }
         return bindings;
     }
@@ -125,7 +130,7 @@ internal sealed unsafe class Call : IDisposable
             if (_outputs[index].Tensor == IntPtr.Zero)
             {
                 IntPtr tensor = Native.tenon_run_output(run, index);
-                values[index] = new OrtValue(TensorHandle.Retain(tensor));
+                values[index] = new OrtValue(TensorHandle.Retain(tensor), isAllocatedByTenon: true);
             }
         }
         return values;

@@ -1,5 +1,6 @@
 // Ownership of native objects. Every use takes a lease, so a Dispose on another thread only marks
 // the handle, and the object goes when its last lease ends.
+using System.Diagnostics.CodeAnalysis;
 using System.Runtime.InteropServices;
 
 namespace Tenon.Interop;
@@ -29,6 +30,13 @@ internal abstract class NativeHandle : SafeHandle
         return new Lease(this);
     }
 
+    /// <summary>
+    /// For an object whose raw pointers the program has taken. The collector cannot see who uses
+    /// those, so from now on only disposal frees it.
+    /// </summary>
+    [SuppressMessage("Usage", "CA1816", Justification = "The finaliser is what must not run.")]
+    public void KeepUntilDisposed() => GC.SuppressFinalize(this);
+
     protected override void Dispose(bool disposing)
     {
         _isDisposed = true;
@@ -50,9 +58,11 @@ internal sealed class Holdings : IDisposable
     private readonly List<Lease> _leases = [];
     private readonly List<IntPtr> _texts = [];
 
-    public IntPtr Hold(NativeHandle handle)
+    public IntPtr Hold(NativeHandle handle) => Hold(handle.Lease());
+
+    /// <summary>Takes over the lease.</summary>
+    public IntPtr Hold(Lease lease)
     {
-        Lease lease = handle.Lease();
         _leases.Add(lease);
         return lease.Pointer;
     }
@@ -93,6 +103,19 @@ internal sealed class SessionHandle(IntPtr session)
     /// <summary>Here, so that its callback lives as long as any run.</summary>
     public Profiler? Profiler { get; set; }
 
+    /// <summary>Waits for all work on the CUDA card of a leased session, if it has one.</summary>
+    public static void WaitForCard(IntPtr session)
+    {
+        IntPtr context;
+        for (int at = 0; (context = Native.tenon_session_context(session, at)) != IntPtr.Zero; at++)
+        {
+            if (TenonContext.ProviderOf(context) == OrtMemoryInfo.Cuda.Provider)
+            {
+                Native.Check(Native.tenon_cuda_synchronize(context));
+            }
+        }
+    }
+
     protected override bool ReleaseHandle()
     {
         Native.tenon_session_release(handle);
@@ -112,10 +135,33 @@ internal sealed class TensorHandle(IntPtr tensor) : NativeHandle(tensor, nameof(
         return new TensorHandle(tensor);
     }
 
-    /// <summary>Has a new tensor dispose what keeps its memory in place, when it goes.</summary>
-    public static void Attach(IntPtr tensor, IDisposable backing) =>
-        Native.Check(Native.tenon_tensor_set_release(
-            tensor, CallbackAddress, GCHandle.ToIntPtr(GCHandle.Alloc(backing))));
+    /// <summary>
+    /// A tensor over host memory. It disposes <paramref name="backing"/>, which keeps that memory
+    /// in place, when it goes or cannot be made.
+    /// </summary>
+    public static unsafe TensorHandle Wrap(
+        TensorElementType type, ReadOnlySpan<long> shape, void* data, IDisposable? backing)
+    {
+        IntPtr made;
+        try
+        {
+            fixed (long* sizes = shape)
+            {
+                Native.Check(Native.tenon_tensor_wrap(type, sizes, shape.Length, data, out made));
+            }
+        }
+        catch
+        {
+            backing?.Dispose();
+            throw;
+        }
+        if (backing != null)
+        {
+            Native.Check(Native.tenon_tensor_set_release(
+                made, CallbackAddress, GCHandle.ToIntPtr(GCHandle.Alloc(backing))));
+        }
+        return new TensorHandle(made);
+    }
 
     protected override bool ReleaseHandle()
     {
