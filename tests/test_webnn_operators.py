@@ -144,6 +144,18 @@ def roots_and_powers_reach_infinity():
     yield case("Pow", f32(1e20, -1e20, 2), np.float32(5))
 
 
+def computed_weights_keep_infinity_apart_from_nan():
+    for dtype in (np.float32, np.float16):
+        x = floats(1, 1, 9, 37).astype(dtype)
+        x[0, 0, 1, 3], x[0, 0, 4, 9], x[0, 0, 7, 20], x[0, 0, 7, 21:23] = INF, -INF, NAN, INF
+        x[0, 0, 2, 30:32] = np.finfo(dtype).max
+        weights = np.array([[1, 1], [-1, 1]], dtype).reshape(2, 1, 1, 2)
+        left, right = x[..., :-1], x[..., 1:]
+        with np.errstate(all="ignore"):
+            sums = np.concatenate([left + right, right - left], axis=1)
+        yield case("Conv", x, weights, oracle=given(sums))
+
+
 def bounds_leave_the_operator_before_them_alone():
     x, weights = floats(1, 4, 3, 3, low=-4, high=4), floats(4, 1, 3, 3)
     for first in (
@@ -244,6 +256,7 @@ def missing_functions_are_accurate():
         the_lowest_float_stays_finite,
         a_key_that_where_hides_may_hold_anything,
         roots_and_powers_reach_infinity,
+        computed_weights_keep_infinity_apart_from_nan,
         bounds_leave_the_operator_before_them_alone,
         padding_is_no_part_of_a_maximum,
         floats_saturate_in_integers,

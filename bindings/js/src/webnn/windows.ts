@@ -1,6 +1,6 @@
 // Convolutions and pools. WebNN's own are of floats in two dimensions, and the rest gather their taps.
 import { ones, table } from "./constants.js";
-import { isNan, less, where } from "./elements.js";
+import { isNan, less, mul, sub, where } from "./elements.js";
 import { asFloats, sumExactly } from "./exact.js";
 import { inPreferredLayout } from "./layout.js";
 import { countOf, isSame, type MlOperand } from "./ml.js";
@@ -88,6 +88,9 @@ function inPlane(
 // ---- Convolutions
 
 function convolvePlane(x: Operand, weights: Operand, node: Window): Operand {
+  if (x.dataType === "float16" && !weights.constant) {
+    return inFloat32(x, (wide) => convolvePlane(wide, convert(weights, "float32"), node));
+  }
   const { strides, dilations, groups, pads } = node;
   const ends = endsOf(x, node);
   const isPlain = pads.every((before, at) => before >= 0 && ends[at] > -strides[at]);
@@ -98,9 +101,18 @@ function convolvePlane(x: Operand, weights: Operand, node: Window): Operand {
   const image = isPlain ? x : frame(x, node, 0);
   return inPreferredLayout(image, node.shape, (input, shape, inputLayout) => {
     const options = { strides, dilations, groups, padding, inputLayout };
-    const y = apply("conv2d", { input, filter }, { shape }, options);
-    // With computed weights, Chromium gives the largest float32 for all that is not finite.
-    return filter.constant || y.dataType !== "float32" ? y : where(isLargest(y), NaN, y);
+    const convolveWith = (taps: Operand): Operand =>
+      apply("conv2d", { input, filter: taps }, { shape }, options);
+    const y = convolveWith(filter);
+    if (filter.constant) {
+      return y;
+    }
+    // With computed weights, Chromium gives the largest float32 for all that is not finite. With
+    // the weights times -0.5, a true largest float32 is halved, an infinity changes its sign, and
+    // a NaN stays the same, so that it becomes 0 times infinity.
+    const half = convolveWith(mul(filter, -0.5));
+    const exact = where(isLargest(half), mul(sub(y, half), Infinity), mul(half, -2));
+    return where(isLargest(y), exact, y);
   });
 }
 
