@@ -31,6 +31,18 @@ SUMMER = f"""g {PORTS} {{
 PLAIN = {
     "negate": "g (float[N] x) => (float[N] y) { y = Neg(x) }",
     "image": "g (float[A, B, C, D] x) => (float[A, B, C, D] y) { y = Abs(x) }",
+    "dimmer": """g (float[1, 3, 2, 4] x) => (float[1, 3, 2, 4] y) {
+        half = Constant<value = float[3, 1, 1] {0.5, 0.5, 0.5}>()
+        y = Mul(x, half)
+    }""",
+    # WebGPU has no doubles, so the run reads back midway.
+    "detour": """g (float[A, B, C, D] x) => (float[A, B, C, D] y) {
+        size = Abs(x)
+        wide = Cast<to = 11>(size)
+        square = Mul(wide, wide)
+        narrow = Cast<to = 1>(square)
+        y = Sqrt(narrow)
+    }""",
     "bytes": "g (uint8[A, B, C, D] x) => (uint8[A, B, C, D] y) { y = Identity(x) }",
     "through": """g (float[N] x) => (float[N] same, int64[1] shape, bool[N] negative) {
         same = Identity(x)

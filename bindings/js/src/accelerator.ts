@@ -11,8 +11,8 @@ export type Faults = Promise<Error | undefined>[];
 export interface Crossing {
   accelerators: readonly Accelerator[];
   scratch: Scratch;
-  /** The run starts only once these have resolved. */
-  awaited: Promise<unknown>[];
+  /** The run starts only once what these give has resolved. They are asked when all is bound. */
+  awaited: (() => Promise<unknown>[])[];
   faults: Faults;
 }
 
@@ -42,6 +42,9 @@ export interface Accelerator {
 
   release(): void;
 }
+
+/** The errors that say that a device cannot build a graph, each with that device's context. */
+export const refusals = new WeakMap<object, Pointer>();
 
 /** The core's tensors of the outputs that were left on a device, to feed them back as they are. */
 export const residents = new WeakMap<Tensor, Pointer>();

@@ -48,6 +48,7 @@ export type ImageSource =
 
 export interface Image {
   texture?: GPUTexture;
+  canvas?: GPUCanvasContext;
   source?: ImageSource;
   options: TextureOptions;
 }
@@ -120,7 +121,7 @@ function imageTensor(image: Image, whole: number[]): Tensor {
   const count = (channels ?? USUAL_CHANNELS).length;
   const dims = image.options.dims ?? (channelsLast ? [1, ...sides, count] : [1, count, ...sides]);
   checkNormalisation(image.options, channelCount(dims, image.options));
-  const texture = (image.texture ?? image.source) as WebGLTexture;
+  const texture = (image.texture ?? image.canvas ?? image.source) as WebGLTexture;
   const tensor = Tensor.fromTexture(texture, { width: 1, height: 1 });
   images.set(tensor, image);
   return withForm(tensor, { type: dataType ?? "float32", dims });
@@ -134,6 +135,17 @@ export function fromGpuTexture(texture: GPUTexture, options: TextureOptions = {}
   const sides = [texture.width, texture.height];
   const whole = sides.map((side) => Math.max(side >> (options.mipLevel ?? 0), 1));
   return imageTensor({ texture, options: { ...options } }, whole);
+}
+
+/**
+ * An output that is drawn on a canvas, in whichever frame the run gets that far. The context needs
+ * the session's device, and the usage RENDER_ATTACHMENT (the default) or COPY_DST.
+ */
+export function fromGpuCanvas(context: GPUCanvasContext, options: ImageOptions = {}): Tensor {
+  if (typeof (context as Partial<GPUCanvasContext> | null)?.getCurrentTexture !== "function") {
+    throw new TypeError('the context must be what a canvas\'s getContext("webgpu") gives');
+  }
+  return imageTensor({ canvas: context, options: { ...options } }, sizeOf(context.canvas));
 }
 
 /** An input that each `run` takes from the source as it is then. On WebGPU it is not read back. */

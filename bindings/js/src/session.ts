@@ -1,14 +1,15 @@
 // The session, with the interface of onnxruntime-common's.
 import {
   type InferenceSession as Common,
+  type Tensor,
   TRACE,
   TRACE_EVENT_BEGIN,
   TRACE_EVENT_END,
 } from "onnxruntime-common";
 
-import type { Crossing } from "./accelerator.js";
+import { type Crossing, refusals } from "./accelerator.js";
 import type { Pointer } from "./core/abi.js";
-import { TenonError } from "./core/error.js";
+import { messageOf, TenonError } from "./core/error.js";
 import { Scratch } from "./core/heap.js";
 import { loadCore } from "./core/load.js";
 import {
@@ -143,9 +144,28 @@ export class InferenceSession implements Common {
     this.#gathered = enableProfiling ? [] : undefined;
     if (describePorts(this.#engine.session, "input").every(({ isFixed }) => isFixed)) {
       const inputs = this.inputMetadata as Common.TensorValueMetadata[];
-      await this.#engine.prepare(
-        inputs.map(({ type, shape }) => ({ type, dims: shape as number[] })),
-      );
+      const forms = inputs.map(({ type, shape }) => ({ type, dims: shape as number[] }));
+      await this.#withFallback(() => this.#engine.prepare(forms));
+    }
+  }
+
+  /** If a provider cannot build its graph, `work` is done again with that provider last in line. */
+  async #withFallback<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      const refuser = refusals.get(error as object);
+      const { contexts } = this.#providers;
+      if (refuser === undefined || this.#model!.isStrict) {
+        throw error;
+      }
+      // Behind wasm it gets no nodes, but its tensors still serve as inputs and outputs.
+      if (contexts.at(-1) !== refuser) {
+        log("warning", `${messageOf(error)}; the session goes on with its other providers`);
+        this.#providers.contexts = [...contexts.filter((each) => each !== refuser), refuser];
+        this.#renewEngine();
+      }
+      return work();
     }
   }
 
@@ -197,10 +217,15 @@ export class InferenceSession implements Common {
       throw new TypeError("the feeds must be an object with a tensor for each input's name");
     }
     return {
-      inputs: Object.entries(feeds).map(([name, value]) => ({
-        name: scratch.string(name),
-        tensor: valueIn(crossing, name, value),
-      })),
+      inputs: Object.entries(feeds).map(([name, value]) => {
+        if (images.get(value as Tensor)?.canvas) {
+          throw new TenonError(
+            "argument",
+            `input "${name}" cannot come from fromGpuCanvas; use fromImageSource`,
+          );
+        }
+        return { name: scratch.string(name), tensor: valueIn(crossing, name, value) };
+      }),
       outputs: [...fetches].map(([name, given]) => {
         if (given && images.get(given)?.source) {
           throw new TenonError(
@@ -246,8 +271,9 @@ export class InferenceSession implements Common {
       if (++this.#inFlight > MOST_IN_FLIGHT) {
         await new Promise<void>((resume) => this.#queue.push(resume));
       }
-      if (crossing.awaited.length) {
-        await Promise.all(crossing.awaited);
+      const awaited = crossing.awaited.flatMap((promises) => promises());
+      if (awaited.length) {
+        await Promise.all(awaited);
       }
       if (options.terminate || options.signal?.aborted) {
         throw new TenonError("cancelled", "the run was cancelled");
@@ -256,7 +282,10 @@ export class InferenceSession implements Common {
         this.#renewEngine();
       }
       const startMs = performance.now();
-      const outputs = await this.#engine.run(job, crossing);
+      const outputs = await this.#withFallback(() => {
+        job.profile?.splice(0);
+        return this.#engine.run(job, { ...crossing, faults: crossing.faults.splice(0) });
+      });
       if (job.profile) {
         this.#report(job.profile, startMs, options);
       }

@@ -1,12 +1,13 @@
-// onnxruntime-common's Tensor, with two more ways to make one.
+// onnxruntime-common's Tensor, with three more ways to make one.
 import { Tensor as Common } from "onnxruntime-common";
 
-import { fromGpuTexture, fromImageSource } from "./images.js";
+import { fromGpuCanvas, fromGpuTexture, fromImageSource } from "./images.js";
 
 export const Tensor: typeof Common & {
+  fromGpuCanvas: typeof fromGpuCanvas;
   fromGpuTexture: typeof fromGpuTexture;
   fromImageSource: typeof fromImageSource;
-} = Object.assign(Common, { fromGpuTexture, fromImageSource });
+} = Object.assign(Common, { fromGpuCanvas, fromGpuTexture, fromImageSource });
 
 export type Tensor = Common;
 

@@ -167,25 +167,101 @@ test("a texture is an output, by whichever usage it has", async (models) => {
   }
 });
 
-test("the texture of a canvas is an output in frame after frame", async (models) => {
-  const session = await open(models, "image", WEBGPU);
-  const { device } = env.webgpu;
+function canvasContext(usage) {
   const canvas = document.body.appendChild(document.createElement("canvas"));
   const context = Object.assign(canvas, { width: WIDTH, height: HEIGHT }).getContext("webgpu");
-  const usage = GPUTextureUsage.RENDER_ATTACHMENT | GPUTextureUsage.COPY_SRC;
-  context.configure({ device, format: "rgba8unorm", usage });
-  const x = Tensor.fromImageSource(imageData());
-  // A canvas's texture expires with the frame, so the kernels must have been compiled before.
-  await session.run({ x }, { y: Tensor.fromGpuTexture(textureOf(usage)) });
-  for (let frame = 0; frame < 3; frame++) {
-    const [, pixels] = await Promise.all([
-      inNextFrame(() =>
-        session.run({ x }, { y: Tensor.fromGpuTexture(context.getCurrentTexture()) }),
-      ),
-      inNextFrame(() => readTexture(context.getCurrentTexture())),
-    ]);
-    equal(pixels, PIXELS.flat());
+  context.configure({ device: env.webgpu.device, format: "rgba8unorm", usage });
+  return context;
+}
+
+/** What the canvas shows once its frame has ended. */
+async function shownBy({ canvas }) {
+  await inNextFrame(() => undefined);
+  await inNextFrame(() => undefined);
+  const bitmap = await createImageBitmap(await (await fetch(canvas.toDataURL())).blob());
+  const context = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+  context.drawImage(bitmap, 0, 0);
+  return context.getImageData(0, 0, canvas.width, canvas.height).data;
+}
+
+/** However fast this machine is, a kernel that compiles in the background outlasts a frame. */
+function slowDownCompiling() {
+  for (const name of ["createComputePipelineAsync", "createRenderPipelineAsync"]) {
+    const compile = GPUDevice.prototype[name];
+    GPUDevice.prototype[name] = async function (descriptor) {
+      const pipeline = await compile.call(this, descriptor);
+      await inNextFrame(() => undefined);
+      return inNextFrame(() => pipeline);
+    };
   }
+}
+
+async function checkFirstFrames(session, x, usage) {
+  const context = canvasContext(GPUTextureUsage[usage]);
+  for (let frame = 0; frame < 2; frame++) {
+    await inNextFrame(() =>
+      session.run({ x }, { y: Tensor.fromGpuTexture(context.getCurrentTexture()) }),
+    );
+    equal(await shownBy(context), PIXELS.flat());
+  }
+}
+
+test("the texture of a canvas is an output from the first run on", async (models) => {
+  slowDownCompiling();
+  const session = await open(models, "image", WEBGPU);
+  for (const usage of ["RENDER_ATTACHMENT", "STORAGE_BINDING", "COPY_DST"]) {
+    await checkFirstFrames(session, Tensor.fromImageSource(imageData()), usage);
+  }
+});
+
+test("the texture of a canvas is an output while create's kernels compile", async (models) => {
+  slowDownCompiling();
+  const session = await open(models, "dimmer", WEBGPU);
+  const bright = RGB.map((value) => 2 * value);
+  const x = new Tensor("float32", bright, [1, 3, HEIGHT, WIDTH]);
+  await checkFirstFrames(session, x, "RENDER_ATTACHMENT");
+});
+
+test("the texture of a canvas is an input of a first run", async (models) => {
+  slowDownCompiling();
+  const session = await open(models, "image", WEBGPU);
+  const context = canvasContext(GPUTextureUsage.TEXTURE_BINDING | GPUTextureUsage.COPY_DST);
+  const { y } = await inNextFrame(() => {
+    const [texture, layout] = [context.getCurrentTexture(), { bytesPerRow: 4 * WIDTH }];
+    env.webgpu.device.queue.writeTexture({ texture }, imageData().data, layout, [WIDTH, HEIGHT]);
+    return session.run({ x: Tensor.fromGpuTexture(texture) });
+  });
+  close(y.data, RGB);
+});
+
+test("a canvas is an output of runs that read back midway or wait their turn", async (models) => {
+  slowDownCompiling();
+  const session = await open(models, "detour", { executionProviders: ["webgpu"] });
+  const x = Tensor.fromImageSource(imageData());
+  const black = new Tensor("float32", new Float32Array(RGB.length), [1, 3, HEIGHT, WIDTH]);
+  for (const usage of ["RENDER_ATTACHMENT", "COPY_DST"]) {
+    const context = canvasContext(GPUTextureUsage[usage] | GPUTextureUsage.STORAGE_BINDING);
+    const y = Tensor.fromGpuCanvas(context);
+    await Promise.all([x, x, x, x].map((each) => session.run({ x: each }, { y })));
+    equal(await shownBy(context), PIXELS.flat());
+    await session.run({ x: black }, { y });
+    equal((await shownBy(context)).slice(0, 4), [0, 0, 0, 255]);
+    context.canvas.width *= 2;
+    await session.run({ x }, { y });
+    equal((await shownBy(context)).slice(-4), PIXELS.at(-1));
+  }
+  assert(session.nodes.some(({ place }) => place === "wasm"));
+});
+
+test("a canvas that does not fit is refused", async (models) => {
+  const session = await open(models, "image", WEBGPU);
+  const x = Tensor.fromImageSource(imageData());
+  const draw = async (context) => session.run({ x }, { y: Tensor.fromGpuCanvas(context) });
+  await rejects(draw(new OffscreenCanvas(WIDTH, HEIGHT).getContext("2d")), "getContext");
+  await rejects(draw(new OffscreenCanvas(WIDTH, HEIGHT).getContext("webgpu")), "configure");
+  await rejects(draw(canvasContext(GPUTextureUsage.STORAGE_BINDING)), "RENDER_ATTACHMENT");
+  const context = canvasContext(GPUTextureUsage.RENDER_ATTACHMENT);
+  await rejects(session.run({ x: Tensor.fromGpuCanvas(context) }), "use fromImageSource");
 });
 
 test("a texture that does not fit is refused", async (models) => {

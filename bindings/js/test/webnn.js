@@ -460,6 +460,42 @@ test("a failed build or tensor rejects the run, and the next one works", async (
   }
 });
 
+function refuseGraphs() {
+  const refusal = new DOMException("no such graph", "NotSupportedError");
+  MLGraphBuilder.prototype.build = () => Promise.reject(refusal);
+}
+
+test("the next provider runs a graph that the browser refuses", async (models) => {
+  const seen = spy();
+  const warnings = captureWarnings();
+  refuseGraphs();
+  for (const { url } of [models.layer, models.fixed]) {
+    const session = await InferenceSession.create(url, { executionProviders: ["webnn", "wasm"] });
+    await Promise.all([2, 2, 2].map((rows) => checkRun(session, models, models.layer, rows)));
+    equal(
+      session.nodes.map(({ place }) => place),
+      ["wasm", "wasm"],
+    );
+    equal(warnings.splice(0).filter((text) => text.includes("no such graph")).length, 1);
+    await session.release();
+  }
+  await new Promise((resume) => setTimeout(resume));
+  equal(liveKinds(seen), []);
+});
+
+test("MLTensors still serve a session whose graph the browser refuses", async (models) => {
+  captureWarnings();
+  const context = await navigator.ml.createContext();
+  const options = on(context, { strict: false, preferredOutputLocation: "ml-tensor" });
+  const session = await InferenceSession.create(models.layer.url, options);
+  await checkRun(session, models, models.layer, 1);
+  refuseGraphs();
+  const first = await session.run({ x: await mlTensorOf(context, models.x, [3, 4]) });
+  const { y } = await session.run({ x: first.y });
+  equal([first.y.location, y.location], ["ml-tensor", "ml-tensor"]);
+  close(await y.getData(), models.twice);
+});
+
 /** Makes the call of WebNN that `countdown` reaches fail as that call can. `destroy` cannot. */
 function injectFaults() {
   const fault = { countdown: -1, failed: undefined };

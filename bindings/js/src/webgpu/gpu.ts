@@ -14,6 +14,8 @@ export class Gpu {
   loss: TenonError | undefined;
   /** Those of its encoders that hold commands. */
   openEncoders = 0;
+  /** The runs that must be submitted at once, and so cannot wait for a pipeline to compile. */
+  urgentRuns = 0;
   /** The pipelines that are still compiling. These promises never reject. */
   readonly compiling = new Set<Promise<unknown>>();
   readonly layouts = new Map<string, GPUBindGroupLayout>();

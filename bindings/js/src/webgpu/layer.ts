@@ -3,6 +3,7 @@ import { type Pointer, type Status, WIDTHS } from "../core/abi.js";
 import { messageOf, TenonError } from "../core/error.js";
 import { bytesAt, c, fallible, store, stringAt } from "../core/heap.js";
 import { give, held, release, retain } from "../core/objects.js";
+import { CanvasTarget } from "./canvas-target.js";
 import { Encoder, type TextureView } from "./encoder.js";
 import { type Gpu, TextureUsage, Usage } from "./gpu.js";
 import { FORMATS, Pipeline } from "./pipelines.js";
@@ -61,7 +62,7 @@ function viewTexture(
   facts: Pointer,
   result: Pointer,
 ): void {
-  const texture = held(id) as GPUTexture;
+  const texture = held(id) as GPUTexture | CanvasTarget;
   const format = FORMATS.indexOf(texture.format);
   if (format < 0) {
     throw new TenonError("argument", `the texture's format must be one of ${FORMATS.join(", ")}`);
@@ -79,6 +80,10 @@ function viewTexture(
   [format, ...sides, texture.usage].forEach((fact, at) =>
     store("u32", facts + at * WIDTHS.u32, fact),
   );
+  if (texture instanceof CanvasTarget) {
+    give(result, texture.view());
+    return;
+  }
   gpuAt(gpu).watched();
   const view =
     texture.usage & (TextureUsage.binding | TextureUsage.storage | TextureUsage.attachment)

@@ -1,5 +1,5 @@
-// Pipelines, which compile in the background and side by side.
-import type { Status } from "../core/abi.js";
+// Pipelines, which compile in the background and side by side, unless a run cannot wait for that.
+import { Status } from "../core/abi.js";
 import type { Signal } from "../core/signals.js";
 import type { Gpu } from "./gpu.js";
 
@@ -65,42 +65,75 @@ async function withReasons<T>(module: GPUShaderModule, compiling: Promise<T>): P
   }
 }
 
+type Compiled = GPUComputePipeline | GPURenderPipeline;
+type Descriptor = GPUComputePipelineDescriptor | GPURenderPipelineDescriptor;
+
 export class Pipeline {
   readonly layout: GPUBindGroupLayout;
-  readonly signal: Signal<GPUComputePipeline | GPURenderPipeline>;
+  readonly #gpu: Gpu;
+  readonly #descriptor: Descriptor;
+  readonly #background: Signal<Compiled> | undefined;
+  #immediate: Compiled | undefined;
 
   constructor(gpu: Gpu, label: string, code: string, layout: Layout) {
     const device = gpu.watched();
     const module = device.createShaderModule({ label, code });
+    this.#gpu = gpu;
     this.layout = groupLayout(gpu, layout);
     const common = {
       label,
       layout: device.createPipelineLayout({ bindGroupLayouts: [this.layout] }),
     };
-    const compiling = withReasons<GPUComputePipeline | GPURenderPipeline>(
-      module,
+    this.#descriptor =
       layout.kind === Kind.draw
-        ? device.createRenderPipelineAsync({
+        ? {
             ...common,
             vertex: { module, entryPoint: "corner" },
             fragment: { module, entryPoint: "main", targets: [{ format: layout.format }] },
-          })
-        : device.createComputePipelineAsync({ ...common, compute: { module, entryPoint: "main" } }),
+          }
+        : { ...common, compute: { module, entryPoint: "main" } };
+    if (gpu.urgentRuns) {
+      this.#compileOnQueue();
+    } else {
+      this.#background = this.#compileInBackground(module);
+    }
+  }
+
+  #compileInBackground(module: GPUShaderModule): Signal<Compiled> {
+    const [gpu, descriptor] = [this.#gpu, this.#descriptor];
+    const compiling = withReasons<Compiled>(
+      module,
+      "vertex" in descriptor
+        ? gpu.device.createRenderPipelineAsync(descriptor)
+        : gpu.device.createComputePipelineAsync(descriptor),
     );
-    this.signal = gpu.signal(compiling, "a kernel does not compile");
+    const signal = gpu.signal(compiling, "a kernel does not compile");
     const ended: Promise<unknown> = Promise.allSettled([compiling]).then(() =>
       gpu.compiling.delete(ended),
     );
     gpu.compiling.add(ended);
+    return signal;
+  }
+
+  /** The pipeline can be used at once: the browser holds the device's later commands until then. */
+  #compileOnQueue(): void {
+    const [device, descriptor] = [this.#gpu.watched(), this.#descriptor];
+    this.#immediate =
+      "vertex" in descriptor
+        ? device.createRenderPipeline(descriptor)
+        : device.createComputePipeline(descriptor);
   }
 
   status(): Status {
-    return this.signal.status();
+    if (!this.#immediate && this.#gpu.urgentRuns && this.#background!.status() === Status.pending) {
+      this.#compileOnQueue();
+    }
+    return this.#immediate ? Status.ok : this.#background!.status();
   }
 
   /** Throws unless it is ready. */
   get compiled(): GPUComputePipeline & GPURenderPipeline {
     this.status();
-    return this.signal.value as GPUComputePipeline & GPURenderPipeline;
+    return (this.#immediate ?? this.#background!.value) as GPUComputePipeline & GPURenderPipeline;
   }
 }

@@ -16,6 +16,7 @@ import {
   type TextureOptions,
 } from "../images.js";
 import { formArguments } from "../types.js";
+import { CanvasTarget } from "./canvas-target.js";
 import { acquireDevice, type SharedDevice } from "./devices.js";
 import { TextureUsage } from "./gpu.js";
 import { outputTensor } from "./outputs.js";
@@ -98,8 +99,13 @@ class WebGpuProvider implements Accelerator {
     });
   }
 
-  #wrapCached(object: object, tensor: Tensor, options?: TextureOptions): Pointer {
-    const key = JSON.stringify([serialOf(object), tensor.type, tensor.dims, options]);
+  #wrapCached(
+    object: object,
+    tensor: Tensor,
+    options?: TextureOptions,
+    identity: unknown = serialOf(object),
+  ): Pointer {
+    const key = JSON.stringify([identity, tensor.type, tensor.dims, options]);
     const wrapped = this.#wraps.get(key) ?? this.#wrapAnew(object, tensor, options);
     this.#wraps.delete(key);
     this.#wraps.set(key, wrapped);
@@ -134,15 +140,24 @@ class WebGpuProvider implements Accelerator {
 
   #wrapImage(
     tensor: Tensor,
-    { texture, source, options }: Image,
+    { texture, canvas, source, options }: Image,
     { scratch, awaited, faults }: Crossing,
   ): Pointer {
     const { gpu } = this.#shared;
+    // Nothing tells a canvas's texture from others, and that one expires when this frame ends.
+    if (texture) {
+      gpu.urgentRuns++;
+      scratch.defer(() => gpu.urgentRuns--);
+    }
     try {
+      if (canvas) {
+        const target = new CanvasTarget(canvas, gpu.device);
+        return this.#wrapCached(target, tensor, options, [serialOf(canvas), target]);
+      }
       return this.#wrapCached(texture ?? this.#capture(source!, scratch), tensor, options);
     } finally {
       gpu.collectFaults(faults);
-      awaited.push(...gpu.compiling);
+      awaited.push(() => (gpu.urgentRuns ? [] : [...gpu.compiling]));
     }
   }
 

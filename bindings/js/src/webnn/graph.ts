@@ -1,5 +1,7 @@
 // The graph of one partition.
+import { refusals } from "../accelerator.js";
 import type { Status } from "../core/abi.js";
+import { TenonError } from "../core/error.js";
 import { Signal } from "../core/signals.js";
 import { type Device, explain } from "./device.js";
 import { Draft } from "./draft.js";
@@ -19,18 +21,38 @@ export class Graph {
 
   constructor(device: Device, partition: Partition) {
     this.#device = device;
-    this.draft = new Draft(device, partition);
+    this.draft = this.#reporting(() => new Draft(device, partition));
     this.#inputs = this.draft.inputs;
     this.#keys = this.draft.keys;
     this.inputCount = this.#inputs.length;
     this.outputCount = partition.outputs.length;
   }
 
+  #refusal(cause: unknown): TenonError {
+    const error = cause instanceof TenonError ? cause : explain("build the graph")(cause);
+    refusals.set(error, this.#device.context);
+    return error;
+  }
+
+  /** The core keeps only an error's text, so the error itself reaches the session as a fault. */
+  #reporting<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (cause) {
+      this.#device.faults.push(Promise.resolve(this.#refusal(cause)));
+      throw cause;
+    }
+  }
+
+  give(node: number, elements: Uint8Array): void {
+    this.#reporting(() => this.draft!.give(node, elements));
+  }
+
   /** Begins to build, and gives the size of the constants that are this graph's alone. */
   build(): number {
     const { copiedBytes } = this.draft!;
     const building = this.draft!.build();
-    const explained = explain("build the graph");
+    const explained = (cause: unknown): TenonError => this.#refusal(cause);
     const fault = building.then(() => undefined, explained);
     this.draft = undefined;
     this.#built = new Signal(building, explained);
@@ -40,7 +62,7 @@ export class Graph {
   }
 
   status(): Status {
-    return this.#built!.status();
+    return this.#reporting(() => this.#built!.status());
   }
 
   dispatch(inputs: readonly MlTensor[], outputs: readonly MlTensor[]): void {

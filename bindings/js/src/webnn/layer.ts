@@ -101,7 +101,7 @@ export const mlImports = {
   }),
   wants: (id: number, node: number) => graphAt(id).draft!.wants(node),
   give: fallible((id: number, node: number, elements: Pointer, bytes: number) =>
-    graphAt(id).draft!.give(node, bytesAt(elements, bytes)),
+    graphAt(id).give(node, bytesAt(elements, bytes)),
   ),
   build: fallible((id: number, bytes: Pointer) =>
     store("u32", bytes, Math.min(graphAt(id).build(), 2 ** 32 - 1)),
