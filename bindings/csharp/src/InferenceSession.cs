@@ -12,7 +12,7 @@ public sealed partial class InferenceSession : IDisposable
 {
     private readonly List<(string Provider, IntPtr Context)> _contexts = [];
 
-    /// <summary>Maps a model's file, which must not change while the session lives.</summary>
+    /// <summary>Loads a model's file.</summary>
     /// <exception cref="OnnxRuntimeException">The file is no model that Tenon can run.</exception>
     public InferenceSession(string modelPath, SessionOptions? options = null)
         : this(Native.Whole(modelPath, nameof(modelPath)), null, options)

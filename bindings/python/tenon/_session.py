@@ -40,7 +40,7 @@ class InferenceSession:
         providers: Sequence[Any] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        """Loads a model. Its file must not change while the session lives.
+        """Loads a model.
 
         A provider is a name, a `(name, options)` pair or a `wgpu.GPUDevice`. By default they are
         the best real GPU and then the CPU.
