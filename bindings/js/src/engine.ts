@@ -27,6 +27,7 @@ export interface Model {
   files: Map<string, Contents>;
   dims: NonNullable<InferenceSession.SessionOptions["freeDimensionOverrides"]>;
   isStrict: boolean;
+  assumedOpset: number;
   limits: { memoryLimit: number; loopLimit: number };
 }
 
@@ -74,6 +75,7 @@ export class Engine {
       contexts: scratch.array("u32", this.#providers.contexts),
       contextCount: this.#providers.contexts.length,
       strict: model.isStrict,
+      assumedOpset: model.assumedOpset,
       dims: scratch.structs(Dim, dims),
       dimCount: dims.length,
       externalData: scratch.structs(ExternalData, files),
