@@ -38,6 +38,8 @@ MODELS = {
             on = Identity(c)
             w = Add(v, v)
         }> }""",
+    "future": """<ir_version: 10, opset_import: ["" : 99]>
+        g (float[N] x) => (float[N] y) { y = Neg(x) }""",
     "negate": "g (float[1,3,H,W] x) => (float[1,3,H,W] y) { y = Neg(x) }",
     "nonzero": "g (float[N] x) => (int64[1,M] y) { s = Mul(x, x)  i = NonZero(s)  y = Abs(i) }",
     "sequence": "g (float[N] x) => (seq(float[N]) y) { y = SequenceConstruct(x, x) }",

@@ -66,6 +66,7 @@ sized! {
         extra_output_count: usize,
         memory_limit: u64,
         loop_limit: u64,
+        assumed_opset: c_int,
     }
     ModelInfo {
         producer_name: *const c_char,

@@ -67,6 +67,7 @@ pub struct SessionBuilder {
     is_strict: bool,
     memory_limit: u64,
     loop_limit: u64,
+    assumed_opset: u16,
     dimensions: Vec<(String, i64)>,
     profiler: Option<Arc<Profiler>>,
 }
@@ -110,6 +111,12 @@ impl SessionBuilder {
     /// The turns that all of a run's loops may take together. 0 means a million.
     pub fn with_loop_limit(mut self, turns: u64) -> Self {
         self.loop_limit = turns;
+        self
+    }
+
+    /// The opset to run a model as, if its own is later than Tenon knows. 0 refuses such a model.
+    pub fn with_assumed_opset(mut self, opset: u16) -> Self {
+        self.assumed_opset = opset;
         self
     }
 
@@ -176,6 +183,7 @@ impl SessionBuilder {
                 dim_count: dims.len(),
                 memory_limit: self.memory_limit,
                 loop_limit: self.loop_limit,
+                assumed_opset: self.assumed_opset.into(),
                 ..Default::default()
             };
             create(|made| call(&options, made)).map(Handle)

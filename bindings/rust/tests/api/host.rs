@@ -107,6 +107,22 @@ fn loop_limit_bounds_a_runs_turns() {
 }
 
 #[test]
+fn model_of_a_later_opset_needs_an_assumed_one() {
+    let builder = Session::builder().with_execution_providers(["cpu"]);
+    assert_fails(builder.commit_from_file(model("future")), Unsupported, "99");
+    let builder = builder.with_assumed_opset(26);
+    let session = builder.commit_from_file(model("future")).unwrap();
+    let outputs = session.run(&[("x", &vector(&X))]).unwrap();
+    assert_eq!(outputs[0].as_slice::<f32>().unwrap(), X.map(|x| -x));
+}
+
+#[test]
+fn list_of_one_element_stands_for_a_scalar() {
+    let outputs = on_cpu("described").run(&[("x", &vector(&[3.0]))]).unwrap();
+    assert_eq!(outputs[0].as_slice::<f32>().unwrap(), [-3.0]);
+}
+
+#[test]
 fn outputs_outlive_the_session_and_the_session_its_bytes() {
     let mut bytes = std::fs::read(model("square")).unwrap();
     let session = Session::builder()
