@@ -241,6 +241,21 @@ def test_a_model_in_bytes_takes_its_external_data_from_memory(tmp_path):
         assert_array_equal(each.run(None, {"x": GRID})[0], GRID * GRID)
 
 
+def test_a_model_of_a_later_opset_needs_an_assumed_one():
+    with pytest.raises(tenon.errors.Unsupported, match="99"):
+        negation("float[A, B]", opset=99)
+    with pytest.raises(ValueError, match="opset"):
+        negation("float[A, B]", opset=99, assumed_opset=-1)
+    session = negation("float[A, B]", opset=99, assumed_opset=26)
+    assert_array_equal(session.run(None, {"x": GRID})[0], -GRID)
+
+
+def test_a_list_of_one_element_stands_for_a_scalar():
+    session = negation("int64")
+    for x in (np.int64([16000]), [16000], tenon.OrtValue.ortvalue_from_numpy(np.int64([16000]))):
+        assert session.run(None, {"x": x})[0].item() == -16000
+
+
 def test_another_thread_moves_on_during_a_run():
     text = "g (float[N, N] x) => (float[N, N] y) { y = MatMul(x, x) }"
     session, x = open_session(text, intra_op_num_threads=1), random_floats(512, 512)

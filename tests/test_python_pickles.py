@@ -16,19 +16,26 @@ Y = [[2, 6, 12], [8, 15, 24]]
 
 
 @pytest.fixture(params=["unversioned", "version_1"])
-def stored(request):
-    """Opens a pickle. The unversioned ones are the first release's."""
+def version(request):
+    """The unversioned pickles are the first release's."""
+    return request.param
+
+
+@pytest.fixture
+def stored(version):
+    """Opens a pickle by its name."""
     load("tenon")
-    folder = RELEASED / "pickles" / request.param
+    folder = RELEASED / "pickles" / version
     return lambda name: pickle.loads((folder / f"{name}.pickle").read_bytes())
 
 
-def test_a_stored_session_has_its_weights_options_and_providers(stored):
+def test_a_stored_session_has_its_weights_options_and_providers(stored, version):
     opened = stored("with_every_option")
     expected = tenon.SessionOptions(
         intra_op_num_threads=1,
         memory_limit=1 << 20,
         loop_limit=7,
+        assumed_opset=26 if version == "unversioned" else 0,
         profile_file_prefix="trace",
         graph_optimization_level=tenon.GraphOptimizationLevel.ORT_ENABLE_BASIC,
         execution_mode=tenon.ExecutionMode.ORT_PARALLEL,

@@ -30,6 +30,9 @@ SUMMER = f"""g {PORTS} {{
 # What these give is plain enough for the tests to state.
 PLAIN = {
     "negate": "g (float[N] x) => (float[N] y) { y = Neg(x) }",
+    "scalar": "g (float x) => (float y) { y = Neg(x) }",
+    "future": """<ir_version: 10, opset_import: ["" : 99]>
+        g (float[N] x) => (float[N] y) { y = Neg(x) }""",
     "image": "g (float[A, B, C, D] x) => (float[A, B, C, D] y) { y = Abs(x) }",
     "dimmer": """g (float[1, 3, 2, 4] x) => (float[1, 3, 2, 4] y) {
         half = Constant<value = float[3, 1, 1] {0.5, 0.5, 0.5}>()

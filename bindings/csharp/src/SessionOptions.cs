@@ -32,6 +32,11 @@ public sealed partial class SessionOptions : IDisposable
     /// <summary>The turns that all of a run's loops may take; 0 means a million.</summary>
     public ulong LoopLimit { get; set; }
 
+    /// <summary>
+    /// The opset to run a model as, if its own is later than Tenon knows; 0 refuses such a model.
+    /// </summary>
+    public int AssumedOpset { get; set; }
+
     /// <summary>Times each kernel until <see cref="InferenceSession.EndProfiling"/>.</summary>
     public bool EnableProfiling { get; set; }
 
@@ -171,6 +176,7 @@ public sealed partial class SessionOptions : IDisposable
                 DimensionCount = dimensions.Length,
                 MemoryLimit = MemoryLimit,
                 LoopLimit = LoopLimit,
+                AssumedOpset = AssumedOpset,
             };
             IntPtr session;
             Native.Check(path == null

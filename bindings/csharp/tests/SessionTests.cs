@@ -121,6 +121,23 @@ internal static class SessionTests
         Throws<OnnxRuntimeException>(() => terminated.GetAwaiter().GetResult());
     }
 
+    public static void AModelOfALaterOpsetNeedsAnAssumedOne()
+    {
+        using OrtValue x = Input();
+        using SessionOptions options = Options();
+        Throws<OnnxRuntimeException>(() => _ = new InferenceSession("future.onnx", options), "99");
+        options.AssumedOpset = 26;
+        using var session = new InferenceSession("future.onnx", options);
+        Same(Apply(session, x), -1, -2, -3);
+    }
+
+    public static void AListOfOneElementStandsForAScalar()
+    {
+        using InferenceSession session = Open("scalar");
+        using var x = OrtValue.CreateTensorValueFromMemory<float>([3], [1]);
+        Same(Apply(session, x), -3);
+    }
+
     public static void TheLimitsStopARun()
     {
         using OrtValue x = Input();

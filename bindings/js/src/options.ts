@@ -14,6 +14,8 @@ export interface SessionOptions extends InferenceSession.SessionOptions {
   memoryLimit?: number;
   /** The turns that all of a run's loops may take together. The default is a million. */
   loopLimit?: number;
+  /** The opset to run a model as, if its own is later than Tenon knows. By default it is refused. */
+  assumedOpset?: number;
 }
 
 export interface RunOptions extends InferenceSession.RunOptions {
@@ -66,6 +68,13 @@ function readLimit(options: SessionOptions, name: "memoryLimit" | "loopLimit"): 
   return limit;
 }
 
+function readOpset({ assumedOpset = 0 }: SessionOptions): number {
+  if (assumedOpset !== (assumedOpset | 0)) {
+    throw new TypeError("assumedOpset must be the number of an opset");
+  }
+  return assumedOpset;
+}
+
 export async function readModel(source: FileSource, options: SessionOptions): Promise<Model> {
   const sources = (options.externalData ?? []).map((file): [string, FileSource] =>
     typeof file === "string" ? [file, file] : [file.path, file.data],
@@ -79,6 +88,7 @@ export async function readModel(source: FileSource, options: SessionOptions): Pr
     files,
     dims: { ...options.freeDimensionOverrides },
     isStrict: isStrict(options),
+    assumedOpset: readOpset(options),
     limits: {
       memoryLimit: readLimit(options, "memoryLimit"),
       loopLimit: readLimit(options, "loopLimit"),

@@ -103,6 +103,18 @@ test("a session's limits stop a run", async (models) => {
   }
 });
 
+test("a model of a later opset needs an assumed one", async (models) => {
+  equal((await rejects(open(models, "future", WASM), "99")).code, "unsupported");
+  await rejects(open(models, "future", { ...WASM, assumedOpset: 2.5 }), "assumedOpset must be");
+  const session = await open(models, "future", { ...WASM, assumedOpset: 26 });
+  equal((await session.run({ x: floats(1, -2) })).y.data, [-1, 2]);
+});
+
+testEach("a list of one element stands for a scalar", async (models, options) => {
+  const session = await open(models, "scalar", options);
+  equal((await session.run({ x: floats(3) })).y.data, [-3]);
+});
+
 test("a signal stops an endless loop, and the runs that wait behind it", async (models) => {
   const session = await open(models, "countdown", WEBGPU);
   equal((await session.run({ x: floats(3.5) })).y.data, [0.5]);

@@ -35,11 +35,12 @@ static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments
     int strict = 0;
     unsigned long long memory_limit = 0;
     unsigned long long loop_limit = 0;
+    int assumed_opset = 0;
     const char *providers = NULL;
     tenon_context_options others = {.size = sizeof others};
-    if (!PyArg_ParseTuple(arguments, "SpsO!sO!O!pKK", &source, &is_path, &providers, &PyTuple_Type,
+    if (!PyArg_ParseTuple(arguments, "SpsO!sO!O!pKKi", &source, &is_path, &providers, &PyTuple_Type,
                           &handles, &others.settings, &PyTuple_Type, &pairs, &PyTuple_Type,
-                          &contents, &strict, &memory_limit, &loop_limit)) {
+                          &contents, &strict, &memory_limit, &loop_limit, &assumed_opset)) {
         return NULL;
     }
     tenon_session_options options = {.size = sizeof options,
@@ -50,7 +51,8 @@ static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments
                                      .external_data_count = (size_t)PyTuple_Size(contents),
                                      .strict = strict,
                                      .memory_limit = memory_limit,
-                                     .loop_limit = loop_limit};
+                                     .loop_limit = loop_limit,
+                                     .assumed_opset = assumed_opset};
     tenon_context **contexts = PyMem_Calloc(options.context_count, sizeof(tenon_context *));
     tenon_dim *dims = PyMem_Calloc(options.dim_count, sizeof *dims);
     tenon_external_data *files = PyMem_Calloc(options.external_data_count, sizeof *files);

@@ -68,6 +68,7 @@ def create_session(
     strict: bool,
     memory_limit: int,
     loop_limit: int,
+    assumed_opset: int,
     /,
 ) -> Handle: ...
 def declaration(

@@ -49,6 +49,8 @@ class SessionOptions:
     """The bytes that a run's tensors may take at once. 0 means 16 GiB, and -1 no limit."""
     loop_limit: int = 0
     """The turns that all of a run's loops may take. 0 means a million, and -1 no limit."""
+    assumed_opset: int = 0
+    """The opset to run a model as, if its own is later than Tenon knows. 0 refuses such a model."""
     enable_profiling: bool = False
     """Time each kernel, until `end_profiling` or the session's end writes the trace."""
     profile_file_prefix: str = "tenon_profile"

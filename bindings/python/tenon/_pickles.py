@@ -11,6 +11,8 @@ from typing import Any
 from tenon.errors import Unsupported
 
 VERSION = 1
+# The first release ran a model of any later opset as this one, so its pickles go on doing so.
+FIRST_RELEASE_OPSET = 26
 
 
 def check_version(version: int) -> None:
@@ -43,7 +45,7 @@ def options_state(options: object) -> dict[str, Any]:
 def options_fields(state: Any) -> dict[str, Any]:
     """The fields in the state of pickled options. Those that were added since are missing."""
     if isinstance(state, tuple):  # the first release's
-        return default_state_fields(state)
+        return {**default_state_fields(state), "assumed_opset": FIRST_RELEASE_OPSET}
     check_version(state["version"])
     return dict(state["fields"])
 

@@ -190,6 +190,7 @@ class InferenceSession:
                 self._options.strict,
                 native_limit("memory_limit", self._options.memory_limit),
                 native_limit("loop_limit", self._options.loop_limit),
+                self._options.assumed_opset,
             )
         finally:
             pass_on_warnings()

@@ -108,6 +108,7 @@ internal static unsafe class Native
         public nint ExtraOutputCount;
         public ulong MemoryLimit;
         public ulong LoopLimit;
+        public int AssumedOpset;
     }
 
     [StructLayout(LayoutKind.Sequential)]

@@ -101,6 +101,7 @@ export const SessionOptions = sized({
   extraOutputCount: "u32",
   memoryLimit: "i64",
   loopLimit: "i64",
+  assumedOpset: "i32",
 });
 export const ValueInfo = sized({
   name: "u32",
