@@ -45,7 +45,7 @@ internal sealed unsafe class SharedTensor(TensorHandle handle, bool isAllocatedB
         last?.Dispose();
     }
 
-    /// <summary>Moves a host tensor, or a sequence's. A run that has the old one keeps it.</summary>
+    /// <summary>Moves a host tensor, or a sequence's items. A run keeps what it has.</summary>
     public void MoveToManagedMemory()
     {
         lock (_gate)
