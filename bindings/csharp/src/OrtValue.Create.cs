@@ -130,7 +130,8 @@ public sealed unsafe partial class OrtValue
     {
         using var holdings = new Holdings();
         IntPtr[] tensors = Native.NotNull(ortValues, nameof(ortValues))
-            .Select(item => holdings.Hold(Native.NotNull(item, nameof(ortValues)).LeaseAsItem()))
+            .Select(item => Native.NotNull(item, nameof(ortValues)).Keepable)
+            .Select(item => holdings.Hold(item.LeaseAsItem()))
             .ToArray();
         Native.Check(Native.tenon_sequence_create(tensors, tensors.Length, out IntPtr made));
         return new OrtValue(new TensorHandle(made));
@@ -170,13 +171,6 @@ public sealed unsafe partial class OrtValue
             string shape = string.Join(",", value.GetTensorTypeAndShape().Shape);
             throw new ArgumentException($"the shape [{shape}] needs {needed} bytes, not {bytes}");
         }
-    }
-
-    // An item that moved later would part from its sequence.
-    private Lease LeaseAsItem()
-    {
-        Keepable.MoveToManagedMemory();
-        return Lease();
     }
 
     // Tells the lender of a span that its tensor is gone.

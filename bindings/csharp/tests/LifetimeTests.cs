@@ -139,10 +139,27 @@ internal static class LifetimeTests
             Same(MemoryMarshal.Cast<byte, float>(bytes).ToArray(), X);
         }
 
-        static ReadOnlySpan<float> SpanOf(Func<OrtValue> source) =>
-            source().GetTensorDataAsSpan<float>();
-
         static Span<byte> BytesOf(Func<OrtValue> source) => source().GetTensorMutableRawData();
+    }
+
+    public static void ASpanOutlivesACollectedValueWhoseTwinIsDisposed()
+    {
+        using InferenceSession session = Open();
+        using OrtValue x = Input();
+        using OrtValue listed = x.CopyToHost();
+        using var sequence = OrtValue.CreateSequence([listed]);
+        using OrtIoBinding binding = session.CreateIoBinding();
+        binding.BindInput("x", x);
+        binding.BindOutputToDevice("same", OrtMemoryInfo.DefaultInstance);
+        ReadOnlySpan<float> item = SpanOf(() => sequence.GetValue(0));
+        ReadOnlySpan<float> bound = SpanOf(() => session.RunWithBoundResults(null, binding)[0]);
+        Collect();
+        sequence.Dispose();
+        listed.Dispose();
+        binding.Dispose();
+        CollectAndReuseMemory();
+        Same(item.ToArray(), X);
+        Same(bound.ToArray(), X);
     }
 
     public static void AForgottenValueIsFreedThoughItsSpanLives()
@@ -186,6 +203,9 @@ internal static class LifetimeTests
         Same(result.ToArray(), X);
     }
 
+    private static ReadOnlySpan<float> SpanOf(Func<OrtValue> source) =>
+        source().GetTensorDataAsSpan<float>();
+
     private static void CollectAndReuseMemory()
     {
         Collect();
@@ -194,6 +214,7 @@ internal static class LifetimeTests
         List<OrtValue> zeros = [.. Enumerable.Range(0, 1000).Select(_ =>
             OrtValue.CreateAllocatedTensorValue(
                 OrtAllocator.DefaultInstance, TensorElementType.Float, Row))];
+        zeros.ForEach(value => value.GetTensorMutableRawData().Clear());
         zeros.ForEach(value => value.Dispose());
     }
 

@@ -1,6 +1,4 @@
 // The native tensor behind one or more OrtValues, and its move into managed memory.
-using System.Buffers;
-
 namespace Tenon.Interop;
 
 /// <summary>
@@ -14,6 +12,7 @@ internal sealed unsafe class SharedTensor(TensorHandle handle, bool isAllocatedB
 {
     private readonly object _gate = new();
     private TensorHandle _handle = handle;
+    private PinnedArray? _array; // while only these owners can take spans of it
     private bool _mustMove = isAllocatedByTenon;
     private int _owners = 1;
 
@@ -37,12 +36,18 @@ internal sealed unsafe class SharedTensor(TensorHandle handle, bool isAllocatedB
 
     public void Release()
     {
-        TensorHandle? last;
         lock (_gate)
         {
-            last = --_owners == 0 ? _handle : null;
+            if (--_owners > 0)
+            {
+                return;
+            }
+            if (_array != null)
+            {
+                _array.IsReusable = true; // every owner was disposed, and none merely collected
+            }
         }
-        last?.Dispose();
+        _handle.Dispose();
     }
 
     /// <summary>Moves a host tensor, or a sequence's items. A run keeps what it has.</summary>
@@ -50,46 +55,55 @@ internal sealed unsafe class SharedTensor(TensorHandle handle, bool isAllocatedB
     {
         lock (_gate)
         {
-            if (_mustMove)
+            if (_mustMove && _owners > 0)
             {
                 using Lease old = _handle.Lease();
-                TensorHandle moved = Moved(old.Pointer);
+                TensorHandle moved = Moved(old.Pointer, out _array);
                 _handle.Dispose();
                 (_handle, _mustMove) = (moved, false);
             }
         }
     }
 
-    private static TensorHandle Moved(IntPtr value) => Native.tenon_tensor_kind(value) switch
+    /// <summary>
+    /// For a sequence's item. It moves first, or it would later part from the sequence; and the
+    /// sequence gives out other values over it, whose spans its owners know nothing of.
+    /// </summary>
+    public Lease LeaseAsItem()
     {
-        Native.Kind.Tensor when Native.tenon_tensor_context(value) == IntPtr.Zero =>
-            MovedTensor(value),
-        Native.Kind.Sequence when Native.tenon_sequence_length(value) > 0 => MovedSequence(value),
-        _ => TensorHandle.Retain(value),
-    };
+        lock (_gate)
+        {
+            MoveToManagedMemory();
+            _array = null;
+            return _handle.Lease();
+        }
+    }
 
-    private static TensorHandle MovedTensor(IntPtr tensor)
+    private static TensorHandle Moved(IntPtr value, out PinnedArray? array)
     {
-        nint bytes = Native.tenon_tensor_bytes(tensor);
-        // Words are aligned for any element, and an array of them may exceed 2 GiB.
-        int words = checked((int)(bytes / sizeof(long) + 1));
-#if NET
-        long[] array = GC.AllocateUninitializedArray<long>(words);
-#else
-        long[] array = new long[words];
-#endif
-        MemoryHandle pin = array.AsMemory().Pin();
-        Buffer.MemoryCopy(Native.tenon_tensor_data(tensor), pin.Pointer, bytes, bytes);
+        array = null;
+        if (Native.tenon_sequence_length(value) > 0)
+        {
+            return MovedSequence(value);
+        }
+        if (Native.tenon_tensor_kind(value) != Native.Kind.Tensor
+            || Native.tenon_tensor_context(value) != IntPtr.Zero)
+        {
+            return TensorHandle.Retain(value);
+        }
+        nint bytes = Native.tenon_tensor_bytes(value);
+        array = new PinnedArray(bytes);
+        Buffer.MemoryCopy(Native.tenon_tensor_data(value), array.Pointer, bytes, bytes);
         var shape = new ReadOnlySpan<long>(
-            Native.tenon_tensor_shape(tensor), (int)Native.tenon_tensor_rank(tensor));
-        return TensorHandle.Wrap(Native.tenon_tensor_type(tensor), shape, pin.Pointer, pin);
+            Native.tenon_tensor_shape(value), (int)Native.tenon_tensor_rank(value));
+        return TensorHandle.Wrap(Native.tenon_tensor_type(value), shape, array.Pointer, array);
     }
 
     private static TensorHandle MovedSequence(IntPtr sequence)
     {
         using var items = DisposableList<TensorHandle>.From(
             Enumerable.Range(0, (int)Native.tenon_sequence_length(sequence)),
-            index => Moved(Native.tenon_sequence_item(sequence, index)));
+            index => Moved(Native.tenon_sequence_item(sequence, index), out _));
         IntPtr[] tensors = items.Select(item => item.DangerousGetHandle()).ToArray();
         Native.Check(Native.tenon_sequence_create(tensors, tensors.Length, out IntPtr made));
         return new TensorHandle(made);
