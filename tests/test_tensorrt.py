@@ -113,11 +113,13 @@ def test_a_node_goes_to_no_provider_outside_the_list(tmp_path):
             "g (float[4] x) => (float[4] y) { y = com.microsoft.Gelu(x) }",
             "not a standard operator",
         ),
+        ("g (float[4] x, int64[2] i) => (float[2] y) { y = Gather(x, i) }", "bad index"),
+        ("g (int32[4] a, int32[4] b) => (int32[4] y) { y = Div(a, b) }", "or divisor"),
         ("test_simple_rnn_batchwise", "ignores the attribute layout"),
         ("test_maxpool_2d_ceil_output_size_reduce_by_one", "another type or shape"),
         ("test_resize_downsample_scales_linear_antialias", "tensorrt: Antialiasing is not"),
     ],
-    ids=["float64", "int16", "random", "domain", "layout", "shape", "attribute"],
+    ids=["float64", "int16", "random", "domain", "index", "divisor", "layout", "shape", "attribute"],
 )
 def test_what_it_would_get_wrong_is_declined_with_the_reason(model, reason, tmp_path):
     path = NODE_TESTS / model if model.isidentifier() else save_model(model, tmp_path / "m.onnx")

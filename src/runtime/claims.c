@@ -41,6 +41,33 @@ static const char *refusal_of_form(const Script *script, const ScriptNode *node)
     return NULL;
 }
 
+static bool is_from_another_node(const Node *node, const void *index) {
+    return node->origin != *(const int *)index;
+}
+
+// Whether the node can fail on its data, as a Gather does on a bad index. A claimer would not say.
+static bool checks_data(Segment *segment, int index) {
+    const OnnxNode *onnx = segment->session->script.nodes.items[index].onnx;
+    for (int at = 0; at < onnx->output_count; at++) {
+        Value root = onnx->outputs[at] == NO_VALUE ? NULL : segment->values[onnx->outputs[at]];
+        Values own = {0};
+        if (root &&
+            graph_sort(&segment->graph, &root, 1, is_from_another_node, &index, &own) != TENON_OK) {
+            return true;
+        }
+        for (int step = 0; step < own.count; step++) {
+            const Node *node = own.items[step];
+            for (int input = 1;
+                 node->origin == index && node_checks(node) && input < node->input_count; input++) {
+                if (!node->inputs[input]->is_constant) {
+                    return true;
+                }
+            }
+        }
+    }
+    return false;
+}
+
 // `opset` is that of the nodes so far, or 0.
 static const char *refusal_of_node(Segment *segment, int index, int *opset) {
     const Session *session = segment->session;
@@ -56,6 +83,9 @@ static const char *refusal_of_node(Segment *segment, int index, int *opset) {
                          ? session->claimer->provider->declines_operator(onnx, lowered->type)
                          : "it has a sequence or an optional";
         }
+    }
+    if (!reason && checks_data(segment, index)) {
+        reason = "it would not report a bad index, length or divisor";
     }
     *opset = *opset || reason ? *opset : onnx->opset;
     return reason || onnx->opset == *opset ? reason : "its opset differs from the other nodes'";
