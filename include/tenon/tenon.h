@@ -427,7 +427,9 @@ typedef struct tenon_run_options {
 TENON_API tenon_status tenon_run_start(tenon_session *session, const tenon_run_options *options,
                                        tenon_run **run);
 
-/* Moves the run on as far as it can without waiting. TENON_PENDING means "poll again". */
+/* Moves the run on as far as it can without waiting. TENON_PENDING means "poll again".
+ * A fault in the data, such as an index out of range, gives TENON_ERROR_ARGUMENT. If the run is
+ * never polled, that comes from the first call that reads one of its outputs or runs on one. */
 TENON_API tenon_status tenon_run_poll(tenon_run *run);
 TENON_API tenon_status tenon_run_wait(tenon_run *run);
 
