@@ -8,6 +8,9 @@
  *   - Handles may be released in any order, and releasing NULL does nothing.
  *   - Contexts, sessions and tensors may be used from several threads at once. A run belongs to
  *     one thread at a time, except that any thread may cancel it.
+ *   - The child of a fork may use the CPU's contexts and sessions, inherited or new. A GPU's
+ *     inherited handles give TENON_ERROR_DEVICE there, and can only be released. If the parent has
+ *     ever opened a GPU, the child finds the GPU providers unavailable.
  *   - Strings are UTF-8. Those that a handle returns live as long as the handle.
  */
 #ifndef TENON_TENON_H
@@ -285,7 +288,8 @@ typedef struct tenon_session_options {
     const char *const *extra_outputs; /* intermediate values, listed after the model's outputs */
     size_t extra_output_count;
     /* The bytes that a run's tensors may take at once, on all devices together, besides its inputs
-     * and the weights. Past it comes TENON_ERROR_MEMORY. 0 means 16 GiB; see docs/limits.md. */
+     * and the weights. Past it comes TENON_ERROR_MEMORY. 0 means 16 GiB, or three quarters of the
+     * memory of the machine or its control group if that is less; see docs/limits.md. */
     uint64_t memory_limit;
     /* The turns that all of a run's loops may take together. Past it comes
      * TENON_ERROR_UNSUPPORTED. 0 means a million. UINT64_MAX lifts either limit. */
@@ -295,7 +299,8 @@ typedef struct tenon_session_options {
     int assumed_opset;
 } tenon_session_options;
 
-/* Maps the file at `path`, which must not change while the session lives. */
+/* Loads the model at `path`, with its external data. The files may be saved over afterwards, and
+ * the session keeps the model that it loaded; docs/limits.md says at what cost. */
 TENON_API tenon_status tenon_session_create(const char *path, const tenon_session_options *options,
                                             tenon_session **session);
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/platform.h"
+#include "base/fork.h"
 
 enum { LOG_OFF = -1 };
 
@@ -57,6 +57,16 @@ const char *tenon_last_error(void) {
 
 const char *tenon_version(void) {
     return TENON_VERSION;
+}
+
+// Another thread may have been inside the logger, which a fork cannot wait for.
+static void unlock_in_child(void *mutex) {
+    mutex_init(mutex);
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    static ForkWatcher forks = {.in_child = unlock_in_child, .user = &log_mutex};
+    fork_watch(&forks);
 }
 
 void tenon_set_logger(tenon_logger logger, void *user, tenon_log_level level) {

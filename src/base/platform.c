@@ -3,15 +3,18 @@
 #include "base/platform.h"
 
 #ifndef _WIN32
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -21,43 +24,70 @@
 #include <sys/syscall.h>
 #endif
 
+#include "base/platform_posix.h"
+#include "base/text.h"
+
+enum { NS_PER_US = 1000, US_PER_S = 1000000 };
+
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * NS_PER_US * US_PER_S + (uint64_t)time.tv_nsec;
+}
+
 // ---- Files
 
-static Status fail_with_errno(void) {
+Status fail_with_errno(void) {
     if (errno == ENOENT) {
         return fail(TENON_ERROR_FILE, "no such file");
     }
     return fail(errno == ENOMEM ? TENON_ERROR_MEMORY : TENON_ERROR_FILE, "%s", strerror(errno));
 }
 
-static Status map_descriptor(int descriptor, MappedFile *file) {
-    struct stat facts;
-    if (fstat(descriptor, &facts) != 0) {
+Status file_open(const char *path, int *descriptor) {
+    *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a pipe must not hang us
+    return *descriptor < 0 ? fail_with_errno() : TENON_OK;
+}
+
+Status file_describe(int descriptor, struct stat *facts) {
+    if (fstat(descriptor, facts) != 0) {
         return fail_with_errno();
     }
-    if (!S_ISREG(facts.st_mode)) {
-        return fail(TENON_ERROR_FILE, S_ISDIR(facts.st_mode) ? "it is a directory, not a file"
-                                                             : "it is not a regular file");
+    if (!S_ISREG(facts->st_mode)) {
+        return fail(TENON_ERROR_FILE, S_ISDIR(facts->st_mode) ? "it is a directory, not a file"
+                                                              : "it is not a regular file");
     }
-    if (facts.st_size == 0) {
+    return TENON_OK;
+}
+
+uint64_t modified_ns(const struct stat *facts) {
+#ifdef __APPLE__
+    return nanoseconds(facts->st_mtimespec);
+#else
+    return nanoseconds(facts->st_mtim);
+#endif
+}
+
+Status file_map_open(int descriptor, size_t size, MappedFile *file) {
+    if (size == 0) {
         *file = (MappedFile){(const uint8_t *)"", 0};
         return TENON_OK;
     }
-    void *bytes = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes == MAP_FAILED) {
         return fail_with_errno();
     }
-    *file = (MappedFile){bytes, (size_t)facts.st_size};
+    *file = (MappedFile){bytes, size};
     return TENON_OK;
 }
 
 Status file_map(const char *path, MappedFile *file) {
     *file = (MappedFile){0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a pipe must not hang us
-    if (descriptor < 0) {
-        return fail_with_errno();
+    int descriptor = -1;
+    struct stat facts;
+    TRY(file_open(path, &descriptor));
+    Status status = file_describe(descriptor, &facts);
+    if (status == TENON_OK) {
+        status = file_map_open(descriptor, (size_t)facts.st_size, file);
     }
-    Status status = map_descriptor(descriptor, file);
     close(descriptor);
     return status;
 }
@@ -98,7 +128,7 @@ Status file_write(const char *path, const void *bytes, size_t size) {
 
 Status file_replace(const char *path, const void *bytes, size_t size) {
     char draft[PATH_MAX];
-    if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft) {
+    if (snprintf(draft, sizeof draft, "%s" DRAFT_SUFFIX "XXXXXX", path) >= (int)sizeof draft) {
         return fail(TENON_ERROR_FILE, "its path is too long");
     }
     for (char *slash = strchr(draft + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -117,6 +147,32 @@ Status file_replace(const char *path, const void *bytes, size_t size) {
         (void)unlink(draft);
     }
     return status;
+}
+
+void file_touch(const char *path) {
+    (void)utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+bool file_remove(const char *path) {
+    return unlink(path) == 0 || errno == ENOENT;
+}
+
+void folder_list(const char *folder, void (*visit)(void *user, const FileEntry *entry),
+                 void *user) {
+    DIR *listing = opendir(folder);
+    if (!listing) {
+        return;
+    }
+    int descriptor = dirfd(listing);
+    for (const struct dirent *item = readdir(listing); item && descriptor >= 0;
+         item = readdir(listing)) {
+        struct stat facts;
+        if (fstatat(descriptor, item->d_name, &facts, AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISREG(facts.st_mode)) {
+            visit(user, &(FileEntry){item->d_name, (uint64_t)facts.st_size, modified_ns(&facts)});
+        }
+    }
+    closedir(listing);
 }
 
 char *path_resolve(Arena *arena, const char *path) {
@@ -196,12 +252,10 @@ void (*library_symbol(void *library, const char *name))(void) {
 
 // ---- Time and threads
 
-enum { NS_PER_US = 1000, US_PER_S = 1000000 };
-
 uint64_t clock_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_US * US_PER_S + (uint64_t)now.tv_nsec;
+    return nanoseconds(now);
 }
 
 void sleep_us(unsigned microseconds) {
@@ -213,8 +267,27 @@ void sleep_us(unsigned microseconds) {
     nanosleep(&time, NULL);
 }
 
+bool thread_start(pthread_t *thread, void *(*work)(void *user), void *user) {
+    sigset_t all;
+    sigset_t own;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &own);
+    bool is_started = pthread_create(thread, NULL, work, user) == 0;
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
+    return is_started;
+}
+
+// A sandbox may forbid the call. The clock and the process's number then still differ.
+uint64_t random_seed(void) {
+    uint64_t seed = clock_ns() ^ (uint64_t)getpid() << 40U;
+    (void)!getentropy(&seed, sizeof seed);
+    return seed;
+}
+
+// ---- The process's share of the machine
+
 // Reads up to two numbers from a file of a control group. Any that are absent become 0.
-static void read_numbers(const char *folder, const char *name, long numbers[2]) {
+static void read_numbers(const char *folder, const char *name, int64_t numbers[2]) {
     char path[PATH_MAX];
     char line[64] = "";
     bool fits = snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path;
@@ -224,64 +297,98 @@ static void read_numbers(const char *folder, const char *name, long numbers[2]) 
         (void)fclose(file);
     }
     char *rest = line;
-    numbers[0] = has_line ? strtol(line, &rest, 10) : 0;
-    numbers[1] = has_line ? strtol(rest, NULL, 10) : 0;
+    numbers[0] = has_line ? strtoll(line, &rest, 10) : 0;
+    numbers[1] = has_line ? strtoll(rest, NULL, 10) : 0;
 }
 
-// `cores`, or the group's quota if that is less. The first version of cgroups has it in two files.
-static long within_quota(long cores, const char *folder) {
-    long limit[2];
+// `amount`, or the limit of the group in `folder` if that is less.
+typedef int64_t (*GroupLimit)(int64_t amount, const char *folder);
+
+// The first version of cgroups has the quota in two files.
+static int64_t within_quota(int64_t cores, const char *folder) {
+    int64_t limit[2];
     read_numbers(folder, "cpu.max", limit);
     if (limit[0] <= 0) {
-        long period[2];
+        int64_t period[2];
         read_numbers(folder, "cpu.cfs_quota_us", limit);
         read_numbers(folder, "cpu.cfs_period_us", period);
         limit[1] = period[0];
     }
-    return limit[0] > 0 && limit[1] > 0 ? (long)min_i64(cores, ceil_div(limit[0], limit[1]))
-                                        : cores;
+    return limit[0] > 0 && limit[1] > 0 ? min_i64(cores, ceil_div(limit[0], limit[1])) : cores;
+}
+
+static int64_t within_memory_limit(int64_t bytes, const char *folder) {
+    int64_t limit[2];
+    read_numbers(folder, "memory.max", limit);
+    if (limit[0] <= 0) {
+        read_numbers(folder, "memory.limit_in_bytes", limit);
+    }
+    return limit[0] > 0 ? min_i64(bytes, limit[0]) : bytes;
 }
 
 // A group is bound by all those above it. In a container, only the top of its path may exist.
-static long within_groups(long cores, const char *mount, const char *group) {
+static int64_t within_groups(int64_t amount, const char *hierarchy, const char *group,
+                             GroupLimit within) {
     char folder[PATH_MAX];
-    if (snprintf(folder, sizeof folder, "%s%s/", mount, group) >= (int)sizeof folder) {
-        return cores;
+    int length = snprintf(folder, sizeof folder, "/sys/fs/cgroup/%s%s/", hierarchy, group);
+    if (length >= (int)sizeof folder) {
+        return amount;
     }
-    for (char *slash; (slash = strrchr(folder + strlen(mount), '/'));) {
+    const char *path = folder + length - strlen(group) - 1;
+    for (char *slash; (slash = strrchr(path, '/'));) {
         *slash = '\0';
-        cores = within_quota(cores, folder);
+        amount = within(amount, folder);
     }
-    return cores;
+    return amount;
 }
 
-static long within_own_groups(long cores) {
+static bool has_controller(const char *list, const char *controller) {
+    size_t length = 0;
+    for (const char *item = NULL; (item = text_next_item(&list, &length));) {
+        if (length == strlen(controller) && strncmp(item, controller, length) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// The second version of cgroups has one hierarchy, and the first has one for each controller.
+static int64_t within_own_groups(int64_t amount, const char *controller, GroupLimit within) {
     char line[PATH_MAX]; // number:controllers:path
     FILE *file = fopen("/proc/self/cgroup", "r");
     while (file && fgets(line, sizeof line, file)) {
         line[strcspn(line, "\n")] = '\0';
-        const char *group = strchr(line, '/');
-        if (group && strstr(line, "::/")) {
-            cores = within_groups(cores, "/sys/fs/cgroup", group);
-        } else if (group && (strstr(line, "cpu:/") || strstr(line, "cpu,"))) {
-            cores = within_groups(cores, "/sys/fs/cgroup/cpu", group);
+        char *controllers = strchr(line, ':');
+        char *group = controllers ? strchr(++controllers, ':') : NULL;
+        if (!group) {
+            continue;
+        }
+        *group++ = '\0';
+        if (!*controllers || has_controller(controllers, controller)) {
+            amount = within_groups(amount, *controllers ? controller : ".", group, within);
         }
     }
     if (file) {
         (void)fclose(file);
     }
-    return cores;
+    return amount;
 }
 
 int core_count(void) {
-    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    int64_t cores = sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef __linux__
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
         cores = CPU_COUNT(&allowed);
     }
 #endif
-    return (int)max_i64(within_own_groups(cores), 1);
+    return (int)max_i64(within_own_groups(cores, "cpu", within_quota), 1);
+}
+
+uint64_t machine_memory(void) {
+    int64_t pages = sysconf(_SC_PHYS_PAGES);
+    int64_t bytes = pages > 0 ? pages * sysconf(_SC_PAGESIZE) : INT64_MAX;
+    return (uint64_t)within_own_groups(bytes, "memory", within_memory_limit);
 }
 
 // ---- The processor

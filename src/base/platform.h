@@ -12,7 +12,8 @@ typedef struct MappedFile {
     size_t size;
 } MappedFile;
 
-// The message of a failure gives the cause, without the path.
+// For a file that nobody writes to in place; snapshot.h serves the others. The message of a failure
+// gives the cause, without the path.
 Status file_map(const char *path, MappedFile *file);
 void file_unmap(MappedFile *file);
 
@@ -24,8 +25,22 @@ void prefer_large_pages(void *bytes, size_t size);
 
 Status file_write(const char *path, const void *bytes, size_t size);
 
-// Makes the folders that it needs. No reader ever sees a part of the file.
+// Makes the folders that it needs. No reader ever sees a part of the file: until it is whole, its
+// name goes on with DRAFT_SUFFIX and a few characters.
 Status file_replace(const char *path, const void *bytes, size_t size);
+#define DRAFT_SUFFIX ".draft-"
+
+void file_touch(const char *path);  // sets its time of modification to now
+bool file_remove(const char *path); // true if it is gone
+
+typedef struct FileEntry {
+    const char *name;
+    uint64_t size;
+    uint64_t modified; // in a unit of the system's
+} FileEntry;
+
+// Visits the regular files in a folder, without links.
+void folder_list(const char *folder, void (*visit)(void *user, const FileEntry *entry), void *user);
 
 // The length of a path's folder, with its final separator.
 static inline size_t path_folder_length(const char *path) {
@@ -56,6 +71,11 @@ void sleep_us(unsigned microseconds);
 
 // The cores that the process may use, by its affinity and its control groups' quotas.
 int core_count(void);
+
+// The machine's physical memory in bytes, or its control groups' limit if that is less.
+uint64_t machine_memory(void);
+
+uint64_t random_seed(void); // from the system, and new with each call
 
 // Asks Linux for the use of x86's tile registers, which makes the process's signal frames larger.
 bool system_allows_amx(void);

@@ -1,4 +1,5 @@
 // The operating system's services, on Windows. Paths are UTF-8, whatever the code page.
+#define _CRT_RAND_S // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 #include "base/platform.h"
 
 #ifdef _WIN32
@@ -7,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <windows.h>
+
+#include "base/snapshot.h"
 
 enum { LONGEST_PATH = 4096, LONGEST_WRITE = 1 << 30, NS_PER_S = 1000000000, US_PER_MS = 1000 };
 
@@ -75,6 +78,45 @@ void file_unmap(MappedFile *file) {
     *file = (MappedFile){0};
 }
 
+// Windows refuses writers for as long as the handle is open. The file can still be renamed.
+struct Snapshot {
+    HANDLE handle;
+    MappedFile contents;
+};
+
+Status snapshot_take(const char *path, Meanwhile meanwhile, Snapshot **snapshot,
+                     MappedFile *contents) {
+    (void)meanwhile;
+    Snapshot *made = memory_zeroed(1, sizeof *made);
+    if (!made) {
+        return fail_memory();
+    }
+    made->handle = open_file(path, GENERIC_READ, OPEN_EXISTING, 0);
+    Status status = made->handle == INVALID_HANDLE_VALUE
+                        ? fail_with_last_error()
+                        : map_handle(made->handle, &made->contents);
+    if (status != TENON_OK) {
+        snapshot_release(made);
+        return status;
+    }
+    *snapshot = made;
+    *contents = made->contents;
+    return TENON_OK;
+}
+
+void snapshot_release(Snapshot *snapshot) {
+    file_unmap(&snapshot->contents);
+    if (snapshot->handle != INVALID_HANDLE_VALUE) {
+        CloseHandle(snapshot->handle);
+    }
+    memory_free(snapshot);
+}
+
+bool snapshot_is_intact(const Snapshot *snapshot) {
+    (void)snapshot;
+    return true;
+}
+
 // Unlocking pages that are not locked takes them out of the working set.
 void file_drop_pages(const void *bytes, size_t size) {
     VirtualUnlock((void *)bytes, size);
@@ -118,7 +160,8 @@ Status file_replace(const char *path, const void *bytes, size_t size) {
     Wide from;
     Wide to;
     // No two threads that are alive have one number, even in different processes.
-    if (snprintf(draft, sizeof draft, "%s.%lx", path, GetCurrentThreadId()) >= (int)sizeof draft ||
+    if (snprintf(draft, sizeof draft, "%s" DRAFT_SUFFIX "%lx", path, GetCurrentThreadId()) >=
+            (int)sizeof draft ||
         !widen(draft, &from) || !widen(path, &to)) {
         return fail(TENON_ERROR_FILE, "its path is too long, or not UTF-8");
     }
@@ -131,6 +174,47 @@ Status file_replace(const char *path, const void *bytes, size_t size) {
         DeleteFileW(from.text);
     }
     return status;
+}
+
+void file_touch(const char *path) {
+    HANDLE handle = open_file(path, FILE_WRITE_ATTRIBUTES, OPEN_EXISTING, 0);
+    if (handle != INVALID_HANDLE_VALUE) {
+        FILETIME now;
+        GetSystemTimeAsFileTime(&now);
+        SetFileTime(handle, NULL, NULL, &now);
+        CloseHandle(handle);
+    }
+}
+
+bool file_remove(const char *path) {
+    Wide wide;
+    return widen(path, &wide) && (DeleteFileW(wide.text) || GetLastError() == ERROR_FILE_NOT_FOUND);
+}
+
+static uint64_t joined(DWORD high, DWORD low) {
+    return (uint64_t)high << 32U | low;
+}
+
+void folder_list(const char *folder, void (*visit)(void *user, const FileEntry *entry),
+                 void *user) {
+    char name[LONGEST_PATH];
+    Wide pattern;
+    WIN32_FIND_DATAW found;
+    bool is_named =
+        snprintf(name, sizeof name, "%s/*", folder) < (int)sizeof name && widen(name, &pattern);
+    HANDLE search = is_named ? FindFirstFileW(pattern.text, &found) : INVALID_HANDLE_VALUE;
+    if (search == INVALID_HANDLE_VALUE) {
+        return;
+    }
+    do {
+        if (!(found.dwFileAttributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT)) &&
+            WideCharToMultiByte(CP_UTF8, 0, found.cFileName, -1, name, sizeof name, NULL, NULL)) {
+            FILETIME time = found.ftLastWriteTime;
+            visit(user, &(FileEntry){name, joined(found.nFileSizeHigh, found.nFileSizeLow),
+                                     joined(time.dwHighDateTime, time.dwLowDateTime)});
+        }
+    } while (FindNextFileW(search, &found));
+    FindClose(search);
 }
 
 // Without the prefix \\?\, which would forbid forward slashes and dots.
@@ -235,6 +319,20 @@ int core_count(void) {
     DWORD cores = allowed ? (DWORD)__builtin_popcountll(allowed)
                           : GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
     return (int)max_i64(cores, 1);
+}
+
+// A job object's limit is left out, as it makes allocations fail rather than ending the process.
+uint64_t machine_memory(void) {
+    MEMORYSTATUSEX memory = {.dwLength = sizeof memory};
+    return GlobalMemoryStatusEx(&memory) ? memory.ullTotalPhys : UINT64_MAX;
+}
+
+uint64_t random_seed(void) {
+    unsigned high = 0;
+    unsigned low = 0;
+    rand_s(&high);
+    rand_s(&low);
+    return joined(high, low);
 }
 
 bool system_has_dotprod(void) {

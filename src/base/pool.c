@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/platform.h"
+#include "base/fork.h"
 
 enum {
     MAX_THREADS = 256,
@@ -44,6 +44,7 @@ struct Pool {
     pthread_cond_t wake;
     atomic_int sleepers;
     atomic_bool is_stopping;
+    ForkWatcher forks;
 };
 
 static void relax(void) {
@@ -136,6 +137,21 @@ static void start_workers(Pool *pool) {
     }
 }
 
+// The state of a pool with no threads yet, which is also what the child of a fork has.
+static void reset(void *user) {
+    Pool *pool = user;
+    for (int at = 0; at < pool->size; at++) {
+        pool->workers[at].is_inside = false;
+    }
+    pool->started = 1;
+    pool->is_busy = false;
+    pool->is_open = false;
+    pool->holders = 0;
+    pool->sleepers = 0;
+    mutex_init(&pool->mutex);
+    pthread_cond_init(&pool->wake, NULL);
+}
+
 Pool *pool_create(int threads) {
     Pool *pool = memory_zeroed(1, sizeof *pool);
     if (!pool) {
@@ -147,9 +163,9 @@ Pool *pool_create(int threads) {
         memory_free(pool);
         return NULL;
     }
-    pool->started = 1;
-    mutex_init(&pool->mutex);
-    pthread_cond_init(&pool->wake, NULL);
+    reset(pool);
+    pool->forks = (ForkWatcher){.in_child = reset, .user = pool};
+    fork_watch(&pool->forks);
     return pool;
 }
 
@@ -157,6 +173,7 @@ void pool_free(Pool *pool) {
     if (!pool) {
         return;
     }
+    fork_unwatch(&pool->forks);
     pool->is_stopping = true;
     announce(pool);
     for (int index = 1; index < pool->started; index++) {

@@ -107,13 +107,14 @@ const MappedFile *reader_map_file(Reader *reader, const char *path) {
         return known;
     }
     MappedFile file = {0};
-    reader->wire.status = file_map(path, &file);
+    Snapshot *snapshot = NULL;
+    reader->wire.status = snapshot_take(path, reader->source->meanwhile, &snapshot, &file);
     if (!reader_ok(reader)) {
         return NULL;
     }
     OnnxModel *model = reader->model;
-    if (!wire_check_memory(&reader->wire, LIST_PUSH(&model->arena, &model->files, file))) {
-        file_unmap(&file);
+    if (!wire_check_memory(&reader->wire, LIST_PUSH(&model->arena, &model->files, snapshot))) {
+        snapshot_release(snapshot);
         return NULL;
     }
     return name_put(reader, key, &file, sizeof file);

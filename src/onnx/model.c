@@ -120,9 +120,19 @@ Status onnx_model_read(const OnnxSource *source, OnnxModel *model) {
     return reader.wire.status;
 }
 
+Status onnx_model_check(const OnnxModel *model) {
+    for (int i = 0; i < model->files.count; i++) {
+        if (!snapshot_is_intact(model->files.items[i])) {
+            return fail(TENON_ERROR_FILE, "a file of the model was overwritten before the session "
+                                          "could save a copy of it (load the model again)");
+        }
+    }
+    return TENON_OK;
+}
+
 void onnx_model_free(OnnxModel *model) {
     for (int i = 0; i < model->files.count; i++) {
-        file_unmap(&model->files.items[i]);
+        snapshot_release(model->files.items[i]);
     }
     arena_free(&model->arena);
     *model = (OnnxModel){0};

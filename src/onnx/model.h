@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/platform.h"
 #include "base/shape.h"
+#include "base/snapshot.h"
 #include "base/source.h"
 #include "base/types.h"
 
@@ -90,7 +90,7 @@ typedef struct OnnxModel {
     int value_count;
     tenon_model_info info;
     Arena arena;
-    LIST(MappedFile) files;
+    LIST(Snapshot *) files;
 } OnnxModel;
 
 // Where a model comes from: a file if `path` is set, else bytes that outlive the model.
@@ -100,11 +100,16 @@ typedef struct OnnxSource {
     size_t size;
     const tenon_external_data *external_data;
     size_t external_data_count;
+    Meanwhile meanwhile; // may be called for each large file
 } OnnxSource;
 
 // Messages leave out the model's path, which the caller adds. A failure leaves nothing to free.
 Status onnx_model_read(const OnnxSource *source, OnnxModel *model);
 void onnx_model_free(OnnxModel *model);
+
+// Fails if the weights are no longer those that were read. Writing to a model's files does that
+// only in rare cases; see snapshot.h.
+Status onnx_model_check(const OnnxModel *model);
 
 const OnnxAttribute *onnx_attribute(const OnnxNode *node, const char *name); // or NULL
 

@@ -1,13 +1,15 @@
 // The list of providers, and the contexts made from them.
 #include "runtime/context.h"
 
-#include "base/platform.h"
+#include <stdatomic.h>
+
 #include "base/text.h"
 #include "providers/cpu/cpu.h"
 #include "providers/cuda/cuda_provider.h"
 #include "providers/tensorrt/tensorrt_provider.h"
 #include "providers/webgpu/webgpu_provider.h"
 #include "providers/webnn/webnn_provider.h"
+#include "runtime/inherited.h"
 #include "runtime/options.h"
 
 static const Provider *const providers[] = {
@@ -22,6 +24,25 @@ static const Provider *const providers[] = {
 static Mutex opening = MUTEX_INITIALIZER;
 static Mutex counting = MUTEX_INITIALIZER;
 static Context *defaults;
+
+// A GPU's driver stays loaded, and does not work in a child, even once its contexts are closed.
+static atomic_int gpus_opened; // so far, with those that are being opened
+static bool has_inherited_driver;
+
+static void note_fork(void *unused) {
+    (void)unused;
+    mutex_init(&opening);
+    has_inherited_driver = gpus_opened > 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    static ForkWatcher forks = {.mutex = &counting, .in_child = note_fork};
+    fork_watch(&forks);
+}
+
+static void disown_in_child(void *context) {
+    context_disown_device(context);
+}
 
 const char *tenon_provider_name(size_t index) {
     return index < (size_t)COUNT_OF(providers) ? providers[index]->name : NULL;
@@ -54,6 +75,7 @@ static Status check_settings(const char *settings) {
 }
 
 static void context_free(Context *context) {
+    fork_unwatch(&context->forks);
     if (context->reader) {
         context->provider->stream_free(context->reader);
     }
@@ -65,18 +87,21 @@ static void context_free(Context *context) {
     memory_free(context);
 }
 
-// The claimer's setting `device` is its base's.
+// Whether a claimer's setting, from its dot on, holds for its base too.
+static bool is_shared_setting(const char *setting) {
+    return strncmp(setting, ".device=", strlen(".device=")) == 0 ||
+           strncmp(setting, ".cache_limit=", strlen(".cache_limit=")) == 0;
+}
+
 static Status open_base(const Provider *claimer, tenon_context_options options, bool is_shared,
                         Context **base) {
-    static const char device[] = ".device=";
     const char *list = options.settings ? options.settings : "";
     size_t prefix = strlen(claimer->name);
     size_t length = 0;
     Text settings = {0};
     text_print(&settings, "%s", list);
     for (const char *item = NULL; (item = text_next_item(&list, &length));) {
-        if (strncmp(item, claimer->name, prefix) == 0 &&
-            strncmp(item + prefix, device, strlen(device)) == 0) {
+        if (strncmp(item, claimer->name, prefix) == 0 && is_shared_setting(item + prefix)) {
             text_print(&settings, ",%s%.*s", claimer->base_name, (int)(length - prefix),
                        item + prefix);
         }
@@ -88,6 +113,30 @@ static Status open_base(const Provider *claimer, tenon_context_options options, 
                                           claimer->base_name, &options, base);
     text_free(&settings);
     return status;
+}
+
+// A device that the host brings is the host's to vouch for, in a child too.
+static Status open_device(Context *context, const char *settings, DeviceOpener opener,
+                          const void *user) {
+    const Provider *provider = context->provider;
+    if (provider->is_host) {
+        return provider->open(settings, context->pool, &context->device);
+    }
+    if (has_inherited_driver && !opener) {
+        return fail(TENON_ERROR_UNAVAILABLE,
+                    "this process was forked after its parent had opened a GPU (fork "
+                    "earlier, or start workers with spawn)");
+    }
+    gpus_opened++;
+    Status status = opener ? opener(user, settings, context->pool, &context->device)
+                           : provider->open(settings, context->pool, &context->device);
+    if (status != TENON_OK) {
+        gpus_opened--;
+        return status;
+    }
+    context->forks = (ForkWatcher){.in_child = disown_in_child, .user = context};
+    fork_watch(&context->forks);
+    return TENON_OK;
 }
 
 static Status open_context(const Provider *provider, const tenon_context_options *options,
@@ -104,14 +153,7 @@ static Status open_context(const Provider *provider, const tenon_context_options
         return fail_memory();
     }
     *made = (Context){.provider = provider, .pool = pool_create(ours.threads), .references = 1};
-    Status status = TENON_OK;
-    if (!made->pool) {
-        status = fail_memory();
-    } else if (opener) {
-        status = opener(user, settings, made->pool, &made->device);
-    } else {
-        status = provider->open(settings, made->pool, &made->device);
-    }
+    Status status = made->pool ? open_device(made, settings, opener, user) : fail_memory();
     if (status != TENON_OK) {
         if (status == TENON_ERROR_UNAVAILABLE) {
             error_prefix("provider %s is unavailable", provider->name);
@@ -141,6 +183,7 @@ Status context_open_on(const Provider *provider, const tenon_context_options *op
     tenon_context_options ours;
     Context *made = NULL;
     TRY(sized_read(&ours, sizeof ours, options));
+    TRY(context_check_own(base));
     TRY(open_context(provider, options, NULL, NULL, &made));
     made->base = base;
     tenon_context_retain(base);

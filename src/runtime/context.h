@@ -2,6 +2,7 @@
 #ifndef TENON_RUNTIME_CONTEXT_H
 #define TENON_RUNTIME_CONTEXT_H
 
+#include "base/fork.h"
 #include "ir/provider.h"
 
 typedef tenon_context Context;
@@ -16,6 +17,8 @@ struct tenon_context {
     Context *next_default;
     _Atomic(Stream *) reader; // kept between the reads of tensors
     Context *base;            // held by a claimer's context, whose tensors are the base's
+    ForkWatcher forks;
+    Provider stand_in; // for `provider` in the child of a fork; see inherited.h
 };
 
 const Provider *provider_find(const char *name, size_t length); // NULL with the message set

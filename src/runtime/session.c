@@ -1,7 +1,9 @@
 // Making and releasing sessions.
 #include "runtime/session.h"
 
-#include "base/platform.h"
+#include <stdio.h>
+
+#include "runtime/inherited.h"
 #include "runtime/options.h"
 
 static const OnnxType undeclared = {.shape = {.rank = -1}};
@@ -85,6 +87,62 @@ static Status load(Session *session, OnnxSource source, const tenon_session_opti
                : fail_memory();
 }
 
+// The opening of a session's contexts. It follows the loading of the model, unless that has to wait
+// for a file to be copied.
+typedef struct Opening {
+    Session *session;
+    const tenon_session_options *options;
+    bool is_done;
+    Status status;
+    char message[ERROR_CAPACITY];
+} Opening;
+
+static void open_contexts_once(void *user) {
+    Opening *opening = user;
+    if (!opening->is_done) {
+        opening->is_done = true;
+        opening->status = session_open_contexts(opening->session, opening->options);
+        snprintf(opening->message, sizeof opening->message, "%s", tenon_last_error());
+    }
+}
+
+static Status load_and_open(Session *session, OnnxSource source,
+                            const tenon_session_options *options) {
+    Opening opening = {.session = session, .options = options};
+    source.meanwhile = (Meanwhile){open_contexts_once, &opening};
+    Status status = load(session, source, options);
+    if (status != TENON_OK) {
+        if (source.path) {
+            error_prefix("%s", source.path);
+        }
+        return status;
+    }
+    open_contexts_once(&opening);
+    if (opening.status != TENON_OK) {
+        return fail(opening.status, "%s", opening.message);
+    }
+    if (session->claimer) {
+        session->verdicts = ARENA_NEW(&session->arena, Verdict, session->script.nodes.count);
+    }
+    return session->claimer && !session->verdicts ? fail_memory() : TENON_OK;
+}
+
+// A fork does not wait for a plan, whose callbacks may be waiting for the thread that forks. So the
+// child forgets a plan that was half made, and the memory that it held.
+static void forget_planning(void *user) {
+    Session *session = user;
+    if (mutex_try_lock(&session->planning)) {
+        mutex_unlock(&session->planning);
+        return;
+    }
+    mutex_init(&session->planning);
+    session->graph_arena = (Arena){0};
+    memset((void *)session->lowered, 0, (size_t)session->script.values.count * sizeof(Value));
+    for (int origin = NO_ORIGIN; origin < session->script.nodes.count; origin++) {
+        session->places[origin] = (Place){.device = NOT_PLACED};
+    }
+}
+
 static Status create(OnnxSource source, const tenon_session_options *theirs, Session **result) {
     tenon_session_options options;
     TRY(sized_read(&options, sizeof options, theirs));
@@ -101,13 +159,7 @@ static Status create(OnnxSource source, const tenon_session_options *theirs, Ses
     session->is_strict = options.strict;
     mutex_init(&session->planning);
     mutex_init(&session->mutex);
-    Status status = load(session, source, &options);
-    if (status != TENON_OK && source.path) {
-        error_prefix("%s", source.path);
-    }
-    if (status == TENON_OK) {
-        status = session_open_contexts(session, &options);
-    }
+    Status status = load_and_open(session, source, &options);
     if (status != TENON_OK) {
         tenon_session_release(session);
         return status;
@@ -117,6 +169,9 @@ static Status create(OnnxSource source, const tenon_session_options *theirs, Ses
     for (int index = 0; index < session->context_count; index++) {
         session->takes_turns &= session->contexts[index]->provider->takes_turns;
     }
+    session->forks =
+        (ForkWatcher){.mutex = &session->mutex, .in_child = forget_planning, .user = session};
+    fork_watch(&session->forks);
     *result = session;
     return TENON_OK;
 }
@@ -134,6 +189,13 @@ tenon_status tenon_session_create_from_bytes(const void *bytes, size_t size,
     REQUIRE(bytes && session);
     *session = NULL;
     return create((OnnxSource){.bytes = bytes, .size = size}, options, session);
+}
+
+Status session_check(const Session *session) {
+    for (int index = 0; index < session->context_count; index++) {
+        TRY(context_check_own(session->contexts[index]));
+    }
+    return onnx_model_check(&session->model);
 }
 
 static void free_workspaces(Session *session) {
@@ -154,6 +216,7 @@ void tenon_session_release(tenon_session *session) {
     if (!session || --session->references > 0) {
         return;
     }
+    fork_unwatch(&session->forks);
     free_workspaces(session);
     plan_cache_clear(session);
     tenon_context_release(session->claimer);

@@ -1,5 +1,6 @@
 // Turns a session's list of providers into contexts.
 #include "base/text.h"
+#include "runtime/inherited.h"
 #include "runtime/options.h"
 #include "runtime/session.h"
 
@@ -16,8 +17,7 @@ static Status add_claimer(Session *session, Context *context) {
         return TENON_ERROR_ARGUMENT;
     }
     session->claimer = context;
-    session->verdicts = ARENA_NEW(&session->arena, Verdict, session->script.nodes.count);
-    return session->verdicts ? TENON_OK : fail_memory();
+    return TENON_OK;
 }
 
 // So does this.
@@ -126,6 +126,7 @@ Status session_open_contexts(Session *session, const tenon_session_options *opti
             return fail(TENON_ERROR_ARGUMENT, "context %zu of the session's options is null",
                         index);
         }
+        TRY(context_check_own(options->contexts[index]));
     }
     if (options->providers) {
         TRY(open_listed(session, options));

@@ -1,11 +1,12 @@
 // Keeps device memory between runs, so that a steady run creates none. The same requests get the
 // same blocks, which keeps a provider's bindings valid too.
-#include "base/platform.h"
+#include "base/fork.h"
 #include "runtime/tensor.h"
 
 struct Shelf {
     Context *context;
     Mutex mutex;
+    ForkWatcher forks;
     Block *blocks; // by rising capacity, then age
     int users;     // the session while it lives, and each block that is out
     bool is_closed;
@@ -19,6 +20,8 @@ Shelf *shelf_create(Context *context) {
         shelf->context = context;
         shelf->users = 1;
         mutex_init(&shelf->mutex);
+        shelf->forks.mutex = &shelf->mutex;
+        fork_watch(&shelf->forks);
     }
     return shelf;
 }
@@ -46,6 +49,7 @@ static void leave(Shelf *shelf, Block *blocks) {
     mutex_unlock(&shelf->mutex);
     if (is_last) {
         tenon_context_release(shelf->context);
+        fork_unwatch(&shelf->forks);
         mutex_destroy(&shelf->mutex);
         memory_free(shelf);
     }

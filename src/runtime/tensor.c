@@ -2,6 +2,7 @@
 #include "runtime/tensor.h"
 
 #include "runtime/error_word.h"
+#include "runtime/inherited.h"
 #include "runtime/options.h"
 
 Status tensor_shape_from(Type type, const int64_t *dims, size_t rank, Shape *shape) {
@@ -28,6 +29,10 @@ Status tensor_check_dense(const Tensor *tensor) {
                                           "dense one, bind a buffer as the output)");
     }
     return TENON_OK;
+}
+
+Status tensor_check_own(const Tensor *tensor) {
+    return context_check_own(tensor->context ? tensor->context : tensor->pinner);
 }
 
 Tensor *tensor_header(Context *context, Type type, const Shape *shape) {
@@ -233,7 +238,8 @@ size_t tenon_tensor_bytes(const tenon_tensor *tensor) {
 }
 
 void *tenon_tensor_data(const tenon_tensor *tensor) {
-    return tensor && !tensor->context ? tensor->memory : NULL;
+    return tensor && !tensor->context && tensor_check_own(tensor) == TENON_OK ? tensor->memory
+                                                                              : NULL;
 }
 
 tenon_context *tenon_tensor_context(const tenon_tensor *tensor) {

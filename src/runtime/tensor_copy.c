@@ -42,6 +42,7 @@ static Status download_pitched(const Tensor *tensor, void *destination) {
 
 tenon_status tenon_tensor_read(tenon_tensor *tensor, void *destination, size_t size) {
     REQUIRE(tensor);
+    TRY(tensor_check_own(tensor));
     size_t bytes = tensor_bytes(tensor);
     if (bytes == 0) {
         return TENON_OK;
@@ -61,6 +62,7 @@ tenon_status tenon_tensor_read(tenon_tensor *tensor, void *destination, size_t s
 
 tenon_status tenon_tensor_read_doubles(tenon_tensor *tensor, double *destination, size_t count) {
     REQUIRE(tensor && count >= tenon_tensor_count(tensor));
+    TRY(tensor_check_own(tensor));
     count = tenon_tensor_count(tensor);
     REQUIRE(!count || (destination && tensor->memory));
     void *copy = tensor->context ? memory_allocate(tensor_bytes(tensor)) : NULL;
@@ -82,6 +84,7 @@ tenon_status tenon_tensor_read_doubles(tenon_tensor *tensor, double *destination
 
 tenon_status tenon_tensor_write(tenon_tensor *tensor, const void *source, size_t size) {
     REQUIRE(tensor);
+    TRY(tensor_check_own(tensor));
     if (tensor->kind != TENON_TENSOR || tensor->pitch.capacity) {
         return fail(TENON_ERROR_ARGUMENT, "a sequence, an optional or a cache cannot be written");
     }

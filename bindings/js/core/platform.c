@@ -1,18 +1,32 @@
 // The operating system's services, in a WebAssembly module: a clock, one thread, and no files.
 #include "base/platform.h"
 
+#include "base/snapshot.h"
 #include "imports.h"
 
 IMPORT("host", "now") double host_now_ms(void);
+IMPORT("host", "random") uint32_t host_random(void);
 
-Status file_map(const char *path, MappedFile *file) {
-    (void)path;
-    *file = (MappedFile){0};
+static Status fail_without_files(void) {
     return fail(TENON_ERROR_FILE, "WebAssembly has no files");
 }
 
-void file_unmap(MappedFile *file) {
-    (void)file;
+Status snapshot_take(const char *path, Meanwhile meanwhile, Snapshot **snapshot,
+                     MappedFile *contents) {
+    (void)path;
+    (void)meanwhile;
+    (void)snapshot;
+    (void)contents;
+    return fail_without_files();
+}
+
+void snapshot_release(Snapshot *snapshot) {
+    (void)snapshot;
+}
+
+bool snapshot_is_intact(const Snapshot *snapshot) {
+    (void)snapshot;
+    return true;
 }
 
 void file_drop_pages(const void *bytes, size_t size) {
@@ -26,9 +40,10 @@ void prefer_large_pages(void *bytes, size_t size) {
 }
 
 Status file_write(const char *path, const void *bytes, size_t size) {
+    (void)path;
     (void)bytes;
     (void)size;
-    return file_map(path, &(MappedFile){0});
+    return fail_without_files();
 }
 
 char *path_resolve(Arena *arena, const char *path) {
@@ -49,6 +64,16 @@ uint64_t clock_ns(void) {
 // The package only polls, so nothing waits.
 void sleep_us(unsigned microseconds) {
     (void)microseconds;
+}
+
+// A page cannot tell. The module's own memory has a cap, at which allocations fail.
+uint64_t machine_memory(void) {
+    return UINT64_MAX;
+}
+
+uint64_t random_seed(void) {
+    uint64_t high = host_random();
+    return high << 32U | host_random();
 }
 
 void mutex_init(Mutex *mutex) {

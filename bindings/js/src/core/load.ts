@@ -26,7 +26,13 @@ async function compile(): Promise<WebAssembly.Module> {
 
 async function start(): Promise<void> {
   const instance = await WebAssembly.instantiate(await compile(), {
-    host: { now: () => performance.now(), log: hostLog, profile: hostProfile, read: hostRead },
+    host: {
+      now: () => performance.now(),
+      random: () => crypto.getRandomValues(new Uint32Array(1))[0],
+      log: hostLog,
+      profile: hostProfile,
+      read: hostRead,
+    },
     gpu: gpuImports,
     ml: mlImports,
   });
