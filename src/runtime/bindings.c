@@ -65,6 +65,7 @@ static Status check_tensor(const Port *port, const Tensor *tensor, bool allows_s
     if (!tensor || (!tensor->memory && !allows_shapes && tensor_bytes(tensor) > 0)) {
         return fail(TENON_ERROR_ARGUMENT, "input \"%s\" has no data", port->name);
     }
+    TRY(tensor_check_own(tensor));
     if (port->type.type != TENON_UNDEFINED && port->type.type != tensor->type) {
         return fail(TENON_ERROR_ARGUMENT, "input \"%s\" has type %s, but the model expects %s",
                     port->name, type_name(tensor->type), type_name(port->type.type));
@@ -125,9 +126,11 @@ Status bind_draws(Session *session, bool is_fresh, Tensor **values) {
     }
     Tensor **slot = &values[session->script.draws];
     tenon_tensor_release(*slot);
-    TRY(tensor_new(NULL, TENON_UINT32, &(Shape){0}, slot));
-    scalar_store(TENON_UINT32, (*slot)->memory, 0,
-                 (Scalar){.integer = atomic_fetch_add(&session->draws, is_fresh)});
+    uint64_t seed = is_fresh ? random_seed() : 0;
+    uint32_t words[] = {atomic_fetch_add(&session->draws, is_fresh), (uint32_t)seed,
+                        (uint32_t)(seed >> 32U)};
+    TRY(tensor_new(NULL, TENON_UINT32, &SHAPE(COUNT_OF(words)), slot));
+    memcpy((*slot)->memory, words, sizeof words);
     return TENON_OK;
 }
 

@@ -1,9 +1,11 @@
 // The public calls that take a host's CUDA handles.
 #include "providers/cuda/cuda_provider.h"
+#include "runtime/inherited.h"
 #include "runtime/options.h"
 #include "runtime/tensor.h"
 
 static Status check_context(const Context *context) {
+    TRY(context_check_own(context));
     return context && context->provider == &cuda_provider
                ? TENON_OK
                : fail(TENON_ERROR_ARGUMENT, "this needs a context of the provider cuda");
@@ -44,6 +46,7 @@ tenon_status tenon_cuda_wrap(tenon_context *context, void *pointer, tenon_type t
 
 tenon_status tenon_cuda_get_pointer(const tenon_tensor *tensor, void **pointer) {
     REQUIRE(tensor && pointer);
+    TRY(tensor_check_own(tensor));
     if (check_context(tensor->context) != TENON_OK) {
         return fail(TENON_ERROR_ARGUMENT, "the tensor is not on a CUDA card");
     }

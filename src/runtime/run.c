@@ -18,7 +18,7 @@ static Status check_destination(const Run *run, int index) {
     if (!tensor->memory && tensor_bytes(tensor) > 0) {
         return fail(TENON_ERROR_ARGUMENT, "the tensor for output \"%s\" has no memory", name);
     }
-    return TENON_OK;
+    return tensor_check_own(tensor);
 }
 
 static Status find_place(const Session *session, const tenon_run_options *options, size_t index,
@@ -94,6 +94,7 @@ static Status bind(Run *run, const tenon_run_options *options) {
 Status run_create(Session *session, const tenon_run_options *options, Run **run) {
     tenon_run_options ours;
     TRY(sized_read(&ours, sizeof ours, options));
+    TRY(session_check(session));
     Run *made = memory_zeroed(1, sizeof *made);
     if (!made) {
         return fail_memory();
@@ -194,6 +195,7 @@ static Status advance(Run *run, Phase last, bool may_wait) {
         if (run->is_cancelled) {
             return fail(TENON_ERROR_CANCELLED, "the run was cancelled");
         }
+        TRY(session_check(run->session));
         if (run->phase != PHASE_FINISH) {
             TRY(run_await(run, may_wait));
         }
@@ -287,6 +289,7 @@ tenon_status tenon_session_run(tenon_session *session, const tenon_binding *inpu
 tenon_status tenon_session_prepare(tenon_session *session, const tenon_binding *inputs,
                                    size_t input_count, tenon_progress progress, void *user) {
     REQUIRE(session);
+    TRY(session_check(session));
     Position position = {.values =
                              memory_zeroed((size_t)session->script.values.count, sizeof(Tensor *))};
     Plan *plan = NULL;

@@ -56,6 +56,7 @@ struct tenon_session {
     bool hides_base;  // which was not listed, so it is the last and takes no nodes
 
     atomic_uint draws; // for the random operators
+    ForkWatcher forks;
 
     Mutex planning;               // held while a plan is made, which is slow
     bool takes_turns;             // its layers share a plan
@@ -98,6 +99,9 @@ static inline Context *stage_owner(const Session *session, const Stage *stage) {
     return stage->is_claimed ? session->claimer : session->contexts[stage->context];
 }
 
+// Fails if the session can no longer run: a fork has left its GPU behind, or its weights are lost.
+Status session_check(const Session *session);
+
 // Fills in `contexts`, `shelves` and `host` (session_contexts.c).
 Status session_open_contexts(Session *session, const tenon_session_options *options);
 
@@ -118,7 +122,7 @@ void weight_release(Session *session, Weight *weight);
 Status bind_inputs(const Session *session, const tenon_binding *inputs, size_t count,
                    bool allows_shapes, Tensor **values);
 
-// Gives the script's `draws` a number, a new one if `is_fresh`.
+// Gives the script's `draws` its words, as src/ops/random.c reads them; new ones if `is_fresh`.
 Status bind_draws(Session *session, bool is_fresh, Tensor **values);
 
 // The position among the session's outputs that a binding means.

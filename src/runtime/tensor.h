@@ -65,6 +65,9 @@ static inline size_t tensor_bytes(const Tensor *tensor) {
 
 Status tensor_check_dense(const Tensor *tensor); // fails for a cache with gaps
 
+// Fails in the child of a fork for memory that the parent's GPU holds or has pinned.
+Status tensor_check_own(const Tensor *tensor);
+
 Status tensor_shape_from(Type type, const int64_t *dims, size_t rank, Shape *shape);
 
 // On a shelf's device, or on the host if `shelf` is NULL. The elements are not set.

@@ -1,9 +1,11 @@
 // The public calls that take a host's WebGPU handles.
 #include "providers/webgpu/webgpu_provider.h"
+#include "runtime/inherited.h"
 #include "runtime/options.h"
 #include "runtime/run.h"
 
 static Status check_context(const Context *context) {
+    TRY(context_check_own(context));
     return context && context->provider == &webgpu_provider
                ? TENON_OK
                : fail(TENON_ERROR_ARGUMENT, "this needs a context of the provider webgpu");
@@ -51,6 +53,7 @@ tenon_status tenon_webgpu_wrap_buffer(tenon_context *context, const tenon_webgpu
 tenon_status tenon_webgpu_get_stretches(const tenon_tensor *tensor, tenon_webgpu_buffer *buffer,
                                         uint64_t *count, uint64_t *pitch) {
     REQUIRE(tensor && buffer && count && pitch);
+    TRY(tensor_check_own(tensor));
     if (check_context(tensor->context) != TENON_OK) {
         return fail(TENON_ERROR_ARGUMENT, "the tensor is not on a WebGPU device");
     }
@@ -95,6 +98,7 @@ tenon_status tenon_webgpu_record(tenon_session *session, struct WGPUCommandEncod
                                  const tenon_run_options *options, tenon_run **run) {
     REQUIRE(session && encoder && run);
     *run = NULL;
+    TRY(session_check(session));
     int index = 0;
     while (index < session->context_count &&
            session->contexts[index]->provider != &webgpu_provider) {
