@@ -42,6 +42,17 @@ def is_software(provider: str) -> bool | None:
     return None
 
 
+def reset_after_fork() -> None:
+    """Another thread may have held the lock, and the parent's GPUs are out of reach."""
+    global lock
+    lock = threading.RLock()
+    is_software.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=reset_after_fork)
+
+
 def get_available_providers() -> list[str]:
     """The providers that can open a device here, best first, so a software GPU follows the CPU.
 

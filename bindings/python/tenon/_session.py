@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,7 +28,11 @@ Bindings = tuple[tuple[str, _native.Handle | None], ...]
 Places = tuple[_native.Handle | None, ...]
 UserData = TypeVar("UserData")
 
-background = ThreadPoolExecutor(thread_name_prefix="tenon")  # it starts threads on demand
+
+@cache
+def background(_process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork leaves its threads behind."""
+    return ThreadPoolExecutor(thread_name_prefix="tenon")
 
 
 class InferenceSession:
@@ -98,7 +103,7 @@ class InferenceSession:
             except Exception as error:  # nobody waits for the future that would keep it
                 sys.excepthook(type(error), error, error.__traceback__)
 
-        background.submit(work)
+        background(os.getpid()).submit(work)
 
     def run_with_ort_values(
         self,
