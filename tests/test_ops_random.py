@@ -1,10 +1,15 @@
 """The random operators, whose values no other runtime shares, by their statistics."""
 
+import json
+import multiprocessing
+
 import numpy as np
 import onnx
 import pytest
 
-from support import parse_model, tenon
+from browser import PACKAGE
+from library import Session
+from support import CPU, parse_model, run, save_model, tenon
 
 COUNT = 40000
 # A mean of COUNT values with a deviation of 1 strays this far once in millions of tries.
@@ -63,3 +68,72 @@ def test_values_are_independent_unless_they_share_a_seed(drawn):
     for a, b in ((normal, drawn["other"]), (normal[1:], normal[:-1]), (normal, drawn["uniform"])):
         assert abs(np.corrcoef(a, b)[0, 1]) < MARGIN
     assert np.array_equal(drawn["seeded"], drawn["twin"])
+
+
+# ---- What repeats
+
+PAIRS = """g () => (uniform, normal, coins, classes, seeded) {
+    halves = ConstantOfShape<value = float[1] {0.5}>(size)
+    uniform = RandomUniformLike(halves)
+    normal = RandomNormal<shape = [1, 100]>()
+    coins = Bernoulli(halves)
+    classes = Multinomial<sample_size = 100>(halves)
+    seeded = RandomUniform<shape = [4], seed = 7.0>()
+}"""
+# What the first release drew for `seeded` in a session's first two runs, in units of 2⁻²⁴.
+SEEDED = [[2990978, 8273393, 14937002, 14565237], [8299414, 15827474, 15457633, 159699]]
+
+
+def pairs_model():
+    return parse_model(PAIRS, {"size": np.int64([1, 100])})
+
+
+def check_only_seeded_values_repeat(draws, number=0):
+    for name in ("uniform", "normal", "coins", "classes"):
+        assert len({drawn[name].tobytes() for drawn in draws}) == len(draws), name
+    for drawn in draws:
+        np.testing.assert_array_equal(drawn["seeded"] * 2**24, SEEDED[number])
+
+
+def test_only_seeded_values_repeat_in_a_new_process(provider, tmp_path):
+    model = save_model(pairs_model(), tmp_path / "model.onnx")
+    folders = [tmp_path / "first", tmp_path / "second"]
+    for folder in folders:
+        tenon("run", model, "--output-dir", folder, *provider.flags)
+    check_only_seeded_values_repeat(
+        [{path.stem: np.load(path) for path in folder.glob("*.npy")} for folder in folders]
+    )
+
+
+@pytest.mark.library
+def test_only_seeded_values_repeat_in_a_new_session(provider):
+    sessions = [Session(pairs_model(), provider) for _ in range(2)]
+    for number in range(2):
+        check_only_seeded_values_repeat([session.run({}) for session in sessions], number)
+
+
+@pytest.mark.library
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_only_seeded_values_repeat_in_the_children_of_a_fork():
+    session = Session(pairs_model(), CPU)
+    session.run({})
+    forking = multiprocessing.get_context("fork")
+    results = forking.Queue()
+    for _ in range(2):
+        forking.Process(target=lambda: results.put(session.run({})), daemon=True).start()
+    draws = [results.get(timeout=30), results.get(timeout=30), session.run({})]
+    check_only_seeded_values_repeat(draws, number=1)
+
+
+@pytest.mark.browser
+def test_only_seeded_values_repeat_in_a_new_process_of_node(tmp_path):
+    model = save_model(pairs_model(), tmp_path / "model.onnx")
+    script = """
+    const { InferenceSession } = await import(process.argv[1]);
+    const options = { executionProviders: ["wasm"] };
+    const session = await InferenceSession.create(process.argv[2], options);
+    const outputs = Object.entries(await session.run({}));
+    console.log(JSON.stringify(outputs.map(([name, { data }]) => [name, [...data]])));"""
+    command = ("node", "--input-type=module", "-e", script, PACKAGE / "dist/tenon.bundle.js", model)
+    draws = [json.loads(run(*command).stdout) for _ in range(2)]
+    check_only_seeded_values_repeat([{name: np.array(x) for name, x in drawn} for drawn in draws])

@@ -1,11 +1,13 @@
-// Random operators. An element is a hash of its position, a key and the session's count of draws,
-// which is the last input. So all providers agree on it.
+// Random operators. An element is a hash of its position, a key and the last input, which the
+// runtime fills in for each draw. With a seed, only the session's count of draws enters, so all
+// sessions and providers agree. Without one, 64 bits from the system do.
 #include <math.h>
 
 #include "ops/idioms.h"
 #include "ops/table.h"
 
 enum { FRACTION_BITS = 24, WORD_BITS = 32 };
+enum { DRAW_COUNT, SYSTEM_LOW, SYSTEM_HIGH }; // the words of the last input
 
 static Value folded(Value bits, int distance) {
     return binary(MAP_XOR, bits, binary(MAP_SHIFT_RIGHT, bits, scalar_like(bits, distance)));
@@ -27,12 +29,18 @@ static Hash key_of(Op *op, int draw) {
     return key;
 }
 
+static Value drawn_word(Op *op, int word) {
+    return squeeze(slice(input(op, input_count(op) - 1), 0, word, 1), 0);
+}
+
 // float32 in [0, 1). Draws with different numbers are independent.
 static Value uniform(Op *op, Shape shape, int draw) {
     Hash key = key_of(op, draw);
     Value bits = cast(iota(op->graph, shape_count(&shape)), TENON_UINT32);
+    bool has_seed = has_attr(op, "seed");
+    bits = has_seed ? bits : add(bits, drawn_word(op, SYSTEM_LOW));
     bits = scrambled(add(bits, shape_scalar(op, TENON_UINT32, (uint32_t)key.low)));
-    Value draws = add(scrambled(input(op, input_count(op) - 1)),
+    Value draws = add(scrambled(drawn_word(op, has_seed ? DRAW_COUNT : SYSTEM_HIGH)),
                       shape_scalar(op, TENON_UINT32, (uint32_t)key.high));
     bits = scrambled(binary(MAP_XOR, bits, draws));
     bits = binary(MAP_SHIFT_RIGHT, bits, scalar_like(bits, WORD_BITS - FRACTION_BITS));
