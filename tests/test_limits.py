@@ -12,11 +12,13 @@ from onnx import helper
 import scaling
 from support import (
     CPU,
+    ROOT,
     endless_model,
     identity_model,
     is_sanitized,
     parse_model,
     refusal,
+    run,
     save_array,
     save_model,
     tenon,
@@ -78,9 +80,9 @@ def with_wordy_functions():
     return model
 
 
-def doubled_weight(times):
+def doubled_weight(times, rows=2):
     body = "".join(f"w{n + 1} = Concat<axis = 0>(w{n}, w{n}) " for n in range(times))
-    return graph(f"{body} p = Mul(w{times}, x) y = ReduceSum(p)", w0=np.ones((2, 3), "f"))
+    return graph(f"{body} p = Mul(w{times}, x) y = ReduceSum(p)", w0=np.ones((rows, 3), "f"))
 
 
 def with_shared_bools(count):
@@ -125,8 +127,8 @@ EXCESSES = {
     "bools": (lambda: with_shared_bools(1000), "more than 256 MiB of bools"),
     "elements": (lambda: graph("y = Expand(x, s)", s=[2**39, 3]), "too large"),
     "overflow": (lambda: graph("y = Tile(x, s)", s=[2**32, 2**32]), "too large"),
-    "output": (lambda: graph("y = Expand(x, s)", s=[2**31, 3]), "memory limit of 17179869184"),
-    "scratch": (lambda: graph(SOFTMAX, s=[2**31, 3]), "memory limit of 17179869184"),
+    "output": (lambda: graph("y = Expand(x, s)", s=[2**31, 3]), "past the memory limit of"),
+    "scratch": (lambda: graph(SOFTMAX, s=[2**31, 3]), "past the memory limit of"),
     "weight": (lambda: doubled_weight(35), "past the memory limit"),
     "size_from_a_constant": (
         lambda: graph(
@@ -192,6 +194,46 @@ def test_memory_limit_is_the_callers_to_set(model, provider):
     message = refusal(*command(model, *provider.flags, "--memory-limit", "0.5M"))
     assert "past the memory limit of 524288" in message
     tenon(*command(model, *provider.flags, "--memory-limit", "4M"))
+
+
+# The machine's GiB, the process's control groups, their files, and the default limit in GiB.
+MACHINES = {
+    "large": (64, "0::/", {}, 16),
+    "small": (8, "0::/", {"memory.max": "max"}, 6),
+    "own_group": (64, "0::/a/b", {"a/b/memory.max": 4 << 30, "a/memory.max": "max"}, 3),
+    "group_above": (64, "0::/a/b", {"a/b/memory.max": 8 << 30, "a/memory.max": 4 << 30}, 3),
+    "container": (64, "0::/not/mounted", {"memory.max": 4 << 30}, 3),
+    "other_group": (8, "0::/a", {"b/memory.max": 4 << 30}, 6),
+    "version_1": (64, "5:cpu:/b\n4:memory:/a", {"memory/a/memory.limit_in_bytes": 4 << 30}, 3),
+    "version_1_unlimited": (8, "4:memory:/", {"memory/memory.limit_in_bytes": 2**63 - 4096}, 6),
+}
+
+
+def mock_machine(gibibytes, groups, files):
+    """The environment for it. A test needs the mark `library`, as a sanitizer must load first."""
+    files = {f"sys/fs/cgroup/{name}": value for name, value in files.items()}
+    for name, value in {**files, "proc/self/cgroup": groups}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(f"{value}\n")
+    run("cc", "-shared", "-fPIC", ROOT / "tests" / "mock_machine.c", "-ldl", "-o", "mock.so")
+    return {"LD_PRELOAD": "./mock.so", "MOCK_GIBIBYTES": str(gibibytes)}
+
+
+@pytest.mark.library
+@pytest.mark.parametrize("machine", MACHINES)
+def test_default_memory_limit_fits_the_machine_and_the_control_group(machine):
+    *facts, limit = MACHINES[machine]
+    arguments = command(graph("y = Expand(x, s)", s=[2**31, 3]), *CPU.flags)
+    message = refusal(*arguments, env=mock_machine(*facts), **capped())
+    assert f"memory limit of {limit << 30} " in message
+
+
+@pytest.mark.library
+def test_constants_may_expand_past_the_machines_memory_only_if_the_caller_says_so():
+    small = mock_machine(64, "0::/", {"memory.max": 16 * MIB})
+    arguments = command(doubled_weight(4, rows=2**17), *CPU.flags)
+    assert "past the memory limit" in refusal(*arguments, env=small)
+    tenon(*arguments, "--memory-limit", "64M", env=small)
 
 
 def test_what_a_loop_lets_go_of_does_not_count():
