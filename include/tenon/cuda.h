@@ -7,6 +7,7 @@
  *   cuda.device=N            the card, from 0
  *   cuda.tf32=0              float32 products keep their whole precision, off the tensor cores
  *   cuda.cache=FOLDER        for kernels and choices of algorithms; `off` for none
+ *   cuda.cache_limit=N       its size in MiB, 4096 by default; the least recently used go first
  *   cuda.libraries=WHICH     the products for cuBLASLt and cuDNN: never, large or always
  *   cuda.graphs=0            launch each kernel by itself
  *   cuda.dump=FOLDER         write each generated kernel to a file there

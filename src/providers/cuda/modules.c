@@ -54,8 +54,8 @@ static Status run_nvrtc(const CudaDevice *device, Recipe *recipe) {
     return status;
 }
 
-static Status make_code(const CudaDevice *device, Recipe *recipe) {
-    const Settings *settings = &device->settings;
+static Status make_code(CudaDevice *device, Recipe *recipe) {
+    Settings *settings = &device->settings;
     Hash key = device->identity;
     hash_string(&key, recipe->source.data);
     if (settings->dump) {
@@ -71,13 +71,13 @@ static Status make_code(const CudaDevice *device, Recipe *recipe) {
         text_free(&path);
         TRY(status);
     }
-    if (cache_read(settings->cache, key, &recipe->code)) {
+    if (cache_read(&settings->cache, key, &recipe->code)) {
         return TENON_OK;
     }
     TRY(run_nvrtc(device, recipe));
     log_message(TENON_LOG_DEBUG, "compiled a %s kernel of %zu bytes", recipe->name,
                 recipe->source.length);
-    cache_write(settings->cache, key, recipe->code.data, recipe->code.length);
+    cache_write(&settings->cache, key, recipe->code.data, recipe->code.length);
     return TENON_OK;
 }
 

@@ -32,15 +32,12 @@ static bool read_reliance(const char *value, Reliance *reliance) {
 
 static bool apply(CudaDevice *device, const char *name, const char *value) {
     Settings *settings = &device->settings;
-    if (strcmp(name, "cache") == 0) {
-        settings->cache = strcmp(value, "off") == 0 ? NULL : value;
-        return *value != '\0';
-    }
     if (strcmp(name, "dump") == 0) {
         settings->dump = value;
         return *value != '\0';
     }
-    return (strcmp(name, "device") == 0 && read_number(value, &settings->ordinal)) ||
+    return cache_configure(&settings->cache, name, value) ||
+           (strcmp(name, "device") == 0 && read_number(value, &settings->ordinal)) ||
            (strcmp(name, "target") == 0 && read_number(value, &settings->target)) ||
            (strcmp(name, "tf32") == 0 && read_flag(value, &settings->allows_tf32)) ||
            (strcmp(name, "graphs") == 0 && read_flag(value, &settings->replays)) ||
@@ -48,17 +45,16 @@ static bool apply(CudaDevice *device, const char *name, const char *value) {
 }
 
 Status settings_read(CudaDevice *device, const char *text) {
-    device->settings = (Settings){.allows_tf32 = true,
-                                  .replays = true,
-                                  .reliance = RELY_FOR_LARGE,
-                                  .cache = cache_folder(&device->arena)};
+    device->settings = (Settings){.allows_tf32 = true, .replays = true, .reliance = RELY_FOR_LARGE};
+    cache_init(&device->settings.cache, &device->arena);
     Setting found;
     Status status = TENON_OK;
     while (settings_next(&text, "cuda.", &device->arena, &found, &status)) {
         if (!apply(device, found.name, found.value)) {
             return fail(TENON_ERROR_ARGUMENT,
                         "\"%.*s\" is not a setting; CUDA has device=N, tf32=0|1, graphs=0|1, "
-                        "libraries=never|large|always, cache=FOLDER|off, dump=FOLDER and target=N",
+                        "libraries=never|large|always, cache=FOLDER|off, cache_limit=MEBIBYTES, "
+                        "dump=FOLDER and target=N",
                         found.length, found.item);
         }
     }

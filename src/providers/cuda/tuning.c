@@ -131,7 +131,7 @@ static Status find_preferred(CudaDevice *device, const Call *call, int count, in
     Hash key = key_of(device, call);
     Text kept = {0};
     bool is_known =
-        cache_read(device->settings.cache, key, &kept) && kept.length == sizeof *preferred;
+        cache_read(&device->settings.cache, key, &kept) && kept.length == sizeof *preferred;
     if (is_known) {
         memcpy(preferred, kept.data, sizeof *preferred);
     }
@@ -142,7 +142,7 @@ static Status find_preferred(CudaDevice *device, const Call *call, int count, in
     *preferred = NO_ALGORITHM;
     TRY(find_fastest(device, call, count, preferred));
     if (*preferred != NO_ALGORITHM) {
-        cache_write(device->settings.cache, key, preferred, sizeof *preferred);
+        cache_write(&device->settings.cache, key, preferred, sizeof *preferred);
     }
     return TENON_OK;
 }
