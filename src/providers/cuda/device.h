@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "base/cache.h"
 #include "base/platform.h"
 #include "providers/cuda/api.h"
 #include "providers/cuda/cuda_provider.h"
@@ -22,7 +23,7 @@ typedef struct Settings {
     bool allows_tf32;
     bool replays;
     Reliance reliance;
-    const char *cache; // a folder, or NULL
+    Cache cache;
     const char *dump;
 } Settings;
 

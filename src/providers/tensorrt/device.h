@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "base/cache.h"
 #include "base/platform.h"
 #include "ir/provider.h"
 #include "onnx/part.h"
@@ -17,9 +18,9 @@ typedef struct GivenRange {
 
 typedef struct TensorrtSettings {
     const char *bridge;    // a path, or NULL
-    const char *libraries; // a folder, or NULL; so are the next two
-    const char *cache;
+    const char *libraries; // a folder, or NULL; so is the next
     const char *dump;
+    Cache cache;
     size_t workspace_bytes;
     LIST(GivenRange) ranges;
 } TensorrtSettings;

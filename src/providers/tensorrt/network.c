@@ -207,7 +207,7 @@ static Status dump(const Job *job, Hash key) {
 
 // An entry that TensorRT no longer loads is built again, like a damaged one.
 static Status load(Job *job) {
-    const char *cache = job->device->settings.cache;
+    Cache *cache = &job->device->settings.cache;
     uint64_t start = clock_ns();
     TRY(describe(job));
     Hash key = key_of(job);

@@ -47,13 +47,15 @@ static bool apply(TensorrtSettings *settings, const char *name, char *value) {
         const char **field;
     } paths[] = {{"bridge", &settings->bridge},
                  {"libraries", &settings->libraries},
-                 {"cache", &settings->cache},
                  {"dump", &settings->dump}};
     for (int at = 0; at < COUNT_OF(paths); at++) {
         if (strcmp(name, paths[at].name) == 0) {
             *paths[at].field = strcmp(value, "off") == 0 ? NULL : value;
             return *value != '\0';
         }
+    }
+    if (cache_configure(&settings->cache, name, value)) {
+        return true;
     }
     int64_t number = 0;
     bool is_number = read_number(&value, MOST_MEBIBYTES, &number) && *value == '\0';
@@ -66,7 +68,7 @@ static bool apply(TensorrtSettings *settings, const char *name, char *value) {
 
 Status tensorrt_read_settings(TensorrtDevice *device, const char *text) {
     TensorrtSettings *settings = &device->settings;
-    settings->cache = cache_folder(&device->arena);
+    cache_init(&settings->cache, &device->arena);
     Setting found;
     Status status = TENON_OK;
     while (settings_next(&text, "tensorrt.", &device->arena, &found, &status)) {
@@ -76,7 +78,7 @@ Status tensorrt_read_settings(TensorrtDevice *device, const char *text) {
             return fail(TENON_ERROR_ARGUMENT,
                         "\"%.*s\" is not a setting; TensorRT has device=N, workspace=MEBIBYTES, "
                         "range=NAME:LEAST:USUAL:MOST (such as x:1x8:4x8:16x8), cache=FOLDER|off, "
-                        "dump=FOLDER, libraries=FOLDER and bridge=FILE",
+                        "cache_limit=MEBIBYTES, dump=FOLDER, libraries=FOLDER and bridge=FILE",
                         found.length, found.item);
         }
         if (given.name && !LIST_PUSH(&device->arena, &settings->ranges, given)) {
