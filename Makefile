@@ -54,7 +54,8 @@ packages := $(if $(SANITIZER),,$(foreach name,web csharp python rust,test-$(name
 web_dependencies := chromium transformers-js transformers-js-runtime webnn-chromium
 emulated_tests := $(wildcard tests/test_cases.py tests/test_conformance.py tests/test_ops_*.py)
 # The native build does not compile these, so it has no flags for them.
-foreign_sources := bindings/% src/providers/webnn/% tests/released/%
+foreign_sources := bindings/% src/providers/webnn/% tests/released/% \
+	tests/fork_program.c tests/mock_machine.c
 js_modules := bindings/js/node_modules/.package-lock.json
 js_tools := bindings/js/node_modules/.bin
 compile = cmake --build $(BUILD) --parallel $(JOBS)
