@@ -17,12 +17,14 @@ from support import (
     check_case,
     check_model,
     make_model,
+    onnxruntime_outputs,
     output_y,
     parse_model,
     random_floats,
     refusal,
     save_array,
     save_model,
+    tenon,
     tenon_json,
     write_case,
 )
@@ -218,6 +220,7 @@ DOUBLINGS = [
         (["F0 (a) => (b) { b = local.F0(a) }"], "calls itself"),
         (["F0 (a) => (b) { b = Abs(a) }"] * 2, "defined twice"),
         (["F0 () => (b) { b = Constant<value_float = 1.0>() }"], "its function has 0 and 1"),
+        (["F0 (a) => (b) { a = Constant<value_float = 1.0>()\n b = Abs(a) }"], "defined twice"),
         (["F0 (a) => (b) { b = Add(a, x) }"], '"x" is used, but'),
         (["F0 (a) => (b) { b = Frobnicate(a) }"], "Frobnicate"),
     ],
@@ -312,15 +315,78 @@ def with_sparse_weight(indices, shape=(3, 2)):
     model = affine_model()
     del model.graph.initializer[0]
     values = numpy_helper.from_array(np.float32([7, 9]), "w")
-    positions = numpy_helper.from_array(np.int64(indices))
+    positions = numpy_helper.from_array(indices)
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, positions, shape))
     return model
 
 
+@pytest.mark.parametrize("dtype", ["int64", "int32", "int16", "int8", "uint8"])
 @pytest.mark.parametrize("indices", [[0, 5], [[0, 0], [2, 1]]], ids=["flat", "coordinates"])
-def test_sparse_initializer_is_made_dense(indices):
-    model = with_sparse_weight(indices)
+def test_sparse_initializer_is_made_dense(indices, dtype):
+    model = with_sparse_weight(np.array(indices, dtype))
     assert_array_equal(result(save_model(model)), X @ [[7, 0], [0, 0], [0, 9]] + WEIGHTS["b"])
+
+
+@pytest.mark.parametrize(
+    ("indices", "cause"),
+    [
+        (np.int8([0, -1]), "lies outside [3,2]"),
+        (np.int16([[0, 0], [0, 2]]), "lies outside [3,2]"),
+        (np.uint64([0, 2**63]), "lies outside [3,2]"),
+        (np.float32([0, 5]), "not an integer position"),
+        (np.array([False, True]), "not an integer position"),
+    ],
+    ids=str,
+)
+def test_impossible_sparse_indices_are_refused(indices, cause):
+    assert cause in refused(save_model(with_sparse_weight(indices)))
+
+
+def define_bias_again(graph, kind):
+    bias = numpy_helper.from_array(np.float32([70, 90]), "b")
+    if kind == "dense":
+        graph.initializer.append(bias)
+    elif kind == "sparse":
+        positions = numpy_helper.from_array(np.int64([0, 1]))
+        graph.sparse_initializer.append(helper.make_sparse_tensor(bias, positions, [2]))
+    else:
+        graph.node.insert(0, helper.make_node("Constant", [], ["b"], value=bias))
+
+
+def check_last_bias_is_used(model):
+    flags = ("--input", save_array(X), "--output-dir", ".")
+    warnings = tenon("run", save_model(model), *CPU.flags, *flags).stderr
+    assert 'initializer "b" is defined twice' in warnings
+    assert_array_equal(np.load("y.npy"), X @ WEIGHTS["w"] + [70, 90])
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse", "Constant"])
+def test_initializer_defined_twice_takes_the_last_with_a_warning(kind):
+    model = affine_model()
+    define_bias_again(model.graph, kind)
+    check_last_bias_is_used(model)
+    assert_array_equal(np.load("y.npy"), onnxruntime_outputs(model, {"x": X})[0])
+
+
+def test_initializer_of_a_subgraph_may_be_defined_twice():
+    model = parse_model(
+        """g (float[1, 3] x) => (float[1, 2] y) { y = If(yes) <
+            then_branch = t () => (float[1, 2] z) <float[2] b = {1, 2}> {
+                p = MatMul(x, w)
+                z = Add(p, b)
+            },
+            else_branch = e () => (float[1, 2] z) { z = MatMul(x, w) }
+        > }""",
+        {"yes": True, "w": WEIGHTS["w"]},
+    )
+    define_bias_again(model.graph.node[0].attribute[0].g, "dense")
+    check_last_bias_is_used(model)
+
+
+def test_sparse_initializer_defined_twice_is_refused_as_by_onnxruntime():
+    model = with_sparse_weight(np.int64([0, 5]))
+    model.graph.sparse_initializer.append(model.graph.sparse_initializer[0])
+    assert '"w" is defined twice' in refused(save_model(model))
 
 
 def list_weights_as_inputs(model):

@@ -19,8 +19,8 @@ static void read_initializers(Reader *reader, const Scope *scope, Bytes message,
     for (Items items = wire_items(wire, message, field); wire_next(&items);) {
         Bytes named = is_sparse ? wire_bytes(wire, items.item, SPARSE_VALUES) : items.item;
         Bytes name = wire_bytes(wire, named, TENSOR_NAME);
-        int value = value_define(reader, scope, name);
-        if (value == NO_VALUE || !reader_ok(reader)) {
+        int value = initializer_define(reader, scope, name, is_sparse);
+        if (value == NO_VALUE) {
             continue;
         }
         reader->values.items[value].initializer = is_sparse ? sparse_tensor_read(reader, items.item)

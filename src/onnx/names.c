@@ -6,7 +6,8 @@
 
 typedef struct Binding {
     int value;
-    bool is_defined; // false while it is only promised
+    bool is_defined;     // false while it is only promised
+    bool is_replaceable; // by a later initializer of the same name
 } Binding;
 
 Hash name_key(Space space, int id, Bytes name) {
@@ -61,13 +62,13 @@ void value_alias(Reader *reader, const Scope *scope, Bytes name, int value) {
         invalid(reader, "\"%.*s\" is defined twice (give each value a name of its own)",
                 QUOTED(name));
     }
-    binding_put(reader, scope, name, (Binding){value, true});
+    binding_put(reader, scope, name, (Binding){.value = value, .is_defined = true});
 }
 
 // Makes the later definition of `name` take the number `value`, unless the name is taken.
 void value_promise(Reader *reader, const Scope *scope, Bytes name, int value) {
     if (!binding_find(reader, scope, name)) {
-        binding_put(reader, scope, name, (Binding){value, false});
+        binding_put(reader, scope, name, (Binding){.value = value});
     }
 }
 
@@ -89,6 +90,22 @@ int value_define(Reader *reader, const Scope *scope, Bytes name) {
     }
     value_alias(reader, scope, name, value);
     return value;
+}
+
+// ONNX Runtime takes the last of several initializers with one name. It counts Constant nodes as
+// dense ones, and reads the sparse ones after those, so nothing replaces a sparse one.
+int initializer_define(Reader *reader, const Scope *scope, Bytes name, bool is_sparse) {
+    Binding *binding = binding_find(reader, scope, name);
+    if (binding && binding->is_replaceable) {
+        log_message(TENON_LOG_WARNING,
+                    "initializer \"%.*s\" is defined twice, so the last definition is used",
+                    QUOTED(name));
+    } else if (value_define(reader, scope, name) == NO_VALUE || !reader_ok(reader)) {
+        return NO_VALUE;
+    }
+    binding = binding_find(reader, scope, name);
+    binding->is_replaceable = !is_sparse;
+    return binding->value;
 }
 
 int value_own(const Reader *reader, const Scope *scope, Bytes name) {

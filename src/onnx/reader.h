@@ -94,6 +94,7 @@ void *name_put(Reader *reader, Hash key, const void *entry, size_t size); // cop
 
 const char *scoped_name(Reader *reader, const Scope *scope, Bytes name);
 int value_define(Reader *reader, const Scope *scope, Bytes name); // NO_VALUE for ""
+int initializer_define(Reader *reader, const Scope *scope, Bytes name, bool is_sparse);
 void value_alias(Reader *reader, const Scope *scope, Bytes name, int value);
 void value_promise(Reader *reader, const Scope *scope, Bytes name, int value);
 int value_own(const Reader *reader, const Scope *scope, Bytes name); // or NO_VALUE

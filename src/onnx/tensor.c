@@ -124,7 +124,7 @@ static int64_t sparse_position(const OnnxTensor *indices, int64_t row, const Sha
     Shape bounds = indices->shape.rank == 1 ? SHAPE(shape_count(dense)) : *dense;
     int64_t position = 0;
     for (int axis = 0; axis < bounds.rank; axis++) {
-        int64_t index = scalar_load(TENON_INT64, indices->data, row * bounds.rank + axis).integer;
+        int64_t index = scalar_load(indices->type, indices->data, row * bounds.rank + axis).integer;
         if (index < 0 || index >= bounds.dims[axis]) {
             return -1;
         }
@@ -136,10 +136,10 @@ static int64_t sparse_position(const OnnxTensor *indices, int64_t row, const Sha
 static void densify(Reader *reader, const OnnxTensor *values, const OnnxTensor *indices,
                     OnnxTensor *dense) {
     int64_t count = shape_count(&values->shape);
-    if (indices->type != TENON_INT64 ||
+    if (type_is_float(indices->type) || indices->type == TENON_BOOL ||
         !(shape_equal(&indices->shape, &SHAPE(count)) ||
           shape_equal(&indices->shape, &SHAPE(count, dense->shape.rank)))) {
-        invalid(reader, "its sparse indices are not an int64 position or row for each value");
+        invalid(reader, "its sparse indices are not an integer position or row for each value");
         return;
     }
     dense->type = values->type;
