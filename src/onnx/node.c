@@ -115,13 +115,25 @@ static void name_node_in_error(Reader *reader, const OnnxNode *node, int index) 
     }
 }
 
+static void define_outputs(Reader *reader, const Scope *scope, Bytes node) {
+    Wire *wire = &reader->wire;
+    bool is_constant = bytes_are(wire_bytes(wire, node, NODE_OP_TYPE), "Constant") &&
+                       domain_name(wire_bytes(wire, node, NODE_DOMAIN)).size == 0 &&
+                       !function_find(reader, node);
+    for (Items names = wire_items(wire, node, NODE_OUTPUT); wire_next(&names);) {
+        if (is_constant) {
+            initializer_define(reader, scope, names.item, false);
+        } else {
+            value_define(reader, scope, names.item);
+        }
+    }
+}
+
 void nodes_read(Reader *reader, const Scope *scope, Bytes message, int field, DraftGraph *graph) {
     Wire *wire = &reader->wire;
     // All results are defined first, because a node may come before one that it reads.
     for (Items nodes = wire_items(wire, message, field); wire_next(&nodes);) {
-        for (Items names = wire_items(wire, nodes.item, NODE_OUTPUT); wire_next(&names);) {
-            value_define(reader, scope, names.item);
-        }
+        define_outputs(reader, scope, nodes.item);
         if (scope->call && ++reader->inlined_nodes > MAX_INLINED_NODES) {
             unsupported(reader, "the model's functions expand to more than %d nodes",
                         MAX_INLINED_NODES);
