@@ -3,9 +3,9 @@
 
 #include "data_set.h"
 #include "failure.h"
+#include "formats.h"
 #include "npy.h"
 #include "picture.h"
-#include "pixels.h"
 #include "session.h"
 #include "system.h"
 #include "terminal.h"
@@ -93,19 +93,35 @@ static bool adapt_type(const char *path, const tenon_value_info *input, tenon_te
     return true;
 }
 
-static bool decode(Bytes bytes, const tenon_value_info *input, const PictureOptions *picture,
-                   tenon_tensor **tensor) {
+/* Protobuf has no signature, but writers start a TensorProto with its dims or its data_type. */
+static bool looks_like_pb(const char *path, Bytes bytes) {
+    const char *extension = strrchr(path, '.');
+    return bytes_start_with(bytes, "\x08") || bytes_start_with(bytes, "\x10") ||
+           (extension && strcmp(extension, ".pb") == 0);
+}
+
+static bool decode(const char *path, Bytes bytes, const tenon_value_info *input,
+                   const PictureOptions *picture, tenon_tensor **tensor) {
     if (bytes.size == 0) {
         return fail("the file is empty");
     }
     if (npy_matches(bytes)) {
         return npy_decode(bytes, tensor);
     }
-    if (is_picture_file(bytes)) {
+    bool is_picture = is_picture_file(bytes);
+    if ((!is_picture || is_tga(bytes)) &&
+        succeeded(tenon_value_parse(bytes.data, bytes.size, input, tensor))) {
+        return true;
+    }
+    if (is_picture) {
         return picture_to_tensor(bytes, input, picture, tensor);
     }
-    return succeeded(tenon_value_parse(bytes.data, bytes.size, input, tensor)) ||
-           fail("not a .npy, PNG or JPEG file, nor a .pb tensor (%s)", failure_message());
+    if (looks_like_pb(path, bytes)) {
+        return false;
+    }
+    return fail(
+        "this kind of file is not supported: give a .npy or .pb tensor, or a " PICTURE_FORMATS
+        " picture");
 }
 
 static bool read_input(const char *path, tenon_value_info input, const PictureOptions *picture,
@@ -114,7 +130,7 @@ static bool read_input(const char *path, tenon_value_info input, const PictureOp
     if (!file_read(path, &bytes)) {
         return false;
     }
-    bool ok = decode(bytes, &input, picture, tensor) && adapt_type(path, &input, tensor);
+    bool ok = decode(path, bytes, &input, picture, tensor) && adapt_type(path, &input, tensor);
     free(bytes.data);
     return ok || fail_in(path);
 }

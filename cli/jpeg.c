@@ -41,6 +41,20 @@ Bytes jpeg_exif(Bytes file) {
     return (Bytes){0};
 }
 
+const char *jpeg_variant(Bytes file) {
+    enum { BASELINE = 0xC0, PROGRESSIVE = 0xC2, HUFFMAN_TABLES = 0xC4, LAST_FRAME = 0xCF };
+    for (Bytes segment = find_segment(file); segment.size > 0; segment = next_segment(segment)) {
+        uint8_t marker = segment.data[1];
+        if (marker > PROGRESSIVE && marker <= LAST_FRAME && marker != HUFFMAN_TABLES) {
+            return "arithmetic, lossless or hierarchical coding";
+        }
+        if (marker >= BASELINE && marker <= PROGRESSIVE) {
+            return bytes_number(segment, BODY_OFFSET, 1, true) == 12 ? "12 bits a channel" : NULL;
+        }
+    }
+    return NULL;
+}
+
 /* Each table is a byte of flags, the number of codes of each length, and a byte for each code. */
 static bool check_huffman_tables(Bytes segment) {
     enum { LONGEST_CODE = 16, MAX_CODES = 256 };

@@ -2,7 +2,7 @@
 #include "picture.h"
 
 #include "failure.h"
-#include "pixels.h"
+#include "formats.h"
 #include "tensors.h"
 #include "terminal.h"
 
@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RGB = 3, PICTURE_RANK = 3, BATCH_RANK = 4 };
+enum { PICTURE_RANK = 3, BATCH_RANK = 4 };
 
 /* Which axis is which. The width's follows the height's, and a batch's comes first. */
 typedef struct Layout {
@@ -109,11 +109,12 @@ static bool fill_tensor(tenon_tensor *tensor, Layout layout, const Pixels *pixel
                         const PictureOptions *options) {
     size_t channels = (size_t)pixels->channels;
     size_t area = (size_t)pixels->extent.width * (size_t)pixels->extent.height;
+    double brightest = tenon_tensor_type(tensor) == TENON_UINT8 ? PIXEL_MAX : INFINITY;
     for (size_t start = 0; start < tenon_tensor_count(tensor); start += area * channels) {
         for (size_t k = 0; k < channels; k++) {
             Channel channel = find_channel(tensor, layout, options, k);
             for (size_t i = 0; i < area; i++) {
-                double pixel = pixels->values[i * channels + k];
+                double pixel = fmin(pixels->values[i * channels + k], brightest);
                 double value = (pixel * channel.scale - channel.mean) / channel.deviation;
                 if (!tensor_store(tensor, start + channel.offset + i * channel.stride, value)) {
                     return fail("--scale, --mean and --std give %g, which does not fit in %s",
@@ -148,7 +149,7 @@ bool picture_to_tensor(Bytes file, const tenon_value_info *input, const PictureO
     }
     Pixels pixels = {0};
     bool ok = check_normalisation(input, (size_t)channels, options) &&
-              pixels_decode(file, channels, &pixels) &&
+              picture_file_decode(file, channels, &pixels) &&
               fit_size(shape + layout.height_axis, options, &pixels) &&
               succeeded(tenon_tensor_create(type, shape, rank, tensor)) &&
               fill_tensor(*tensor, layout, &pixels, options);

@@ -1,4 +1,4 @@
-/* PNG and JPEG files, to and from tensors. */
+/* Picture files to tensors, and tensors to PNG files. */
 #ifndef TENON_CLI_PICTURE_H
 #define TENON_CLI_PICTURE_H
 

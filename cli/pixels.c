@@ -1,37 +1,15 @@
-/* A picture's way from its file to upright floats of the right size. */
+/* A decoded picture's way to the right channels, orientation and size. */
 #include "pixels.h"
 
-#include "exif.h"
 #include "failure.h"
-#include "jpeg.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <math.h>
-#include <stb_image.h>
 #include <stb_image_resize.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_PIXELS = 120000000, MAX_SIDE = 1 << 16 };
-
-static const float STEPS_PER_LEVEL = (float)UINT16_MAX / PIXEL_MAX;
-
-static bool is_png(Bytes file) {
-    return bytes_start_with(file, "\x89PNG\r\n\x1A\n");
-}
-
-static Bytes png_exif(Bytes file) {
-    enum { SIGNATURE_BYTES = 8, NAME_OFFSET = 4, BODY_OFFSET = 8, FRAME_BYTES = 12 };
-    Bytes chunk = bytes_skip(file, SIGNATURE_BYTES);
-    while (chunk.size > 0 && !bytes_start_with(bytes_skip(chunk, NAME_OFFSET), "eXIf")) {
-        chunk = bytes_skip(chunk, FRAME_BYTES + bytes_number(chunk, 0, 4, true));
-    }
-    return bytes_skip(chunk, BODY_OFFSET);
-}
-
-bool is_picture_file(Bytes file) {
-    return is_png(file) || is_jpeg(file);
-}
 
 bool pixels_check_size(int64_t width, int64_t height) {
     bool fits = width > 0 && height > 0 && width <= MAX_SIDE && height <= MAX_SIDE &&
@@ -41,56 +19,62 @@ bool pixels_check_size(int64_t width, int64_t height) {
                         width, height, MAX_SIDE, MAX_PIXELS);
 }
 
-static Pixels pixels_create(Extent extent, int channels) {
-    size_t count = (size_t)extent.width * (size_t)extent.height * (size_t)channels;
-    return (Pixels){allocate(count, sizeof(float)), extent, channels};
+size_t pixels_count(const Pixels *pixels) {
+    return (size_t)pixels->extent.width * (size_t)pixels->extent.height * (size_t)pixels->channels;
 }
 
-static Pixels turn_upright(const uint16_t *stored, Extent extent, int channels, Orientation turn) {
-    Extent upright = turn.transposes ? (Extent){extent.height, extent.width} : extent;
-    Pixels pixels = pixels_create(upright, channels);
-    float *target = pixels.values;
-    for (int y = 0; y < upright.height; y++) {
-        for (int x = 0; x < upright.width; x++) {
+Pixels pixels_create(Extent extent, int channels) {
+    Pixels pixels = {NULL, extent, channels};
+    pixels.values = allocate(pixels_count(&pixels), sizeof(float));
+    return pixels;
+}
+
+static void pixels_replace(Pixels *pixels, Pixels replacement) {
+    free(pixels->values);
+    *pixels = replacement;
+}
+
+void pixels_set_channels(Pixels *pixels, int channels) {
+    static const float LUMA[RGB] = {0.299F, 0.587F, 0.114F}; /* of ITU-R BT.601 */
+    if (pixels->channels == channels) {
+        return;
+    }
+    Pixels converted = pixels_create(pixels->extent, channels);
+    const float *source = pixels->values;
+    for (size_t i = 0; i < pixels_count(&converted); i += (size_t)channels) {
+        float *target = converted.values + i;
+        for (int k = 0; k < RGB; k++) {
+            float value = source[pixels->channels == 1 ? 0 : k];
+            target[channels == 1 ? 0 : k] += channels == 1 ? LUMA[k] * value : value;
+        }
+        if (channels > RGB) {
+            target[RGB] = PIXEL_MAX;
+        }
+        source += pixels->channels;
+    }
+    pixels_replace(pixels, converted);
+}
+
+void pixels_turn_upright(Pixels *pixels, Orientation turn) {
+    if (!turn.transposes && !turn.mirrors_x && !turn.mirrors_y) {
+        return;
+    }
+    Extent extent = pixels->extent;
+    int channels = pixels->channels;
+    Pixels upright =
+        pixels_create(turn.transposes ? (Extent){extent.height, extent.width} : extent, channels);
+    float *target = upright.values;
+    for (int y = 0; y < upright.extent.height; y++) {
+        for (int x = 0; x < upright.extent.width; x++, target += channels) {
             int column = turn.transposes ? y : x;
             int row = turn.transposes ? x : y;
             column = turn.mirrors_x ? extent.width - 1 - column : column;
             row = turn.mirrors_y ? extent.height - 1 - row : row;
-            const uint16_t *source = stored + ((ptrdiff_t)row * extent.width + column) * channels;
-            for (int channel = 0; channel < channels; channel++) {
-                *target++ = (float)source[channel] / STEPS_PER_LEVEL;
-            }
+            memcpy(target, pixels->values + ((ptrdiff_t)row * extent.width + column) * channels,
+                   (size_t)channels * sizeof *target);
         }
     }
-    return pixels;
-}
-
-bool pixels_decode(Bytes file, int channels, Pixels *pixels) {
-    if (!is_picture_file(file)) {
-        return fail("not a PNG or JPEG file");
-    }
-    if (file.size > INT_MAX) {
-        return fail("a picture's file must be smaller than 2 GiB");
-    }
-    if (is_jpeg(file) && !jpeg_check(file)) {
-        return false;
-    }
-    Extent extent = {0};
-    if (stbi_info_from_memory(file.data, (int)file.size, &extent.width, &extent.height, NULL) &&
-        !pixels_check_size(extent.width, extent.height)) {
-        return false;
-    }
-    int stored_channels = 0;
-    uint16_t *stored = stbi_load_16_from_memory(file.data, (int)file.size, &extent.width,
-                                                &extent.height, &stored_channels, channels);
-    if (!stored) {
-        return fail("the %s file is truncated, damaged or of a rare kind (%s)",
-                    is_png(file) ? "PNG" : "JPEG", stbi_failure_reason());
-    }
-    Orientation turn = exif_orientation(is_png(file) ? png_exif(file) : jpeg_exif(file));
-    *pixels = turn_upright(stored, extent, channels, turn);
-    stbi_image_free(stored);
-    return true;
+    pixels_replace(pixels, upright);
 }
 
 /* The largest part of `whole` with the aspect of `target`. */
@@ -115,11 +99,13 @@ bool pixels_resize(Pixels *pixels, Extent extent, bool crop) {
         source, part.width, part.height, whole.width * channels * (int)sizeof(float),
         resized.values, extent.width, extent.height, 0, channels, STBIR_ALPHA_CHANNEL_NONE, 0,
         STBIR_EDGE_CLAMP, STBIR_FILTER_CATMULLROM, STBIR_COLORSPACE_LINEAR, NULL);
-    free(pixels->values);
-    *pixels = resized;
-    size_t count = (size_t)extent.width * (size_t)extent.height * (size_t)channels;
-    for (size_t i = 0; i < count; i++) { /* a cubic overshoots at edges */
-        resized.values[i] = fminf(fmaxf(resized.values[i], 0), PIXEL_MAX);
+    float brightest = PIXEL_MAX;
+    for (size_t i = 0; i < pixels_count(pixels); i++) {
+        brightest = pixels->values[i] > brightest ? pixels->values[i] : brightest;
     }
+    for (size_t i = 0; i < pixels_count(&resized); i++) { /* a cubic overshoots at edges */
+        resized.values[i] = fminf(fmaxf(resized.values[i], 0), brightest);
+    }
+    pixels_replace(pixels, resized);
     return ok || fail("out of memory while resizing the picture");
 }

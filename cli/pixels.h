@@ -1,23 +1,29 @@
-/* Decodes, turns, crops and resizes pictures. */
+/* Converts, turns, crops and resizes decoded pictures. */
 #ifndef TENON_CLI_PIXELS_H
 #define TENON_CLI_PIXELS_H
 
-#include "bytes.h"
+#include "exif.h"
 #include "options.h"
 
-enum { PIXEL_MAX = 255 };
+enum { PIXEL_MAX = 255, RGB = 3 };
 
 /* Rows from the top, with the channels of a pixel side by side. */
 typedef struct Pixels {
-    float *values; /* from 0 to PIXEL_MAX; released with free() */
+    float *values; /* from 0 to PIXEL_MAX, or beyond in an HDR picture; released with free() */
     Extent extent;
     int channels;
 } Pixels;
 
-bool is_picture_file(Bytes file);
+/* All black. */
+Pixels pixels_create(Extent extent, int channels);
 
-/* The upright picture as grey, RGB or RGBA. */
-bool pixels_decode(Bytes file, int channels, Pixels *pixels);
+/* The number of values. */
+size_t pixels_count(const Pixels *pixels);
+
+/* Between grey, RGB and RGBA. */
+void pixels_set_channels(Pixels *pixels, int channels);
+
+void pixels_turn_upright(Pixels *pixels, Orientation turn);
 
 /* Bicubic and antialiased. With `crop`, it keeps the aspect and takes the centre. */
 bool pixels_resize(Pixels *pixels, Extent extent, bool crop);

@@ -1,8 +1,7 @@
-/* Compiles the picture libraries, with only the formats that the tool reads. */
+/* Compiles the picture libraries. */
 #ifndef __clang_analyzer__
 
-#define STBI_ONLY_JPEG
-#define STBI_ONLY_PNG
+#define STBI_NO_PNM /* see pnm.c */
 #define STBI_NO_STDIO
 #define STBI_FAILURE_USERMSG
 #define STB_IMAGE_IMPLEMENTATION

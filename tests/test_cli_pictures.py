@@ -1,5 +1,6 @@
 """`tenon run` on pictures, beside Pillow."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image, ImageOps
 
 from photographs import load, planes
+from picture_files import bmp, hdr, pic, pnm, psd, tga_from_the_right
 from support import CPU, identity_model, output_y, refusal, save_array, tenon
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -60,6 +62,80 @@ def test_png_keeps_all_16_bits():
     grey = np.uint16([[0, 1, 300], [40000, 65534, 65535]])
     tensor = seen(saved(Image.fromarray(grey)), "float[1, 1, h, w]")
     assert_allclose(tensor[0, 0], grey / 65535, rtol=1e-6)
+
+
+def encoded(kind, mode="RGB", **options):
+    file = io.BytesIO()
+    PHOTOGRAPH.convert(mode).save(file, kind, **options)
+    return file.getvalue()
+
+
+def written(contents):
+    """The name says nothing of the format."""
+    Path("picture").write_bytes(contents)
+    return "picture"
+
+
+PILLOW_FILES = {
+    **{f"BMP {mode}": encoded("BMP", mode) for mode in ("1", "L", "P", "RGB", "RGBA")},
+    **{f"TGA {mode}": encoded("TGA", mode) for mode in ("L", "LA", "P", "RGB", "RGBA")},
+    **{f"PNM {mode}": encoded("PPM", mode) for mode in ("1", "L", "RGB")},
+    "TGA run-length": encoded("TGA", compression="tga_rle", orientation=1),
+    "GIF": encoded("GIF", interlace=False),
+    "GIF interlaced": encoded("GIF", "L"),
+    "GIF animated": encoded("GIF", save_all=True, append_images=[PHOTOGRAPH.rotate(90)]),
+    "BMP from the top": bmp(PIXELS),
+    "BMP version 5": bmp(PIXELS, header_bytes=124),
+    "TGA from the right": tga_from_the_right(PIXELS),
+    "PNM plain": pnm(PIXELS, 255, plain=True),
+    "PNM plain bitmap": b"P1 3 2\n011\n1 0 0",
+    "PSD": psd(PIXELS),
+    "PSD run-length": psd(PIXELS, run_length=True),
+}
+DEEP = np.random.default_rng(0).integers(0, 2**16, PIXELS.shape, np.uint16)
+OTHER_FILES = {
+    "PNM of 16 bits": (pnm(DEEP, 65535), DEEP / 65535),
+    "PNM of 10 bits": (pnm(DEEP[..., :1] >> 6, 1023), (DEEP[..., [0, 0, 0]] >> 6) / 1023),
+    "PNM of 4 bits": (pnm(PIXELS >> 4, 15), (PIXELS >> 4) / 15),
+    "PSD of 16 bits": (psd(DEEP), DEEP / 65535),
+    "PIC": (pic(PIXELS), PIXELS / 255),
+    "HDR": (hdr(PIXELS | 128, -3), (PIXELS | 128) / 8),
+    "HDR run-length": (hdr(PIXELS, -12, run_length=True), PIXELS / 4096),
+}
+FILES = PILLOW_FILES | {name: contents for name, (contents, _) in OTHER_FILES.items()}
+
+
+@pytest.mark.parametrize("name", PILLOW_FILES)
+def test_each_format_is_decoded_as_pillow_does(name):
+    path = written(PILLOW_FILES[name])
+    assert_allclose(seen(path)[0], planes(Image.open(path).convert("RGB")), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", OTHER_FILES)
+def test_each_format_keeps_its_range_and_precision(name):
+    contents, expected = OTHER_FILES[name]
+    assert_allclose(seen(written(contents), "float[h, w, 3]"), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["BMP RGB", "PNM RGB", "PSD", "PIC"])
+@pytest.mark.parametrize("mode", ["L", "RGBA"])
+def test_each_format_gives_the_channels_that_the_model_takes(name, mode):
+    expected = np.atleast_3d(PHOTOGRAPH.convert(mode)) / 255
+    tensor = seen(written(FILES[name]), f"float[h, w, {len(mode)}]")
+    assert_allclose(tensor, expected, atol=1.5 * LEVEL)
+
+
+def test_hdr_is_clipped_only_for_uint8():
+    path = written(hdr(np.full((8, 8, 3), [160, 32, 0], np.uint8), -7))
+    assert_allclose(seen(path, "float[5, 5, 3]"), np.full((5, 5, 3), [1.25, 0.25, 0]), rtol=1e-5)
+    assert_array_equal(seen(path, "uint8[5, 5, 3]"), np.full((5, 5, 3), [255, 64, 0]))
+
+
+def test_gif_is_transparent_around_a_small_first_frame():
+    wider = bytearray(encoded("GIF", background=3))
+    wider[6] += 4
+    expected = np.pad(Image.open(written(encoded("GIF"))).convert("RGBA"), [(0, 0), (0, 4), (0, 0)])
+    assert_array_equal(seen(written(wider), "uint8[h, w, 4]"), expected)
 
 
 def test_colour_becomes_grey_for_one_channel():
@@ -125,8 +201,8 @@ def test_pixels_are_normalised_as_the_flags_say_and_png_undoes_it(flags, expecte
     assert_allclose(
         seen(saved(), ANY_RGB, *flags.split())[0], expected.transpose(2, 0, 1), atol=1e-6
     )
-    written = ("--png", "--output-dir", "out")
-    tenon("run", "model.onnx", *CPU.flags, "--input", "picture.png", *written, *flags.split())
+    outputs = ("--png", "--output-dir", "out")
+    tenon("run", "model.onnx", *CPU.flags, "--input", "picture.png", *outputs, *flags.split())
     assert_array_equal(Image.open("out/y.png"), PIXELS)
 
 
@@ -160,6 +236,43 @@ def test_truncated_picture_is_refused(path, share):
     whole = Path(saved(path=path)).read_bytes()
     Path(path).write_bytes(whole[: int(len(whole) * share)])
     assert "truncated" in refused(path)
+
+
+@pytest.mark.parametrize("name", sorted(FILES.keys() - {"GIF animated", "PNM plain bitmap"}))
+def test_truncated_file_of_each_format_is_refused(name):
+    whole = FILES[name].removesuffix(bytes(8) + b"TRUEVISION-XFILE.\0")
+    for length in (20, len(whole) // 2, len(whole) - 3):
+        assert f"the {name[:3]} file is truncated" in refused(written(whole[:length]))
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        pnm(PIXELS, 100),
+        pnm(PIXELS, 255, plain=True).replace(b" 1", b" x"),
+        pic(PIXELS).replace(bytes([0, 8, 0, 0xE0]), bytes([0, 8, 9, 0xE0])),
+        encoded("GIF").replace(b",\0\0\0\0", b"?\0\0\0\0"),
+    ],
+    ids=["PNM", "PNM plain", "PIC", "GIF"],
+)
+def test_damaged_picture_is_called_damaged(contents):
+    assert "damaged" in refused(written(contents))
+
+
+RARE_VARIANTS = {
+    "BMP files with compression": bmp(PIXELS, compression=1),
+    "BMP files with this version of the header": bmp(PIXELS, header_bytes=64),
+    "PSD files with this compression": psd(DEEP, run_length=True),
+    "PSD files with colours other than RGB": psd(PIXELS[..., :1], mode=1),
+    "HDR files with mirrored or turned axes": hdr(PIXELS, 0, axes="+Y {} +X {}"),
+    "JPEG files with arithmetic": encoded("JPEG").replace(b"\xff\xc0", b"\xff\xc9"),
+}
+
+
+@pytest.mark.parametrize("cause", RARE_VARIANTS)
+def test_rare_variant_is_named_and_not_called_damaged(cause):
+    message = refused(written(RARE_VARIANTS[cause]))
+    assert cause in message and message.endswith("not supported: save the picture as PNG")
 
 
 def test_jpeg_with_too_many_huffman_codes_is_refused():

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import wave
 from pathlib import Path
 
 import ml_dtypes
@@ -10,6 +11,7 @@ import onnx
 import pytest
 from numpy.testing import assert_array_equal
 from onnx import helper, numpy_helper
+from PIL import Image
 
 from support import (
     CPU,
@@ -99,8 +101,7 @@ def test_value_that_does_not_fit_the_models_type_is_refused(given, declared):
     ("contents", "cause"),
     [
         (b"", "empty"),
-        (b"1.0, 2.0, 3.0\n", "not a .npy, PNG or JPEG file"),
-        (b"GIF89a\x01\0\x01\0", "not a .npy, PNG or JPEG file"),
+        (numpy_helper.from_array(SCORES).SerializeToString()[:-1], "damaged"),
         (npy_bytes(SCORES)[:7], "truncated"),
         (npy_bytes(SCORES)[:40], "truncated"),
         (npy_bytes(SCORES)[:-1], "needs 20 bytes, but there are 19"),
@@ -120,6 +121,46 @@ def test_unreadable_tensor_file_is_refused_with_the_cause(contents, cause):
     Path("x.npy").write_bytes(contents)
     message = refusal("run", identity_model("float[1, 5]"), *CPU.flags, "--input", "x.npy")
     assert message.startswith("x.npy: ") and cause in message
+
+
+def write_wav(path):
+    with wave.open(path, "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes(bytes(64))
+
+
+def write_picture(path):
+    Image.new("RGB", (8, 8), "teal").save(path)
+
+
+OTHER_FILES = {
+    "x.webp": write_picture,
+    "x.tiff": write_picture,
+    "x.avif": write_picture,
+    "x.ico": write_picture,
+    "x.heic": lambda path: Path(path).write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"),
+    "x.npz": lambda path: np.savez(path, x=SCORES),
+    "x.wav": write_wav,
+    "x.csv": lambda path: np.savetxt(path, SCORES, delimiter=","),
+    "like_bmp.csv": lambda path: Path(path).write_text("BMI,age,height,weight\n22,40,1.8,71\n"),
+    "like_pnm.csv": lambda path: Path(path).write_text("P1 P2 P3\n1 2 3\n"),
+    "x.json": lambda path: Path(path).write_text("\n[[1, 5, 2, 4, 3]]"),
+}
+
+
+@pytest.mark.parametrize("path", OTHER_FILES)
+def test_intact_file_of_another_kind_is_told_which_kinds_are_read(path):
+    OTHER_FILES[path](path)
+    assert refusal("run", identity_model("float[1, 5]"), *CPU.flags, "--input", path) == (
+        f"{path}: this kind of file is not supported: give a .npy or .pb tensor, "
+        "or a PNG, JPEG, BMP, GIF, TGA, PSD, PNM, HDR or PIC picture"
+    )
+
+
+def test_pb_that_starts_like_a_tga_file_is_a_tensor():
+    array = np.full(9, 8, np.uint8)
+    Path("x.pb").write_bytes(b"\x0a\x01\x09\x10\x02\x42\x01\x18\x4a\x09" + array.tobytes())
+    assert_array_equal(passed_through(array, "x.pb"), array)
 
 
 @pytest.mark.parametrize(
