@@ -109,6 +109,19 @@ ALWAYS_INLINE void start_tile(const Product *product, const Tile *tile, Sums sum
     }
 }
 
+// sum + a * b, in the register of `sum`. A tile needs 15 of AVX2's 16 registers, and GCC spills
+// some if it may choose which operand to overwrite.
+ALWAYS_INLINE Vector accumulate(Vector sum, Vector a, Vector b) {
+#if LANES == 8
+    __asm__("vfmadd231ps %2, %1, %0"
+            : "+x"(sum)
+            : "x"(a), "x"(b)); // NOLINT(portability-no-assembler)
+    return sum;
+#else
+    return multiply_add(a, b, sum);
+#endif
+}
+
 ALWAYS_INLINE void dense_step(Sums sums, const float *const *a, int64_t k, const float *b, int rows,
                               int vectors) {
     Vector weights[PANEL_VECTORS];
@@ -118,7 +131,7 @@ ALWAYS_INLINE void dense_step(Sums sums, const float *const *a, int64_t k, const
     EACH_ROW {
         Vector x = splat(a[r][k]);
         EACH_VECTOR {
-            sums[r][v] = multiply_add(x, weights[v], sums[r][v]);
+            sums[r][v] = accumulate(sums[r][v], x, weights[v]);
         }
     }
 }
@@ -267,6 +280,43 @@ FOR_TILES(DEFINE_TILE, sliding)
 static const TileKernel dense_tiles[PANEL_VECTORS][STRIP_ROWS] = {FOR_TILES(LIST_TILE, dense)};
 static const TileKernel sliding_tiles[PANEL_VECTORS][STRIP_ROWS] = {FOR_TILES(LIST_TILE, sliding)};
 
+// Whole strips of a product with one tap, whole vectors and no Finish. Where the depth is small, as
+// in Winograd's method, a call for each strip would take much of the time.
+ALWAYS_INLINE void plain_strips(const Product *product, Tile *tile, int64_t end, int vectors) {
+    static const int64_t first_tap = 0;
+    const Product plain = {.extent.columns = INT64_MAX,
+                           .a = (const float *)product->a + product->taps[0],
+                           .rows = product->rows,
+                           .taps = &first_tap,
+                           .tap_count = 1,
+                           .depth = product->depth,
+                           .partial = product->partial,
+                           .partial_stride = product->partial_stride,
+                           .out = product->out,
+                           .out_stride = product->out_stride};
+    Tile local = *tile;
+    for (; local.row < end; local.row += STRIP_ROWS) {
+        dense_tile(&plain, &local, STRIP_ROWS, vectors);
+        local.ahead += plain.depth / DEPTH_UNROLL * FETCHES * local.ahead_step;
+    }
+    *tile = local;
+}
+
+static void any_plain_strips(const Product *product, Tile *tile, int64_t end, int64_t vectors) {
+    UNROLLED for (int count = 1; count <= PANEL_VECTORS; count++) {
+        if (count == vectors) {
+            plain_strips(product, tile, end, count);
+        }
+    }
+}
+
+ALWAYS_INLINE bool is_plain(const Product *product) {
+    const Finish *finish = &product->finish;
+    return product->tap_count == 1 && product->extent.columns % LANES == 0 &&
+           !product->is_out_cold && !finish->bias && !finish->residual && !finish->slope &&
+           !finish->clamps;
+}
+
 ALWAYS_INLINE int64_t vectors_from(const Product *product, int64_t column) {
     return panel_vectors(product->extent.columns - column);
 }
@@ -294,7 +344,13 @@ static void dense_panel(const Product *product, Tile *tile, const void *next, in
     tile->ahead = next ? next : tile->b;
     tile->ahead_step =
         next ? min_i64(ceil_div(next_count * (int64_t)sizeof(float), total), LINE_BYTES) : 0;
-    for (tile->row = 0; tile->row < product->extent.rows;) {
+    tile->row = 0;
+    if (is_plain(product)) {
+        int64_t strips =
+            product->extent.rows / STRIP_ROWS - (product->extent.rows % STRIP_ROWS > 0);
+        any_plain_strips(product, tile, strips * STRIP_ROWS, vectors_from(product, tile->column));
+    }
+    while (tile->row < product->extent.rows) {
         int64_t height = strip_height(product->extent.rows - tile->row, STRIP_ROWS);
         if (product->is_out_cold) {
             fetch_ends(product, tile, height);
