@@ -102,7 +102,9 @@ typedef struct tenon_context_options {
      *   webgpu.cores=N          the GPU's compute units, to choose tiles for; else it is guessed
      *   cpu.isa=NAME            baseline, avx2, avx2_vnni, avx512, avx512_vnni, amx or (on AArch64)
      *                           dotprod, in place of the best there is
-     *   cpu.winograd=0          sum 3x3 convolutions term by term, which is slower
+     *   cpu.winograd=N          the largest tile of Winograd's method for 3x3 convolutions: 2 (the
+     *                           default, or 1); 0 to sum term by term, which is slower; or 4, which
+     *                           is faster but lets pixels outside a window add rounding errors
      * cuda.h lists CUDA's, and docs/tensorrt.md TensorRT's. */
     const char *settings;
     bool keep_alive; /* a default context outlives its users, until tenon_release_kept_contexts */

@@ -43,7 +43,7 @@ bool plan_recurrence(Job *job);
 
 Value pack_matmul(const Isa *isa, const Node *node);
 Value pack_conv(const Isa *isa, const Node *node);
-Value pack_winograd(const Isa *isa, const Node *node); // NULL if it would not pay
+Value pack_winograd(const Isa *isa, const Node *node, int largest_tile); // NULL if it would not pay
 bool is_winograd(const Kernel *kernel);
 
 // The inputs of a product with quantised weights; see `pack_inputs`. Input 1 is their bytes, as
