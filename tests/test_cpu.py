@@ -13,18 +13,23 @@ import os
 import ml_dtypes
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 from onnx import helper
 
 from browser_cases import WASM, run_folders
+from leak_cases import mask_counts, masked_filters, non_finite_windows, outliers
 from support import (
     CPU,
     check_case,
     is_sanitized,
     make_model,
     onnxruntime_outputs,
+    output_y,
     random_floats,
     refusal,
     run,
+    save_array,
+    save_model,
     tenon,
     tenon_json,
     write_case,
@@ -279,8 +284,6 @@ def convolutions(count=90, seed=0):
         groups, reads, writes = channels[number % len(channels)]
         inputs = {"x": whole_numbers(1 + number % 5 // 3, groups * reads, *image)}
         constants = {"w": whole_numbers(groups * writes, reads, *window["kernel_shape"], seed=1)}
-        if window["kernel_shape"] == [3, 3] and reads >= 16:
-            inputs, constants = inputs | constants, {}  # Winograd's method would not be exact
         # A kernel before it leaves the input channels-last, where it is read in place.
         before = node("Abs" if number % 7 < 5 else "Identity", ["x"], ["c"])
         conv = node("Conv", ["c", "w"], ["p"], group=groups, **window)
@@ -304,8 +307,9 @@ def tiled_convolutions():
     """Large enough for Winograd's method. The bias keeps the results away from 0."""
     sizes = [(1, 32, 32, 21, 160), (2, 70, 70, 13, 18), (1, 48, 12, 33, 30), (1, 96, 130, 10, 9)]
     sizes += [(9, 64, 64, 5, 6), (1, 130, 81, 14, 11), (1, 32, 48, 2, 99)]
+    sizes = [*sizes, *sizes, (1, 272, 32, 14, 14), (1, 32, 272, 14, 14)]
     paddings = itertools.cycle(([1, 1, 1, 1], [1, 1, 1, 1], [0, 0, 1, 0], [2, 0, 1, 3], [1] * 4))
-    for number, (batch, reads, writes, *image) in enumerate(sizes * 2):
+    for number, (batch, reads, writes, *image) in enumerate(sizes):
         inputs = {"x": random_floats(batch, reads, *image)}
         w = random_floats(writes, reads, 3, 3, seed=1) / np.float32(3 * reads**0.5)
         constants = {"w": w, "shift": np.float32(np.resize([20, -20], writes))}
@@ -499,6 +503,10 @@ FAMILIES = {
     coded_matmuls: EXACT,
     coded_infinities: EXACT,
     convolutions: EXACT,
+    mask_counts: EXACT,
+    outliers: EXACT,
+    non_finite_windows: EXACT,
+    masked_filters: EXACT,
     tiled_convolutions: ("--rtol", 1e-5, "--atol", 0),
     idioms: ("--rtol", 5e-7, "--atol", 1e-6),
     conversions: EXACT,
@@ -537,7 +545,14 @@ def test_cpu_kernels_are_right_at_awkward_sizes(cases_of, family, isa, threads):
 
 def in_wasm(family):
     """The products and functions have code of their own there, so they are always tested."""
-    is_quick = family in (matmuls, integer_products, byte_matmuls, convolutions, functions)
+    is_quick = family in (
+        matmuls,
+        integer_products,
+        byte_matmuls,
+        convolutions,
+        non_finite_windows,
+        functions,
+    )
     marks = [] if is_quick else [pytest.mark.full]
     return pytest.param(family, marks=marks, id=family.__name__)
 
@@ -592,7 +607,10 @@ def kernel_names(case, *flags):
         (dequantised_products, {"matmul_int8", "conv_int8"}),
         (coded_matmuls, {"matmul_4bit", "matmul_8bit"}),
         (coded_infinities, {"matmul_4bit", "matmul_8bit"}),
-        (tiled_convolutions, {"winograd_2x2", "winograd_4x4"}),
+        (tiled_convolutions, {"winograd_2x2"}),
+        (mask_counts, {"winograd_2x2"}),
+        (outliers, {"winograd_2x2"}),
+        (non_finite_windows, {"winograd_2x2"}),
     ],
     ids=lambda each: getattr(each, "__name__", ""),
 )
@@ -602,8 +620,34 @@ def test_cpu_runs_each_case_by_the_kernels_that_it_is_there_for(cases_of, family
     assert set.union(*used) == kernels
 
 
-def test_cpu_convolves_directly_when_told_to(cases_of):
-    assert "conv" in kernel_names(cases_of(tiled_convolutions)[0], "--set", "cpu.winograd=0")
+@pytest.mark.parametrize(
+    ("value", "kernel"),
+    [(0, "conv"), (1, "winograd_2x2"), (2, "winograd_2x2"), (4, "winograd_4x4")],
+)
+def test_cpu_convolves_by_the_method_that_it_is_told(cases_of, value, kernel):
+    assert kernel in kernel_names(cases_of(tiled_convolutions)[0], f"--set=cpu.winograd={value}")
+
+
+@pytest.mark.parametrize(
+    "isa", [isa for isa in available_instruction_sets() if isa not in FOR_BYTES]
+)
+def test_cpu_large_tiles_are_right_but_for_their_rounding(cases_of, isa):
+    flags = ("--set", f"cpu.isa={isa}", "--set", "cpu.winograd=4", "--threads", 3)
+    check_case(cases_of(tiled_convolutions), CPU, *flags, *FAMILIES[tiled_convolutions])
+    check_case(cases_of(non_finite_windows), CPU, *flags, "--atol", 0.01)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
+def test_cpu_gives_the_same_bits_outside_the_windows_of_a_bad_pixel(in_tmp_path, bad):
+    x = random_floats(1, 32, 20, 21)
+    constants = {"w": random_floats(32, 32, 3, 3)}
+    model = save_model(single("Conv", {"x": x}, None, constants, pads=[1] * 4)[0])
+    expected = output_y(model, "--input", save_array(x))
+    x[0, 5, 7, 10] = bad
+    actual = output_y(model, "--input", save_array(x))
+    assert not (np.abs(actual[..., 6:9, 9:12]) < 1e20).any()
+    actual[..., 6:9, 9:12] = expected[..., 6:9, 9:12]
+    assert_array_equal(actual, expected)
 
 
 def test_cpu_keeps_four_bit_weights_packed(tmp_path):
@@ -625,7 +669,12 @@ def test_cpu_takes_no_more_threads_than_its_affinity_allows():
 
 
 @pytest.mark.parametrize(
-    ("setting", "choices"), [("cpu.isa=mmx", "must be baseline"), ("cpu.speed=high", "cpu.isa=")]
+    ("setting", "choices"),
+    [
+        ("cpu.isa=mmx", "must be baseline"),
+        ("cpu.speed=high", "cpu.isa="),
+        ("cpu.winograd=3", "0, 2 or 4"),
+    ],
 )
 def test_cpu_refuses_an_unknown_setting_with_the_choices(setting, choices):
     assert choices in refusal("devices", *CPU.flags, "--set", setting)

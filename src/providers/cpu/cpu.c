@@ -11,20 +11,26 @@
 
 enum { OPERAND_LIMIT = 16 };
 
+// What a value of cpu.winograd allows, or -1. The value 1 means "on".
+static int largest_tile(const char *value) {
+    static const int sides[] = {0, SMALL_TILE, SMALL_TILE, -1, LARGE_TILE};
+    int number = value[0] - '0';
+    return number >= 0 && number < COUNT_OF(sides) && value[1] == '\0' ? sides[number] : -1;
+}
+
 static Status read_settings(CpuDevice *cpu, const char *settings, Arena *arena) {
     const char *isa = NULL;
     Setting found;
     Status status = TENON_OK;
     while (settings_next(&settings, "cpu.", arena, &found, &status)) {
-        bool is_switch = strcmp(found.value, "0") == 0 || strcmp(found.value, "1") == 0;
         if (strcmp(found.name, "isa") == 0) {
             isa = found.value;
-        } else if (strcmp(found.name, "winograd") == 0 && is_switch) {
-            cpu->allows_winograd = *found.value == '1';
+        } else if (strcmp(found.name, "winograd") == 0 && largest_tile(found.value) >= 0) {
+            cpu->largest_tile = largest_tile(found.value);
         } else {
             return fail(
                 TENON_ERROR_ARGUMENT,
-                "unknown setting \"%.*s\" (the CPU has cpu.isa=NAME and cpu.winograd=0 or 1)",
+                "unknown setting \"%.*s\" (the CPU has cpu.isa=NAME and cpu.winograd=0, 2 or 4)",
                 found.length, found.item);
         }
     }
@@ -38,7 +44,7 @@ static Status cpu_open(const char *settings, Pool *pool, Device **device) {
                    .pool = pool,
                    .limits = {.operands = OPERAND_LIMIT, .buffer_bytes = SIZE_MAX / 4},
                    .has_timestamps = true},
-        .allows_winograd = true};
+        .largest_tile = SMALL_TILE};
     Arena arena = {0};
     Status status = read_settings(&made, settings, &arena);
     arena_free(&arena);
@@ -66,9 +72,9 @@ static const char *cpu_declines(const Device *device, const Node *node) {
 
 static Value cpu_pack(const Device *device, const Node *node) {
     bool is_conv = node->primitive == PRIM_CONV;
-    Value packed = is_conv && ((const CpuDevice *)device)->allows_winograd
-                       ? pack_winograd(device_isa(device), node)
-                       : NULL;
+    Value packed =
+        is_conv ? pack_winograd(device_isa(device), node, ((const CpuDevice *)device)->largest_tile)
+                : NULL;
     packed = packed ? packed : (is_conv ? pack_conv : pack_matmul)(device_isa(device), node);
     return packed ? contiguous(packed) : NULL;
 }

@@ -7,7 +7,7 @@
 typedef struct CpuDevice {
     Device device;
     Isa isa;
-    bool allows_winograd;
+    int largest_tile; // of Winograd's method, or 0
 } CpuDevice;
 
 static inline const Isa *device_isa(const Device *device) {

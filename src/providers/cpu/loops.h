@@ -129,6 +129,11 @@ enum { SMALL_TILE = 2, LARGE_TILE = 4 };
 #define NEAR_ROOT 0.625F
 #define FAR_ROOT 1.5F
 
+typedef struct Span {
+    int64_t from;
+    int64_t to;
+} Span;
+
 // Between tiles that lie side by side in an image, channels last, and their points, which are
 // numbered down each column in turn. All but the results have whole vectors of channels.
 typedef struct Transform {
@@ -137,7 +142,11 @@ typedef struct Transform {
     int64_t channels;
     float *pixels;
     int64_t pixel_stride;
-    int64_t line_stride; // on the way to points
+    // On the way to points, pixels outside these spans are padding, and `pixels` is the first
+    // inside.
+    Span lines;
+    Span columns;
+    int64_t line_stride;
     int64_t line_pixels; // on the way back, when a pixel is a row of `finish`
     Finish finish;
     float *points;
@@ -203,7 +212,7 @@ typedef struct Isa {
     void (*coded_row)(const CodePanels *codes, const CodedRow *row);
 
     void (*to_points)(const Transform *transform);
-    void (*to_pixels)(const Transform *transform);
+    bool (*to_pixels)(const Transform *transform); // whether all were finite before `finish`
 
     // Normalises each row of `in` into `out`. Both have column stride 1.
     void (*normalise)(Plane out, Plane in, Extent extent, const Rows *how);

@@ -252,7 +252,7 @@ static uint32_t notes_of(Plan *plan, void *engine, int attribute, int type) {
 }
 
 // It leaves out those that lose precision, that differ from run to run, or that compile at each
-// start.
+// start. FFT and Winograd engines let an element reach results that do not depend on it.
 static bool is_acceptable(Plan *plan, void *configuration) {
     bool is_exact = plan->problem.type == TENON_FLOAT32 && !plan->problem.allows_tf32;
     uint32_t unwanted =

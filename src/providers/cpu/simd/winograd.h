@@ -50,14 +50,24 @@ ALWAYS_INLINE void points_to_pixels(const Vector *x, Vector *y, int64_t step, in
         scaled_plus(near * near * near, near_gap, scaled_plus(far * far * far, far_gap, x[5]));
 }
 
-ALWAYS_INLINE void tile_to_points(const Transform *transform, const float *pixels, float *points,
-                                  int side) {
+ALWAYS_INLINE bool is_within(Span span, int64_t at) {
+    return at >= span.from && at < span.to;
+}
+
+// The tile's first pixel is in `column`.
+ALWAYS_INLINE void tile_to_points(const Transform *transform, int64_t column, int64_t channel,
+                                  float *points, int side, bool is_padded) {
     const int count = side + 2;
+    int64_t offset = (column - transform->columns.from) * transform->pixel_stride -
+                     transform->lines.from * transform->line_stride + channel;
     Vector half[WIDEST][WIDEST];
     Vector x[WIDEST];
-    UNROLLED for (int line = 0; line < count; line++, pixels += transform->line_stride) {
+    UNROLLED for (int line = 0; line < count; line++, offset += transform->line_stride) {
         UNROLLED for (int i = 0; i < count; i++) {
-            x[i] = load(pixels + i * transform->pixel_stride);
+            bool is_inside = !is_padded || (is_within(transform->lines, line) &&
+                                            is_within(transform->columns, column + i));
+            x[i] = is_inside ? load(transform->pixels + (offset + i * transform->pixel_stride))
+                             : (Vector){0};
         }
         pixels_to_points(x, &half[0][line], WIDEST, side);
     }
@@ -72,11 +82,20 @@ ALWAYS_INLINE void tile_to_points(const Transform *transform, const float *pixel
 
 ALWAYS_INLINE void run_to_points(const Transform *transform, int side) {
     const Transform local = *transform;
-    for (int64_t tile = 0; tile * side < local.extent.columns; tile++) {
-        for (int64_t channel = 0; channel < local.channels; channel += LANES) {
-            tile_to_points(&local, local.pixels + tile * side * local.pixel_stride + channel,
-                           local.points + tile * local.tile_stride + channel, side);
+    bool has_all_lines = is_within(local.lines, 0) && is_within(local.lines, side + 1);
+    float *points = local.points;
+    for (int64_t column = 0; column < local.extent.columns; column += side) {
+        if (has_all_lines && is_within(local.columns, column) &&
+            is_within(local.columns, column + side + 1)) {
+            for (int64_t channel = 0; channel < local.channels; channel += LANES) {
+                tile_to_points(&local, column, channel, points + channel, side, false);
+            }
+        } else {
+            for (int64_t channel = 0; channel < local.channels; channel += LANES) {
+                tile_to_points(&local, column, channel, points + channel, side, true);
+            }
         }
+        points += local.tile_stride;
     }
 }
 
@@ -119,8 +138,9 @@ ALWAYS_INLINE void finish_pixels(const Transform *transform, Vector *y, int64_t 
     }
 }
 
-ALWAYS_INLINE void tile_to_pixels(const Transform *transform, int64_t tile, int64_t channel,
-                                  int side) {
+// Returns the sum of the tile's results, which is not finite if one of them is not.
+ALWAYS_INLINE Vector tile_to_pixels(const Transform *transform, int64_t tile, int64_t channel,
+                                    int side, bool is_whole) {
     const int count = side + 2;
     const float *points = transform->points + tile * transform->tile_stride + channel;
     Vector half[LARGE_TILE][WIDEST];
@@ -132,41 +152,55 @@ ALWAYS_INLINE void tile_to_pixels(const Transform *transform, int64_t tile, int6
         }
         points_to_pixels(x, &half[0][across], WIDEST, side);
     }
+    Vector total = {0};
+    Vector y[LARGE_TILE];
+    if (is_whole) {
+        UNROLLED for (int64_t line = 0; line < side; line++) {
+            points_to_pixels(half[line], y, 1, side);
+            EACH_PIXEL {
+                total = line == 0 && i == 0 ? y[i] : total + y[i];
+            }
+            finish_pixels(transform, y, line * transform->line_pixels + tile * side, channel, side);
+        }
+        return total;
+    }
     int64_t width = min_i64(transform->extent.columns - tile * side, side);
     int64_t channels = min_i64(transform->channels - channel, LANES);
     for (int64_t line = 0; line < transform->extent.rows; line++) {
         int64_t pixel = line * transform->line_pixels + tile * side;
-        Vector y[LARGE_TILE];
         points_to_pixels(half[line], y, 1, side);
-        if (width == side && channels == LANES) {
-            finish_pixels(transform, y, pixel, channel, side);
-            continue;
-        }
         EACH_PIXEL {
             if (i < width) {
+                total += y[i];
                 store_some(transform->pixels + (pixel + i) * transform->pixel_stride + channel,
                            finished(&transform->finish, pixel + i, channel, channels, y[i]),
                            channels);
             }
         }
     }
+    return choose(first_lanes(channels), total, (Vector){0});
 }
 
-ALWAYS_INLINE void run_to_pixels(const Transform *transform, int side) {
+// It may also give false for huge results, whose sum overflows.
+ALWAYS_INLINE bool run_to_pixels(const Transform *transform, int side) {
     const Transform local = *transform;
+    Vector total = {0};
     for (int64_t tile = 0; tile * side < local.extent.columns; tile++) {
-        for (int64_t channel = 0; channel < local.channels; channel += LANES) {
-            tile_to_pixels(&local, tile, channel, side);
+        bool is_whole = local.extent.rows == side && (tile + 1) * side <= local.extent.columns;
+        int64_t channel = 0;
+        for (; is_whole && channel + LANES <= local.channels; channel += LANES) {
+            total += tile_to_pixels(&local, tile, channel, side, true);
+        }
+        for (; channel < local.channels; channel += LANES) {
+            total += tile_to_pixels(&local, tile, channel, side, false);
         }
     }
+    return isfinite(fold_lanes(total, plus));
 }
 
-static void to_pixels(const Transform *transform) {
-    if (transform->side == SMALL_TILE) {
-        run_to_pixels(transform, SMALL_TILE);
-    } else {
-        run_to_pixels(transform, LARGE_TILE);
-    }
+static bool to_pixels(const Transform *transform) {
+    return transform->side == SMALL_TILE ? run_to_pixels(transform, SMALL_TILE)
+                                         : run_to_pixels(transform, LARGE_TILE);
 }
 
 #endif
