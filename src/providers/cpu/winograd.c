@@ -12,7 +12,9 @@
 enum {
     WINDOW = 3,
     TAPS = WINDOW * WINDOW,
-    BLOCK_TILES = 54,
+    BLOCK_TILES = 54, // which share the fetching of the weights
+    FEW_CHANNELS = 64,
+    FEW_CHANNELS_TILES = 30, // their weights stay in the cache, and so should the points
     BLOCK_COLUMNS = 256,
     BLOCK_DEPTH = 256,
     CHANNEL_STEP = 16,
@@ -41,7 +43,7 @@ static bool is_plain_window(const Node *node) {
     return window->rank == 2 && window->groups == 1;
 }
 
-// The tile that saves the most, or 0. Weights may grow by as much as the images take.
+// The tile that saves the most, or 0. The points may outgrow the taps by the size of the images.
 static int choose_side(const Node *node, int largest) {
     const double transform_cost = 6; // in multiply-adds, for each point and channel
     const double least_gain = 1.25;
@@ -122,7 +124,7 @@ Value pack_winograd(const Isa *isa, const Node *node, int largest_tile) {
     Value taps = merge_axes(panels, 3, 5);
     Value mixed = matmul(literal(node->graph, TENON_FLOAT32, SHAPE(points, TAPS), shares), taps);
     Value both = concat((Value[]){mixed, taps}, 2, 2);
-    return copy(split_axis(both, 3, dim(weights, 1), isa->panel_columns));
+    return split_axis(both, 3, dim(weights, 1), isa->panel_columns);
 }
 
 bool is_winograd(const Kernel *kernel) {
@@ -459,8 +461,10 @@ static void plan_blocks(Job *job, WinogradPlan *plan) {
     Extent whole = {dims[0] * plan->tiles.rows * plan->tiles.columns, dims[1]};
     job->work +=
         (double)(points * whole.rows) * (double)(whole.columns * plan->channels) * MULTIPLY_WORK;
-    plan->grid = grid_cut(job, 1, whole,
-                          (Cutting){{BLOCK_TILES, BLOCK_COLUMNS}, STRIP_ROWS, 2 * FETCHING_ROWS});
+    int64_t tiles =
+        max_i64(plan->channels, whole.columns) > FEW_CHANNELS ? BLOCK_TILES : FEW_CHANNELS_TILES;
+    plan->grid =
+        grid_cut(job, 1, whole, (Cutting){{tiles, BLOCK_COLUMNS}, STRIP_ROWS, 2 * FETCHING_ROWS});
     plan->grid.block.columns =
         min_i64(plan->grid.block.columns, round_up(whole.columns, job->isa->lanes));
     Extent block = plan->grid.block;
