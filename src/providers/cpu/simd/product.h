@@ -113,9 +113,8 @@ ALWAYS_INLINE void start_tile(const Product *product, const Tile *tile, Sums sum
 // some if it may choose which operand to overwrite.
 ALWAYS_INLINE Vector accumulate(Vector sum, Vector a, Vector b) {
 #if LANES == 8
-    __asm__("vfmadd231ps %2, %1, %0"
-            : "+x"(sum)
-            : "x"(a), "x"(b)); // NOLINT(portability-no-assembler)
+    // NOLINTNEXTLINE(portability-no-assembler)
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;
 #else
     return multiply_add(a, b, sum);
