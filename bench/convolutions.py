@@ -1,18 +1,20 @@
-"""Times stacks of 3x3 convolutions on one CPU thread, with several builds or settings in turn.
+"""Times 3x3 convolutions on one CPU thread, with several builds or settings in turn.
 
-    convolutions.py build/tenon build/tenon,cpu.winograd=4 --isa avx2
+    convolutions.py build/libtenon.so build/libtenon.so,cpu.winograd=4 --isa avx2
 
-Each figure is the least of several short medians, which other work on the machine seldom spoils.
+Each figure is the least CPU time of a run, which other work on the machine seldom spoils.
 """
 
 import argparse
-import json
-import subprocess
+import ctypes
 import tempfile
+import time
+from ctypes import POINTER, Structure, byref, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 UPSCALER = Path(__file__).resolve().parent.parent / "demo" / "upscaler.onnx"
@@ -47,35 +49,85 @@ def write_stack(path: Path, channels: int, side: int) -> None:
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), path)
 
 
-def median_ms(program: str, model: list[str], isa: str | None) -> float:
-    tool, *settings = program.split(",")
-    settings += [f"cpu.isa={isa}"] if isa else []
-    command = [tool, "bench", *model, "--providers=cpu", "--threads=1", "--runs=3", "--json"]
-    command += ["--warmup=1", *(f"--set={setting}" for setting in settings)]
-    report = subprocess.run(command, check=True, capture_output=True).stdout
-    return float(json.loads(report)["median_ms"])
+class ContextOptions(Structure):
+    _fields_ = (("size", c_size_t), ("threads", c_int), ("settings", c_char_p), ("keep", c_bool))
+
+
+class SessionOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("providers", c_char_p),
+        ("contexts", c_void_p),
+        ("context_count", c_size_t),
+        ("context_options", POINTER(ContextOptions)),
+        ("defaults", c_int64 * 9),
+    )
+
+
+class Binding(Structure):
+    _fields_ = (("name", c_char_p), ("tensor", c_void_p))
+
+
+class Runner:
+    """A session of one build of the library, with its input."""
+
+    def __init__(self, program: str, model: Path, x: NDArray[np.float32]) -> None:
+        path, _, settings = program.partition(",")
+        self.library = ctypes.CDLL(str(Path(path).resolve()))
+        self.library.tenon_last_error.restype = c_char_p
+        context = ContextOptions(ctypes.sizeof(ContextOptions), 1, settings.encode())
+        options = SessionOptions(ctypes.sizeof(SessionOptions), b"cpu")
+        options.context_options = ctypes.pointer(context)
+        self.session, tensor = c_void_p(), c_void_p()
+        self.call("tenon_session_create", bytes(model), byref(options), byref(self.session))
+        shape, data = x.ctypes.shape_as(c_int64), c_void_p(x.ctypes.data)
+        self.call("tenon_tensor_wrap", TensorProto.FLOAT, shape, c_size_t(4), data, byref(tensor))
+        self.input, self.output = Binding(None, tensor), Binding()
+
+    def call(self, function: str, *arguments: object) -> None:
+        if getattr(self.library, function)(*arguments):
+            raise SystemExit(self.library.tenon_last_error().decode())
+
+    def run_ms(self) -> float:
+        one = c_size_t(1)
+        start = time.thread_time()
+        self.call(
+            "tenon_session_run", self.session, byref(self.input), one, byref(self.output), one
+        )
+        return 1e3 * (time.thread_time() - start)
+
+    def release(self) -> None:
+        for binding in (self.input, self.output):
+            self.library.tenon_tensor_release(c_void_p(binding.tensor))
+        self.library.tenon_session_release(self.session)
+
+
+def compare(programs: list[str], model: Path, shape: tuple[int, ...], seconds: float) -> None:
+    x = np.random.default_rng(0).random((1, *shape), np.float32)
+    runners = [Runner(program, model, x) for program in programs]
+    rounds: list[list[float]] = []
+    while len(rounds) < 2 or np.sum(rounds) < 1e3 * seconds:
+        rounds.append([runner.run_ms() for runner in runners])
+    least = np.min(rounds, axis=0)
+    print(f"{model.stem:14}", *(f"{ms:8.2f} ms ({ms / least[0]:.2f})" for ms in least), flush=True)
+    for runner in runners:
+        runner.release()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", nargs="+", metavar="TENON[,SETTING...]")
+    parser.add_argument("programs", nargs="+", metavar="LIBRARY[,SETTING...]")
     parser.add_argument("--isa", help="a value of cpu.isa")
-    parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("--only", default="", help="a part of the models' names")
+    parser.add_argument("--seconds", type=float, default=5, help="for each model")
     arguments = parser.parse_args()
+    isa = f",cpu.isa={arguments.isa}" if arguments.isa else ""
+    programs = [program + isa for program in arguments.programs]
+    compare(programs, UPSCALER, (3, 270, 480), arguments.seconds)
     with tempfile.TemporaryDirectory() as folder:
-        models = {"upscaler_270p": [str(UPSCALER), "--dim=height=270", "--dim=width=480"]}
-        for name, sizes in STACKS.items():
-            models[name] = [f"{folder}/{name}.onnx"]
-            write_stack(Path(models[name][0]), *sizes)
-        for name in filter(lambda name: arguments.only in name, models):
-            rounds = [
-                [median_ms(program, models[name], arguments.isa) for program in arguments.programs]
-                for _ in range(arguments.rounds)
-            ]
-            least = np.min(rounds, axis=0)
-            cells = (f"{ms:8.2f} ms ({ms / least[0]:.2f})" for ms in least)
-            print(f"{name:14}", *cells, flush=True)
+        for name, (channels, side) in STACKS.items():
+            model = Path(folder) / f"{name}.onnx"
+            write_stack(model, channels, side)
+            compare(programs, model, (channels, side, side), arguments.seconds)
 
 
 if __name__ == "__main__":
