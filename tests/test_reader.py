@@ -315,7 +315,7 @@ def with_sparse_weight(indices, shape=(3, 2)):
     model = affine_model()
     del model.graph.initializer[0]
     values = numpy_helper.from_array(np.float32([7, 9]), "w")
-    positions = numpy_helper.from_array(indices)
+    positions = numpy_helper.from_array(np.asarray(indices))
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, positions, shape))
     return model
 
