@@ -223,7 +223,7 @@ static const Flag FLAGS[] = {
     {"--threads", "N", parse_whole, FIELD(threads), EVERY_COMMAND,
      "threads on the host (default: one a core)"},
     {"--memory-limit", "BYTES", parse_bytes, FIELD(memory_limit), OPEN_MODELS,
-     "for a run's tensors, with K, M, G or T (default 16G)"},
+     "for a run's tensors, with K, M, G or T (default 16G at most)"},
     {"--loop-limit", "N", parse_turns, FIELD(loop_limit), OPEN_MODELS,
      "turns of all a run's loops (default 1000000)"},
     {"--assume-opset", "N", parse_count, FIELD(assumed_opset), OPEN_MODELS,

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 
-from ops_cases import bools, case, f32, floats, given, grid, i64, microsoft, reference, suite
+from ops_cases import bools, case, f32, floats, given, grid, i64, microsoft, reference, suite, write
 from support import WEBGPU, save_array, save_model, tenon
 
 LOWEST = np.finfo(np.float32).min
@@ -136,3 +137,15 @@ def test_a_transposed_convolution_spreads_nan_no_further_than_its_kernel():
         weights = floats(2, 3, size, size)
         options = {"strides": [stride] * 2, "dilations": [dilation] * 2}
         yield case("ConvTranspose", x, weights, floats(3), **options)
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (4, 64), (2, 40000), (40000, 2)], ids=str)
+def test_a_log_probability_near_zero_keeps_its_digits(shape, provider, tmp_path):
+    axis = int(np.argmax(shape))
+    x = np.moveaxis(floats(*sorted(shape), low=-34, high=-30), 1, axis)
+    rows = np.moveaxis(x, axis, 1)
+    rows[:, -2], rows[:, 0], rows[0, 1] = 2, -np.inf, 2  # the first row has two maxima
+    rest = np.exp(np.delete(rows, -2, axis=1).astype(np.float64) - 2).sum(axis=1, keepdims=True)
+    expected = np.moveaxis(rows - 2 - np.log1p(rest), 1, axis).astype(np.float32)
+    folder = write(case("LogSoftmax", x, axis=axis, oracle=given(expected)), tmp_path)
+    tenon("test", folder, "--atol", "0", "--rtol", "1e-4", *provider.flags)

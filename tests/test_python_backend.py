@@ -16,6 +16,15 @@ RUNNER_FAULTS = {
     "test_dft_inverse": "Max absolute difference among violations: 1.9073487e-07",
     "test_dft_inverse_opset19": "Max absolute difference among violations: 1.9073487e-07",
     "test_loop16_seq_none": "len() of unsized object",
+    # Its recorded result is rounded to float16 after each node, and Tenon's only after each kernel.
+    "test_attention_4d_causal_fp16_expanded": "among violations: 0.0004883",
+}
+# These spell out Log(ReduceSum(Exp)), whose sum rounds to 1, but expect LogSoftmax's own digits.
+RUNNER_FAULTS |= {
+    f"test_logsoftmax_small_log_probability_{kind}_axis_{axis}_expanded{version}": f": {lost}"
+    for kind, lost in (("float32", "3.0459958e-08"), ("float64", "8.49670851e-18"))
+    for axis in (0, 1, -1)
+    for version in ("", "_ver18")
 }
 
 

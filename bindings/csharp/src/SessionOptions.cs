@@ -26,7 +26,9 @@ public sealed partial class SessionOptions : IDisposable
     /// <summary>Makes a run fail unless the first provider takes every node.</summary>
     public bool Strict { get; set; }
 
-    /// <summary>The bytes that a run's tensors may take at once; 0 means 16 GiB.</summary>
+    /// <summary>
+    /// The bytes that a run's tensors may take at once; 0 means 16 GiB, or less on a small machine.
+    /// </summary>
     public ulong MemoryLimit { get; set; }
 
     /// <summary>The turns that all of a run's loops may take; 0 means a million.</summary>

@@ -46,7 +46,8 @@ class SessionOptions:
     strict: bool = False
     """Fail unless the first provider is available and takes every node."""
     memory_limit: int = 0
-    """The bytes that a run's tensors may take at once. 0 means 16 GiB, and -1 no limit."""
+    """The bytes that a run's tensors may take at once. 0 means 16 GiB, or less on a small machine,
+    and -1 no limit."""
     loop_limit: int = 0
     """The turns that all of a run's loops may take. 0 means a million, and -1 no limit."""
     assumed_opset: int = 0

@@ -102,7 +102,7 @@ impl SessionBuilder {
         self
     }
 
-    /// The bytes that a run's tensors may take at once. 0 means 16 GiB.
+    /// The bytes that a run's tensors may take at once. 0 means 16 GiB, or less on a small machine.
     pub fn with_memory_limit(mut self, bytes: u64) -> Self {
         self.memory_limit = bytes;
         self
@@ -133,7 +133,7 @@ impl SessionBuilder {
         self
     }
 
-    /// Maps the model's file and its external data, which must not change while the session lives.
+    /// Loads the model's file and its external data, and keeps them even if they are saved over.
     pub fn commit_from_file(&self, path: impl AsRef<Path>) -> Result<Session> {
         let path = path.as_ref();
         let not_utf8 = || Error::argument(format!("the path {path:?} is not UTF-8"));

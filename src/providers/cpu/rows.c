@@ -21,11 +21,13 @@ typedef struct RowsPlan {
     int64_t stretch; // of the reduced axes in a task
     int64_t stretches;
     size_t results; // of the tasks, if there are several stretches; in the common scratch
-    size_t x;       // this and the next two hold a chunk
+    size_t x;       // this and the next three hold a chunk
     size_t terms;
+    size_t whole; // only in a log-softmax
     size_t tree;
     size_t centre; // from here on, a number for each lane
     size_t total;
+    size_t ones; // how many of a log-softmax's terms are 1, less one
     size_t part;
     size_t wide_part;
     size_t wide_total;
@@ -216,6 +218,10 @@ static bool is_softmax(const Job *job) {
     return job->kernel->primitive == PRIM_SOFTMAX;
 }
 
+static bool is_log_softmax(const Job *job) {
+    return is_softmax(job) && job->kernel->attributes.rows.is_log;
+}
+
 static bool has_centre(const Job *job) {
     return is_softmax(job) || job->kernel->attributes.rows.is_centred;
 }
@@ -239,11 +245,24 @@ static Plane make_terms(const Pass *pass, bool is_read) {
     return terms;
 }
 
+// Takes the terms of 1 out and counts them, or they would round the small terms away.
+static void count_ones(const Pass *pass, Plane terms) {
+    Plane whole = chunk_plane(pass, pass->plan->whole);
+    Plane part = lanes_plane(pass, pass->plan->part);
+    Plane ones = lanes_plane(pass, pass->plan->ones);
+    Number start = real_number(pass, -1);
+    on_chunk(pass, MAP_FLOOR, whole, terms, terms);
+    on_chunk(pass, MAP_SUB, terms, terms, whole);
+    fold_chunk(pass, MAP_ADD, whole, part);
+    on_lanes(pass, MAP_ADD, ones, part, pass->is_first ? uniform_plane(&start) : ones);
+}
+
 // Turns the sum of the terms into the factor, or for a log-softmax the amount to subtract.
 static void find_scale(const Pass *pass, Plane total) {
     const Rows *rows = &pass->job->kernel->attributes.rows;
-    if (is_softmax(pass->job) && rows->is_log) {
-        on_lanes(pass, MAP_LOG, total, total, total);
+    if (is_log_softmax(pass->job)) {
+        on_lanes(pass, MAP_ADD, total, total, lanes_plane(pass, pass->plan->ones));
+        on_lanes(pass, MAP_LOG1P, total, total, total);
         return;
     }
     if (!is_softmax(pass->job)) {
@@ -264,13 +283,16 @@ static void run_rescale(const Job *job, Worker *worker, int64_t index) {
         find_centre(&pass);
     }
     Plane total = lanes_plane(&pass, plan->total);
+    bool is_log = is_log_softmax(job);
     for (int64_t start = 0; start < plan->length; start += plan->span) {
         move_to(&pass, start);
-        accumulate(&pass, MAP_ADD, make_terms(&pass, has_centre(job) && is_one_chunk(&pass)),
-                   total);
+        Plane terms = make_terms(&pass, has_centre(job) && is_one_chunk(&pass));
+        if (is_log) {
+            count_ones(&pass, terms);
+        }
+        accumulate(&pass, MAP_ADD, terms, total);
     }
     find_scale(&pass, total);
-    bool is_log = is_softmax(job) && job->kernel->attributes.rows.is_log;
     for (int64_t start = 0; start < plan->length; start += plan->span) {
         move_to(&pass, start);
         if (!is_one_chunk(&pass)) {
@@ -344,10 +366,10 @@ static void size_chunks(Job *job, RowsPlan *plan) {
     bool fits = plan->length * plan->width <= LARGEST_CHUNK;
     plan->span = fits ? plan->length : CHUNK_ELEMENTS / plan->width;
 
-    size_t *chunks[] = {&plan->x, &plan->terms, &plan->tree};
-    size_t *lanes[] = {&plan->centre, &plan->total, &plan->part, &plan->wide_part,
-                       &plan->wide_total};
-    for (int at = 0; at < COUNT_OF(chunks); at++) {
+    size_t *chunks[] = {&plan->x, &plan->terms, &plan->tree, &plan->whole};
+    size_t *lanes[] = {&plan->centre, &plan->total,     &plan->ones,
+                       &plan->part,   &plan->wide_part, &plan->wide_total};
+    for (int at = 0; at < COUNT_OF(chunks) - !is_log_softmax(job); at++) {
         *chunks[at] =
             job_reserve(job, plan->width * plan->span + LANE_STEP, class_size(plan->class));
     }

@@ -39,7 +39,7 @@ import {
   rangeOf,
   type Scalar,
 } from "./operand.js";
-import { exp, sqrt } from "./reals.js";
+import { exp, log1p, sqrt } from "./reals.js";
 
 export const COMBINE = { sum: add, product: mul, min: minimum, max: maximum };
 const REDUCERS = { sum: "reduceSum", product: "reduceProduct", min: "reduceMin", max: "reduceMax" };
@@ -111,7 +111,11 @@ export function softmaxOfRows(rows: Operand): Operand {
 
 function logSoftmax(rows: Operand): Operand {
   const shifted = sub(rows, reduceBy("reduceMax", rows, [1]));
-  return sub(shifted, unary("log", reduce(exp(shifted), [1], "sum")));
+  const terms = exp(shifted);
+  // The largest value's term of 1 is summed apart, or it would round the small ones away.
+  const whole = unary("floor", terms);
+  const others = sub(reduce(whole, [1], "sum"), 1);
+  return sub(shifted, log1p(add(reduce(sub(terms, whole), [1], "sum"), others)));
 }
 
 export function softmax(x: Operand, node: Rows): Operand {

@@ -38,6 +38,31 @@ INLINE State state_of(Item item, u32) const {
     EACH(lane, LANES - 1) { state = merge(state, item[lane + 1]); }
     return state;
 }
+#elif IS_SOFTMAX && IS_LOG
+// The largest value's own term of 1 is left out of the sum, or it would round the small ones away.
+struct State {
+    f32 largest; // it stays finite
+    f32 rest;    // the sum of exp(value - largest), less 1
+};
+
+INLINE State empty_state() const { return {LOWEST_FINITE, -1}; }
+
+INLINE State merge(State a, State b) const {
+    State high = a.largest < b.largest ? b : a;
+    State low = a.largest < b.largest ? a : b;
+    return {high.largest, high.rest + (low.rest + 1) * expf(low.largest - high.largest)};
+}
+
+INLINE State state_of(Item item, u32) const {
+    State state = empty_state();
+    EACH(lane, LANES) {
+        f32 largest = fmaxf(item[lane], LOWEST_FINITE);
+        state = merge(state, {largest, expf(item[lane] - largest) - 1});
+    }
+    return state;
+}
+
+INLINE f32 conclude(State state, f32 x) const { return (x - state.largest) - log1pf(state.rest); }
 #elif IS_SOFTMAX
 struct State {
     f32 largest; // it stays finite
@@ -58,9 +83,7 @@ INLINE State state_of(Item item, u32) const {
     return state;
 }
 
-INLINE f32 conclude(State state, f32 x) const {
-    return IS_LOG ? (x - state.largest) - logf(state.sum) : expf(x - state.largest) / state.sum;
-}
+INLINE f32 conclude(State state, f32 x) const { return expf(x - state.largest) / state.sum; }
 #else
 struct State {
     f32 count;

@@ -69,10 +69,42 @@ fn total(item: Item) -> f32 {
     return dot(vec4f(item), vec4f(f32(LANES) / 4));
 }
 
-#if IS_SOFTMAX
-// The state is (the largest value, the sum of exp(value - largest)). The largest stays finite.
 const LOWEST = -0x1.fffffep127f;
 
+#if IS_SOFTMAX && IS_LOG
+// The state is (the largest value, the sum of exp(value - largest) less 1). The largest stays finite.
+// Its own term of 1 is left out of the sum, or it would round the small ones away.
+fn empty_state() -> vec4u {
+    return bitcast<vec4u>(vec4f(LOWEST, -1, 0, 0));
+}
+
+fn merge(first: vec4u, second: vec4u) -> vec4u {
+    let is_rising = bitcast<f32>(first.x) < bitcast<f32>(second.x);
+    let high = bitcast<vec4f>(select(first, second, is_rising));
+    let low = bitcast<vec4f>(select(second, first, is_rising));
+    return bitcast<vec4u>(vec4f(high.x, high.y + (low.y + 1) * exp(low.x - high.x), 0, 0));
+}
+
+fn state_of_one(value: f32) -> vec4u {
+    let largest = max(finite_score(value), LOWEST);
+    let rest = select(exp(finite_score(value) - largest) - 1, -1f, is_masked(value));
+    return bitcast<vec4u>(vec4f(largest, rest, 0, 0));
+}
+
+fn state_of(item: Item, position: u32) -> vec4u {
+    #if LANES == 1
+    return state_of_one(item);
+    #else
+    return merge(merge(state_of_one(item.x), state_of_one(item.y)),
+        merge(state_of_one(item.z), state_of_one(item.w)));
+    #end
+}
+
+fn conclude(state: vec4f, item: Item) -> Item {
+    return (item - state.x) - f32_log1p(state.y);
+}
+#elif IS_SOFTMAX
+// The state is (the largest value, the sum of exp(value - largest)). The largest stays finite.
 fn empty_state() -> vec4u {
     return bitcast<vec4u>(vec4f(LOWEST, 0, 0, 0));
 }
@@ -100,11 +132,7 @@ fn merge(first: vec4u, second: vec4u) -> vec4u {
 }
 
 fn conclude(state: vec4f, item: Item) -> Item {
-    #if IS_LOG
-    return (item - state.x) - f32_log(state.y);
-    #else
     return weights(item, state.x) / state.y;
-    #end
 }
 #else
 // The state is (the count, the mean, the sum of squared differences from the mean).
