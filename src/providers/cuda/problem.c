@@ -294,12 +294,15 @@ bool call_describe(const CudaDevice *device, const Schedule *schedule, const Ker
     Kernel turned = with_depth_first(kernel);
     Product product = product_describe(&turned);
     Sizes sizes = product.sizes;
-    *call =
-        (Call){.library = &blas_library,
-               .problem = {kernel->type, device->cores == CORES_ALWAYS, .batches = sizes.batches,
-                           .rows = sizes.rows, .columns = sizes.columns, .depth = sizes.depth},
-               .spots = {[BIAS] = {NO_BUFFER, 0}, [RESIDUAL] = {NO_BUFFER, 0}},
-               .result = kernel->output};
+    *call = (Call){.library = &blas_library,
+                   .problem = {.type = kernel->type,
+                               .allows_tf32 = device->cores == CORES_ALWAYS,
+                               .batches = sizes.batches,
+                               .rows = sizes.rows,
+                               .columns = sizes.columns,
+                               .depth = sizes.depth},
+                   .spots = {[BIAS] = {NO_BUFFER, 0}, [RESIDUAL] = {NO_BUFFER, 0}},
+                   .result = kernel->output};
     if (!is_for_a_library(device, kernel, &product)) {
         return false;
     }
