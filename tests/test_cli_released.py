@@ -31,6 +31,7 @@ REPORTS = (
     ("bench", "sines", "--runs", 1, *CPU.flags),
     ("info", "sines", *CPU.flags),
     ("devices", "--providers", "webgpu,cpu", "--set", "webgpu.library=absent.so"),
+    ("devices", "--providers", "webgpu"),
     ("compare", "sines", "--max-error", 0),
 )
 EXITS = {

@@ -94,7 +94,11 @@ typedef struct tenon_context_options {
     int threads; /* for the work done on the host; 0 uses every core that the process may */
     /* "name=value" pairs, separated by commas. A provider ignores the names that start with
      * another provider's, and refuses those of its own that it does not know.
-     *   webgpu.library=PATH     the wgpu-native library (also TENON_WEBGPU_LIBRARY)
+     *   webgpu.library=PATH     use this wgpu-native library (also TENON_WEBGPU_LIBRARY)
+     *   webgpu.implementation=plugin|native
+     *                           Tenon's plug-in, which survives a driver's reset, or wgpu-native,
+     *                           whose handles webgpu.h gives out. A default context takes the
+     *                           plug-in if it is there, and tenon_context_create takes wgpu-native.
      *   webgpu.limits=default   ask for no features and only the default limits
      *   webgpu.power=low        prefer the integrated GPU
      *   webgpu.debug=1          check each kernel alone, so that a GPU error names its node
@@ -141,6 +145,7 @@ typedef struct tenon_context_info {
     uint64_t buffers_created;   /* so far, as are the next two */
     uint64_t pipelines_created;
     uint64_t bind_groups_created; /* on CUDA, graphs */
+    const char *implementation;   /* of WebGPU, such as "plugin" or "wgpu-native"; or NULL */
 } tenon_context_info;
 
 TENON_API tenon_status tenon_context_get_info(tenon_context *context, tenon_context_info *info);

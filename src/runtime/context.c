@@ -115,14 +115,14 @@ static Status open_base(const Provider *claimer, tenon_context_options options, 
     return status;
 }
 
-// A device that the host brings is the host's to vouch for, in a child too.
+// A device that the host brings, in `user`, is the host's to vouch for, in a child too.
 static Status open_device(Context *context, const char *settings, DeviceOpener opener,
                           const void *user) {
     const Provider *provider = context->provider;
     if (provider->is_host) {
         return provider->open(settings, context->pool, &context->device);
     }
-    if (has_inherited_driver && !opener) {
+    if (has_inherited_driver && !user) {
         return fail(TENON_ERROR_UNAVAILABLE,
                     "this process was forked after its parent had opened a GPU (fork "
                     "earlier, or start workers with spawn)");
@@ -211,6 +211,13 @@ tenon_status tenon_context_create(const char *provider, const tenon_context_opti
     return found ? context_open(found, options, NULL, NULL, context) : TENON_ERROR_ARGUMENT;
 }
 
+static Status open_default(const char *provider, const tenon_context_options *options,
+                           Context **context) {
+    return strcmp(provider, webgpu_provider.name) == 0
+               ? context_open(&webgpu_provider, options, webgpu_open_default, NULL, context)
+               : tenon_context_create(provider, options, context);
+}
+
 static Context *retain_default(Hash key) {
     mutex_lock(&counting);
     Context *context = defaults;
@@ -267,7 +274,7 @@ tenon_status tenon_context_default(const char *provider, const tenon_context_opt
     release_kept(true);
     mutex_lock(&opening);
     *context = retain_default(key);
-    Status status = *context ? TENON_OK : tenon_context_create(provider, options, context);
+    Status status = *context ? TENON_OK : open_default(provider, options, context);
     if (status == TENON_OK && !hash_equal((*context)->key, key)) {
         mutex_lock(&counting);
         (*context)->key = key;

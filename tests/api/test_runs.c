@@ -147,7 +147,7 @@ TEST(work_for_another_provider_or_device_cannot_be_recorded) {
     assert_is_not_recorded(session, input, TENON_ERROR_UNSUPPORTED, "runs on provider cpu");
     assert_is_not_recorded(open_default_session(&LAYERS, "cpu", (tenon_context_options){0}),
                            input_tensor(1, ROWS), TENON_ERROR_ARGUMENT, "no WebGPU context");
-    assert_is_not_recorded(open_default_session(&LAYERS, "webgpu", (tenon_context_options){0}),
+    assert_is_not_recorded(open_default_session(&LAYERS, "webgpu", WITH_HANDLES),
                            buffer_tensor(1, ANY_USE), TENON_ERROR_ARGUMENT, "another device");
     assert_is_not_recorded(open_session(&LAYERS), texture_tensor(WGPUTextureUsage_CopyDst),
                            TENON_ERROR_ARGUMENT, "TextureBinding");
