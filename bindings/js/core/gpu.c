@@ -217,6 +217,14 @@ void gpu_pipeline_release(Gpu *gpu, GpuPipeline *pipeline) {
     web_release(pipeline);
 }
 
+// A browser reports a mapped or destroyed resource as an error of the submit.
+Status gpu_check_binding(Gpu *gpu, const GpuBinding *binding, bool may_be_mapped) {
+    (void)gpu;
+    (void)binding;
+    (void)may_be_mapped;
+    return TENON_OK;
+}
+
 Status gpu_group_create(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings,
                         int count, GpuGroup **group) {
     enum { OBJECT, OFFSET, BYTES, NUMBERS };

@@ -52,6 +52,8 @@ struct Memory {
     GpuBinding binding;
     unsigned usage;
     bool is_hosts;
+    atomic_bool stays_unmapped;
+    WebDevice *device;
     uint64_t serial;
     Image *image;
     Hash *groups; // the keys of the bind groups that it is in, or once was
@@ -70,6 +72,9 @@ Status memory_reserve(WebDevice *device, const char *label, unsigned usage, size
 Status web_memory_create(Device *device, size_t bytes, const void *contents, Memory **memory);
 void web_memory_free(Device *device, Memory *memory);
 Footprint web_memory_footprint(const Memory *memory);
+
+// Fails for a host's memory that is mapped or destroyed, where that would abort a submit.
+Status memory_check_usable(Memory *memory);
 
 // Submits what has been written to the queue, so that the host memory which holds it can go.
 Status memory_flush_writes(WebDevice *device);

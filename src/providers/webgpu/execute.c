@@ -92,8 +92,10 @@ Status execution_check(const Execution *execution) {
     const Schedule *schedule = execution->program->schedule;
     bool needs_spare = false;
     for (int index = 0; index < schedule->input_count + schedule->output_count; index++) {
-        TRY(given_memory(execution, index) ? check_argument(execution, index, &needs_spare)
-                                           : TENON_OK);
+        if (given_memory(execution, index)) {
+            TRY(check_argument(execution, index, &needs_spare));
+            TRY(memory_check_usable(given_memory(execution, index)));
+        }
     }
     return TENON_OK;
 }
@@ -103,6 +105,7 @@ static Status choose_argument(Stream *stream, const Execution *execution, int in
     bool needs_spare = false;
     TRY(check_argument(execution, index, &needs_spare));
     *bound = given_memory(execution, index);
+    TRY(memory_check_usable(*bound));
     if (!needs_spare) {
         return TENON_OK;
     }

@@ -76,6 +76,7 @@ static GpuBinding words_of(const Memory *memory, size_t bytes) {
 Status stream_upload(Stream *stream, Memory *memory, const void *source, size_t bytes) {
     Gpu *gpu = stream->device->gpu;
     Memory *target = memory;
+    TRY(memory_check_usable(memory));
     if (memory->image) {
         TRY(image_check(memory, true));
         TRY(stream_reserve(stream, &stream->spares, 0, bytes, &target));
@@ -115,6 +116,7 @@ Status download_check(const Memory *memory) {
 Status stream_download(Stream *stream, Memory *memory, void *destination, size_t bytes) {
     Memory *source = memory;
     TRY(download_check(memory));
+    TRY(memory_check_usable(memory));
     if (memory->image) {
         TRY(stream_reserve(stream, &stream->spares, 0, bytes, &source));
         TRY(image_read(stream, memory, source));
