@@ -189,7 +189,9 @@ def test_the_package_has_documentation_licences_and_native_libraries(package):
         "licenses/wgpu-native/THIRDPARTY.yml",
         "lib/net8.0/Tenon.xml",
         "lib/netstandard2.1/Tenon.xml",
+        "licenses/libtenon_wgpu.licences.txt",
         "runtimes/RID/native/libtenon.so",
+        "runtimes/RID/native/libtenon_wgpu.so",
         "runtimes/RID/native/libwgpu_native.so",
     }
 

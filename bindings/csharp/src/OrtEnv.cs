@@ -31,7 +31,7 @@ public sealed class OrtEnv
         {
             try
             {
-                using var context = TenonContext.Open(name);
+                using var context = new TenonContext(new ProviderChoice(name).Open());
                 found.Add((ProviderChoice.LongName(name), context.IsSoftware));
             }
             catch (OnnxRuntimeException error) when (error.Code == ErrorCode.Unavailable)

@@ -49,10 +49,23 @@ public sealed unsafe class TenonContext : IDisposable
     }
 
     /// <summary>The context that sessions with this provider and these options share.</summary>
+    /// <remarks>
+    /// For WebGPU, the option <c>implementation</c> is <c>native</c> unless it is given, so that
+    /// the context has handles to give out.
+    /// </remarks>
     /// <exception cref="OnnxRuntimeException">The provider is unavailable.</exception>
     public static TenonContext Open(
-        string provider, IReadOnlyDictionary<string, string>? options = null) =>
-        new(new ProviderChoice(provider, options).Open());
+        string provider, IReadOnlyDictionary<string, string>? options = null)
+    {
+        var choice = new ProviderChoice(provider, options);
+        if (choice.Name == "webgpu" && !choice.Settings.Contains("webgpu.implementation="))
+        {
+            var native = options?.ToDictionary(pair => pair.Key, pair => pair.Value) ?? [];
+            native["implementation"] = "native";
+            choice = new ProviderChoice(provider, native);
+        }
+        return new(choice.Open());
+    }
 
     /// <summary>A context on the host's WebGPU device, which retains each handle.</summary>
     /// <param name="handles">The handles of the standard <c>webgpu.h</c>.</param>

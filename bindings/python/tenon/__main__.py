@@ -5,11 +5,13 @@ import signal
 import sys
 from pathlib import Path
 
-from tenon._wgpu import LIBRARY_VARIABLE, native_library
+from tenon._wgpu import LIBRARY_VARIABLE, PLUGIN, PLUGIN_VARIABLE, native_library
 
 
 def main() -> None:
-    """Replaces this process with the tool, which is told where wgpu-native is."""
+    """Replaces this process with the tool, which is told where wgpu-native and the plug-in are."""
+    if PLUGIN.exists() and not os.environ.get(LIBRARY_VARIABLE):
+        os.environ.setdefault(PLUGIN_VARIABLE, str(PLUGIN))
     if library := native_library():
         os.environ[LIBRARY_VARIABLE] = library
     # Python ignores these, and the tool would inherit that.
