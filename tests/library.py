@@ -17,6 +17,10 @@ from support import BUILD
 class Error(Exception):
     """A call's failure, with the library's message."""
 
+    def __init__(self, message, status):
+        super().__init__(message)
+        self.status = status
+
 
 class Sized(ctypes.Structure):
     """A struct that starts with its own size."""
@@ -153,7 +157,7 @@ def api():
 
 def check(status):
     if status != 0:
-        raise Error(api().last_error().decode(errors="replace"))
+        raise Error(api().last_error().decode(errors="replace"), status)
 
 
 def created(function, *arguments):
