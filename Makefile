@@ -26,6 +26,8 @@ SANITIZER ?=
 BUILD ?= build$(if $(SANITIZER),-$(SANITIZER))
 # A folder of TensorRT 11 or TensorRT-RTX, to build the bridge for; see docs/tensorrt.md.
 TENSORRT ?=
+# OFF leaves out the WebGPU plug-in, which is otherwise built where cargo is found; see docs/c.md.
+PLUGIN ?= ON
 # More arguments for pytest, such as TESTS="tests/test_cases.py -k cpu".
 TESTS ?=
 # Where the demo page is put together, and its port; 0 takes any that is free.
@@ -55,7 +57,7 @@ web_dependencies := chromium transformers-js transformers-js-runtime webnn-chrom
 emulated_tests := $(wildcard tests/test_cases.py tests/test_conformance.py tests/test_ops_*.py)
 # The native build does not compile these, so it has no flags for them.
 foreign_sources := bindings/% src/providers/webnn/% tests/released/% \
-	tests/fork_program.c tests/mock_machine.c
+	tests/fork_program.c tests/mock_machine.c tests/device_loss/%
 js_modules := bindings/js/node_modules/.package-lock.json
 js_tools := bindings/js/node_modules/.bin
 compile = cmake --build $(BUILD) --parallel $(JOBS)
@@ -64,7 +66,8 @@ tidy = printf '%s\n' $(filter %.c %.cpp,$(1)) | xargs -I % -P $(JOBS) "$(linters
 # $(call configure,ON) includes the API tests.
 configure = cmake -S . -B $(BUILD) $(generator) -DTENON_DEPS="$(abspath $(DEPS))" \
 	-DTENON_TENSORRT="$(abspath $(or $(TENSORRT),$(bridge_headers:%=$(DEPS)/%/rtx)))" \
-	-DTENON_SANITIZE=$(sanitize_$(SANITIZER)) -DTENON_WERROR=$(WERROR) -DTENON_TESTS=$(1) >/dev/null
+	-DTENON_SANITIZE=$(sanitize_$(SANITIZER)) -DTENON_WERROR=$(WERROR) -DTENON_TESTS=$(1) \
+	-DTENON_PLUGIN=$(PLUGIN) >/dev/null
 
 # These build the bridge even for those who have no TensorRT of their own.
 test test-full test-tensorrt lint-tidy: bridge_headers := tensorrt-headers

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
+from device_loss import shim_environment
 from operator_docs import NODE_TESTS, read_exceptions
 from released_names import RELEASED, check_released_names
 from rust_api import public_api
@@ -73,7 +74,7 @@ fn main() -> tenon::Result<()> {
 
 def build(folder, *flags, env=SHARED_BUILD):
     """Builds a crate, and returns its programs and the libraries under them, by name."""
-    done = run("cargo", "build", "--message-format=json", *flags, cwd=folder, env=env)
+    done = run("cargo", "build", "--release", "--message-format=json", *flags, cwd=folder, env=env)
     messages = map(json.loads, done.stdout.splitlines())
     return {m["target"]["name"]: Path(m["filenames"][0]) for m in messages if "filenames" in m}
 
@@ -97,6 +98,11 @@ def test_api(programs, models, name):
     assert " 1 passed" in done.stdout
 
 
+def test_reset_of_the_hosts_device(programs, models, tmp_path):
+    env = {**shim_environment(tmp_path), "TENON_TEST_MODELS": str(models)}
+    assert " 1 passed" in run(programs["api"], "--ignored", "resets::", env=env).stdout
+
+
 def has_only_tensors(folder):
     graph = onnx.load(folder / "model.onnx").graph
     return all(value.type.HasField("tensor_type") for value in (*graph.input, *graph.output))
@@ -115,7 +121,7 @@ def test_operator_tests_pass_on_the_wgpu_crate(programs, share, tmp_path):
     assert len(folders) * share > 1000
     cases = tmp_path / "cases.txt"
     cases.write_text("\n".join(folders))
-    done = run(programs["api"], "--ignored", env={"TENON_TEST_CASES": str(cases)})
+    done = run(programs["api"], "--ignored", "cases::", env={"TENON_TEST_CASES": str(cases)})
     assert " 1 passed" in done.stdout
 
 
@@ -149,9 +155,7 @@ def page(request, tmp_path_factory):
     by_path = request.param == "path"
     source = f'path = "{CRATE}"' if by_path else f'git = "{ROOT.as_uri()}"'
     (folder / "Cargo.toml").write_text(
-        '[package]\nname = "consumer"\nedition = "2024"\n'
-        "[profile.dev]\ndebug = false\nincremental = false\n"
-        + manifest.replace('git = "URL"', source)
+        '[package]\nname = "consumer"\nedition = "2024"\n' + manifest.replace('git = "URL"', source)
     )
     shutil.copy(CRATE / "Cargo.lock", folder)
     sources = folder / "src" / "bin"

@@ -1,30 +1,16 @@
 //! Contexts: one provider on one device.
 
 use std::ffi::c_int;
-use std::fmt;
+use std::{fmt, ptr};
 
-use crate::error::{Result, c_string, check, create, forward_messages_to_log};
-use crate::ffi;
-
-/// The adapter's features that let Tenon profile. A device with none of them works too.
-pub fn wished_features(adapter: &wgpu::Adapter) -> wgpu::Features {
-    adapter.features()
-        & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::TIMESTAMP_QUERY_INSIDE_PASSES)
-}
+use crate::calls::{c_string, check, create, forward_messages_to_log};
+use crate::error::Result;
+use crate::ownership::check_owner;
+use crate::{ffi, layer};
 
 /// Raises `limits` to what makes Tenon faster, as far as the adapter allows.
-pub fn wished_limits(adapter: &wgpu::Adapter, mut limits: wgpu::Limits) -> wgpu::Limits {
-    let (wishes, most) = (ffi::tenon_rust_wishes(), adapter.limits());
-    macro_rules! raise {
-        ($limit:ident, $wish:ident) => {
-            limits.$limit = limits.$limit.max(wishes.$wish.min(most.$limit))
-        };
-    }
-    raise!(max_storage_buffers_per_shader_stage, storage_buffers);
-    raise!(max_compute_workgroup_storage_size, shared_bytes);
-    raise!(max_storage_buffer_binding_size, binding_bytes);
-    raise!(max_buffer_size, buffer_bytes);
-    limits
+pub fn wished_limits(adapter: &wgpu::Adapter, limits: wgpu::Limits) -> wgpu::Limits {
+    layer::device::raise_limits(limits, &ffi::tenon_rust_wishes(), &adapter.limits())
 }
 
 /// How a context is opened. Change the fields of the default one.
@@ -104,11 +90,8 @@ impl Context {
         queue: &wgpu::Queue,
         options: &ContextOptions,
     ) -> Result<Self> {
-        let handles = ffi::Device {
-            device,
-            queue,
-            ..Default::default()
-        };
+        check_owner(device, "queue", queue)?;
+        let handles = ffi::Device::new(device, queue);
         options.with_raw(|options| {
             // SAFETY: the layer clones the device and the queue during the call.
             create(|made| unsafe { ffi::tenon_webgpu_import(&handles, options, made) }).map(Self)
@@ -126,12 +109,18 @@ impl Context {
 
     /// The device and the queue, if the provider is `webgpu`.
     pub fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
-        let mut handles = ffi::Device::default();
+        let mut handles = ffi::Device::new(ptr::null(), ptr::null());
         // SAFETY: both lie in the layer's state, which lasts as long as the context.
         unsafe {
             check(ffi::tenon_webgpu_get_device(self.0, &mut handles)).ok()?;
             Some((&*handles.device, &*handles.queue))
         }
+    }
+
+    /// Fails if `object` comes from another wgpu device. The core refuses a context that has none.
+    pub(crate) fn check_owns(&self, kind: &str, object: &dyn fmt::Debug) -> Result<()> {
+        self.wgpu()
+            .map_or(Ok(()), |(device, _)| check_owner(device, kind, object))
     }
 
     /// Its names and counters.

@@ -2,9 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-pub type Status = c_int;
-pub const OK: Status = 0;
-pub const PENDING: Status = 1;
+pub use crate::layer::abi::{Device, OK, PENDING, Status, Wishes, slice, string};
 
 macro_rules! opaque {
     ($($name:ident),*) => {$(
@@ -98,22 +96,6 @@ sized! {
         on_done: *const c_void,
         user: *mut c_void,
         output_contexts: *const *mut Context,
-    }
-    Wishes {
-        features: *const u32,
-        feature_count: usize,
-        storage_buffers: u32,
-        shared_bytes: u32,
-        binding_bytes: u64,
-        buffer_bytes: u64,
-    }
-    Device {
-        instance: *const c_void,
-        adapter: *const c_void,
-        device: *const wgpu::Device,
-        queue: *const wgpu::Queue,
-        lookup: *const c_void,
-        user: *mut c_void,
     }
     Buffer {
         buffer: *const wgpu::Buffer,
@@ -295,24 +277,5 @@ unsafe extern "C" {
     ) -> Status;
     pub fn tenon_webgpu_submitted(run: *mut Run) -> Status;
 
-    pub fn tenon_rust_set_error(message: *const u8, length: c_int);
     pub safe fn tenon_rust_wishes() -> Wishes;
-    pub safe fn tenon_rust_pin_driver();
-}
-
-/// Like `slice::from_raw_parts`, but the pointer may be null if the length is 0.
-pub unsafe fn slice<'a, T>(start: *const T, length: usize) -> &'a [T] {
-    if length == 0 {
-        return &[];
-    }
-    // SAFETY: the caller vouches for the range.
-    unsafe { std::slice::from_raw_parts(start, length) }
-}
-
-/// Copies a C string, which must not be null. Names come from models, so they may not be UTF-8.
-pub unsafe fn string(text: *const c_char) -> String {
-    // SAFETY: the caller vouches for the string.
-    unsafe { std::ffi::CStr::from_ptr(text) }
-        .to_string_lossy()
-        .into_owned()
 }

@@ -3,7 +3,8 @@
 use std::ffi::c_int;
 use std::ptr;
 
-use crate::error::{Result, c_string, create};
+use crate::calls::{c_string, create};
+use crate::error::Result;
 use crate::{Context, ElementType, Tensor, ffi};
 
 /// How a texture is resized to or from a tensor's height and width.
@@ -79,6 +80,7 @@ impl Tensor {
         shape: &[i64],
         options: &ImageOptions,
     ) -> Result<Self> {
+        context.check_owns("texture", texture)?;
         let channels = options.channels.map(c_string).transpose()?;
         let image = ffi::Texture {
             texture,

@@ -8,6 +8,7 @@
 
 #![warn(missing_docs)]
 
+mod calls;
 mod context;
 mod element;
 mod error;
@@ -15,18 +16,22 @@ mod ffi;
 mod image;
 mod layer;
 mod metadata;
+mod ownership;
 mod profile;
 mod run;
 mod session;
 mod tensor;
 
-pub use context::{Context, ContextInfo, ContextOptions, wished_features, wished_limits};
+pub use context::{Context, ContextInfo, ContextOptions, wished_limits};
 pub use element::{Element, ElementType};
 pub use error::{Error, ErrorKind, Result};
 pub use image::{Filter, ImageOptions};
+pub use layer::device::wished_features;
 pub use metadata::Metadata;
 pub use profile::Profile;
 pub use run::{Output, Outputs, Recording, Run};
 pub use session::{Dimension, Session, SessionBuilder, ValueInfo};
 pub use tensor::Tensor;
 pub use wgpu;
+
+const IMPLEMENTATION: &std::ffi::CStr = c"wgpu";

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::error::check;
+use crate::calls::check;
 use crate::{Session, ffi};
 
 /// The descriptive fields of a model's file. One that is absent is empty or 0.

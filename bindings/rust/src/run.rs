@@ -4,8 +4,9 @@ use std::ffi::CString;
 use std::ops::Index;
 use std::{fmt, ptr};
 
-use crate::error::{Error, Result, c_string, check, create};
-use crate::{Session, Tensor, ffi};
+use crate::calls::{c_string, check, create};
+use crate::error::{Error, Result};
+use crate::{Context, Session, Tensor, ffi};
 
 /// Where an output goes.
 #[derive(Clone, Copy, Debug)]
@@ -136,6 +137,9 @@ impl Session {
         inputs: &[(&str, &Tensor)],
         outputs: &[(&str, Output)],
     ) -> Result<Recording> {
+        if let Some(context) = self.device_context() {
+            context.check_owns("encoder", encoder)?;
+        }
         // SAFETY: as for `start`; and the core encodes nothing, and leaves no pass open, after the call.
         self.launch(inputs, outputs, |options, made| unsafe {
             ffi::tenon_webgpu_record(self.handle(), encoder, options, made)
@@ -174,9 +178,13 @@ impl Session {
             return Err(Error::argument("a run needs at least one output"));
         }
         let (given, wanted) = (Bindings::of_inputs(inputs)?, Bindings::of_outputs(outputs)?);
-        let places = Vec::from_iter(outputs.iter().map(|(_, output)| match output {
-            Output::Device => self.device_context(),
-            _ => ptr::null_mut(),
+        let places = Vec::from_iter(outputs.iter().map(|(_, output)| {
+            match output {
+                Output::Device => self
+                    .device_context()
+                    .map_or(ptr::null_mut(), |context| context.0),
+                _ => ptr::null_mut(),
+            }
         }));
         let options = ffi::RunOptions {
             inputs: given.items.as_ptr(),
@@ -193,13 +201,12 @@ impl Session {
         })
     }
 
-    fn device_context(&self) -> *mut ffi::Context {
+    fn device_context(&self) -> Option<&Context> {
         let wgpu = self
             .contexts()
             .iter()
             .find(|context| context.wgpu().is_some());
         wgpu.or(self.contexts().first())
-            .map_or(ptr::null_mut(), |context| context.0)
     }
 }
 

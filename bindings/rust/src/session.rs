@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use crate::error::{Error, Result, c_string, check, create};
+use crate::calls::{c_string, check, create};
+use crate::error::{Error, Result};
 use crate::profile::{self, Profile, Profiler};
 use crate::{Context, ContextOptions, ElementType, ffi};
 

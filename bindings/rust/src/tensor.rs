@@ -3,7 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::{fmt, ptr};
 
-use crate::error::{Error, ErrorKind, Result, check, create};
+use crate::calls::{check, create};
+use crate::error::{Error, ErrorKind, Result};
 use crate::{Context, Element, ElementType, ffi};
 
 /// A type, a shape, and dense row-major elements on the host or on a device. Clones share them.
@@ -98,6 +99,7 @@ impl Tensor {
         element_type: ElementType,
         shape: &[i64],
     ) -> Result<Self> {
+        context.check_owns("buffer", slice.buffer())?;
         // To the core, 0 bytes would mean the rest of the buffer.
         if slice.size() == 0 && !shape.contains(&0) {
             return Err(Error::argument("the slice of the buffer is empty"));

@@ -6,11 +6,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use wgpu::{Buffer, BufferUsages};
 
+use super::abi::{self, Status};
 use super::device::Gpu;
 use super::signals::Signal;
 use super::{discard, give, status};
 use crate::error::{Error, ErrorKind};
-use crate::ffi::{self, Status};
+
+/// For its first buffer that is only mapped to be read, wgpu pins 64 MiB of the host's memory. One
+/// that may be written too lies in the GPU's, from which this much is read in a few microseconds.
+const MOST_READ_IN_PLACE: usize = 4096;
 
 /// The core finds tensors that overlap by comparing handles, so a buffer has just one, however often
 /// it is adopted. Each has the count of its holders.
@@ -54,14 +58,20 @@ unsafe extern "C" fn tenon_gpu_buffer_create(
     buffer: *mut *const Buffer,
 ) -> Status {
     unsafe { buffer.write(std::ptr::null()) };
-    status(|| {
+    status(gpu.core, || {
         let usage = BufferUsages::from_bits_truncate(usage); // both use WebGPU's numbers
-        let descriptor = wgpu::BufferDescriptor {
-            label: Some(&unsafe { ffi::string(label) }),
+        let mut descriptor = wgpu::BufferDescriptor {
+            label: Some(&unsafe { abi::string(label) }),
             size: bytes as u64,
             usage,
             mapped_at_creation: usage.contains(BufferUsages::MAP_WRITE),
         };
+        if gpu.reads_in_place
+            && usage.contains(BufferUsages::MAP_READ)
+            && bytes <= MOST_READ_IN_PLACE
+        {
+            descriptor.usage |= BufferUsages::MAP_WRITE;
+        }
         let action = format!("the GPU has no room for {bytes} more bytes");
         let made = gpu.scope(ErrorKind::Memory, &action, || {
             gpu.device.create_buffer(&descriptor)
@@ -83,6 +93,16 @@ unsafe extern "C" fn tenon_gpu_buffer_adopt(
         bytes.write(buffer.size());
     }
     gpu.buffers.hold(buffer)
+}
+
+/// wgpu reports a mapped or destroyed resource as an error of the submit.
+#[unsafe(no_mangle)]
+extern "C" fn tenon_gpu_check_binding(
+    _gpu: &Gpu,
+    _binding: *const c_void,
+    _may_be_mapped: bool,
+) -> Status {
+    abi::OK
 }
 
 #[unsafe(no_mangle)]
@@ -107,9 +127,9 @@ unsafe extern "C" fn tenon_gpu_buffer_write(
 ) -> Status {
     let write = || {
         gpu.queue
-            .write_buffer(buffer, offset as u64, unsafe { ffi::slice(data, bytes) })
+            .write_buffer(buffer, offset as u64, unsafe { abi::slice(data, bytes) })
     };
-    status(|| {
+    status(gpu.core, || {
         gpu.scope(
             ErrorKind::Device,
             "data cannot be written to the GPU",
@@ -137,7 +157,7 @@ unsafe extern "C" fn tenon_gpu_buffer_map(
         signal
     };
     unsafe {
-        give(signal, || {
+        give(gpu.core, signal, || {
             gpu.scope(ErrorKind::Device, "a buffer cannot be mapped", map)
         })
     }
@@ -160,14 +180,14 @@ unsafe extern "C" fn tenon_gpu_buffer_put(
     buffer: &Buffer,
     source: *const u8,
     bytes: usize,
-    _pool: *mut c_void,
+    pool: *mut c_void,
 ) -> Status {
-    status(|| {
+    status(gpu.core, || {
         let mut view = buffer
             .get_mapped_range_mut(whole_words(bytes))
             .map_err(|cause| not_mapped(gpu, cause))?;
-        view.slice(..bytes)
-            .copy_from_slice(unsafe { ffi::slice(source, bytes) });
+        let destination = view.slice(..bytes).as_raw_element_ptr().as_ptr();
+        unsafe { (gpu.core.pool_copy)(pool, destination, source, bytes) };
         Ok(())
     })
 }
@@ -178,20 +198,25 @@ unsafe extern "C" fn tenon_gpu_buffer_get(
     buffer: &Buffer,
     destination: *mut u8,
     bytes: usize,
-    _pool: *mut c_void,
+    pool: *mut c_void,
 ) -> Status {
-    status(|| {
+    status(gpu.core, || {
         let view = buffer
             .get_mapped_range(whole_words(bytes))
             .map_err(|cause| not_mapped(gpu, cause))?;
-        unsafe { destination.copy_from_nonoverlapping(view[..bytes].as_ptr(), bytes) };
+        let source = view[..bytes].as_ptr();
+        if buffer.usage().contains(BufferUsages::MAP_WRITE) {
+            unsafe { (gpu.core.copy_uncached)(destination, source, bytes) };
+        } else {
+            unsafe { (gpu.core.pool_copy)(pool, destination, source, bytes) };
+        }
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn tenon_gpu_buffer_unmap(gpu: &Gpu, buffer: &Buffer) -> Status {
-    status(|| {
+    status(gpu.core, || {
         gpu.scope(ErrorKind::Device, "a buffer cannot be unmapped", || {
             buffer.unmap()
         })

@@ -5,12 +5,12 @@ use std::ptr::{self, NonNull};
 
 use wgpu::{CommandEncoder, ComputePass, QuerySet};
 
+use super::abi::{self, Status};
 use super::device::Gpu;
 use super::pipelines::{Binding, Pipeline, Stages};
 use super::textures::Texture;
 use super::{catch, discard, give, status};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ffi::{self, Status};
 
 #[repr(C)]
 struct Work<'a> {
@@ -28,6 +28,7 @@ struct Rectangle {
     height: u32,
 }
 
+#[repr(C)]
 struct Encoder<'a> {
     gpu: &'a Gpu,
     pass: Option<ComputePass<'static>>,
@@ -133,12 +134,10 @@ impl<'a> Encoder<'a> {
             self.commands();
             self.own.take().map(CommandEncoder::finish)
         });
-        match self.error.take().map_or(finished, Err)? {
-            Some(commands) => gpu.scope(ErrorKind::Device, ACTION, || {
-                _ = gpu.queue.submit([commands])
-            }),
-            None => Ok(()),
+        if let Some(commands) = self.error.take().map_or(finished, Err)? {
+            gpu.scope(ErrorKind::Device, ACTION, || gpu.queue.submit([commands]))?;
         }
+        gpu.probe() // a lost device drops commands with no error
     }
 }
 
@@ -147,7 +146,7 @@ unsafe extern "C" fn tenon_gpu_encoder_create<'a>(
     gpu: &'a Gpu,
     encoder: *mut *mut Encoder<'a>,
 ) -> Status {
-    unsafe { give(encoder, || Ok(Encoder::new(gpu, None))) }
+    unsafe { give(gpu.core, encoder, || Ok(Encoder::new(gpu, None))) }
 }
 
 #[unsafe(no_mangle)]
@@ -165,7 +164,7 @@ extern "C" fn tenon_gpu_encoder_reset(
 
 #[unsafe(no_mangle)]
 extern "C" fn tenon_gpu_flush(encoder: &mut Encoder) -> Status {
-    status(|| encoder.flush())
+    status(encoder.gpu.core, || encoder.flush())
 }
 
 #[unsafe(no_mangle)]
@@ -176,7 +175,7 @@ unsafe extern "C" fn tenon_gpu_dispatch(
     queries: Option<&QuerySet>,
     first: u32,
 ) {
-    let works = unsafe { ffi::slice(works, count as usize) };
+    let works = unsafe { abi::slice(works, count as usize) };
     encoder.encode(|encoder| match queries {
         Some(queries) => encoder.dispatch_timed(works, queries, first),
         None => encoder.dispatch(works),

@@ -1,14 +1,16 @@
 //! Opens a device or takes up the host's, and catches its errors.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_uint, c_void};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::abi::{self, Services, Status, Wishes};
 use super::buffers::Buffers;
 use super::{catch, discard, give, resolve, status};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ffi::{self, Status};
 
 const NAME_CAPACITY: usize = 160;
+const READS_IN_PLACE: wgpu::Features = wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
 
 #[repr(C)]
 struct Options {
@@ -16,6 +18,8 @@ struct Options {
     is_plain: bool,
     saves_power: bool,
     is_lost: *const AtomicBool,
+    implementation: c_uint,
+    is_default: bool,
 }
 
 #[repr(C)]
@@ -30,18 +34,27 @@ struct Info {
     storage_alignment: u32,
     shared_bytes: u32,
     buffer_bytes: u64,
+    implementation: *const c_char,
 }
 
+#[repr(C)]
 pub struct Gpu {
+    /// The core's table of the plug-in's functions, which it looks for here.
+    table: *const c_void,
+    pub core: &'static Services,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub buffers: Buffers,
     pub is_plain: bool,
     pub stamps_inside_passes: bool,
+    /// Small results come back through the memory that uploads use.
+    pub reads_in_place: bool,
     info: Info,
     is_lost: *const AtomicBool,
-    /// wgpu reports a lost device only to its callback, which is the host's. But the loss destroys
-    /// all buffers, so this one stays mapped for just as long as the device lasts.
+    /// Set by the callback of a device of our own, which may outlive this struct.
+    was_reported_lost: Arc<AtomicBool>,
+    /// wgpu reports a lost device only to its callback, which may be the host's. But the loss
+    /// destroys all buffers, so this one stays mapped for just as long as the device lasts.
     canary: wgpu::Buffer,
 }
 
@@ -51,7 +64,10 @@ impl Gpu {
     }
 
     pub fn probe(&self) -> Result<()> {
-        if self.is_lost().load(Ordering::SeqCst) || self.canary.get_mapped_range(..).is_err() {
+        if self.is_lost().load(Ordering::SeqCst)
+            || self.was_reported_lost.load(Ordering::SeqCst)
+            || self.canary.get_mapped_range(..).is_err()
+        {
             self.is_lost().store(true, Ordering::SeqCst);
             let message = "the GPU device was lost (create the session again, on a new device)";
             return Err(Error::new(ErrorKind::Device, message));
@@ -59,9 +75,9 @@ impl Gpu {
         Ok(())
     }
 
-    /// wgpu panics here if the driver has lost the device.
+    /// wgpu panics in a poll that finds that the driver has lost the device.
     pub fn pump(&self) {
-        if catch(|| Ok(self.device.poll(wgpu::PollType::Poll))).is_err() {
+        if self.probe().is_ok() && catch(|| Ok(self.device.poll(wgpu::PollType::Poll))).is_err() {
             self.is_lost().store(true, Ordering::SeqCst);
         }
     }
@@ -103,7 +119,30 @@ fn unavailable(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Unavailable, message)
 }
 
-fn request_device(options: &Options) -> Result<(wgpu::Device, wgpu::Queue)> {
+/// The adapter's features that let Tenon profile. A device with none of them works too.
+pub fn wished_features(adapter: &wgpu::Adapter) -> wgpu::Features {
+    adapter.features()
+        & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::TIMESTAMP_QUERY_INSIDE_PASSES)
+}
+
+pub fn raise_limits(
+    mut limits: wgpu::Limits,
+    wishes: &Wishes,
+    most: &wgpu::Limits,
+) -> wgpu::Limits {
+    macro_rules! raise {
+        ($limit:ident, $wish:ident) => {
+            limits.$limit = limits.$limit.max(wishes.$wish.min(most.$limit))
+        };
+    }
+    raise!(max_storage_buffers_per_shader_stage, storage_buffers);
+    raise!(max_compute_workgroup_storage_size, shared_bytes);
+    raise!(max_storage_buffer_binding_size, binding_bytes);
+    raise!(max_buffer_size, buffer_bytes);
+    limits
+}
+
+fn request_device(core: &Services, options: &Options) -> Result<(wgpu::Device, wgpu::Queue)> {
     if wgpu::Instance::enabled_backend_features().is_empty() {
         return Err(unavailable(
             "wgpu was built with no backend (enable its feature vulkan, metal or dx12)",
@@ -133,15 +172,24 @@ fn request_device(options: &Options) -> Result<(wgpu::Device, wgpu::Queue)> {
         ..Default::default()
     };
     if !options.is_plain {
-        descriptor.required_features = crate::wished_features(&adapter);
-        descriptor.required_limits = crate::wished_limits(&adapter, wgpu::Limits::default());
+        descriptor.required_features = wished_features(&adapter);
+        descriptor.required_limits =
+            raise_limits(wgpu::Limits::default(), &(core.wishes)(), &adapter.limits());
+        if adapter.get_info().backend == wgpu::Backend::Vulkan && (core.can_copy_uncached)() {
+            descriptor.required_features |= adapter.features() & READS_IN_PLACE;
+        }
     }
-    ffi::tenon_rust_pin_driver();
+    (core.pin_driver)();
     resolve(adapter.request_device(&descriptor))
         .map_err(|error| unavailable(format!("its device cannot be opened: {error}")))
 }
 
-fn describe(device: &wgpu::Device, queue: &wgpu::Queue, is_imported: bool) -> Result<Info> {
+fn describe(
+    device: &wgpu::Device,
+    queue: &wgpu::Queue,
+    wishes: &Wishes,
+    is_imported: bool,
+) -> Result<Info> {
     let (adapter, limits, least) = (
         device.adapter_info(),
         device.limits(),
@@ -162,7 +210,6 @@ fn describe(device: &wgpu::Device, queue: &wgpu::Queue, is_imported: bool) -> Re
     let mut name = [0; NAME_CAPACITY];
     let length = adapter.name.floor_char_boundary(NAME_CAPACITY - 1);
     name[..length].copy_from_slice(&adapter.name.as_bytes()[..length]);
-    let wishes = ffi::tenon_rust_wishes();
     Ok(Info {
         name,
         is_imported,
@@ -181,14 +228,25 @@ fn describe(device: &wgpu::Device, queue: &wgpu::Queue, is_imported: bool) -> Re
             .buffer_bytes
             .min(limits.max_buffer_size)
             .min(limits.max_storage_buffer_binding_size),
+        implementation: crate::IMPLEMENTATION.as_ptr(),
     })
 }
 
-fn open(host: Option<&ffi::Device>, options: &Options) -> Result<Gpu> {
+fn open(
+    core: &'static Services,
+    table: *const c_void,
+    host: Option<&abi::Device>,
+    options: &Options,
+) -> Result<Gpu> {
     let (device, queue) = match host {
         Some(host) => unsafe { ((*host.device).clone(), (*host.queue).clone()) },
-        None => request_device(options)?,
+        None => request_device(core, options)?,
     };
+    let was_reported_lost = Arc::new(AtomicBool::new(false));
+    if host.is_none() {
+        let flag = was_reported_lost.clone();
+        device.set_device_lost_callback(move |_, _| flag.store(true, Ordering::SeqCst));
+    }
     let canary = wgpu::BufferDescriptor {
         label: Some("tenon canary"),
         size: wgpu::MAP_ALIGNMENT,
@@ -196,7 +254,9 @@ fn open(host: Option<&ffi::Device>, options: &Options) -> Result<Gpu> {
         mapped_at_creation: true,
     };
     let gpu = Gpu {
-        info: describe(&device, &queue, host.is_some())?,
+        table,
+        core,
+        info: describe(&device, &queue, &(core.wishes)(), host.is_some())?,
         canary: scope(
             &device,
             ErrorKind::Device,
@@ -208,7 +268,9 @@ fn open(host: Option<&ffi::Device>, options: &Options) -> Result<Gpu> {
         stamps_inside_passes: device
             .features()
             .contains(wgpu::Features::TIMESTAMP_QUERY_INSIDE_PASSES),
+        reads_in_place: host.is_none() && device.features().contains(READS_IN_PLACE),
         is_lost: options.is_lost,
+        was_reported_lost,
         device,
         queue,
     };
@@ -217,12 +279,14 @@ fn open(host: Option<&ffi::Device>, options: &Options) -> Result<Gpu> {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn tenon_gpu_open(
-    host: Option<&ffi::Device>,
+unsafe extern "C" fn tenon_gpu_start(
+    core: &'static Services,
+    table: *const c_void,
+    host: Option<&abi::Device>,
     options: &Options,
     gpu: *mut *mut Gpu,
 ) -> Status {
-    unsafe { give(gpu, || open(host, options)) }
+    unsafe { give(core, gpu, || open(core, table, host, options)) }
 }
 
 #[unsafe(no_mangle)]
@@ -237,22 +301,13 @@ extern "C" fn tenon_gpu_info(gpu: &Gpu) -> &Info {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn tenon_gpu_handles(gpu: &Gpu) -> ffi::Device {
-    ffi::Device {
-        device: &gpu.device,
-        queue: &gpu.queue,
-        ..Default::default()
-    }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn tenon_gpu_wishes() -> ffi::Wishes {
-    ffi::tenon_rust_wishes()
+extern "C" fn tenon_gpu_handles(gpu: &Gpu) -> abi::Device {
+    abi::Device::new(&gpu.device, &gpu.queue)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn tenon_gpu_probe(gpu: &Gpu) -> Status {
-    status(|| gpu.probe())
+    status(gpu.core, || gpu.probe())
 }
 
 #[unsafe(no_mangle)]

@@ -1,14 +1,18 @@
-//! The core's device layer, `src/providers/webgpu/gpu.h`, over the `wgpu` crate.
+//! The core's device layer, `src/providers/webgpu/gpu.h`, over the `wgpu` crate. The crate
+//! `tenon` links it, and the plug-in in `plugin/` is the same source as a shared library.
 //!
-//! Each `gpu_NAME` of that header is `tenon_gpu_NAME` here. Its contract is what makes the unsafe
-//! blocks sound: a handle is one that the layer made and that is not yet released, and an encoder
-//! belongs to one thread at a time. Nothing unwinds into the core: wgpu's panics become statuses.
+//! Each `gpu_NAME` of that header is `tenon_gpu_NAME` here, and `rust_layer.h` has the rest. Their
+//! contract is what makes the unsafe blocks sound: a handle is one that the layer made and that is
+//! not yet released, and an encoder belongs to one thread at a time.
+//!
+//! Nothing unwinds into the core: wgpu's panics become statuses.
 
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+pub mod abi;
 mod buffers;
 mod commands;
-mod device;
+pub mod device;
 mod pipelines;
 mod signals;
 mod textures;
@@ -19,7 +23,7 @@ use std::pin::pin;
 use std::task::{self, Poll, Waker};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::ffi::{self, Status};
+use abi::{Services, Status};
 
 /// Native wgpu answers every request before it returns, so this needs no executor.
 fn resolve<T>(future: impl Future<Output = T>) -> T {
@@ -49,22 +53,26 @@ fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Does the work, and leaves the message of a failure with the core.
-fn status(work: impl FnOnce() -> Result<()>) -> Status {
+fn status(core: &Services, work: impl FnOnce() -> Result<()>) -> Status {
     let Err(error) = catch(work) else {
-        return ffi::OK;
+        return abi::OK;
     };
     // wgpu's messages are indented trees.
     let line = Vec::from_iter(error.to_string().split_whitespace()).join(" ");
-    unsafe {
-        ffi::tenon_rust_set_error(line.as_ptr(), line.len().try_into().unwrap_or(c_int::MAX))
-    };
+    unsafe { (core.set_error)(line.as_ptr(), line.len().try_into().unwrap_or(c_int::MAX)) };
     error.kind() as Status
 }
 
 /// Hands the core what `make` gives, or null.
-unsafe fn give<T>(handle: *mut *mut T, make: impl FnOnce() -> Result<T>) -> Status {
+unsafe fn give<T>(
+    core: &Services,
+    handle: *mut *mut T,
+    make: impl FnOnce() -> Result<T>,
+) -> Status {
     unsafe { handle.write(std::ptr::null_mut()) };
-    status(|| make().map(|made| unsafe { handle.write(Box::into_raw(Box::new(made))) }))
+    status(core, || {
+        make().map(|made| unsafe { handle.write(Box::into_raw(Box::new(made))) })
+    })
 }
 
 /// Releasing has no way to report a failure.

@@ -4,11 +4,11 @@ use std::ffi::{c_char, c_int, c_uint};
 
 use wgpu::{BindingType, BufferBindingType};
 
+use super::abi::{self, Status};
 use super::device::Gpu;
 use super::textures::{FORMATS, Texture};
 use super::{discard, give};
 use crate::error::ErrorKind;
-use crate::ffi::{self, Status};
 
 // The values of `GpuPipelineKind`, after 0 for a plain kernel.
 const LOAD_TEXTURE: c_uint = 1;
@@ -157,7 +157,10 @@ fn compile(gpu: &Gpu, label: Option<&str>, source: &str, layout: Layout) -> Pipe
                 layout: Some(&whole),
                 module,
                 entry_point: Some("main"),
-                compilation_options: Default::default(),
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    zero_initialize_workgroup_memory: false, // no kernel reads what it has not written
+                    ..Default::default()
+                },
                 cache: None,
             }),
         )
@@ -176,10 +179,10 @@ unsafe extern "C" fn tenon_gpu_pipeline_create(
     layout: Layout,
     pipeline: *mut *mut Pipeline,
 ) -> Status {
-    let (label, source) = unsafe { (ffi::string(label), ffi::string(source)) };
+    let (label, source) = unsafe { (abi::string(label), abi::string(source)) };
     let make = || compile(gpu, Some(&label), &source, layout);
     unsafe {
-        give(pipeline, || {
+        give(gpu.core, pipeline, || {
             gpu.scope(ErrorKind::Device, "a kernel does not compile", make)
         })
     }
@@ -187,7 +190,7 @@ unsafe extern "C" fn tenon_gpu_pipeline_create(
 
 #[unsafe(no_mangle)]
 extern "C" fn tenon_gpu_pipeline_status(_pipeline: *const Pipeline) -> Status {
-    ffi::OK // wgpu does not compile in the background
+    abi::OK // wgpu does not compile in the background
 }
 
 #[unsafe(no_mangle)]
@@ -203,7 +206,7 @@ unsafe extern "C" fn tenon_gpu_group_create(
     count: c_int,
     group: *mut *mut wgpu::BindGroup,
 ) -> Status {
-    let bindings = unsafe { ffi::slice(bindings, count as usize) };
+    let bindings = unsafe { abi::slice(bindings, count as usize) };
     let make = || {
         let entries = bindings
             .iter()
@@ -219,7 +222,7 @@ unsafe extern "C" fn tenon_gpu_group_create(
         })
     };
     unsafe {
-        give(group, || {
+        give(gpu.core, group, || {
             gpu.scope(
                 ErrorKind::Device,
                 "a kernel's tensors cannot be bound",
@@ -247,7 +250,7 @@ unsafe extern "C" fn tenon_gpu_queries_create(
     };
     let make = || gpu.device.create_query_set(&descriptor);
     unsafe {
-        give(queries, || {
+        give(gpu.core, queries, || {
             gpu.scope(ErrorKind::Device, "timestamp queries cannot be made", make)
         })
     }

@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::abi::{self, Status};
 use super::device::Gpu;
 use super::{give, status};
 use crate::error::{Error, ErrorKind};
-use crate::ffi::{self, Status};
 
+#[repr(C)]
 pub struct Signal {
     gpu: *const Gpu,
     /// Shared with the callback, which may come on any thread after the signal's release.
@@ -32,16 +33,16 @@ unsafe extern "C" fn tenon_gpu_fence(gpu: &Gpu, signal: *mut *mut Signal) -> Sta
         gpu.queue.on_submitted_work_done(|| arrive(true));
         Ok(signal)
     };
-    unsafe { give(signal, make) }
+    unsafe { give(gpu.core, signal, make) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn tenon_gpu_signal_status(signal: &Signal) -> Status {
     let gpu = unsafe { &*signal.gpu };
     match signal.is_success.get() {
-        None => ffi::PENDING,
-        Some(true) => status(|| gpu.probe()), // a lost device calls all its work done
-        Some(false) => status(|| {
+        None => abi::PENDING,
+        Some(true) => status(gpu.core, || gpu.probe()), // a lost device calls all its work done
+        Some(false) => status(gpu.core, || {
             Err(gpu.explain(Error::new(
                 ErrorKind::Device,
                 "the GPU did not finish its work",

@@ -4,10 +4,10 @@ use std::ffi::c_uint;
 
 use wgpu::{TextureFormat, TextureUsages};
 
+use super::abi::Status;
 use super::device::Gpu;
 use super::{discard, give};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ffi::Status;
 
 /// In the order of `GpuFormat`.
 pub const FORMATS: [TextureFormat; 6] = [
@@ -109,7 +109,7 @@ unsafe extern "C" fn tenon_gpu_texture_adopt(
             view,
         })
     };
-    unsafe { give(adopted, adopt) }
+    unsafe { give(gpu.core, adopted, adopt) }
 }
 
 #[unsafe(no_mangle)]

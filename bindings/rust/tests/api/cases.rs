@@ -3,11 +3,12 @@
 use std::error::Error;
 use std::path::Path;
 
-use tenon::{Context, Session, Tensor};
+use tenon::{Context, ElementType, Session, Tensor};
 
 // The defaults of `tenon test`, by which the lists of conformance/ are drawn up.
 const RELATIVE_TOLERANCE: f64 = 1e-3;
 const ABSOLUTE_TOLERANCE: f64 = 1e-5;
+const TOLERANCE_OF_16_BITS: f64 = 1e-2;
 
 fn load(data_set: &Path, kind: &str) -> Result<Vec<Tensor>, Box<dyn Error>> {
     let files =
@@ -17,10 +18,16 @@ fn load(data_set: &Path, kind: &str) -> Result<Vec<Tensor>, Box<dyn Error>> {
         .collect::<Result<_, _>>()?)
 }
 
-fn is_close(actual: f64, expected: f64) -> bool {
+fn is_close(actual: f64, expected: f64, element_type: ElementType) -> bool {
+    let (relative, absolute) = match element_type {
+        ElementType::Float16 | ElementType::Bfloat16 => {
+            (TOLERANCE_OF_16_BITS, TOLERANCE_OF_16_BITS)
+        }
+        _ => (RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE),
+    };
     actual == expected
         || (actual.is_nan() && expected.is_nan())
-        || (actual - expected).abs() <= ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * expected.abs()
+        || (actual - expected).abs() <= absolute + relative * expected.abs()
 }
 
 fn check(context: &Context, folder: &Path) -> Result<(), Box<dyn Error>> {
@@ -39,7 +46,9 @@ fn check(context: &Context, folder: &Path) -> Result<(), Box<dyn Error>> {
                 return Err(format!("{name} is {actual:?}, not {expected:?}").into());
             }
             let mut pairs = actual.to_f64()?.into_iter().zip(expected.to_f64()?);
-            if let Some((actual, expected)) = pairs.find(|&(a, b)| !is_close(a, b)) {
+            if let Some((actual, expected)) =
+                pairs.find(|&(a, b)| !is_close(a, b, actual.element_type()))
+            {
                 return Err(format!("{name} has {actual}, not {expected}").into());
             }
         }

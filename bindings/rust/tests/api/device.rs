@@ -293,3 +293,37 @@ fn error_in_recorded_commands_reaches_the_hosts_scope() {
     );
     drop(recording);
 }
+
+#[test]
+fn another_devices_buffer_is_an_error() {
+    let (host, strangers) = Host::with_strangers();
+    for stranger in strangers {
+        let foreign = stranger.buffer(&X);
+        assert_fails(
+            host.wrap(foreign.slice(..)),
+            Argument,
+            "buffer comes from another",
+        );
+    }
+}
+
+#[test]
+fn another_devices_encoder_is_an_error_and_stays_usable() {
+    let (host, strangers) = Host::with_strangers();
+    let (session, x) = (host.session("square"), vector(&X));
+    for stranger in strangers {
+        let mut encoder = stranger.encoder();
+        let recording = session.record(&mut encoder, &[("x", &x)], &[("y", Output::Device)]);
+        assert_fails(recording, Argument, "encoder comes from another");
+        stranger.queue.submit([encoder.finish()]);
+    }
+}
+
+#[test]
+fn another_devices_queue_is_an_error() {
+    let (host, strangers) = Host::with_strangers();
+    for stranger in strangers {
+        let context = Context::from_wgpu(&host.device, &stranger.queue, &Default::default());
+        assert_fails(context, Argument, "queue comes from another");
+    }
+}

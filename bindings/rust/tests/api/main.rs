@@ -3,5 +3,6 @@
 mod cases;
 mod device;
 mod host;
+mod resets;
 mod support;
 mod textures;

@@ -49,9 +49,18 @@ impl Host {
     }
 
     pub fn with_features(required_features: wgpu::Features) -> Self {
-        let adapter =
-            pollster::block_on(wgpu::Instance::default().request_adapter(&Default::default()))
-                .unwrap();
+        Self::on(&wgpu::Instance::default(), required_features)
+    }
+
+    /// Another device of the same instance, and one of another, whose objects have the same numbers.
+    pub fn with_strangers() -> (Self, [Self; 2]) {
+        let instance = wgpu::Instance::default();
+        let [host, sibling] = [(); 2].map(|()| Self::on(&instance, wgpu::Features::empty()));
+        (host, [Self::new(), sibling])
+    }
+
+    fn on(instance: &wgpu::Instance, required_features: wgpu::Features) -> Self {
+        let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
         let descriptor = wgpu::DeviceDescriptor {
             required_features,
             ..Default::default()

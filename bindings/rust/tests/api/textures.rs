@@ -128,3 +128,20 @@ fn unfit_textures_are_refused() {
         "TextureBinding",
     );
 }
+
+#[test]
+fn another_devices_texture_is_an_error() {
+    let (host, strangers) = Host::with_strangers();
+    for stranger in strangers {
+        let foreign = texture(&stranger, Format::R32Float, Usages::TEXTURE_BINDING);
+        let (shape, options) = ([2, WIDTH.into()], ImageOptions::default());
+        let tensor = Tensor::from_texture(
+            &host.context,
+            &foreign,
+            ElementType::Float32,
+            &shape,
+            &options,
+        );
+        assert_fails(tensor, Argument, "texture comes from another");
+    }
+}
