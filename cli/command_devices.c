@@ -7,8 +7,9 @@
 
 typedef struct Device {
     const char *provider;
-    const char *name;   /* NULL if it is unavailable */
-    const char *reason; /* and why */
+    const char *name;           /* NULL if it is unavailable */
+    const char *reason;         /* and why */
+    const char *implementation; /* of WebGPU, or NULL */
     bool is_software;
     bool is_default;
 } Device;
@@ -28,7 +29,7 @@ static Strings provider_names(const Options *options) {
 static bool probe(const char *provider, const Options *options, Device *device) {
     tenon_context_options wanted = context_options(options);
     tenon_context *context = NULL;
-    tenon_status status = tenon_context_create(provider, &wanted, &context);
+    tenon_status status = tenon_context_default(provider, &wanted, &context);
     *device = (Device){.provider = provider};
     if (!succeeded(status)) {
         device->reason = failure_message();
@@ -36,6 +37,7 @@ static bool probe(const char *provider, const Options *options, Device *device) 
     }
     tenon_context_info info = context_info(context);
     device->name = format("%s", info.device);
+    device->implementation = info.implementation ? format("%s", info.implementation) : NULL;
     device->is_software = info.is_software;
     tenon_context_release(context);
     return true;
@@ -43,8 +45,10 @@ static bool probe(const char *provider, const Options *options, Device *device) 
 
 static void print_device(const Device *device) {
     const char *remark = device->is_software ? " (a software adapter, used only when named)" : "";
-    say("%-9s %s%s%s", device->provider, device->name ? device->name : device->reason, remark,
-        device->is_default ? " (default)" : "");
+    const char *through =
+        device->implementation ? format(", through %s", device->implementation) : "";
+    say("%-9s %s%s%s%s", device->provider, device->name ? device->name : device->reason, through,
+        remark, device->is_default ? " (default)" : "");
 }
 
 static void write_json(const Device *devices, size_t count) {
@@ -55,6 +59,7 @@ static void write_json(const Device *devices, size_t count) {
         json_string("provider", device->provider);
         json_bool("available", device->name != NULL);
         json_string("device", device->name);
+        json_string("implementation", device->implementation);
         json_bool("software", device->is_software);
         json_bool("default", device->is_default);
         json_string("reason", device->reason);

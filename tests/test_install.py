@@ -1,5 +1,6 @@
 """The installed library, used from outside the checkout with the examples of docs/c.md."""
 
+import json
 import os
 import re
 
@@ -91,3 +92,29 @@ def test_each_header_compiles_alone_as_cpp(prefix):
 def test_the_installed_tool_finds_webgpu(prefix):
     command = (prefix / "bin" / "tenon", "info", MODEL, "--providers", "webgpu", "--strict")
     assert "webgpu 15" in run(*command).stdout
+
+
+def implementation(tool, *flags, **env):
+    report = run(tool, "devices", "--providers=webgpu", "--json", *flags, env=env).stdout
+    (device,) = json.loads(report)["providers"]
+    return device["implementation"] or device["reason"]
+
+
+def test_the_installed_plugin_is_the_default_and_needs_no_rust(prefix, libraries):
+    assert implementation(prefix / "bin" / "tenon") == "plugin"
+    section = run("readelf", "--dynamic", libraries / "libtenon_wgpu.so", env={"LC_ALL": "C"})
+    needed = set(re.findall(r"Shared library: \[(?:lib)?(\w+)", section.stdout))
+    assert needed <= {"c", "m", "dl", "pthread", "gcc_s", "ld"}
+    licences = next(prefix.rglob("libtenon_wgpu.licences.txt")).read_text()
+    assert "==== wgpu-core " in licences and "gfx-rs developers" in licences
+
+
+def test_wgpu_native_serves_if_it_is_named_or_the_plugin_is_missing(prefix, libraries):
+    tool, native = prefix / "bin" / "tenon", str(libraries / "libwgpu_native.so")
+    assert implementation(tool, "--set=webgpu.implementation=native") == "wgpu-native"
+    assert implementation(tool, f"--set=webgpu.library={native}") == "wgpu-native"
+    assert implementation(tool, TENON_WEBGPU_LIBRARY=native) == "wgpu-native"
+    assert implementation(tool, TENON_WEBGPU_PLUGIN="absent.so") == "wgpu-native"
+    insisting = "--set=webgpu.implementation=plugin"
+    assert "absent.so" in implementation(tool, insisting, TENON_WEBGPU_PLUGIN="absent.so")
+    assert "not the plug-in" in implementation(tool, insisting, TENON_WEBGPU_PLUGIN=native)

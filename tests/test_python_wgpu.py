@@ -2,14 +2,17 @@
 
 import gc
 import pickle
+import re
+import sys
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from python_package import UPSCALER, negation, tenon, wgpu
-from support import onnxruntime_outputs, random_floats
+from python_package import ENVIRONMENT, FOLDERS, UPSCALER, negation, tenon, wgpu
+from support import onnxruntime_outputs, random_floats, run
 
 pytestmark = pytest.mark.library
 TEXELS = np.random.default_rng(0).integers(0, 256, (6, 64, 4), np.uint8)
@@ -43,16 +46,16 @@ def test_buffers_pass_straight_in_and_out_with_no_transfer(device):
     session = negation("float[N, 4]", device)
     x, y = buffer_of(device, X), buffer_of(device, 0 * X)
 
-    def run():
+    def step():
         binding = session.io_binding()
         binding.bind_ortvalue_input("x", x)
         binding.bind_ortvalue_output("y", y)
         session.run_with_iobinding(binding)
         return session.get_devices()[0]
 
-    first = run()
+    first = step()
     device.queue.write_buffer(x, 0, 2 * X)
-    assert run() == first
+    assert step() == first
     assert_array_equal(np.frombuffer(device.queue.read_buffer(y), np.float32), -2 * X.ravel())
 
 
@@ -117,3 +120,44 @@ def test_a_device_lives_as_long_as_a_value_on_it():
     del y
     gc.collect()
     assert alive() is None
+
+
+def test_a_mapped_buffer_is_an_error_until_it_is_unmapped(device):
+    session = negation("float[5, 4]", device)
+    x = device.create_buffer(size=X.nbytes, usage="STORAGE", mapped_at_creation=True)
+    with pytest.raises(tenon.errors.TenonError, match="is mapped"):
+        session.run(None, {"x": x})
+    x.write_mapped(X)
+    x.unmap()
+    assert_array_equal(session.run(None, {"x": x})[0], -X)
+
+
+def test_a_destroyed_buffer_or_texture_is_an_error(device):
+    session = negation("float[1, 3, 6, 64]", device)
+    for x in (buffer_of(device, PLANES.copy()), texture_of(device, TEXELS)):
+        binding = session.io_binding()
+        binding.bind_ortvalue_input("x", x)
+        binding.bind_output("y")
+        session.run_with_iobinding(binding)
+        x.destroy()
+        with pytest.raises(tenon.errors.TenonError, match="destroyed"):
+            session.run_with_iobinding(binding)
+        with pytest.raises(tenon.errors.TenonError, match="destroyed"):
+            session.run(None, {"x": x})
+    assert_array_equal(session.run(None, {"x": PLANES})[0], -PLANES)
+
+
+@pytest.mark.parametrize(
+    ("options", "library"), [({}, "tenon_wgpu"), ({"implementation": "native"}, "wgpu_native")]
+)
+def test_the_wheel_carries_the_plugin_and_can_use_wgpu_native(options, library):
+    program = f"""import tenon
+session = tenon.InferenceSession({str(UPSCALER)!r}, providers=[("webgpu", {options})])
+print(open("/proc/self/maps").read())"""
+    loaded = run(sys.executable, "-c", program, env=ENVIRONMENT).stdout
+    assert set(re.findall("tenon_wgpu|wgpu_native", loaded)) == {library}
+    flags = [f"--set=webgpu.{name}={value}" for name, value in options.items()]
+    command = (sys.executable, "-m", "tenon", "devices", "--providers=webgpu", *flags)
+    listing = run(*command, env=ENVIRONMENT).stdout
+    assert f"through {'wgpu-native' if options else 'plugin'}" in listing
+    assert any(Path(FOLDERS[0]).glob("tenon_onnx-*/licenses/libtenon_wgpu.licences.txt"))

@@ -1,4 +1,5 @@
-# The native parts of the wheel: the module tenon._native, with the library inside, and the tool.
+# The native parts of the wheel: the module tenon._native, with the library inside, the tool, and the
+# WebGPU plug-in where cargo has built it.
 cmake_minimum_required(VERSION 3.21)
 project(tenon_python LANGUAGES C)
 
@@ -10,6 +11,7 @@ find_package(Threads REQUIRED)
 
 if(TENON_BUILT)
     set(library "${TENON_BUILT}/libtenon.a")
+    set(built "${TENON_BUILT}")
     add_executable(tenon IMPORTED)
     set_target_properties(tenon PROPERTIES IMPORTED_LOCATION "${TENON_BUILT}/tenon")
 else()
@@ -26,6 +28,7 @@ else()
         COMMAND_ERROR_IS_FATAL ANY)
     add_subdirectory("${root}" core EXCLUDE_FROM_ALL)
     set(library tenon_static)
+    set(built "${PROJECT_BINARY_DIR}/core")
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
@@ -40,10 +43,15 @@ if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
     # Another copy of Tenon in the process must not stand in for this one.
     target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 endif()
+# The plug-in lies beside the tool, where Python does not take it for a module.
+set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/bin")
 add_dependencies(_native tenon)
 
 install(TARGETS _native DESTINATION tenon COMPONENT python)
 install(PROGRAMS $<TARGET_FILE:tenon> DESTINATION tenon/bin COMPONENT python)
+install(FILES "${built}/libtenon_wgpu.so" DESTINATION tenon/bin COMPONENT python OPTIONAL)
+install(FILES "${built}/libtenon_wgpu.licences.txt" DESTINATION "${SKBUILD_METADATA_DIR}/licenses"
+    COMPONENT python OPTIONAL)
 if(TENON_LICENCES)
     install(DIRECTORY "${TENON_LICENCES}/" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/wgpu-native"
         COMPONENT python FILES_MATCHING PATTERN "LICENSE.*")

@@ -56,7 +56,9 @@ TENON_API tenon_status tenon_webgpu_import(const tenon_webgpu_device *device,
                                            const tenon_context_options *options,
                                            tenon_context **context);
 
-/* The handles of any WebGPU context, with no reference added. */
+/* The handles of a WebGPU context, with no reference added. A default context is on Tenon's plug-in
+ * where there is one, and then this call and all below refuse it. They take an imported context,
+ * one from tenon_context_create, and any with the setting webgpu.implementation=native. */
 TENON_API tenon_status tenon_webgpu_get_device(tenon_context *context, tenon_webgpu_device *device);
 
 /* ---- Buffers and textures ------------------------------------------------------------------- */
@@ -71,8 +73,8 @@ typedef struct tenon_webgpu_buffer {
 } tenon_webgpu_buffer;
 
 /* A tensor over a host's buffer, as an input or an output. It holds a reference to the buffer,
- * which must not be mapped or destroyed while a run uses it. Keep the tensor between runs: its
- * bind groups go with it. */
+ * and a run fails if that is mapped or destroyed. Keep the tensor between runs: its bind groups go
+ * with it. */
 TENON_API tenon_status tenon_webgpu_wrap_buffer(tenon_context *context,
                                                 const tenon_webgpu_buffer *buffer, tenon_type type,
                                                 const int64_t *shape, size_t rank,

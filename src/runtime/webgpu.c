@@ -6,9 +6,15 @@
 
 static Status check_context(const Context *context) {
     TRY(context_check_own(context));
-    return context && context->provider == &webgpu_provider
-               ? TENON_OK
-               : fail(TENON_ERROR_ARGUMENT, "this needs a context of the provider webgpu");
+    if (!context || context->provider != &webgpu_provider) {
+        return fail(TENON_ERROR_ARGUMENT, "this needs a context of the provider webgpu");
+    }
+    if (!webgpu_handles(context->device).device) {
+        return fail(TENON_ERROR_ARGUMENT,
+                    "this context is on Tenon's plug-in, which has no webgpu.h handles (give it "
+                    "the setting webgpu.implementation=native, or import your own device)");
+    }
+    return TENON_OK;
 }
 
 tenon_status tenon_webgpu_get_wishes(tenon_webgpu_wishes *wishes) {
@@ -54,9 +60,10 @@ tenon_status tenon_webgpu_get_stretches(const tenon_tensor *tensor, tenon_webgpu
                                         uint64_t *count, uint64_t *pitch) {
     REQUIRE(tensor && buffer && count && pitch);
     TRY(tensor_check_own(tensor));
-    if (check_context(tensor->context) != TENON_OK) {
+    if (!tensor->context || tensor->context->provider != &webgpu_provider) {
         return fail(TENON_ERROR_ARGUMENT, "the tensor is not on a WebGPU device");
     }
+    TRY(check_context(tensor->context));
     tenon_webgpu_buffer ours = {0};
     TRY(webgpu_locate(tensor->memory, &ours));
     *count = tensor->pitch.capacity ? shape_product(&tensor->shape, 0, tensor->pitch.axis) : 1;
@@ -107,6 +114,7 @@ tenon_status tenon_webgpu_record(tenon_session *session, struct WGPUCommandEncod
     if (index == session->context_count) {
         return fail(TENON_ERROR_ARGUMENT, "the session has no WebGPU context to record for");
     }
+    TRY(check_context(session->contexts[index]));
     TRY(run_create(session, options, run));
     Status status = run_record(*run, session->contexts[index], encoder);
     if (status != TENON_OK) {

@@ -4,6 +4,7 @@
 const int64_t SHAPE[2] = {ROWS, WIDTH};
 const WGPUBufferUsage ANY_USE =
     WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst;
+const tenon_context_options WITH_HANDLES = {.settings = "webgpu.implementation=native"};
 const Model FOUR_DOUBLINGS = {TENON_FLOAT32,
                               {"x rows 8"},
                               {0},

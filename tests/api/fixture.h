@@ -18,6 +18,7 @@ enum { ROWS = 5, ELEMENTS = ROWS * WIDTH, TENSOR_BYTES = ELEMENTS * sizeof(float
 
 extern const int64_t SHAPE[2]; // ROWS by WIDTH
 extern const WGPUBufferUsage ANY_USE;
+extern const tenon_context_options WITH_HANDLES; // a default context that is on wgpu-native
 extern const Model FOUR_DOUBLINGS; // layers that take turns, each with an output: y, b, c and d
 
 extern Host host;

@@ -192,7 +192,8 @@ static void spiedCommandEncoderCopyBufferToBuffer(WGPUCommandEncoder encoder, WG
 
 static void spiedQueueWriteBuffer(WGPUQueue queue, WGPUBuffer buffer, uint64_t offset,
                                   const void *data, size_t size) {
-    wgpuQueueWriteBuffer(queue, buffer, size && is_spoiled() ? FAR : offset, data, size);
+    bool can_succeed = size > 0 && offset % sizeof(uint32_t) == 0;
+    wgpuQueueWriteBuffer(queue, buffer, can_succeed && is_spoiled() ? FAR : offset, data, size);
 }
 
 static WGPUFuture spiedBufferMapAsync(WGPUBuffer buffer, WGPUMapMode mode, size_t offset,

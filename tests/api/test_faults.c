@@ -267,7 +267,7 @@ TEST(a_device_destroyed_after_the_hosts_submit_fails_the_recorded_run) {
 }
 
 TEST(a_later_session_gets_a_new_default_context_in_place_of_a_lost_one) {
-    tenon_context_options options = {.keep_alive = true};
+    tenon_context_options options = {.settings = WITH_HANDLES.settings, .keep_alive = true};
     tenon_session *first = open_default_session(&LAYERS, "webgpu", options);
     tenon_tensor *input = input_tensor(1, ROWS);
     tenon_webgpu_device handles = {.size = sizeof handles};
@@ -333,6 +333,85 @@ TEST(a_buffer_that_the_device_refused_to_make_is_an_error) {
     wgpuBufferRelease(buffer);
 }
 
+// Nothing may reach a submit, ours or the host's, since wgpu-native would abort there.
+static void assert_is_refused_everywhere(tenon_session *session, tenon_tensor *tensor,
+                                         const char *words) {
+    Job job;
+    float values[ELEMENTS] = {0};
+    tenon_run *run = NULL;
+    tenon_tensor *good = input_tensor(1, ROWS);
+    WGPUCommandEncoder encoder = host_encoder(&host);
+    assert_status(run_into(session, tensor, NULL), TENON_ERROR_DEVICE, words);
+    assert_status(run_into(session, good, tensor), TENON_ERROR_DEVICE, words);
+    assert_status(tenon_tensor_read(tensor, values, sizeof values), TENON_ERROR_DEVICE, words);
+    assert_status(tenon_tensor_write(tensor, values, sizeof values), TENON_ERROR_DEVICE, words);
+    assert_status(tenon_webgpu_record(session, encoder, job_options(&job, tensor, NULL), &run),
+                  TENON_ERROR_DEVICE, words);
+    assert_status(tenon_webgpu_record(session, encoder, job_options(&job, good, tensor), &run),
+                  TENON_ERROR_DEVICE, words);
+    host_submit(&host, encoder);
+    assert_layers_run(session, 1, ROWS);
+    tenon_tensor_release(good);
+}
+
+TEST(a_mapped_buffer_is_an_error_until_it_is_unmapped) {
+    tenon_session *session = open_session(&LAYERS);
+    WGPUBuffer buffer = wgpuDeviceCreateBuffer(
+        host.device,
+        &(WGPUBufferDescriptor){.usage = ANY_USE, .size = TENSOR_BYTES, .mappedAtCreation = true});
+    float *values = wgpuBufferGetMappedRange(buffer, 0, TENSOR_BYTES);
+    tenon_tensor *input = wrap(buffer, 0);
+    assert_is_refused_everywhere(session, input, "is mapped");
+    for (size_t index = 0; index < ELEMENTS; index++) {
+        values[index] = input_at(2, index);
+    }
+    wgpuBufferUnmap(buffer);
+    tenon_tensor *output = kept_output(session, input);
+    assert_true(has_layers_values(output, 2));
+    tenon_tensor_release(output);
+    tenon_tensor_release(input);
+    tenon_session_release(session);
+    wgpuBufferRelease(buffer);
+}
+
+TEST(a_buffer_destroyed_between_runs_is_an_error) {
+    spy.expects_refusals = true;
+    tenon_session *session = open_session(&LAYERS);
+    WGPUBuffer buffer = input_buffer(1, ANY_USE);
+    tenon_tensor *tensor = wrap(buffer, 0);
+    assert_ok(run_into(session, tensor, NULL));
+    wgpuBufferDestroy(buffer);
+    assert_is_refused_everywhere(session, tensor, "destroyed");
+    tenon_tensor_release(tensor);
+    tenon_session_release(session);
+    wgpuBufferRelease(buffer);
+}
+
+TEST(a_texture_destroyed_between_runs_is_an_error) {
+    static const WGPUTextureUsage ways_out[] = {WGPUTextureUsage_StorageBinding,
+                                                WGPUTextureUsage_RenderAttachment,
+                                                WGPUTextureUsage_CopyDst};
+    spy.expects_refusals = true;
+    tenon_session *session = open_session(&LAYERS);
+    tenon_tensor *input = input_tensor(1, ROWS);
+    for (int index = 0; index < COUNT(ways_out); index++) {
+        WGPUTextureUsage usage = WGPUTextureUsage_TextureBinding | ways_out[index];
+        tenon_webgpu_texture image = {
+            .size = sizeof image,
+            .texture = host_texture(&host, WGPUTextureFormat_R32Float, usage, WIDTH, ROWS)};
+        tenon_tensor *tensor = NULL;
+        assert_ok(tenon_webgpu_wrap_texture(context, &image, TENON_FLOAT32, SHAPE, 2, &tensor));
+        assert_ok(run_into(session, input, tensor));
+        assert_ok(run_into(session, tensor, NULL));
+        wgpuTextureDestroy(image.texture);
+        assert_is_refused_everywhere(session, tensor, "destroyed");
+        tenon_tensor_release(tensor);
+        wgpuTextureRelease(image.texture);
+    }
+    tenon_tensor_release(input);
+    tenon_session_release(session);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         HOSTED_TEST(host_memory_running_out_at_any_allocation_is_an_error),
@@ -349,6 +428,9 @@ int main(void) {
         HOSTED_TEST(a_device_destroyed_after_the_hosts_submit_fails_the_recorded_run),
         BARE_TEST(a_later_session_gets_a_new_default_context_in_place_of_a_lost_one),
         HOSTED_TEST(a_buffer_that_is_small_misaligned_or_not_storage_is_refused),
+        HOSTED_TEST(a_mapped_buffer_is_an_error_until_it_is_unmapped),
+        HOSTED_TEST(a_buffer_destroyed_between_runs_is_an_error),
+        HOSTED_TEST(a_texture_destroyed_between_runs_is_an_error),
         HOSTED_TEST(a_copy_needs_the_usage_for_it),
         HOSTED_TEST(a_buffer_that_the_device_refused_to_make_is_an_error)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -181,8 +181,8 @@ TEST(the_host_may_release_its_handles_first) {
 // ---- Default contexts
 
 TEST(sessions_share_the_default_context_and_the_last_one_closes_it) {
-    tenon_session *first = open_default_session(&LAYERS, "webgpu", (tenon_context_options){0});
-    tenon_session *second = open_default_session(&LAYERS, "webgpu", (tenon_context_options){0});
+    tenon_session *first = open_default_session(&LAYERS, "webgpu", WITH_HANDLES);
+    tenon_session *second = open_default_session(&LAYERS, "webgpu", WITH_HANDLES);
     assert_ptr_equal(tenon_session_context(first, 0), tenon_session_context(second, 0));
     WGPUInstance instance = instance_of(first);
     assert_layers_run(first, 1, ROWS);
@@ -191,14 +191,14 @@ TEST(sessions_share_the_default_context_and_the_last_one_closes_it) {
     tenon_session_release(second);
     assert_is_empty(instance);
 
-    tenon_session *later = open_default_session(&LAYERS, "webgpu", (tenon_context_options){0});
+    tenon_session *later = open_default_session(&LAYERS, "webgpu", WITH_HANDLES);
     assert_int_equal(context_info(tenon_session_context(later, 0)).pipelines_created, 0);
     assert_layers_run(later, 3, ROWS);
     tenon_session_release(later);
 }
 
 TEST(keep_alive_keeps_the_device_and_its_kernels_until_it_is_undone) {
-    tenon_context_options kept = {.keep_alive = true};
+    tenon_context_options kept = {.settings = WITH_HANDLES.settings, .keep_alive = true};
     tenon_session *session = open_default_session(&LAYERS, "webgpu", kept);
     WGPUInstance instance = instance_of(session);
     assert_layers_run(session, 1, ROWS);
@@ -206,7 +206,7 @@ TEST(keep_alive_keeps_the_device_and_its_kernels_until_it_is_undone) {
     tenon_session_release(session);
     tenon_session_release(open_default_session(&LAYERS, "webgpu", kept));
 
-    session = open_default_session(&LAYERS, "webgpu", (tenon_context_options){0});
+    session = open_default_session(&LAYERS, "webgpu", WITH_HANDLES);
     assert_int_equal(context_info(tenon_session_context(session, 0)).pipelines_created, pipelines);
     tenon_release_kept_contexts();
     tenon_release_kept_contexts();
@@ -214,6 +214,43 @@ TEST(keep_alive_keeps_the_device_and_its_kernels_until_it_is_undone) {
     assert_int_equal(context_info(tenon_session_context(session, 0)).pipelines_created, pipelines);
     tenon_session_release(session);
     assert_is_empty(instance);
+}
+
+TEST(the_plugin_has_no_handles_and_says_how_to_get_them) {
+    static const char advice[] = "webgpu.implementation=native";
+    Job job;
+    tenon_run *run = NULL;
+    tenon_webgpu_device handles = {.size = sizeof handles};
+    tenon_webgpu_buffer range = {.size = sizeof range, .buffer = input_buffer(1, ANY_USE)};
+    tenon_session *session = open_default_session(&LAYERS, "webgpu", (tenon_context_options){0});
+    tenon_context *shared = tenon_session_context(session, 0);
+    tenon_tensor *input = input_tensor(1, ROWS);
+    tenon_tensor *output = kept_output(session, input);
+    tenon_tensor *wrapped = NULL;
+    WGPUCommandEncoder encoder = host_encoder(&host);
+    assert_string_equal(context_info(shared).implementation, "plugin");
+    assert_true(has_layers_values(output, 1));
+    assert_status(tenon_webgpu_get_device(shared, &handles), TENON_ERROR_ARGUMENT, advice);
+    assert_status(tenon_webgpu_get_buffer(output, &range), TENON_ERROR_ARGUMENT, advice);
+    assert_status(tenon_webgpu_wrap_buffer(shared, &range, TENON_FLOAT32, SHAPE, 2, &wrapped),
+                  TENON_ERROR_ARGUMENT, advice);
+    assert_status(tenon_webgpu_record(session, encoder, job_options(&job, input, NULL), &run),
+                  TENON_ERROR_ARGUMENT, advice);
+    wgpuCommandEncoderRelease(encoder);
+    wgpuBufferRelease(range.buffer);
+    tenon_tensor_release(output);
+    tenon_tensor_release(input);
+    tenon_session_release(session);
+}
+
+TEST(a_context_of_ones_own_is_on_the_plugin_only_if_a_setting_asks) {
+    tenon_context_options asking = {.size = sizeof asking,
+                                    .settings = "webgpu.implementation=plugin"};
+    assert_ok(tenon_context_create("webgpu", NULL, &context));
+    assert_string_equal(context_info(context).implementation, "wgpu-native");
+    assert_nothing_is_left();
+    assert_ok(tenon_context_create("webgpu", &asking, &context));
+    assert_string_equal(context_info(context).implementation, "plugin");
 }
 
 // ---- Many lives
@@ -239,12 +276,18 @@ static void assert_cycles_leave_nothing(void (*cycle)(int seed), bool judges_res
     }
 }
 
-static void default_cycle(int seed) {
-    tenon_session *session = open_default_session(&LAYERS, "webgpu", (tenon_context_options){0});
+static void native_cycle(int seed) {
+    tenon_session *session = open_default_session(&LAYERS, "webgpu", WITH_HANDLES);
     WGPUInstance instance = instance_of(session);
     assert_layers_run(session, seed, ROWS);
     tenon_session_release(session);
     assert_is_empty(instance);
+}
+
+static void plugin_cycle(int seed) {
+    tenon_session *session = open_default_session(&LAYERS, "webgpu", (tenon_context_options){0});
+    assert_layers_run(session, seed, ROWS);
+    tenon_session_release(session);
 }
 
 static void imported_cycle(int seed) {
@@ -265,7 +308,8 @@ TEST(two_hundred_default_contexts_leave_nothing) {
     assert_ok(tenon_context_default("webgpu", NULL, &context));
     bool is_software = context_info(context).is_software;
     assert_nothing_is_left();
-    assert_cycles_leave_nothing(default_cycle, !is_software);
+    assert_cycles_leave_nothing(native_cycle, !is_software);
+    assert_cycles_leave_nothing(plugin_cycle, !is_software);
 }
 
 // With or without Tenon, NVIDIA's driver maps about 5 MB more as pipelines come and go on one
@@ -316,6 +360,8 @@ int main(void) {
         HOSTED_TEST(the_host_may_release_its_handles_first),
         BARE_TEST(sessions_share_the_default_context_and_the_last_one_closes_it),
         BARE_TEST(keep_alive_keeps_the_device_and_its_kernels_until_it_is_undone),
+        HOSTED_TEST(the_plugin_has_no_handles_and_says_how_to_get_them),
+        BARE_TEST(a_context_of_ones_own_is_on_the_plugin_only_if_a_setting_asks),
         BARE_TEST(two_hundred_default_contexts_leave_nothing),
         HOSTED_TEST(two_hundred_imported_contexts_leave_nothing),
         HOSTED_TEST(no_heap_copy_of_a_large_weight_is_kept)};

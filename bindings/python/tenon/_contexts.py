@@ -89,7 +89,11 @@ def open_context(provider: str, given: Options, threads: int) -> Context:
         raise Unavailable(f"provider {provider} is unknown (Tenon has {', '.join(LONG_NAMES)})")
     if provider == "webgpu" and _wgpu.is_a(options.get("device"), "GPUDevice"):
         return device_context(options.pop("device"), settings_text(provider, options))
-    if provider == "webgpu" and "library" not in options and (library := _wgpu.native_library()):
+    if (
+        provider == "webgpu"
+        and _wgpu.needs_library(options)
+        and (library := _wgpu.native_library())
+    ):
         if "," in library:  # a setting cannot hold it
             os.environ[_wgpu.LIBRARY_VARIABLE] = library
         else:

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ from tenon import _native
 from tenon.errors import InvalidArgument
 
 LIBRARY_VARIABLE = "TENON_WEBGPU_LIBRARY"
+PLUGIN_VARIABLE = "TENON_WEBGPU_PLUGIN"
+# The module's run path leads there. A package built without Rust lacks it.
+PLUGIN = Path(_native.__file__).parent / "bin" / "libtenon_wgpu.so"
 
 
 def native_library() -> str | None:
@@ -19,6 +23,12 @@ def native_library() -> str | None:
         return None
     found = Path(package.origin).parent.glob("resources/libwgpu_native-release.*")
     return next(map(str, found), None)
+
+
+def needs_library(options: Mapping[str, Any]) -> bool:
+    """Whether a context with these options is on wgpu-native, and does not say where that is."""
+    is_native = options.get("implementation", "plugin" if PLUGIN.exists() else "native") == "native"
+    return is_native and "library" not in options
 
 
 def is_a(value: object, class_name: str) -> bool:

@@ -19,11 +19,16 @@ typedef struct GpuSignal GpuSignal;
 
 // ---- Devices
 
+// The C library has two device layers: one over webgpu.h, and a plug-in over the wgpu crate.
+typedef enum GpuImplementation { GPU_AUTOMATIC, GPU_NATIVE, GPU_PLUGIN } GpuImplementation;
+
 typedef struct GpuOptions {
     const char *library; // or NULL for the usual places
     bool is_plain;       // no features, default limits, and the implementation's bounds checks
     bool saves_power;
     _Atomic bool *is_lost; // set when the device is found to be lost
+    GpuImplementation implementation;
+    bool is_default; // for a default context, which prefers the plug-in
 } GpuOptions;
 
 typedef struct GpuInfo {
@@ -36,7 +41,8 @@ typedef struct GpuInfo {
     uint32_t storage_buffers; // per kernel
     uint32_t storage_alignment;
     uint32_t shared_bytes;
-    uint64_t buffer_bytes; // that can be made and bound
+    uint64_t buffer_bytes;      // that can be made and bound
+    const char *implementation; // its name, or NULL
 } GpuInfo;
 
 // Addresses in a shader have 32 bits.
@@ -58,7 +64,7 @@ static inline void gpu_pin_driver(void) {
 Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu **gpu);
 void gpu_close(Gpu *gpu);
 const GpuInfo *gpu_info(const Gpu *gpu);
-tenon_webgpu_device gpu_handles(const Gpu *gpu);
+tenon_webgpu_device gpu_handles(const Gpu *gpu); // all NULL if it has none to share
 tenon_webgpu_wishes gpu_wishes(void);
 Status gpu_probe(Gpu *gpu); // fails if the device has been lost
 
@@ -158,6 +164,10 @@ typedef struct GpuBinding {
     uint64_t bytes;
     GpuTexture *texture;
 } GpuBinding;
+
+// Fails for a host's buffer or texture that is mapped or destroyed, if a submit that used it would
+// abort the process. Other implementations report that as an error of the submit.
+Status gpu_check_binding(Gpu *gpu, const GpuBinding *binding, bool may_be_mapped);
 
 // It serves every pipeline with the same layout.
 Status gpu_group_create(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings,

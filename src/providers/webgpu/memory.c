@@ -10,6 +10,7 @@ enum { WRITE_PIECE_BYTES = 4 << 20, MOST_UNFLUSHED_BYTES = 8 << 20 };
 Memory *memory_header(WebDevice *device) {
     Memory *memory = memory_zeroed(1, sizeof *memory);
     if (memory) {
+        memory->device = device;
         memory->serial = ++device->next_serial;
     }
     return memory;
@@ -176,6 +177,15 @@ Status webgpu_wrap_buffer(Device *device, const tenon_webgpu_buffer *buffer, siz
         return status;
     }
     *memory = made;
+    return TENON_OK;
+}
+
+// A buffer with no usage to be mapped is mapped only from its creation until it is first unmapped.
+Status memory_check_usable(Memory *memory) {
+    if (memory->is_hosts) {
+        TRY(gpu_check_binding(memory->device->gpu, &memory->binding, !memory->stays_unmapped));
+        memory->stays_unmapped = !is_staging(memory);
+    }
     return TENON_OK;
 }
 

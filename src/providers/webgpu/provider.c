@@ -29,9 +29,18 @@ static bool read_path(const char *value, const char **path) {
     return *value != '\0';
 }
 
+static bool read_implementation(const char *value, GpuImplementation *implementation) {
+    bool is_plugin = false;
+    bool is_known = read_choice(value, "native", "plugin", &is_plugin);
+    *implementation = is_plugin ? GPU_PLUGIN : GPU_NATIVE;
+    return is_known;
+}
+
 static bool apply_setting(WebDevice *device, GpuOptions *options, const char *name,
                           const char *value) {
     return (strcmp(name, "library") == 0 && read_path(value, &options->library)) ||
+           (strcmp(name, "implementation") == 0 &&
+            read_implementation(value, &options->implementation)) ||
            (strcmp(name, "dump") == 0 && read_path(value, &device->dump)) ||
            (strcmp(name, "limits") == 0 &&
             read_choice(value, "best", "default", &options->is_plain)) ||
@@ -51,7 +60,8 @@ static Status read_settings(WebDevice *device, const char *settings, GpuOptions 
     while (settings_next(&settings, "webgpu.", &device->arena, &found, &status)) {
         if (!apply_setting(device, options, found.name, found.value)) {
             return fail(TENON_ERROR_ARGUMENT,
-                        "\"%.*s\" is not a setting; WebGPU has library=PATH, limits=best|default, "
+                        "\"%.*s\" is not a setting; WebGPU has library=PATH, "
+                        "implementation=plugin|native, limits=best|default, "
                         "power=high|low, debug=0|1, dump=FOLDER, cores=N, tile=0..%d and "
                         "parts=0..%d",
                         found.length, found.item, tile_count(), MOST_PARTS);
@@ -94,7 +104,8 @@ static void take_measure(WebDevice *device) {
     }
 }
 
-Status webgpu_open(const void *host, const char *settings, Pool *pool, Device **opened) {
+static Status open_device(const void *host, bool is_default, const char *settings, Pool *pool,
+                          Device **opened) {
     WebDevice *device = memory_zeroed(1, sizeof *device);
     if (!device) {
         return fail_memory();
@@ -102,7 +113,7 @@ Status webgpu_open(const void *host, const char *settings, Pool *pool, Device **
     device->base.provider = &webgpu_provider;
     device->base.pool = pool;
     mutex_init(&device->mutex);
-    GpuOptions options = {.is_lost = &device->base.is_lost};
+    GpuOptions options = {.is_lost = &device->base.is_lost, .is_default = is_default};
     Status status = read_settings(device, settings, &options);
     if (status == TENON_OK) {
         status = gpu_open(host, &options, &device->gpu);
@@ -114,6 +125,15 @@ Status webgpu_open(const void *host, const char *settings, Pool *pool, Device **
     take_measure(device);
     *opened = &device->base;
     return TENON_OK;
+}
+
+Status webgpu_open(const void *host, const char *settings, Pool *pool, Device **device) {
+    return open_device(host, false, settings, pool, device);
+}
+
+Status webgpu_open_default(const void *unused, const char *settings, Pool *pool, Device **device) {
+    (void)unused;
+    return open_device(NULL, true, settings, pool, device);
 }
 
 static Status web_open(const char *settings, Pool *pool, Device **device) {
@@ -130,6 +150,7 @@ tenon_webgpu_device webgpu_handles(const Device *device) {
 
 static void web_describe(Device *device, tenon_context_info *info) {
     const Counters *counters = &web_device(device)->counters;
+    info->implementation = gpu_info(web_device(device)->gpu)->implementation;
     info->device_bytes = counters->device_bytes;
     info->peak_device_bytes = counters->peak_device_bytes;
     info->staging_bytes = counters->staging_bytes;

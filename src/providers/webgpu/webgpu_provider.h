@@ -10,6 +10,9 @@ extern const Provider webgpu_provider;
 // `host` is a tenon_webgpu_device, or NULL to open a device of our own.
 Status webgpu_open(const void *host, const char *settings, Pool *pool, Device **device);
 
+// For a default context, whose device is the plug-in's where there is one.
+Status webgpu_open_default(const void *unused, const char *settings, Pool *pool, Device **device);
+
 tenon_webgpu_wishes webgpu_wishes(void);
 tenon_webgpu_device webgpu_handles(const Device *device);
 

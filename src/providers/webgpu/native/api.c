@@ -51,6 +51,9 @@ Status api_fill(Api *api, const tenon_webgpu_device *handles) {
     if (version != KNOWN_VERSION) {
         *api = (Api){.QueueGetTimestampPeriod = api->QueueGetTimestampPeriod};
     }
+    if (!get_version) {
+        FUTURE_FUNCTIONS(X)
+    }
     STANDARD_FUNCTIONS(X)
 #undef X
 #define X(name) {"wgpu" #name, api->name != NULL},

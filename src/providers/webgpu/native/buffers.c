@@ -1,5 +1,6 @@
 // Buffers, their mapping, and the signals that say when the device has got somewhere.
 #include <stdio.h>
+#include <string.h>
 
 #include "base/uncached.h"
 #include "providers/webgpu/native/native.h"
@@ -8,8 +9,8 @@
 // that may be written too lies in the card's, from which this much is read in a few microseconds.
 enum { MOST_READ_IN_PLACE = 4096 };
 
-Status gpu_buffer_create(Gpu *gpu, const char *label, unsigned usage, size_t bytes,
-                         GpuBuffer **buffer) {
+Status native_buffer_create(Gpu *gpu, const char *label, unsigned usage, size_t bytes,
+                            GpuBuffer **buffer) {
     char action[64];
     snprintf(action, sizeof action, "the GPU has no room for %zu more bytes", bytes);
     WGPUBufferDescriptor descriptor = {.label = string_view(label),
@@ -26,34 +27,60 @@ Status gpu_buffer_create(Gpu *gpu, const char *label, unsigned usage, size_t byt
         status = fail(TENON_ERROR_MEMORY, "%s", action);
     }
     if (status != TENON_OK) {
-        gpu_buffer_release(gpu, *buffer);
+        native_buffer_release(gpu, *buffer);
         *buffer = NULL;
     }
     return status;
 }
 
-GpuBuffer *gpu_buffer_adopt(Gpu *gpu, void *handle, unsigned *usage, uint64_t *bytes) {
+GpuBuffer *native_buffer_adopt(Gpu *gpu, void *handle, unsigned *usage, uint64_t *bytes) {
     gpu->api.BufferAddRef(handle);
     *usage = (unsigned)gpu->api.BufferGetUsage(handle);
     *bytes = gpu->api.BufferGetSize(handle);
     return handle;
 }
 
-void *gpu_buffer_handle(GpuBuffer *buffer) {
-    return buffer;
-}
-
-void gpu_buffer_release(Gpu *gpu, GpuBuffer *buffer) {
+void native_buffer_release(Gpu *gpu, GpuBuffer *buffer) {
     if (buffer) {
         gpu->api.BufferRelease((WGPUBuffer)buffer);
     }
 }
 
-Status gpu_buffer_write(Gpu *gpu, GpuBuffer *buffer, size_t offset, const void *data,
-                        size_t bytes) {
+Status native_buffer_write(Gpu *gpu, GpuBuffer *buffer, size_t offset, const void *data,
+                           size_t bytes) {
     scope_open(gpu);
     gpu->api.QueueWriteBuffer(gpu->handles.queue, (WGPUBuffer)buffer, offset, data, bytes);
     return scope_close(gpu, TENON_ERROR_DEVICE, "data cannot be written to the GPU");
+}
+
+// wgpu-native has no call that tells a buffer's state; wgpuBufferGetMapState aborts. So this makes
+// a call that must be refused, and reads why: a misaligned write, or else the cheaper unmapping of
+// a buffer that is not mapped. Both look at the buffer's state first.
+static Status buffer_check(Gpu *gpu, WGPUBuffer buffer, bool may_be_mapped) {
+    static const uint32_t word = 0;
+    char message[ERROR_CAPACITY];
+    scope_open(gpu);
+    if (may_be_mapped) {
+        gpu->api.QueueWriteBuffer(gpu->handles.queue, buffer, 1, &word, sizeof word);
+    } else {
+        gpu->api.BufferUnmap(buffer);
+    }
+    scope_close_refused(gpu, message);
+    if (strstr(message, "has been destroyed")) {
+        TRY(native_probe(gpu));
+        return fail(TENON_ERROR_DEVICE, "a tensor's buffer has been destroyed");
+    }
+    return strstr(message, "to be unmapped")
+               ? fail(TENON_ERROR_DEVICE, "a tensor's buffer is mapped (unmap it before the run)")
+               : TENON_OK;
+}
+
+Status native_check_binding(Gpu *gpu, const GpuBinding *binding, bool may_be_mapped) {
+    if (!is_wgpu_native(gpu)) {
+        return TENON_OK;
+    }
+    return binding->texture ? texture_check(gpu, binding->texture)
+                            : buffer_check(gpu, (WGPUBuffer)binding->buffer, may_be_mapped);
 }
 
 // ---- Signals. The callback holds one, since it may come on any thread after its owner has left.
@@ -74,7 +101,7 @@ static GpuSignal *signal_create(Gpu *gpu) {
         signal->gpu = gpu;
         atomic_init(&signal->holders, 2);
         atomic_init(&signal->status, TENON_PENDING);
-        gpu->awaited++;
+        gpu->holders++;
         handovers++;
     }
     return signal;
@@ -84,8 +111,8 @@ static void signal_arrive(GpuSignal *signal, bool is_success) {
     (void)atomic_load(&handovers);
     signal->status = is_success ? TENON_OK : TENON_ERROR_DEVICE;
     Gpu *gpu = signal->gpu;
-    gpu_signal_release(signal);
-    gpu->awaited--;
+    native_signal_release(signal);
+    native_let_go(gpu);
 }
 
 static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *signal,
@@ -102,7 +129,7 @@ static void on_done(WGPUQueueWorkDoneStatus status, WGPUStringView message, void
     signal_arrive(signal, status == WGPUQueueWorkDoneStatus_Success);
 }
 
-Status gpu_fence(Gpu *gpu, GpuSignal **signal) {
+Status native_fence(Gpu *gpu, GpuSignal **signal) {
     *signal = signal_create(gpu);
     if (!*signal) {
         return fail_memory();
@@ -114,20 +141,20 @@ Status gpu_fence(Gpu *gpu, GpuSignal **signal) {
     return TENON_OK;
 }
 
-void gpu_pump(Gpu *gpu) {
+void native_pump(Gpu *gpu) {
     gpu->api.InstanceProcessEvents(gpu->handles.instance);
 }
 
-Status gpu_signal_status(const GpuSignal *signal) {
+Status native_signal_status(const GpuSignal *signal) {
     Status status = signal->status;
     if (status == TENON_ERROR_DEVICE) {
-        TRY(gpu_probe(signal->gpu));
+        TRY(native_probe(signal->gpu));
         return fail(status, "the GPU did not finish its work");
     }
-    return status;
+    return status == TENON_OK ? check_not_lost(signal->gpu) : status; // it calls all its work done
 }
 
-void gpu_signal_release(GpuSignal *signal) {
+void native_signal_release(GpuSignal *signal) {
     if (signal && --signal->holders == 0) {
         memory_free(signal);
     }
@@ -135,8 +162,8 @@ void gpu_signal_release(GpuSignal *signal) {
 
 // ---- Mapping
 
-Status gpu_buffer_map(Gpu *gpu, GpuBuffer *buffer, unsigned mode, size_t bytes,
-                      GpuSignal **signal) {
+Status native_buffer_map(Gpu *gpu, GpuBuffer *buffer, unsigned mode, size_t bytes,
+                         GpuSignal **signal) {
     *signal = signal_create(gpu);
     if (!*signal) {
         return fail_memory();
@@ -148,7 +175,7 @@ Status gpu_buffer_map(Gpu *gpu, GpuBuffer *buffer, unsigned mode, size_t bytes,
                                                         .userdata1 = *signal});
     Status status = scope_close(gpu, TENON_ERROR_DEVICE, "a buffer cannot be mapped");
     if (status != TENON_OK) {
-        gpu_signal_release(*signal);
+        native_signal_release(*signal);
         *signal = NULL;
     }
     return status;
@@ -162,15 +189,16 @@ static Status copy_mapped(Pool *pool, void *destination, const void *source, siz
     return TENON_OK;
 }
 
-Status gpu_buffer_put(Gpu *gpu, GpuBuffer *buffer, const void *source, size_t bytes, Pool *pool) {
-    TRY(gpu_probe(gpu)); // wgpu-native would abort on a lost device
+Status native_buffer_put(Gpu *gpu, GpuBuffer *buffer, const void *source, size_t bytes,
+                         Pool *pool) {
+    TRY(native_probe(gpu)); // wgpu-native would abort on a lost device
     size_t whole = (size_t)round_up((int64_t)bytes, sizeof(uint32_t));
     return copy_mapped(pool, gpu->api.BufferGetMappedRange((WGPUBuffer)buffer, 0, whole), source,
                        bytes);
 }
 
-Status gpu_buffer_get(Gpu *gpu, GpuBuffer *buffer, void *destination, size_t bytes, Pool *pool) {
-    TRY(gpu_probe(gpu));
+Status native_buffer_get(Gpu *gpu, GpuBuffer *buffer, void *destination, size_t bytes, Pool *pool) {
+    TRY(native_probe(gpu));
     size_t whole = (size_t)round_up((int64_t)bytes, sizeof(uint32_t));
     const void *source = gpu->api.BufferGetConstMappedRange((WGPUBuffer)buffer, 0, whole);
     if (source && gpu->api.BufferGetUsage((WGPUBuffer)buffer) & GPU_MAP_WRITE) {
@@ -180,7 +208,7 @@ Status gpu_buffer_get(Gpu *gpu, GpuBuffer *buffer, void *destination, size_t byt
     return copy_mapped(pool, destination, source, bytes);
 }
 
-Status gpu_buffer_unmap(Gpu *gpu, GpuBuffer *buffer) {
+Status native_buffer_unmap(Gpu *gpu, GpuBuffer *buffer) {
     scope_open(gpu);
     gpu->api.BufferUnmap((WGPUBuffer)buffer);
     return scope_close(gpu, TENON_ERROR_DEVICE, "a buffer cannot be unmapped");

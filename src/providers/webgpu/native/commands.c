@@ -9,7 +9,7 @@ struct GpuEncoder {
     const GpuPipeline *pipeline; // that the pass has set
 };
 
-Status gpu_encoder_create(Gpu *gpu, GpuEncoder **encoder) {
+Status native_encoder_create(Gpu *gpu, GpuEncoder **encoder) {
     *encoder = memory_zeroed(1, sizeof **encoder);
     if (!*encoder) {
         return fail_memory();
@@ -18,9 +18,9 @@ Status gpu_encoder_create(Gpu *gpu, GpuEncoder **encoder) {
     return TENON_OK;
 }
 
-void gpu_encoder_free(GpuEncoder *encoder) {
+void native_encoder_free(GpuEncoder *encoder) {
     if (encoder) {
-        gpu_encoder_reset(encoder, NULL);
+        native_encoder_reset(encoder, NULL);
         memory_free(encoder);
     }
 }
@@ -33,7 +33,7 @@ static void end_pass(GpuEncoder *encoder) {
     }
 }
 
-void gpu_encoder_reset(GpuEncoder *encoder, void *hosts) {
+void native_encoder_reset(GpuEncoder *encoder, void *hosts) {
     end_pass(encoder);
     if (encoder->commands && !encoder->is_hosts) {
         encoder->gpu->api.CommandEncoderRelease(encoder->commands);
@@ -54,8 +54,20 @@ static WGPUCommandEncoder commands_of(GpuEncoder *encoder) {
     return encoder->commands;
 }
 
-// wgpu-native aborts on any error in a submit, so only commands that finished cleanly get there.
-Status gpu_flush(GpuEncoder *encoder) {
+static Status submit(Gpu *gpu, WGPUCommandBuffer commands) {
+    if (!is_wgpu_native(gpu)) {
+        scope_open(gpu);
+        gpu->api.QueueSubmit(gpu->handles.queue, 1, &commands);
+        return scope_close(gpu, TENON_ERROR_DEVICE, "the GPU refused a command");
+    }
+    // wgpu-native aborts on any error in a submit. It hears of a driver's reset when it is polled.
+    native_pump(gpu);
+    TRY(native_probe(gpu));
+    gpu->api.QueueSubmit(gpu->handles.queue, 1, &commands);
+    return TENON_OK;
+}
+
+Status native_flush(GpuEncoder *encoder) {
     Gpu *gpu = encoder->gpu;
     WGPUCommandBuffer finished = NULL;
     scope_open(gpu);
@@ -63,11 +75,11 @@ Status gpu_flush(GpuEncoder *encoder) {
     if (!encoder->is_hosts) {
         finished = gpu->api.CommandEncoderFinish(
             commands, &(WGPUCommandBufferDescriptor){.label = string_view("tenon run")});
-        gpu_encoder_reset(encoder, NULL);
+        native_encoder_reset(encoder, NULL);
     }
     Status status = scope_close(gpu, TENON_ERROR_DEVICE, "the GPU refused a command");
     if (finished && status == TENON_OK) {
-        gpu->api.QueueSubmit(gpu->handles.queue, 1, &finished);
+        status = submit(gpu, finished);
     }
     if (finished) {
         gpu->api.CommandBufferRelease(finished);
@@ -83,8 +95,8 @@ static void begin_pass(GpuEncoder *encoder, const WGPUPassTimestampWrites *stamp
     encoder->pipeline = NULL;
 }
 
-void gpu_dispatch(GpuEncoder *encoder, const GpuWork *work, int count, GpuQueries *queries,
-                  uint32_t first) {
+void native_dispatch(GpuEncoder *encoder, const GpuWork *work, int count, GpuQueries *queries,
+                     uint32_t first) {
     const Api *api = &encoder->gpu->api;
     WGPUQuerySet set = (WGPUQuerySet)queries;
     bool is_own_pass = set && !encoder->gpu->stamps_inside_passes;
@@ -111,7 +123,7 @@ void gpu_dispatch(GpuEncoder *encoder, const GpuWork *work, int count, GpuQuerie
     }
 }
 
-void gpu_draw(GpuEncoder *encoder, const GpuWork *work, GpuTexture *target, GpuRectangle area) {
+void native_draw(GpuEncoder *encoder, const GpuWork *work, GpuTexture *target, GpuRectangle area) {
     const Api *api = &encoder->gpu->api;
     WGPURenderPassColorAttachment colour = {.view = target->view,
                                             .depthSlice = WGPU_DEPTH_SLICE_UNDEFINED,
@@ -131,14 +143,14 @@ void gpu_draw(GpuEncoder *encoder, const GpuWork *work, GpuTexture *target, GpuR
     api->RenderPassEncoderRelease(pass);
 }
 
-void gpu_copy(GpuEncoder *encoder, GpuBinding source, GpuBinding destination) {
+void native_copy(GpuEncoder *encoder, GpuBinding source, GpuBinding destination) {
     encoder->gpu->api.CommandEncoderCopyBufferToBuffer(
         commands_of(encoder), (WGPUBuffer)source.buffer, source.offset,
         (WGPUBuffer)destination.buffer, destination.offset, source.bytes);
 }
 
-void gpu_copy_to_texture(GpuEncoder *encoder, GpuBuffer *source, uint32_t row_bytes,
-                         GpuTexture *target, GpuRectangle area) {
+void native_copy_to_texture(GpuEncoder *encoder, GpuBuffer *source, uint32_t row_bytes,
+                            GpuTexture *target, GpuRectangle area) {
     WGPUTexelCopyBufferInfo rows = {{0, row_bytes, area.height}, (WGPUBuffer)source};
     WGPUTexelCopyTextureInfo place = {
         target->texture, target->level, {area.x, area.y, target->layer}, WGPUTextureAspect_All};
@@ -146,7 +158,8 @@ void gpu_copy_to_texture(GpuEncoder *encoder, GpuBuffer *source, uint32_t row_by
         commands_of(encoder), &rows, &place, &(WGPUExtent3D){area.width, area.height, 1});
 }
 
-void gpu_resolve(GpuEncoder *encoder, GpuQueries *queries, uint32_t count, GpuBuffer *destination) {
+void native_resolve(GpuEncoder *encoder, GpuQueries *queries, uint32_t count,
+                    GpuBuffer *destination) {
     encoder->gpu->api.CommandEncoderResolveQuerySet(commands_of(encoder), (WGPUQuerySet)queries, 0,
                                                     count, (WGPUBuffer)destination, 0);
 }

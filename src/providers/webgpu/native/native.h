@@ -6,7 +6,7 @@
 #include <wgpu.h>
 
 #include "base/platform.h"
-#include "providers/webgpu/gpu.h"
+#include "providers/webgpu/native/layers.h"
 
 // clang-format off
 #define STANDARD_FUNCTIONS(X) \
@@ -39,16 +39,25 @@
 // wgpu-native's own, which are null for any other implementation or version.
 #define EXTRA_FUNCTIONS(X) \
     X(ComputePassEncoderWriteTimestamp) X(DeviceCreateShaderModuleTrusted) X(QueueGetTimestampPeriod)
+
+// Standard ones at which wgpu-native aborts, so they are null there.
+#define FUTURE_FUNCTIONS(X) X(DeviceGetLostFuture) X(InstanceWaitAny)
 // clang-format on
 
 typedef struct Api {
 #define X(name) __typeof__(wgpu##name) *(name);
     STANDARD_FUNCTIONS(X)
     EXTRA_FUNCTIONS(X)
+    FUTURE_FUNCTIONS(X)
 #undef X
 } Api;
 
+#define X(name) __typeof__(gpu_##name) native_##name;
+LAYER_FUNCTIONS(X)
+#undef X
+
 struct Gpu {
+    const Layer *layer;
     Api api;
     tenon_webgpu_device handles;
     GpuInfo info;
@@ -56,10 +65,14 @@ struct Gpu {
     bool stamps_inside_passes;
     bool reads_in_place; // small results come back through the memory that uploads use
     _Atomic bool *is_lost;
-    atomic_int awaited; // callbacks that have yet to come
+    WGPUFuture loss;    // completes when the device is lost, if the implementation has futures
+    atomic_int holders; // the provider, and each callback that has yet to come
     Mutex scopes;
     GpuBuffer *probe;
 };
+
+// Frees the struct with its last holder.
+void native_let_go(Gpu *gpu);
 
 struct GpuTexture {
     WGPUTexture texture;
@@ -76,6 +89,10 @@ struct GpuPipeline {
 
 static inline WGPUStringView string_view(const char *text) {
     return (WGPUStringView){text, WGPU_STRLEN};
+}
+
+static inline bool is_wgpu_native(const Gpu *gpu) {
+    return gpu->api.QueueGetTimestampPeriod != NULL;
 }
 
 // For printf's "%.*s".
@@ -96,6 +113,18 @@ void scope_open(Gpu *gpu);
 // Fails with `status` and "ACTION: CAUSE" if anything in the scope did, or for a lost device.
 Status scope_close(Gpu *gpu, Status status, const char *action);
 
+// For a call that is meant to be refused. Gives the message, which is empty if there was no error.
+void scope_close_refused(Gpu *gpu, char message[ERROR_CAPACITY]);
+
+// Sets `is_lost` if the device is lost, and leaves this thread's message alone.
+void look_for_loss(Gpu *gpu);
+
+// Fails if the device is known to be lost. It costs far less than a probe.
+Status check_not_lost(Gpu *gpu);
+
+// ---- Textures (textures.c)
+
 WGPUTextureFormat native_format(GpuFormat format);
+Status texture_check(Gpu *gpu, const GpuTexture *texture); // fails if it has been destroyed
 
 #endif

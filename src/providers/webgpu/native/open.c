@@ -11,7 +11,8 @@ enum {
     DEFAULT_SHARED_BYTES = 16384,
     DEFAULT_THREADS = 256,
     DEFAULT_GROUPS = 65535,
-    CLOSING_SLEEP_US = 100
+    CLOSING_SLEEP_US = 100,
+    LOST_PATIENCE_NS = 1000000000
 };
 
 static const uint32_t features[] = {WGPUFeatureName_TimestampQuery,
@@ -31,7 +32,7 @@ static void on_adapter(WGPURequestAdapterStatus status, WGPUAdapter adapter, WGP
     (void)message;
     (void)unused;
     ((Gpu *)user)->handles.adapter = status == WGPURequestAdapterStatus_Success ? adapter : NULL;
-    ((Gpu *)user)->awaited--;
+    ((Gpu *)user)->holders--;
 }
 
 static void on_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStringView message,
@@ -42,7 +43,7 @@ static void on_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStr
     } else {
         error_set("its device cannot be opened: %.*s", STRING_VIEW_ARGUMENTS(message));
     }
-    ((Gpu *)user)->awaited--;
+    ((Gpu *)user)->holders--;
 }
 
 // These two may outlive the Gpu, if the host has kept a reference to the device.
@@ -66,10 +67,14 @@ static void on_error(const WGPUDevice *device, WGPUErrorType type, WGPUStringVie
     log_message(TENON_LOG_ERROR, "WebGPU: %.*s", STRING_VIEW_ARGUMENTS(message));
 }
 
+static bool awaits_callbacks(const Gpu *gpu) {
+    return gpu->holders > 1;
+}
+
 static void await_callbacks(Gpu *gpu) {
-    while (gpu->awaited > 0) {
-        gpu_pump(gpu);
-        sleep_us(gpu->awaited > 0 ? CLOSING_SLEEP_US : 0);
+    while (awaits_callbacks(gpu)) {
+        native_pump(gpu);
+        sleep_us(awaits_callbacks(gpu) ? CLOSING_SLEEP_US : 0);
     }
 }
 
@@ -85,7 +90,7 @@ static Status request_adapter(Gpu *gpu, const GpuOptions *options) {
         WGPURequestAdapterOptions wanted = {
             .powerPreference = options->saves_power ? WGPUPowerPreference_LowPower
                                                     : WGPUPowerPreference_HighPerformance};
-        gpu->awaited++;
+        gpu->holders++;
         gpu->api.InstanceRequestAdapter(
             gpu->handles.instance, &wanted,
             (WGPURequestAdapterCallbackInfo){.mode = WGPUCallbackMode_AllowProcessEvents,
@@ -148,7 +153,7 @@ static Status request_device(Gpu *gpu) {
         wanted[descriptor.requiredFeatureCount++] =
             (WGPUFeatureName)WGPUNativeFeature_MappablePrimaryBuffers;
     }
-    gpu->awaited++;
+    gpu->holders++;
     gpu->api.AdapterRequestDevice(
         gpu->handles.adapter, &descriptor,
         (WGPURequestDeviceCallbackInfo){
@@ -192,6 +197,7 @@ static Status describe(Gpu *gpu) {
         return fail(TENON_ERROR_UNAVAILABLE, "its device does not say what it can do");
     }
     snprintf(info->name, sizeof info->name, "%.*s", STRING_VIEW_ARGUMENTS(adapter.device));
+    info->implementation = is_wgpu_native(gpu) ? "wgpu-native" : "webgpu.h";
     info->is_software = adapter.adapterType == WGPUAdapterType_CPU;
     info->is_discrete = adapter.adapterType == WGPUAdapterType_DiscreteGPU;
     api->AdapterInfoFreeMembers(adapter);
@@ -218,6 +224,9 @@ static Status describe(Gpu *gpu) {
     info->has_timestamps = api->DeviceHasFeature(device, WGPUFeatureName_TimestampQuery);
     info->tick_ns =
         api->QueueGetTimestampPeriod ? api->QueueGetTimestampPeriod(gpu->handles.queue) : 1;
+    if (api->DeviceGetLostFuture && api->InstanceWaitAny) {
+        gpu->loss = api->DeviceGetLostFuture(device);
+    }
     gpu->stamps_inside_passes =
         api->ComputePassEncoderWriteTimestamp &&
         api->DeviceHasFeature(device,
@@ -227,7 +236,7 @@ static Status describe(Gpu *gpu) {
 
 // NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange)
 
-Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu **gpu) {
+Status native_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu **gpu) {
     if (host && !(host->instance && host->adapter && host->device && host->queue && host->lookup)) {
         return fail(TENON_ERROR_ARGUMENT,
                     "importing a device needs its instance, adapter, device, queue and lookup");
@@ -236,6 +245,8 @@ Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu 
     if (!made) {
         return fail_memory();
     }
+    made->layer = &native_layer;
+    made->holders = 1;
     made->is_plain = options->is_plain;
     made->is_lost = options->is_lost;
     mutex_init(&made->scopes);
@@ -244,11 +255,12 @@ Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu 
         status = describe(made);
     }
     if (status == TENON_OK) {
-        status =
-            gpu_buffer_create(made, "tenon probe", GPU_COPY_TO, sizeof(uint32_t), &made->probe);
+        GpuBuffer *probe = NULL; // an invalid one must not pass for a lost device
+        status = native_buffer_create(made, "tenon probe", GPU_COPY_TO, sizeof(uint32_t), &probe);
+        made->probe = probe;
     }
     if (status != TENON_OK) {
-        gpu_close(made);
+        native_close(made);
         return status;
     }
     gpu_pin_driver();
@@ -256,12 +268,40 @@ Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu 
     return TENON_OK;
 }
 
-void gpu_close(Gpu *gpu) {
+// Waits for our callbacks, and says whether they came. A destroyed device still finishes its work,
+// but wgpu-native never calls back from one that its driver has lost.
+static bool settle(Gpu *gpu) {
+    do {
+        native_pump(gpu);
+        look_for_loss(gpu);
+        sleep_us(awaits_callbacks(gpu) ? CLOSING_SLEEP_US : 0);
+    } while (awaits_callbacks(gpu) && !*gpu->is_lost);
+    GpuSignal *fence = NULL;
+    if (*gpu->is_lost && native_fence(gpu, &fence) == TENON_OK) {
+        native_signal_release(fence);
+    }
+    for (uint64_t start = clock_ns();
+         awaits_callbacks(gpu) && clock_ns() - start < LOST_PATIENCE_NS;) {
+        native_pump(gpu);
+        sleep_us(awaits_callbacks(gpu) ? CLOSING_SLEEP_US : 0);
+    }
+    return !awaits_callbacks(gpu);
+}
+
+void native_let_go(Gpu *gpu) {
+    if (--gpu->holders == 0) {
+        mutex_destroy(&gpu->scopes);
+        memory_free(gpu);
+    }
+}
+
+void native_close(Gpu *gpu) {
     const tenon_webgpu_device *handles = &gpu->handles;
-    await_callbacks(gpu);
-    if (handles->device) {
-        gpu_buffer_release(gpu, gpu->probe);
-        gpu_pump(gpu); // the implementation frees released objects only when it is polled
+    // wgpu-native aborts in the last release of a device that its driver has lost, so that stays.
+    bool can_release = handles->device && settle(gpu);
+    native_buffer_release(gpu, gpu->probe);
+    if (can_release) {
+        native_pump(gpu); // the implementation frees released objects only when it is polled
         gpu->api.QueueRelease(handles->queue);
         gpu->api.DeviceRelease(handles->device);
     }
@@ -271,14 +311,17 @@ void gpu_close(Gpu *gpu) {
     if (handles->instance) {
         gpu->api.InstanceRelease(handles->instance);
     }
-    mutex_destroy(&gpu->scopes);
-    memory_free(gpu);
+    native_let_go(gpu);
 }
 
-const GpuInfo *gpu_info(const Gpu *gpu) {
+const GpuInfo *native_info(const Gpu *gpu) {
     return &gpu->info;
 }
 
-tenon_webgpu_device gpu_handles(const Gpu *gpu) {
+tenon_webgpu_device native_handles(const Gpu *gpu) {
     return gpu->handles;
 }
+
+#define X(name) .name = native_##name,
+const Layer native_layer = {LAYER_FUNCTIONS(X)};
+#undef X

@@ -74,8 +74,8 @@ static void compile(const Gpu *gpu, const char *label, WGPUShaderModule module, 
     api->PipelineLayoutRelease(whole);
 }
 
-Status gpu_pipeline_create(Gpu *gpu, const char *label, const char *source, GpuLayout layout,
-                           GpuPipeline **pipeline) {
+Status native_pipeline_create(Gpu *gpu, const char *label, const char *source, GpuLayout layout,
+                              GpuPipeline **pipeline) {
     GpuPipeline *made = memory_zeroed(1, sizeof *made);
     if (!made) {
         return fail_memory();
@@ -89,19 +89,14 @@ Status gpu_pipeline_create(Gpu *gpu, const char *label, const char *source, GpuL
     mutex_lock(&gpu->scopes);
     Status status = scope_close(gpu, TENON_ERROR_DEVICE, "a kernel does not compile");
     if (status != TENON_OK) {
-        gpu_pipeline_release(gpu, made);
+        native_pipeline_release(gpu, made);
         return status;
     }
     *pipeline = made;
     return TENON_OK;
 }
 
-Status gpu_pipeline_status(const GpuPipeline *pipeline) {
-    (void)pipeline; // wgpu-native cannot compile in the background
-    return TENON_OK;
-}
-
-void gpu_pipeline_release(Gpu *gpu, GpuPipeline *pipeline) {
+void native_pipeline_release(Gpu *gpu, GpuPipeline *pipeline) {
     if (!pipeline) {
         return;
     }
@@ -115,8 +110,8 @@ void gpu_pipeline_release(Gpu *gpu, GpuPipeline *pipeline) {
     memory_free(pipeline);
 }
 
-Status gpu_group_create(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings,
-                        int count, GpuGroup **group) {
+Status native_group_create(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings,
+                           int count, GpuGroup **group) {
     WGPUBindGroupEntry entries[GPU_MAX_BINDINGS];
     for (int index = 0; index < count; index++) {
         const GpuBinding *binding = &bindings[index];
@@ -133,32 +128,32 @@ Status gpu_group_create(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding 
     *group = (GpuGroup *)gpu->api.DeviceCreateBindGroup(gpu->handles.device, &descriptor);
     Status status = scope_close(gpu, TENON_ERROR_DEVICE, "a kernel's tensors cannot be bound");
     if (status != TENON_OK) {
-        gpu_group_release(gpu, *group);
+        native_group_release(gpu, *group);
         *group = NULL;
     }
     return status;
 }
 
-void gpu_group_release(Gpu *gpu, GpuGroup *group) {
+void native_group_release(Gpu *gpu, GpuGroup *group) {
     if (group) {
         gpu->api.BindGroupRelease((WGPUBindGroup)group);
     }
 }
 
-Status gpu_queries_create(Gpu *gpu, uint32_t count, GpuQueries **queries) {
+Status native_queries_create(Gpu *gpu, uint32_t count, GpuQueries **queries) {
     WGPUQuerySetDescriptor descriptor = {NULL, string_view("tenon times"), WGPUQueryType_Timestamp,
                                          count};
     scope_open(gpu);
     *queries = (GpuQueries *)gpu->api.DeviceCreateQuerySet(gpu->handles.device, &descriptor);
     Status status = scope_close(gpu, TENON_ERROR_DEVICE, "timestamp queries cannot be made");
     if (status != TENON_OK) {
-        gpu_queries_release(gpu, *queries);
+        native_queries_release(gpu, *queries);
         *queries = NULL;
     }
     return status;
 }
 
-void gpu_queries_release(Gpu *gpu, GpuQueries *queries) {
+void native_queries_release(Gpu *gpu, GpuQueries *queries) {
     if (queries) {
         gpu->api.QuerySetRelease((WGPUQuerySet)queries);
     }

@@ -8,6 +8,9 @@
 // wgpu-native panics at the third filter, Internal, and reports such errors as validation.
 static const WGPUErrorFilter filters[] = {WGPUErrorFilter_Validation, WGPUErrorFilter_OutOfMemory};
 
+// Errors of the host's other threads may land in our scopes, so one failed probe proves nothing.
+enum { PROBES = 3 };
+
 typedef struct Catch {
     atomic_int popped;
     WGPUErrorType type;
@@ -45,37 +48,83 @@ void scope_open(Gpu *gpu) {
     }
 }
 
-Status scope_close(Gpu *gpu, Status status, const char *action) {
-    Catch caught;
-    atomic_init(&caught.popped, 0);
-    caught.type = WGPUErrorType_NoError;
+// Closes the scope, and says whether it caught an error.
+static bool pop(Gpu *gpu, Catch *caught) {
+    atomic_init(&caught->popped, 0);
+    caught->type = WGPUErrorType_NoError;
+    caught->message[0] = '\0';
     for (int index = 0; index < COUNT_OF(filters); index++) {
         gpu->api.DevicePopErrorScope(
             gpu->handles.device,
             (WGPUPopErrorScopeCallbackInfo){.mode = WGPUCallbackMode_AllowSpontaneous,
                                             .callback = on_popped,
-                                            .userdata1 = &caught});
+                                            .userdata1 = caught});
     }
     mutex_unlock(&gpu->scopes);
-    while (caught.popped < COUNT_OF(filters)) {
-        gpu_pump(gpu);
+    while (caught->popped < COUNT_OF(filters)) {
+        native_pump(gpu);
     }
-    // Only the message tells a lost device from any other error.
-    if (*gpu->is_lost ||
-        (caught.type != WGPUErrorType_NoError && strstr(caught.message, "is lost"))) {
+    squeeze_spaces(caught->message);
+    return caught->type != WGPUErrorType_NoError;
+}
+
+// ---- Lost devices. By the standard, and on Dawn, one reports no errors at all, and completes a
+// future. On wgpu-native every call fails, even an empty write.
+
+static bool refuses_empty_write(Gpu *gpu) {
+    Catch caught;
+    scope_open(gpu);
+    gpu->api.QueueWriteBuffer(gpu->handles.queue, (WGPUBuffer)gpu->probe, 0, "", 0);
+    return pop(gpu, &caught);
+}
+
+static bool has_completed(const Gpu *gpu, WGPUFuture future) {
+    WGPUFutureWaitInfo wait = {.future = future};
+    return gpu->api.InstanceWaitAny(gpu->handles.instance, 1, &wait, 0) == WGPUWaitStatus_Success;
+}
+
+void look_for_loss(Gpu *gpu) {
+    int refusals = 0;
+    while (!gpu->loss.id && gpu->probe && refusals < PROBES && refuses_empty_write(gpu)) {
+        refusals++;
+    }
+    if (refusals == PROBES || (gpu->loss.id && has_completed(gpu, gpu->loss))) {
         *gpu->is_lost = true;
-        return fail(TENON_ERROR_DEVICE,
-                    "the GPU device was lost (create the session again, on a new device)");
     }
-    if (caught.type == WGPUErrorType_NoError) {
-        return TENON_OK;
+}
+
+Status check_not_lost(Gpu *gpu) {
+    if (gpu->loss.id) {
+        look_for_loss(gpu);
     }
-    squeeze_spaces(caught.message);
+    return *gpu->is_lost
+               ? fail(TENON_ERROR_DEVICE,
+                      "the GPU device was lost (create the session again, on a new device)")
+               : TENON_OK;
+}
+
+Status native_probe(Gpu *gpu) {
+    look_for_loss(gpu);
+    return *gpu->is_lost ? check_not_lost(gpu) : TENON_OK;
+}
+
+// ---- Statuses
+
+Status scope_close(Gpu *gpu, Status status, const char *action) {
+    Catch caught;
+    if (!pop(gpu, &caught)) {
+        return check_not_lost(gpu);
+    }
+    if (!gpu->probe && strstr(caught.message, "is lost")) {
+        *gpu->is_lost = true; // before there is a probe, only the message tells
+    }
+    TRY(native_probe(gpu));
     return fail(caught.type == WGPUErrorType_OutOfMemory ? TENON_ERROR_MEMORY : status, "%s: %s",
                 action, caught.message);
 }
 
-// An empty write is the cheapest call that reports a lost device.
-Status gpu_probe(Gpu *gpu) {
-    return gpu_buffer_write(gpu, gpu->probe, 0, "", 0);
+void scope_close_refused(Gpu *gpu, char message[ERROR_CAPACITY]) {
+    Catch caught;
+    pop(gpu, &caught);
+    memcpy(message, caught.message, strlen(caught.message) + 1);
 }

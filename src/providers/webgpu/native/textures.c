@@ -44,8 +44,25 @@ static Status describe(const Api *api, WGPUTexture texture, uint32_t level, uint
     return TENON_OK;
 }
 
-Status gpu_texture_adopt(Gpu *gpu, void *handle, uint32_t level, uint32_t layer,
-                         GpuTextureInfo *info, GpuTexture **texture) {
+static WGPUTextureView create_view(const Gpu *gpu, const GpuTexture *texture) {
+    WGPUTextureViewDescriptor view = {.label = string_view("tenon image"),
+                                      .dimension = WGPUTextureViewDimension_2D,
+                                      .baseMipLevel = texture->level,
+                                      .mipLevelCount = 1,
+                                      .baseArrayLayer = texture->layer,
+                                      .arrayLayerCount = 1,
+                                      .aspect = WGPUTextureAspect_All};
+    return gpu->api.TextureCreateView(texture->texture, &view);
+}
+
+Status texture_check(Gpu *gpu, const GpuTexture *texture) {
+    scope_open(gpu);
+    gpu->api.TextureViewRelease(create_view(gpu, texture));
+    return scope_close(gpu, TENON_ERROR_DEVICE, "a tensor's texture cannot be used");
+}
+
+Status native_texture_adopt(Gpu *gpu, void *handle, uint32_t level, uint32_t layer,
+                            GpuTextureInfo *info, GpuTexture **texture) {
     TRY(describe(&gpu->api, handle, level, layer, info));
     GpuTexture *made = memory_allocate(sizeof *made);
     if (!made) {
@@ -53,27 +70,20 @@ Status gpu_texture_adopt(Gpu *gpu, void *handle, uint32_t level, uint32_t layer,
     }
     *made = (GpuTexture){handle, NULL, level, layer};
     gpu->api.TextureAddRef(handle);
-    WGPUTextureViewDescriptor view = {.label = string_view("tenon image"),
-                                      .dimension = WGPUTextureViewDimension_2D,
-                                      .baseMipLevel = level,
-                                      .mipLevelCount = 1,
-                                      .baseArrayLayer = layer,
-                                      .arrayLayerCount = 1,
-                                      .aspect = WGPUTextureAspect_All};
     scope_open(gpu);
     if (info->can_be_loaded || info->can_be_stored || info->can_be_drawn) {
-        made->view = gpu->api.TextureCreateView(handle, &view);
+        made->view = create_view(gpu, made);
     }
     Status status = scope_close(gpu, TENON_ERROR_ARGUMENT, "the texture cannot be used");
     if (status != TENON_OK) {
-        gpu_texture_release(gpu, made);
+        native_texture_release(gpu, made);
         return status;
     }
     *texture = made;
     return TENON_OK;
 }
 
-void gpu_texture_release(Gpu *gpu, GpuTexture *texture) {
+void native_texture_release(Gpu *gpu, GpuTexture *texture) {
     if (!texture) {
         return;
     }

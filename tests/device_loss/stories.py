@@ -1,0 +1,202 @@
+"""Loses devices under sessions. It needs the shim as its Vulkan loader, so a process of its own.
+
+Usage: python -m device_loss.stories plugin|native|imported|dawn STORY...
+"""
+
+import ctypes
+import importlib
+import sys
+from ctypes import byref, c_char_p, c_void_p
+from itertools import count
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import library
+from support import BUILD, WEBGPU, parse_model
+
+ERROR_DEVICE = 8
+LAYERS = 40  # enough for several submits in one run
+X = np.arange(16, dtype=np.float32).reshape(2, 8)
+ROTATION = np.roll(np.eye(8, dtype=np.float32), 3, axis=1)
+STEPS = "".join(f"v{at + 1} = MatMul(v{at}, w) " for at in range(LAYERS + 1))
+MODEL = parse_model(
+    f"g (float[2, 8] v0) => (float[2, 8] y) {{ {STEPS} y = Neg(v{LAYERS + 1}) }}", {"w": ROTATION}
+)
+Y = -X @ np.linalg.matrix_power(ROTATION, LAYERS + 1)
+Lookup = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p)
+HANDLES = ("instance", "adapter", "device", "queue")
+Handles = library.sized(**dict.fromkeys(HANDLES, c_void_p), lookup=Lookup, user=c_void_p)
+
+shim = ctypes.CDLL("libvulkan.so.1")
+shim.shim_has_reset.restype = ctypes.c_bool
+tenon = ctypes.CDLL(str(BUILD / "libtenon.so"))
+
+# ---- Contexts
+
+
+class Opened(library.Context):
+    def __init__(self, function, *arguments):
+        handle = library.created(function, *arguments)
+        library.Handle.__init__(self, handle, library.api().context_release)
+
+
+def on_plugin():
+    return Opened(tenon.tenon_context_default, b"webgpu", None)
+
+
+def on_native():
+    return library.Context(WEBGPU)
+
+
+def on_imported():
+    """Another context stands in for the host."""
+    host, handles = on_native(), Handles()
+    library.check(tenon.tenon_webgpu_get_device(c_void_p(host.handle), byref(handles)))
+    context = Opened(tenon.tenon_webgpu_import, byref(handles), None)
+    context.host = host
+    return context
+
+
+def on_dawn():
+    dawn, bindings = map(importlib.import_module, ("wgpudawn", "wgpudawn._lib"))
+    ffi, lib = bindings.ffi, bindings.lib
+    device = dawn.gpu.request_adapter_sync().request_device_sync()
+    instance = importlib.import_module("wgpudawn.backends.dawn._helpers").get_wgpu_instance()
+    pointers = (instance, device.adapter._internal, device._internal, device.queue._internal)
+
+    def number(pointer):
+        return int(ffi.cast("uintptr_t", pointer))
+
+    def lookup(_, name):
+        return number(ffi.addressof(lib, name.decode())) if hasattr(lib, name.decode()) else None
+
+    fields = dict(zip(HANDLES, map(number, pointers), strict=True))
+    context = Opened(
+        tenon.tenon_webgpu_import, byref(Handles(**fields, lookup=Lookup(lookup))), None
+    )
+    context.device, context.number = device, number
+    return context
+
+
+# ---- Steps
+
+
+def run_to_host(session):
+    assert_array_equal(session.run({"v0": X})["y"], Y)
+
+
+def run_on_device(session):
+    """Nothing is read back, so only the wait can tell that the work was not done."""
+    return session.run({"v0": X}, keep_on_device=True)["y"]
+
+
+def assert_is_lost(step, *arguments):
+    with pytest.raises(library.Error, match="device was lost") as caught:
+        step(*arguments)
+    assert caught.value.status == ERROR_DEVICE
+
+
+def assert_recovers(session, open_context):
+    """A new session works beside the lost one, which keeps failing, and is then released."""
+    for step in (run_to_host, run_on_device):
+        assert_is_lost(step, session)
+    run_to_host(library.Session(MODEL, open_context()))
+
+
+def whole_use(open_context, sessions):
+    sessions.append(library.Session(MODEL, open_context()))
+    run_to_host(sessions[0])
+    assert_array_equal(run_on_device(sessions[0]), Y)
+    run_to_host(sessions[0])
+
+
+# ---- Stories
+
+
+def reset_at_each_submit(open_context, query=0):
+    for submit in count(1):
+        sessions, context = [], open_context()
+        shim.shim_reset_at(submit, query)
+        try:
+            whole_use(lambda context=context: context, sessions)
+        except library.Error as error:
+            assert error.status == ERROR_DEVICE and "device was lost" in str(error), error
+        if not shim.shim_has_reset():
+            break
+        if sessions:
+            assert_recovers(sessions[0], open_context)
+        del sessions, context
+    shim.shim_reset_at(0, 0)
+    assert submit > 9
+
+
+def reset_at_each_submits_own_query(open_context):
+    """wgpu asks for the GPU's progress at the end of each submit."""
+    reset_at_each_submit(open_context, query=1)
+
+
+def reset_after_each_submit(open_context):
+    reset_at_each_submit(open_context, query=2)
+
+
+def reset_in_mid_run(open_context):
+    """After a run's last submit, while its callbacks are awaited."""
+    session = library.Session(MODEL, open_context())
+    run_to_host(session)
+    before = shim.shim_submit_count()
+    run_to_host(session)
+    shim.shim_reset_at(shim.shim_submit_count() - before, 2)
+    assert_is_lost(run_to_host, session)
+    assert_recovers(session, open_context)
+
+
+def lose_while_idle(open_context, lose):
+    for first_step in (run_to_host, run_on_device, None):
+        session = library.Session(MODEL, open_context())
+        run_to_host(session)
+        lose(session.context)
+        if first_step:
+            assert_is_lost(first_step, session)
+            assert_recovers(session, open_context)
+        del session
+
+
+def reset_while_idle(open_context):
+    lose_while_idle(open_context, lambda _: shim.shim_reset())
+
+
+def destroyed_while_idle(open_context):
+    lose_while_idle(open_context, lambda context: context.device.destroy())
+
+
+def unusable_buffers(open_context):
+    context = open_context()
+    session = library.Session(MODEL, context)
+
+    def run_from(buffer):
+        place = library.WebGpuBuffer(buffer=context.number(buffer._internal))
+        shape = library.array_of(ctypes.c_int64, X.shape)
+        wrapped = library.created(
+            library.api().webgpu_wrap_buffer, context.handle, byref(place), 1, shape, X.ndim
+        )
+        inputs = {"v0": library.Tensor(wrapped)}
+        return lambda: session.run(inputs, keep_on_device=True)
+
+    mapped = context.device.create_buffer(size=X.nbytes, usage="STORAGE", mapped_at_creation=True)
+    with pytest.raises(library.Error, match="mapped"):
+        run_from(mapped)()
+    doomed = context.device.create_buffer_with_data(data=X, usage="STORAGE")
+    run = run_from(doomed)
+    assert_array_equal(run()["y"], Y)
+    doomed.destroy()
+    with pytest.raises(library.Error, match="destroyed"):
+        run()
+    run_to_host(session)
+
+
+if __name__ == "__main__":
+    for story in sys.argv[2:]:
+        globals()[story](globals()[f"on_{sys.argv[1]}"])
+        print(story, flush=True)
