@@ -221,7 +221,8 @@ static void set_driver_access(int access) {
     static int count;
     FILE *maps = count ? NULL : fopen("/proc/self/maps", "r");
     for (char line[4096]; maps && count < MOST_RANGES && fgets(line, sizeof line, maps);) {
-        if (strstr(line, " r-xp ") && (strstr(line, "libwgpu_native") || strstr(line, "libcuda"))) {
+        if (strstr(line, " r-xp ") && (strstr(line, "libwgpu_native") ||
+                                       strstr(line, "libtenon_wgpu") || strstr(line, "libcuda"))) {
             count += sscanf(line, "%p-%p", &ranges[count].start, &ranges[count].end) == 2;
         }
     }
