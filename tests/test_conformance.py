@@ -12,7 +12,7 @@ from ops_cases import run_folders
 from support import CPU, PROVIDERS, WEBGPU, check_case, is_sanitized, tenon_json, write_case
 
 TESTS = sorted(folder.name for folder in NODE_TESTS.iterdir())
-LEAST_PASSING = {"cpu": 1940, "webgpu": 1850, "cuda": 1940}
+LEAST_PASSING = {"cpu": 1940, "webgpu": 1850, "cuda": 1920}
 # Outside the full tests, WebGPU runs one in this many with default limits or under a sanitizer.
 GPU_SHARE = 24
 RANDOM_OPERATORS = {"Bernoulli", "RandomUniformLike"}

@@ -14,7 +14,7 @@ const char *kernels_decline(const Hardware *hardware, const Node *node) {
     }
     bool is_product = node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
     if (is_product && type_bits(node->type) > 32) {
-        return "matrix products of 64-bit integers are not supported on a GPU";
+        return "matrix products of 64-bit types are not supported on a GPU";
     }
     if (node->primitive != PRIM_VIEW && count > INT32_MAX) {
         return "its kernels cannot count 2^31 elements or more";
