@@ -23,6 +23,8 @@ void shader_attention_sizes(Shader *shader, const Kernel *kernel) {
 
 void shader_attention_inputs(Shader *shader, const Kernel *kernel) {
     Walk walk = attention_walk(kernel->prologue.domain.rank);
+    const Step *bias = &kernel->prologue.steps[kernel->prologue.step_count - 1];
+    shader_constant(shader, "MAY_HIDE", bias->kind != STEP_IMMEDIATE || bias->immediate.real != 0);
     shader_input(shader, "query", &kernel->inputs[0], &walk);
     shader_input(shader, "key", &kernel->inputs[1], &walk);
     shader_input(shader, "value", &kernel->inputs[2], &walk);
@@ -32,8 +34,6 @@ void shader_attention_inputs(Shader *shader, const Kernel *kernel) {
 
 void shader_attention(Shader *shader, const Kernel *kernel) {
     Walk walk = attention_walk(kernel->prologue.domain.rank);
-    const Step *bias = &kernel->prologue.steps[kernel->prologue.step_count - 1];
-    shader_constant(shader, "MAY_HIDE", bias->kind != STEP_IMMEDIATE || bias->immediate.real != 0);
     shader_attention_sizes(shader, kernel);
     shader_attention_inputs(shader, kernel);
     shader_finish(shader, kernel, &walk);

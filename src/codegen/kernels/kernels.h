@@ -107,8 +107,8 @@ void translate_recurrence(Job *job);
 Walk attention_walk(int rank);
 
 // The first gives the template NAN_IS_ZERO, BIAS_HIDES (with u.hiding), u.queries, u.keys and
-// u.scale; the second query, key, value and bias; and the third all those, with MAY_HIDE if the
-// bias varies, the epilogue and the output.
+// u.scale; the second query, key, value and bias, with MAY_HIDE unless the bias is 0; and the
+// third all those, the epilogue and the output.
 void shader_attention_sizes(Shader *shader, const Kernel *kernel);
 void shader_attention_inputs(Shader *shader, const Kernel *kernel);
 void shader_attention(Shader *shader, const Kernel *kernel);

@@ -44,19 +44,22 @@ fn run(group: u32, thread: u32) {
     for (var first = start; first < end; first += KEYS) {
         #for k THREADS / ACROSS * OWN_KEYS * 4 / THREADS
         let key${k} = min(first + thread / 4 + ${k * THREADS / 4}, end - 1);
+        #if MAY_HIDE
         let bias${k} = bias(batch, own, key${k});
+        #end
         var score${k} = 0f;
         #for q (HEAD_QUADS + 3) / 4
         score${k} += select(0f, dot(query${q}, key(batch, key${k}, place${q})),
             member + ${4 * q} < HEAD_QUADS);
         #end
-        #if BIAS_HIDES
+        #if MAY_HIDE && BIAS_HIDES
         score${k} = select(score${k}, 0f, finite_score(bias${k}) <= u.hiding);
         #end
-        if member == 0 {
-            let hides = is_masked(bias${k}) && is_finite(score${k});
-            score${k} = select(score${k} + finite_score(bias${k}), bias${k}, hides);
-        }
+        #if MAY_HIDE
+        let share${k} = select(0f, bias${k}, member == 0);
+        let hides${k} = is_masked(share${k}) & is_finite(score${k});
+        score${k} = select(score${k} + finite_score(share${k}), share${k}, hides${k});
+        #end
         #end
         #for k OWN_KEYS
         let value${k} = value(batch, min(first + slice + ${k} * SLICES, end - 1), quad * 4);
@@ -70,9 +73,12 @@ fn run(group: u32, thread: u32) {
         var raised = largest;
         #for k OWN_KEYS
         let at${k} = (slice + ${k} * SLICES) * 4;
-        let head${k} = scores[at${k}];
-        let whole${k} =
-            (finite_score(head${k}) + scores[at${k} + 1]) + (scores[at${k} + 2] + scores[at${k} + 3]);
+        var head${k} = scores[at${k}];
+        #if MAY_HIDE
+        let is_hidden${k} = is_masked(head${k});
+        head${k} = finite_score(head${k});
+        #end
+        let whole${k} = (head${k} + scores[at${k} + 1]) + (scores[at${k} + 2] + scores[at${k} + 3]);
         raised = max(raised, whole${k});
         #end
         let shrink = exp(largest - raised);
@@ -80,8 +86,10 @@ fn run(group: u32, thread: u32) {
         total *= shrink;
         sum *= shrink;
         #for k OWN_KEYS
-        let weight${k} = select(0f, exp(whole${k} - largest), first + slice + ${k} * SLICES < end) *
-            select(1f, 0f, is_masked(head${k})); // which keeps a NaN
+        var weight${k} = select(0f, exp(whole${k} - largest), first + slice + ${k} * SLICES < end);
+        #if MAY_HIDE
+        weight${k} *= select(1f, 0f, is_hidden${k}); // which keeps a NaN
+        #end
         total += weight${k};
         sum += weight${k} * value${k};
         #end
