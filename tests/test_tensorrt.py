@@ -119,7 +119,17 @@ def test_a_node_goes_to_no_provider_outside_the_list(tmp_path):
         ("test_maxpool_2d_ceil_output_size_reduce_by_one", "another type or shape"),
         ("test_resize_downsample_scales_linear_antialias", "tensorrt: Antialiasing is not"),
     ],
-    ids=["float64", "int16", "random", "domain", "index", "divisor", "layout", "shape", "attribute"],
+    ids=[
+        "float64",
+        "int16",
+        "random",
+        "domain",
+        "index",
+        "divisor",
+        "layout",
+        "shape",
+        "attribute",
+    ],
 )
 def test_what_it_would_get_wrong_is_declined_with_the_reason(model, reason, tmp_path):
     path = NODE_TESTS / model if model.isidentifier() else save_model(model, tmp_path / "m.onnx")
