@@ -16,12 +16,14 @@ DEPS = Path(__file__).resolve().parent.parent / os.environ.get("DEPS", ".deps")
 
 def serialise(value: Any, declared: onnx.ValueInfoProto) -> bytes:
     if isinstance(value, onnx.TensorProto):
-        return value.SerializeToString()
-    if declared.type.HasField("sequence_type"):
-        return numpy_helper.from_list(value, declared.name).SerializeToString()
-    if declared.type.HasField("optional_type"):
-        return numpy_helper.from_optional(value, declared.name).SerializeToString()
-    return numpy_helper.from_array(value, declared.name).SerializeToString()
+        message: Any = value
+    elif declared.type.HasField("sequence_type"):
+        message = numpy_helper.from_list(value, declared.name)
+    elif declared.type.HasField("optional_type"):
+        message = numpy_helper.from_optional(value, declared.name)
+    else:
+        message = numpy_helper.from_array(value, declared.name)
+    return bytes(message.SerializeToString())
 
 
 def write_all(folder: Path) -> None:
