@@ -15,7 +15,11 @@ from support import BUILD
 
 
 class Error(Exception):
-    """A call's failure, with the library's message."""
+    """A call's failure, with the library's message and its tenon_status."""
+
+    def __init__(self, message, status):
+        super().__init__(message)
+        self.status = status
 
     def __init__(self, message, status):
         super().__init__(message)
