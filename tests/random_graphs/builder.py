@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
-import onnx
 from onnx import helper
 
+from random_graphs.bad_indices import beyond
 from random_graphs.case import MICROSOFT, Case
 from random_graphs.oracle import Invalid, Node
 from random_graphs.rounding import EXACT, MOVES, is_float, names, widened
+from random_graphs.schemas import find_schema
 
 F16, F32, F64, BF16 = map(np.dtype, (np.float16, np.float32, np.float64, ml_dtypes.bfloat16))
 I8, I16, I32, I64, U8, U16, U32, U64, BOOL = map(np.dtype, "bhilBHIL?")
@@ -23,7 +24,8 @@ ANY_TYPE = (*[F32] * 12, *[F16] * 4, BF16, F64, I32, I64, I64, BOOL, BOOL, *INTE
 SIZES = (1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 8, 9, 12, 13, 16, 17)
 LONG_SIZES = (31, 32, 33, 48, 63, 64, 65, 100, 127, 128, 129, 255, 257, 300, 513, 1030, 4100, 17000)
 MOST_ELEMENTS = 200_000
-LARGEST = 1e4  # far enough from float16's end that no order of the arithmetic overflows
+LARGEST = 1e4  # of a result, but in the graphs that fill float16's range
+LARGEST_HUGE = 65_000  # of an input there: the noise must not push it past 65,504
 
 # The standard says what these make of NaN and infinity.
 TAKE_ANY_FLOAT = MOVES | names("""Abs Acos Acosh Add Asin Asinh Atan Atanh Cast CastLike Ceil Cos
@@ -31,8 +33,9 @@ TAKE_ANY_FLOAT = MOVES | names("""Abs Acos Acosh Add Asin Asinh Atan Atanh Cast 
     LessOrEqual Log Max Mean Min Mul Neg Pow Reciprocal ReduceMean ReduceSum Relu Round Sigmoid
     Sign Sin Sinh Softplus Sqrt Sub Sum Tan Tanh""")
 # Their recipes have seen to it that the operands' values are valid.
-KEEP_OPERANDS = names("""BitShift Cast CastLike Compress Div GridSample MaxUnpool Mod
-    NonMaxSuppression NonZero OneHot Pow QuantizeLinear Resize RoiAlign Unique""")
+KEEP_OPERANDS = names("""BitCast BitShift Cast CastLike Compress CumProd Div GridSample
+    MaxRoiPool MaxUnpool MelWeightMatrix Mod NonMaxSuppression NonZero OneHot Pow QuantizeLinear
+    Range ReduceProd Resize RoiAlign Unique Upsample""")
 TWISTED_SHARE = 0.08
 
 
@@ -89,14 +92,20 @@ class Value:
 class Builder(random.Random):
     """Its own random numbers choose the structure, and those of `data` the elements."""
 
-    def begin(self, seed, opsets, twist):
-        """`twist`, if any, now and then changes an operand before a node gets it."""
-        self.twist = twist
+    refused_share = 0.03  # of the nodes that could have a form which Tenon refuses
+
+    def begin(self, seed, opsets, twist=None, is_huge=False):
+        """`twist`, if any, now and then changes an operand before a node gets it.
+
+        With `is_huge`, floats are float16 near the top of its range. Each result still fits.
+        """
+        self.twist, self.is_huge = twist, is_huge
         self.data = np.random.default_rng(seed)
         self.opset = self.choice(opsets)
         self.runs = self.choice((1, 2, 2, 3))
         self.nodes, self.constants, self.inputs, self.fed_back = [], {}, {}, {}
         self.values, self.results, self.outputs = [], [], []
+        self.guarded = []  # inputs and constants, each with values that may make a run fail
         self.serial = 0
         return self
 
@@ -113,6 +122,24 @@ class Builder(random.Random):
 
     def flag(self):
         return self.one_of(None, 0, 1, 1)
+
+    def since(self, opset, value):
+        return value if self.opset >= opset else None
+
+    def seldom(self):
+        """Whether to draw a form that Tenon refuses, which leaves the whole graph unjudged."""
+        return self.chance(self.refused_share)
+
+    def some(self, count, needed=1):
+        """Which of a node's results are wanted. The first `needed` always are."""
+        wanted = [at < needed or self.chance(0.5) for at in range(count)]
+        wanted[-1] |= not any(wanted)
+        while not wanted[-1]:
+            wanted.pop()
+        return wanted
+
+    def float_type(self):
+        return F16 if self.is_huge else self.one_of(F32, F32, F16)
 
     def size(self, sizes=SIZES, may_change=True):
         if may_change and self.chance(0.2):
@@ -164,6 +191,11 @@ class Builder(random.Random):
         if style == "wild":
             special = self.data.choice([0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 90, -90], shape)
             return np.where(self.data.random(shape) < 0.1, special, array)
+        if style == "huge":
+            centre, width = self.data.choice(
+                [(0, 200), (0, 2000), (0, 2e4), (5e4, 1e4), (-5e4, 1e4)]
+            )
+            return np.clip(centre + width * array, -LARGEST_HUGE, LARGEST_HUGE)
         styles = {"plain": array, "ties": np.round(array * 4) / 2, "positive": np.abs(array) + 0.25}
         return styles[style]
 
@@ -204,19 +236,28 @@ class Builder(random.Random):
 
     def input(self, dims, dtype, style=None):
         style = style or self.one_of(*["plain"] * 6, "ties", "ties", "positive", "wild")
+        style = "huge" if self.is_huge and dtype == F16 and self.chance(0.85) else style
         self.values.append(self.leaf(dims, dtype, style, fixed_chance=0.05))
         return self.values[-1]
+
+    def guard(self, x, end):
+        """Notes that the elements of an input or a constant must be below `end`, and gives it."""
+        self.guarded.append((x, beyond(most(end), x.dtype)))
+        return x
 
     def indices(self, dims, size, dtype=I64, may_be_negative=True):
         require(least(size) > 0)
         low = -may_be_negative * self.chance(0.4)
         if is_fixed(*dims) and self.chance(0.5):
-            return self.constant(self.data.integers(low * least(size), least(size), dims), dtype)
-        ends = [at_run([size], run)[0] for run in range(self.runs)]
-        return self.given(
-            self.data.integers(low * end, end, at_run(dims, run)).astype(dtype)
-            for run, end in enumerate(ends)
-        )
+            x = self.constant(self.data.integers(low * least(size), least(size), dims), dtype)
+        else:
+            ends = [at_run([size], run)[0] for run in range(self.runs)]
+            x = self.given(
+                self.data.integers(low * end, end, at_run(dims, run)).astype(dtype)
+                for run, end in enumerate(ends)
+            )
+        self.guard(x, size)
+        return self.op("Add", x, self.constant(0, dtype)) if self.chance(0.15) else x
 
     # ---- Operands
 
@@ -225,9 +266,10 @@ class Builder(random.Random):
         fitting = [
             x for x in self.values if x.dtype in types and rank in (None, x.rank) and test(x)
         ]
-        if fitting and self.chance(0.95):
+        if fitting and self.chance(0.6 if self.is_huge else 0.95):
             return fitting[-1] if self.chance(0.6) else self.choice(fitting)
-        value = self.input(self.shape(rank), self.choice(types))
+        dtype = F16 if self.is_huge and F16 in types else self.choice(types)
+        value = self.input(self.shape(rank), dtype)
         require(test(value))
         return value
 
@@ -240,7 +282,8 @@ class Builder(random.Random):
         fitting = [x for x in self.values if x.dims == list(dims) and x.dtype == dtype]
         if fitting and not style and self.chance(0.6):
             return self.choice(fitting)
-        return self.leaf(dims, dtype, style or self.one_of("plain", "plain", "ties"))
+        styles = ("plain", "huge") if self.is_huge and dtype == F16 else ("plain", "plain", "ties")
+        return self.leaf(dims, dtype, style or self.choice(styles))
 
     def partner(self, x, dtype=None):
         """A value that broadcasts with `x`, either way."""
@@ -259,14 +302,11 @@ class Builder(random.Random):
 
     # ---- Nodes
 
-    def spread(self, op_type, operands, keywords):
+    def spread(self, schema, operands, keywords):
         """Makes operands of the keywords that this opset wants so, and gives the rest."""
-        try:
-            schema = onnx.defs.get_schema(op_type, self.opset)
-        except onnx.defs.SchemaError as error:
-            raise Invalid(str(error)) from error
+        require(schema)
         places = {formal.name: index for index, formal in enumerate(schema.inputs)}
-        for key in [key for key in keywords if key not in schema.attributes]:
+        for key in sorted(keywords.keys() - schema.attributes.keys()):
             require(key in places)
             value = keywords.pop(key)
             operands += [None] * (places[key] + 1 - len(operands))
@@ -289,18 +329,24 @@ class Builder(random.Random):
         finally:
             self.twist = twist
 
+    def evaluate(self, node, operands, run):
+        """Whether a result that overflows float16 is infinite depends on what Tenon fuses."""
+        results = node.run({x.name: x.arrays[run] for x in operands})
+        require(not node.has_overflowed)
+        return results
+
     def op(self, op_type, *operands, results=1, reads=(), is_masked=False, **keywords):
         """Adds a node, and gives its result or a list of them. `ms.` marks com.microsoft.
 
-        With `is_masked`, the operands may hold infinities, as scores do under a mask.
+        With `is_masked`, the operands may hold infinities, as scores do under a mask, and no other
+        recipe reads the results.
         """
         domain = MICROSOFT if op_type.startswith("ms.") else ""
         op_type, operands = op_type.removeprefix("ms."), list(operands)
         keywords = {key: value for key, value in keywords.items() if value is not None}
         if self.twist and op_type not in KEEP_OPERANDS and not is_masked:
             operands = list(map(self.twisted, operands))
-        if not domain and op_type != "SimplifiedLayerNormalization":
-            self.spread(op_type, operands, keywords)
+        self.spread(find_schema(domain, op_type, self.opset), operands, keywords)
         while operands and operands[-1] is None:
             operands.pop()
         read = [*filter(None, operands), *reads]
@@ -308,16 +354,16 @@ class Builder(random.Random):
         wanted = [True] * results if isinstance(results, int) else results
         outputs = [self.name("v") if is_wanted else "" for is_wanted in wanted]
         inputs = [x.name if x else "" for x in operands]
-        proto = helper.make_node(op_type, inputs, outputs, domain=domain, **keywords)
+        proto = helper.make_node(op_type, inputs, outputs, self.name("n"), None, domain, **keywords)
         node = Node(proto, {x.name: x.arrays[0] for x in read}, self.constants, self.opset)
-        runs = [node.run({x.name: x.arrays[run] for x in read}) for run in range(self.runs)]
+        runs = [self.evaluate(node, read, run) for run in range(self.runs)]
         rounds = any(map(is_float, [*(x.dtype for x in read), *node.types.values()]))
         is_exact = all(x.is_exact for x in read) and (op_type in EXACT or not rounds)
         made = [Value(name, [run[name] for run in runs], is_exact) for name in node.results]
         for y in made:
             require(y.count <= MOST_ELEMENTS and y.rank <= 6)
             if is_float(y.dtype) and not is_masked:
-                require(y.largest <= LARGEST and y.finite_share >= 0.5)
+                require((self.is_huge or y.largest <= LARGEST) and y.finite_share >= 0.5)
                 require(not y.has_infinity or any(x.has_infinity for x in read))
         self.nodes.append(node)
         self.results += made

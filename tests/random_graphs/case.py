@@ -8,7 +8,7 @@ from onnx import helper
 from support import tensors
 
 MICROSOFT = "com.microsoft"
-IR_VERSION = 11
+IR_VERSION = 13
 
 
 def type_code(dtype):
@@ -38,6 +38,7 @@ class Case:
     feeds: list  # for each run, its inputs by name
     outputs: list
     fed_back: dict = field(default_factory=dict)  # an input, and the last run's output that it is
+    bad_index: object = None  # a bad_indices.BadIndex
 
     def model(self):
         inputs = [declare(name, [feed[name] for feed in self.feeds]) for name in self.feeds[0]]
@@ -56,7 +57,8 @@ class Case:
                 kept.insert(0, node)
                 needed.update(dict.fromkeys(node.reads))
         made = {name for node in kept for name in node.types}
-        inputs = [name for name in needed if name not in made and name not in self.constants]
+        leaves = [name for name in needed if name not in made]
+        inputs = [name for name in leaves if name not in self.constants]
         return replace(
             self,
             nodes=kept,
@@ -68,6 +70,7 @@ class Case:
                 for past, present in self.fed_back.items()
                 if past in inputs and present in outputs and len(runs) == len(self.feeds)
             },
+            bad_index=self.bad_index if self.bad_index and self.bad_index.name in leaves else None,
         )
 
     def __str__(self):
@@ -90,4 +93,4 @@ class Case:
             words = [*map(operand, proto.input), *map(attribute, proto.attribute)]
             lines.append(f"{', '.join(proto.output)} = {proto.op_type}({', '.join(words)})")
         runs = f"opset {self.opset}, {len(self.feeds)} run(s), outputs {' '.join(self.outputs)}"
-        return "\n".join([*lines, runs])
+        return "\n".join([*lines, runs + (f", bad {self.bad_index}" if self.bad_index else "")])

@@ -3,7 +3,9 @@
 import functools
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 import library
 import support
@@ -45,16 +47,48 @@ def usable(provider, settings):
     return settings
 
 
+def save(expected, folder):
+    """Writes an ONNX test directory, and beside it one with the bad index, whose run must fail."""
+    case = expected.case
+    feeds = [{name: run[name] for name in case.feeds[0]} for run in expected.runs]
+    outputs = [[run[name] for name in case.outputs] for run in expected.runs]
+    support.write_case(folder, case.model(), feeds, outputs)
+    if failing := [run for run, nodes in enumerate(expected.raising) if nodes]:
+        run = failing[0]
+        spoilt = case.bad_index.spoil(expected.runs[run])
+        constants = {name: spoilt.get(name, x) for name, x in case.constants.items()}
+        model = replace(case, constants=constants).model()
+        support.write_case(f"{folder}_must_fail", model, feeds[run] | spoilt, outputs[run])
+
+
 def report(case, target, folder):
-    """Shrinks a failing case, and writes it to `folder` as an ONNX test directory."""
+    """Shrinks a failing case, and saves it in `folder`."""
     judge = Judge()
     small = shrink(case, lambda part: judge.fault(Expected(part), target), SHRINKING_SECONDS)
     expected = Expected(small)
     if folder:
-        feeds = [{name: run[name] for name in small.feeds[0]} for run in expected.runs]
-        outputs = [[run[name] for name in small.outputs] for run in expected.runs]
-        support.write_case(folder, small.model(), feeds, outputs)
+        save(expected, folder)
     return small, judge.fault(expected, target) or "it did not fail again"
+
+
+def tally(expected, refusal):
+    """What the summary counts of a graph that has passed."""
+    if refusal:
+        return Counter(["graphs refused by name", f"graphs refused by name: {refusal}"])
+    case = expected.case
+    counts = {
+        "graphs with a node that only ONNX's reference evaluator runs": any(
+            node.session is None for node in case.nodes
+        ),
+        "graphs with float16 past 16,384": any(
+            x.dtype == np.float16 and (np.isfinite(x) & (np.abs(x) > 2**14)).any()
+            for x in case.feeds[0].values()
+        ),
+        "bad indices that raised an error": any(expected.raising),
+    }
+    kinds = {nodes[0].proto.op_type for nodes in expected.raising if nodes}
+    counts.update({f"bad indices that raised an error: {kind}": 1 for kind in kinds})
+    return Counter({note: int(count) for note, count in counts.items()})
 
 
 def check(seed, provider, folder=None):
@@ -70,4 +104,4 @@ def check(seed, provider, folder=None):
                 lines = str(small).splitlines()[-12:]
                 heading = f"seed {seed} on {target}: {first if small is case else fault}"
                 return Verdict(judge.notes, "\n    ".join([heading, *lines]), len(small.nodes))
-        return Verdict(judge.notes)
+        return Verdict(judge.notes + tally(expected, judge.refusal))

@@ -2,30 +2,58 @@
 
 from contextlib import suppress
 
+from random_graphs.bad_indices import with_bad_index
 from random_graphs.builder import F32, Builder, merge
 from random_graphs.oracle import Invalid
-from random_graphs.recipes import control, maps, moves, products, rare, rows, transformers, windows
+from random_graphs.recipes import (
+    attention,
+    control,
+    legacy,
+    maps,
+    moves,
+    products,
+    quantised,
+    rare,
+    recurrent,
+    rows,
+    sampling,
+    signals,
+    transformers,
+    windows,
+)
 from random_graphs.twists import twist
 
-OPSETS = (11, 13, 14, 17, 18, 19, 21, 21, 22, 23, 23, 24)
-BLOCK_OPSETS = (21, 23)
-FAMILIES = (maps, moves, rows, products, windows, transformers, control, rare)
-# How often each of those is drawn from, in each kind of mix.
-MIXES = (
-    (8, 8, 3, 2, 2, 1, 0.5, 1),
-    (8, 12, 1, 1, 0, 0, 0, 0),
-    (6, 4, 5, 1, 0, 0, 1, 2),
-    (6, 4, 1, 3, 4, 1, 0, 1),
-)
-BLOCK_SHARE = 0.3
+OPSETS = (7, 9, 10, 11, 13, 14, 17, 18, 19, 21, 21, 22, 23, 23, 24, 25, 26, 27, 28, 28, *[29] * 4)
+BLOCK_OPSETS = (21, 23, 24, 25, 28, 29)
+# How often each family is drawn from, in each kind of mix. The last is that of huge float16.
+FAMILIES = {
+    maps: (8, 8, 6, 6, 3, 5),
+    moves: (8, 12, 4, 4, 3, 2),
+    rows: (3, 1, 5, 1, 2, 8),
+    products: (2, 1, 1, 3, 1, 3),
+    windows: (1.5, 0, 0, 3, 1, 3),
+    sampling: (1, 0, 0, 1.5, 3, 2),
+    transformers: (0.7, 0, 0, 0.7, 0, 1),
+    attention: (0.3, 0, 0, 0.3, 1, 1.5),
+    recurrent: (0.2, 0, 0.2, 0.3, 1, 0.5),
+    control: (0.5, 0, 1, 0, 1, 0),
+    quantised: (0.5, 0, 0.5, 0.5, 2, 0.2),
+    signals: (0.2, 0, 0.3, 0, 1, 0.5),
+    rare: (1, 0, 1.5, 0.5, 3, 2),
+}
+*MIXES, HUGE_MIX = zip(*FAMILIES.values(), strict=True)
+LEGACY_SHARE = 0.3  # of the nodes before opset 11
+BLOCK_SHARE, HUGE_SHARE, BAD_INDEX_SHARE = 0.3, 0.15, 0.6
 
 
 def grow(g, count):
-    mix, goal = g.choice(MIXES), len(g.nodes) + count
+    mix, goal = HUGE_MIX if g.is_huge else g.choice(MIXES), len(g.nodes) + count
     for _ in range(4 * count):
         if len(g.nodes) < goal:
+            is_legacy = g.opset < 11 and g.chance(LEGACY_SHARE)
+            family = legacy if is_legacy else g.choices(list(FAMILIES), mix)[0]
             with suppress(Invalid):
-                g.choice(g.choices(FAMILIES, mix)[0].RECIPES)(g)
+                g.choice(family.RECIPES)(g)
 
 
 def like_layers(g):
@@ -44,13 +72,16 @@ def like_layers(g):
         x = g.op("Tanh", g.op("Add", x, fitting[-1]))
 
 
-BLOCKS = (*products.BLOCKS, *windows.BLOCKS, *transformers.BLOCKS, like_layers, like_layers)
+BLOCKS = (
+    *(block for family in FAMILIES for block in getattr(family, "BLOCKS", ())),
+    *[like_layers] * 2,
+)
 
 
 def generate(seed):
     g = Builder(seed)
     has_block = g.chance(BLOCK_SHARE)
-    g.begin(seed, BLOCK_OPSETS if has_block else OPSETS, g.maybe(twist, 0.4))
+    g.begin(seed, BLOCK_OPSETS if has_block else OPSETS, g.maybe(twist, 0.4), g.chance(HUGE_SHARE))
     if has_block:
         with suppress(Invalid):
             g.choice(BLOCKS)(g)
@@ -58,4 +89,5 @@ def generate(seed):
         grow(g, g.one_of(0, 0, 1, 3) if has_block else g.one_of(2, 4, 6, 8, 12, 20))
     while not g.nodes:
         grow(g, 2)
-    return g.finish(g.one_of(0, 0, 0.03 if has_block else 0.2))
+    case = g.finish(g.one_of(0, 0, 0.03 if has_block else 0.2))
+    return with_bad_index(g, case) if g.chance(BAD_INDEX_SHARE) else case

@@ -2,8 +2,9 @@
 
 import functools
 import os
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import ml_dtypes
 import numpy as np
@@ -11,9 +12,11 @@ import numpy as np
 import library
 import support
 from random_graphs import oracle
-from random_graphs.rounding import EXACT, Noise, is_float, names, widened
+from random_graphs.bad_indices import raising_nodes
+from random_graphs.rounding import EXACT, MARGIN, Noise, is_float, names, widened
+from random_graphs.unspecified import unspecified
 
-MARGIN = 3  # times the furthest that the noise moved an element
+UNSUPPORTED = 5  # of tenon_status
 PAIRS = (0, 1, 4, 16)  # of noisy evaluations: more are made only while something differs
 SLIGHT_UNITS = 2  # of the last place: less than any noise gives, so it need not be evaluated
 # ONNX Runtime folds their mean into a bias, which cancels where the variance is small.
@@ -38,19 +41,60 @@ def context(provider, settings="", threads=1):
     return library.Context(support.Provider(provider, provider, ("--set", settings)), threads)
 
 
-def run_in_tenon(case, target, fallback=None):
-    """The outputs of each run. Those that are fed back stay on the device in between."""
+class Unnoticed(Exception):
+    """A bad index did not give the error that it must."""
+
+
+def open_session(case, target, fallback):
     os.environ["TENON_PASSES"] = str(int(target.has_passes))
     try:
         where = context(target.provider, target.settings, target.threads)
-        session = library.Session(case.model(), where, fallback=fallback)
+        return library.Session(case.model(), where, fallback=fallback)
     finally:
         del os.environ["TENON_PASSES"]
-    runs = []
-    for feed in case.feeds:
-        pasts = {past: runs[-1][present] for past, present in case.fed_back.items() if runs}
-        runs.append(session.run({**feed, **pasts}, keep_on_device=bool(case.fed_back)))
+
+
+def expect_error(attempt, nodes):
+    """The attempt must fail, at the latest when its outputs are read, and name one of the nodes."""
+    culprits = " or ".join(f"{node.proto.name} ({node.proto.op_type})" for node in nodes)
+    try:
+        for output in attempt().values():
+            np.asarray(output)
+    except library.Error as error:
+        if error.status == UNSUPPORTED:
+            raise
+        if not any(f'"{node.proto.name}"' in str(error) for node in nodes):
+            raise Unnoticed(f"a bad index's error does not name {culprits}: {error}") from error
+    else:
+        raise Unnoticed(f"a bad index gave no error in {culprits}")
+
+
+def run_in_tenon(expected, target, fallback=None):
+    """The outputs of each run. Those that are fed back stay on the device in between.
+
+    A bad index is tried ahead of a run: an input in the same session, a constant in another.
+    """
+    case, runs = expected.case, []
+    session, is_kept = open_session(case, target, fallback), bool(case.fed_back)
+
+    def spoilt_run(feed, values):
+        spoilt = case.bad_index.spoil(values)
+        if case.bad_index.name in feed:
+            return session.run(feed | spoilt, is_kept)
+        other = replace(case, constants=case.constants | spoilt)
+        return open_session(other, target, fallback).run(feed, is_kept)
+
+    for feed, values, raising in zip(case.feeds, expected.runs, expected.raising, strict=True):
+        feed = feed | {past: runs[-1][present] for past, present in case.fed_back.items() if runs}
+        if raising:
+            expect_error(functools.partial(spoilt_run, feed, values), raising)
+        runs.append(session.run(feed, is_kept))
     return [{name: np.asarray(x) for name, x in outputs.items()} for outputs in runs]
+
+
+def refusal(error):
+    """The message without its nodes' names and its numbers, so that like ones add up."""
+    return re.sub(r"(?<!\w)\d+", "N", re.sub(r'node "\w*" ', "", str(error)))
 
 
 def distance(a, b):
@@ -72,6 +116,13 @@ class Expected:
         self.case, self.by_reference = case, by_reference
         self.runs = oracle.evaluate(case, by_reference)
         self.spreads = [dict.fromkeys(case.outputs, 0.0) for _ in self.runs]
+        for spread, values in zip(self.spreads, self.runs, strict=True):
+            for node in case.nodes:
+                for name, is_open in unspecified(node.proto, values).items():
+                    if name in spread:
+                        spread[name] = np.where(is_open, np.inf, 0)
+        # For each run, the nodes that the bad index makes fail.
+        self.raising = [case.bad_index and raising_nodes(case, values) for values in self.runs]
         self.pairs = 0
         self.rounded = set()
         for node in case.nodes:
@@ -80,7 +131,7 @@ class Expected:
 
     def measure(self, pairs):
         for noise in (Noise(pair, sign) for pair in range(self.pairs, pairs) for sign in (1, -1)):
-            shaken = oracle.evaluate(self.case, self.by_reference, noise)
+            shaken = oracle.evaluate(self.case, self.by_reference, noise, self.runs)
             for spread, values, moved in zip(self.spreads, self.runs, shaken, strict=True):
                 for name in spread:
                     spread[name] = np.maximum(spread[name], distance(moved[name], values[name]))
@@ -121,24 +172,24 @@ class Expected:
 
 class Judge:
     def __init__(self):
-        self.notes = Counter()
+        self.notes, self.refusal = Counter(), None
 
-    def outputs(self, case, target):
+    def outputs(self, expected, target):
         try:
-            return run_in_tenon(case, target)
+            return run_in_tenon(expected, target)
         except library.Error as error:
             is_declined = any(word in str(error) for word in ("float64", "64-bit"))
             if target.provider == "cpu" or not is_declined:
                 raise
         self.notes["sessions that left 64-bit arithmetic to the CPU"] += 1
-        return run_in_tenon(case, target, fallback=context("cpu"))
+        return run_in_tenon(expected, target, fallback=context("cpu"))
 
     def disputed(self, expected, target):
         """The nodes on which, run alone, Tenon and ONNX Runtime disagree."""
-        case = expected.case
+        case = replace(expected.case, bad_index=None)
         for node in case.nodes:
-            alone = case.part([node], node.results, expected.runs)
-            if Expected(alone).difference(self.outputs(alone, target)):
+            alone = Expected(case.part([node], node.results, expected.runs))
+            if alone.difference(self.outputs(alone, target)):
                 yield node
 
     def settles(self, case, actual, nodes):
@@ -149,15 +200,20 @@ class Judge:
             return False
 
     def fault(self, expected, target):
-        """What Tenon gets wrong, in words, or None."""
+        """What Tenon gets wrong, in words, or None. To refuse a graph by name is not wrong."""
         case = expected.case
         try:
-            actual = self.outputs(case, target)
+            actual = self.outputs(expected, target)
             if not (found := expected.difference(actual)):
                 return None
             disputed = list(self.disputed(expected, target))
+        except Unnoticed as error:
+            return str(error)
         except library.Error as error:
-            return f"refused: {error}"
+            if error.status != UNSUPPORTED:
+                return f"a valid run failed: {error}"
+            self.refusal = refusal(error)
+            return None
         cancelling = [node for node in case.nodes if node.proto.op_type in CANCELLING]
         for nodes in (disputed, cancelling and disputed + cancelling):
             if self.settles(case, actual, nodes):

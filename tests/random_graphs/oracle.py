@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+import re
 
 import numpy as np
 import onnx
@@ -12,20 +13,30 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
+from random_graphs import stand_ins
 from random_graphs.case import assemble, type_code
 from random_graphs.rounding import NARROW_FLOATS, is_float, names
+from random_graphs.schemas import find_schema, is_standard
+from random_graphs.unspecified import unspecified
 
-INT32, UINT8 = onnx.TensorProto.INT32, onnx.TensorProto.UINT8
+ONNXRUNTIME_OPSET = 28  # the newest that it loads
+LAST_OPSETS = {"MaxRoiPool": 21}  # the next only adds bfloat16, and the reference lacks it
+ONNXRUNTIME_ERRORS = (
+    errors.Fail,
+    errors.InvalidArgument,
+    errors.InvalidGraph,
+    errors.NotImplemented,
+    errors.RuntimeException,
+)
+# How ONNX Runtime words its refusal of a valid node.
+LIMITATION = re.compile(r"NOT_IMPLEMENTED|only support|not supported|size_ % 2", re.IGNORECASE)
+CONTROL = names("If Loop Scan")
 # Their operands' types are part of what they compute, or are fixed by a subgraph.
-TYPED = names("Cast CastLike If Loop Scan")
+TYPED = CONTROL | names("BitCast Cast CastLike")
+# The reference ignores their lengths, activations and clipping.
+ONLY_IN_ONNXRUNTIME = names("DynamicQuantizeLSTM GRU LSTM RNN")
 # The reference computes these element by element.
-SLOW, SLOW_ELEMENTS = names("GridSample Resize"), 400
-# Where the products of bytes have their weights, and the zero point of those.
-BYTE_WEIGHTS = {
-    **dict.fromkeys(names("ConvInteger DynamicQuantizeMatMul MatMulInteger"), (1, 3)),
-    **dict.fromkeys(names("QGemm QLinearConv QLinearMatMul"), (3, 5)),
-    "MatMulIntegerToFloat": (1, 5),
-}
+SLOW, SLOW_ELEMENTS = names("DeformConv GridSample"), 400
 
 
 class Invalid(Exception):
@@ -39,17 +50,9 @@ class Erf(OpRun):
         return (np.vectorize(math.erf, [np.float64])(x).astype(x.dtype),)
 
 
-class LRN(OpRun):
-    """The reference's own takes the batch for the channels."""
-
-    def _run(self, x, alpha=None, beta=None, bias=None, size=None):
-        windows = (x[:, max(c - (size - 1) // 2, 0) : c + size // 2 + 1] for c in range(x.shape[1]))
-        sums = np.stack([np.square(window).sum(1) for window in windows], 1)
-        return (x / (bias + alpha / size * sums) ** beta,)
-
-
 @functools.cache
 def session_options():
+    onnxruntime.set_default_logger_severity(4)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
@@ -60,7 +63,7 @@ def session_options():
 
 def inferred_types(proto, operands, opset):
     """The element type of each result, or None where there is no schema to say."""
-    if proto.domain or proto.op_type in ("If", "Loop", "Scan", "SimplifiedLayerNormalization"):
+    if proto.op_type in CONTROL or not is_standard(proto.domain, proto.op_type):
         return None
     given = {
         name: helper.make_tensor_type_proto(type_code(array.dtype), array.shape)
@@ -88,35 +91,12 @@ def inferred_types(proto, operands, opset):
         raise Invalid(str(error)) from error
 
 
-def with_unsigned_weights(proto, operands):
-    """The same product with uint8 weights. On AVX2, ONNX Runtime's uint8 x int8 sums saturate."""
-    weights, zero = BYTE_WEIGHTS.get(proto.op_type, (None, None))
-    if not weights or operands[proto.input[weights]].dtype != np.int8:
-        return [proto]
-    if operands[proto.input[0]].dtype == np.int8:
-        return [proto]
-    product = copy.deepcopy(proto)
-    product.input.extend([""] * (zero + 1 - len(product.input)))
-    nodes = [
-        helper.make_node("Constant", [], [name], value=numpy_helper.from_array(np.asarray(value)))
-        for name, value in (("offset", np.int32(128)), ("no_zero", np.int8(0)))
-    ]
-    for at in (weights, zero):
-        nodes += [
-            helper.make_node("Cast", [product.input[at] or "no_zero"], [f"wide{at}"], to=INT32),
-            helper.make_node("Add", [f"wide{at}", "offset"], [f"moved{at}"]),
-            helper.make_node("Cast", [f"moved{at}"], [f"unsigned{at}"], to=UINT8),
-        ]
-        product.input[at] = f"unsigned{at}"
-    return [*nodes, product]
-
-
 class Node:
     """One node, which can be run alone. `operands` also holds what its subgraphs read."""
 
     def __init__(self, proto, operands, constants, opset):
-        self.proto, self.opset = proto, opset
-        self.protos = with_unsigned_weights(proto, operands)
+        self.proto, self.opset = proto, stand_ins.OPSET if proto.domain else opset
+        self.protos = stand_ins.spelt_out(proto, operands)
         self.reads = list(operands)
         self.results = list(filter(None, proto.output))
         self.types = inferred_types(proto, operands, opset)
@@ -130,33 +110,55 @@ class Node:
         }
         fed = {name: array for name, array in operands.items() if name not in self.fixed}
         self.fed = {name: self.widened(array, np.float32).dtype for name, array in fed.items()}
+        self.shapes = {}
+        if proto.op_type == "EmbedLayerNormalization":  # whose inference needs its weights' shapes
+            self.shapes = {n: x.shape if n in floats else [None] * 2 for n, x in operands.items()}
         narrow = [operands[name].dtype for name in floats if operands[name].dtype in NARROW_FLOATS]
         self.narrow = narrow[0] if narrow else None
+        self.has_run = False
+        self.has_overflowed = False  # a result was finite until it was narrowed
+
+    def with_inputs(self, values):
+        """The same node, which is fed these values even where it had constants."""
+        if self.fixed.keys().isdisjoint(values):
+            return self
+        node = copy.copy(self)
+        node.fixed = {name: x for name, x in self.fixed.items() if name not in values}
+        node.fed = self.fed | {name: x.dtype for name, x in self.fixed.items() if name in values}
+        for cached in ("session", "reference"):
+            vars(node).pop(cached, None)
+        return node
 
     def widened(self, array, dtype):
         is_narrower = is_float(array.dtype) and array.itemsize < np.dtype(dtype).itemsize
         return array.astype(dtype) if is_narrower and self.proto.op_type not in TYPED else array
 
-    def model(self, constants):
-        inputs = [helper.make_tensor_value_info(n, type_code(t), None) for n, t in self.fed.items()]
-        return assemble(self.protos, inputs, self.results, constants, self.opset)
+    def model(self, constants, opset):
+        inputs = [
+            helper.make_tensor_value_info(name, type_code(dtype), self.shapes.get(name))
+            for name, dtype in self.fed.items()
+        ]
+        model = assemble(self.protos, inputs, self.results, constants, opset)
+        if self.proto.op_type == "MultiHeadAttention":  # whose scores have no inferred type
+            for output in model.graph.output:
+                output.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+        return model
 
     @functools.cached_property
     def session(self):
-        """None for the types that ONNX Runtime has no kernel for, or cannot hand to Python."""
+        """None for what ONNX Runtime has no kernel for, or cannot hand to Python."""
         if any(dtype.isbuiltin != 1 for dtype in (*self.fed.values(), *self.exact_types())):
             return None
-        data = self.model(self.fixed).SerializeToString()
+        schema = find_schema(self.proto.domain, self.proto.op_type, self.opset)
+        if schema.since_version > ONNXRUNTIME_OPSET:
+            return None
+        opset = min(self.opset, LAST_OPSETS.get(self.proto.op_type, ONNXRUNTIME_OPSET))
+        data = self.model(self.fixed, opset).SerializeToString()
         try:
             return onnxruntime.InferenceSession(data, session_options(), ["CPUExecutionProvider"])
-        except errors.NotImplemented:
-            return None
-        except (
-            errors.Fail,
-            errors.InvalidArgument,
-            errors.InvalidGraph,
-            errors.RuntimeException,
-        ) as error:
+        except ONNXRUNTIME_ERRORS as error:
+            if LIMITATION.search(str(error)):
+                return None
             raise Invalid(str(error)) from error
 
     def exact_types(self):
@@ -166,43 +168,72 @@ class Node:
     @functools.cached_property
     def reference(self):
         constants = {name: self.widened(array, np.float64) for name, array in self.fixed.items()}
-        return ReferenceEvaluator(self.model(constants), new_ops=[Erf, LRN])
+        return ReferenceEvaluator(self.model(constants, self.opset), new_ops=[Erf])
 
-    def run(self, values, by_reference=False, noise=None):
-        """Its results by name, from `values` by name."""
-        by_reference = by_reference or self.session is None
-        if self.proto.op_type == "MatMul":  # of depth 0, ONNX Runtime may leave it unwritten
-            by_reference = by_reference or values[self.reads[0]].size == 0
-        feed = {name: values[name] for name in self.fed}
-        if by_reference and self.proto.op_type in SLOW and feed[self.reads[0]].size > SLOW_ELEMENTS:
-            raise Invalid(f"the reference would take minutes over this {self.proto.op_type}")
-        if noise and self.shaken:
-            feed[self.shaken] = noise.operand(self.proto.op_type, feed[self.shaken])
-        wide = np.float64 if by_reference else np.float32
-        feed = {name: np.asarray(self.widened(x, wide), order="C") for name, x in feed.items()}
+    def widened_feed(self, feed, dtype):
+        return {name: np.asarray(self.widened(x, dtype), order="C") for name, x in feed.items()}
+
+    def by_onnxruntime(self, feed):
+        """None if its first run shows that it lacks this form."""
+        is_first, self.has_run = not self.has_run, True
         try:
-            results = (self.reference if by_reference else self.session).run(None, feed)
+            return self.session.run(None, self.widened_feed(feed, np.float32))
+        except ONNXRUNTIME_ERRORS as error:
+            if not is_first or not LIMITATION.search(str(error)):
+                raise Invalid(f"{self.proto.op_type}: {error}") from error
+        self.session = None
+        return None
+
+    def by_reference(self, feed):
+        op_type = self.proto.op_type
+        is_slow = op_type in SLOW and max(x.size for x in feed.values()) > SLOW_ELEMENTS
+        if is_slow or op_type in ONLY_IN_ONNXRUNTIME:
+            raise Invalid(f"the reference cannot judge this {op_type}")
+        try:
+            return self.reference.run(None, self.widened_feed(feed, np.float64))
         except Exception as error:  # the reference raises whatever NumPy does
-            raise Invalid(f"{self.proto.op_type}: {error}") from error
-        results = dict(zip(self.results, map(np.asarray, results), strict=True))
+            raise Invalid(f"{op_type}: {error}") from error
+
+    def narrowed(self, results):
         self.types = self.types or {
             name: self.narrow if self.narrow and x.dtype == np.float32 else x.dtype
             for name, x in results.items()
         }
-        results = {name: x.astype(self.types[name], copy=False) for name, x in results.items()}
+        stored = {name: x.astype(self.types[name], copy=False) for name, x in results.items()}
+        self.has_overflowed = any(
+            y.dtype in NARROW_FLOATS and (np.isinf(y) & np.isfinite(results[name])).any()
+            for name, y in stored.items()
+        )
+        return stored
+
+    def run(self, values, by_reference=False, noise=None):
+        """Its results by name, from `values` by name."""
+        feed = {name: values[name] for name in self.fed}
+        if noise and self.shaken:
+            feed[self.shaken] = noise.operand(self.proto.op_type, feed[self.shaken])
+        results = None if by_reference or self.session is None else self.by_onnxruntime(feed)
+        arrays = map(np.asarray, results or self.by_reference(feed))
+        results = dict(zip(self.results, arrays, strict=True))
+        for name, is_open in unspecified(self.proto, values | results).items():
+            results[name] = np.where(is_open, 0, results[name])
+        results = self.narrowed(results)
         if noise:
             return {name: noise.result(self.proto.op_type, x) for name, x in results.items()}
         return results
 
 
-def evaluate(case, by_reference=(), noise=None):
-    """Every value of every run. The nodes in `by_reference` are left to the reference."""
+def evaluate(case, by_reference=(), noise=None, calm_runs=()):
+    """Every value of every run. The nodes in `by_reference` are left to the reference.
+
+    With `noise`, `calm_runs` has the values without it.
+    """
     runs = []
-    for feed in case.feeds:
+    for run, feed in enumerate(case.feeds):
         values = {**case.constants, **feed}
         if runs:
             values.update({past: runs[-1][present] for past, present in case.fed_back.items()})
         for node in case.nodes:
-            values.update(node.run(values, node in by_reference, noise))
+            operands = noise.at_singularity(node.proto, values, calm_runs[run]) if noise else {}
+            values.update(node.run(values | operands, node in by_reference, noise))
         runs.append(values)
     return runs

@@ -16,12 +16,13 @@ def names(text):
 
 
 # These only move or choose elements, and so do all operators on integers.
-MOVES = names("""CenterCropPad Compress Concat ConstantOfShape DepthToSpace Dropout Expand EyeLike
-    Flatten Gather GatherElements GatherND Identity OneHot Pad Reshape ReverseSequence Shape Size
-    Slice SpaceToDepth Split Squeeze TensorScatter Tile Transpose Trilu Unsqueeze Where""")
+MOVES = names("""BitCast CenterCropPad Compress Concat Constant ConstantOfShape DepthToSpace Dropout
+    Expand EyeLike Flatten Gather GatherElements GatherND Identity OneHot Pad Reshape
+    ReverseSequence Scatter Shape Size Slice SpaceToDepth Split Squeeze TensorScatter Tile Transpose
+    Trilu Unsqueeze Where""")
 CHOICES = names("""Abs ArgMax ArgMin Ceil Clip Equal Floor GlobalMaxPool Greater GreaterOrEqual
-    Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool MaxUnpool Min Neg NonMaxSuppression NonZero
-    ReduceMax ReduceMin Relu Round Sign ThresholdedRelu TopK Unique""")
+    Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool MaxRoiPool MaxUnpool Min Neg
+    NonMaxSuppression NonZero Range ReduceMax ReduceMin Relu Round Sign ThresholdedRelu TopK Unique""")
 EXACT = MOVES | CHOICES
 # Which of 0 and -0 these give is open. ONNX Runtime's Where loses the sign.
 UNSIGNED_ZEROS = names("Clip GlobalMaxPool Max MaxPool Min ReduceMax ReduceMin Relu Where")
@@ -29,13 +30,17 @@ UNSIGNED_ZEROS = names("Clip GlobalMaxPool Max MaxPool Min ReduceMax ReduceMin R
 ROUNDED = names("""Add Cast CastLike DequantizeLinear Div GatherBlockQuantized LeakyRelu Mul PRelu
     Reciprocal Sqrt Sub""")
 # These are approximated, or pass through a sum with 1, so there is an error beside 1 too.
-CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu Celu Cos Cosh Elu Erf Exp FastGelu GRU
-    Gelu HardSigmoid HardSwish LSTM Log LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum
-    ReduceLogSumExp Selu Sigmoid Sin Sinh Softplus Softsign Swish Tan Tanh""")
+CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu BlackmanWindow Celu Cos Cosh
+    DynamicQuantizeLSTM Elu Erf Exp FastGelu GRU Gelu HammingWindow HannWindow HardSigmoid HardSwish
+    LSTM Log LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum ReduceLogSumExp
+    Selu Sigmoid Sin Sinh Softplus Softsign Swish Tan Tanh""")
 # ONNX defines these with constants or steps of float32, even for float64.
 SINGLE = names("Gelu GroupNormalization HardSwish")
 # All others add terms up in any order, so there is an error beside a typical result too.
+# These give an altogether different result where this operand is exactly zero.
+SINGULAR = {"Div": 1, "Log": 0, "Mod": 1, "Pow": 0, "Reciprocal": 0, "Sign": 0}
 
+MARGIN = 3  # times the furthest that the noise moved an element is its tolerance
 # In units of the last place. Narrow floats are computed in float32, so only their stores count.
 ROUNDED_UNITS = 2
 COMPUTED_UNITS = 12
@@ -55,6 +60,10 @@ def typical(array):
     """The root mean square of the elements, but for those that stand for a mask."""
     usual = array[np.abs(array) < MASKING]
     return float(np.sqrt(np.mean(np.square(usual)))) if usual.size else 0.0
+
+
+def may_be_zero(noisy, calm):
+    return np.isfinite(noisy) & (np.abs(calm) <= MARGIN * np.abs(noisy - calm))
 
 
 class Noise:
@@ -80,6 +89,23 @@ class Noise:
             np.where(np.abs(wide) < np.abs(step), 0, wide + step) if self.cancels else wide + step
         )
         return np.where(np.abs(wide) < MASKING, moved, wide).astype(array.dtype, copy=False)
+
+    def at_singularity(self, proto, values, calm):
+        """Operands, by name, that land on the one value which the noise would jump over."""
+        op_type = proto.op_type
+        is_test = op_type in ("Cast", "CastLike") and calm[proto.output[0]].dtype == bool
+        if not self.cancels or not (is_test or op_type == "Equal" or op_type in SINGULAR):
+            return {}
+        name = proto.input[SINGULAR.get(op_type, 0)]
+        x = values[name]
+        if not is_float(x.dtype):
+            return {}
+        point, calm_point = (
+            run[proto.input[1]] if op_type == "Equal" else np.zeros_like(x)
+            for run in (values, calm)
+        )
+        lands = may_be_zero(widened(x) - point, widened(calm[name]) - calm_point)
+        return {name: np.where(lands, point, x)}
 
     def operand(self, op_type, array):
         if op_type in EXACT | ROUNDED:

@@ -1,6 +1,7 @@
 """Cuts a failing case down while it still fails."""
 
 import time
+from dataclasses import replace
 
 from random_graphs import oracle
 
@@ -17,6 +18,8 @@ def without(items):
 def smaller(case):
     """Cases with fewer nodes, outputs or runs. What a node that goes has read becomes an output."""
     runs = oracle.evaluate(case)
+    if case.bad_index:
+        yield replace(case, bad_index=None)
     for nodes in without(case.nodes):
         made = [name for node in nodes for name in node.results]
         read = {name for node in nodes for name in node.reads}

@@ -1,6 +1,7 @@
 """Branches, loops and sequences, whose subgraphs read the values around them."""
 
-from onnx import helper
+import numpy as np
+from onnx import helper, numpy_helper
 
 from random_graphs.builder import BOOL, F32, I32, I64, least, require
 from random_graphs.case import type_code
@@ -30,19 +31,75 @@ def step(g, a, b, result):
     return g.one_of("Add", "Sub", "Max", "Min"), [a, b], result, {}
 
 
+class Lines(list):
+    """The nodes of a subgraph, which name their own results."""
+
+    def __init__(self, g):
+        self.g = g
+
+    def add(self, op_type, *reads, result=None, **attributes):
+        self.append((op_type, list(reads), result or self.g.name("s"), attributes))
+        return self[-1][2]
+
+    def number(self, value):
+        return self.add("Constant", value=numpy_helper.from_array(np.array(value)))
+
+
 def through_sequence(g, x, result):
-    """Cuts `x` up along one axis, and stacks the pieces along another."""
-    pieces = g.name("s")
-    return [
-        ("SplitToSequence", [x.name], pieces, {"axis": g.axis(x), "keepdims": 0}),
-        ("ConcatFromSequence", [pieces], result, {"axis": g.axis(x), "new_axis": 1}),
-    ]
+    """Cuts `x` up along one axis, and joins the pieces again."""
+    lines, axis = Lines(g), g.axis(x)
+    if g.chance(0.6):
+        pieces = lines.add("SplitToSequence", x.name, axis=axis, keepdims=0)
+        lines.add("ConcatFromSequence", pieces, result=result, axis=g.axis(x), new_axis=1)
+    else:
+        pieces = lines.add("SplitToSequence", x.name, lines.number(g.randint(1, 3)), axis=axis)
+        lines.add("ConcatFromSequence", pieces, result=result, axis=axis)
+    return lines
+
+
+def edited_sequence(g, x, result):
+    """Builds a list of tensors of the shape of `x`, and adds its length to one of them."""
+    lines = Lines(g)
+
+    def position(count):
+        return lines.number(g.randrange(-count, count))
+
+    twice = lines.add("Add", x.name, x.name)
+    if g.chance(0.5):
+        items = lines.add("SequenceEmpty", dtype=type_code(x.dtype))
+        items = lines.add("SequenceInsert", lines.add("SequenceInsert", items, x.name), twice)
+    else:
+        items = lines.add("SequenceConstruct", x.name, twice)
+    items = lines.add("SequenceInsert", items, lines.add("Neg", x.name), position(2))
+    if g.opset >= 17 and g.chance(0.5):
+        item, mapped, like = g.name("s"), g.name("s"), (x.dtype, x.rank)
+        body = subgraph([step(g, item, twice, mapped)], {item: like}, {mapped: like})
+        items = lines.add("SequenceMap", items, body=body)
+    items = lines.add("SequenceErase", items, *[position(3)] * g.randint(0, 1))
+    count = lines.add("Cast", lines.add("SequenceLength", items), to=type_code(x.dtype))
+    lines.add("Add", lines.add("SequenceAt", items, position(2)), count, result=result)
+    return lines
+
+
+def through_optional(g, x, result):
+    """Adds to `x` whether an optional has an element."""
+    lines, kind = Lines(g), helper.make_tensor_type_proto(type_code(x.dtype), None)
+    full = lines.add("Optional", x.name)
+    tested = lines.add("Optional", type=kind) if g.chance(0.5) else full
+    flag = lines.add("Cast", lines.add("OptionalHasElement", tested), to=type_code(x.dtype))
+    lines.add("Add", lines.add("OptionalGetElement", full), flag, result=result)
+    return lines
 
 
 def branch(g):
     (x, y), first, second = operands(g), g.name("s"), g.name("s")
-    is_small = x.rank > 1 and x.count < 300
-    other = through_sequence(g, x, second) if is_small else [step(g, y.name, x.name, second)]
+    ways = [
+        edited_sequence,
+        *[through_sequence] * (x.rank > 1),
+        *[through_optional] * (g.opset >= 15),
+    ]
+    is_plain = x.count >= 300 or g.opset < 11 or g.chance(0.3)
+    other = [step(g, y.name, x.name, second)] if is_plain else g.choice(ways)(g, x, second)
     branches = {
         "then_branch": subgraph([step(g, x.name, y.name, first)], {}, {first: (x.dtype, x.rank)}),
         "else_branch": subgraph(other, {}, {second: (x.dtype, x.rank)}),
@@ -78,4 +135,4 @@ def scan(g):
     g.op("Scan", start, x, body=body, num_scan_inputs=1, results=2, **ways)
 
 
-RECIPES = (branch, loop, scan)
+RECIPES = (branch, branch, loop, scan)

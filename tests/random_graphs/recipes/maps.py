@@ -39,9 +39,22 @@ def curve(g):
 
 
 def signed(g):
-    op_type = g.one_of("Abs", "Neg", "Sign", "Relu", "Identity", "Dropout", "IsInf")
+    op_type = g.one_of("Abs", "Neg", "Sign", "Relu", "Identity", "IsInf")
     flags = {"detect_negative": g.flag(), "detect_positive": g.flag()} if op_type == "IsInf" else {}
     g.op(op_type, g.pick(types=NUMBERS), **flags)
+
+
+def dropout(g):
+    """Outside training, or with a ratio of 0, it drops nothing."""
+    x, is_training = g.real(), g.chance(0.3)
+    ratio = g.per_run(lambda _: 0.5 * (not is_training), F32, 1)
+    operands = (ratio, g.constant(is_training))[: 2 if is_training else g.randint(0, 2)]
+    g.op("Dropout", x, *operands, seed=g.maybe(7), results=g.randint(1, 2) if g.opset >= 12 else 1)
+
+
+def biased_gelu(g):
+    x = g.real(lambda x: x.dtype in (F32, F16) and x.rank > 0 and not x.is_empty)
+    g.op(g.one_of("ms.BiasGelu", "ms.FastGelu"), x, g.operand(x.dims[-1:], x.dtype))
 
 
 def activation(g, x=None):
@@ -69,14 +82,16 @@ def arithmetic(g):
 
 
 def division(g):
-    x = g.pick(types=NUMBERS)
+    x = g.pick(types=g.one_of(NUMBERS, NUMBERS, INTEGERS))
     y = g.partner(x)
     if not is_float(x.dtype) and not (y.is_exact and y.all(lambda a: (a != 0) & (a != -1))):
         y = g.given(np.where((a == 0) | (a == -1), a.dtype.type(3), a) for a in y.arrays)
-    if g.chance(0.7):
+    if g.chance(0.6):
         g.op("Div", x, y)
     else:
-        g.op("Mod", x, y, fmod=1 if is_float(x.dtype) else g.flag())
+        g.op("Mod", x, y, fmod=1 if is_float(x.dtype) and g.opset < 28 else g.flag())
+    if not is_float(x.dtype):
+        g.guarded.append((y, [0]))
 
 
 def power(g):
@@ -101,8 +116,10 @@ def comparison(g):
 def bits(g):
     x = g.pick(types=[BOOL, BOOL, *INTEGERS])
     op_type = ("" if x.dtype == BOOL else "Bitwise") + g.one_of("And", "Or", "Xor", "Not")
-    if x.dtype.kind == "u" and g.chance(0.4):
-        shifts = g.indices(g.narrowed(x.dims), 8 * x.dtype.itemsize, x.dtype, False)
+    if x.dtype.kind in ("ui" if g.opset >= 28 else "u") and g.chance(0.4):
+        is_any = g.opset >= 28  # which says what a shift past either end gives
+        end = 8 * x.dtype.itemsize + 3 * is_any
+        shifts = g.indices(g.narrowed(x.dims), end, x.dtype, is_any and x.dtype.kind == "i")
         g.op("BitShift", x, shifts, direction=g.one_of("LEFT", "RIGHT"))
     else:
         g.op(op_type, x, *[] if op_type.endswith("Not") else [g.partner(x)])
@@ -115,6 +132,7 @@ def where(g):
 
 def clip(g, x=None):
     x = x or g.pick(types=NUMBERS)
+    require(g.opset >= 11)
     low = g.one_of(0, 1, 3) if x.dtype.kind == "u" else g.one_of(-2, -1, 0, 3)
     bounds = (g.per_run(lambda _, v=v: v, x.dtype) for v in (low, g.one_of(1, 2, 6)))
     return g.op("Clip", x, *(g.maybe(bound, 0.8) for bound in bounds))
@@ -136,10 +154,27 @@ def cast(g):
         g.op("Cast", x, to=type_code(to))
 
 
+def reinterpret(g):
+    x = g.pick(lambda x: x.is_exact and x.finite_share == 1 and x.all(lambda a: a != 0), NUMBERS)
+    to = g.choice([dtype for dtype in INTEGERS if dtype.itemsize == x.dtype.itemsize])
+    bits = g.op("BitCast", x, to=type_code(to))
+    if g.chance(0.5):
+        g.op("BitCast", bits, to=type_code(x.dtype))
+
+
 def through_float8(g):
     x = g.real(lambda x: x.is_exact and x.dtype in (F32, F16))
-    narrow = g.op("Cast", x, to=type_code(np.dtype(g.choice(FLOAT8))))
-    g.op("Cast", narrow, to=type_code(x.dtype))
+    to, options = np.dtype(g.choice(FLOAT8)), {"saturate": g.flag()}
+    if g.opset >= 24 and g.chance(0.4):
+        to, x = np.dtype(ml_dtypes.float8_e8m0fnu), g.input(x.dims, x.dtype, "positive")
+        options["round_mode"] = g.one_of(None, "up", "down", "nearest")
+    elif x.dtype == F32:  # so that some are out of range
+        x = g.op("Mul", x, g.constant(g.one_of(1, 256), F32))
+    if g.chance(0.4):
+        narrow = g.op("CastLike", x, g.constant(1, to), is_masked=True, **options)
+    else:
+        narrow = g.op("Cast", x, to=type_code(to), is_masked=True, **options)
+    g.op("Cast", narrow, to=type_code(x.dtype), is_masked=narrow.finite_share < 1)
 
 
 def quantise(g, x=None):
@@ -153,21 +188,17 @@ def quantise(g, x=None):
             where["block_size"] = g.one_of(2, 3, 4)
             dims = list(x.dims)
             dims[axis] = -(-dims[axis] // where["block_size"])
-    scale = g.weight(dims, x.dtype, "positive", 0.05)
-    zero = g.maybe(g.weight(dims, g.one_of(I8, I8, U8, U8, *INTEGERS[1::4])), 0.85)
-    codes = g.op("QuantizeLinear", x, scale, zero, **where)
-    return g.op("DequantizeLinear", codes, scale, zero, **where)
-
-
-def quantised_map(g):
-    x = g.pick(lambda x: not x.is_empty, [I8, U8])
-
-    def grid():
-        return g.weight([], F32, "positive", 0.05), g.weight([], x.dtype)
-
-    op_type = g.one_of("Add", "Mul", "Sigmoid", "LeakyRelu")
-    second = [g.partner(x), *grid()] if op_type in ("Add", "Mul") else []
-    g.op(f"ms.QLinear{op_type}", x, *grid(), *second, *grid())
+    scale = g.weight(dims, x.dtype, "positive", 100 if g.is_huge else 0.05)
+    code = g.one_of(I8, I8, U8, U8, *INTEGERS[1::4])
+    zero = g.maybe(g.weight(dims, code), 0.8)
+    if "block_size" not in where and g.chance(0.15):
+        codes = g.op("ms.QuantizeLinear", x, scale, zero, **where)
+        return g.op("ms.DequantizeLinear", codes, scale, zero, **where)
+    options = {"output_dtype": g.since(21, g.maybe(type_code(code), 0.3))}
+    options["precision"] = g.since(23, g.maybe(type_code(g.one_of(F32, x.dtype)), 0.3))
+    codes = g.op("QuantizeLinear", x, scale, zero, **where, **options)
+    to = g.since(23, g.maybe(type_code(x.dtype), 0.3))
+    return g.op("DequantizeLinear", codes, scale, zero, output_dtype=to, **where)
 
 
 def finish(g, x):
@@ -184,5 +215,5 @@ RECIPES = (
     *[arithmetic] * 6,
     *[curve, activation, cast, where, comparison, division, signed] * 2,
     *(spelt_activation, power, variadic, bits, clip, prelu),
-    *(through_float8, quantise, quantised_map),
+    *(through_float8, quantise, reinterpret, dropout, biased_gelu),
 )

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from onnx import numpy_helper
 
-from random_graphs.builder import BOOL, F32, I32, I64, at_run, is_fixed, least, most, require
+from random_graphs.builder import BOOL, F16, F32, I32, I64, at_run, is_fixed, least, most, require
 from random_graphs.case import type_code
+from random_graphs.rounding import is_float
 
 FAR = 2**63 - 1
 
@@ -158,29 +159,48 @@ def gather_elements(g):
     g.op("GatherElements", x, g.indices(dims, x.dims[axis], g.one_of(I32, I64)), axis=axis)
 
 
+def tuple_type(g):
+    return g.one_of(I32, I64) if g.opset >= 29 else I64
+
+
 def gather_nd(g):
     x = g.pick(lambda x: x.rank > 0 and not x.is_empty)
     batch = g.one_of(0, g.randrange(x.rank))
     depth = g.randint(1, x.rank - batch)
     dims = [*x.dims[:batch], *[g.size()] * g.randint(0, 1), depth]
-    indices = g.indices(dims, min(map(least, x.dims[batch : batch + depth])))
+    indices = g.indices(dims, min(map(least, x.dims[batch : batch + depth])), tuple_type(g))
     g.op("GatherND", x, indices, batch_dims=batch if batch else None)
 
 
 def scatter_reduction(g, x):
-    is_safe = x.dtype != BOOL and x.finite_share == 1 and g.opset >= 18
-    return g.one_of(None, "add", "mul", "min", "max") if is_safe else None
+    if x.dtype == BOOL or x.finite_share < 1 or g.opset < 16:
+        return None
+    later = (g.since(18, "min"), g.since(18, "max"), *[g.since(29, "mean")] * 2)
+    return g.one_of(None, "none", "add", "mul", *later)
+
+
+def scatter_updates(g, x, dims, reduction):
+    """Factors are small, so that no order of a product overflows."""
+    if reduction == "mul" and is_float(x.dtype):
+        return g.leaf(dims, x.dtype, scale=0.5)
+    require(reduction != "mean" or x.largest < 100 or is_float(x.dtype))
+    return g.operand(dims, x.dtype, "plain" if reduction == "mean" and not g.is_huge else None)
 
 
 def scatter_elements(g):
     x = g.pick(lambda x: x.rank > 0 and not x.is_empty)
     axis, reduction = g.axis(x), scatter_reduction(g, x)
-    dims = [g.one_of(size, g.randint(1, least(size))) for size in x.dims]
-    if reduction:
-        indices = g.indices(dims, x.dims[axis])
+    dims, kind = [g.one_of(size, g.randint(1, least(size))) for size in x.dims], g.one_of(I32, I64)
+    if reduction not in (None, "none"):
+        indices = g.indices(dims, x.dims[axis], kind)
     else:  # no place may be written twice
-        indices = g.per_run(lambda run: g.data.random(at_run(dims, run)).argsort(axis))
-    g.op("ScatterElements", x, indices, g.operand(dims, x.dtype), axis=axis, reduction=reduction)
+        indices = g.per_run(lambda run: g.data.random(at_run(dims, run)).argsort(axis), kind, 0.5)
+        g.guard(indices, x.dims[axis])
+    op_type, updates = (
+        "Scatter" + "Elements" * (g.opset >= 11),
+        scatter_updates(g, x, dims, reduction),
+    )
+    g.op(op_type, x, indices, updates, axis=axis, reduction=reduction)
 
 
 def scatter_nd(g):
@@ -188,15 +208,20 @@ def scatter_nd(g):
     depth, reduction = g.randint(1, x.rank), scatter_reduction(g, x)
     sizes = list(map(least, x.dims[:depth]))
     count = g.randint(1, min(math.prod(sizes), 20))
-    places = g.data.choice(math.prod(sizes), count, replace=bool(reduction))
-    indices = g.per_run(lambda _: np.stack(np.unravel_index(places, sizes), -1), fixed_chance=0.5)
-    g.op("ScatterND", x, indices, g.operand([count, *x.dims[depth:]], x.dtype), reduction=reduction)
+    places = g.data.choice(math.prod(sizes), count, replace=reduction not in (None, "none"))
+    tuples = np.stack(np.unravel_index(places, sizes), -1)
+    indices = g.guard(g.per_run(lambda _: tuples, tuple_type(g), 0.5), g.choice(sizes))
+    updates = scatter_updates(g, x, [count, *x.dims[depth:]], reduction)
+    g.op("ScatterND", x, indices, updates, reduction=reduction)
 
 
 def blocks(g):
     x, side = g.pick(lambda x: x.count < 5000, rank=4), g.one_of(2, 2, 3)
     if g.chance(0.5):
-        g.op("SpaceToDepth", g.op("Tile", x, repeats=[1, 1, side, side]), blocksize=side)
+        for axis in (2, 3):
+            others = (g.operand(x.dims, x.dtype) for _ in range(side - 1))
+            x = g.op("Concat", x, *others, axis=axis)
+        g.op("SpaceToDepth", x, blocksize=side, mode=g.since(28, g.one_of(None, "DCR", "CRD")))
     else:
         deep = g.op("Concat", *(g.operand(x.dims, x.dtype) for _ in range(side * side)), axis=1)
         g.op("DepthToSpace", deep, blocksize=side, mode=g.one_of("DCR", "CRD"))
@@ -224,19 +249,29 @@ def from_shape(g):
     kind = g.randrange(4)
     if kind == 0:
         value = numpy_helper.from_array(np.array([g.randint(0, 3)]).astype(x.dtype))
-        g.op("ConstantOfShape", g.op("Shape", x, start=g.maybe(g.axis(x), 0.3)), value=value)
+        bounds = {name: g.since(15, g.maybe(g.axis(x), 0.4)) for name in ("start", "end")}
+        g.op("ConstantOfShape", g.op("Shape", x, **bounds), value=value)
     elif kind == 1:
         size = g.op("Gather", g.op("Shape", x), g.constant(g.axis(x), I64))
         steps = g.op("Range", g.constant(g.randint(0, 1), I64), size, g.constant(g.one_of(1, 1, 2)))
         g.op("Cast", steps, to=type_code(x.dtype))
     elif kind == 2:
-        g.op("EyeLike", g.pick(rank=2), k=g.randint(-2, 2))
+        g.op("EyeLike", g.pick(rank=2), k=g.randint(-2, 2), dtype=g.maybe(type_code(I32)))
     else:
         g.op("Size", x)
 
 
+def real_range(g):
+    """Each of its numbers is exact."""
+    dtype = g.one_of(F32, g.since(27, F16) or F32)
+    start, step = g.randint(-8, 8) / 4, g.one_of(0.25, 1.5, -2)
+    limit = start + step * g.randint(0, 60) / 2
+    bounds = (g.per_run(lambda _, v=v: v, dtype) for v in (start, limit, step))
+    g.op("Range", *bounds, stash_type=g.since(27, g.maybe(type_code(F32))))
+
+
 def one_hot(g):
-    x = g.pick(lambda x: x.count < 5000 and x.largest < 100, [I64])  # the reference wraps others
+    x = g.pick(lambda x: x.count < 5000, [I64, I32])
     values = g.leaf([2], g.one_of(F32, I64))
     g.op("OneHot", x, g.constant(g.randint(1, 8), I64), values, axis=g.randint(-1, x.rank))
 
@@ -252,13 +287,12 @@ def select(g):
         g.op("Compress", x, g.leaf([x.dims[axis]], BOOL), axis=g.maybe(axis, 0.8))
     else:
         require(not x.is_empty)
-        is_sorted = g.flag() if x.dtype in (F32, I64) else 1  # the reference gets 0 wrong
-        g.op("Unique", x, sorted=is_sorted, results=g.randint(1, 4))
+        g.op("Unique", x, sorted=g.flag(), axis=g.maybe(g.axis(x), 0.3), results=g.some(4))
 
 
 RECIPES = (
     *[transpose, reshape, slice_] * 4,
     *[concat, change_rank, gather, expand, pad, split] * 2,
     *(reshape_by_shape, shared_lookup, gather_elements, gather_nd, scatter_elements, scatter_nd),
-    *(blocks, triangle, reverse_sequence, crop, from_shape, one_hot, select),
+    *(blocks, triangle, reverse_sequence, crop, from_shape, real_range, one_hot, select),
 )

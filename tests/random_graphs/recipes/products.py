@@ -14,7 +14,7 @@ PACKED_BYTES = 64 * 1024  # smaller weights are decoded ahead
 
 
 def matmul(g):
-    x = g.pick(lambda x: x.rank > 0 and x.largest < 1000, [*maps.REALS, I32, I64])
+    x = g.pick(lambda x: x.rank > 0 and (x.largest < 1000 or g.is_huge), [*maps.REALS, I32, I64])
     batch = [g.size((1, 2, 3)) if size == 1 else size for size in g.narrowed(x.dims[:-2])]
     other = g.size(COLUMNS)
     kind = g.randrange(8)
@@ -31,14 +31,14 @@ def matmul(g):
 
 
 def gemm(g):
-    x = g.real(lambda x: not x.is_empty, rank=2)
+    x = g.real(lambda x: not x.is_empty, rank=g.one_of(1, 2, 2, 3, 4) if g.opset >= 29 else 2)
     turns = {"transA": g.randint(0, 1), "transB": g.randint(0, 1)}
-    height, depth = x.dims[:: -1 if turns["transA"] else 1]
+    *outer, depth = [*x.dims[:-2], *x.dims[-2:][:: -1 if turns["transA"] else 1]]
     width = g.size(COLUMNS)
     weights = g.operand([depth, width][:: -1 if turns["transB"] else 1], x.dtype)
-    bias = g.maybe(g.operand(g.narrowed([height, width]), x.dtype), 0.7)
-    factors = {"alpha": g.maybe(g.one_of(0.5, -2.0)), "beta": g.maybe(g.one_of(0.0, 0.25))}
-    g.op("Gemm", x, weights, bias, **turns, **factors)
+    bias = g.maybe(g.operand(g.narrowed([*outer, width]), x.dtype), 0.7)
+    alpha = g.one_of(2**-4, 2**-16) if g.is_huge else g.maybe(g.one_of(0.5, -2.0))
+    g.op("Gemm", x, weights, bias, **turns, alpha=alpha, beta=g.maybe(g.one_of(0.0, 0.25)))
 
 
 def einsum(g):
@@ -52,23 +52,6 @@ def einsum(g):
     letters = sorted(set("".join(terms)))
     result = "->" + "".join(g.sample(letters, g.randint(0, len(letters))))
     g.op("Einsum", *operands, equation=",".join(terms) + g.one_of(result, result, result, ""))
-
-
-def recurrent(g):
-    x = g.real(lambda x: x.dtype in (F32, F16) and x.count < 3000 and x.largest < 10, rank=3)
-    steps, batch, width = x.dims
-    require(not x.is_empty and most(steps) < 40 and is_fixed(width))
-    op_type, gates = g.one_of(("RNN", 1), ("GRU", 3), ("LSTM", 4))
-    direction = g.one_of("forward", "reverse", "bidirectional")
-    ways, hidden = 1 + (direction == "bidirectional"), g.one_of(1, 3, 4, 8, 17, 70)
-    weights = [g.weight([ways, gates * hidden, n], x.dtype, scale=n**-0.5) for n in (width, hidden)]
-    bias = g.maybe(g.weight([ways, 2 * gates * hidden], x.dtype))
-    longest = [array.shape[:2] for array in x.arrays]
-    lengths = g.per_run(lambda run: g.data.integers(longest[run][0], size=longest[run][1]) + 1, I32)
-    states = [g.maybe(g.leaf([ways, batch, hidden], x.dtype)) for _ in range(1 + (gates == 4))]
-    options = {"linear_before_reset": g.flag()} if gates == 3 else {}
-    options.update(direction=direction, hidden_size=hidden, results=len(states) + 1)
-    g.op(op_type, x, *weights, bias, g.maybe(lengths), *states, **options)
 
 
 # ---- A layer's weights. Each of these chooses a form, and gives a function that makes a layer.
@@ -95,7 +78,8 @@ def dense(g, dtype):
 def n_bits(g, dtype):
     bits, block = g.one_of(4, 4, 4, 8, 8, 2), g.one_of(16, 32, 32, 64, 128)
     zeros = g.one_of(None, None, "packed", "packed", "floats" if bits == 4 else None)
-    has_bias = g.chance(0.2)
+    has_bias, level = g.chance(0.2), g.maybe(g.randint(0, 4), 0.3)
+    is_reordered = bits == 4 and g.chance(0.15)
 
     def layer(x, width):
         depth = x.dims[-1]
@@ -109,7 +93,9 @@ def n_bits(g, dtype):
             points = g.leaf([width, blocks], dtype, "positive", 6, 1)
         bias = g.leaf([width], dtype, fixed_chance=1) if has_bias else None
         sizes = {"K": depth, "N": width, "bits": bits, "block_size": block}
-        return g.op("ms.MatMulNBits", x, codes, scales, points, None, bias, **sizes)
+        order = g.constant(g.data.permutation(depth) // block, I32) if is_reordered else None
+        operands = (x, codes, scales, points, order, bias)
+        return g.op("ms.MatMulNBits", *operands, accuracy_level=level, **sizes)
 
     return layer
 
@@ -155,7 +141,7 @@ def few_rows(g, depth, dtype, style="plain"):
 
 def feed_forward(g):
     """Perhaps a norm, one product or a gated pair, and perhaps one more."""
-    dtype = g.one_of(F32, F32, F16)
+    dtype = g.float_type()
     (depth, width), layer = layer_sizes(g), any_layer(g, dtype)
     start = few_rows(g, depth, dtype)
     x = g.op("Add", start, g.partner(start)) if g.chance(0.3) else start
@@ -186,7 +172,8 @@ def byte_product(g):
     scales = g.weight(grain, F32, "positive", 0.01 * depth**-0.5)
     kind = g.randrange(5)
     if kind == 0:
-        g.op("ms.DynamicQuantizeMatMul", few_rows(g, depth, F32), weights, scales, g.maybe(zeros))
+        x, bias = few_rows(g, depth, F32), g.maybe(g.weight([width], F32))
+        g.op("ms.DynamicQuantizeMatMul", x, weights, scales, g.maybe(zeros), bias)
         return
     if kind == 1:
         x, scale, zero = g.op("DynamicQuantizeLinear", few_rows(g, depth, F32), results=3)
@@ -243,7 +230,7 @@ def dequantised_product(g):
 
 def large_product(g):
     """Of several tiles and blocks, with ragged edges."""
-    dtype = g.one_of(F32, F32, F16)
+    dtype = g.float_type()
     height, depth, width = (g.size((1, 5, 33, 64, 100, 150, 260, 300)) for _ in range(3))
     batch = g.one_of([], [], [2])
     x = g.input([*batch, height, g.one_of(depth, depth, 2100)], dtype, "plain")
@@ -251,5 +238,5 @@ def large_product(g):
     maps.finish(g, g.op("MatMul", x, other))
 
 
-RECIPES = (*[matmul] * 5, gemm, gemm, einsum, einsum, recurrent)
+RECIPES = (*[matmul] * 5, gemm, gemm, einsum, einsum)
 BLOCKS = (*[feed_forward] * 5, *[byte_product, dequantised_product] * 2, large_product)

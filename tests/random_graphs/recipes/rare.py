@@ -3,46 +3,14 @@
 import math
 
 import numpy as np
+from onnx import helper, numpy_helper
 
-from random_graphs.builder import F32, I8, I32, I64, U8, at_run, is_fixed, least, most, require
-from random_graphs.recipes import products, windows
-
-
-def single(g, rank, most_elements=3000):
-    return g.real(lambda x: x.dtype == F32 and not x.is_empty and x.count < most_elements, rank)
+from random_graphs.builder import F16, F32, I32, I64, at_run, is_fixed, least, require
+from random_graphs.recipes import rows, windows
 
 
-def roi_align(g):
-    x, count = single(g, 4), g.randint(1, 5)
-    corners = g.data.uniform(0, min(map(least, x.dims[2:])) * 0.6, (2, count, 2))
-    boxes = g.per_run(lambda _: np.concatenate([corners[0], corners.sum(0)], -1), F32, 0.3)
-    options = {"output_height": g.randint(1, 4), "output_width": g.randint(1, 4)}
-    options.update(sampling_ratio=g.randint(0, 2), spatial_scale=g.maybe(0.5))
-    if g.opset >= 16:
-        options["coordinate_transformation_mode"] = g.one_of("half_pixel", "output_half_pixel")
-    g.op("RoiAlign", x, boxes, g.indices([count], x.dims[0], may_be_negative=False), **options)
-
-
-def suppress(g):
-    batch, count = g.randint(1, 2), g.size((1, 3, 10, 40, 300))
-    boxes = g.leaf([batch, count, 4], F32, "positive")
-    scores = g.leaf([batch, g.randint(1, 3), count], F32)
-    limits = g.constant([g.one_of(1, 5, 500)], I64), g.constant([g.one_of(0.1, 0.5)], F32)
-    least_score = g.maybe(g.constant([0], F32))
-    g.op("NonMaxSuppression", boxes, scores, *limits, least_score, center_point_box=g.flag())
-
-
-def fourier(g):
-    x = single(g, g.randint(2, 3), 600)
-    signal = g.op("Unsqueeze", x, axes=[-1])
-    is_complex = g.chance(0.4)
-    if is_complex:
-        signal = g.op("Concat", signal, g.operand(signal.dims, F32), axis=-1)
-    is_inverse = is_complex and g.chance(0.5)
-    axis, length = g.randrange(1, x.rank), g.maybe(g.randint(2, 20), 0.3)
-    require(max(map(most, x.dims)) < 40)  # ONNX Runtime's error grows with the length
-    sides = None if is_complex else g.flag()
-    g.op("DFT", signal, dft_length=length, axis=axis, inverse=int(is_inverse), onesided=sides)
+def small(g, rank):
+    return g.real(lambda x: x.dtype in (F32, F16) and not x.is_empty and x.count < 3000, rank)
 
 
 def determinant(g):
@@ -53,84 +21,110 @@ def determinant(g):
 
 
 def columns_to_image(g):
-    x = single(g, 4)
+    x = small(g, 4)
     require(is_fixed(*x.dims[1:]))
-    window = windows.window(g, x)
-    require("pads" in window)
-    kernel = window.pop("kernel_shape")
-    spans = [(k - 1) * d + 1 for k, d in zip(kernel, window.get("dilations", [1, 1]), strict=True)]
-    padded = [size + sum(window["pads"][axis::2]) for axis, size in enumerate(x.dims[2:])]
-    places = [(p - s) // t + 1 for p, s, t in zip(padded, spans, window["strides"], strict=True)]
-    columns = g.leaf([x.dims[0], x.dims[1] * math.prod(kernel), math.prod(places)], F32)
+    window = windows.padded_window(g, x)
+    count, kernel = math.prod(windows.places(x, window)), window.pop("kernel_shape")
+    columns = g.input([x.dims[0], x.dims[1] * math.prod(kernel), count], x.dtype, "plain")
     g.op("Col2Im", columns, image_shape=x.dims[2:], block_shape=kernel, **window)
 
 
 def unpool(g):
-    x = single(g, 4)
-    require(x.is_exact and all(is_fixed(size) and size % 2 == 0 for size in x.dims[2:]))
-    window = {"kernel_shape": [2, 2], "strides": [2, 2]}
-    g.op("MaxUnpool", *g.op("MaxPool", x, results=2, **window), **window)
+    """Of a pool's results, or of any distinct places."""
+    x = small(g, g.one_of(3, 4, 4, 5))
+    require(x.is_exact and is_fixed(*x.dims))
+    kernel = [g.randint(1, min(size, 3)) for size in x.dims[2:]]
+    pads = [g.randrange(taps) * g.chance(0.3) for taps in kernel] * 2
+    window = {"kernel_shape": kernel, "strides": kernel, "pads": pads if any(pads) else None}
+    y, indices = g.op("MaxPool", x, results=2, **window)
+    implied = [(n - 1) * k + k - 2 * p for n, k, p in zip(y.dims[2:], kernel, pads, strict=False)]
+    shape = x.dims if implied != x.dims[2:] or g.chance(0.3) else None
+    if g.chance(0.5):
+        shape = g.maybe(shape)
+        count = math.prod(shape or [*x.dims[:2], *implied])
+        require(count >= y.count)
+        chosen = g.per_run(lambda _: g.data.choice(count, y.dims, replace=False), fixed_chance=0.3)
+        indices = g.guard(chosen, count)
+    g.op("MaxUnpool", y, indices, output_shape=shape, **window)
 
 
 def tensor_scatter(g):
     x = g.pick(lambda x: x.rank >= 3 and not x.is_empty)
-    axis = g.randrange(1, x.rank)
-    dims = list(x.dims)
-    dims[axis] = g.randint(1, least(dims[axis]))
-    starts = g.indices(dims[:1], least(x.dims[axis]) - dims[axis] + 1, may_be_negative=False)
-    g.op("TensorScatter", x, g.operand(dims, x.dtype), g.maybe(starts, 0.8), axis=axis)
+    axis, mode = g.randrange(1, x.rank), g.one_of(None, "linear", "circular")
+    dims, room = list(x.dims), least(x.dims[axis])
+    dims[axis] = g.randint(1, room)
+    end = 3 * room if mode == "circular" else room - dims[axis] + 1
+    starts = g.maybe(g.indices(dims[:1], end, may_be_negative=False), 0.8)
+    axis = g.one_of(axis, axis - x.rank, None if axis == x.rank - 2 else axis)
+    g.op("TensorScatter", x, g.operand(dims, x.dtype), starts, axis=axis, mode=mode)
 
 
 def fused_matmul(g):
-    x = single(g, g.randint(2, 4))
+    x = small(g, g.randint(2, 4))
     turns = {"transA": g.randint(0, 1), "transB": g.randint(0, 1)}
-    dims = [x.dims[-1 - turns["transA"]], g.size()][:: -1 if turns["transB"] else 1]
-    other = g.operand([*g.one_of([], x.dims[:-2]), *dims], F32)
-    g.op("ms.FusedMatMul", x, other, alpha=g.maybe(0.5), **turns)
+    turns |= {f"transBatch{side}": g.maybe(1, 0.3 * (x.rank > 2)) for side in "AB"}
+    left = [*x.dims[1:-1], x.dims[0], x.dims[-1]] if turns["transBatchA"] else x.dims
+    matrix = [left[-1 - turns["transA"]], g.size()][:: -1 if turns["transB"] else 1]
+    batch = left[:-2] if turns["transBatchA"] else g.one_of([], left[:-2], left[:-2])
+    dims = [matrix[0], *left[:-2], matrix[1]] if turns["transBatchB"] else [*batch, *matrix]
+    alpha = g.maybe(g.one_of(0.5, 2**-16 if g.is_huge else 3.0))
+    g.op("ms.FusedMatMul", x, g.operand(dims, x.dtype), alpha=alpha, **turns)
 
 
-def packed_attention(g):
-    x, heads, head = single(g, 3), g.randint(1, 3), g.one_of(3, 4, 8)
-    _, length, depth = x.dims
-    require(is_fixed(depth) and most(length) < 70 and x.largest < 10)
-    weights = g.leaf([depth, 3 * heads * head], F32, "plain", depth**-0.5, 1)
-    ends = [g.data.integers(n, size=b) + 1 for b, n, _ in (array.shape for array in x.arrays)]
+def bias_and_map(g):
+    """The fusions of diffusion models."""
+    x = g.input([g.size(), g.size(), g.one_of(2, 8, 20, 64)], g.float_type(), "plain")
+    bias = g.operand(x.dims[-1:], x.dtype)
     if g.chance(0.5):
-        mask = g.given(end.astype(I32) for end in ends)
+        g.op("ms.BiasAdd", x, bias, g.operand(x.dims, x.dtype))
     else:
-        mask = g.per_run(lambda r: np.arange(*at_run([length], r)) < ends[r][:, None], I32, 0)
-    options = {"num_heads": heads, "unidirectional": g.flag(), "scale": g.maybe(0.3)}
-    g.op("ms.Attention", x, weights, g.weight([3 * heads * head], F32), g.maybe(mask), **options)
+        g.op("ms.BiasSplitGelu", x, bias)
 
 
-def gather_quantised(g):
-    count, block = g.one_of(5, 300), g.one_of(16, 32)
-    width, code = block * g.one_of(1, 2, 6), g.one_of(products.I4, products.U4)
-    codes = g.leaf([count, width], code, "wild", fixed_chance=1)
-    scales = g.weight([count, width // block], F32)
-    zeros = g.maybe(g.leaf([count, width // block], code, "wild", fixed_chance=1))
-    indices = g.indices([g.size(), g.size()], count, g.one_of(I32, I64))
-    g.op("ms.GatherBlockQuantized", codes, indices, scales, zeros, block_size=block)
+def embed_and_normalise(g):
+    dtype, dims, width = g.float_type(), [g.size((1, 2, 3)), g.size((1, 3, 8))], g.one_of(4, 17, 64)
+
+    def ids(count):
+        return g.indices(dims, count, I32, may_be_negative=False)
+
+    options = {name: g.weight([width], dtype) for name in ("gamma", "beta")}
+    options.update(word_embedding=g.operand([30, width], dtype), epsilon=rows.epsilon(g))
+    options.update(position_embedding=g.operand([8, width], dtype), position_ids=g.maybe(ids(8)))
+    if g.chance(0.6):
+        options.update(segment_ids=ids(2), segment_embedding=g.operand([2, width], dtype))
+
+    def mask(run):
+        batch, length = at_run(dims, run)
+        return np.arange(length) < g.data.integers(length + 1, size=(batch, 1))
+
+    options.update(mask=g.maybe(g.per_run(mask, I32, 0.2)), mask_index_type=g.maybe(1))
+    g.op("ms.EmbedLayerNormalization", ids(30), results=g.randint(2, 3), **options)
 
 
-def quantised_gemm(g):
-    x = g.pick(lambda x: not x.is_empty and is_fixed(x.dims[1]), [U8], rank=2)
-    width, is_turned = g.choice(products.COLUMNS), g.randint(0, 1)
-    weights = products.byte_weights(g, [x.dims[1], width][:: -1 if is_turned else 1])
-    grain = g.one_of([], [width])
-    left = x, g.weight([], F32, "positive", 0.02), g.weight([], U8, "wild")
-    right = weights, g.weight(grain, F32, "positive", 0.002), g.weight(grain, weights.dtype)
-    result = g.one_of([], [g.weight([], F32, "positive", 0.05), g.weight([], U8, "wild")])
-    g.op("ms.QGemm", *left, *right, g.maybe(g.weight([width], I32)), *result, transB=is_turned)
+def count_ngrams(g):
+    x = g.leaf([*[g.size((1, 2, 3))] * g.randint(0, 1), g.size()], g.one_of(I32, I64))
+    singles = g.sample(range(-6, 7), g.randint(1, 5))
+    pairs = g.sample([(a, b) for a in range(-6, 7) for b in range(-6, 7)], g.randint(1, 40))
+    count, shortest = len(singles) + len(pairs), g.randint(1, 2)
+    options = {"pool_int64s": singles + [n for pair in pairs for n in pair]}
+    options.update(ngram_counts=[0, len(singles)], ngram_indexes=g.sample(range(count), count))
+    options.update(min_gram_length=shortest, max_gram_length=g.randint(shortest, 2))
+    options.update(max_skip_count=g.randint(0, 2), weights=g.maybe(g.data.random(count).tolist()))
+    g.op("TfIdfVectorizer", x, mode=g.one_of("TF", "IDF", "TFIDF"), **options)
 
 
-def quantised_pool(g):
-    x = g.pick(lambda x: not x.is_empty, [U8, I8], rank=4)
-    grids = [(g.weight([], F32, "positive", 0.05), g.weight([], x.dtype)) for _ in range(2)]
-    g.op("ms.QLinearGlobalAveragePool", x, *grids[0], *grids[1], channels_last=g.randint(0, 1))
+def constant_node(g):
+    reals, integers = g.data.random(3).astype(F32), g.data.integers(-9, 9, 3)
+    places = numpy_helper.from_array(np.array([0, 2, 7]))
+    sparse = helper.make_sparse_tensor(numpy_helper.from_array(reals), places, [2, 4])
+    forms = {"value": numpy_helper.from_array(reals), "sparse_value": sparse}
+    forms.update(value_float=float(reals[0]), value_floats=reals.tolist())
+    forms.update(value_int=int(integers[0]), value_ints=integers.tolist())
+    g.op("Constant", **dict([g.choice(list(forms.items()))]))
 
 
 RECIPES = (
-    *(roi_align, suppress, fourier, determinant, columns_to_image, unpool, tensor_scatter),
-    *(fused_matmul, packed_attention, gather_quantised, quantised_gemm, quantised_pool),
+    *[unpool, tensor_scatter] * 2,
+    *(determinant, columns_to_image, fused_matmul, bias_and_map, embed_and_normalise),
+    *(count_ngrams, constant_node),
 )

@@ -74,7 +74,7 @@ def attention_on_any(g):
 
 
 def lone_attention(g):
-    dtype, head = g.one_of(F32, F32, F16), g.one_of(*HEAD_SIZES, 128, 256)
+    dtype, head = g.float_type(), g.one_of(*HEAD_SIZES, 128, 256)
     batch, groups, shared = g.size((1, 1, 2)), g.randint(1, 2), g.one_of(1, 1, 2, 3)
     queries, keys = g.size(QUERIES), g.size(KEYS[: -1 if head > 32 else None])
     if head <= 32 and g.chance(0.15):  # so many keys that workgroups share them
@@ -85,63 +85,9 @@ def lone_attention(g):
         y = spelt_attention(g, q, *(repeated(g, x, shared) for x in (k, v)))
     else:
         seen = g.maybe(g.per_run(lambda r: g.data.random(at_run([queries, keys], r)) < 0.8, BOOL))
-        options = {"scale": g.maybe(0.2), "softcap": g.maybe(3.0, 0.2 * (seen is None))}
-        is_causal = g.maybe(1, 0.4 * (options["softcap"] is None))
-        y = g.op("Attention", q, k, v, seen, is_causal=is_causal, **options)
+        options = {"scale": g.maybe(0.2), "softcap": g.maybe(3.0, 0.2), "is_causal": g.flag()}
+        y = g.op("Attention", q, k, v, seen, **options)
     maps.finish(g, y)
-
-
-def attention_with_options(g):
-    """The operators that take joined heads, with their masks, biases and pasts."""
-    dtype, head, heads = g.one_of(F32, F32, F16), g.choice(HEAD_SIZES), g.randint(1, 3)
-    batch, queries, keys = g.size((1, 2, 3)), g.size(QUERIES[:9]), g.size(KEYS[:7])
-    q, k, v = (g.input([batch, n, heads * head], dtype, "plain") for n in (queries, keys, keys))
-    before = g.one_of(0, 0, 1, 6)
-    pasts = [g.input([batch, heads, before, head], dtype, "plain") for _ in range(2 * (before > 0))]
-    total = merge(before + at_run([keys], run)[0] for run in range(g.runs))
-    bias = g.maybe(g.leaf([g.one_of(1, batch), g.one_of(1, heads), queries, total], dtype))
-    options = {"scale": g.maybe(0.3), "results": 3 if pasts else 1}
-    if g.opset >= 23:
-        options.update(q_num_heads=heads, kv_num_heads=heads, is_causal=g.flag())
-        g.op("Attention", q, k, v, bias, *pasts, **options)
-        return
-    padding = [g.data.random(at_run([batch, total], run)) < 0.7 for run in range(g.runs)]
-    for kept in padding:
-        kept[:, 0] = True  # or every score is rounded beside the mask's -10,000
-    seen = g.per_run(padding.__getitem__, I32)
-    biases = g.maybe(g.weight([3 * heads * head], dtype), 0.5 * (not pasts))
-    operands = (q, k, v, biases, g.maybe(seen), bias, *pasts)
-    g.op("ms.MultiHeadAttention", *operands, num_heads=heads, **options)
-
-
-def ragged_cache(g):
-    """A step of sequences of several lengths, in a cache that has room to spare."""
-    dtype, head, groups = g.one_of(F32, F32, F16), g.one_of(16, 32), g.randint(1, 2)
-    batch, heads, room = g.randint(1, 3), groups * g.randint(1, 3), g.one_of(4, 17, 70)
-    q, k, v = (g.input([batch, 1, n * head], dtype, "plain") for n in (heads, groups, groups))
-    lasts = [g.data.integers(1, room, batch).astype(I32) for _ in range(g.runs)]
-
-    def filled_to(last):
-        cache = g.elements([batch, groups, room, head], dtype, "plain")
-        return (cache * (np.arange(room)[:, None] < last[:, None, None, None])).astype(dtype)
-
-    pasts = [g.given(map(filled_to, lasts)) for _ in range(2)]
-    lengths = g.given(lasts), g.given(last.max() + 1 for last in lasts)
-    tables = [g.weight([room, head // 2], dtype) for _ in range(2 * g.chance(0.5))]
-    options = {"num_heads": heads, "kv_num_heads": groups, "do_rotary": int(bool(tables))}
-    options["local_window_size"] = g.maybe(3, 0.3)
-    g.op("ms.GroupQueryAttention", q, k, v, *pasts, *lengths, *tables, results=3, **options)
-
-
-def rotation(g):
-    x = g.real(lambda x: x.dtype in (F32, F16) and not x.is_empty, rank=4)
-    batch, _, length, head = x.dims
-    require(is_fixed(head) and head % 2 == 0)
-    turned = 2 * g.randint(1, head // 2)
-    tables = [g.weight([9, turned // 2], x.dtype) for _ in range(2)]
-    positions = g.indices([batch, length], 9, may_be_negative=False)
-    options = {"interleaved": g.flag(), "rotary_embedding_dim": turned}
-    g.op("RotaryEmbedding", x, *tables, positions, **options)
 
 
 def repeated(g, x, times):
@@ -168,7 +114,7 @@ def project(g, layer, x, width):
 
 def encoder(g):
     """Self- or cross-attention behind projections, which may be merged."""
-    dtype, heads, head = g.one_of(F32, F32, F16), g.randint(1, 4), g.choice(HEAD_SIZES)
+    dtype, heads, head = g.float_type(), g.randint(1, 4), g.choice(HEAD_SIZES)
     batch, depth = g.size((1, 1, 2)), g.one_of(8, 30, 64, 160, 288)
     x = g.input([batch, g.size(QUERIES), depth], dtype, "plain")
     other = g.input([batch, g.size(KEYS[:8]), depth], dtype, "plain") if g.chance(0.3) else x
@@ -189,7 +135,7 @@ class Decoder:
     """Like layers, run on a prompt and then on single tokens."""
 
     def __init__(self, g):
-        self.g, self.dtype = g, g.one_of(F32, F32, F16)
+        self.g, self.dtype = g, g.float_type()
         g.runs = g.randint(3, 4)
         self.groups, self.shared = g.randint(1, 2), g.one_of(1, 2, 3)
         self.head = g.one_of(16, 16, 32, 64)
@@ -206,6 +152,8 @@ class Decoder:
             np.tile(np.arange(*span), (self.batch, 1)) for span in itertools.pairwise(self.ends)
         )
         self.lasts = g.given(np.full(self.batch, end - 1, I32) for end in self.ends[1:])
+        g.guard(self.positions, len(angles))
+        g.guard(self.lasts, self.ends[-1])
         self.total = g.given(np.array(end, I32) for end in self.ends[1:])
 
     def past(self):
@@ -270,12 +218,16 @@ class Decoder:
 def decoder(g):
     model = Decoder(g)
     depth = g.one_of(32, 64, 160, 288) if most(model.tokens) < 10 else 64
-    x = g.leaf([model.batch, model.tokens, depth], model.dtype, fixed_chance=0)
+    if g.chance(0.3):
+        table, tokens = g.weight([50, depth], model.dtype), [model.batch, model.tokens]
+        x = g.op("Gather", table, g.indices(tokens, 50))
+    else:
+        x = g.input([model.batch, model.tokens, depth], model.dtype, "plain")
     structure = g.getstate()
     for _ in range(g.one_of(1, 1, 1, 2, 3, 4)):
         g.setstate(structure)  # the same choices, but other weights
         x = model.layer(x)
 
 
-RECIPES = (*[attention_on_any] * 3, rotation)
-BLOCKS = (*[lone_attention, encoder] * 2, *[decoder] * 3, attention_with_options, ragged_cache)
+RECIPES = (attention_on_any,)
+BLOCKS = (*[lone_attention, encoder] * 2, *[decoder] * 3)

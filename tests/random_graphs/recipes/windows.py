@@ -1,9 +1,14 @@
-"""Convolutions, pools and resampling."""
+"""Convolutions and pools."""
 
 import math
 
 from random_graphs.builder import F16, F32, I8, I32, U8, is_fixed, least, most, require
 from random_graphs.recipes import maps, products, rows
+
+FUSED_ACTIVATIONS = {
+    **dict.fromkeys(("Relu", "Sigmoid", "Tanh")),
+    **{"LeakyRelu": [0.2], "Clip": [-0.5, 1.0], "HardSigmoid": [0.25, 0.4]},
+}
 
 
 def image(g, ranks=(3, 4, 4, 4, 5)):
@@ -13,7 +18,7 @@ def image(g, ranks=(3, 4, 4, 4, 5)):
     return g.real(fits, rank=g.choice(ranks))
 
 
-def window(g, x, may_dilate=True):
+def window(g, x, may_dilate=True, may_pad_itself=True):
     """Attributes of a window that fits the padded image, and never lies wholly in the padding."""
     kernel, dilations, pads = [], [], []
     for size in map(least, x.dims[2:]):
@@ -27,9 +32,28 @@ def window(g, x, may_dilate=True):
     attributes = {"kernel_shape": kernel, "strides": [g.one_of(1, 1, 2, 2, 3) for _ in kernel]}
     if max(dilations) > 1:
         attributes["dilations"] = dilations
-    elif all(s <= k for s, k in zip(attributes["strides"], kernel, strict=True)) and g.chance(0.2):
+    if may_pad_itself and not any(map(any, pads)) and g.chance(0.5):
+        return {**attributes, "auto_pad": "VALID"}
+    is_dense = all(s <= k for s, k in zip(attributes["strides"], kernel, strict=True))
+    if may_pad_itself and is_dense and max(dilations) == 1 and g.chance(0.25):
         return {**attributes, "auto_pad": g.one_of("SAME_UPPER", "SAME_LOWER")}
-    return {**attributes, "pads": [ends[side] for side in range(2) for ends in pads]}
+    attributes["pads"] = [ends[side] for side in range(2) for ends in pads]
+    return attributes | ({"auto_pad": "NOTSET"} if may_pad_itself and g.chance(0.2) else {})
+
+
+def padded_window(g, x):
+    return window(g, x, may_pad_itself=False)
+
+
+def places(x, window):
+    """How many a window with `pads` has along each axis."""
+    require(is_fixed(*x.dims[2:]))
+    rank, kernel, strides = x.rank - 2, window["kernel_shape"], window["strides"]
+    spans = [
+        (k - 1) * d + 1 for k, d in zip(kernel, window.get("dilations", [1] * rank), strict=True)
+    ]
+    padded = [size + sum(window["pads"][axis::rank]) for axis, size in enumerate(x.dims[2:])]
+    return [(p - s) // t + 1 for p, s, t in zip(padded, spans, strides, strict=True)]
 
 
 def grouping(g, channels):
@@ -38,13 +62,36 @@ def grouping(g, channels):
     return groups, g.one_of(1, 1, 2) if groups > 4 else g.one_of(1, 2, 3, 4, 8, 16, 17, 33)
 
 
-def conv(g, x=None):
-    x = x or image(g)
+def conv_operands(g, x):
+    """The weights, perhaps a bias, and the attributes."""
     attributes, (groups, each) = window(g, x), grouping(g, x.dims[1])
     dims = [groups * each, x.dims[1] // groups, *attributes["kernel_shape"]]
     weights = g.weight(dims, x.dtype, scale=math.prod(dims[1:]) ** -0.5)
     bias = g.maybe(g.weight(dims[:1], x.dtype))
-    return maps.finish(g, g.op("Conv", x, weights, bias, group=groups, **attributes))
+    attributes["kernel_shape"] = g.maybe(attributes["kernel_shape"], 0.8)
+    return weights, bias, {**attributes, "group": groups}
+
+
+def conv(g, x=None):
+    x = x or image(g)
+    weights, bias, attributes = conv_operands(g, x)
+    return maps.finish(g, g.op("Conv", x, weights, bias, **attributes))
+
+
+def fused_conv(g):
+    x = image(g)
+    weights, bias, attributes = conv_operands(g, x)
+    if g.chance(0.4):
+        last = [0, *range(2, x.rank), 1]
+        x, weights = (g.op("Transpose", y, perm=last) for y in (x, weights))
+        g.op("ms.NhwcConv", x, weights, bias, **attributes)
+        return
+    addend = (
+        g.operand(g.op("Conv", x, weights, **attributes).dims, x.dtype) if g.chance(0.4) else None
+    )
+    activation, parameters = g.choice(list(FUSED_ACTIVATIONS.items()))
+    attributes.update(activation=activation, activation_params=parameters)
+    g.op("ms.FusedConv", x, weights, bias, addend, **attributes)
 
 
 def conv_transpose(g, x=None):
@@ -54,6 +101,10 @@ def conv_transpose(g, x=None):
     bias = g.maybe(g.weight([groups * each], x.dtype))
     if "pads" in attributes and g.chance(0.4):
         attributes["output_padding"] = [g.randrange(stride) for stride in attributes["strides"]]
+    elif "pads" in attributes and is_fixed(*x.dims[2:]) and g.chance(0.4):
+        uncropped = g.op("ConvTranspose", x, weights, group=groups, **attributes | {"pads": None})
+        sizes = [max(size - g.randint(0, 3), 1) for size in uncropped.dims[2:]]
+        attributes.update(pads=None, output_shape=sizes)
     return g.op("ConvTranspose", x, weights, bias, group=groups, **attributes)
 
 
@@ -61,8 +112,8 @@ def pool(g, x=None):
     x = x or image(g)
     kind = g.one_of("Max", "Max", "Average", "Average", "Lp")
     if g.chance(0.2):
-        return g.op(f"Global{kind}Pool", x)
-    attributes = window(g, x, kind == "Max" or g.opset >= 19)
+        return g.op(f"Global{kind}Pool", x, p=g.maybe(g.randint(1, 3), 0.7 * (kind == "Lp")))
+    attributes = window(g, x, g.opset >= {"Max": 10, "Lp": 18, "Average": 19}[kind])
     if "pads" in attributes:
         attributes["ceil_mode"] = g.maybe(1, 0.3)
     if kind == "Average":
@@ -72,49 +123,6 @@ def pool(g, x=None):
     elif g.chance(0.2):
         return g.op("MaxPool", x, storage_order=g.flag(), results=2, **attributes)[0]
     return g.op(f"{kind}Pool", x, **attributes)
-
-
-def resize(g, x=None):
-    x = x or image(g, (4,))
-    mode = g.one_of("nearest", "nearest", "linear", "linear", "cubic")
-    placings = ("half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel")
-    options = {"mode": mode, "coordinate_transformation_mode": g.choice(placings)}
-    if mode == "nearest":
-        options["nearest_mode"] = g.one_of(None, "floor", "ceil", "round_prefer_ceil")
-    else:
-        options["antialias"] = g.maybe(1, 0.2 * (g.opset >= 18))
-        options["exclude_outside"] = g.maybe(1, 0.3 * (mode == "cubic"))
-    require(max(map(most, x.dims[2:])) < 70)  # further out, float32 blurs the coordinates
-    nothing = g.constant([], F32) if g.opset < 13 else None
-    if g.chance(0.5) and is_fixed(x.dims[0]):
-        sizes = [*x.dims[:2], g.randint(2, 20), g.randint(2, 20)]
-        return g.op("Resize", x, nothing, nothing, sizes=sizes, **options)
-    scales = [g.one_of(1, 2, 2, 3, 1.5, 0.5 if least(size) > 3 else 4) for size in x.dims[2:]]
-    is_whole = all(scale == int(scale) for scale in scales)
-    require(is_whole or "align_corners" not in options.values())  # the references disagree
-    return g.op("Resize", x, nothing, g.constant([1, 1, *scales], F32), **options)
-
-
-def resize_some_axes(g):
-    x = g.real(lambda x: x.dtype == F32 and x.rank > 0 and not x.is_empty and x.count < 300)
-    axes = sorted(g.sample(range(x.rank), g.randint(1, min(2, x.rank))))
-    require(max(map(most, x.dims)) < 70)
-    placing = g.one_of("half_pixel", "half_pixel_symmetric" if g.opset >= 19 else "asymmetric")
-    options = {"mode": g.one_of("nearest", "linear"), "coordinate_transformation_mode": placing}
-    if g.chance(0.5):
-        options["sizes"] = [g.randint(1, 9) for _ in axes]
-    else:
-        options["scales"] = g.constant([g.one_of(1.25, 2, 2.5) for _ in axes], F32)
-    g.op("Resize", x, axes=axes, **options)
-
-
-def grid_sample(g):
-    x = image(g, (4,))
-    require(x.dtype == F32 and max(map(most, x.dims[2:])) < 20)
-    grid = g.leaf([x.dims[0], g.size(), g.size(), 2], F32, scale=0.7)
-    modes = ("linear", "nearest", "cubic") if g.opset >= 20 else ("bilinear", "nearest", "bicubic")
-    padding = g.one_of("zeros", "border", "reflection")
-    g.op("GridSample", x, grid, mode=g.choice(modes), padding_mode=padding, align_corners=g.flag())
 
 
 def picture(g, dtype, channels, style="plain"):
@@ -128,17 +136,6 @@ def square_conv(g, x):
     weights = g.weight(dims, x.dtype, scale=(9 * dims[1]) ** -0.5)
     pads = g.one_of([1] * 4, [1] * 4, [0] * 4, [g.randint(0, 2) for _ in range(4)])
     return maps.finish(g, g.op("Conv", x, weights, g.maybe(g.weight(dims[:1], x.dtype)), pads=pads))
-
-
-def conv_net(g):
-    x = picture(g, g.one_of(F32, F32, F32, F16), (3, 8, 16, 16, 20, 32, 32, 48, 67, 80))
-    layers = (*[square_conv] * 4, conv, conv, pool, resize, conv_transpose, rows.channel_norm)
-    for _ in range(g.randint(1, 4)):
-        require(x.rank == 4 and is_fixed(x.dims[1]) and x.count < 100_000)
-        y = g.choice(layers)(g, x)
-        if y.dims[2:] == x.dims[2:] and g.chance(0.4):
-            y = g.op("Add", x, y) if y.dims == x.dims else g.op("Concat", x, y, axis=1)
-        x = y
 
 
 def byte_conv(g):
@@ -181,14 +178,5 @@ def dequantised_conv(g):
         x = maps.quantise(g, maps.finish(g, y))
 
 
-RECIPES = (
-    *[conv] * 4,
-    *[pool] * 3,
-    conv_transpose,
-    conv_transpose,
-    resize,
-    resize,
-    resize_some_axes,
-    grid_sample,
-)
-BLOCKS = (conv_net, conv_net, conv_net, byte_conv, dequantised_conv)
+RECIPES = (*[conv] * 4, *[pool] * 3, conv_transpose, conv_transpose, fused_conv)
+BLOCKS = (byte_conv, dequantised_conv)
