@@ -146,6 +146,14 @@ def bias_split_gelu(s):
     return [s.op("Mul", left, s.op("Gelu", right))]
 
 
+def positive_axes(s):
+    """ONNX Runtime's Resize ignores negative ones when it keeps the aspect ratio."""
+    if "axes" not in s.attributes:
+        return None
+    s.attributes["axes"] = [axis % s.array(0).ndim for axis in s.attributes["axes"]]
+    return s.again()
+
+
 def dense_constant(s):
     """ONNX Runtime gives a sparse tensor."""
     if not (sparse := s.attributes.get("sparse_value")):
@@ -161,6 +169,7 @@ STAND_INS = {
     **dict.fromkeys(names("GRU LSTM RNN"), batch_first_recurrence),
     **dict.fromkeys(names("ms.GroupNorm ms.SkipGroupNorm"), group_norm),
     "Constant": dense_constant,
+    "Resize": positive_axes,
     "ms.BiasAdd": lambda s: s.again("Sum"),
     "ms.BiasSplitGelu": bias_split_gelu,
     "ms.DynamicQuantizeLSTM": quantised_lstm,

@@ -135,7 +135,9 @@ def multi_head_attention(g):
         )
         for n in (head, value_head)
     )
-    wanted = [True, *[form == "past"] * 2, True][: g.one_of(3, 3, 4)]
+    # The score of a later key has no set value: ONNX Runtime gives the lowest float.
+    has_scores = not options["unidirectional"] and g.chance(0.4)
+    wanted = [True, *[form == "past"] * 2, *[True] * has_scores]
     if form == "past":
         before = g.one_of(0, 1, 6)
         for name in ("past_key", "past_value"):

@@ -1,6 +1,6 @@
 """Fourier transforms, and the windows and filters that go with them."""
 
-from random_graphs.builder import F16, F32, F64, I32, I64, most, require
+from random_graphs.builder import F16, F32, F64, I32, I64, least, most, require
 from random_graphs.case import type_code
 
 
@@ -16,6 +16,7 @@ def fourier(g):
     is_inverse = is_complex and g.chance(0.5)
     axis, length = g.randrange(1, x.rank), g.maybe(g.randint(2, 20), 0.3)
     sides = g.flag() if is_inverse or not is_complex else None
+    require(not (is_inverse and sides) or least(x.dims[axis]) > 1)
     g.op("DFT", signal, dft_length=length, axis=axis, inverse=int(is_inverse), onesided=sides)
 
 
