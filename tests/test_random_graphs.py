@@ -1,5 +1,6 @@
 """A quick share of the random graphs, and proof that their comparison can fail."""
 
+import re
 import sys
 
 import onnx
@@ -7,14 +8,34 @@ import pytest
 from onnx import helper
 
 import support
-from library import Session
-from random_graphs import check, judge
+from library import Error, Session
+from operator_docs import READER_OPERATORS, read_operators
+from random_graphs import check, coverage, judge
 from random_graphs.case import Case
-from random_graphs.generate import generate
+from random_graphs.generate import OPSETS, generate
 
 pytestmark = pytest.mark.library
 
 SEEDS = {"cpu": 150, "webgpu": 6, "cuda": 50}
+RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomUniform")
+# The forms that are not drawn, by how their names start.
+LEFT_OUT = {
+    "no two runtimes share random values": RANDOM,
+    "Tenon has no strings": ("Constant value_string", "TfIdfVectorizer pool_strings"),
+    "Tenon refuses training before opset 14": tuple(
+        f"BatchNormalization output {name}" for name in ("mean", "var", "saved_")
+    ),
+    "only opset 8 has these": ("Scan directions", "Scan input sequence_lens"),
+    "the reference fails on it, and ONNX Runtime has no kernel": ("CastLike round_mode",),
+    "Tenon refuses these, which serve ONNX Runtime's CUDA kernels and its beam search": (
+        *(f"ms.{name} do_rotary" for name in ("Attention", "QAttention")),
+        *(f"ms.{name} past_present_share_buffer" for name in ("Attention", "QAttention")),
+        *(f"ms.{name} input past_sequence_length" for name in ("Attention", "MultiHeadAttention")),
+        "ms.Attention rotary_embedding_dim",
+        "ms.MatMulNBits weight_prepacked",
+        "ms.MultiHeadAttention input cache_indirection",
+    ),
+}
 
 
 @pytest.mark.parametrize("name", ["cuda"] if support.REAL_CUDA else ["cpu", "webgpu"])
@@ -22,6 +43,20 @@ def test_random_graphs_give_onnxruntimes_values(name):
     options = ("--provider", name, "--seeds", f"0:{SEEDS[name]}")
     done = support.run(sys.executable, "-m", "random_graphs", *options, cwd=support.ROOT / "tests")
     assert done.stdout.splitlines()[-1].startswith(f"{SEEDS[name]} graphs on {name}")
+    counts = {note: int(n) for n, note in re.findall(r"(?m)^ +(\d+) (.*)", done.stdout)}
+    assert counts.get(check.REFUSED, 0) <= 1 + SEEDS[name] // 50
+    if name != "webgpu":  # which runs too few
+        assert counts[check.BY_REFERENCE] and counts[check.HUGE] and counts[check.RAISED]
+
+
+def test_the_recipes_draw_every_form_in_the_schemas():
+    assert max(OPSETS) == onnx.defs.onnx_opset_version()
+    microsoft = [f"ms.{name}" for name in read_operators("MICROSOFT")]
+    names = [*read_operators("ONNX"), *READER_OPERATORS, *microsoft]
+    forms = set().union(*map(coverage.schema_forms, names))
+    starts = tuple(start for group in LEFT_OUT.values() for start in group)
+    assert [start for start in starts if not any(form.startswith(start) for form in forms)] == []
+    assert coverage.missing_forms({form for form in forms if not form.startswith(starts)}) == set()
 
 
 def test_a_seed_gives_the_same_graph_each_time():
@@ -66,6 +101,22 @@ def test_a_planted_fault_is_caught_and_shrunk_to_its_node(monkeypatch, op_type, 
     monkeypatch.setattr(Case, "model", spoilt)
     verdict = first_failure(op_type)
     assert verdict.shrunk_nodes == 1 and f"= {op_type}(" in verdict.failure
+
+
+@pytest.mark.parametrize(
+    ("message", "fault"), [(None, "gave no error"), ("an index is out of range", "does not name")]
+)
+def test_a_bad_index_must_raise_an_error_that_names_its_node(monkeypatch, message, fault):
+    def careless(session, *arguments, run=Session.run):
+        try:
+            return run(session, *arguments)
+        except Error as error:
+            if message:
+                raise Error(message, error.status) from error
+            return {}
+
+    monkeypatch.setattr(Session, "run", careless)
+    assert fault in first_failure("Gather").failure
 
 
 def test_a_failure_is_saved_as_a_test_directory(monkeypatch, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 from random_graphs import oracle
 
 TRIES = 4
+READ_ELEMENTS = {"CastLike": 1, "EyeLike": 0, "Shape": 0, "Size": 0}  # of how many operands
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,16 @@ def beyond(end, dtype):
     return [x for x in (*values, limits.min, limits.max) if limits.min <= x <= limits.max]
 
 
+def needed_values(case, values):
+    """The names of those whose elements an output needs. Tenon does not compute the others."""
+    needed = set(case.outputs)
+    for node in reversed(case.nodes):
+        needed -= {name for name in node.results if values[name].size == 0}
+        if needed.intersection(node.results):
+            needed.update(node.reads[: READ_ELEMENTS.get(node.proto.op_type)])
+    return needed
+
+
 def raising_nodes(case, values):
     """The nodes that raise an error over the bad index, in the run that has these values."""
     spoilt = case.bad_index.spoil(values)
@@ -45,8 +56,8 @@ def raising_nodes(case, values):
                 spoilt.update(node.with_inputs(spoilt).run({**values, **spoilt}))
             except oracle.Invalid:
                 raising.append(node)
-    # An index that chooses no element gives no wrong number.
-    return raising if any(values[y].size for node in raising for y in node.results) else []
+    needed = needed_values(case, values)
+    return raising if any(needed.intersection(node.results) for node in raising) else []
 
 
 def with_bad_index(g, case):

@@ -29,6 +29,11 @@ SETTINGS = {
     ],
 }
 THREADS = (1, 1, 1, 2, 5)
+# Lines of the summary.
+BY_REFERENCE = "graphs with a node that only ONNX's reference evaluator could judge"
+HUGE = "graphs with a float16 input past 16,384"
+RAISED = "bad indices that raised an error"
+REFUSED = "graphs refused by name"
 
 
 @dataclass
@@ -74,20 +79,18 @@ def report(case, target, folder):
 def tally(expected, refusal):
     """What the summary counts of a graph that has passed."""
     if refusal:
-        return Counter(["graphs refused by name", f"graphs refused by name: {refusal}"])
+        return Counter([REFUSED, f"{REFUSED}: {refusal}"])
     case = expected.case
     counts = {
-        "graphs with a node that only ONNX's reference evaluator runs": any(
-            node.session is None for node in case.nodes
-        ),
-        "graphs with float16 past 16,384": any(
+        BY_REFERENCE: any(node.session is None for node in case.nodes),
+        HUGE: any(
             x.dtype == np.float16 and (np.isfinite(x) & (np.abs(x) > 2**14)).any()
             for x in case.feeds[0].values()
         ),
-        "bad indices that raised an error": any(expected.raising),
+        RAISED: any(expected.raising),
     }
     kinds = {nodes[0].proto.op_type for nodes in expected.raising if nodes}
-    counts.update({f"bad indices that raised an error: {kind}": 1 for kind in kinds})
+    counts.update({f"{RAISED}: {kind}": 1 for kind in kinds})
     return Counter({note: int(count) for note, count in counts.items()})
 
 

@@ -20,7 +20,9 @@ from random_graphs.schemas import find_schema, is_standard
 from random_graphs.unspecified import unspecified
 
 ONNXRUNTIME_OPSET = 28  # the newest that it loads
-LAST_OPSETS = {"MaxRoiPool": 21}  # the next only adds bfloat16, and the reference lacks it
+# The next versions of MaxRoiPool and of the optionals in a branch only add types. ONNX Runtime has
+# no kernel for those versions, and the reference none that works.
+LAST_OPSETS = {"MaxRoiPool": 21, "If": 27}
 ONNXRUNTIME_ERRORS = (
     errors.Fail,
     errors.InvalidArgument,

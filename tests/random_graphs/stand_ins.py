@@ -146,6 +146,14 @@ def bias_split_gelu(s):
     return [s.op("Mul", left, s.op("Gelu", right))]
 
 
+def untransposed_weights(s):
+    """Without `transB`, ONNX Runtime's MatMulBnb4 still reads its weights transposed."""
+    if s.attributes.pop("transB", 1):
+        return None
+    x, s.inputs[0] = s.inputs[0], s.constant(np.eye(s.attributes["K"], dtype=np.float32))
+    return [s.op("MatMul", x, s.op("Transpose", *s.again()))]
+
+
 def positive_axes(s):
     """ONNX Runtime's Resize ignores negative ones when it keeps the aspect ratio."""
     if "axes" not in s.attributes:
@@ -174,6 +182,7 @@ STAND_INS = {
     "ms.BiasSplitGelu": bias_split_gelu,
     "ms.DynamicQuantizeLSTM": quantised_lstm,
     "ms.GroupQueryAttention": normalised_heads,
+    "ms.MatMulBnb4": untransposed_weights,
     "ms.NhwcConv": channels_last_conv,
 }
 

@@ -5,7 +5,19 @@ import math
 import numpy as np
 from onnx import numpy_helper
 
-from random_graphs.builder import BOOL, F16, F32, I32, I64, at_run, is_fixed, least, most, require
+from random_graphs.builder import (
+    BOOL,
+    F16,
+    F32,
+    F64,
+    I32,
+    I64,
+    at_run,
+    is_fixed,
+    least,
+    most,
+    require,
+)
 from random_graphs.case import type_code
 from random_graphs.rounding import is_float
 
@@ -267,7 +279,7 @@ def real_range(g):
     start, step = g.randint(-8, 8) / 4, g.one_of(0.25, 1.5, -2)
     limit = start + step * g.randint(0, 60) / 2
     bounds = (g.per_run(lambda _, v=v: v, dtype) for v in (start, limit, step))
-    g.op("Range", *bounds, stash_type=g.since(27, g.maybe(type_code(F32))))
+    g.op("Range", *bounds, stash_type=g.since(27, g.maybe(type_code(g.one_of(F32, F64)))))
 
 
 def one_hot(g):

@@ -79,7 +79,8 @@ def n_bits(g, dtype):
     bits, block = g.one_of(4, 4, 4, 8, 8, 2), g.one_of(16, 32, 32, 64, 128)
     zeros = g.one_of(None, None, "packed", "packed", "floats" if bits == 4 else None)
     has_bias, level = g.chance(0.2), g.maybe(g.randint(0, 4), 0.3)
-    is_reordered = bits == 4 and g.chance(0.15)
+    # With `g_idx`, ONNX Runtime misreads packed zero points.
+    is_reordered = bits == 4 and zeros != "packed" and g.chance(0.2)
 
     def layer(x, width):
         depth = x.dims[-1]
@@ -93,7 +94,9 @@ def n_bits(g, dtype):
             points = g.leaf([width, blocks], dtype, "positive", 6, 1)
         bias = g.leaf([width], dtype, fixed_chance=1) if has_bias else None
         sizes = {"K": depth, "N": width, "bits": bits, "block_size": block}
-        order = g.constant(g.data.permutation(depth) // block, I32) if is_reordered else None
+        order = None
+        if is_reordered:
+            order = g.guard(g.constant(g.data.permutation(depth) // block, I32), blocks)
         operands = (x, codes, scales, points, order, bias)
         return g.op("ms.MatMulNBits", *operands, accuracy_level=level, **sizes)
 

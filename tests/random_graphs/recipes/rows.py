@@ -19,7 +19,7 @@ def filled(g, rank=1):
 
 def stash_type(g, x):
     """No narrower than the input."""
-    return g.maybe(type_code(F64 if x.dtype == F64 else F32), 0.3)
+    return g.maybe(type_code(F64 if x.dtype == F64 else g.one_of(F32, F32, F64)), 0.3)
 
 
 def has_bounded_products(x, axes):
@@ -122,9 +122,11 @@ def layer_norm(g):
     if g.opset >= 23 and g.chance(0.3):
         g.op("RMSNormalization", x, gains, **options)
     elif x.dtype == F32 and g.chance(0.2):
-        g.op("SimplifiedLayerNormalization", x, gains, results=g.randint(1, 2), **options)
+        results = 1 if options["stash_type"] else g.randint(1, 2)
+        g.op("SimplifiedLayerNormalization", x, gains, results=results, **options)
     else:
-        results = g.one_of(1, g.some(3)) if x.dtype != F64 else 1
+        is_single = x.dtype != F64 and options["stash_type"] != type_code(F64)
+        results = g.one_of(1, g.some(3)) if is_single else 1
         g.op("LayerNormalization", x, gains, g.maybe(bias), results=results, **options)
 
 
@@ -183,7 +185,8 @@ def other_norm(g):
         x = filled(g)
         g.op("LpNormalization", x, axis=g.axis(x), p=g.randint(1, 2))
     elif kind == 1:
-        x = g.real(lambda x: not x.is_empty, rank=4)
+        # The reference divides alpha by the size in float32.
+        x = g.real(lambda x: not x.is_empty and x.dtype != F64, rank=4)
         options = {"alpha": g.maybe(0.1), "beta": g.maybe(0.5), "bias": g.maybe(2.0)}
         g.op("LRN", x, size=g.randint(1, 5), **options)
     else:
