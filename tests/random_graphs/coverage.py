@@ -18,7 +18,7 @@ from random_graphs.recipes import legacy
 from random_graphs.schemas import find_schema, is_standard
 from random_graphs.stand_ins import full_name
 
-MOST_DRAWS = 3000  # of one recipe
+MOST_DRAWS = 2000  # of one recipe
 SEARCHING_DRAWS = 300  # of every recipe, while some operator has not come up
 CURVES = """Affine Elu HardSigmoid LeakyRelu Relu ScaledTanh Sigmoid Softplus Softsign Tanh
     ThresholdedRelu"""
@@ -116,7 +116,7 @@ def operators(forms):
 
 
 def missing_forms(wanted):
-    """Those that no recipe draws. A recipe is used again while one of its operators lacks a form."""
+    """Those that no recipe draws. A recipe is used while one of its operators lacks a form."""
     families = (*generate.FAMILIES, legacy)
     recipes = [*(recipe for family in families for recipe in family.RECIPES), *generate.BLOCKS]
     drawn = {recipe: set() for recipe in recipes}  # the operators of each

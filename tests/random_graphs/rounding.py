@@ -21,8 +21,8 @@ MOVES = names("""BitCast CenterCropPad Compress Concat Constant ConstantOfShape 
     ReverseSequence Scatter Shape Size Slice SpaceToDepth Split Squeeze TensorScatter Tile Transpose
     Trilu Unsqueeze Where""")
 CHOICES = names("""Abs ArgMax ArgMin Ceil Clip Equal Floor GlobalMaxPool Greater GreaterOrEqual
-    Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool MaxRoiPool MaxUnpool Min Neg
-    NonMaxSuppression NonZero Range ReduceMax ReduceMin Relu Round Sign ThresholdedRelu TopK Unique""")
+    Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool MaxRoiPool MaxUnpool Min Neg NonMaxSuppression
+    NonZero Range ReduceMax ReduceMin Relu Round Sign ThresholdedRelu TopK Unique""")
 EXACT = MOVES | CHOICES
 # Which of 0 and -0 these give is open. ONNX Runtime's Where loses the sign.
 UNSIGNED_ZEROS = names("Clip GlobalMaxPool Max MaxPool Min ReduceMax ReduceMin Relu Where")
@@ -32,8 +32,8 @@ ROUNDED = names("""Add Cast CastLike DequantizeLinear Div GatherBlockQuantized L
 # These are approximated, or pass through a sum with 1, so there is an error beside 1 too.
 CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu BlackmanWindow Celu Cos Cosh
     DynamicQuantizeLSTM Elu Erf Exp FastGelu GRU Gelu HammingWindow HannWindow HardSigmoid HardSwish
-    LSTM Log LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum ReduceLogSumExp
-    Selu Sigmoid Sin Sinh Softplus Softsign Swish Tan Tanh""")
+    LSTM Log LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum ReduceLogSumExp Selu Sigmoid Sin Sinh
+    Softplus Softsign Swish Tan Tanh""")
 # ONNX defines these with constants or steps of float32, even for float64.
 SINGLE = names("Gelu GroupNormalization HardSwish")
 # All others add terms up in any order, so there is an error beside a typical result too.

@@ -61,6 +61,8 @@ def standard_attention(g):
             (groups, keys, value_head),
         )
     )
+    if g.chance(0.1):  # no mask may hide a NaN among the queries
+        q = g.given(np.where(g.data.random(a.shape) < 0.01, np.nan, a) for a in q.arrays)
     options = {"q_num_heads": heads, "kv_num_heads": groups} if is_joined else {}
     wanted, cache = g.some(4), g.one_of(None, "inside", g.since(24, "outside"))
     before = g.size((0, 1, 6, 40)) if cache == "inside" else 0

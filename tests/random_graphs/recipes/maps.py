@@ -35,7 +35,10 @@ FLOAT8 = (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, ml_dtypes.float8_e4m3f
 
 
 def curve(g):
-    g.op(g.choice(CURVES), g.pick(types=REALS))
+    op_type, x = g.choice(CURVES), g.pick(types=REALS)
+    if op_type == "Acosh":  # or too few elements would give a number
+        x = g.op("Add", g.op("Abs", x), g.constant(0.75, x.dtype))
+    g.op(op_type, x)
 
 
 def signed(g):

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-from random_graphs.builder import F16, F32, I8, I32, I64, U8, is_fixed, most, require
+from random_graphs.builder import F16, F32, I8, I32, I64, U8
 from random_graphs.case import type_code
 from random_graphs.recipes import maps, rows
 

@@ -6,9 +6,15 @@ from random_graphs.builder import F16, F32, I8, I32, U8, at_run, is_fixed, merge
 GATES = {"Sigmoid": (), "HardSigmoid": (0.25, 0.4)}
 CURVES = {
     **GATES,
-    **{"Tanh": (), "Relu": (), "Softsign": (), "Softplus": ()},
-    **{"Affine": (0.5, 0.1), "ScaledTanh": (0.8, 1.2)},
-    **{"Elu": (0.5,), "LeakyRelu": (0.2,), "ThresholdedRelu": (0.0,)},
+    "Tanh": (),
+    "Relu": (),
+    "Softsign": (),
+    "Softplus": (),
+    "Affine": (0.5, 0.1),
+    "ScaledTanh": (0.8, 1.2),
+    "Elu": (0.5,),
+    "LeakyRelu": (0.2,),
+    "ThresholdedRelu": (0.0,),
 }
 
 

@@ -23,7 +23,7 @@ def stash_type(g, x):
 
 
 def has_bounded_products(x, axes):
-    """Whether no product of some elements along the axes overflows, or underflows and then grows."""
+    """Whether no order of a product along the axes overflows before it meets a small factor."""
 
     def fits(array):
         sizes = np.abs(widened(array).astype(F64))

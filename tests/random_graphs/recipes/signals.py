@@ -22,16 +22,14 @@ def fourier(g):
 
 def window(g, size=None, dtype=None):
     op_type = g.one_of("BlackmanWindow", "HammingWindow", "HannWindow")
-    dtype = dtype or g.one_of(F32, F32, F16)
+    size, dtype = size or g.randint(2, 40), dtype or g.one_of(F32, F32, F16)
     options = {
         "periodic": g.flag(),
         "output_datatype": g.maybe(type_code(dtype), 0.5 + (dtype != F32)),
     }
     if op_type == "HammingWindow" and g.opset >= 29:
         options.update(alpha=g.maybe(0.6), beta=g.maybe(0.3))
-    return g.op(
-        op_type, g.per_run(lambda _, n=size or g.randint(2, 40): n, g.one_of(I32, I64)), **options
-    )
+    return g.op(op_type, g.per_run(lambda _: size, g.one_of(I32, I64)), **options)
 
 
 def short_time_fourier(g):

@@ -2,12 +2,14 @@
 
 import math
 
-from random_graphs.builder import F16, F32, I8, I32, U8, is_fixed, least, most, require
-from random_graphs.recipes import maps, products, rows
+from random_graphs.builder import F16, F32, I8, I32, U8, is_fixed, least, require
+from random_graphs.recipes import maps, products
 
 FUSED_ACTIVATIONS = {
     **dict.fromkeys(("Relu", "Sigmoid", "Tanh")),
-    **{"LeakyRelu": [0.2], "Clip": [-0.5, 1.0], "HardSigmoid": [0.25, 0.4]},
+    "LeakyRelu": [0.2],
+    "Clip": [-0.5, 1.0],
+    "HardSigmoid": [0.25, 0.4],
 }
 
 
