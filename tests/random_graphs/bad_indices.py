@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from random_graphs import oracle
+from random_graphs.rounding import widened
 
 TRIES = 4
-READ_ELEMENTS = {"CastLike": 1, "EyeLike": 0, "Shape": 0, "Size": 0}  # of how many operands
 
 
 @dataclass(frozen=True)
@@ -36,28 +36,33 @@ def beyond(end, dtype):
     return [x for x in (*values, limits.min, limits.max) if limits.min <= x <= limits.max]
 
 
-def needed_values(case, values):
-    """The names of those whose elements an output needs. Tenon does not compute the others."""
-    needed = set(case.outputs)
-    for node in reversed(case.nodes):
-        needed -= {name for name in node.results if values[name].size == 0}
-        if needed.intersection(node.results):
-            needed.update(node.reads[: READ_ELEMENTS.get(node.proto.op_type)])
-    return needed
+def run_changed(case, values, changed):
+    """Adds the results of the nodes that the changed values reach, and gives those that raise."""
+    raising = []
+    for node in case.nodes:
+        if not changed.keys().isdisjoint(node.reads):
+            try:
+                changed.update(node.with_inputs(changed).run(values | changed))
+            except oracle.Invalid:
+                raising.append(node)
+    return raising
+
+
+def is_needed(case, values, nodes):
+    """Whether some output depends on the elements of their results. Tenon computes no others."""
+    results = [name for node in nodes for name in node.results]
+    changed = {name: np.asarray(values[name] == 0, values[name].dtype) for name in results}
+    run_changed(case, values, changed)
+    return not all(
+        np.array_equal(widened(changed[name]), widened(values[name]), equal_nan=True)
+        for name in changed.keys() & case.outputs
+    )
 
 
 def raising_nodes(case, values):
-    """The nodes that raise an error over the bad index, in the run that has these values."""
-    spoilt = case.bad_index.spoil(values)
-    raising = []
-    for node in case.nodes:
-        if not spoilt.keys().isdisjoint(node.reads):
-            try:
-                spoilt.update(node.with_inputs(spoilt).run({**values, **spoilt}))
-            except oracle.Invalid:
-                raising.append(node)
-    needed = needed_values(case, values)
-    return raising if any(needed.intersection(node.results) for node in raising) else []
+    """The nodes that must raise an error over the bad index, in the run that has these values."""
+    raising = run_changed(case, values, case.bad_index.spoil(values))
+    return raising if is_needed(case, values, raising) else []
 
 
 def with_bad_index(g, case):

@@ -118,14 +118,17 @@ def operators(forms):
 def missing_forms(wanted):
     """Those that no recipe draws. A recipe is used while one of its operators lacks a form."""
     families = (*generate.FAMILIES, legacy)
-    recipes = [*(recipe for family in families for recipe in family.RECIPES), *generate.BLOCKS]
-    drawn = {recipe: set() for recipe in recipes}  # the operators of each
+    recipes = dict.fromkeys(recipe for family in families for recipe in family.RECIPES)
+    blocks = [block for block in dict.fromkeys(generate.BLOCKS) if block != generate.like_layers]
+    owners = {}  # by operator: the recipes that have drawn a new form of it
     for seed in range(MOST_DRAWS):
         lacking = operators(wanted)
-        is_searching = seed < SEARCHING_DRAWS and lacking.difference(*drawn.values())
-        for recipe, known in drawn.items():
-            if known & lacking or (is_searching and (seed < 10 or recipe not in generate.BLOCKS)):
+        chosen = {recipe for name in lacking for recipe in owners.get(name, ())}
+        is_searching = seed < SEARCHING_DRAWS and not lacking <= owners.keys()
+        for recipe in dict.fromkeys([*recipes, *blocks]):
+            if recipe in chosen or (is_searching and (recipe in recipes or seed < 10)):
                 forms = draw(recipe, seed)
-                known |= operators(forms)
+                for name in operators(forms & wanted):
+                    owners.setdefault(name, set()).add(recipe)
                 wanted = wanted - forms
     return wanted

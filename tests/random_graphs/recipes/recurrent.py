@@ -47,7 +47,10 @@ def quantised_weights(g, ways, width, depths):
 
 
 def recurrent(g):
-    x = g.real(lambda x: x.dtype in (F32, F16) and x.count < 3000 and not x.is_empty, rank=3)
+    if g.chance(0.5):
+        x = g.real(lambda x: x.dtype in (F32, F16) and x.count < 3000 and not x.is_empty, rank=3)
+    else:
+        x = g.input([g.size(), g.size(), g.size(may_change=False)], g.float_type(), "plain")
     op_type, gates = g.one_of(("RNN", 1), ("GRU", 3), ("LSTM", 4), ("LSTM", 4))
     is_quantised = gates == 4 and x.dtype == F32 and g.chance(0.3)
     layout = None if is_quantised else g.since(14, g.one_of(None, 0, 1))
@@ -75,7 +78,7 @@ def recurrent(g):
     elif gates == 4:
         options["P"] = g.maybe(g.weight([ways, 3 * hidden], x.dtype, scale=0.5), 0.3)
         options["input_forget"] = g.maybe(1, 0.3)
-    options |= activations(g, ways, max(gates - 1, 1)) if g.chance(0.4) else {}
+    options |= activations(g, ways, max(gates - 1, 1)) if g.chance(0.6) else {}
     options.update(clip=g.maybe(0.7, 0.3), results=g.some(len(states) + 1, 0))
     g.op("ms.DynamicQuantizeLSTM" if is_quantised else op_type, x, **options)
 
