@@ -13,12 +13,13 @@ import library
 import support
 from random_graphs import oracle
 from random_graphs.bad_indices import raising_nodes
-from random_graphs.rounding import EXACT, MARGIN, Noise, is_float, names, widened
+from random_graphs.rounding import EXACT, MARGIN, Noise, is_float, names, typical, widened
 from random_graphs.unspecified import unspecified
 
 UNSUPPORTED = 5  # of tenon_status
 PAIRS = (0, 1, 4, 16)  # of noisy evaluations: more are made only while something differs
 SLIGHT_UNITS = 2  # of the last place: less than any noise gives, so it need not be evaluated
+ROUNDING = 1e-4  # of a typical element: the references agree on a node that they differ on by less
 # ONNX Runtime folds their mean into a bias, which cancels where the variance is small.
 CANCELLING = names("BatchNormalization GroupNormalization InstanceNormalization")
 
@@ -170,6 +171,20 @@ class Expected:
         return found
 
 
+def is_refined(node, runs):
+    """Whether the reference gives what ONNX Runtime does, but for ONNX Runtime's rounding."""
+    if node.proto.op_type in EXACT or not node.shaken or node.session is None:
+        return False
+    try:
+        pairs = [(y, run[name]) for run in runs for name, y in node.run(run, True).items()]
+    except oracle.Invalid:
+        return False
+    return node.proto.op_type in CANCELLING or all(
+        a.shape == b.shape and np.all(distance(a, b) <= ROUNDING * typical(widened(b)))
+        for a, b in pairs
+    )
+
+
 class Judge:
     def __init__(self):
         self.notes, self.refusal = Counter(), None
@@ -214,10 +229,12 @@ class Judge:
                 return f"a valid run failed: {error}"
             self.refusal = refusal(error)
             return None
-        cancelling = [node for node in case.nodes if node.proto.op_type in CANCELLING]
-        for nodes in (disputed, cancelling and disputed + cancelling):
-            if self.settles(case, actual, nodes):
-                kinds = {node.proto.op_type for node in nodes}
-                self.notes.update(f"the reference sides with Tenon on {kind}" for kind in kinds)
-                return None
+        if self.settles(case, actual, disputed):
+            kinds = {node.proto.op_type for node in disputed}
+            self.notes.update(f"the reference sides with Tenon on {kind}" for kind in kinds)
+            return None
+        refined = [node for node in case.nodes if is_refined(node, expected.runs)]
+        if refined and self.settles(case, actual, disputed + refined):
+            self.notes["the reference sides with Tenon on the last digits of several nodes"] += 1
+            return None
         return found

@@ -29,9 +29,12 @@ ONNXRUNTIME_ERRORS = (
     errors.InvalidGraph,
     errors.NotImplemented,
     errors.RuntimeException,
+    RuntimeError,
 )
 # How ONNX Runtime words its refusal of a valid node.
-LIMITATION = re.compile(r"NOT_IMPLEMENTED|only support|not supported|size_ % 2", re.IGNORECASE)
+LIMITATION = re.compile(
+    r"NOT_IMPLEMENTED|only support|not supported|size_ % 2|Numpy type", re.IGNORECASE
+)
 CONTROL = names("If Loop Scan")
 # Their operands' types are part of what they compute, or are fixed by a subgraph.
 TYPED = CONTROL | names("BitCast Cast CastLike")

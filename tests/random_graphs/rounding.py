@@ -30,10 +30,10 @@ UNSIGNED_ZEROS = names("Clip GlobalMaxPool Max MaxPool Min ReduceMax ReduceMin R
 ROUNDED = names("""Add Cast CastLike DequantizeLinear Div GatherBlockQuantized LeakyRelu Mul PRelu
     Reciprocal Sqrt Sub""")
 # These are approximated, or pass through a sum with 1, so there is an error beside 1 too.
-CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu BlackmanWindow Celu Cos Cosh
-    DynamicQuantizeLSTM Elu Erf Exp FastGelu GRU Gelu HammingWindow HannWindow HardSigmoid HardSwish
-    LSTM Log LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum ReduceLogSumExp Selu Sigmoid Sin Sinh
-    Softplus Softsign Swish Tan Tanh""")
+CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu BiasSplitGelu BlackmanWindow Celu
+    Cos Cosh DynamicQuantizeLSTM Elu Erf Exp FastGelu GRU Gelu HammingWindow HannWindow HardSigmoid
+    HardSwish LSTM Log LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum ReduceLogSumExp Selu Sigmoid
+    Sin Sinh Softplus Softsign Swish Tan Tanh""")
 # ONNX defines these with constants or steps of float32, even for float64.
 SINGLE = names("Gelu GroupNormalization HardSwish")
 # All others add terms up in any order, so there is an error beside a typical result too.

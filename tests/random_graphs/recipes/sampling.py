@@ -22,14 +22,11 @@ CROP = "tf_crop_and_resize"
 LONGEST_SIDE = 40  # further out, float32 blurs the coordinates
 
 
-def has_clear_ties(placing, scale, old, new):
-    """Whether each coordinate near a multiple of a half is just that, in float32 and float64."""
-    single, double = (
-        PLACINGS[placing](np.arange(new, dtype=real), real(scale), old, new)
-        for real in (np.float32, np.float64)
-    )
-    ties = np.round(2 * double) / 2
-    return np.all((np.abs(double - ties) > 1e-3) | ((single == ties) & (double == ties)))
+def has_clear_ties(real, placing, scale, old, new):
+    """Whether each coordinate near a multiple of a half is just that, in the type `real`."""
+    places = PLACINGS[placing](np.arange(new, dtype=real), real(scale), old, new)
+    gaps = np.abs(places - np.round(2 * places) / 2)
+    return np.all((gaps > 1e-3) | (gaps == 0))
 
 
 def resize_options(g):
@@ -86,8 +83,9 @@ def resize(g, x=None):
         options["axes"] = [axis - x.rank * g.chance(0.3) for axis in axes]
     runs = scaled_sizes(g, [x.dims[axis] for axis in axes], options)
     placing = options["coordinate_transformation_mode"] or "half_pixel"
-    if "nearest_mode" in options and placing != CROP:
-        require(all(has_clear_ties(placing, *axis) for run in runs for axis in run))
+    # Even with a filter, the reference takes the wrong neighbours a last bit past a pixel.
+    for real in (np.float64, np.float32)[: 1 + ("nearest_mode" in options)] * (placing != CROP):
+        require(all(has_clear_ties(real, placing, *axis) for run in runs for axis in run))
 
     def listed(values, others):
         chosen = dict(zip(axes, values, strict=True))
