@@ -49,8 +49,8 @@ def run_changed(case, values, changed):
 
 
 def is_needed(case, values, nodes):
-    """Whether some output depends on the elements of their results. Tenon computes no others."""
-    results = [name for node in nodes for name in node.results]
+    """Whether some output depends on the first result of one. If none does, Tenon skips it."""
+    results = [node.results[0] for node in nodes]
     changed = {name: np.asarray(values[name] == 0, values[name].dtype) for name in results}
     run_changed(case, values, changed)
     return not all(

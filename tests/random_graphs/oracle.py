@@ -38,8 +38,12 @@ LIMITATION = re.compile(
 CONTROL = names("If Loop Scan")
 # Their operands' types are part of what they compute, or are fixed by a subgraph.
 TYPED = CONTROL | names("BitCast Cast CastLike")
-# The reference ignores their lengths, activations and clipping.
-ONLY_IN_ONNXRUNTIME = names("DynamicQuantizeLSTM GRU LSTM RNN")
+# From which opset the reference is right. It knows only the softmaxes' new rows, and ignores the
+# recurrent layers' lengths, activations and clipping.
+REFERENCE_OPSETS = {
+    **dict.fromkeys(names("Hardmax LogSoftmax Softmax"), 13),
+    **dict.fromkeys(names("DynamicQuantizeLSTM GRU LSTM RNN"), math.inf),
+}
 # The reference computes these element by element.
 SLOW, SLOW_ELEMENTS = names("DeformConv GridSample"), 400
 
@@ -192,7 +196,7 @@ class Node:
     def by_reference(self, feed):
         op_type = self.proto.op_type
         is_slow = op_type in SLOW and max(x.size for x in feed.values()) > SLOW_ELEMENTS
-        if is_slow or op_type in ONLY_IN_ONNXRUNTIME:
+        if is_slow or self.opset < REFERENCE_OPSETS.get(op_type, 0):
             raise Invalid(f"the reference cannot judge this {op_type}")
         try:
             return self.reference.run(None, self.widened_feed(feed, np.float64))

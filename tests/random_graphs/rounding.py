@@ -35,7 +35,7 @@ CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu BiasSplitGelu Blackm
     HardSwish LSTM Log LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum ReduceLogSumExp Selu Sigmoid
     Sin Sinh Softplus Softsign Swish Tan Tanh""")
 # ONNX defines these with constants or steps of float32, even for float64.
-SINGLE = names("Gelu GroupNormalization HardSwish")
+SINGLE = names("Gelu HardSwish")
 # All others add terms up in any order, so there is an error beside a typical result too.
 # These give an altogether different result where this operand is exactly zero.
 SINGULAR = {"Div": 1, "Log": 0, "Mod": 1, "Pow": 0, "Reciprocal": 0, "Sign": 0}

@@ -69,6 +69,8 @@ class Spelling:
 
 
 def in_full_precision(s):
+    if s.proto.op_type == "GroupNormalization":  # whose default is float32, even for float64
+        return None
     return s.again() if len(s.attributes) < len(s.proto.attribute) else None
 
 
