@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+import numpy as np
+
 from random_graphs.bad_indices import with_bad_index
 from random_graphs.builder import F32, Builder, merge
 from random_graphs.oracle import Invalid
@@ -78,6 +80,7 @@ BLOCKS = (
 )
 
 
+@np.errstate(all="ignore")  # of the nodes that overflow, and are dropped
 def generate(seed):
     g = Builder(seed)
     has_block = g.chance(BLOCK_SHARE)
