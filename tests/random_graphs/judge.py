@@ -21,7 +21,7 @@ PAIRS = (0, 1, 4, 16)  # of noisy evaluations: more are made only while somethin
 SLIGHT_UNITS = 2  # of the last place: less than any noise gives, so it need not be evaluated
 ROUNDING = 1e-4  # of a typical element: the references agree on a node that they differ on by less
 # ONNX Runtime folds their mean into a bias, which cancels where the variance is small.
-CANCELLING = names("BatchNormalization GroupNormalization InstanceNormalization")
+CANCELLING = names("BatchNormalization InstanceNormalization")
 
 
 @dataclass(frozen=True)

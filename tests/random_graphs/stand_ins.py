@@ -69,9 +69,13 @@ class Spelling:
 
 
 def in_full_precision(s):
-    if s.proto.op_type == "GroupNormalization":  # whose default is float32, even for float64
-        return None
     return s.again() if len(s.attributes) < len(s.proto.attribute) else None
+
+
+def group_norm_in_float64(s):
+    """ONNX spells its variance as a difference of squares, which cancels in float32."""
+    s.attributes["stash_type"] = TensorProto.DOUBLE
+    return s.again()
 
 
 def unsigned_weights(s):
@@ -137,7 +141,7 @@ def group_norm(s):
         x = s.op("Add", x, term)
     y = s.op("Transpose", x, perm=[0, 3, 1, 2]) if is_last else x
     options = {"num_groups": s.attributes["groups"], "epsilon": s.attributes.get("epsilon", 1e-5)}
-    y = s.op("GroupNormalization", y, gains, bias, **options)
+    y = s.op("GroupNormalization", y, gains, bias, stash_type=TensorProto.DOUBLE, **options)
     y = s.op("Mul", y, s.op("Sigmoid", y)) if s.attributes["activation"] else y
     return [s.op("Transpose", y, perm=[0, 2, 3, 1]) if is_last else y, x]
 
@@ -179,6 +183,7 @@ STAND_INS = {
     **dict.fromkeys(names("GRU LSTM RNN"), batch_first_recurrence),
     **dict.fromkeys(names("ms.GroupNorm ms.SkipGroupNorm"), group_norm),
     "Constant": dense_constant,
+    "GroupNormalization": group_norm_in_float64,
     "Resize": positive_axes,
     "ms.BiasAdd": lambda s: s.again("Sum"),
     "ms.BiasSplitGelu": bias_split_gelu,

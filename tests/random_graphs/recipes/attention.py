@@ -83,6 +83,9 @@ def standard_attention(g):
     )
     options["softmax_precision"] = softmax_precision(g, dtype)
     options["qk_matmul_output_mode"] = g.one_of(None, 0, 1, 2, 3)
+    if cache == "inside" and options["is_causal"] and not options["qk_matmul_output_mode"]:
+        # ONNX Runtime may show a lone query later keys, and the reference caps even raw scores.
+        options["softcap"] = None if len(wanted) == 4 else options["softcap"]
     options["left_window_size"] = g.since(25, g.maybe(g.one_of(-1, 0, 1, 2, 16)))
     right = g.one_of(-1, 0) if options["is_causal"] else g.one_of(-1, 0, 1, 3)
     options["right_window_size"] = g.since(25, g.maybe(right))

@@ -31,6 +31,8 @@ ACTIVATIONS = {
     "ms.Gelu": {},
     "ms.QuickGelu": {"alpha": (1.0,)},
 }
+# In a rounded operand of a periodic function. With more, the noise may land a whole period away.
+MOST_PERIODS = 64
 FLOAT8 = (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, ml_dtypes.float8_e4m3fnuz)
 
 
@@ -38,6 +40,7 @@ def curve(g):
     op_type, x = g.choice(CURVES), g.pick(types=REALS)
     if op_type == "Acosh":  # or too few elements would give a number
         x = g.op("Add", g.op("Abs", x), g.constant(0.75, x.dtype))
+    require(op_type not in ("Cos", "Sin", "Tan") or x.is_exact or x.largest < MOST_PERIODS)
     g.op(op_type, x)
 
 
@@ -92,6 +95,8 @@ def division(g):
     if g.chance(0.6):
         g.op("Div", x, y)
     else:
+        if is_float(x.dtype) and not (x.is_exact and y.is_exact):
+            require(y.all(lambda a: np.abs(a) * MOST_PERIODS > x.largest))
         g.op("Mod", x, y, fmod=1 if is_float(x.dtype) and g.opset < 28 else g.flag())
     if not is_float(x.dtype):
         g.guarded.append((y, [0]))

@@ -52,7 +52,9 @@ def arg_reduce(g):
 
 def softmax(g):
     x = g.real()
-    g.op(g.one_of("Softmax", "Softmax", "LogSoftmax", "Hardmax"), x, axis=g.maybe(g.axis(x), 0.8))
+    axis = g.maybe(g.axis(x), 0.8 if x.rank > 1 or g.opset >= 13 else 1)  # the old default is 1
+    # Among many rounded values that tie, the noise would not try each as Hardmax's winner.
+    g.op(g.one_of("Softmax", "Softmax", "LogSoftmax", *["Hardmax"] * x.is_exact), x, axis=axis)
 
 
 def cumulative(g):
@@ -155,8 +157,6 @@ def channel_norm(g, x=None):
         return g.op("InstanceNormalization", x, gains, bias, **options)
     if kind == 1 and g.opset >= 21:
         options.update(num_groups=group_count(g, channels), stash_type=stash_type(g, x))
-        if x.dtype == F64:  # or else ONNX narrows it to float32
-            options["stash_type"] = type_code(F64)
         return g.op("GroupNormalization", x, gains, bias, **options)
     operands = (x, gains, bias, mean, g.weight([channels], x.dtype, "positive"))
     if g.opset >= 14 and g.chance(0.3):

@@ -41,7 +41,9 @@ def resize_options(g):
         options["nearest_mode"] = g.one_of(None, *roundings)
     else:
         options["antialias"] = g.since(18, g.maybe(1, 0.3))
-        options["exclude_outside"] = g.maybe(1, 0.4 * bool(mode == "cubic" or options["antialias"]))
+        # Past the last pixel, `asymmetric` leaves so little weight inside that its digits cancel.
+        is_wide = (mode == "cubic" or options["antialias"]) and placing != "asymmetric"
+        options["exclude_outside"] = g.maybe(1, 0.4) if is_wide else None
         options["cubic_coeff_a"] = g.maybe(-0.5)
     if placing == CROP:
         options["extrapolation_value"] = g.maybe(2.5)
@@ -83,6 +85,10 @@ def resize(g, x=None):
         options["axes"] = [axis - x.rank * g.chance(0.3) for axis in axes]
     runs = scaled_sizes(g, [x.dims[axis] for axis in axes], options)
     placing = options["coordinate_transformation_mode"] or "half_pixel"
+    if placing == "tf_half_pixel_for_nn":  # the reference lacks it; ONNX Runtime copies like sizes
+        require(
+            "nearest_mode" in options and all(old != new for run in runs for _, old, new in run)
+        )
     # Even with a filter, the reference takes the wrong neighbours a last bit past a pixel.
     for real in (np.float64, np.float32)[: 1 + ("nearest_mode" in options)] * (placing != CROP):
         require(all(has_clear_ties(real, placing, *axis) for run in runs for axis in run))
