@@ -25,6 +25,7 @@ def activations(g, ways, count):
         for _ in range(ways)
         for at in range(count)
     ]
+    require(not g.is_huge or "Softplus" not in chosen)  # ONNX Runtime's then overflows
     alphas, betas = ([x for name in chosen for x in CURVES[name][at : at + 1]] for at in range(2))
     return {
         "activations": chosen,
