@@ -21,10 +21,6 @@ class Error(Exception):
         super().__init__(message)
         self.status = status
 
-    def __init__(self, message, status):
-        super().__init__(message)
-        self.status = status
-
 
 class Sized(ctypes.Structure):
     """A struct that starts with its own size."""
