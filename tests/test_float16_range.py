@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from ops_cases import case, floats, i64, microsoft, widened
-from support import check_case, write_case
+from ops_cases import case, floats, given, i64, microsoft, widened, write
+from support import check_case, tenon, write_case
 
 LARGE = 40000
 
@@ -87,3 +87,13 @@ def write_large_halves(parent, readers):
 def test_a_result_that_fits_float16_is_finite_and_right(provider, passes, tmp_path, monkeypatch):
     monkeypatch.setenv("TENON_PASSES", passes)
     check_case(write_large_halves(tmp_path, READERS if passes == "1" else ["alone"]), provider)
+
+
+def test_a_weight_beside_an_attention_sink_does_not_round_to_zero(provider, tmp_path):
+    zeros, values, sink = near(0, 1, 1, 16), near(LARGE, 1, 1, 16), np.float16([20])
+    operands = zeros, zeros, values, None, None, np.int32([0]), np.int32(1), *[None] * 4, sink
+    result = (values.astype(float) / (1 + np.exp(20))).astype(np.float16)
+    expected = given(result, zeros[None], values[None])
+    heads = {"num_heads": 1, "kv_num_heads": 1}
+    one = microsoft("GroupQueryAttention", *operands, **heads, outputs=3, oracle=expected)
+    tenon("test", write(one, tmp_path), "--atol", "0", *provider.flags)

@@ -167,12 +167,16 @@ Attended attend(Op *op, const Heads *heads) {
         bias != NULL ? add(capped, grouped(expand(bias, shape), groups, members)) : capped;
     Value exact = heads->softmax_type == TENON_FLOAT64 ? cast(logits, TENON_FLOAT64) : logits;
     Value weights = softmax(exact, axis_bit(members == 1 ? 3 : 4), false);
+    double gain = 1;
     if (heads->sinks != NULL) {
+        // A sink can leave the keys weights that float16 would round to 0, unless they are raised.
+        gain = heads->v->type == TENON_FLOAT16 ? ldexp(1, 15) : 1;
         shape.dims[3] = 1;
         Value sinks = expand(along(cast(heads->sinks, logits->type), 1, 4), shape);
         weights = softmax_with_sinks(logits, grouped(sinks, groups, members));
     }
-    Value y = matmul(cast(weights, heads->v->type), grouped(heads->v, groups, members));
+    Value raised = cast(scaled_by(weights, gain), heads->v->type);
+    Value y = scaled_by(matmul(raised, grouped(heads->v, groups, members)), 1 / gain);
     Attended result = {cast(ungrouped(y), q->type), ungrouped(scores), ungrouped(capped),
                        ungrouped(logits), ungrouped(weights)};
     if (heads->may_hide_all) {
