@@ -293,7 +293,21 @@ static void only_release_gpu(void) {
     set_driver_access(PROT_READ | PROT_EXEC);
 }
 
-static void only_exit(void) {
+// The child's status and what it has printed must outlast a driver's exit handlers.
+static void expect_whole_exit(void) {
+    enum { STATUS = 7 };
+    FILE *file = tmpfile();
+    EXPECT(file != NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(HANG_SECONDS);
+        EXPECT(fputc('x', file) == 'x');
+        exit(STATUS);
+    }
+    int status = 0;
+    EXPECT(waitpid(child, &status, 0) == child && WIFEXITED(status));
+    EXPECT(WEXITSTATUS(status) == STATUS && fseek(file, 0, SEEK_SET) == 0 && fgetc(file) == 'x');
+    EXPECT(fclose(file) == 0);
 }
 
 static void fork_with_gpu(void) {
@@ -311,7 +325,7 @@ static void fork_with_gpu(void) {
     EXPECT_OK(tenon_run_start(session, &options, &in_flight));
     in_child(refuse_gpu);
     in_child(only_release_gpu);
-    in_child(only_exit);
+    expect_whole_exit();
     EXPECT_OK(tenon_run_wait(in_flight));
     expect_doubling(session, ROWS);
     release_gpu_objects();

@@ -24,9 +24,16 @@ static inline void fork_watch(ForkWatcher *watcher) {
 static inline void fork_unwatch(ForkWatcher *watcher) {
     (void)watcher;
 }
+
+static inline void fork_skip_exit_handlers(void) {
+}
 #else
 void fork_watch(ForkWatcher *watcher);
 void fork_unwatch(ForkWatcher *watcher); // does nothing for a zeroed one
+
+// From now on, a child that calls exit() runs only the handlers that it registered itself, and
+// flushes its streams. This is for a library whose own handler would crash or hang there.
+void fork_skip_exit_handlers(void);
 #endif
 
 #endif

@@ -1,9 +1,16 @@
 // The process's list of fork watchers, and the handlers that call them.
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 #include "base/fork.h"
 
 #ifndef _WIN32
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 static Mutex listing = MUTEX_INITIALIZER;
 static ForkWatcher *watchers;
+static atomic_bool skips_exit_handlers;
 
 static void before_fork(void) {
     mutex_lock(&listing);
@@ -26,7 +33,21 @@ static void after_fork(void) {
     mutex_unlock(&listing);
 }
 
+#ifdef __GLIBC__ // the only C library with on_exit, and the only one that NVIDIA's driver runs on
+// Exit handlers run last to first, so this one comes ahead of all that the child has inherited.
+static void finish_exit(int status, void *unused) {
+    (void)unused;
+    (void)fflush(NULL);
+    _exit(status);
+}
+#endif
+
 static void after_fork_in_child(void) {
+#ifdef __GLIBC__
+    if (skips_exit_handlers) {
+        (void)on_exit(finish_exit, NULL);
+    }
+#endif
     for (const ForkWatcher *watcher = watchers; watcher; watcher = watcher->next) {
         if (watcher->in_child) {
             watcher->in_child(watcher->user);
@@ -37,6 +58,10 @@ static void after_fork_in_child(void) {
 
 __attribute__((constructor)) static void install_handlers(void) {
     (void)pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+void fork_skip_exit_handlers(void) {
+    skips_exit_handlers = true;
 }
 
 void fork_watch(ForkWatcher *watcher) {

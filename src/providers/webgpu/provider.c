@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/settings.h"
 #include "providers/webgpu/kernels/tiles.h"
 #include "providers/webgpu/stream.h"
@@ -123,6 +124,10 @@ static Status open_device(const void *host, bool is_default, const char *setting
         return status;
     }
     take_measure(device);
+    // The exit handler of NVIDIA's Vulkan driver joins threads, which a forked child does not have.
+    if (!host && strstr(device->base.name, "NVIDIA")) {
+        fork_skip_exit_handlers();
+    }
     *opened = &device->base;
     return TENON_OK;
 }
