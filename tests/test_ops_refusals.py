@@ -82,3 +82,24 @@ def test_very_long_axes_are_refused_or_exact():
     size = 2**25 + 1  # which float32 rounds
     yield long(size, 'r = Resize(e, "", x2); y = Shape(r)', f32(1), oracle=given(i64(size)))
     yield long(size, 'r = Resize(e, "", "", x2); y = Shape(r)', i64(size - 1), refusal="a table")
+
+
+@suite
+def test_nothing_that_a_node_says_is_passed_over():
+    row, gates = MATRIX[0], floats(1, 8, 2)
+    yield case("LayerNormalization", MATRIX, row, stash_type=7, refusal="stash_type 7")
+    yield case("QuantizeLinear", row, np.float32(1), precision=6, opset=23, refusal="precision 6")
+    yield case("MaxPool", X, kernel_shape=[2, 2], storage_order=2, refusal="storage_order 2")
+    yield case("Resize", MATRIX, None, f32(2, 2), i64(3, 3), refusal="both scales and sizes")
+    yield case("Split", row, i64(1, 3), outputs=2, num_outputs=3, refusal="num_outputs is 3")
+    names = ["Sigmoid", "Tanh", "Tanh", "Relu"]
+    x = floats(2, 1, 2)
+    yield case("LSTM", x, gates, gates, hidden_size=2, activations=names, refusal="list 3 names")
+    padded = {"auto_pad": "VALID", "pads": [1, 1, 1, 1]}
+    yield case("Conv", X, floats(1, 4, 3, 3), **padded, refusal="pads contradict auto_pad")
+    yield case("ScatterElements", floats(0), i64(0), floats(1), refusal="axis of size 0")
+    yield case("ScatterND", floats(0, 2), i64([0]), floats(1, 2), refusal="axis of size 0")
+    body = "b (float item) => (float negated) { negated = Neg(item) }"
+    scan = f"y = Scan<num_scan_inputs = 1, scan_input_directions = [2], body = {body}>(x0)"
+    yield graph_case(scan, row, refusal="scan_input_directions 2")
+    yield graph_case("y = Elu<alpha = 1.0, alpha = 2.0>(x0)", row, refusal="given twice")

@@ -34,7 +34,9 @@ static void read_curves(Op *op, int directions, Recurrence *how) {
     const OnnxAttribute *names = onnx_attribute(op->node, "activations");
     Reals alphas = attr_reals(op, "activation_alpha");
     Reals betas = attr_reals(op, "activation_beta");
-    if (names && (names->kind != ATTRIBUTE_STRINGS || names->count < directions * count)) {
+    int most = how->cell == CELL_PLAIN ? 2 : directions * count; // RNN's default lists two
+    if (names && (names->kind != ATTRIBUTE_STRINGS || names->count < directions * count ||
+                  names->count > most)) {
         op_invalid(op, "attribute activations must list %d names", directions * count);
         return;
     }

@@ -91,7 +91,9 @@ static void read_scalings(Op *op, Value x, Resize *resize) {
     for (int i = 0; i < count; i++) {
         axes[i] = &resize->axes[listed.count > 0 ? to_axis(op, listed.items[i], rank_of(x)) : i];
     }
-    if (is_given(op, SIZES)) {
+    if (is_given(op, SIZES) && is_given(op, scales_index)) {
+        op_invalid(op, "it has both scales and sizes");
+    } else if (is_given(op, SIZES)) {
         Ints sizes = known_ints(op, input(op, SIZES));
         if (expect_length(op, "sizes", sizes.count, count)) {
             set_sizes(op, axes, (Ints){sizes.items, count});

@@ -29,6 +29,14 @@ static Value scatter_along(Value data, int axis, Value indices, Value updates, R
     return reshape(cast(y, type), data->shape);
 }
 
+// An empty result is never computed, so no kernel would check these indices.
+static void expect_room(Op *op, int64_t places, Value updates) {
+    if (places == 0 && updates->count > 0) {
+        graph_fail(op->graph, TENON_ERROR_ARGUMENT,
+                   "an index is out of range for an axis of size 0");
+    }
+}
+
 void lower_scatter_elements(Op *op) {
     Value data = input(op, 0);
     int axis = attr_axis(op, "axis", 0, rank_of(data));
@@ -36,6 +44,7 @@ void lower_scatter_elements(Op *op) {
     Value updates = input(op, 2);
     expect_rank(op, indices, "indices", rank_of(data), rank_of(data));
     expect_shape(op, updates, "updates", indices->shape);
+    expect_room(op, dim(data, axis), updates);
     // The updates may cover only a corner of the other axes.
     const int64_t before[MAX_RANK] = {0};
     int64_t after[MAX_RANK] = {0};
@@ -66,6 +75,7 @@ void lower_scatter_nd(Op *op) {
     indices = merge_axes(indices, 0, rank_of(indices) - 1);
     Value rows = merge_axes(merge_axes(data, depth, rank_of(data)), 0, depth);
     expect_index_range(op, dim(rows, 0));
+    expect_room(op, dim(rows, 0), input(op, 2));
     Value position = scalar(op->graph, TENON_INT32, 0);
     for (int axis = 0; axis < depth; axis++) {
         Value coordinate = wrap_negative(op, slice(indices, 1, axis, 1), dim(data, axis));

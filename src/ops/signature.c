@@ -80,9 +80,10 @@ static Status check_choice(const char *choices, const OnnxAttribute *attribute) 
         return fail(TENON_ERROR_UNSUPPORTED, "%s \"%.64s\" is not supported", attribute->name,
                     attribute->strings[0]);
     }
-    if (attribute->kind == ATTRIBUTE_INT) {
+    bool has_integers = attribute->kind == ATTRIBUTE_INT || attribute->kind == ATTRIBUTE_INTS;
+    for (int at = 0; has_integers && at < attribute->count; at++) {
         char digits[sizeof "-9223372036854775808"];
-        (void)snprintf(digits, sizeof digits, "%" PRId64, attribute->ints[0]);
+        (void)snprintf(digits, sizeof digits, "%" PRId64, attribute->ints[at]);
         if (!is_among(choices, digits)) {
             return fail(TENON_ERROR_UNSUPPORTED, "%s %s is not supported", attribute->name, digits);
         }
@@ -116,6 +117,10 @@ Status signature_check(const char *signature, const OnnxModel *model, const Onnx
     TRY(check_ports(signature, model, node->opset, "input", node->inputs, node->input_count));
     TRY(check_ports(outputs, model, node->opset, "output", node->outputs, node->output_count));
     for (int index = 0; index < node->attribute_count; index++) {
+        const char *name = node->attributes[index].name;
+        if (onnx_attribute(node, name) != &node->attributes[index]) {
+            return fail(TENON_ERROR_MODEL, "its attribute \"%.64s\" is given twice", name);
+        }
         TRY(check_attribute(attributes ? attributes + 2 : "", node->opset,
                             &node->attributes[index]));
     }

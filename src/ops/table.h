@@ -135,7 +135,7 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
       "activation_beta activations clip direction(forward|reverse|bidirectional) "                 \
       "hidden_size input_forget layout[14:] ~output_sequence[:7]")                                 \
     X(ONNX, LayerNormalization, layer_norm, true, 1,                                               \
-      "X Scale B -> Y Mean InvStdDev : axis epsilon stash_type")                                   \
+      "X Scale B -> Y Mean InvStdDev : axis epsilon stash_type(0|1|10|11|16)")                     \
     X(ONNX, LeakyRelu, leaky_relu, 0, 1, "X -> Y : alpha ~consumed_inputs[:6]")                    \
     X(ONNX, Less, binary, MAP_LESS, 7, "A B -> C")                                                 \
     X(ONNX, LessOrEqual, binary, MAP_LESS_EQUAL, 12, "A B -> C")                                   \
@@ -151,7 +151,7 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
     X(ONNX, Max, variadic, MAP_MAX, 1, "data_0... -> max : ~consumed_inputs[:6]")                  \
     X(ONNX, MaxPool, max_pool, 0, 1,                                                               \
       "X -> Y Indices[8:] : auto_pad(|NOTSET|SAME_UPPER|SAME_LOWER|VALID) ceil_mode[10:] "         \
-      "dilations[10:] kernel_shape pads storage_order[8:] strides")                                \
+      "dilations[10:] kernel_shape pads storage_order[8:](0|1) strides")                           \
     X(ONNX, MaxRoiPool, max_roi_pool, 0, 1, "X rois -> Y : pooled_shape spatial_scale")            \
     X(ONNX, MaxUnpool, max_unpool, 0, 9, "X I output_shape -> output : kernel_shape pads strides") \
     X(ONNX, Mean, mean, 0, 1, "data_0... -> mean : ~consumed_inputs[:6]")                          \
@@ -161,7 +161,7 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
       "output_datatype")                                                                           \
     X(ONNX, Min, variadic, MAP_MIN, 1, "data_0... -> min : ~consumed_inputs[:6]")                  \
     X(ONNX, Mish, mish, 0, 18, "X -> Y")                                                           \
-    X(ONNX, Mod, mod, 0, 10, "A B -> C : fmod")                                                    \
+    X(ONNX, Mod, mod, 0, 10, "A B -> C : fmod(0|1)")                                               \
     X(ONNX, Mul, binary, MAP_MUL, 7, "A B -> C")                                                   \
     X(ONNX, Multinomial, multinomial, 0, 7, "input -> output : dtype sample_size seed")            \
     X(ONNX, Neg, unary, MAP_NEG, 1, "X -> Y : ~consumed_inputs[:6]")                               \
@@ -190,8 +190,9 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
       "a a_scale a_zero_point b b_scale b_zero_point y_scale y_zero_point -> y")                   \
     X(ONNX, QuantizeLinear, quantize_linear, 0, 10,                                                \
       "x y_scale y_zero_point -> y : axis[13:] block_size[21:] output_dtype[21:] "                 \
-      "precision[23:] saturate[19:]")                                                              \
-    X(ONNX, RMSNormalization, layer_norm, false, 23, "X scale -> Y : axis epsilon stash_type")     \
+      "precision[23:](0|1|10|11|16) saturate[19:]")                                                \
+    X(ONNX, RMSNormalization, layer_norm, false, 23,                                               \
+      "X scale -> Y : axis epsilon stash_type(0|1|10|11|16)")                                      \
     X(ONNX, RNN, recurrent, CELL_PLAIN, 1,                                                         \
       "X W R B sequence_lens initial_h -> Y Y_h : activation_alpha activation_beta "               \
       "activations clip direction(forward|reverse|bidirectional) hidden_size layout[14:] "         \
@@ -243,9 +244,9 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
     X(ONNX, Round, unary, MAP_ROUND, 11, "X -> Y")                                                 \
     X(ONNX, STFT, stft, 0, 17, "signal frame_step window frame_length -> output : onesided")       \
     X(ONNX, Scan, control, CONTROL_SCAN, 8,                                                        \
-      "!sequence_lens[:9] inputs... -> outputs... : body directions[:9] num_scan_inputs "          \
-      "scan_input_axes[9:] scan_input_directions[9:] scan_output_axes[9:] "                        \
-      "scan_output_directions[9:]")                                                                \
+      "!sequence_lens[:9] inputs... -> outputs... : body directions[:9](0|1) num_scan_inputs "     \
+      "scan_input_axes[9:] scan_input_directions[9:](0|1) scan_output_axes[9:] "                   \
+      "scan_output_directions[9:](0|1)")                                                           \
     X(ONNX, Scatter, scatter_elements, 0, 9, "data indices updates -> output : axis")              \
     X(ONNX, ScatterElements, scatter_elements, 0, 11,                                              \
       "data indices updates -> output : axis reduction[16:](none|add|mul|min|max)")                \
@@ -266,7 +267,7 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
     X(ONNX, Sigmoid, unary, MAP_SIGMOID, 1, "X -> Y : ~consumed_inputs[:6]")                       \
     X(ONNX, Sign, sign, 0, 9, "input -> output")                                                   \
     X(ONNX, SimplifiedLayerNormalization, layer_norm, false, 1,                                    \
-      "X scale -> Y inv_std_var : axis epsilon stash_type")                                        \
+      "X scale -> Y inv_std_var : axis epsilon stash_type(0|1|10|11|16)")                          \
     X(ONNX, Sin, unary, MAP_SIN, 7, "input -> output")                                             \
     X(ONNX, Sinh, unary, MAP_SINH, 9, "input -> output")                                           \
     X(ONNX, Size, size, 0, 1, "data -> size")                                                      \

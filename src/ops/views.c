@@ -175,11 +175,10 @@ void lower_split(Op *op) {
     Ints sizes = ints_from(op, "split", 1);
     if (sizes.count > 0) {
         expect_length(op, "split", sizes.count, parts);
-    } else if (has_attr(op, "num_outputs")) {
-        (void)attr_int_in(op, "num_outputs", parts, parts, parts);
-    } else {
+    } else if (!has_attr(op, "num_outputs")) {
         expect_multiple(op, "the size of the axis", total, parts);
     }
+    (void)attr_int_in(op, "num_outputs", parts, parts, parts);
     int64_t start = 0;
     for (int i = 0; i < parts && !op_failed(op); i++) {
         int64_t size = sizes.count > 0 ? checked_size(op, "a part's size", sizes.items[i], 0)

@@ -122,8 +122,15 @@ bool slide_weights(Op *op, Value x, Value weights, Sliding *sliding) {
     if (op_failed(op) || !slide_window(op, spatial_dims(x), spatial_dims(weights), sliding)) {
         return false;
     }
+    // Exporters write pads beside SAME, for one size of input. Beside VALID they can only be 0.
+    Ints pads = attr_ints(op, "pads");
+    for (int at = 0; at < pads.count && sliding->auto_pad == PAD_VALID; at++) {
+        if (pads.items[at] != 0) {
+            op_invalid(op, "its pads contradict auto_pad");
+        }
+    }
     sliding->window.groups = groups;
-    return true;
+    return !op_failed(op);
 }
 
 Value convolve(Op *op, Value x, Value weights) {
