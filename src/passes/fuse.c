@@ -187,7 +187,8 @@ static void join(Part *part, Value node, View view) {
 static int extra_bindings(const Part *part, Value node, const View *view) {
     int extra = -1 + (node_checks(node) && !part->group->has_checks);
     if (node_is_anchor(node) && part->group->anchor) {
-        return extra + weight_count(node); // if it joins at all, it does as a twin
+        // If it joins at all, it does as a twin.
+        return extra + (node->primitive == PRIM_MATMUL ? weight_count(node) : 0);
     }
     for (int index = 0; index < node->input_count; index++) {
         Scalar splat;
