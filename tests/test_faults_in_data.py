@@ -103,12 +103,12 @@ def test_ids_are_checked_on_the_device_only_if_the_host_lacks_them(provider):
             assert provider == CPU or moved == 24 + error_word
 
 
-def unpolled(session, ids):
+def unpolled(session, given, name="ids"):
     """The output of a run that is released as soon as it has started."""
     shape = array_of(c_int64, (2, 3))
     output = Tensor(created(api().tensor_create_on, session.context.handle, 1, shape, 2))
     bindings = array_of(Binding, [Binding(None, output.handle)])
-    session.start({"ids": ids}, outputs=bindings, output_count=1)
+    session.start({name: given}, outputs=bindings, output_count=1)
     return output
 
 
@@ -126,6 +126,45 @@ def test_a_run_that_is_never_polled_reports_when_its_output_is_read(provider):
     with pytest.raises(Error, match='node "embedding"'):
         reader.run({"x": fed})
     np.testing.assert_array_equal(session.run({"ids": i64(0, 3)})["y"], TABLE[::3])
+    chained = unpolled(session, i64(1, 9))
+    for _ in range(20):
+        chained = unpolled(reader, chained, "x")
+    with pytest.raises(Error, match='node "embedding"'):
+        np.asarray(chained)
     del session, reader
     with pytest.raises(Error, match='node "embedding"'):
         np.asarray(kept)
+
+
+STEERED = {
+    "loop": """g (float[3] x, float limit) => (float y) {
+        zero = Constant<value_float = 0.0>()
+        y = Loop("", "", zero) <body = b (int64 i, bool c, float sum) => (bool on, float next) {
+            [culprit] item = Gather(x, i)
+            next = Add(sum, item)
+            on = Less(next, limit)
+        }>
+    }""",
+    "shape": """g (float[3] x, float limit) => (float[N] y) {
+        whole = Cast<to = 7>(x)
+        index = Cast<to = 7>(limit)
+        [culprit] size = Gather(whole, index)
+        axes = Constant<value_ints = [0]>()
+        sizes = Unsqueeze(size, axes)
+        y = Reshape(x, sizes)
+    }""",
+}
+
+
+@pytest.mark.library
+@pytest.mark.parametrize("name", STEERED)
+def test_a_fault_is_reported_before_its_value_steers_the_run(name, provider):
+    session = Session(parse_model(STEERED[name]), provider)
+    x = f32(1, 2, -1) if name == "loop" else f32(3, 3, 5)
+    shape = array_of(c_int64, (3,))
+    placed = Tensor(created(api().tensor_create_on, session.context.handle, 1, shape, 1))
+    assert api().tensor_write(placed.handle, x.ctypes.data, x.nbytes) == 0
+    with pytest.raises(Error, match='node "culprit"'):
+        session.run({"x": placed, "limit": np.array(10, np.float32)})
+    result = session.run({"x": placed, "limit": np.array(1, np.float32)})["y"]
+    np.testing.assert_array_equal(result, 1 if name == "loop" else x)

@@ -114,16 +114,24 @@ Status error_words_settle(ErrorWords *words, int32_t code) {
     return status;
 }
 
-void tensor_set_error_words(Tensor *tensor, ErrorWords *words) {
-    if (words) {
-        words->references++;
+void unread_errors_release(UnreadErrors *unread) {
+    if (unread && --unread->references == 0) {
+        for (int at = 0; at < unread->count; at++) {
+            error_words_release(unread->items[at]);
+        }
+        memory_free(unread);
     }
-    error_words_release(tensor->error_words);
-    tensor->error_words = words;
 }
 
-Status tensor_check_error_words(const Tensor *tensor) {
-    ErrorWords *words = tensor->error_words;
+void tensor_set_unread_errors(Tensor *tensor, UnreadErrors *unread) {
+    if (unread) {
+        unread->references++;
+    }
+    unread_errors_release(tensor->unread_errors);
+    tensor->unread_errors = unread;
+}
+
+static Status read_if_open(ErrorWords *words) {
     if (!error_words_are_open(words)) {
         return TENON_OK;
     }
@@ -138,4 +146,12 @@ Status tensor_check_error_words(const Tensor *tensor) {
     }
     memory_free(copy);
     return status == TENON_OK ? error_words_settle(words, code) : status;
+}
+
+Status tensor_check_error_words(const Tensor *tensor) {
+    const UnreadErrors *unread = tensor->unread_errors;
+    for (int at = 0; unread && at < unread->count; at++) {
+        TRY(read_if_open(unread->items[at]));
+    }
+    return TENON_OK;
 }

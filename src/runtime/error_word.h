@@ -4,13 +4,15 @@
 // Layers that take turns with one program have a word each, in one tensor.
 //
 // A run may be released without ever being polled. So the outputs that it leaves on a device keep
-// its error words, and whatever reads those outputs first reports the fault.
+// its error words, with those that its inputs kept, and whatever reads those outputs first reports
+// the fault.
 #ifndef TENON_RUNTIME_ERROR_WORD_H
 #define TENON_RUNTIME_ERROR_WORD_H
 
 #include "passes/passes.h"
 #include "runtime/tensor.h"
 
+typedef struct ErrorWords ErrorWords;
 typedef struct NodeLabels NodeLabels;
 
 // A run's error words, by the session's contexts. NULL where no kernel could raise a fault.
@@ -37,8 +39,19 @@ int32_t error_words_first(const ErrorWords *words, const int32_t *copy, int32_t 
 // Settles the words, given the code of their first fault, and fails unless that is 0.
 Status error_words_settle(ErrorWords *words, int32_t code);
 
-// Replaces the words that a tensor waits on. `words` may be NULL.
-void tensor_set_error_words(Tensor *tensor, ErrorWords *words);
+// The words of the runs behind a tensor that nobody has read yet, oldest first. They are bounded,
+// since a state may be fed back for ever and never be read.
+enum { MOST_UNREAD = 8 };
+struct UnreadErrors {
+    atomic_int references;
+    int count;
+    ErrorWords *items[MOST_UNREAD];
+};
+
+void unread_errors_release(UnreadErrors *unread);
+
+// Replaces the words that a tensor waits on. `unread` may be NULL.
+void tensor_set_unread_errors(Tensor *tensor, UnreadErrors *unread);
 
 // Reads the tensor's error words, if they are still open. It waits for the device.
 Status tensor_check_error_words(const Tensor *tensor);

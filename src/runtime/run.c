@@ -61,8 +61,7 @@ static Status bind(Run *run, const tenon_run_options *options) {
     }
     TRY(bind_inputs(session, options->inputs, options->input_count, false, run->position.values));
     for (size_t index = 0; index < options->input_count; index++) {
-        ErrorWords *words = options->inputs[index].tensor->error_words;
-        TRY(error_words_are_open(words) ? run_watch_errors(run, words) : TENON_OK);
+        TRY(run_watch_input(run, options->inputs[index].tensor));
     }
     bool has_given = false;
     bool stays = false;
@@ -198,8 +197,12 @@ static Status advance(Run *run, Phase last, bool may_wait) {
         TRY(session_check(run->session));
         if (run->phase != PHASE_FINISH) {
             TRY(run_await(run, may_wait));
+            TRY(run_check_errors_midway(run));
         }
         Status status = run_step(run, may_wait);
+        if (status == TENON_PENDING && run->phase < PHASE_DELIVER) {
+            TRY(run_download_errors_midway(run));
+        }
         if (status != TENON_PENDING) {
             TRY(status);
         } else if (!may_wait || run->phase == PHASE_RECORDED) {

@@ -81,6 +81,7 @@ struct tenon_run {
     LIST(Lane) lanes;
     ErrorWords *error_words;     // its own, once a kernel needs one
     bool may_fault;              // so those must be read
+    bool awaits_errors;          // a download of them goes with the wait in hand
     LIST(ErrorRead) error_reads; // those that its inputs wait on, and in the end its own
 
     tenon_session_stats stats;
@@ -147,11 +148,16 @@ void held_release(Held *held);
 // The error word for a stage that is about to be executed on `stream`.
 Status run_error_word(Run *run, const Stage *stage, Stream *stream, Memory **memory);
 
-Status run_watch_errors(Run *run, ErrorWords *words); // of an input
+Status run_watch_input(Run *run, const Tensor *input);
 Status run_download_errors(Run *run);
-void run_mark_outputs(const Run *run); // those on a device wait on the run's error words
-Status run_report_errors(Run *run);    // once the downloads are complete
+Status run_mark_outputs(const Run *run); // those on a device wait on the run's error words
+Status run_report_errors(Run *run);      // once the downloads are complete
 void run_drop_errors(Run *run);
+
+// Whenever a run waits for a device midway, its words come back too. A value that follows from a
+// bad index could otherwise steer a loop for ever, or get another node blamed.
+Status run_download_errors_midway(Run *run);
+Status run_check_errors_midway(Run *run); // after that wait
 
 // Reads the error output of the plan in hand, if it has one. It may pend, as run_fetch does.
 Status run_check_error_output(Run *run);

@@ -45,7 +45,7 @@ Status run_error_word(Run *run, const Stage *stage, Stream *stream, Memory **mem
     return TENON_OK;
 }
 
-Status run_watch_errors(Run *run, ErrorWords *words) {
+static Status watch(Run *run, ErrorWords *words) {
     for (int index = 0; index < run->error_reads.count; index++) {
         if (run->error_reads.items[index].words == words) {
             return TENON_OK;
@@ -58,8 +58,16 @@ Status run_watch_errors(Run *run, ErrorWords *words) {
     return TENON_OK;
 }
 
+Status run_watch_input(Run *run, const Tensor *input) {
+    const UnreadErrors *unread = input->unread_errors;
+    for (int at = 0; unread && at < unread->count; at++) {
+        TRY(error_words_are_open(unread->items[at]) ? watch(run, unread->items[at]) : TENON_OK);
+    }
+    return TENON_OK;
+}
+
 Status run_download_errors(Run *run) {
-    TRY(run->may_fault ? run_watch_errors(run, run->error_words) : TENON_OK);
+    TRY(run->may_fault ? watch(run, run->error_words) : TENON_OK);
     for (int index = 0; index < run->error_reads.count; index++) {
         ErrorRead *read = &run->error_reads.items[index];
         for (int at = 0; at < MAX_DEVICES; at++) {
@@ -67,7 +75,9 @@ Status run_download_errors(Run *run) {
             Lane *lane = NULL;
             if (word && (!run->encoder || word->context == run->lanes.items[0].context)) {
                 size_t bytes = read->words->bytes;
-                read->copies[at] = ARENA_NEW(&run->arena, int32_t, bytes / sizeof(int32_t));
+                if (!read->copies[at]) {
+                    read->copies[at] = ARENA_NEW(&run->arena, int32_t, bytes / sizeof(int32_t));
+                }
                 TRY(read->copies[at] ? run_lane(run, word->context, &lane) : fail_memory());
                 TRY(word->context->provider->download(lane->stream, word->memory, read->copies[at],
                                                       bytes));
@@ -77,16 +87,32 @@ Status run_download_errors(Run *run) {
     return TENON_OK;
 }
 
-void run_mark_outputs(const Run *run) {
+Status run_mark_outputs(const Run *run) {
+    int count = (int)min_i64(run->error_reads.count, MOST_UNREAD);
+    UnreadErrors *unread = count > 0 ? memory_zeroed(1, sizeof *unread) : NULL;
+    if (count > 0 && !unread) {
+        return fail_memory();
+    }
+    if (unread) {
+        unread->references = 1;
+        unread->count = count;
+    }
+    for (int at = 0; at < count; at++) {
+        unread->items[at] = run->error_reads.items[run->error_reads.count - count + at].words;
+        unread->items[at]->references++;
+    }
     for (int index = 0; index < run->wanted_count; index++) {
         Tensor *tensor = run->wanted[index].tensor;
         if (tensor && tensor->context) {
-            tensor_set_error_words(tensor, run->may_fault ? run->error_words : NULL);
+            tensor_set_unread_errors(tensor, unread);
         }
     }
+    unread_errors_release(unread);
+    return TENON_OK;
 }
 
-Status run_report_errors(Run *run) {
+// Midway, the run's own words stay open unless they hold a fault.
+static Status settle_downloaded(const Run *run, bool is_over) {
     for (int index = 0; index < run->error_reads.count; index++) {
         const ErrorRead *read = &run->error_reads.items[index];
         int32_t code = 0;
@@ -94,10 +120,35 @@ Status run_report_errors(Run *run) {
             code = read->copies[at] ? error_words_first(read->words, read->copies[at], code) : code;
         }
         // An input's words may have been settled meanwhile, and then serve another run.
-        TRY(error_words_are_open(read->words) || read->words == run->error_words
-                ? error_words_settle(read->words, code)
-                : TENON_OK);
+        bool settles = read->words == run->error_words ? is_over || code > 0
+                                                       : error_words_are_open(read->words);
+        TRY(settles ? error_words_settle(read->words, code) : TENON_OK);
     }
+    return TENON_OK;
+}
+
+Status run_download_errors_midway(Run *run) {
+    bool waits = false;
+    for (int index = 0; index < run->lanes.count; index++) {
+        waits = waits || run->lanes.items[index].is_awaited;
+    }
+    if (!waits || run->encoder || (!run->may_fault && run->error_reads.count == 0)) {
+        return TENON_OK;
+    }
+    TRY(run_download_errors(run));
+    run_mark_awaited(run);
+    run->awaits_errors = true;
+    return TENON_OK;
+}
+
+Status run_check_errors_midway(Run *run) {
+    bool have_come = run->awaits_errors;
+    run->awaits_errors = false;
+    return have_come ? settle_downloaded(run, false) : TENON_OK;
+}
+
+Status run_report_errors(Run *run) {
+    TRY(settle_downloaded(run, true));
     for (int at = 0; at < MAX_DEVICES && run->error_words; at++) {
         if (run->error_words->words[at]) {
             run->workspace->clean_words[at] = tensor_retained(run->error_words->words[at]);

@@ -394,9 +394,7 @@ static Status step_deliver(Run *run) {
         }
     }
     TRY(run_download_errors(run));
-    if (!run->encoder) {
-        run_mark_outputs(run);
-    }
+    TRY(run->encoder ? TENON_OK : run_mark_outputs(run));
     run->phase = run->encoder ? PHASE_RECORDED : PHASE_FINISH;
     return TENON_OK;
 }

@@ -199,7 +199,7 @@ void tenon_tensor_release(tenon_tensor *tensor) {
         tenon_tensor_release(tensor->items.items[index]);
     }
     arena_free(&tensor->arena);
-    error_words_release(tensor->error_words);
+    unread_errors_release(tensor->unread_errors);
     if (tensor->block && --tensor->block->holders == 0) {
         shelf_return(tensor->shelf, tensor->block);
     } else if (tensor->owns_memory && tensor->context) {

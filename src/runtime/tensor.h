@@ -8,7 +8,7 @@
 
 typedef tenon_tensor Tensor;
 typedef struct Shelf Shelf;
-typedef struct ErrorWords ErrorWords;
+typedef struct UnreadErrors UnreadErrors;
 
 // A piece of device memory that tensors take turns to use.
 typedef struct Block {
@@ -39,7 +39,7 @@ struct tenon_tensor {
     Shelf *shelf;     // where `block` goes back to
     Block *block;
     Pitch pitch;
-    ErrorWords *error_words; // of the run that wrote it last, or NULL
+    UnreadErrors *unread_errors; // or NULL
     tenon_kind kind;
     LIST(Tensor *) items; // of a sequence
     Arena arena;

@@ -103,7 +103,7 @@ tenon_status tenon_tensor_write(tenon_tensor *tensor, const void *source, size_t
     }
     Stream *stream = NULL;
     TRY(take_stream(context, &stream));
-    tensor_set_error_words(tensor, NULL);
+    tensor_set_unread_errors(tensor, NULL);
     return finish_copy(context, stream,
                        context->provider->upload(stream, tensor->memory, source, size));
 }
