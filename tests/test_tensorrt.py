@@ -248,6 +248,12 @@ def compare_part(case, folder):
     # The reader numbers values from the model's inputs on, after any initializers.
     first = len(whole.graph.initializer)
     feed = {x.name: arrays[int(x.name.removeprefix("value#")) - first] for x in part.graph.input}
+    # ONNX Runtime's shape inference cannot read Pad's axes as a stored int32, so constants are fed.
+    for stored in part.graph.initializer:
+        port = onnx.helper.make_tensor_value_info(stored.name, stored.data_type, stored.dims)
+        part.graph.input.append(port)
+        feed[stored.name] = onnx.numpy_helper.to_array(stored)
+    del part.graph.initializer[:]
     results = onnxruntime_outputs(part, feed)
     for wanted in expected:
         assert any(np.array_equal(wanted, x, equal_nan=x.dtype.kind == "f") for x in results), case
