@@ -28,7 +28,7 @@ BUILD ?= build$(if $(SANITIZER),-$(SANITIZER))
 TENSORRT ?=
 # OFF leaves out the WebGPU plug-in, which is otherwise built where cargo is found; see docs/c.md.
 PLUGIN ?= ON
-# More arguments for pytest, such as TESTS="tests/test_cases.py -k cpu".
+# More arguments for pytest, such as TESTS="tests/ops/test_cases.py -k cpu".
 TESTS ?=
 # Where the demo page is put together, and its port; 0 takes any that is free.
 SITE ?= build-web
@@ -54,10 +54,10 @@ npm := npm --prefix bindings/js --no-dry-run --no-global
 # What the packages' tests need. The sanitizers see none of the packages, so they leave them out.
 packages := $(if $(SANITIZER),,$(foreach name,web csharp python rust,test-$(name)-programs))
 web_dependencies := chromium transformers-js transformers-js-runtime webnn-chromium
-emulated_tests := $(wildcard tests/test_cases.py tests/test_conformance.py tests/test_ops_*.py)
+emulated_tests := $(wildcard $(addprefix tests/ops/test_,cases.py conformance.py ops_*.py))
 # The native build does not compile these, so it has no flags for them.
 foreign_sources := bindings/% src/providers/webnn/% tests/released/% \
-	tests/fork_program.c tests/mock_machine.c tests/device_loss/%
+	tests/runtime/fork_program.c tests/runtime/mock_machine.c tests/support/device_loss/%
 js_modules := bindings/js/node_modules/.package-lock.json
 js_tools := bindings/js/node_modules/.bin
 compile = cmake --build $(BUILD) --parallel $(JOBS)
@@ -72,8 +72,8 @@ configure = cmake -S . -B $(BUILD) $(generator) -DTENON_DEPS="$(abspath $(DEPS))
 # These build the bridge even for those who have no TensorRT of their own.
 test test-full test-tensorrt lint-tidy: bridge_headers := tensorrt-headers
 
-export LSAN_OPTIONS := suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
-export TSAN_OPTIONS := suppressions=$(CURDIR)/tests/races.supp
+export LSAN_OPTIONS := suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0
+export TSAN_OPTIONS := suppressions=$(CURDIR)/tests/support/races.supp
 export ASAN_OPTIONS := detect_leaks=1:allocator_may_return_null=1
 export UBSAN_OPTIONS := print_stacktrace=1
 
@@ -143,7 +143,8 @@ fuzz:
 	@$(fetch) wgpu stb cmocka venv
 	@CC=$(CLANG) $(call configure,ON)
 	@$(compile) --target $(FUZZ:%=fuzz_%)
-	@PYTHONPATH=tests:tools:bench "$(DEPS)/venv/bin/python" tests/fuzz/seeds.py $(BUILD)/seeds
+	@PYTHONPATH=tests:tests/support:tests/ops:tests/compiler:tools:bench \
+		"$(DEPS)/venv/bin/python" tests/fuzz/seeds.py $(BUILD)/seeds
 	@mkdir -p $(BUILD)/found $(FUZZ:%=$(BUILD)/corpus/%)
 	for name in $(FUZZ); do \
 		$(BUILD)/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=25 \
@@ -153,7 +154,8 @@ fuzz:
 
 soak: all
 	@$(fetch) venv
-	TENON_BUILD=$(BUILD) PYTHONPATH=bench "$(DEPS)/venv/bin/python" tests/soak.py $(SOAK)
+	TENON_BUILD=$(BUILD) PYTHONPATH=tests/support:bench \
+		"$(DEPS)/venv/bin/python" tests/runtime/soak.py $(SOAK)
 
 install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
@@ -171,11 +173,12 @@ test-aarch64: aarch64
 
 test-models: test-programs
 	@$(fetch) lavapipe venv-full
-	@$(call pytest,venv-full) --full $(wildcard tests/test_trained*.py)
+	@$(call pytest,venv-full) --full $(wildcard tests/models/test_trained*.py)
 
 test-graphs: all
 	@$(fetch) lavapipe venv
-	@DEPS="$(DEPS)" TENON_BUILD=$(BUILD) PYTHONPATH=tests "$(DEPS)/venv/bin/python" -m random_graphs $(GRAPHS)
+	@DEPS="$(DEPS)" TENON_BUILD=$(BUILD) PYTHONPATH=tests:tests/support \
+		"$(DEPS)/venv/bin/python" -m random_graphs $(GRAPHS)
 
 lint:
 	@$(MAKE) --no-print-directory --keep-going lint-layers lint-format lint-python lint-js lint-tidy \

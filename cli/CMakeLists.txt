@@ -1,5 +1,6 @@
 # The command-line tool, which uses only the public API.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(tenon ${sources})
+target_include_directories(tenon PRIVATE .)
 target_compile_definitions(tenon PRIVATE _POSIX_C_SOURCE=200809L)
 target_link_libraries(tenon PRIVATE tenon_static tenon_stb m)

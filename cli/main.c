@@ -1,7 +1,7 @@
 /* The entry point of `tenon`: picks the command, and turns its verdict into an exit status. */
-#include "commands.h"
+#include "commands/commands.h"
 #include "failure.h"
-#include "json.h"
+#include "formats/json.h"
 #include "system.h"
 #include "terminal.h"
 

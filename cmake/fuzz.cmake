@@ -7,7 +7,8 @@ target_include_directories(fuzzed_library PUBLIC include src)
 target_compile_definitions(fuzzed_library PRIVATE TENON_FUZZING)
 target_link_libraries(fuzzed_library PUBLIC ${system_libraries})
 
-add_library(fuzzed_tool STATIC cli/bytes.c cli/failure.c cli/npy.c cli/tensors.c cli/text.c)
+add_library(fuzzed_tool STATIC cli/bytes.c cli/failure.c cli/formats/npy.c
+    cli/tensors.c cli/text.c)
 target_include_directories(fuzzed_tool PUBLIC cli)
 target_link_libraries(fuzzed_tool PUBLIC tenon_static m)
 

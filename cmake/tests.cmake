@@ -1,12 +1,12 @@
-# One cmocka program, test_NAME, for each tests/api/test_NAME.c.
-file(GLOB programs CONFIGURE_DEPENDS tests/api/test_*.c)
-file(GLOB helpers CONFIGURE_DEPENDS tests/api/*.c)
+# One cmocka program, test_NAME, for each tests/runtime/api/test_NAME.c.
+file(GLOB programs CONFIGURE_DEPENDS tests/runtime/api/test_*.c)
+file(GLOB helpers CONFIGURE_DEPENDS tests/runtime/api/*.c)
 list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
 
 find_path(CMOCKA_INCLUDE cmocka.h HINTS "${TENON_DEPS}/cmocka" REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka HINTS "${TENON_DEPS}/cmocka" REQUIRED)
 
-add_library(test_helpers OBJECT ${helpers} tests/select_case.c)
+add_library(test_helpers OBJECT ${helpers})
 target_include_directories(test_helpers SYSTEM PUBLIC "${CMOCKA_INCLUDE}")
 target_include_directories(test_helpers PUBLIC examples)
 target_link_libraries(test_helpers PUBLIC tenon_objects tenon_webgpu_host tenon_stb "${CMOCKA_LIBRARY}")

@@ -54,5 +54,5 @@ format-csharp: $(dotnet_needs)
 
 bench-csharp: csharp
 	@$(fetch) venv
-	@DEPS="$(DEPS)" TENON_BUILD=$(BUILD) PYTHONPATH=tests:tools "$(DEPS)/venv/bin/python" \
-		bindings/csharp/bench/calls.py
+	@DEPS="$(DEPS)" TENON_BUILD=$(BUILD) PYTHONPATH=tests/support:tests/bindings:tools \
+		"$(DEPS)/venv/bin/python" bindings/csharp/bench/calls.py

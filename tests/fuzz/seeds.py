@@ -51,7 +51,7 @@ def tests_of(name):
 
 
 def suite_bundles():
-    for path in sorted((ROOT / "tests").glob("test_ops_*.py")):
+    for path in sorted((ROOT / "tests" / "ops").glob("test_ops_*.py")):
         for test in tests_of(path.stem):
             cases = list(getattr(test, "make_cases", list)())
             for case in cases[:: len(cases) // CASES_PER_SUITE + 1]:

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "npy.h"
+#include "formats/npy.h"
 
 static void check_round_trip(const tenon_tensor *tensor) {
     Bytes written = npy_encode(tensor);

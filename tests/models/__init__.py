@@ -3,6 +3,7 @@
 import fcntl
 import functools
 import hashlib
+import os
 import shutil
 import sys
 import tarfile
@@ -63,7 +64,8 @@ def exported(script, variant):
 
     def export(folder):
         command = (sys.executable, "-m", f"models.{script}", variant, folder.resolve())
-        run(*command, env={"PYTHONPATH": str(SCRIPTS.parent)}, timeout=EXPORT_SECONDS)
+        path = os.pathsep.join(str(ROOT / name) for name in ("tests", "tests/support"))
+        run(*command, env={"PYTHONPATH": path}, timeout=EXPORT_SECONDS)
 
     sources = (
         SCRIPTS / f"{script}.py",

@@ -1,4 +1,4 @@
-// Runs the named tests on one provider, in a folder of the models that tests/test_csharp.py writes,
+// Runs the named tests on one provider, in a folder of the models that test_csharp.py writes,
 // and prints a line of JSON for each. A test is a public method of a class named *Tests.
 // With --public-api, it lists the package's public names instead.
 using System.Reflection;

@@ -1,4 +1,4 @@
-// What the tests of tests/test_web_pages.py share. `models` is that file's fixture.
+// What the tests of tests/bindings/test_web_pages.py share. `models` is that file's fixture.
 import { InferenceSession, Tensor } from "../dist/tenon.bundle.js";
 import { close, equal } from "./harness/page.js";
 

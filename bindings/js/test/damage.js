@@ -1,4 +1,4 @@
-// For tests/test_web_outline.py: runs models, maybe damaged, that have no input and the output `y`.
+// For test_web_outline.py: runs models, maybe damaged, that have no input and the output `y`.
 import { InferenceSession } from "../dist/tenon.bundle.js";
 import { WASM } from "./common.js";
 

@@ -1,4 +1,4 @@
-// Sessions on real WebNN. tests/test_webnn_sessions.py has the models.
+// Sessions on real WebNN. tests/providers/test_webnn_sessions.py has the models.
 /* global gc, MLContext, MLGraph, MLGraphBuilder, MLTensor */
 import { InferenceSession, Tensor } from "../dist/tenon.bundle.js";
 import { assert, close, equal, rejects, test } from "./harness/page.js";

@@ -1,4 +1,4 @@
-// The other end of tests/browser.py: answers each line of JSON on stdin with one on stdout.
+// The other end of tests/support/browser.py: answers each line of JSON on stdin with one on stdout.
 // Usage: driver.js ROOT EXECUTABLE [FLAG...]
 import { createInterface } from "node:readline";
 

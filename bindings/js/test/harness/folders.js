@@ -1,4 +1,4 @@
-// Runs the data sets of ONNX test directories in a page. tests/browser_cases.py judges the outputs.
+// Runs the data sets of ONNX test directories in a page. browser_cases.py judges the outputs.
 import { InferenceSession } from "../../dist/tenon.bundle.js";
 
 let keeper;

@@ -1,4 +1,4 @@
-// Tests that run in a page, and their assertions. tests/browser.py finds them by their names.
+// Tests that run in a page, and their assertions. browser.py finds them by their names.
 const tests = new Map();
 
 /** `body` gets the value of the file's fixture. */

@@ -58,7 +58,7 @@ fn check(context: &Context, folder: &Path) -> Result<(), Box<dyn Error>> {
 
 /// `TENON_TEST_CASES` names a file that lists them, one to a line.
 #[test]
-#[ignore = "tests/test_rust.py supplies the list"]
+#[ignore = "tests/bindings/test_rust.py supplies the list"]
 fn listed_folders_give_the_recorded_outputs() {
     let list = std::fs::read_to_string(std::env::var("TENON_TEST_CASES").unwrap()).unwrap();
     let context = Context::new("webgpu", &Default::default()).unwrap();

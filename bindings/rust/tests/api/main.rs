@@ -1,4 +1,4 @@
-//! The crate's tests. `tests/test_rust.py` writes their models, and runs each in a process of its own.
+//! The crate's tests. `test_rust.py` writes their models, and runs each in a process of its own.
 
 mod cases;
 mod device;

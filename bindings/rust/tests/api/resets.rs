@@ -1,4 +1,4 @@
-//! A driver's reset on the host's device, played by the shim of `tests/device_loss/`.
+//! A driver's reset on the host's device, played by the shim of `tests/support/device_loss/`.
 
 use std::ffi::{c_char, c_int, c_void};
 
@@ -12,7 +12,7 @@ unsafe extern "C" {
 }
 
 #[test]
-#[ignore = "tests/test_rust.py supplies the shim"]
+#[ignore = "tests/bindings/test_rust.py supplies the shim"]
 fn reset_is_an_error_and_a_new_device_works() {
     const RTLD_NOW: c_int = 2;
     // SAFETY: the shim's function has this type.

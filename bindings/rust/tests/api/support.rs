@@ -12,8 +12,7 @@ pub const X: [f32; 4] = [1.0, -2.0, 3.0, -4.0];
 pub const SQUARES: [f32; 4] = [1.0, 4.0, 9.0, 16.0];
 
 pub fn model(name: &str) -> PathBuf {
-    let folder =
-        std::env::var_os("TENON_TEST_MODELS").expect("run these through tests/test_rust.py");
+    let folder = std::env::var_os("TENON_TEST_MODELS").expect("run these through test_rust.py");
     PathBuf::from(folder).join(name).with_extension("onnx")
 }
 

@@ -8,8 +8,8 @@ import pytest
 from browser import PACKAGE
 from models import DISTILGPT2, MINILM, SMOLLM2, exported, hub_file
 from models.inputs import SENTENCES
+from models.test_trained_decoders import QUESTION
 from support import DEPS
-from test_trained_decoders import QUESTION
 
 pytestmark = pytest.mark.browser
 

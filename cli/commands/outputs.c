@@ -2,8 +2,8 @@
 #include "outputs.h"
 
 #include "failure.h"
-#include "npy.h"
-#include "picture.h"
+#include "formats/npy.h"
+#include "formats/picture.h"
 #include "session.h"
 #include "system.h"
 #include "terminal.h"

@@ -44,7 +44,7 @@ def model(tmp_path_factory):
 def program(model):
     path = model.with_name("fork_program")
     library = (f"-L{BUILD}", "-ltenon", f"-Wl,-rpath,{BUILD}", "-pthread")
-    run("cc", "-I", ROOT / "include", ROOT / "tests" / "fork_program.c", *library, "-o", path)
+    run("cc", "-I", ROOT / "include", ROOT / "tests/runtime/fork_program.c", *library, "-o", path)
     return path
 
 

@@ -2,7 +2,6 @@
 
 import importlib
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ import pytest
 from browser_cases import run_folders
 from fault_cases import check_faults, write_faults
 from ops_cases import case, f32, floats, given, graph_case, i64, integers, reference, write
-from support import write_case
+from support import ROOT, write_case
 from test_cases import CASES
 from test_float16_range import write_large_halves
 from webnn_graphs import random_graph
@@ -42,7 +41,7 @@ def run_cases(browser, cases, folder):
 
 
 def cases_of_every_operator():
-    for path in sorted(Path(__file__).parent.glob("test_ops_*.py")):
+    for path in sorted((ROOT / "tests" / "ops").glob("test_ops_*.py")):
         for test in vars(importlib.import_module(path.stem)).values():
             yield from getattr(test, "make_cases", list)()
 

@@ -3,9 +3,9 @@
 
 #include "data_set.h"
 #include "failure.h"
-#include "formats.h"
-#include "npy.h"
-#include "picture.h"
+#include "formats/formats.h"
+#include "formats/npy.h"
+#include "formats/picture.h"
 #include "session.h"
 #include "system.h"
 #include "terminal.h"

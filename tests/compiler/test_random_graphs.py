@@ -41,7 +41,9 @@ LEFT_OUT = {
 @pytest.mark.parametrize("name", ["cuda"] if support.REAL_CUDA else ["cpu", "webgpu"])
 def test_random_graphs_give_onnxruntimes_values(name):
     options = ("--provider", name, "--seeds", f"0:{SEEDS[name]}")
-    done = support.run(sys.executable, "-m", "random_graphs", *options, cwd=support.ROOT / "tests")
+    command = (sys.executable, "-m", "random_graphs", *options)
+    path = {"PYTHONPATH": str(support.ROOT / "tests" / "support")}
+    done = support.run(*command, env=path, cwd=support.ROOT / "tests")
     assert done.stdout.splitlines()[-1].startswith(f"{SEEDS[name]} graphs on {name}")
     counts = {note: int(n) for n, note in re.findall(r"(?m)^ +(\d+) (.*)", done.stdout)}
     assert counts.get(check.REFUSED, 0) <= 1 + SEEDS[name] // 50

@@ -10,12 +10,12 @@ from support import DEPS, ROOT, run
 
 def shim_environment(folder):
     """Builds the shim, and gives the environment in which programs get it."""
-    source = ROOT / "tests" / "device_loss" / "vulkan_shim.c"
+    source = Path(__file__).with_name("vulkan_shim.c")
     flags = ("-std=c11", "-Wall", "-Wextra", "-shared", "-fPIC", "-Wl,-soname,libvulkan.so.1")
     run("cc", *flags, source, "-o", folder / "libvulkan.so.1", "-ldl")
     ctypes.CDLL("libvulkan.so.1")
     return {
         "SHIM_LOADER": re.search(r"/\S*/libvulkan\.so\S*", Path("/proc/self/maps").read_text())[0],
         "LD_LIBRARY_PATH": os.pathsep.join([str(folder), os.environ.get("LD_LIBRARY_PATH", "")]),
-        "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(DEPS / "native-dawn")]),
+        "PYTHONPATH": os.pathsep.join([str(ROOT / "tests" / "support"), str(DEPS / "native-dawn")]),
     }

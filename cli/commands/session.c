@@ -2,7 +2,7 @@
 #include "session.h"
 
 #include "failure.h"
-#include "json.h"
+#include "formats/json.h"
 #include "system.h"
 
 #include <string.h>

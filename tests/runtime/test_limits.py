@@ -215,7 +215,7 @@ def mock_machine(gibibytes, groups, files):
     for name, value in {**files, "proc/self/cgroup": groups}.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(f"{value}\n")
-    run("cc", "-shared", "-fPIC", ROOT / "tests" / "mock_machine.c", "-ldl", "-o", "mock.so")
+    run("cc", "-shared", "-fPIC", ROOT / "tests/runtime/mock_machine.c", "-ldl", "-o", "mock.so")
     return {"LD_PRELOAD": "./mock.so", "MOCK_GIBIBYTES": str(gibibytes)}
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("TENON_BUILD", "build")
 DEPS = ROOT / os.environ.get("DEPS", ".deps")
 TENON = BUILD / "tenon"

@@ -2,8 +2,8 @@
 #include "commands.h"
 #include "difference.h"
 #include "failure.h"
+#include "formats/json.h"
 #include "inputs.h"
-#include "json.h"
 #include "session.h"
 #include "terminal.h"
 

@@ -9,7 +9,7 @@ from support import BUILD, REAL_GPU, ROOT, run
 
 
 def cases():
-    for source in sorted((ROOT / "tests" / "api").glob("test_*.c")):
+    for source in sorted((ROOT / "tests" / "runtime" / "api").glob("test_*.c")):
         names = run(BUILD / source.stem, env={"TENON_TEST_LIST": "1"}).stdout.splitlines()
         assert names, f"{source.name} runs no case"
         family = source.stem.removeprefix("test_")

@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "data_set.h"
 #include "failure.h"
-#include "json.h"
+#include "formats/json.h"
 #include "session.h"
 #include "system.h"
 #include "terminal.h"

@@ -1,9 +1,9 @@
 /* `tenon run`: runs a model once, and describes and writes its outputs. */
 #include "commands.h"
 #include "failure.h"
+#include "formats/json.h"
+#include "formats/labels.h"
 #include "inputs.h"
-#include "json.h"
-#include "labels.h"
 #include "outputs.h"
 #include "profile.h"
 #include "session.h"

@@ -1,7 +1,7 @@
 /* `tenon devices`: each provider and its device, or why it is unavailable. */
 #include "commands.h"
 #include "failure.h"
-#include "json.h"
+#include "formats/json.h"
 #include "session.h"
 #include "terminal.h"
 

@@ -98,7 +98,8 @@ WRITERS = {
 
 def play(scene, *arguments, **options):
     script = f"import test_overwriting; test_overwriting.{scene.__name__}(*{arguments!r})"
-    path = os.pathsep.join(str(ROOT / folder) for folder in ("tests", "tools", "bench"))
+    folders = ("tests/runtime", "tests/support", "tools", "bench")
+    path = os.pathsep.join(str(ROOT / folder) for folder in folders)
     run(sys.executable, "-c", script, env={"PYTHONPATH": path}, **options)
 
 

@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 
 from browser import SCRIPTS, find_chromium
+from models.test_demo import MODEL, PICTURE
 from photographs import planes
 from support import ROOT, onnxruntime_outputs, run
-from test_demo import MODEL, PICTURE
 
 pytestmark = pytest.mark.browser
 

@@ -1,8 +1,8 @@
 /* `tenon info`: a model's inputs and outputs, and where each node runs and why. */
 #include "commands.h"
 #include "failure.h"
+#include "formats/json.h"
 #include "inputs.h"
-#include "json.h"
 #include "session.h"
 #include "terminal.h"
 
