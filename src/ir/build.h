@@ -118,6 +118,7 @@ Value top_k(Value x, int axis, int64_t k, Reduction reduction); // positions; ga
 
 // Both of rank 2 or more; batch axes broadcast. Floats or integers, of one type.
 Value matmul(Value a, Value b);
+Value mixed_matmul(Value a, Value b); // the same, but a float32 a may have a narrower float b
 
 // `positions` holds the result's spatial sizes. A convolution takes window.size from its weights.
 Value conv(Value x, Value weights, Window window, const int64_t *positions);

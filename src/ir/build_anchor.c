@@ -108,9 +108,9 @@ static Shape batch_of_matrices(Shape batch, int64_t rows, int64_t columns) {
     return batch;
 }
 
-Value matmul(Value a, Value b) {
+static Value matmul_node(Value a, Value b) {
     Graph *graph = a->graph;
-    if (!check_same_type(a, b) || rank_of(a) < 2 || rank_of(b) < 2 || dim(a, -1) != dim(b, -2)) {
+    if (rank_of(a) < 2 || rank_of(b) < 2 || dim(a, -1) != dim(b, -2)) {
         return graph_fail(graph, TENON_ERROR_MODEL, "cannot multiply matrices of shapes %s and %s",
                           shape_text(&a->shape).text, shape_text(&b->shape).text);
     }
@@ -127,6 +127,17 @@ Value matmul(Value a, Value b) {
         return reshape(reduce(terms, axis_bit(batch.rank + 1), REDUCE_SUM), shape);
     }
     return graph_node(graph, PRIM_MATMUL, a->type, &shape, inputs, 2, NULL);
+}
+
+Value matmul(Value a, Value b) {
+    return check_same_type(a, b) ? matmul_node(a, b) : &a->graph->invalid;
+}
+
+Value mixed_matmul(Value a, Value b) {
+    if (a->type != TENON_FLOAT32 || type_class(b->type) != CLASS_F32) {
+        return matmul(a, b);
+    }
+    return matmul_node(a, b->is_constant ? widen(b) : b); // weights are packed in a's type
 }
 
 // Checks the window, clears its unused part, and gives the result's shape.

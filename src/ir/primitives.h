@@ -87,16 +87,16 @@ typedef enum Primitive {
     PRIM_CHECK,    // (x, is_ok) of one shape: x, but the run ends with `fault` unless all is ok
     PRIM_CONCAT,   // along `axis`, where the result may have spare room after its inputs
     // The rest are anchors: each has a kernel of its own, into which its neighbours are fused.
-    PRIM_REDUCE,     // `rows.reduction` over `rows.axes`, which keep size 1
-    PRIM_SOFTMAX,    // over `rows.axes`; its logarithm if `rows.is_log`
-    PRIM_NORMALISE,  // (x - mean) / sqrt(variance + epsilon) over `rows.axes`; see Rows
-    PRIM_SCAN,       // inclusive running `rows.reduction` along the one axis in `rows.axes`
-    PRIM_TOP_K,      // int32 positions along the one axis in `rows.axes`; see Rows
-    PRIM_SCATTER,    // (data, indices, updates): see Scatter
-    PRIM_MATMUL,     // [batch..., m, k] x [batch..., k, n], the batch shapes equal
-    PRIM_CONV,       // x [n, c, spatial...], weights [out, c / groups, window...]
-    PRIM_POOL,       // x [n, c, spatial...]: `window.reduction` over the part inside x
-    PRIM_ATTENTION,  // (q, k, v, bias): see Attention
+    PRIM_REDUCE,    // `rows.reduction` over `rows.axes`, which keep size 1
+    PRIM_SOFTMAX,   // over `rows.axes`; its logarithm if `rows.is_log`
+    PRIM_NORMALISE, // (x - mean) / sqrt(variance + epsilon) over `rows.axes`; see Rows
+    PRIM_SCAN,      // inclusive running `rows.reduction` along the one axis in `rows.axes`
+    PRIM_TOP_K,     // int32 positions along the one axis in `rows.axes`; see Rows
+    PRIM_SCATTER,   // (data, indices, updates): see Scatter
+    PRIM_MATMUL,    // [batch..., m, k] x [batch..., k, n], the batch shapes equal; see mixed_matmul
+    PRIM_CONV,      // x [n, c, spatial...], weights [out, c / groups, window...]
+    PRIM_POOL,      // x [n, c, spatial...]: `window.reduction` over the part inside x
+    PRIM_ATTENTION, // (q, k, v, bias): see Attention
     PRIM_RECURRENCE, // (gates, weights, extras): see Recurrence
     PRIMITIVE_COUNT
 } Primitive;
@@ -171,6 +171,7 @@ typedef struct Window {
 
 // softmax(scale * q k^T + bias) v, for q [batch..., m, d], k [batch..., n, d], v [batch..., n, e]
 // and bias [batch..., m, n], with equal batch shapes. d and e are multiples of 4, at most MAX_HEAD.
+// k, v and the result have one type. q has that type too, or is float32.
 enum { MAX_HEAD = 256 };
 #define HIDING_BIAS (-1e30F)
 typedef struct Attention {

@@ -42,13 +42,6 @@ Value after_past(Value past, Value x) {
     return concat((Value[]){past, x}, 2, 2);
 }
 
-void narrow_queries(Heads *heads) {
-    if (heads->q->type != heads->k->type && heads->q->type == widen(heads->k)->type) {
-        heads->q = cast(scaled_by(heads->q, 0.5), heads->k->type);
-        heads->halvings++;
-    }
-}
-
 // A penalty such as -10,000 would round narrow scores away, so the two meet in float32.
 static Value as_bias(const Heads *heads, Value x) {
     return cast(x, type_class(heads->q->type) == CLASS_F32 ? TENON_FLOAT32 : heads->q->type);
@@ -159,8 +152,8 @@ Attended attend(Op *op, const Heads *heads) {
     Shape shape = SHAPE(dim(q, 0), dim(q, 1), dim(q, 2), dim(heads->k, 2));
     Value queries = grouped(q, groups, members);
     Value keys = grouped(heads->k, groups, members);
-    Value scores = scaled_by(widen(matmul(queries, swap_last_axes(keys))),
-                             ldexp(score_scale(op, q), heads->halvings));
+    Value scores =
+        scaled_by(widen(mixed_matmul(queries, swap_last_axes(keys))), score_scale(op, q));
     Value capped = soft_cap(op, scores);
     Value bias = whole_bias(heads);
     Value logits =
@@ -177,7 +170,7 @@ Attended attend(Op *op, const Heads *heads) {
     }
     Value raised = cast(scaled_by(weights, gain), heads->v->type);
     Value y = scaled_by(matmul(raised, grouped(heads->v, groups, members)), 1 / gain);
-    Attended result = {cast(ungrouped(y), q->type), ungrouped(scores), ungrouped(capped),
+    Attended result = {cast(ungrouped(y), keys->type), ungrouped(scores), ungrouped(capped),
                        ungrouped(logits), ungrouped(weights)};
     if (heads->may_hide_all) {
         Value is_seeing = sees_any_key(op, heads);
@@ -234,6 +227,9 @@ void lower_attention(Op *op) {
                    heads_of(op, V, "kv_num_heads"),
                    .softmax_type = attr_type(op, "softmax_precision", TENON_FLOAT32)};
     bool is_causal = attr_flag(op, "is_causal", false);
+    if (heads.q->type != heads.k->type) {
+        op_invalid(op, "Q is %s, but K is %s", type_name(heads.q->type), type_name(heads.k->type));
+    }
     int64_t past_length = 0;
     if (has_input(op, PAST_KEY) || has_input(op, PAST_VALUE)) {
         past_length = dim(input(op, PAST_KEY), 2);

@@ -5,6 +5,8 @@
 #include "ops/op.h"
 
 // q, k and v are [batch, heads, length, size]. Several heads of q may share one of k and v.
+// A q that the operator has computed stays float32 beside narrower keys, since it may overflow
+// them.
 typedef struct Heads {
     Value q;
     Value k;
@@ -18,10 +20,10 @@ typedef struct Heads {
     bool may_hide_all; // a query may see no key at all, and then gives zeros
     Value is_unmasked; // with that: NULL, or false where the bias is minus infinity
     Type softmax_type; // if it is to be float64
-    int halvings;      // of q; see narrow_queries
 } Heads;
 
-// The result [batch, heads, queries, size], and the stages of [batch, heads, queries, keys].
+// y is [batch, heads, queries, size], in the keys' type. The stages that lead to it are
+// [batch, heads, queries, keys].
 typedef struct Attended {
     Value y;
     Value scores;
@@ -42,10 +44,6 @@ Heads split_projection(Op *op, Value x, const int64_t *sizes, int64_t query_head
 Value split_heads(Op *op, Value x, int64_t heads); // of [batch, length, heads * size]
 Value join_heads(Value x);
 Value after_past(Value past, Value x); // along the length
-
-// Rounds queries that the operator has worked on in float32 to the keys' type. A bias or a rotation
-// may have doubled them, so they are halved first, and the scores make up for that.
-void narrow_queries(Heads *heads);
 
 void add_bias(Heads *heads, Value bias);
 void keep_keys(Heads *heads, Value is_kept, double penalty); // adds the penalty to the others

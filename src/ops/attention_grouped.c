@@ -128,8 +128,20 @@ static Chunk place_chunk(Op *op, const Heads *heads) {
     return chunk;
 }
 
+// A prompt's padding goes into the cache, as in ONNX Runtime. The mask cannot hide an infinity or a
+// NaN there from the other tokens, so padding beyond float16's range becomes 0.
+static Value with_finite_padding(Op *op, Value x, const Chunk *chunk) {
+    enum { LARGEST_FLOAT16 = 65504 };
+    Value is_token = less_equal(iota_along(op->graph, 4, 2, dim(x, 2)), chunk->last);
+    Value is_in_range = less_equal(unary(MAP_ABS, x), scalar_like(x, LARGEST_FLOAT16));
+    return or_zero(either(is_token, is_in_range), x);
+}
+
 // Each sample's past up to the chunk's start, then x, then zeros.
 static Value write_cache(Op *op, int past, Value x, const Chunk *chunk) {
+    if (chunk->is_prompt && dim(x, 2) > 1) {
+        x = with_finite_padding(op, x, chunk);
+    }
     if (chunk->appends) {
         return has_input(op, past) ? after_past(input(op, past), x) : x;
     }
@@ -167,11 +179,9 @@ static void rotate_grouped(Op *op, Heads *heads, Value positions) {
     Value cosines = lookup(input(op, COSINES), 0, positions);
     Value sines = lookup(input(op, SINES), 0, positions);
     bool is_interleaved = attr_flag(op, "rotary_interleaved", false);
-    // As in narrow_queries, a rotation must not take float16 queries past their range.
-    heads->halvings = heads->q->type == TENON_FLOAT16;
     heads->q =
-        rotate_heads(op, heads->q, cosines, sines, is_interleaved, heads->halvings ? 0.5 : 1);
-    heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved, 1);
+        rotate_heads(op, heads->q, cosines, sines, is_interleaved, widen(heads->q)->type);
+    heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved, heads->k->type);
 }
 
 static void mask_grouped(Op *op, Heads *heads, const Chunk *chunk, Value own) {
@@ -201,7 +211,6 @@ void lower_group_query_attention(Op *op) {
         rotate_grouped(op, &heads, rotary_positions(op, &chunk, own, dim(heads.q, 2)));
     }
     heads.k = write_cache(op, PAST_KEY, cast(heads.k, heads.v->type), &chunk);
-    narrow_queries(&heads);
     heads.v = write_cache(op, PAST_VALUE, heads.v, &chunk);
     mask_grouped(op, &heads, &chunk, own);
     output(op, 0, join_heads(attend(op, &heads).y));

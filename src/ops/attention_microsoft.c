@@ -120,7 +120,6 @@ void lower_multi_head_attention(Op *op) {
         parts[i] = rank_of(x) == 4 && i > 0 ? x : split_heads(op, x, head_count(op, "num_heads"));
     }
     Heads heads = {.q = parts[0], .k = parts[1], .v = parts[2]};
-    narrow_queries(&heads);
     int64_t past_length = 0;
     if (has_input(op, PAST_KEY)) {
         past_length = dim(input(op, PAST_KEY), 2);

@@ -6,7 +6,8 @@
 
 // Turns the first pairs of each head in x [batch, heads, length, size] by angles whose cosines and
 // sines are [batch or 1, length, pairs]. A pair is two neighbours if `is_interleaved`, else one
-// element of each half. The result is multiplied by `gain` before it is rounded.
-Value rotate_heads(Op *op, Value x, Value cosines, Value sines, bool is_interleaved, double gain);
+// element of each half. The result is rounded once, to `result_type`.
+Value rotate_heads(Op *op, Value x, Value cosines, Value sines, bool is_interleaved,
+                   Type result_type);
 
 #endif

@@ -154,7 +154,8 @@ static void match_one(Value node) {
     Value v = operand_of(node, 1);
     node->graph->origin = node->origin;
     if (!is_head_size(dim(v, -1)) || !match_probabilities(&match, operand_of(node, 0)) ||
-        !is_head_size(dim(match.product->inputs[0], -1)) || match.product->type != v->type) {
+        !is_head_size(dim(match.product->inputs[0], -1)) ||
+        match.product->inputs[1]->type != v->type) {
         return;
     }
     Value q = unscaled(&match, operand_of(match.product, 0), 0);

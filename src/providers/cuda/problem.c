@@ -288,7 +288,7 @@ static bool choose_result(const Schedule *schedule, const Kernel *kernel, const 
 bool call_describe(const CudaDevice *device, const Schedule *schedule, const Kernel *kernel,
                    bool may_fuse, Call *call) {
     if (!kernel_is_product(kernel) || product_is_decoding(kernel) || product_has_codes(kernel) ||
-        product_is_vector(kernel)) {
+        product_is_vector(kernel) || kernel->inputs[1].type != kernel->inputs[0].type) {
         return false;
     }
     Kernel turned = with_depth_first(kernel);

@@ -17,6 +17,7 @@ static constexpr u32 KEY_TURNS = (KEY_ITEMS + THREADS - 1) / THREADS;
 static constexpr u32 VALUE_TURNS = (VALUE_ITEMS + THREADS - 1) / THREADS;
 
 struct Running {
+    f32 scale[2]; // of each query's scores
     f32 largest[2];
     f32 total[2]; // of this lane's keys alone
     Quad sums[VALUE_QUADS / 2];
@@ -40,6 +41,11 @@ struct Item {
 };
 
 #if PACK == 2
+INLINE Words to_words(const Quad *quads) const {
+    return {to_halves(quads[0][0], quads[0][1]), to_halves(quads[0][2], quads[0][3]),
+            to_halves(quads[1][0], quads[1][1]), to_halves(quads[1][2], quads[1][3])};
+}
+
 INLINE Words along_depth(Item item) const { return same_bits<Words>(item); }
 
 INLINE Words across_rows(Item item) const {
@@ -48,6 +54,12 @@ INLINE Words across_rows(Item item) const {
     return words;
 }
 #else
+INLINE Words to_words(const Quad *quads) const {
+    Words words;
+    EACH(at, 4) { words[at] = to_word<USES_TENSOR_CORES>(quads[0][at]); }
+    return words;
+}
+
 INLINE Words along_depth(Item item) const {
     Words words;
     EACH(at, 4) { words[at] = to_word<USES_TENSOR_CORES>(Type::decode(item.parts[0][at])); }
@@ -101,6 +113,28 @@ INLINE void share(Shared &shared, u32 thread, const Fetched &fetched) const {
     }
 }
 
+// Loads this lane's part of a query, and returns the scale of its scores. A float32 query that
+// would overflow the tensor cores' float16 is divided down, and the scale makes up for that.
+INLINE f32 load_query(Words (*asking)[2], u32 half, u32 batch, u32 row, u32 low) const {
+    Quad quads[HEAD_QUADS / 4 * PACK] = {};
+    EACH(at, HEAD_QUADS / 4 * PACK) {
+        u32 column = ((at / PACK * 4 + low) * PACK + at % PACK) * 4;
+        if (column < HEAD) {
+            quads[at] = query(batch, row, column);
+        }
+    }
+    f32 divisor = 1;
+    #if NARROWS_QUERIES
+    EACH(at, HEAD_QUADS * PACK) { divisor = fmaxf(divisor, fabsf(quads[at / 4][at % 4]) * 0x1p-15f); }
+    divisor = fmaxf(divisor, from_lane_across(divisor, 1));
+    divisor = fmaxf(divisor, from_lane_across(divisor, 2));
+    f32 factor = 1 / divisor;
+    EACH(at, HEAD_QUADS * PACK) { quads[at / 4][at % 4] *= factor; }
+    #end
+    EACH(step, HEAD_QUADS / 4) { asking[step][half] = to_words(quads + step * PACK); }
+    return u.scale * divisor;
+}
+
 // ---- One block of keys
 
 INLINE void multiply(Quad &sums, Words left, u32 first, u32 second) const {
@@ -117,7 +151,7 @@ INLINE void weigh(Running &running, Quad *scores, const Quad *biases) const {
             #if BIAS_HIDES
             score = bias <= u.hiding ? 0 : score;
             #end
-            score = score * u.scale + bias;
+            score = score * running.scale[half] + bias;
             raised = fmaxf(raised, score);
         }
         raised = fmaxf(raised, from_lane_across(raised, 1));
@@ -136,12 +170,10 @@ INLINE void weigh(Running &running, Quad *scores, const Quad *biases) const {
 
 INLINE Words as_left(const Quad *weights) const {
     #if PACK == 2
-    return {to_halves(weights[0][0], weights[0][1]), to_halves(weights[0][2], weights[0][3]),
-            to_halves(weights[1][0], weights[1][1]), to_halves(weights[1][2], weights[1][3])};
+    return to_words(weights);
     #else
-    Words words;
-    EACH(at, 4) { words[at] = to_word<USES_TENSOR_CORES>(weights[0][at / 2 + at % 2 * 2]); }
-    return words;
+    Quad reordered = {{weights[0][0], weights[0][2], weights[0][1], weights[0][3]}};
+    return to_words(&reordered);
     #end
 }
 
@@ -224,17 +256,8 @@ INLINE void run(u32 group, u32 thread) const {
     u32 rows[] = {least(first_row, u.queries - 1), least(first_row + 8, u.queries - 1)};
     Fetched fetched = fetch(thread, batch, 0);
     Words asking[HEAD_QUADS / 4][2];
-    EACH(at, HEAD_QUADS / 2) {
-        Item item = {};
-        EACH(part, PACK) {
-            u32 column = ((at / 2 * 4 + low) * PACK + part) * 4;
-            if (column < HEAD) {
-                item.parts[part] = query_codes(batch, rows[at % 2], column);
-            }
-        }
-        asking[at / 2][at % 2] = along_depth(item);
-    }
-    Running running = {{LOWEST_FINITE, LOWEST_FINITE}};
+    Running running = {{}, {LOWEST_FINITE, LOWEST_FINITE}};
+    EACH(half, 2) { running.scale[half] = load_query(asking, half, batch, rows[half], low); }
     for (u32 first_key = 0; first_key < u.keys; first_key += KEYS) {
         Quad biases[OWN_KEYS / 8];
         EACH(at, OWN_KEYS / 2) {

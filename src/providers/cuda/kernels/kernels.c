@@ -37,10 +37,6 @@ const Dialect cuda_dialect = {.map = map_cu,
                               .name_reduction = name_reduction};
 
 const char *cuda_kernels_decline(const Hardware *hardware, const Node *node) {
-    if (node->primitive == PRIM_ATTENTION &&
-        (node->inputs[0]->type != node->type || node->inputs[1]->type != node->type)) {
-        return "its queries, keys and values differ in type";
-    }
     bool is_float32_only = node->primitive == PRIM_SOFTMAX || node->primitive == PRIM_NORMALISE ||
                            node->primitive >= PRIM_ATTENTION;
     return is_float32_only && node_has_float64(node) ? "its kernel does not compute in float64"
@@ -193,7 +189,7 @@ static void launch_attention(Job *job, Cores cores) {
     const Shape *domain = &kernel->epilogue.domain;
     int last = domain->rank - 1;
     Walk walk = attention_walk(domain->rank);
-    Type type = kernel->inputs[0].type;
+    Type type = kernel->inputs[1].type; // the keys' and values'
     int pack = type == TENON_FLOAT16 && may_use_cores(cores, type) ? 2 : 1;
     int64_t batches = walk_extent(&walk, X, domain);
     int64_t head = kernel->inputs[0].view.shape.dims[last];
@@ -205,6 +201,7 @@ static void launch_attention(Job *job, Cores cores) {
     shader_text(shader, "TYPE", type_name(type));
     shader_constant(shader, "USES_TENSOR_CORES", may_use_cores(cores, type));
     shader_constant(shader, "PACK", pack);
+    shader_constant(shader, "NARROWS_QUERIES", pack == 2 && kernel->inputs[0].type != type);
     shader_constant(shader, "HEAD", head);
     shader_constant(shader, "VALUES", domain->dims[last]);
     shader_constant(shader, "KEYS", blocking.keys);
