@@ -36,11 +36,9 @@ void lower_loop_start(Op *op) {
 // ---- Scan
 
 // Item `index` of an attribute that lists a number for each scanned input or output.
+// The length of the list was checked at load.
 static int64_t listed(Op *op, const char *name, int index) {
     Ints list = attr_ints(op, name);
-    if (list.count > 0 && index >= list.count) {
-        op_invalid(op, "attribute %s has too few items", name);
-    }
     return index < list.count ? list.items[index] : 0;
 }
 

@@ -102,7 +102,11 @@ void lower_tensor_scatter(Op *op) {
     if (has_input(op, 2) && expect_shape(op, input(op, 2), "write_indices", SHAPE(dim(cache, 0)))) {
         int64_t highest = (is_circular ? INT32_MAX - 1 : dim(cache, axis)) - dim(update, axis);
         Value start = checked_within(op, input(op, 2), 0, highest, FAULT_CACHE);
-        position = add(position, along(start, 0, shape.rank));
+        start = along(start, 0, shape.rank);
+        position = add(position, start);
+        if (update->count == 0) { // no write reads the indices, so the copy must check them
+            cache = checked(cache, less_equal(scalar_like(start, 0), start), FAULT_CACHE);
+        }
     }
     position = is_circular ? binary(MAP_REM, position, capacity) : position;
     output(op, 0, scatter_along(cache, axis, position, update, REDUCE_LAST));

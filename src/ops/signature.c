@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct Item {
     const char *name;
@@ -61,10 +62,11 @@ static Status check_ports(const char *list, const OnnxModel *model, int opset, c
     return TENON_OK;
 }
 
-static bool is_among(const char *choices, const char *value) {
+static bool is_among(const char *choices, const char *value, bool ignores_case) {
     for (const char *at = choices;; at++) {
         size_t length = strcspn(at, "|)");
-        if (length == strlen(value) && strncmp(at, value, length) == 0) {
+        if (length == strlen(value) &&
+            (ignores_case ? strncasecmp : strncmp)(at, value, length) == 0) {
             return true;
         }
         at += length;
@@ -76,15 +78,19 @@ static bool is_among(const char *choices, const char *value) {
 
 // An attribute of another kind is left to the lowering, which says what it must be.
 static Status check_choice(const char *choices, const OnnxAttribute *attribute) {
-    if (attribute->kind == ATTRIBUTE_STRING && !is_among(choices, attribute->strings[0])) {
-        return fail(TENON_ERROR_UNSUPPORTED, "%s \"%.64s\" is not supported", attribute->name,
-                    attribute->strings[0]);
+    bool is_list = attribute->kind == ATTRIBUTE_STRINGS;
+    bool has_strings = attribute->kind == ATTRIBUTE_STRING || is_list;
+    for (int at = 0; has_strings && at < attribute->count; at++) {
+        if (!is_among(choices, attribute->strings[at], is_list)) {
+            return fail(TENON_ERROR_UNSUPPORTED, "%s \"%.64s\" is not supported", attribute->name,
+                        attribute->strings[at]);
+        }
     }
     bool has_integers = attribute->kind == ATTRIBUTE_INT || attribute->kind == ATTRIBUTE_INTS;
     for (int at = 0; has_integers && at < attribute->count; at++) {
         char digits[sizeof "-9223372036854775808"];
         (void)snprintf(digits, sizeof digits, "%" PRId64, attribute->ints[at]);
-        if (!is_among(choices, digits)) {
+        if (!is_among(choices, digits, false)) {
             return fail(TENON_ERROR_UNSUPPORTED, "%s %s is not supported", attribute->name, digits);
         }
     }

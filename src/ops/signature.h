@@ -7,7 +7,8 @@
 //
 //   name...         any number of inputs or outputs
 //   name[11:18]     only from opset 11 and before opset 18; either bound may be left out
-//   name(a|b)       an attribute that may have only these strings or integers
+//   name(a|b)       an attribute that may have only these strings or integers; in a list of
+//                   strings, such as an LSTM's activations, the case does not matter
 //   ~name           a hint, which cannot change a result, and which the lowering does not read
 //   !name           the operator has it, but Tenon refuses it
 #ifndef TENON_OPS_SIGNATURE_H

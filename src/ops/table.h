@@ -99,8 +99,9 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
     X(ONNX, Floor, unary, MAP_FLOOR, 1, "X -> Y : ~consumed_inputs[:6]")                           \
     X(ONNX, GRU, recurrent, CELL_GRU, 1,                                                           \
       "X W R B sequence_lens initial_h -> Y Y_h : activation_alpha activation_beta "               \
-      "activations clip direction(forward|reverse|bidirectional) hidden_size layout[14:] "         \
-      "linear_before_reset[3:] ~output_sequence[:7]")                                              \
+      "activations(Sigmoid|Tanh|Relu|Affine|LeakyRelu|ThresholdedRelu|ScaledTanh|HardSigmoid|"     \
+      "Elu|Softsign|Softplus) clip direction(forward|reverse|bidirectional) hidden_size "          \
+      "layout[14:] linear_before_reset[3:] ~output_sequence[:7]")                                  \
     X(ONNX, Gather, gather, 0, 1, "data indices -> output : axis")                                 \
     X(ONNX, GatherElements, gather_elements, 0, 11, "data indices -> output : axis")               \
     X(ONNX, GatherND, gather_nd, 0, 11, "data indices -> output : batch_dims[12:]")                \
@@ -132,7 +133,9 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
     X(ONNX, LRN, lrn, 0, 1, "X -> Y : alpha beta bias size")                                       \
     X(ONNX, LSTM, recurrent, CELL_LSTM, 1,                                                         \
       "X W R B sequence_lens initial_h initial_c P -> Y Y_h Y_c : activation_alpha "               \
-      "activation_beta activations clip direction(forward|reverse|bidirectional) "                 \
+      "activation_beta activations(Sigmoid|Tanh|Relu|Affine|LeakyRelu|ThresholdedRelu|"            \
+      "ScaledTanh|HardSigmoid|Elu|Softsign|Softplus) clip "                                        \
+      "direction(forward|reverse|bidirectional) "                                                  \
       "hidden_size input_forget layout[14:] ~output_sequence[:7]")                                 \
     X(ONNX, LayerNormalization, layer_norm, true, 1,                                               \
       "X Scale B -> Y Mean InvStdDev : axis epsilon stash_type(0|1|10|11|16)")                     \
@@ -195,8 +198,9 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
       "X scale -> Y : axis epsilon stash_type(0|1|10|11|16)")                                      \
     X(ONNX, RNN, recurrent, CELL_PLAIN, 1,                                                         \
       "X W R B sequence_lens initial_h -> Y Y_h : activation_alpha activation_beta "               \
-      "activations clip direction(forward|reverse|bidirectional) hidden_size layout[14:] "         \
-      "~output_sequence[:7]")                                                                      \
+      "activations(Sigmoid|Tanh|Relu|Affine|LeakyRelu|ThresholdedRelu|ScaledTanh|HardSigmoid|"     \
+      "Elu|Softsign|Softplus) clip direction(forward|reverse|bidirectional) hidden_size "          \
+      "layout[14:] ~output_sequence[:7]")                                                          \
     X(ONNX, RandomNormal, random_normal, false, 1, "-> output : dtype mean scale seed shape")      \
     X(ONNX, RandomNormalLike, random_normal, true, 1, "input -> output : dtype mean scale seed")   \
     X(ONNX, RandomUniform, random_uniform, false, 1, "-> output : dtype high low seed shape")      \
@@ -317,8 +321,10 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
     X(MICROSOFT, DequantizeLinear, dequantize_linear, 0, 1, "x x_scale x_zero_point -> y : axis")  \
     X(MICROSOFT, DynamicQuantizeLSTM, quantised_lstm, CELL_LSTM, 1,                                \
       "X W R B sequence_lens initial_h initial_c P W_scale W_zero_point R_scale "                  \
-      "R_zero_point -> Y Y_h Y_c : activation_alpha activation_beta activations clip "             \
-      "direction(forward|reverse|bidirectional) hidden_size input_forget")                         \
+      "R_zero_point -> Y Y_h Y_c : activation_alpha activation_beta "                              \
+      "activations(Sigmoid|Tanh|Relu|Affine|LeakyRelu|ThresholdedRelu|ScaledTanh|HardSigmoid|"     \
+      "Elu|Softsign|Softplus) clip direction(forward|reverse|bidirectional) hidden_size "          \
+      "input_forget")                                                                              \
     X(MICROSOFT, DynamicQuantizeMatMul, dynamic_quantize_matmul, 0, 1,                             \
       "A B b_scale b_zero_point bias -> Y")                                                        \
     X(MICROSOFT, EmbedLayerNormalization, embed_layer_norm, 0, 1,                                  \

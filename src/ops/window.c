@@ -20,8 +20,13 @@ static void read_list(Op *op, const char *name, Ints list, int lowest, int count
     }
 }
 
-bool read_window(Op *op, int rank, Ints sizes, Sliding *sliding) {
+static AutoPad read_auto_pad(Op *op) {
     static const char *const modes[] = {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", "", NULL};
+    int mode = attr_choice(op, "auto_pad", modes);
+    return mode > PAD_VALID ? PAD_NOT_SET : (AutoPad)mode;
+}
+
+bool read_window(Op *op, int rank, Ints sizes, Sliding *sliding) {
     *sliding = (Sliding){.window = {.rank = rank}};
     if (rank < 1 || rank > MAX_SPATIAL) {
         op_unsupported(op, "it has %d spatial axes, but 1 to %d are supported", rank, MAX_SPATIAL);
@@ -29,8 +34,7 @@ bool read_window(Op *op, int rank, Ints sizes, Sliding *sliding) {
     }
     Window *window = &sliding->window;
     int pads[2 * MAX_SPATIAL] = {0};
-    int mode = attr_choice(op, "auto_pad", modes);
-    sliding->auto_pad = mode > PAD_VALID ? PAD_NOT_SET : (AutoPad)mode;
+    sliding->auto_pad = read_auto_pad(op);
     expect_length(op, "the kernel's shape", sizes.count, rank);
     read_list(op, "the kernel's shape", sizes, 1, rank, window->size);
     read_list(op, "strides", attr_ints(op, "strides"), 1, rank, window->stride);
@@ -114,6 +118,13 @@ int checked_groups(Op *op, Value x, Value weights) {
                        shape_text(&weights->shape).text);
         }
     }
+    // ONNX Runtime refuses this too. In a pool, it lets auto_pad override the pads.
+    Ints pads = attr_ints(op, "pads");
+    for (int at = 0; at < pads.count; at++) {
+        if (pads.items[at] != 0 && read_auto_pad(op) != PAD_NOT_SET) {
+            op_invalid(op, "it has both pads and auto_pad");
+        }
+    }
     return groups;
 }
 
@@ -122,15 +133,8 @@ bool slide_weights(Op *op, Value x, Value weights, Sliding *sliding) {
     if (op_failed(op) || !slide_window(op, spatial_dims(x), spatial_dims(weights), sliding)) {
         return false;
     }
-    // Exporters write pads beside SAME, for one size of input. Beside VALID they can only be 0.
-    Ints pads = attr_ints(op, "pads");
-    for (int at = 0; at < pads.count && sliding->auto_pad == PAD_VALID; at++) {
-        if (pads.items[at] != 0) {
-            op_invalid(op, "its pads contradict auto_pad");
-        }
-    }
     sliding->window.groups = groups;
-    return !op_failed(op);
+    return true;
 }
 
 Value convolve(Op *op, Value x, Value weights) {

@@ -37,7 +37,7 @@ Value window_coordinates(Op *op, const Sliding *sliding, int axis);
 
 // ---- Convolutions
 
-int checked_groups(Op *op, Value x, Value weights); // also checks the ranks and kernel_shape
+int checked_groups(Op *op, Value x, Value weights); // also checks ranks, kernel_shape and pads
 bool slide_weights(Op *op, Value x, Value weights, Sliding *sliding);
 Value convolve(Op *op, Value x, Value weights);     // ONNX's Conv, without the bias
 Value add_channel_bias(Op *op, Value y, int index); // if the node has that input

@@ -48,6 +48,15 @@ def cases():
     lengths = None, None, np.int32([2]), np.int32(3)
     options = {"num_heads": 1, "kv_num_heads": 1, "do_rotary": 1, "scale": 1e-5, "outputs": 3}
     yield microsoft("GroupQueryAttention", x * 1.5, small, small, *lengths, turn, turn, **options)
+    # Tables past 1, for a step and a prompt. A soft cap or a sink keeps attention from fusing.
+    for length in (1, 18):
+        x, small = near(LARGE, 1, length, 32), [near(1, 1, length, 16, seed=at) for at in (1, 2)]
+        past = near(1, 1, 1, 3 if length == 1 else 0, 16)
+        total = length + past.shape[2]
+        table = near(3, total, 8)
+        operands = x, *small, past, past, np.int32([total - 1]), np.int32(total), table, table
+        for more in ({}, {"softcap": 30.0}, {"smooth_softmax": 1}):
+            yield microsoft("GroupQueryAttention", *operands, **options | {"num_heads": 2}, **more)
     offsets, mask = np.zeros((1, 2, 2, 2), np.float16), near(4, 1, 1, 2, 2)
     yield case("DeformConv", near(LARGE, 1, 1, 2, 2), near(0.1, 1, 1, 1, 1), offsets, None, mask)
     for size, options in ((6, {}), (8, {}), (8, {"softcap": 30.0})):
@@ -97,3 +106,33 @@ def test_a_weight_beside_an_attention_sink_does_not_round_to_zero(provider, tmp_
     heads = {"num_heads": 1, "kv_num_heads": 1}
     one = microsoft("GroupQueryAttention", *operands, **heads, outputs=3, oracle=expected)
     tenon("test", write(one, tmp_path), "--atol", "0", *provider.flags)
+
+
+def padded_prompt(junk, room, **options):
+    """Two tokens, and three of padding whose keys and values are junk. It gives the tokens' Y."""
+    query, key, value = (near(1, 1, 5, 16, seed=seed) for seed in range(3))
+    key[:, 2:] = value[:, 2:] = junk
+    past, table = near(1, 1, 1, room, 16), np.full((8, 8), 0.7, np.float16)
+    operands = query, key, value, past, past, np.int32([1]), np.int32(5), table, table
+    heads = {"num_heads": 1, "kv_num_heads": 1, "do_rotary": 1}
+    one = microsoft("GroupQueryAttention", *operands, **heads, **options, outputs=3, opset=9)
+    one.nodes = [
+        one.build()[0].graph.node[0],
+        helper.make_node("Slice", ["y0"], ["tokens"], starts=[0], ends=[2], axes=[1]),
+    ]
+    model, feed = one.build()
+    with np.errstate(over="ignore"):
+        expected = widened(np.float16)(one)[-1]
+    assert np.isfinite(expected).all()
+    del model.graph.output[:-1]  # the caches, whose padding may hold anything
+    return model, feed, [expected]
+
+
+def test_padding_that_is_not_finite_does_not_reach_a_prompts_tokens(provider, tmp_path):
+    prompts = [
+        padded_prompt(60000, room=0),  # which the rotation takes past float16's range
+        padded_prompt(60000, room=0, smooth_softmax=1),
+        padded_prompt(60000, room=8),
+        padded_prompt(np.nan, room=0),
+    ]
+    check_case([write_case(tmp_path / str(at), *one) for at, one in enumerate(prompts)], provider)

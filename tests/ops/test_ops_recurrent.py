@@ -117,7 +117,7 @@ def test_empty_and_faulty_layers():
     )
     yield case("RNN", floats(1, 2, 5), *weights, hidden_size=3, refusal="W")
     yield layer("LSTM", clip=0.0, refusal="clip is 0, but must be above 0")
-    yield layer("RNN", activations=["Swish"], refusal='no activation "Swish"')
+    yield layer("RNN", activations=["Swish"], refusal='activations "Swish" is not supported')
 
 
 def on_8_bit_steps(*shape):

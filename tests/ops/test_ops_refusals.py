@@ -95,11 +95,18 @@ def test_nothing_that_a_node_says_is_passed_over():
     names = ["Sigmoid", "Tanh", "Tanh", "Relu"]
     x = floats(2, 1, 2)
     yield case("LSTM", x, gates, gates, hidden_size=2, activations=names, refusal="list 3 names")
-    padded = {"auto_pad": "VALID", "pads": [1, 1, 1, 1]}
-    yield case("Conv", X, floats(1, 4, 3, 3), **padded, refusal="pads contradict auto_pad")
+    image, kernel = np.ones((1, 1, 5), np.uint8), np.ones((1, 1, 3), np.uint8)
+    for mode in ("VALID", "SAME_UPPER", "SAME_LOWER"):
+        padded = {"auto_pad": mode, "pads": [2, 0], "refusal": "both pads and auto_pad"}
+        yield case("ConvInteger", image, kernel, **padded)
+        for name in ("Conv", "ConvTranspose"):
+            yield case(name, np.float32(image), np.float32(kernel), **padded)
     yield case("ScatterElements", floats(0), i64(0), floats(1), refusal="axis of size 0")
     yield case("ScatterND", floats(0, 2), i64([0]), floats(1, 2), refusal="axis of size 0")
     body = "b (float item) => (float negated) { negated = Neg(item) }"
     scan = f"y = Scan<num_scan_inputs = 1, scan_input_directions = [2], body = {body}>(x0)"
     yield graph_case(scan, row, refusal="scan_input_directions 2")
+    for name in ("input_axes", "input_directions", "output_axes", "output_directions"):
+        scan = f"y = Scan<num_scan_inputs = 1, scan_{name} = [0, 0], body = {body}>(x0)"
+        yield graph_case(scan, row, refusal=f"scan_{name} has 2 items, but needs 1")
     yield graph_case("y = Elu<alpha = 1.0, alpha = 2.0>(x0)", row, refusal="given twice")

@@ -146,6 +146,13 @@ def test_pools_follow_every_attribute():
 
 
 @suite
+def test_auto_pad_overrides_a_pools_pads():
+    for name in ("MaxPool", "AveragePool", "LpPool"):
+        for mode in AUTO_PADS:
+            yield case(name, floats(1, 2, 7), kernel_shape=[3], auto_pad=mode, pads=[2, 0])
+
+
+@suite
 def test_rounded_up_pool_never_starts_a_window_in_the_padding():
     for size in (2, 4, 5, 6):
         for options in grid(strides=[[2], [3]], pads=[[0, 0], [1, 1], [0, 1]], opset=[10, 22]):

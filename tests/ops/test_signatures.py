@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 ITEM = re.compile(r"([~!]?)(\w+)(\.\.\.)?(?:\[(\d*):(\d*)\])?(?:\((.*)\))?")
 CONTROL_FLOW = {"If", "Loop", "Scan", "SequenceMap"}
-FREE_TEXTS = {"equation", "activations", "pool_strings"}
+FREE_TEXTS = {"equation", "pool_strings"}
 RUNTIME_SCHEMAS = get_all_operator_schema()
 
 
@@ -76,7 +76,7 @@ def test_the_signatures_list_exactly_what_the_schemas_have():
                 f"the values of {item.name}"
                 for item in attributes
                 if item.name in set(schema.attributes) - FREE_TEXTS
-                and schema.attributes[item.name].type.name == "STRING"
+                and schema.attributes[item.name].type.name in ("STRING", "STRINGS")
                 and item.choices is None
             }
             if differing or ours != theirs:

@@ -222,9 +222,10 @@ class Node:
             feed[self.shaken] = noise.operand(self.proto.op_type, feed[self.shaken])
         results = None if by_reference or self.session is None else self.by_onnxruntime(feed)
         arrays = map(np.asarray, results or self.by_reference(feed))
-        results = self.narrowed(dict(zip(self.results, arrays, strict=True)))
+        results = dict(zip(self.results, arrays, strict=True))
         for name, is_open in unspecified(self.proto, values | results).items():
             results[name] = np.where(is_open, 0, results[name])
+        results = self.narrowed(results)
         if noise:
             return {name: noise.result(self.proto.op_type, x) for name, x in results.items()}
         return results

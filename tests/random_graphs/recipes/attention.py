@@ -230,10 +230,8 @@ def cache_steps(g, batch, has_lengths, is_windowed):
 def grouped_rotation(g, steps, head, dtype):
     longest = steps[-1].total + 3
     width = g.one_of(head // 2, head // 2, 8)
-    angles = g.data.uniform(0, 6, (longest, width))
     options = {
-        name: g.per_run(lambda _, wave=wave: wave(angles), dtype, 0.9)
-        for name, wave in (("cos_cache", np.cos), ("sin_cache", np.sin))
+        name: g.weight([longest, width], dtype, scale=0.5) for name in ("cos_cache", "sin_cache")
     }
     if g.chance(0.3):
         shift = g.randint(0, 2)
