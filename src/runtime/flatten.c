@@ -271,6 +271,15 @@ static void add_scan_of(Flattener *flattener, const OnnxGraph *body, Numbers inp
     add_stacks(flattener, &loop, body, lower_stack, span(outputs.items, first, outputs.count));
 }
 
+static void check_length(Flattener *flattener, const char *name, int64_t length) {
+    const OnnxAttribute *list = onnx_attribute(flattener->parent, name);
+    if (list && list->count > 0 && list->count != length && flattener->status == TENON_OK) {
+        flattener->status =
+            fail(TENON_ERROR_MODEL, "node \"%s\" (Scan): %s has %d items, but needs %d",
+                 flattener->parent->name, name, list->count, (int)length);
+    }
+}
+
 static void add_scan(Flattener *flattener) {
     enum { FIRST_UNBATCHED_OPSET = 9 };
     const OnnxNode *node = flattener->parent;
@@ -282,12 +291,18 @@ static void add_scan(Flattener *flattener) {
                 body->input_count == node->input_count - is_batched &&
                 body->output_count == node->output_count &&
                 body->output_count >= body->input_count - scanned;
-    if (check_form(flattener, fits,
-                   "its inputs, outputs and num_scan_inputs do not match its body")) {
-        add_scan_of(flattener, body, inputs_from(flattener, is_batched),
-                    span(node->outputs, 0, node->output_count), body->input_count - (int)scanned,
-                    is_batched);
+    if (!check_form(flattener, fits,
+                    "its inputs, outputs and num_scan_inputs do not match its body")) {
+        return;
     }
+    int states = body->input_count - (int)scanned;
+    check_length(flattener, "directions", scanned);
+    check_length(flattener, "scan_input_axes", scanned);
+    check_length(flattener, "scan_input_directions", scanned);
+    check_length(flattener, "scan_output_axes", node->output_count - states);
+    check_length(flattener, "scan_output_directions", node->output_count - states);
+    add_scan_of(flattener, body, inputs_from(flattener, is_batched),
+                span(node->outputs, 0, node->output_count), states, is_batched);
 }
 
 static void add_sequence_map(Flattener *flattener) {
