@@ -17,6 +17,20 @@ def near(value, *shape, seed=0):
     return (value * floats(*shape, low=0.9, high=1, seed=seed)).astype(np.float16)
 
 
+def rotated_far(length, **options):
+    """A step or a prompt whose RoPE tables take the queries to several times float16's range."""
+    query = floats(1, length, 32, low=-LARGE, high=LARGE, dtype=np.float16)
+    key, value = (floats(1, length, 16, low=low, dtype=np.float16) for low in (-1, 0.5))
+    past = near(1, 1, 1, 3 if length == 1 else 0, 16)
+    total = length + past.shape[2]
+    table = near(4, total, 8)
+    operands = query, key, value, past, past, np.int32([total - 1]), np.int32(total)
+    heads = {"num_heads": 2, "kv_num_heads": 1, "do_rotary": 1, "scale": 3e-7, "outputs": 3}
+    return microsoft(
+        "GroupQueryAttention", *operands, table, table, **heads, **options, stored=(6,)
+    )
+
+
 def cases():
     image, weights = near(100, 1, 32, 24, 24), near(3.2, 32, 32, 3, 3)
     yield case("AveragePool", near(LARGE, 1, 4, 6, 6), kernel_shape=[3, 3])
@@ -48,15 +62,9 @@ def cases():
     lengths = None, None, np.int32([2]), np.int32(3)
     options = {"num_heads": 1, "kv_num_heads": 1, "do_rotary": 1, "scale": 1e-5, "outputs": 3}
     yield microsoft("GroupQueryAttention", x * 1.5, small, small, *lengths, turn, turn, **options)
-    # Tables past 1, for a step and a prompt. A soft cap or a sink keeps attention from fusing.
-    for length in (1, 18):
-        x, small = near(LARGE, 1, length, 32), [near(1, 1, length, 16, seed=at) for at in (1, 2)]
-        past = near(1, 1, 1, 3 if length == 1 else 0, 16)
-        total = length + past.shape[2]
-        table = near(3, total, 8)
-        operands = x, *small, past, past, np.int32([total - 1]), np.int32(total), table, table
+    for length in (1, 18):  # a soft cap or a sink keeps attention from fusing
         for more in ({}, {"softcap": 30.0}, {"smooth_softmax": 1}):
-            yield microsoft("GroupQueryAttention", *operands, **options | {"num_heads": 2}, **more)
+            yield rotated_far(length, **more)
     offsets, mask = np.zeros((1, 2, 2, 2), np.float16), near(4, 1, 1, 2, 2)
     yield case("DeformConv", near(LARGE, 1, 1, 2, 2), near(0.1, 1, 1, 1, 1), offsets, None, mask)
     for size, options in ((6, {}), (8, {}), (8, {"softcap": 30.0})):

@@ -10,6 +10,7 @@ from cuda_models import MODELS, build
 from kernel_cases import NVRTC, compile_for
 from operator_docs import NODE_TESTS, read_exceptions
 from support import DEPS, ROOT, is_sanitized, refusal, run, save_model, tenon, write_case
+from test_float16_range import rotated_far
 
 ADD = NODE_TESTS / "test_add"
 NO_CARD = ("--set", "cuda.device=99")  # where there is a driver, this fails in its place
@@ -49,6 +50,11 @@ def test_nvrtc_compiles_each_family_of_kernels(operator):
 def test_nvrtc_compiles_products_and_attention_for_old_and_new_cards(target, tmp_path):
     for name in ("attention_17_9_20_12", "one_axis"):
         assert compile_for(target, write_case(tmp_path / name, *build(name))) > 0
+
+
+@pytest.mark.parametrize("options", [{}, {"softcap": 30.0}], ids=["fused", "unfused"])
+def test_nvrtc_compiles_attention_of_float32_queries_and_float16_keys(options, tmp_path):
+    assert compile_for(90, write_case(tmp_path, *rotated_far(18, **options).build())) > 0
 
 
 @pytest.mark.full
