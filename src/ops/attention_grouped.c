@@ -133,8 +133,13 @@ static Chunk place_chunk(Op *op, const Heads *heads) {
 static Value with_finite_padding(Op *op, Value x, const Chunk *chunk) {
     enum { LARGEST_FLOAT16 = 65504 };
     Value is_token = less_equal(iota_along(op->graph, 4, 2, dim(x, 2)), chunk->last);
-    Value is_in_range = less_equal(unary(MAP_ABS, x), scalar_like(x, LARGEST_FLOAT16));
-    return or_zero(either(is_token, is_in_range), x);
+    // RoPE works on pairs, which have an axis of their own. In its shape, this joins its kernel.
+    Value base = node_base(x);
+    Shape shape = rank_of(base) > rank_of(x) && base->count == x->count ? base->shape : x->shape;
+    is_token = reshape(expand(is_token, x->shape), shape);
+    Value y = reshape(x, shape);
+    Value is_in_range = less_equal(unary(MAP_ABS, y), scalar_like(y, LARGEST_FLOAT16));
+    return reshape(or_zero(either(is_token, is_in_range), y), x->shape);
 }
 
 // Each sample's past up to the chunk's start, then x, then zeros.
@@ -179,8 +184,7 @@ static void rotate_grouped(Op *op, Heads *heads, Value positions) {
     Value cosines = lookup(input(op, COSINES), 0, positions);
     Value sines = lookup(input(op, SINES), 0, positions);
     bool is_interleaved = attr_flag(op, "rotary_interleaved", false);
-    heads->q =
-        rotate_heads(op, heads->q, cosines, sines, is_interleaved, widen(heads->q)->type);
+    heads->q = rotate_heads(op, heads->q, cosines, sines, is_interleaved, widen(heads->q)->type);
     heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved, heads->k->type);
 }
 
