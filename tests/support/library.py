@@ -5,12 +5,24 @@ A test that uses this needs the mark `library`, since Python cannot load a sanit
 
 import ctypes
 import functools
-from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_char_p, c_int64, c_void_p
 from types import SimpleNamespace
 
 import numpy as np
 import onnx
 
+from c_api import (
+    SIGNATURES,
+    Binding,
+    ContextInfo,
+    ContextOptions,
+    ExternalData,
+    NodeInfo,
+    RunOptions,
+    SessionOptions,
+    SessionStats,
+    ValueInfo,
+)
 from support import BUILD
 
 
@@ -22,137 +34,24 @@ class Error(Exception):
         self.status = status
 
 
-class Sized(ctypes.Structure):
-    """A struct that starts with its own size."""
+class Api:
+    """The library's functions, without their prefix.
 
-    def __init__(self, **fields):
-        super().__init__(size=ctypes.sizeof(self), **fields)
+    Each is looked up at its first use, so that an older build can be driven too.
+    """
 
+    def __init__(self):
+        self.library = ctypes.CDLL(str(BUILD / "libtenon.so"))
 
-def sized(**fields):
-    return type("Struct", (Sized,), {"_fields_": [("size", c_size_t), *fields.items()]})
-
-
-def counters(names):
-    return dict.fromkeys(names.split(), c_uint64)
-
-
-class Binding(ctypes.Structure):
-    _fields_ = (("name", c_char_p), ("tensor", c_void_p))
+    def __getattr__(self, name):
+        function = getattr(self.library, f"tenon_{name}")
+        function.restype, *parameters = SIGNATURES[f"tenon_{name}"]
+        function.argtypes = parameters
+        setattr(self, name, function)
+        return function
 
 
-Reader = ctypes.CFUNCTYPE(c_bool, c_void_p, c_uint64, c_void_p, c_size_t)
-
-
-class ExternalData(ctypes.Structure):
-    _fields_ = (
-        ("location", c_char_p),
-        ("bytes", c_void_p),
-        ("size", c_uint64),
-        ("read", Reader),
-        ("user", c_void_p),
-    )
-
-
-ContextOptions = sized(threads=c_int, settings=c_char_p)
-ContextInfo = sized(
-    provider=c_char_p,
-    device=c_char_p,
-    is_software=c_bool,
-    **counters("device_bytes peak_device_bytes staging_bytes uploaded_bytes downloaded_bytes"),
-    **counters("buffers_created pipelines_created bind_groups_created"),
-)
-SessionOptions = sized(
-    providers=c_char_p,
-    contexts=POINTER(c_void_p),
-    context_count=c_size_t,
-    context_options=c_void_p,
-    strict=c_bool,
-    copy_bytes=c_bool,
-    dims=c_void_p,
-    dim_count=c_size_t,
-    external_data=POINTER(ExternalData),
-    external_data_count=c_size_t,
-    extra_outputs=POINTER(c_char_p),
-    extra_output_count=c_size_t,
-    memory_limit=c_uint64,
-    loop_limit=c_uint64,
-    assumed_opset=c_int,
-)
-ValueInfo = sized(name=c_char_p, type=c_int, rank=c_int, shape=c_void_p, dim_names=c_void_p)
-NodeInfo = sized(
-    name=c_char_p,
-    op_type=c_char_p,
-    outputs=c_void_p,
-    output_count=c_size_t,
-    place=c_char_p,
-    reason=c_char_p,
-)
-SessionStats = sized(
-    **counters("dispatches segments partitions weight_bytes scratch_bytes live_bytes plans_made")
-)
-RunOptions = sized(
-    inputs=POINTER(Binding),
-    input_count=c_size_t,
-    outputs=POINTER(Binding),
-    output_count=c_size_t,
-    keep_on_device=c_bool,
-    on_done=c_void_p,
-    user=c_void_p,
-    output_contexts=POINTER(c_void_p),
-)
-WebGpuBuffer = sized(buffer=c_void_p, offset=c_uint64, bytes=c_uint64)
-
-STATUS = c_int
-# The result, then the parameters.
-SIGNATURES = {
-    "last_error": (c_char_p,),
-    "context_create": (STATUS, c_char_p, c_void_p, c_void_p),
-    "context_get_info": (STATUS, c_void_p, c_void_p),
-    "context_release": (None, c_void_p),
-    "tensor_create": (STATUS, c_int, c_void_p, c_size_t, c_void_p),
-    "tensor_wrap": (STATUS, c_int, c_void_p, c_size_t, c_void_p, c_void_p),
-    "tensor_retain": (None, c_void_p),
-    "tensor_release": (None, c_void_p),
-    "tensor_type": (c_int, c_void_p),
-    "tensor_rank": (c_size_t, c_void_p),
-    "tensor_shape": (POINTER(c_int64), c_void_p),
-    "tensor_data": (c_void_p, c_void_p),
-    "tensor_context": (c_void_p, c_void_p),
-    "tensor_read": (STATUS, c_void_p, c_void_p, c_size_t),
-    "tensor_write": (STATUS, c_void_p, c_void_p, c_size_t),
-    "tensor_create_on": (STATUS, c_void_p, c_int, c_void_p, c_size_t, c_void_p),
-    "sequence_create": (STATUS, c_void_p, c_size_t, c_void_p),
-    "session_create": (STATUS, c_char_p, c_void_p, c_void_p),
-    "session_create_from_bytes": (STATUS, c_char_p, c_size_t, c_void_p, c_void_p),
-    "session_release": (None, c_void_p),
-    "session_output_count": (c_size_t, c_void_p),
-    "session_get_output": (STATUS, c_void_p, c_size_t, c_void_p),
-    "session_node_count": (c_size_t, c_void_p),
-    "session_get_node": (STATUS, c_void_p, c_size_t, c_void_p),
-    "session_get_stats": (STATUS, c_void_p, c_void_p),
-    "session_prepare": (STATUS, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
-    "run_start": (STATUS, c_void_p, c_void_p, c_void_p),
-    "run_poll": (STATUS, c_void_p),
-    "run_cancel": (None, c_void_p),
-    "run_wait": (STATUS, c_void_p),
-    "run_output": (c_void_p, c_void_p, c_size_t),
-    "run_release": (None, c_void_p),
-    "webgpu_get_buffer": (STATUS, c_void_p, c_void_p),
-    "webgpu_get_stretches": (STATUS, c_void_p, c_void_p, c_void_p, c_void_p),
-    "webgpu_wrap_buffer": (STATUS, c_void_p, c_void_p, c_int, c_void_p, c_size_t, c_void_p),
-}
-
-
-@functools.cache
-def api():
-    """The library's functions, without their prefix."""
-    library = ctypes.CDLL(str(BUILD / "libtenon.so"))
-    functions = {}
-    for name, (result, *parameters) in SIGNATURES.items():
-        functions[name] = getattr(library, f"tenon_{name}")
-        functions[name].restype, functions[name].argtypes = result, parameters
-    return SimpleNamespace(**functions)
+api = functools.cache(Api)
 
 
 def check(status):

@@ -170,7 +170,7 @@ public sealed partial class InferenceSession : IDisposable
     public string EndProfiling()
     {
         using Lease session = Handle.Lease();
-        Native.Check(Native.tenon_session_set_profiler(session.Pointer, null, IntPtr.Zero));
+        Native.Check(Native.tenon_session_set_profiler(session.Pointer, IntPtr.Zero, IntPtr.Zero));
         return Handle.Profiler?.Write() ?? "";
     }
 

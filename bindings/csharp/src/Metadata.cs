@@ -11,7 +11,7 @@ public sealed class NodeMetadata
         int rank = Math.Max(info.Rank, 0);
         long[] shape = new ReadOnlySpan<long>(info.Shape, rank).ToArray();
         Dimensions = Array.ConvertAll(shape, size => size > int.MaxValue ? -1 : (int)size);
-        SymbolicDimensions = Native.Texts(info.DimensionNames, rank);
+        SymbolicDimensions = Native.Texts(info.DimNames, rank);
         HasShape = info.Rank >= 0;
         ElementDataType = info.Type;
         IsOptional = info.IsOptional != 0;

@@ -112,7 +112,7 @@ public sealed unsafe partial class OrtValue : IDisposable
         fixed (T* start = destination)
         {
             nint room = (nint)destination.Length * sizeof(T);
-            Native.Check(Native.tenon_tensor_read(tensor.Pointer, start, room));
+            Native.Check(Native.tenon_tensor_read(tensor.Pointer, (IntPtr)start, room));
         }
     }
 
@@ -134,7 +134,8 @@ public sealed unsafe partial class OrtValue : IDisposable
             OrtAllocator.DefaultInstance, info.ElementDataType, info.Shape);
         using Lease target = copy.Lease();
         nint bytes = Native.tenon_tensor_bytes(target.Pointer);
-        Native.Check(Native.tenon_tensor_read(tensor.Pointer, HostData(target.Pointer), bytes));
+        Native.Check(
+            Native.tenon_tensor_read(tensor.Pointer, (IntPtr)HostData(target.Pointer), bytes));
         return copy.Share();
     }
 
@@ -146,7 +147,7 @@ public sealed unsafe partial class OrtValue : IDisposable
         fixed (T* start = source)
         {
             nint size = (nint)source.Length * sizeof(T);
-            Native.Check(Native.tenon_tensor_write(tensor.Pointer, start, size));
+            Native.Check(Native.tenon_tensor_write(tensor.Pointer, (IntPtr)start, size));
         }
     }
 
@@ -214,7 +215,7 @@ public sealed unsafe partial class OrtValue : IDisposable
 
     private static void* HostData(IntPtr tensor) =>
         Native.tenon_tensor_context(tensor) == IntPtr.Zero
-            ? Native.tenon_tensor_data(tensor)
+            ? (void*)Native.tenon_tensor_data(tensor)
             : throw new InvalidOperationException(
                 "the tensor is on a GPU (read it with CopyTo, ToArray or CopyToHost)");
 

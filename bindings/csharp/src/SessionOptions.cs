@@ -160,9 +160,9 @@ public sealed partial class SessionOptions : IDisposable
     {
         using var holdings = new Holdings();
         (string names, IntPtr[] contexts, Native.ContextOptions shared) = Providers(holdings);
-        Native.Dimension[] dimensions = Dimensions(holdings);
+        Native.Dim[] dimensions = Dimensions(holdings);
         fixed (IntPtr* contextArray = contexts)
-        fixed (Native.Dimension* dimensionArray = dimensions)
+        fixed (Native.Dim* dimensionArray = dimensions)
         fixed (byte* bytes = model)
         {
             var options = new Native.SessionOptions
@@ -174,15 +174,16 @@ public sealed partial class SessionOptions : IDisposable
                 ContextOptions = &shared,
                 Strict = Convert.ToByte(Strict),
                 CopyBytes = Convert.ToByte(path == null),
-                Dimensions = dimensionArray,
-                DimensionCount = dimensions.Length,
+                Dims = dimensionArray,
+                DimCount = dimensions.Length,
                 MemoryLimit = MemoryLimit,
                 LoopLimit = LoopLimit,
                 AssumedOpset = AssumedOpset,
             };
             IntPtr session;
             Native.Check(path == null
-                ? Native.tenon_session_create_from_bytes(bytes, model.Length, &options, out session)
+                ? Native.tenon_session_create_from_bytes(
+                    (IntPtr)bytes, model.Length, &options, out session)
                 : Native.tenon_session_create(path, &options, out session));
             return new SessionHandle(session);
         }
@@ -247,11 +248,11 @@ public sealed partial class SessionOptions : IDisposable
         }
     }
 
-    private Native.Dimension[] Dimensions(Holdings holdings)
+    private Native.Dim[] Dimensions(Holdings holdings)
     {
         lock (_providers)
         {
-            return [.. _dimensions.Select(pair => new Native.Dimension
+            return [.. _dimensions.Select(pair => new Native.Dim
             {
                 Name = holdings.Hold(pair.Key, "dimName"),
                 Size = pair.Value,

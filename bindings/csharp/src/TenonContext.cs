@@ -29,13 +29,13 @@ public sealed unsafe class TenonContext : IDisposable
     public bool IsSoftware { get; }
 
     /// <summary>The device memory that is held now, weights included.</summary>
-    public long DeviceBytes => Info.DeviceBytes;
+    public long DeviceBytes => (long)Info.DeviceBytes;
 
     /// <summary>The tensor data moved to the device so far.</summary>
-    public long UploadedBytes => Info.UploadedBytes;
+    public long UploadedBytes => (long)Info.UploadedBytes;
 
     /// <summary>The tensor data moved from the device so far.</summary>
-    public long DownloadedBytes => Info.DownloadedBytes;
+    public long DownloadedBytes => (long)Info.DownloadedBytes;
 
     internal ContextHandle Handle { get; }
 
@@ -80,7 +80,7 @@ public sealed unsafe class TenonContext : IDisposable
         IReadOnlyDictionary<string, string>? options = null)
     {
         var finder = new Finder(Native.NotNull(lookup, nameof(lookup)));
-        Native.LookupCallback callback = finder.Find;
+        Native.WebGpuDeviceLookupCallback callback = finder.Find;
         var device = new Native.WebGpuDevice
         {
             Size = sizeof(Native.WebGpuDevice),

@@ -1,7 +1,7 @@
 // Kernel times, as Tenon's records and as those of onnxruntime-web.
 import type { Env } from "onnxruntime-common";
 
-import { type Pointer, PROFILE_SHAPE_OFFSET, ProfileRecord, ProfileTensor } from "./core/abi.js";
+import { type Pointer, ProfileRecord, ProfileTensor } from "./core/abi.js";
 import { c, loadArray, loadStruct, stringAt } from "./core/heap.js";
 import { held } from "./core/objects.js";
 import { env } from "./env.js";
@@ -24,9 +24,8 @@ type Tensors = KernelProfile["inputs"];
 
 function tensorsAt(pointer: Pointer, count: number): Tensors {
   return Array.from({ length: count }, (_, index) => {
-    const at = pointer + index * ProfileTensor.bytes;
-    const { type, rank } = loadStruct(ProfileTensor, at);
-    return { dims: loadArray("i64", at + PROFILE_SHAPE_OFFSET, rank), dataType: typeName(type) };
+    const { type, rank, shape } = loadStruct(ProfileTensor, pointer + index * ProfileTensor.bytes);
+    return { dims: loadArray("i64", shape, rank), dataType: typeName(type) };
   });
 }
 

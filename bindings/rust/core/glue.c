@@ -8,7 +8,3 @@ Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu 
 tenon_webgpu_wishes gpu_wishes(void) {
     return services_wishes();
 }
-
-TENON_API tenon_webgpu_wishes tenon_rust_wishes(void) {
-    return services_wishes();
-}

@@ -5,6 +5,7 @@ use std::{panic, ptr, sync::Once};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::ffi;
+use crate::layer::abi;
 
 pub(crate) fn check(status: ffi::Status) -> Result<()> {
     use ErrorKind::*;
@@ -16,7 +17,7 @@ pub(crate) fn check(status: ffi::Status) -> Result<()> {
         .into_iter()
         .find(|&kind| kind as ffi::Status == status);
     // SAFETY: the message is valid until this thread's next call.
-    let message = unsafe { ffi::string(ffi::tenon_last_error()) };
+    let message = unsafe { abi::string(ffi::tenon_last_error()) };
     Err(Error::new(kind.unwrap_or(Device), message))
 }
 
@@ -39,13 +40,13 @@ pub(crate) fn forward_messages_to_log() {
         // A panic must not unwind into C, and its hook has reported it already.
         let _ = panic::catch_unwind(|| {
             // SAFETY: the core passes a string.
-            log::log!(target: "tenon", LEVELS[level as usize], "{}", unsafe { ffi::string(message) });
+            log::log!(target: "tenon", LEVELS[level as usize], "{}", unsafe { abi::string(message) });
         });
     }
 
     static ONCE: Once = Once::new();
     // SAFETY: the logger needs no data, and any thread may call it.
     ONCE.call_once(|| unsafe {
-        ffi::tenon_set_logger(forward, ptr::null_mut(), LEVELS.len() as c_int - 1)
+        ffi::tenon_set_logger(Some(forward), ptr::null_mut(), ffi::LOG_DEBUG)
     });
 }

@@ -1,16 +1,20 @@
 //! Contexts: one provider on one device.
 
 use std::ffi::c_int;
-use std::{fmt, ptr};
+use std::fmt;
 
 use crate::calls::{c_string, check, create, forward_messages_to_log};
 use crate::error::Result;
+use crate::layer::abi;
 use crate::ownership::check_owner;
 use crate::{ffi, layer};
 
 /// Raises `limits` to what makes Tenon faster, as far as the adapter allows.
 pub fn wished_limits(adapter: &wgpu::Adapter, limits: wgpu::Limits) -> wgpu::Limits {
-    layer::device::raise_limits(limits, &ffi::tenon_rust_wishes(), &adapter.limits())
+    let mut wishes = ffi::WebGpuWishes::default();
+    // SAFETY: the struct outlives the call.
+    check(unsafe { ffi::tenon_webgpu_get_wishes(&mut wishes) }).expect("the argument is valid");
+    layer::device::raise_limits(limits, &wishes, &adapter.limits())
 }
 
 /// How a context is opened. Change the fields of the default one.
@@ -91,7 +95,7 @@ impl Context {
         options: &ContextOptions,
     ) -> Result<Self> {
         check_owner(device, "queue", queue)?;
-        let handles = ffi::Device::new(device, queue);
+        let handles = abi::handles(device, queue);
         options.with_raw(|options| {
             // SAFETY: the layer clones the device and the queue during the call.
             create(|made| unsafe { ffi::tenon_webgpu_import(&handles, options, made) }).map(Self)
@@ -109,11 +113,11 @@ impl Context {
 
     /// The device and the queue, if the provider is `webgpu`.
     pub fn wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
-        let mut handles = ffi::Device::new(ptr::null(), ptr::null());
+        let mut handles = ffi::WebGpuDevice::default();
         // SAFETY: both lie in the layer's state, which lasts as long as the context.
         unsafe {
             check(ffi::tenon_webgpu_get_device(self.0, &mut handles)).ok()?;
-            Some((&*handles.device, &*handles.queue))
+            Some((&*handles.device.cast(), &*handles.queue.cast()))
         }
     }
 
@@ -129,7 +133,7 @@ impl Context {
         // SAFETY: the context is live, and so are the strings that it returns.
         let (provider, device) = unsafe {
             check(ffi::tenon_context_get_info(self.0, &mut info)).expect("the arguments are valid");
-            (ffi::string(info.provider), ffi::string(info.device))
+            (abi::string(info.provider), abi::string(info.device))
         };
         ContextInfo {
             provider,

@@ -5,6 +5,7 @@ use std::ptr;
 
 use crate::calls::{c_string, create};
 use crate::error::Result;
+use crate::layer::abi;
 use crate::{Context, ElementType, Tensor, ffi};
 
 /// How a texture is resized to or from a tensor's height and width.
@@ -82,8 +83,8 @@ impl Tensor {
     ) -> Result<Self> {
         context.check_owns("texture", texture)?;
         let channels = options.channels.map(c_string).transpose()?;
-        let image = ffi::Texture {
-            texture,
+        let image = ffi::WebGpuTexture {
+            texture: abi::handle(texture),
             mip_level: options.mip_level,
             layer: options.layer,
             x: options.origin[0],

@@ -12,6 +12,7 @@ mod calls;
 mod context;
 mod element;
 mod error;
+#[rustfmt::skip]
 mod ffi;
 mod image;
 mod layer;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::calls::check;
+use crate::layer::abi;
 use crate::{Session, ffi};
 
 /// The descriptive fields of a model's file. One that is absent is empty or 0.
@@ -36,18 +37,18 @@ impl Session {
             check(ffi::tenon_session_get_model(self.handle(), &mut info))
                 .expect("the arguments are valid");
             let texts = |start| {
-                ffi::slice(start, info.key_count)
+                abi::slice(start, info.key_count)
                     .iter()
-                    .map(|&text| ffi::string(text))
+                    .map(|&text| abi::string(text))
             };
             Metadata {
-                producer_name: ffi::string(info.producer_name),
-                producer_version: ffi::string(info.producer_version),
-                domain: ffi::string(info.domain),
+                producer_name: abi::string(info.producer_name),
+                producer_version: abi::string(info.producer_version),
+                domain: abi::string(info.domain),
                 version: info.version,
-                description: ffi::string(info.description),
-                graph_name: ffi::string(info.graph_name),
-                graph_description: ffi::string(info.graph_description),
+                description: abi::string(info.description),
+                graph_name: abi::string(info.graph_name),
+                graph_description: abi::string(info.graph_description),
                 custom: texts(info.keys).zip(texts(info.values)).collect(),
             }
         }

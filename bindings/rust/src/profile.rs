@@ -1,6 +1,6 @@
 //! The kernel times of a run.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 
@@ -12,20 +12,20 @@ pub struct Profile(*const ffi::Profile);
 impl Profile {
     /// Text, with a line for each kernel and totals for each kind.
     pub fn table(&self) -> String {
-        self.print(0)
+        self.print(ffi::PROFILE_TABLE)
     }
 
     /// JSON for Chrome's and Perfetto's trace viewers.
     pub fn trace(&self) -> String {
-        self.print(1)
+        self.print(ffi::PROFILE_TRACE)
     }
 
-    fn print(&self, format: c_int) -> String {
+    fn print(&self, format: ffi::ProfileFormat) -> String {
         // SAFETY: a profile is only lent to the callback, and the buffer is as long as is said.
         unsafe {
             let length = ffi::tenon_profile_print(self.0, format, ptr::null_mut(), 0);
-            let mut text = vec![0; length + 1];
-            ffi::tenon_profile_print(self.0, format, text.as_mut_ptr(), text.len());
+            let mut text = vec![0u8; length + 1];
+            ffi::tenon_profile_print(self.0, format, text.as_mut_ptr().cast(), text.len());
             String::from_utf8_lossy(&text[..length]).into_owned()
         }
     }

@@ -142,7 +142,7 @@ impl Session {
         }
         // SAFETY: as for `start`; and the core encodes nothing, and leaves no pass open, after the call.
         self.launch(inputs, outputs, |options, made| unsafe {
-            ffi::tenon_webgpu_record(self.handle(), encoder, options, made)
+            ffi::tenon_webgpu_record(self.handle(), ptr::from_mut(encoder).cast(), options, made)
         })
         .map(Recording)
     }
@@ -157,7 +157,7 @@ impl Session {
                 self.handle(),
                 inputs.items.as_ptr(),
                 inputs.items.len(),
-                ptr::null(),
+                None,
                 ptr::null_mut(),
             )
         };

@@ -6,6 +6,7 @@ use std::{fmt, ptr};
 
 use crate::calls::{c_string, check, create};
 use crate::error::{Error, Result};
+use crate::layer::abi;
 use crate::profile::{self, Profile, Profiler};
 use crate::{Context, ContextOptions, ElementType, ffi};
 
@@ -42,12 +43,12 @@ impl ValueInfo {
         // SAFETY: the session has filled in a name, and a size and a name for each axis.
         unsafe {
             let dimension = |axis| match *info.shape.add(axis) {
-                ..0 => Dimension::Free(ffi::string(*info.dim_names.add(axis))),
+                ..0 => Dimension::Free(abi::string(*info.dim_names.add(axis))),
                 size => Dimension::Fixed(size),
             };
             Ok(Self {
-                name: ffi::string(info.name),
-                element_type: ElementType::from_number(info.element_type),
+                name: abi::string(info.name),
+                element_type: ElementType::from_number(info.r#type),
                 shape: usize::try_from(info.rank)
                     .ok()
                     .map(|rank| (0..rank).map(dimension).collect()),
@@ -149,7 +150,7 @@ impl SessionBuilder {
     pub fn commit_from_memory(&self, bytes: &[u8]) -> Result<Session> {
         // SAFETY: the options ask for a copy of the bytes.
         self.commit(|options, made| unsafe {
-            ffi::tenon_session_create_from_bytes(bytes.as_ptr(), bytes.len(), options, made)
+            ffi::tenon_session_create_from_bytes(bytes.as_ptr().cast(), bytes.len(), options, made)
         })
     }
 
@@ -232,8 +233,8 @@ impl Session {
             if let Some(profiler) = &profiler {
                 check(ffi::tenon_session_set_profiler(
                     session,
-                    profile::report,
-                    Arc::as_ptr(profiler).cast(),
+                    Some(profile::report),
+                    Arc::as_ptr(profiler).cast_mut().cast(),
                 ))?;
             }
             let input =

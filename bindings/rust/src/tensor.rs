@@ -5,6 +5,7 @@ use std::{fmt, ptr};
 
 use crate::calls::{check, create};
 use crate::error::{Error, ErrorKind, Result};
+use crate::layer::abi;
 use crate::{Context, Element, ElementType, ffi};
 
 /// A type, a shape, and dense row-major elements on the host or on a device. Clones share them.
@@ -22,7 +23,7 @@ impl Tensor {
     /// A host tensor with a copy of `elements`.
     pub fn from_slice<T: Element>(shape: &[i64], elements: &[T]) -> Result<Self> {
         // SAFETY: elements have no padding.
-        let bytes = unsafe { ffi::slice(elements.as_ptr().cast(), size_of_val(elements)) };
+        let bytes = unsafe { abi::slice(elements.as_ptr().cast(), size_of_val(elements)) };
         Self::from_bytes(T::TYPE, shape, bytes)
     }
 
@@ -35,7 +36,7 @@ impl Tensor {
             ffi::tenon_tensor_create(element_type as c_int, shape.as_ptr(), shape.len(), made)
         })?);
         // SAFETY: the tensor is new, so nothing else reads it.
-        check(unsafe { ffi::tenon_tensor_write(tensor.0, bytes.as_ptr(), bytes.len()) })?;
+        check(unsafe { ffi::tenon_tensor_write(tensor.0, bytes.as_ptr().cast(), bytes.len()) })?;
         Ok(tensor)
     }
 
@@ -52,7 +53,7 @@ impl Tensor {
         let owner = Box::into_raw(Box::new(elements)).cast();
         // SAFETY: the tensor is new, moving a `Vec` leaves its elements in place, and any thread may
         // drop them.
-        check(unsafe { ffi::tenon_tensor_set_release(tensor.0, release::<T>, owner) })?;
+        check(unsafe { ffi::tenon_tensor_set_release(tensor.0, Some(release::<T>), owner) })?;
         Ok(tensor)
     }
 
@@ -84,8 +85,10 @@ impl Tensor {
     /// A host tensor from a serialised ONNX `TensorProto`, as found in `.pb` files.
     pub fn from_proto(bytes: &[u8]) -> Result<Self> {
         // SAFETY: the call copies the bytes.
-        create(|made| unsafe { ffi::tenon_value_parse(bytes.as_ptr(), bytes.len(), None, made) })
-            .map(Self)
+        create(|made| unsafe {
+            ffi::tenon_value_parse(bytes.as_ptr().cast(), bytes.len(), ptr::null(), made)
+        })
+        .map(Self)
     }
 
     /// An input or an output over a slice of your buffer, which it keeps alive.
@@ -104,8 +107,8 @@ impl Tensor {
         if slice.size() == 0 && !shape.contains(&0) {
             return Err(Error::argument("the slice of the buffer is empty"));
         }
-        let range = ffi::Buffer {
-            buffer: slice.buffer(),
+        let range = ffi::WebGpuBuffer {
+            buffer: abi::handle(slice.buffer()),
             offset: slice.offset(),
             bytes: slice.size(),
             ..Default::default()
@@ -126,10 +129,9 @@ impl Tensor {
 
     /// Adds a reference to a live value, which must be a tensor and no sequence or absent optional.
     pub(crate) unsafe fn retained(handle: *mut ffi::Tensor) -> Result<Self> {
-        const KIND_TENSOR: c_int = 0;
         // SAFETY: the caller vouches for the handle.
         unsafe {
-            if ffi::tenon_tensor_kind(handle) != KIND_TENSOR {
+            if ffi::tenon_tensor_kind(handle) != ffi::TENSOR {
                 let message =
                     "an output is a sequence or an absent optional, and Rust takes only tensors";
                 return Err(Error::new(ErrorKind::Unsupported, message));
@@ -149,7 +151,7 @@ impl Tensor {
     pub fn shape(&self) -> &[i64] {
         // SAFETY: the shape lasts as long as the tensor.
         unsafe {
-            ffi::slice(
+            abi::slice(
                 ffi::tenon_tensor_shape(self.0),
                 ffi::tenon_tensor_rank(self.0),
             )
@@ -164,14 +166,14 @@ impl Tensor {
 
     /// Where it lies on a wgpu device. Once the tensor is dropped, later runs may write there.
     pub fn buffer(&self) -> Result<wgpu::BufferSlice<'_>> {
-        let mut range = ffi::Buffer::default();
+        let mut range = ffi::WebGpuBuffer::default();
         if self.count() == 0 {
             return Err(Error::argument("an empty tensor lies in no buffer"));
         }
         // SAFETY: the handle points into the layer's table, where it stays while the tensor lives.
         let buffer = unsafe {
             check(ffi::tenon_webgpu_get_buffer(self.0, &mut range))?;
-            &*range.buffer
+            &*range.buffer.cast::<wgpu::Buffer>()
         };
         Ok(buffer.slice(range.offset..range.offset + range.bytes))
     }
@@ -186,15 +188,15 @@ impl Tensor {
         }
         // SAFETY: host memory is aligned to its type, never changes, and lasts as long as the tensor.
         unsafe {
-            let data = ffi::tenon_tensor_data(self.0);
+            let data = ffi::tenon_tensor_data(self.0).cast::<u8>();
             if T::TYPE == ElementType::Bool
-                && ffi::slice(data, self.count()).iter().any(|&byte| byte > 1)
+                && abi::slice(data, self.count()).iter().any(|&byte| byte > 1)
             {
                 return Err(Error::argument(
                     "the tensor has bytes that are neither 0 nor 1 (copy it with to_vec)",
                 ));
             }
-            Ok(ffi::slice(data.cast(), self.count()))
+            Ok(abi::slice(data.cast(), self.count()))
         }
     }
 
@@ -207,7 +209,7 @@ impl Tensor {
         unsafe {
             check(ffi::tenon_tensor_read(
                 self.0,
-                bytes,
+                bytes.cast(),
                 self.count() * size_of::<T>(),
             ))?;
             if T::TYPE == ElementType::Bool {
@@ -223,7 +225,7 @@ impl Tensor {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut bytes = vec![0; self.byte_count()];
         // SAFETY: the destination is as long as is said.
-        check(unsafe { ffi::tenon_tensor_read(self.0, bytes.as_mut_ptr(), bytes.len()) })?;
+        check(unsafe { ffi::tenon_tensor_read(self.0, bytes.as_mut_ptr().cast(), bytes.len()) })?;
         Ok(bytes)
     }
 

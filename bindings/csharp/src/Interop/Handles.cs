@@ -125,7 +125,7 @@ internal sealed class SessionHandle(IntPtr session)
 
 internal sealed class TensorHandle(IntPtr tensor) : NativeHandle(tensor, nameof(OrtValue))
 {
-    private static readonly Native.ReleaseCallback Callback = LetGo;
+    private static readonly Native.TensorSetReleaseCallback Callback = LetGo;
     private static readonly IntPtr CallbackAddress =
         Marshal.GetFunctionPointerForDelegate(Callback);
 
@@ -147,7 +147,8 @@ internal sealed class TensorHandle(IntPtr tensor) : NativeHandle(tensor, nameof(
         {
             fixed (long* sizes = shape)
             {
-                Native.Check(Native.tenon_tensor_wrap(type, sizes, shape.Length, data, out made));
+                Native.Check(
+                    Native.tenon_tensor_wrap(type, sizes, shape.Length, (IntPtr)data, out made));
             }
         }
         catch

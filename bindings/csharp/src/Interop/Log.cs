@@ -6,13 +6,11 @@ namespace Tenon.Interop;
 
 internal static class Log
 {
-    private const int UpToWarnings = 1;
-
-    private static readonly Native.LogCallback Callback = (_, _, message) =>
+    private static readonly Native.LoggerCallback Callback = (_, _, message) =>
         Shield(Native.Text(message), static text => Trace.TraceWarning("Tenon: {0}", text));
 
     public static void Start() => Native.tenon_set_logger(
-        Marshal.GetFunctionPointerForDelegate(Callback), IntPtr.Zero, UpToWarnings);
+        Marshal.GetFunctionPointerForDelegate(Callback), IntPtr.Zero, Native.LogLevel.Warning);
 
     /// <summary>Runs the host's code inside a call from C, which no exception may cross.</summary>
     public static void Shield<T>(T argument, Action<T> action)

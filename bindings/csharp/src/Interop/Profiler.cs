@@ -1,5 +1,6 @@
 // Gathers the kernel times of a session's runs into a trace in ONNX Runtime's format.
 using System.Diagnostics;
+using System.Runtime.InteropServices;
 using System.Text;
 using static System.FormattableString;
 
@@ -17,6 +18,7 @@ internal sealed unsafe class Profiler
 
     private readonly Stopwatch _clock = Stopwatch.StartNew();
     private readonly List<string> _events = [];
+    private readonly Native.ProfilerCallback _callback;
     private readonly string _path;
     private readonly string _fullPath;
     private bool _isWritten;
@@ -26,10 +28,10 @@ internal sealed unsafe class Profiler
         int number = Interlocked.Increment(ref _traceCount);
         _path = Invariant($"{prefix}{DateTime.Now:yyyy-MM-dd_HH-mm-ss-fff}_{number}.json");
         _fullPath = Path.GetFullPath(_path);
-        Callback = Record;
+        _callback = Record;
     }
 
-    public Native.ProfileCallback Callback { get; }
+    public IntPtr Callback => Marshal.GetFunctionPointerForDelegate(_callback);
 
     private double Now => _clock.Elapsed.TotalMilliseconds * MicrosecondsPerMillisecond;
 
@@ -72,14 +74,13 @@ internal sealed unsafe class Profiler
     {
         string kernel = Native.Text(record.Kernel);
         string[] nodes = Native.Texts(record.NodeNames, (int)record.NodeCount);
-        string[] operators = Native.Texts(record.OperatorTypes, (int)record.NodeCount);
+        string[] operators = Native.Texts(record.OpTypes, (int)record.NodeCount);
         string provider = ProviderChoice.LongName(Native.Text(record.Provider));
         return Event(
             "Node",
             $"{Array.Find(nodes, node => node.Length > 0) ?? kernel}_kernel_time",
-            _runStart + record.StartNanoseconds / NanosecondsPerMicrosecond,
-            Math.Max(record.EndNanoseconds - record.StartNanoseconds, 0)
-                / NanosecondsPerMicrosecond,
+            _runStart + record.StartNs / NanosecondsPerMicrosecond,
+            (Math.Max(record.EndNs, record.StartNs) - record.StartNs) / NanosecondsPerMicrosecond,
             $"\"op_name\":{Quote(string.Join("+", operators))},\"provider\":{Quote(provider)},"
                 + $"\"kernel\":{Quote(kernel)},"
                 + $"\"nodes\":[{string.Join(",", nodes.Select(Quote))}]");

@@ -93,7 +93,7 @@ internal sealed unsafe class SharedTensor(TensorHandle handle, bool isAllocatedB
         }
         nint bytes = Native.tenon_tensor_bytes(value);
         array = new PinnedArray(bytes);
-        Buffer.MemoryCopy(Native.tenon_tensor_data(value), array.Pointer, bytes, bytes);
+        Buffer.MemoryCopy((void*)Native.tenon_tensor_data(value), array.Pointer, bytes, bytes);
         var shape = new ReadOnlySpan<long>(
             Native.tenon_tensor_shape(value), (int)Native.tenon_tensor_rank(value));
         return TensorHandle.Wrap(Native.tenon_tensor_type(value), shape, array.Pointer, array);

@@ -1,6 +1,7 @@
 // The module's functions and memory, once `loadCore` has made them.
-import { type Exports, type Pointer, type Scalar, Status, type Struct, WIDTHS } from "./abi.js";
+import { type Exports, type Pointer, Status } from "./abi.js";
 import { codeOf, messageOf, TenonError } from "./error.js";
+import { type Scalar, type Struct, WIDTHS } from "./struct.js";
 
 export let c: Exports;
 
@@ -58,17 +59,23 @@ export function store(scalar: Scalar, pointer: Pointer, value: number): void {
   }
 }
 
+function storeArray(scalar: Scalar, pointer: Pointer, values: readonly number[]): void {
+  values.forEach((value, at) => store(scalar, pointer + at * WIDTHS[scalar], value));
+}
+
 export function loadArray(scalar: Scalar, pointer: Pointer, count: number): number[] {
   return Array.from({ length: count }, (_, at) => load(scalar, pointer + at * WIDTHS[scalar]));
 }
 
+/** A field that is an array gives its address, as in C. */
 export function loadStruct<Name extends string>(
   struct: Struct<Name>,
   pointer: Pointer,
 ): Record<Name, number> {
   const values = {} as Record<Name, number>;
   for (const name in struct.fields) {
-    values[name] = load(struct.fields[name].scalar, pointer + struct.fields[name].offset);
+    const [offset, scalar, length] = struct.fields[name];
+    values[name] = length ? pointer + offset : load(scalar, pointer + offset);
   }
   return values;
 }
@@ -81,7 +88,7 @@ export function check(status: number): number {
   return status;
 }
 
-type Values<Name extends string> = Partial<Record<Name, number | boolean>>;
+type Values<Name extends string> = Partial<Record<Name, number | boolean | number[]>>;
 
 /** Memory and handles that are given back together, the latest first. */
 export class Scratch {
@@ -119,7 +126,7 @@ export class Scratch {
 
   array(scalar: Scalar, values: readonly number[]): Pointer {
     const pointer = this.allocate(values.length * WIDTHS[scalar]);
-    values.forEach((value, at) => store(scalar, pointer + at * WIDTHS[scalar], value));
+    storeArray(scalar, pointer, values);
     return pointer;
   }
 
@@ -127,9 +134,14 @@ export class Scratch {
     const pointer = this.allocate(list.length * struct.bytes);
     list.forEach((values, at) => {
       for (const name in struct.fields) {
-        const { scalar, offset } = struct.fields[name];
-        const value = name === "structSize" ? struct.bytes : Number(values[name] ?? 0);
-        store(scalar, pointer + at * struct.bytes + offset, value);
+        const [offset, scalar, length] = struct.fields[name];
+        const field = pointer + at * struct.bytes + offset;
+        const value = name === "structSize" ? struct.bytes : (values[name] ?? 0);
+        if (Array.isArray(value)) {
+          storeArray(scalar, field, value.slice(0, length ?? 1));
+        } else {
+          store(scalar, field, Number(value));
+        }
       }
     });
     return pointer;

@@ -36,7 +36,7 @@ async function start(): Promise<void> {
     gpu: gpuImports,
     ml: mlImports,
   });
-  const exports = instance.exports as Exports;
+  const exports = instance.exports as unknown as Exports;
   exports._initialize();
   setExports(exports);
 }

@@ -1,8 +1,9 @@
 // The device layer of the core's WebGPU provider. core/gpu.c declares these functions.
-import { type Pointer, type Status, WIDTHS } from "../core/abi.js";
+import type { Pointer, Status } from "../core/abi.js";
 import { messageOf, TenonError } from "../core/error.js";
 import { bytesAt, c, fallible, store, stringAt } from "../core/heap.js";
 import { give, held, release, retain } from "../core/objects.js";
+import { WIDTHS } from "../core/struct.js";
 import { CanvasTarget } from "./canvas-target.js";
 import { Encoder, type TextureView } from "./encoder.js";
 import { type Gpu, TextureUsage, Usage } from "./gpu.js";

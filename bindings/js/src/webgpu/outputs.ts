@@ -2,10 +2,11 @@
 import { Tensor } from "onnxruntime-common";
 
 import { type Faults, residents } from "../accelerator.js";
-import { type Pointer, WebGpuBuffer, WIDTHS } from "../core/abi.js";
+import { type Pointer, WebGpuBuffer } from "../core/abi.js";
 import { messageOf, TenonError } from "../core/error.js";
 import { c, load, withScratch } from "../core/heap.js";
 import { held } from "../core/objects.js";
+import { WIDTHS } from "../core/struct.js";
 import { elementsOf, formOf, withForm } from "../types.js";
 import type { SharedDevice } from "./devices.js";
 import { Usage } from "./gpu.js";

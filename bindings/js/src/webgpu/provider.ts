@@ -34,16 +34,14 @@ function serialOf(object: object): number {
 }
 
 function textureStruct(scratch: Scratch, texture: number, options: TextureOptions): Pointer {
-  const [mean0, mean1, mean2, mean3] = perChannel(options.mean, 0);
-  const [scale0, scale1, scale2, scale3] = perChannel(options.scale, 1);
   return scratch.struct(WebGpuTexture, {
-    ...{ texture, mean0, mean1, mean2, mean3, scale0, scale1, scale2, scale3 },
-    ...{
-      x: options.area?.x,
-      y: options.area?.y,
-      width: options.area?.width,
-      height: options.area?.height,
-    },
+    texture,
+    x: options.area?.x,
+    y: options.area?.y,
+    width: options.area?.width,
+    height: options.area?.height,
+    mean: perChannel(options.mean, 0),
+    scale: perChannel(options.scale, 1),
     mipLevel: options.mipLevel,
     layer: options.layer,
     channels: options.channels === undefined ? 0 : scratch.string(options.channels),

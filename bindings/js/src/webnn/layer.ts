@@ -47,8 +47,10 @@ function declines(id: number, nodes: Pointer): Pointer {
 
 function count(id: number, info: Pointer): void {
   const { counts, tensors } = deviceAt(id);
-  const set = (name: keyof typeof ContextInfo.fields, value: number): void =>
-    store("i64", info + ContextInfo.fields[name].offset, value);
+  const set = (name: keyof typeof ContextInfo.fields, value: number): void => {
+    const [offset, scalar] = ContextInfo.fields[name];
+    store(scalar, info + offset, value);
+  };
   set("deviceBytes", tensors.bytes);
   set("uploadedBytes", counts.uploadedBytes);
   set("downloadedBytes", counts.downloadedBytes);

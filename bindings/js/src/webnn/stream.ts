@@ -1,7 +1,8 @@
 // The commands of one run at a time.
-import { type Pointer, Status, WIDTHS } from "../core/abi.js";
+import { type Pointer, Status } from "../core/abi.js";
 import { bytesAt, store } from "../core/heap.js";
 import { Signal } from "../core/signals.js";
+import { WIDTHS } from "../core/struct.js";
 import { type Device, explain } from "./device.js";
 import type { Graph } from "./graph.js";
 import { bytesOf } from "./ml.js";

@@ -4,6 +4,9 @@
 
 #[path = "../../src/error.rs"]
 pub mod error;
+#[path = "../../src/ffi.rs"]
+#[rustfmt::skip]
+mod ffi;
 #[path = "../../src/layer/mod.rs"]
 mod layer;
 
