@@ -14,6 +14,7 @@
 #                   test-graphs compares random graphs; GRAPHS="--help" lists the options
 #   make fuzz       fuzzes each of FUZZ for FUZZ_SECONDS; it needs clang and its libFuzzer
 #   make soak       checks that memory is flat over 100,000 runs; SOAK="--help" lists the options
+#   make abi        rewrites the packages' declarations of the C API from its headers
 #   make lint       checks format, lints, types and layers; format rewrites the sources
 #   make clean      removes the builds, and keeps $(DEPS)
 
@@ -47,6 +48,7 @@ sanitize_tsan := thread
 sanitize_fuzz := address,undefined,fuzzer-no-link
 generator := $(if $(shell command -v ninja),-G Ninja)
 fetch := $(PYTHON) tools/fetch.py "$(DEPS)"
+bindgen := PYTHONPATH=tools $(PYTHON) -m bindgen
 linters := $(DEPS)/venv-lint/bin
 pytest = DEPS="$(DEPS)" TENON_BUILD=$(BUILD) "$(DEPS)/$(1)/bin/python" -m pytest -q $(TESTS)
 # An npm that runs make hands its own options down, and these would leave the tools uninstalled.
@@ -79,8 +81,8 @@ export UBSAN_OPTIONS := print_stacktrace=1
 
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
 .PHONY: test-graphs web bench-web test-tensorrt install windows aarch64 test-aarch64
-.PHONY: fuzz soak
-.PHONY: lint lint-layers lint-format lint-python lint-js lint-tidy
+.PHONY: fuzz soak abi
+.PHONY: lint lint-abi lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
 
 all:
@@ -180,9 +182,15 @@ test-graphs: all
 	@DEPS="$(DEPS)" TENON_BUILD=$(BUILD) PYTHONPATH=tests:tests/support \
 		"$(DEPS)/venv/bin/python" -m random_graphs $(GRAPHS)
 
+abi:
+	@$(bindgen)
+
 lint:
-	@$(MAKE) --no-print-directory --keep-going lint-layers lint-format lint-python lint-js lint-tidy \
-		lint-csharp lint-python-package lint-rust
+	@$(MAKE) --no-print-directory --keep-going lint-abi lint-layers lint-format lint-python lint-js \
+		lint-tidy lint-csharp lint-python-package lint-rust
+
+lint-abi:
+	$(bindgen) --check
 
 lint-layers:
 	$(PYTHON) tools/check_layers.py

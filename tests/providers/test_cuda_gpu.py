@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import library
+from c_api import CudaDevice
 from cuda_models import MODELS, TYPES, build
 from library import Binding, Context, Session, Tensor, api, array_of, check, created
 from support import (
-    BUILD,
     CUDA,
     CUDA_LIBRARIES,
     CUDA_TF32,
@@ -113,16 +113,15 @@ class Host:
 
     def __init__(self):
         self.driver = ctypes.CDLL("libcuda.so.1")
-        self.tenon = ctypes.CDLL(str(BUILD / "libtenon.so"))
         self.own, self.stream = c_void_p(), c_void_p()
         self.call("Init", 0)
         self.call("DevicePrimaryCtxRetain", byref(self.own), 0)
         self.call("CtxPushCurrent_v2", self.own)
         self.call("StreamCreate", byref(self.stream), 1)
-        device = library.sized(context=c_void_p, stream=c_void_p)(stream=self.stream)
+        device = CudaDevice(stream=self.stream)
         options = library.ContextOptions(settings=CUDA.settings.encode())
         self.context = Context.__new__(Context)
-        handle = created(self.tenon.tenon_cuda_import, byref(device), byref(options))
+        handle = created(api().cuda_import, byref(device), byref(options))
         library.Handle.__init__(self.context, handle, api().context_release)
 
     def call(self, name, *arguments):
@@ -153,12 +152,8 @@ class Host:
         return array
 
     def wrap(self, pointer, shape):
-        form = (1, array_of(c_int64, shape), c_size_t(len(shape)))
-        return Tensor(
-            created(
-                self.tenon.tenon_cuda_wrap, c_void_p(self.context.handle), c_void_p(pointer), *form
-            )
-        )
+        form = (1, array_of(c_int64, shape), len(shape))
+        return Tensor(created(api().cuda_wrap, self.context.handle, pointer, *form))
 
 
 @pytest.mark.library
@@ -182,7 +177,7 @@ def test_a_run_on_the_hosts_stream_reads_and_writes_its_pointers():
     info = host.context.info()
     assert (info.uploaded_bytes, info.downloaded_bytes) == (uploaded, 0)
     (kept,) = session.run({"x": x}, keep_on_device=True).values()
-    pointer = created(host.tenon.tenon_cuda_get_pointer, c_void_p(kept.handle))
+    pointer = created(api().cuda_get_pointer, kept.handle)
     np.testing.assert_allclose(host.download(pointer, expected), expected, rtol=1e-4, atol=1e-5)
 
 

@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 import library
+from c_api import TENON_LOG_INFO, TENON_PENDING, Logger, Progress
 from operator_docs import NODE_TESTS, read_exceptions
 from support import (
     BUILD,
@@ -263,12 +264,6 @@ def compare_part(case, folder):
 # ---- Ranges and progress, over the life of a session
 
 
-Logger = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p)
-Progress = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)
-LOG_INFO = 2
-PENDING = 1
-
-
 def offline_session(model, *flags):
     for path in sorted((DEPS / "nvrtc").glob("lib*")):
         ctypes.CDLL(str(path))  # this process has read LD_LIBRARY_PATH already
@@ -286,10 +281,10 @@ def in_session(make, *flags):
     lines = []
     logger = Logger(lambda user, level, message: lines.append(message.decode()))
     progress = Progress(lambda user, done, total: lines.append(f"progress {done / total}"))
-    set_logger = ctypes.CDLL(str(BUILD / "libtenon.so")).tenon_set_logger
+    set_logger = library.api().set_logger
     model, feeds = make()
     session = offline_session(model, *flags)
-    set_logger(logger, None, LOG_INFO)
+    set_logger(logger, None, TENON_LOG_INFO)
     try:
         for feed in feeds:
             tensors = {name: library.Tensor.of(value) for name, value in feed.items()}
@@ -332,10 +327,13 @@ def test_preparing_with_mere_shapes_does_not_cost_a_node_its_claim():
     model, (feed, *_) = sizes_as_input()
     session = offline_session(model)
     tensors = {name: library.Tensor.of(value) for name, value in feed.items()}
-    wrap = ctypes.CDLL(str(BUILD / "libtenon.so")).tenon_tensor_wrap
+    wrap = library.api().tensor_wrap
     shape = (onnx.TensorProto.INT64, library.array_of(ctypes.c_int64, [2]), ctypes.c_size_t(1))
     sizes = library.Tensor(library.created(wrap, *shape, None))
-    assert [prepare(session, {**tensors, "s": sizes}), prepare(session, tensors)] == [PENDING, 0]
+    assert [prepare(session, {**tensors, "s": sizes}), prepare(session, tensors)] == [
+        TENON_PENDING,
+        0,
+    ]
     assert [node.place for node in session.nodes()] == ["tensorrt"] * 2
 
 

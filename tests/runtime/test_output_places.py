@@ -7,7 +7,8 @@ import pytest
 from onnx import TensorProto
 
 import library
-from library import Context, Session, Tensor, WebGpuBuffer, api, array_of, check, created
+from c_api import WebGpuBuffer
+from library import Context, Session, Tensor, api, array_of, check, created
 from support import CPU, WEBGPU, parse_model, random_floats
 
 pytestmark = pytest.mark.library

@@ -8,7 +8,8 @@ from onnx import TensorProto
 from onnx.external_data_helper import set_external_data
 
 import library
-from library import ExternalData, Reader, Session
+from c_api import ExternalData, Reader
+from library import Session
 from ops_cases import bools, integers
 from support import CPU, WEBGPU, onnxruntime_outputs, parse_model, random_floats
 

@@ -6,7 +6,7 @@ Usage: python -m device_loss.stories plugin|native|imported|dawn STORY...
 import ctypes
 import importlib
 import sys
-from ctypes import byref, c_char_p, c_void_p
+from ctypes import byref
 from itertools import count
 
 import numpy as np
@@ -14,9 +14,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import library
-from support import BUILD, WEBGPU, parse_model
+from c_api import TENON_ERROR_DEVICE, WebGpuBuffer, WebGpuDevice
+from support import WEBGPU, parse_model
 
-ERROR_DEVICE = 8
 LAYERS = 40  # enough for several submits in one run
 X = np.arange(16, dtype=np.float32).reshape(2, 8)
 ROTATION = np.roll(np.eye(8, dtype=np.float32), 3, axis=1)
@@ -25,13 +25,10 @@ MODEL = parse_model(
     f"g (float[2, 8] v0) => (float[2, 8] y) {{ {STEPS} y = Neg(v{LAYERS + 1}) }}", {"w": ROTATION}
 )
 Y = -X @ np.linalg.matrix_power(ROTATION, LAYERS + 1)
-Lookup = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p)
-HANDLES = ("instance", "adapter", "device", "queue")
-Handles = library.sized(**dict.fromkeys(HANDLES, c_void_p), lookup=Lookup, user=c_void_p)
+Lookup = dict(WebGpuDevice._fields_)["lookup"]
 
 shim = ctypes.CDLL("libvulkan.so.1")
 shim.shim_has_reset.restype = ctypes.c_bool
-tenon = ctypes.CDLL(str(BUILD / "libtenon.so"))
 
 # ---- Contexts
 
@@ -43,7 +40,7 @@ class Opened(library.Context):
 
 
 def on_plugin():
-    return Opened(tenon.tenon_context_default, b"webgpu", None)
+    return Opened(library.api().context_default, b"webgpu", None)
 
 
 def on_native():
@@ -52,9 +49,9 @@ def on_native():
 
 def on_imported():
     """Another context stands in for the host."""
-    host, handles = on_native(), Handles()
-    library.check(tenon.tenon_webgpu_get_device(c_void_p(host.handle), byref(handles)))
-    context = Opened(tenon.tenon_webgpu_import, byref(handles), None)
+    host, handles = on_native(), WebGpuDevice()
+    library.check(library.api().webgpu_get_device(host.handle, byref(handles)))
+    context = Opened(library.api().webgpu_import, byref(handles), None)
     context.host = host
     return context
 
@@ -72,9 +69,11 @@ def on_dawn():
     def lookup(_, name):
         return number(ffi.addressof(lib, name.decode())) if hasattr(lib, name.decode()) else None
 
-    fields = dict(zip(HANDLES, map(number, pointers), strict=True))
+    fields = dict(
+        zip(("instance", "adapter", "device", "queue"), map(number, pointers), strict=True)
+    )
     context = Opened(
-        tenon.tenon_webgpu_import, byref(Handles(**fields, lookup=Lookup(lookup))), None
+        library.api().webgpu_import, byref(WebGpuDevice(**fields, lookup=Lookup(lookup))), None
     )
     context.device, context.number = device, number
     return context
@@ -95,7 +94,7 @@ def run_on_device(session):
 def assert_is_lost(step, *arguments):
     with pytest.raises(library.Error, match="device was lost") as caught:
         step(*arguments)
-    assert caught.value.status == ERROR_DEVICE
+    assert caught.value.status == TENON_ERROR_DEVICE
 
 
 def assert_recovers(session, open_context):
@@ -122,7 +121,7 @@ def reset_at_each_submit(open_context, query=0):
         try:
             whole_use(lambda context=context: context, sessions)
         except library.Error as error:
-            assert error.status == ERROR_DEVICE and "device was lost" in str(error), error
+            assert error.status == TENON_ERROR_DEVICE and "device was lost" in str(error), error
         if not shim.shim_has_reset():
             break
         if sessions:
@@ -176,7 +175,7 @@ def unusable_buffers(open_context):
     session = library.Session(MODEL, context)
 
     def run_from(buffer):
-        place = library.WebGpuBuffer(buffer=context.number(buffer._internal))
+        place = WebGpuBuffer(buffer=context.number(buffer._internal))
         shape = library.array_of(ctypes.c_int64, X.shape)
         wrapped = library.created(
             library.api().webgpu_wrap_buffer, context.handle, byref(place), 1, shape, X.ndim

@@ -3,45 +3,18 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 
-pub type Status = c_int;
-pub const OK: Status = 0;
-pub const PENDING: Status = 1;
+pub use crate::ffi::{OK, PENDING, Status, WebGpuDevice as Device, WebGpuWishes as Wishes};
 
-/// `tenon_webgpu_wishes`.
-#[repr(C)]
-pub struct Wishes {
-    size: usize,
-    features: *const u32,
-    feature_count: usize,
-    pub storage_buffers: u32,
-    pub shared_bytes: u32,
-    pub binding_bytes: u64,
-    pub buffer_bytes: u64,
+/// To the core, a pointer to one of wgpu's objects is an opaque handle, which only comes back here.
+pub fn handle<T>(object: &T) -> *mut c_void {
+    ptr::from_ref(object).cast_mut().cast()
 }
 
-/// `tenon_webgpu_device`, with wgpu's own objects as its handles.
-#[repr(C)]
-pub struct Device {
-    size: usize,
-    instance: *const c_void,
-    adapter: *const c_void,
-    pub device: *const wgpu::Device,
-    pub queue: *const wgpu::Queue,
-    lookup: *const c_void,
-    user: *const c_void,
-}
-
-impl Device {
-    pub fn new(device: *const wgpu::Device, queue: *const wgpu::Queue) -> Self {
-        Self {
-            size: size_of::<Self>(),
-            instance: ptr::null(),
-            adapter: ptr::null(),
-            device,
-            queue,
-            lookup: ptr::null(),
-            user: ptr::null(),
-        }
+pub fn handles(device: &wgpu::Device, queue: &wgpu::Queue) -> Device {
+    Device {
+        device: handle(device),
+        queue: handle(queue),
+        ..Default::default()
     }
 }
 

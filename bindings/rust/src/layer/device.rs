@@ -131,14 +131,14 @@ pub fn raise_limits(
     most: &wgpu::Limits,
 ) -> wgpu::Limits {
     macro_rules! raise {
-        ($limit:ident, $wish:ident) => {
-            limits.$limit = limits.$limit.max(wishes.$wish.min(most.$limit))
+        ($limit:ident) => {
+            limits.$limit = limits.$limit.max(wishes.$limit.min(most.$limit))
         };
     }
-    raise!(max_storage_buffers_per_shader_stage, storage_buffers);
-    raise!(max_compute_workgroup_storage_size, shared_bytes);
-    raise!(max_storage_buffer_binding_size, binding_bytes);
-    raise!(max_buffer_size, buffer_bytes);
+    raise!(max_storage_buffers_per_shader_stage);
+    raise!(max_compute_workgroup_storage_size);
+    raise!(max_storage_buffer_binding_size);
+    raise!(max_buffer_size);
     limits
 }
 
@@ -219,13 +219,13 @@ fn describe(
         tick_ns: queue.get_timestamp_period().into(),
         storage_buffers: limits
             .max_storage_buffers_per_shader_stage
-            .min(wishes.storage_buffers),
+            .min(wishes.max_storage_buffers_per_shader_stage),
         storage_alignment: limits.min_storage_buffer_offset_alignment,
         shared_bytes: limits
             .max_compute_workgroup_storage_size
-            .min(wishes.shared_bytes),
+            .min(wishes.max_compute_workgroup_storage_size),
         buffer_bytes: wishes
-            .buffer_bytes
+            .max_buffer_size
             .min(limits.max_buffer_size)
             .min(limits.max_storage_buffer_binding_size),
         implementation: crate::IMPLEMENTATION.as_ptr(),
@@ -239,7 +239,12 @@ fn open(
     options: &Options,
 ) -> Result<Gpu> {
     let (device, queue) = match host {
-        Some(host) => unsafe { ((*host.device).clone(), (*host.queue).clone()) },
+        Some(host) => unsafe {
+            (
+                wgpu::Device::clone(&*host.device.cast()),
+                wgpu::Queue::clone(&*host.queue.cast()),
+            )
+        },
         None => request_device(core, options)?,
     };
     let was_reported_lost = Arc::new(AtomicBool::new(false));
@@ -302,7 +307,7 @@ extern "C" fn tenon_gpu_info(gpu: &Gpu) -> &Info {
 
 #[unsafe(no_mangle)]
 extern "C" fn tenon_gpu_handles(gpu: &Gpu) -> abi::Device {
-    abi::Device::new(&gpu.device, &gpu.queue)
+    abi::handles(&gpu.device, &gpu.queue)
 }
 
 #[unsafe(no_mangle)]
