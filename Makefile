@@ -12,6 +12,7 @@
 #                   test-models runs just the trained models, the long ones too
 #                   test-cuda runs them on an NVIDIA GPU, and test-tensorrt those of TensorRT
 #                   test-graphs compares random graphs; GRAPHS="--help" lists the options
+#   make coverage   measures which lines and branches of src/ the tests reach; it needs GCC
 #   make fuzz       fuzzes each of FUZZ for FUZZ_SECONDS; it needs clang and its libFuzzer
 #   make soak       checks that memory is flat over 100,000 runs; SOAK="--help" lists the options
 #   make abi        rewrites the packages' declarations of the C API from its headers
@@ -55,6 +56,11 @@ pytest = DEPS="$(DEPS)" TENON_BUILD=$(BUILD) "$(DEPS)/$(1)/bin/python" -m pytest
 npm := npm --prefix bindings/js --no-dry-run --no-global
 # What the packages' tests need. The sanitizers see none of the packages, so they leave them out.
 packages := $(if $(SANITIZER),,$(foreach name,web csharp python rust,test-$(name)-programs))
+without_packages := -m "not browser" --ignore tests/bindings \
+	--deselect tests/runtime/test_fork.py::test_python_
+# Nothing is inlined, not even by the attribute, or a branch would count once for each caller.
+# The counters are atomic because threads share them.
+coverage_flags := -Og -fno-inline -Dalways_inline=unused --coverage -fprofile-update=atomic
 web_dependencies := chromium transformers-js transformers-js-runtime webnn-chromium
 emulated_tests := $(wildcard $(addprefix tests/ops/test_,cases.py conformance.py ops_*.py))
 # The native build does not compile these, so it has no flags for them.
@@ -62,17 +68,19 @@ foreign_sources := bindings/% src/providers/webnn/% tests/released/% \
 	tests/runtime/fork_program.c tests/runtime/mock_machine.c tests/support/device_loss/%
 js_modules := bindings/js/node_modules/.package-lock.json
 js_tools := bindings/js/node_modules/.bin
+# The CPU's kernels are compiled once for each instruction set, and --merge-lines counts them once.
+gcovr := "$(DEPS)/venv-coverage/bin/gcovr" --merge-lines --merge-mode-functions separate
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 # $(call tidy,FILES,OPTIONS) checks the sources among FILES.
 tidy = printf '%s\n' $(filter %.c %.cpp,$(1)) | xargs -I % -P $(JOBS) "$(linters)/clang-tidy" --quiet % $(2)
-# $(call configure,ON) includes the API tests.
+# $(call configure,ON,OPTIONS) includes the API tests, and passes any OPTIONS to CMake.
 configure = cmake -S . -B $(BUILD) $(generator) -DTENON_DEPS="$(abspath $(DEPS))" \
 	-DTENON_TENSORRT="$(abspath $(or $(TENSORRT),$(bridge_headers:%=$(DEPS)/%/rtx)))" \
 	-DTENON_SANITIZE=$(sanitize_$(SANITIZER)) -DTENON_WERROR=$(WERROR) -DTENON_TESTS=$(1) \
-	-DTENON_PLUGIN=$(PLUGIN) >/dev/null
+	-DTENON_PLUGIN=$(PLUGIN) $(2) >/dev/null
 
 # These build the bridge even for those who have no TensorRT of their own.
-test test-full test-tensorrt lint-tidy: bridge_headers := tensorrt-headers
+test test-full test-tensorrt coverage lint-tidy: bridge_headers := tensorrt-headers
 
 export LSAN_OPTIONS := suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0
 export TSAN_OPTIONS := suppressions=$(CURDIR)/tests/support/races.supp
@@ -81,7 +89,7 @@ export UBSAN_OPTIONS := print_stacktrace=1
 
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
 .PHONY: test-graphs web bench-web test-tensorrt install windows aarch64 test-aarch64
-.PHONY: fuzz soak abi
+.PHONY: coverage coverage-report fuzz soak abi
 .PHONY: lint lint-abi lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
 
@@ -138,6 +146,25 @@ test-cuda: test-programs test-python-programs pack-csharp
 test-tensorrt: test-programs
 	@$(fetch) nvrtc tensorrt venv
 	@TENON_TEST_TENSORRT=1 $(call pytest,venv) -m tensorrt
+
+# It reports even after a failed test, and then fails. coverage-report repeats just the report.
+coverage coverage-report: BUILD := build-coverage
+coverage:
+	@$(fetch) wgpu stb cmocka $(bridge_headers) lavapipe nvrtc tensorrt venv venv-coverage
+	@$(call configure,ON,-DCMAKE_BUILD_TYPE=Coverage \
+		$(foreach language,C CXX,-DCMAKE_$(language)_FLAGS_COVERAGE="$(coverage_flags)"))
+	@$(compile)
+	@find $(BUILD) -name '*.gcda' -delete
+	@$(call pytest,venv) $(without_packages); status=$$?; \
+		$(MAKE) --no-print-directory coverage-report && exit $$status
+
+coverage-report:
+	@$(gcovr) $(BUILD) --filter src/ -j $(JOBS) --gcov-suspicious-hits-threshold 0 \
+		--gcov-ignore-parse-errors negative_hits.warn_once_per_file \
+		--json $(BUILD)/counts.json --json-summary $(BUILD)/summary.json --txt $(BUILD)/lines.txt
+	@$(gcovr) --add-tracefile $(BUILD)/counts.json --txt-metric branch --txt $(BUILD)/branches.txt
+	@$(PYTHON) tools/coverage_summary.py $(BUILD)/summary.json
+	@echo "$(BUILD)/lines.txt and branches.txt list what no test reached."
 
 # What it learns stays in build-fuzz/corpus/, and what it finds goes to build-fuzz/found/.
 fuzz: SANITIZER := fuzz
@@ -227,6 +254,6 @@ format: $(js_modules) format-csharp
 
 clean:
 	rm -rf build build-lint build-asan build-tsan build-wasm build-web build-windows build-aarch64 \
-		build-fuzz build-rust bindings/js/dist
+		build-coverage build-fuzz build-rust bindings/js/dist
 
 include $(wildcard bindings/*/rules.mk)

@@ -19,3 +19,10 @@ foreach(source IN LISTS programs)
     target_link_libraries(${name} PRIVATE test_helpers tenon_objects)
 endforeach()
 target_link_options(test_cuda_faults PRIVATE LINKER:--wrap=library_symbol)
+
+# Atomic counters would make the SIMD loops five times slower again. So in `make coverage` they have
+# plain ones, and a line there that several threads run may be miscounted.
+if(CMAKE_BUILD_TYPE STREQUAL "Coverage")
+    file(GLOB_RECURSE simd_sources src/providers/cpu/isa_*.c)
+    set_property(SOURCE ${simd_sources} APPEND PROPERTY COMPILE_OPTIONS -fprofile-update=single)
+endif()

@@ -312,6 +312,7 @@ DEPENDENCIES = {
     "venv": python_environment("test"),
     "venv-full": python_environment("test", "full"),
     "venv-lint": python_environment("test", "lint"),
+    "venv-coverage": python_environment("coverage"),
     "venv-plots": python_environment("plots"),
 }
 
