@@ -172,7 +172,7 @@ fuzz:
 	@$(fetch) wgpu stb cmocka venv
 	@CC=$(CLANG) $(call configure,ON)
 	@$(compile) --target $(FUZZ:%=fuzz_%)
-	@PYTHONPATH=tests:tests/support:tests/ops:tests/compiler:tools:bench \
+	@PYTHONPATH=tests:tests/support:tests/ops:tests/compiler:tests/runtime:tools:bench \
 		"$(DEPS)/venv/bin/python" tests/fuzz/seeds.py $(BUILD)/seeds
 	@mkdir -p $(BUILD)/found $(FUZZ:%=$(BUILD)/corpus/%)
 	for name in $(FUZZ); do \
