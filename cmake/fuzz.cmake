@@ -38,6 +38,6 @@ add_fuzz_target(npy fuzzed_tool)
 
 # The SIMD loops take minutes to instrument. So only their AVX2 build gets more than ASan.
 if(TENON_SANITIZE MATCHES fuzzer)
-    set_property(SOURCE src/providers/cpu/isa_avx512.c src/providers/cpu/isa_baseline.c
+    set_property(SOURCE src/providers/cpu/simd/isa_avx512.c src/providers/cpu/simd/isa_baseline.c
         APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined,fuzzer-no-link)
 endif()

@@ -5,7 +5,7 @@ list(FILTER sources EXCLUDE REGEX "/src/providers/webnn/") # only a browser has 
 add_library(tenon_objects OBJECT ${sources})
 target_include_directories(tenon_objects PUBLIC include src)
 target_link_libraries(tenon_objects PUBLIC tenon_webgpu_headers ${system_libraries})
-include(src/providers/cpu/flags.cmake OPTIONAL)
+include(src/providers/cpu/simd/flags.cmake OPTIONAL)
 
 add_library(tenon_shared SHARED $<TARGET_OBJECTS:tenon_objects>)
 set_target_properties(tenon_shared PROPERTIES

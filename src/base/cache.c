@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/platform.h"
+#include "base/os/platform.h"
 
 #define NAME_FORMAT "%016" PRIx64 "%016" PRIx64
 

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 
 enum {
     MAX_THREADS = 256,

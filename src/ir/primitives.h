@@ -146,10 +146,10 @@ typedef struct Scatter {
     Reduction reduction;
 } Scatter;
 
-// What scheduling adds to a matmul, for a device with Limits.vector_rows. In a graph it is all
+// What scheduling adds to a matmul, for a device with Limits.gemv_rows. In a graph it is all
 // zero.
 typedef struct Matmul {
-    bool is_vector; // a few rows, of a depth that 4 divides, times one packed matrix
+    bool is_gemv; // a few rows, of a depth that 4 divides, times one packed matrix
     bool is_normed; // its lone row is first RMS-normed, and multiplied by its last input
     bool has_twin;  // of a kernel: see Kernel
     float epsilon;
@@ -191,7 +191,7 @@ enum { EXTRA_OUTPUT, EXTRA_CELL, EXTRA_LENGTH, EXTRA_GATES };
 enum { EXTRA_COUNT = EXTRA_GATES + 3 };
 
 // X(NAME, ONNX's name, default alpha, default beta, how many of the two it takes)
-#define CURVES(X)                                                                                  \
+#define ACTIVATIONS(X)                                                                                  \
     X(SIGMOID, "Sigmoid", 0, 0, 0)                                                                 \
     X(TANH, "Tanh", 0, 0, 0)                                                                       \
     X(RELU, "Relu", 0, 0, 0)                                                                       \
@@ -204,27 +204,27 @@ enum { EXTRA_COUNT = EXTRA_GATES + 3 };
     X(SOFTSIGN, "Softsign", 0, 0, 0)                                                               \
     X(SOFTPLUS, "Softplus", 0, 0, 0)
 
-typedef enum CurveKind {
-#define X(NAME, name, alpha, beta, parameters) CURVE_##NAME,
-    CURVES(X)
+typedef enum ActivationKind {
+#define X(NAME, name, alpha, beta, parameters) ACTIVATION_##NAME,
+    ACTIVATIONS(X)
 #undef X
-} CurveKind;
+} ActivationKind;
 
-typedef struct Curve {
-    CurveKind kind;
+typedef struct Activation {
+    ActivationKind kind;
     float alpha;
     float beta;
-} Curve;
+} Activation;
 
 // All fields are as wide as an int, so that it has no padding. From EXTRA_GATES on, the extras are
 // an LSTM's three peepholes, or the bias that a GRU adds before its reset gate applies.
-enum { MAX_CURVES = 3 };
+enum { MAX_ACTIVATIONS = 3 };
 typedef struct Recurrence {
     Cell cell;
     int is_reversed;             // a second direction always is
     int is_variant;              // linear_before_reset, or input_forget
     float clip;                  // of what goes into the gates' curves
-    Curve curves[2][MAX_CURVES]; // f, g and h of each direction
+    Activation curves[2][MAX_ACTIVATIONS]; // f, g and h of each direction
 } Recurrence;
 
 typedef union Attributes {
@@ -236,7 +236,7 @@ typedef union Attributes {
     Fault fault;
     Rows rows;
     Scatter scatter;
-    Matmul product;
+    Matmul matmul;
     Window window;
     Attention attention;
     Recurrence recurrence;

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/shape.h"
-#include "base/snapshot.h"
+#include "base/os/snapshot.h"
 #include "base/source.h"
 #include "base/types.h"
 

@@ -2,7 +2,7 @@
 #ifndef TENON_OPS_TABLE_H
 #define TENON_OPS_TABLE_H
 
-#include "ops/control.h"
+#include "ops/tensor/control.h"
 
 #define ONNX ""
 #define MICROSOFT "com.microsoft"

@@ -121,10 +121,10 @@ Status bind_inputs(const Session *session, const tenon_binding *inputs, size_t c
 }
 
 Status bind_draws(Session *session, bool is_fresh, Tensor **values) {
-    if (session->script.draws == NO_VALUE) {
+    if (session->flat.draws == NO_VALUE) {
         return TENON_OK;
     }
-    Tensor **slot = &values[session->script.draws];
+    Tensor **slot = &values[session->flat.draws];
     tenon_tensor_release(*slot);
     uint64_t seed = is_fresh ? random_seed() : 0;
     uint32_t words[] = {atomic_fetch_add(&session->draws, is_fresh), (uint32_t)seed,

@@ -10,7 +10,7 @@
 #include "providers/webgpu/webgpu_provider.h"
 #include "providers/webnn/webnn_provider.h"
 #include "runtime/inherited.h"
-#include "runtime/options.h"
+#include "api/options.h"
 
 static const Provider *const providers[] = {
 #ifdef __wasm__
@@ -87,22 +87,22 @@ static void context_free(Context *context) {
     memory_free(context);
 }
 
-// Whether a claimer's setting, from its dot on, holds for its base too.
+// Whether a delegate's setting, from its dot on, holds for its base too.
 static bool is_shared_setting(const char *setting) {
     return strncmp(setting, ".device=", strlen(".device=")) == 0 ||
            strncmp(setting, ".cache_limit=", strlen(".cache_limit=")) == 0;
 }
 
-static Status open_base(const Provider *claimer, tenon_context_options options, bool is_shared,
+static Status open_base(const Provider *delegate, tenon_context_options options, bool is_shared,
                         Context **base) {
     const char *list = options.settings ? options.settings : "";
-    size_t prefix = strlen(claimer->name);
+    size_t prefix = strlen(delegate->name);
     size_t length = 0;
     Text settings = {0};
     text_print(&settings, "%s", list);
     for (const char *item = NULL; (item = text_next_item(&list, &length));) {
-        if (strncmp(item, claimer->name, prefix) == 0 && is_shared_setting(item + prefix)) {
-            text_print(&settings, ",%s%.*s", claimer->base_name, (int)(length - prefix),
+        if (strncmp(item, delegate->name, prefix) == 0 && is_shared_setting(item + prefix)) {
+            text_print(&settings, ",%s%.*s", delegate->base_name, (int)(length - prefix),
                        item + prefix);
         }
     }
@@ -110,7 +110,7 @@ static Status open_base(const Provider *claimer, tenon_context_options options, 
     options.settings = text_string(&settings);
     Status status = settings.failed ? fail_memory()
                                     : (is_shared ? tenon_context_default : tenon_context_create)(
-                                          claimer->base_name, &options, base);
+                                          delegate->base_name, &options, base);
     text_free(&settings);
     return status;
 }

@@ -2,8 +2,8 @@
 #ifndef TENON_RUNTIME_CONTEXT_H
 #define TENON_RUNTIME_CONTEXT_H
 
-#include "base/fork.h"
-#include "ir/provider.h"
+#include "base/os/fork.h"
+#include "backend/provider.h"
 
 typedef tenon_context Context;
 
@@ -16,7 +16,7 @@ struct tenon_context {
     bool is_kept;   // one of the references is `keep_alive`'s; under the same lock
     Context *next_default;
     _Atomic(Stream *) reader; // kept between the reads of tensors
-    Context *base;            // held by a claimer's context, whose tensors are the base's
+    Context *base;            // held by a delegate's context, whose tensors are the base's
     ForkWatcher forks;
     Provider stand_in; // for `provider` in the child of a fork; see inherited.h
 };
@@ -28,7 +28,7 @@ typedef Status (*DeviceOpener)(const void *user, const char *settings, Pool *poo
 Status context_open(const Provider *provider, const tenon_context_options *options,
                     DeviceOpener opener, const void *user, Context **context);
 
-// A claimer's context on `base`, or if that is NULL on the default one or on one of its own.
+// A delegate's context on `base`, or if that is NULL on the default one or on one of its own.
 Status context_open_on(const Provider *provider, const tenon_context_options *options,
                        Context *base, bool shares_base, Context **context);
 

@@ -25,14 +25,14 @@ void node_labels_release(NodeLabels *labels) {
     }
 }
 
-static bool copy_twins(NodeLabels *labels, const Repeat *repeat) {
-    labels->turns = repeat->turns;
-    labels->first = repeat->starts[0];
-    labels->width = repeat->starts[1] - repeat->starts[0];
+static bool copy_twins(NodeLabels *labels, const Layers *layers) {
+    labels->turns = layers->turns;
+    labels->first = layers->starts[0];
+    labels->width = layers->starts[1] - layers->starts[0];
     labels->twins = ARENA_NEW(&labels->arena, int, (size_t)labels->turns * labels->width);
     for (int at = 0; labels->twins && at < labels->turns * labels->width; at++) {
         labels->twins[at] =
-            repeat_node(repeat, labels->first + (at % labels->width), at / labels->width);
+            layers_node(layers, labels->first + (at % labels->width), at / labels->width);
     }
     return labels->twins != NULL;
 }
@@ -44,12 +44,12 @@ static NodeLabels *make_labels(const Session *session) {
     }
     labels->references = 1;
     labels->turns = 1;
-    labels->count = session->script.nodes.count;
+    labels->count = session->flat.nodes.count;
     labels->items = ARENA_NEW(&labels->arena, const char *, labels->count);
     bool has_memory =
-        labels->items && (!session->takes_turns || copy_twins(labels, &session->repeat));
+        labels->items && (!session->shares_layers || copy_twins(labels, &session->layers));
     for (int node = 0; node < labels->count && has_memory; node++) {
-        NodeLabel label = script_label(&session->script, node);
+        NodeLabel label = flat_graph_label(&session->flat, node);
         labels->items[node] = arena_string(&labels->arena, label.text, strlen(label.text));
         has_memory = labels->items[node] != NULL;
     }

@@ -9,7 +9,7 @@
 #ifndef TENON_RUNTIME_ERROR_WORD_H
 #define TENON_RUNTIME_ERROR_WORD_H
 
-#include "passes/passes.h"
+#include "compiler/passes.h"
 #include "runtime/tensor.h"
 
 typedef struct ErrorWords ErrorWords;

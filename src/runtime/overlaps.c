@@ -82,8 +82,8 @@ Status run_check_overlaps(Run *run) {
         const Port *port = &session->inputs[index];
         TRY(add_use(run, &uses, run->position.values[port->value], port->name, false));
     }
-    for (int index = 0; index < run->wanted_count; index++) {
-        const Wanted *wanted = &run->wanted[index];
+    for (int index = 0; index < run->binding_count; index++) {
+        const OutputBinding *wanted = &run->wanted[index];
         if (wanted->tensor) {
             TRY(add_use(run, &uses, wanted->tensor, session->outputs[wanted->port].name, true));
         }

@@ -66,16 +66,16 @@ static bool has_cache(const Plan *plan) {
     return has_one;
 }
 
-void plan_ahead(Session *session, const Plan *plan, bool avoids_turns) {
+void plan_ahead(Session *session, const Plan *plan, bool avoids_sharing_layers) {
     if (!plan->grows || plan->start != 0 || plan->input_count != session->input_count ||
-        session->script.draws != NO_VALUE || !has_cache(plan)) {
+        session->flat.draws != NO_VALUE || !has_cache(plan)) {
         return;
     }
     Arena arena = {0};
     Tensor *tensors = ARENA_NEW(&arena, Tensor, plan->input_count);
-    Position position = {.values = ARENA_NEW(&arena, Tensor *, session->script.values.count),
+    Position position = {.values = ARENA_NEW(&arena, Tensor *, session->flat.values.count),
                          .grows = true,
-                         .avoids_turns = avoids_turns};
+                         .avoids_sharing_layers = avoids_sharing_layers};
     Plan *next = NULL;
     if (tensors && position.values && guess_inputs(session, plan, tensors, &position, &arena)) {
         plan_get(session, &position, false, (Progress){0}, &next);

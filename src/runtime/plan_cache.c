@@ -1,7 +1,7 @@
 // The plans of a session, found by the shapes and the values that they were made for.
 #include <string.h>
 
-#include "runtime/claims.h"
+#include "compiler/partition/delegate.h"
 
 // Fewer are kept where each has its own copy of the weights, but always enough for a language
 // model's prompt and its tokens.
@@ -11,10 +11,10 @@ bool tensor_is_readable(const Tensor *tensor) {
     return tensor_is_on_host(tensor) && shape_count(&tensor->shape) <= SMALL_VALUE;
 }
 
-Hash position_answers(const Position *position) {
+Hash position_read_backs(const Position *position) {
     Hash hash = {0};
-    for (int index = 0; index < position->answers.count; index++) {
-        const Answer *answer = &position->answers.items[index];
+    for (int index = 0; index < position->read_backs.count; index++) {
+        const ReadBack *answer = &position->read_backs.items[index];
         hash_word(&hash, (uint64_t)answer->read);
         hash_bytes(&hash, answer->tensor->memory, tensor_bytes(answer->tensor));
     }
@@ -45,12 +45,12 @@ bool input_matches(const Plan *plan, const Register *input, const Tensor *tensor
                memcmp(input->guard, tensor->memory, tensor_bytes(tensor)) == 0;
     }
     // A read-back is still right, but it may have become needless.
-    return !plan_asks(plan) || input->was_readable == tensor_is_readable(tensor);
+    return !plan_reads_back(plan) || input->was_readable == tensor_is_readable(tensor);
 }
 
-static bool plan_matches(const Plan *plan, const Position *position, Hash answers) {
-    bool matches = hash_equal(plan->answers, answers) && plan->grows == position->grows &&
-                   !(position->avoids_turns && plan->pieces[0]);
+static bool plan_matches(const Plan *plan, const Position *position, Hash read_backs) {
+    bool matches = hash_equal(plan->read_backs, read_backs) && plan->grows == position->grows &&
+                   !(position->avoids_sharing_layers && plan->pieces[0]);
     for (int index = 0; index < plan->input_count && matches; index++) {
         const Register *input = &plan->registers.items[index];
         matches = input_matches(plan, input, position_tensor(position, input));
@@ -59,11 +59,11 @@ static bool plan_matches(const Plan *plan, const Position *position, Hash answer
 }
 
 static Plan *find(Session *session, const Position *position) {
-    Hash answers = position_answers(position);
+    Hash read_backs = position_read_backs(position);
     mutex_lock(&session->mutex);
     Plan **first = &session->plans[position->node];
     Plan **link = first;
-    while (*link && !plan_matches(*link, position, answers)) {
+    while (*link && !plan_matches(*link, position, read_backs)) {
         link = &(*link)->next;
     }
     Plan *plan = *link;
@@ -130,7 +130,7 @@ static Status try_making(const Request *request, PlanMaker make, bool avoids_lar
 // they go to a later provider only once that has failed.
 static Status make_whole(const Request *request, Plan **plan) {
     const Session *session = request->session;
-    PlanMaker make = session_claims(session) ? plan_make_claiming : plan_make;
+    PlanMaker make = session_delegates(session) ? plan_make_delegating : plan_make;
     Status status = try_making(request, make, false, plan);
     if (status == TENON_ERROR_UNSUPPORTED && session->context_count > 1 && !session->is_strict) {
         status = try_making(request, make, true, plan);
@@ -148,12 +148,12 @@ static bool is_time_for_turns(unsigned plans_without) {
 static Status make_and_insert(const Request *request, Plan **plan) {
     Session *session = request->session;
     uint64_t start = clock_ns();
-    bool is_candidate = session->takes_turns && !request->position->avoids_turns &&
-                        request->position->node == 0 && request->position->answers.count == 0;
+    bool is_candidate = session->shares_layers && !request->position->avoids_sharing_layers &&
+                        request->position->node == 0 && request->position->read_backs.count == 0;
     bool turns = is_candidate && is_time_for_turns(session->plans_without_turns);
-    Status status = turns ? try_making(request, plan_make_in_turns, false, plan) : TENON_OK;
+    Status status = turns ? try_making(request, plan_make_by_layers, false, plan) : TENON_OK;
     if (status == TENON_PENDING) {
-        status = try_making(request, plan_make_in_turns, false, plan);
+        status = try_making(request, plan_make_by_layers, false, plan);
     }
     if (status == TENON_ERROR_MEMORY) {
         return status;
@@ -216,7 +216,7 @@ void plan_release(Session *session, Plan *plan) {
 }
 
 void plan_cache_clear(Session *session) {
-    for (int node = 0; session->plans && node <= session->script.nodes.count; node++) {
+    for (int node = 0; session->plans && node <= session->flat.nodes.count; node++) {
         while (session->plans[node]) {
             Plan *plan = session->plans[node];
             session->plans[node] = plan->next;

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "runtime/options.h"
+#include "api/options.h"
 #include "runtime/run.h"
 
 enum { MOST_KINDS = 64 };
@@ -44,9 +44,9 @@ static bool describe_nodes(Run *run, const Stage *stage, const Kernel *kernel,
         return false;
     }
     for (int index = 0; index < kernel->origin_count; index++) {
-        int origin = repeat_node(&run->session->repeat, kernel->origins[index], stage->turn);
-        const OnnxNode *node = run->session->script.nodes.items[origin].onnx;
-        nodes[index] = (size_t)run->session->script.nodes.items[origin].number;
+        int origin = layers_node(&run->session->layers, kernel->origins[index], stage->turn);
+        const OnnxNode *node = run->session->flat.nodes.items[origin].onnx;
+        nodes[index] = (size_t)run->session->flat.nodes.items[origin].number;
         names[index] = node->name;
         types[index] = node->op_type;
     }

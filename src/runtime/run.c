@@ -1,8 +1,8 @@
 // Starting, driving and ending runs.
 #include "runtime/run.h"
 
-#include "runtime/claims.h"
-#include "runtime/options.h"
+#include "compiler/partition/delegate.h"
+#include "api/options.h"
 
 // ---- Making
 
@@ -28,7 +28,7 @@ static Status find_place(const Session *session, const tenon_run_options *option
     *place = options->keep_on_device && !options->output_contexts ? WHERE_COMPUTED : ON_HOST;
     for (int at = 0; at < session->context_count; at++) {
         if (session->contexts[at] == context) {
-            *place = session->shelves[at] ? at : ON_HOST;
+            *place = session->buffer_pools[at] ? at : ON_HOST;
             return TENON_OK;
         }
     }
@@ -39,12 +39,12 @@ static Status find_place(const Session *session, const tenon_run_options *option
 
 static Status link_takers(Run *run) {
     const Session *session = run->session;
-    run->takers = ARENA_NEW(&run->arena, Wanted *, session->script.values.count);
+    run->takers = ARENA_NEW(&run->arena, OutputBinding *, session->flat.values.count);
     if (!run->takers) {
         return fail_memory();
     }
-    for (int index = run->wanted_count - 1; index >= 0; index--) {
-        Wanted **first = &run->takers[session->outputs[run->wanted[index].port].value];
+    for (int index = run->binding_count - 1; index >= 0; index--) {
+        OutputBinding **first = &run->takers[session->outputs[run->wanted[index].port].value];
         run->wanted[index].next = *first;
         *first = &run->wanted[index];
     }
@@ -54,8 +54,8 @@ static Status link_takers(Run *run) {
 static Status bind(Run *run, const tenon_run_options *options) {
     const Session *session = run->session;
     size_t count = options->outputs ? options->output_count : (size_t)session->output_count;
-    run->position.values = ARENA_NEW(&run->arena, Tensor *, session->script.values.count);
-    run->wanted = ARENA_NEW(&run->arena, Wanted, count);
+    run->position.values = ARENA_NEW(&run->arena, Tensor *, session->flat.values.count);
+    run->wanted = ARENA_NEW(&run->arena, OutputBinding, count);
     if (!run->position.values || !run->wanted) {
         return fail_memory();
     }
@@ -65,18 +65,18 @@ static Status bind(Run *run, const tenon_run_options *options) {
     }
     bool has_given = false;
     bool stays = false;
-    bool may_grow = session->shelves[0] && !session->has_fixed_inputs && !session->claimer;
+    bool may_grow = session->buffer_pools[0] && !session->has_fixed_inputs && !session->delegate;
     for (int at = 0; at < session->context_count; at++) {
         may_grow = may_grow && !session->contexts[at]->provider->memory_create_typed;
     }
     for (size_t index = 0; index < count; index++) {
-        Wanted *wanted = &run->wanted[run->wanted_count++];
+        OutputBinding *wanted = &run->wanted[run->binding_count++];
         TRY(bind_output(session, options->outputs, index, &wanted->port));
         TRY(find_place(session, options, index, &wanted->place));
         if (options->outputs && options->outputs[index].tensor) {
             wanted->tensor = tensor_retained(options->outputs[index].tensor);
             has_given = true;
-            run->position.avoids_turns |= wanted->tensor->is_image;
+            run->position.avoids_sharing_layers |= wanted->tensor->is_image;
             TRY(check_destination(run, (int)index));
         } else {
             stays = stays || wanted->place == WHERE_COMPUTED || wanted->place == 0;
@@ -119,7 +119,7 @@ Status run_create(Session *session, const tenon_run_options *options, Run **run)
 // ---- Ending
 
 static void release_values(const Session *session, Tensor **values) {
-    for (int value = 0; values && value < session->script.values.count; value++) {
+    for (int value = 0; values && value < session->flat.values.count; value++) {
         if (values[value]) {
             tenon_tensor_release(values[value]);
         }
@@ -133,13 +133,13 @@ static void drop_work(Run *run) {
     run_drop_segment(run);
     release_values(run->session, run->position.values);
     run->position.values = NULL;
-    while (run->position.answers.count > 0) {
-        tenon_tensor_release(run->position.answers.items[--run->position.answers.count].tensor);
+    while (run->position.read_backs.count > 0) {
+        tenon_tensor_release(run->position.read_backs.items[--run->position.read_backs.count].tensor);
     }
     while (run->timings.count > 0) {
         plan_release(run->session, run->timings.items[--run->timings.count].plan);
     }
-    for (int index = 0; index < run->wanted_count; index++) {
+    for (int index = 0; index < run->binding_count; index++) {
         held_release(&run->wanted[index].source);
     }
 }
@@ -178,7 +178,7 @@ void tenon_run_release(tenon_run *run) {
         return;
     }
     drop_work(run);
-    for (int index = 0; index < run->wanted_count; index++) {
+    for (int index = 0; index < run->binding_count; index++) {
         tenon_tensor_release(run->wanted[index].tensor);
     }
     tenon_session_release(run->session);
@@ -266,7 +266,7 @@ void tenon_run_cancel(tenon_run *run) {
 
 tenon_tensor *tenon_run_output(const tenon_run *run, size_t index) {
     bool is_ready = run && (run->encoder || run->phase == PHASE_ENDED) && run->status == TENON_OK;
-    return is_ready && index < (size_t)run->wanted_count ? run->wanted[index].tensor : NULL;
+    return is_ready && index < (size_t)run->binding_count ? run->wanted[index].tensor : NULL;
 }
 
 tenon_status tenon_session_run(tenon_session *session, const tenon_binding *inputs,
@@ -294,7 +294,7 @@ tenon_status tenon_session_prepare(tenon_session *session, const tenon_binding *
     REQUIRE(session);
     TRY(session_check(session));
     Position position = {.values =
-                             memory_zeroed((size_t)session->script.values.count, sizeof(Tensor *))};
+                             memory_zeroed((size_t)session->flat.values.count, sizeof(Tensor *))};
     Plan *plan = NULL;
     Status status = position.values
                         ? bind_inputs(session, inputs, input_count, true, position.values)
@@ -305,12 +305,12 @@ tenon_status tenon_session_prepare(tenon_session *session, const tenon_binding *
     if (status == TENON_OK) {
         status = plan_get(session, &position, true, (Progress){progress, user}, &plan);
     }
-    if (status == TENON_OK && session_claims(session)) {
+    if (status == TENON_OK && session_delegates(session)) {
         status = plan_prepare_rest(session, &position, (Progress){progress, user}, &plan);
     }
     if (status == TENON_OK && !plan_is_last(session, plan)) {
         status = fail(TENON_PENDING, "it needs a value that only a run gives");
-        script_blame(&session->script, plan->end);
+        flat_graph_blame(&session->flat, plan->end);
     }
     plan_release(session, plan);
     release_values(session, position.values);

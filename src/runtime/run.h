@@ -9,7 +9,7 @@ typedef tenon_run Run;
 typedef enum Phase {
     PHASE_PLAN,     // find the next segment's plan
     PHASE_EXECUTE,  // its stages, in order
-    PHASE_ANSWER,   // bring back the value that it ended on
+    PHASE_READ_BACK,   // bring back the value that it ended on
     PHASE_DELIVER,  // move the outputs to where they are wanted
     PHASE_RECORDED, // wait to hear that the host has submitted
     PHASE_FINISH,   // wait for the devices
@@ -25,14 +25,14 @@ typedef struct Held {
 // A place is the number of one of the session's contexts, or one of these.
 enum { ON_HOST = -1, WHERE_COMPUTED = -2 };
 
-typedef struct Wanted {
+typedef struct OutputBinding {
     int port;
     int place;      // of a new tensor
     Tensor *tensor; // the caller's, or once delivered a new one
     Held source;
     bool is_delivered;
-    struct Wanted *next; // of the same value; see `takers`
-} Wanted;
+    struct OutputBinding *next; // of the same value; see `takers`
+} OutputBinding;
 
 // A stream that the run has used.
 typedef struct Lane {
@@ -72,9 +72,9 @@ struct tenon_run {
     uint64_t turns;     // of all its loops
     int64_t held_bytes; // of the position's values, less those that it started with
 
-    Wanted *wanted;
-    int wanted_count;
-    Wanted **takers; // the first of them for each value; NULL unless a tensor is given for any
+    OutputBinding *wanted;
+    int binding_count;
+    OutputBinding **takers; // the first of them for each value; NULL unless a tensor is given for any
     void *encoder;   // the host's, if the run is recorded
 
     Workspace *workspace;
@@ -109,7 +109,7 @@ Status run_step(Run *run, bool may_wait);
 void run_drop_segment(Run *run);
 
 // Whether an output fits the caller's tensor for it, if there is one. NULL stands for no tensor.
-Status run_check_wanted(const Run *run, const Wanted *wanted, const Tensor *output);
+Status run_check_binding(const Run *run, const OutputBinding *wanted, const Tensor *output);
 
 // Does the node that the run stands at, which is not a lowered one (run_loops.c).
 Status run_loop_step(Run *run);

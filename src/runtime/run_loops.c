@@ -11,7 +11,7 @@ static Tensor **slot_of(const Run *run, int value) {
 
 // A body may declare the turn as a list of one number.
 static Status set_turn(Run *run, int value, int64_t turn) {
-    const OnnxType *declared = run->session->script.values.items[value].type;
+    const OnnxType *declared = run->session->flat.values.items[value].type;
     Tensor *tensor = NULL;
     TRY(tensor_new(NULL, TENON_INT64, &(Shape){declared && declared->shape.rank == 1, {1}},
                    &tensor));
@@ -73,9 +73,9 @@ static Status next(Run *run, const OnnxNode *node) {
 }
 
 Status run_loop_step(Run *run) {
-    const Script *script = &run->session->script;
+    const FlatGraph *flat = &run->session->flat;
     int place = run->position.node;
-    const ScriptNode *node = &script->nodes.items[place];
+    const FlatNode *node = &flat->nodes.items[place];
     bool jumps = node->action == ACTION_NEXT;
     Status status = node->action == ACTION_ENTER  ? enter(run, node->onnx)
                     : node->action == ACTION_TEST ? test(run, node->onnx, &jumps)
@@ -83,7 +83,7 @@ Status run_loop_step(Run *run) {
     if (status == TENON_OK) {
         run->position.node = jumps ? node->target : place + 1;
     } else if (status != TENON_PENDING) {
-        script_blame(script, place);
+        flat_graph_blame(flat, place);
     }
     if (status == TENON_OK && node->action == ACTION_NEXT && run->turns % TURNS_PER_PAUSE == 0) {
         run_mark_awaited(run);

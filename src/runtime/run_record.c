@@ -6,8 +6,8 @@ static Status check_places(const Run *run, const Context *context) {
     const Plan *plan = run->plan;
     if (!plan_is_last(run->session, plan)) {
         error_set("it needs %s midway, so the model cannot be recorded (start a run instead)",
-                  plan_asks(plan) ? "a read-back" : "the host to steer a loop");
-        script_blame(&run->session->script, plan->end);
+                  plan_reads_back(plan) ? "a read-back" : "the host to steer a loop");
+        flat_graph_blame(&run->session->flat, plan->end);
         return TENON_ERROR_UNSUPPORTED;
     }
     for (int index = 0; index < plan->stages.count; index++) {
@@ -25,7 +25,7 @@ static Status check_places(const Run *run, const Context *context) {
             return fail(TENON_ERROR_ARGUMENT, "a recorded run cannot read another device's tensor");
         }
     }
-    for (int index = 0; index < run->wanted_count; index++) {
+    for (int index = 0; index < run->binding_count; index++) {
         const Tensor *tensor = run->wanted[index].tensor;
         if (tensor && tensor->context && tensor->context != context) {
             return fail(TENON_ERROR_ARGUMENT,
@@ -61,10 +61,10 @@ static const Result *find_result(const Plan *plan, int value, int *at) {
     return &plan->results.items[*at];
 }
 
-static Status check_delivery(const Run *run, const Context *context, const Wanted *wanted,
+static Status check_delivery(const Run *run, const Context *context, const OutputBinding *wanted,
                              const Result *result) {
     if (result->kind != TENON_TENSOR || result->constant) {
-        return run_check_wanted(run, wanted, result->constant);
+        return run_check_binding(run, wanted, result->constant);
     }
     const Tensor *written = run->registers.items[result->source].tensor;
     const Context *target = wanted->tensor       ? wanted->tensor->context
@@ -83,8 +83,8 @@ static Status check_recordable(Run *run, const Context *context) {
     for (int index = 0; index < plan->stages.count; index++) {
         TRY(check_stage(run, context, &plan->stages.items[index]));
     }
-    for (int index = 0, at = 0; index < run->wanted_count; index++) {
-        const Wanted *wanted = &run->wanted[index];
+    for (int index = 0, at = 0; index < run->binding_count; index++) {
+        const OutputBinding *wanted = &run->wanted[index];
         int value = run->session->outputs[wanted->port].value;
         TRY(check_delivery(run, context, wanted, find_result(plan, value, &at)));
     }

@@ -1,10 +1,10 @@
 // The steps of a run, one function for each phase.
-#include "runtime/growth.h"
+#include "runtime/kv_cache.h"
 #include "runtime/run.h"
 
 // ---- Planning
 
-static Status check_wanted(const Run *run, const Wanted *wanted, Type type, const Shape *shape) {
+static Status check_binding(const Run *run, const OutputBinding *wanted, Type type, const Shape *shape) {
     const Tensor *tensor = wanted->tensor;
     if (tensor && (tensor->type != type || !shape_equal(&tensor->shape, shape))) {
         return fail(TENON_ERROR_ARGUMENT, "output \"%s\" is %s %s, but its tensor is %s %s",
@@ -15,9 +15,9 @@ static Status check_wanted(const Run *run, const Wanted *wanted, Type type, cons
     return TENON_OK;
 }
 
-Status run_check_wanted(const Run *run, const Wanted *wanted, const Tensor *output) {
+Status run_check_binding(const Run *run, const OutputBinding *wanted, const Tensor *output) {
     if (output && output->kind == TENON_TENSOR) {
-        return check_wanted(run, wanted, output->type, &output->shape);
+        return check_binding(run, wanted, output->type, &output->shape);
     }
     return wanted->tensor ? fail(TENON_ERROR_ARGUMENT,
                                  "output \"%s\" is not a tensor, so it cannot be written in place",
@@ -25,12 +25,12 @@ Status run_check_wanted(const Run *run, const Wanted *wanted, const Tensor *outp
                           : TENON_OK;
 }
 
-static const Wanted *first_taker(const Run *run, const Register *output) {
+static const OutputBinding *first_taker(const Run *run, const Register *output) {
     return output->result == NO_VALUE ? NULL : run->takers[output->result];
 }
 
 // An image keeps only a likeness of its value, so nothing may need that value afterwards.
-static bool is_read_later(const Run *run, int stage, const Wanted *wanted) {
+static bool is_read_later(const Run *run, int stage, const OutputBinding *wanted) {
     const Session *session = run->session;
     int value = session->outputs[wanted->port].value;
     int takers = run->takers[value]->next ? 2 : 1;
@@ -50,13 +50,13 @@ static Status claim_outputs(Run *run) {
     for (int number = 0; number < plan->stages.count; number++) {
         const Stage *stage = &plan->stages.items[number];
         const Context *context =
-            session->shelves[stage->context] ? session->contexts[stage->context] : NULL;
+            session->buffer_pools[stage->context] ? session->contexts[stage->context] : NULL;
         for (int at = 0; at < stage->schedule.output_count; at++) {
             const Register *output = &plan->registers.items[stage->outputs[at]];
             Held *held = &run->registers.items[stage->outputs[at]];
-            for (const Wanted *wanted = first_taker(run, output); wanted; wanted = wanted->next) {
+            for (const OutputBinding *wanted = first_taker(run, output); wanted; wanted = wanted->next) {
                 if (wanted->tensor) {
-                    TRY(check_wanted(run, wanted, output->type, &output->shape));
+                    TRY(check_binding(run, wanted, output->type, &output->shape));
                     if (!held->tensor && wanted->tensor->context == context &&
                         !(wanted->tensor->is_image && is_read_later(run, number, wanted))) {
                         held->tensor = tensor_retained(wanted->tensor);
@@ -73,7 +73,7 @@ static bool grows_into_given(const Run *run) {
     const Plan *plan = run->plan;
     for (int at = plan->input_count; at < plan->registers.count; at++) {
         const Register *output = &plan->registers.items[at];
-        for (const Wanted *wanted = first_taker(run, output); wanted; wanted = wanted->next) {
+        for (const OutputBinding *wanted = first_taker(run, output); wanted; wanted = wanted->next) {
             if (output->pitch.capacity && wanted->tensor) {
                 return true;
             }
@@ -83,9 +83,9 @@ static bool grows_into_given(const Run *run) {
 }
 
 static Status step_plan(Run *run, bool may_wait) {
-    const Script *script = &run->session->script;
-    if (run->position.node < script->nodes.count &&
-        script->nodes.items[run->position.node].action != ACTION_LOWER) {
+    const FlatGraph *flat = &run->session->flat;
+    if (run->position.node < flat->nodes.count &&
+        flat->nodes.items[run->position.node].action != ACTION_LOWER) {
         return run_loop_step(run);
     }
     TRY(bind_draws(run->session, true, run->position.values));
@@ -150,7 +150,7 @@ static Status gather_memories(Run *run, const Stage *stage) {
         Tensor **tensor = &run->registers.items[stage->outputs[at]].tensor;
         if (!*tensor) {
             Tensor *past = shareable_past(run, stage, output);
-            TRY(growth_make(run->session->shelves[stage->context], output, past, tensor));
+            TRY(kv_cache_make(run->session->buffer_pools[stage->context], output, past, tensor));
             run->stats.dispatches -= past && past->memory == (*tensor)->memory;
         }
         if (!LIST_PUSH(&run->arena, &run->memories, (*tensor)->memory)) {
@@ -273,7 +273,7 @@ static Status store_results(Run *run) {
     const Plan *plan = run->plan;
     for (int index = 0; index < plan->input_count && !run->encoder; index++) {
         int value = plan->registers.items[index].value;
-        if (run->session->script.values.items[value].last_use < plan->end) {
+        if (run->session->flat.values.items[value].last_use < plan->end) {
             run_set_value(run, value, NULL);
         }
     }
@@ -288,8 +288,8 @@ static Status store_results(Run *run) {
 // Answers are for the node that the run stands at, and so go when it moves on.
 static void end_segment(Run *run) {
     Position *position = &run->position;
-    while (position->node != run->plan->end && position->answers.count > 0) {
-        tenon_tensor_release(position->answers.items[--position->answers.count].tensor);
+    while (position->node != run->plan->end && position->read_backs.count > 0) {
+        tenon_tensor_release(position->read_backs.items[--position->read_backs.count].tensor);
     }
     position->node = run->plan->end;
     run_drop_segment(run);
@@ -304,8 +304,8 @@ static Status step_execute(Run *run, bool may_wait) {
     }
     TRY(run_check_error_output(run));
     TRY(store_results(run));
-    run->phase = plan_asks(run->plan) ? PHASE_ANSWER : PHASE_DELIVER;
-    if (!plan_asks(run->plan) && !plan_is_last(run->session, run->plan)) {
+    run->phase = plan_reads_back(run->plan) ? PHASE_READ_BACK : PHASE_DELIVER;
+    if (!plan_reads_back(run->plan) && !plan_is_last(run->session, run->plan)) {
         end_segment(run);
     }
     return TENON_OK;
@@ -320,14 +320,14 @@ void run_drop_segment(Run *run) {
     run->plan = NULL;
 }
 
-static Status step_answer(Run *run) {
+static Status step_read_back(Run *run) {
     const Plan *plan = run->plan;
     Tensor *answer = NULL;
     int source = plan->results.items[plan->results.count - 1 - plan->has_error_output].source;
     TRY(run_fetch(run, &run->registers.items[source], ON_HOST, &answer));
-    Answer kept = {plan->question, tensor_retained(answer)};
+    ReadBack kept = {plan->read_back, tensor_retained(answer)};
     end_segment(run);
-    if (!LIST_PUSH(&run->arena, &run->position.answers, kept)) {
+    if (!LIST_PUSH(&run->arena, &run->position.read_backs, kept)) {
         tenon_tensor_release(answer);
         return fail_memory();
     }
@@ -351,19 +351,19 @@ static Status download_items(Run *run, const Tensor *source, Tensor **sequence) 
 }
 
 // A cache that is wanted on the host must arrive there before its gaps can be closed.
-static bool must_move(const Wanted *wanted) {
+static bool must_move(const OutputBinding *wanted) {
     const Tensor *source = wanted->source.tensor;
     return !wanted->tensor && source->kind == TENON_TENSOR &&
            (wanted->place >= 0 || (wanted->place == ON_HOST && source->pitch.capacity));
 }
 
-static Status deliver(Run *run, Wanted *wanted) {
+static Status deliver(Run *run, OutputBinding *wanted) {
     if (!wanted->source.tensor) {
         Tensor *computed = run->position.values[run->session->outputs[wanted->port].value];
         wanted->source.tensor = tensor_retained(computed);
     }
     Tensor *source = wanted->source.tensor;
-    TRY(run_check_wanted(run, wanted, source));
+    TRY(run_check_binding(run, wanted, source));
     if (source->kind == TENON_SEQUENCE && wanted->place != WHERE_COMPUTED) {
         wanted->is_delivered = true;
         return download_items(run, source, &wanted->tensor);
@@ -372,7 +372,7 @@ static Status deliver(Run *run, Wanted *wanted) {
         TRY(run_fetch(run, &wanted->source, wanted->place, &source));
     }
     if (source->pitch.capacity && !source->context) {
-        growth_compact(source, source->memory, source->memory);
+        kv_cache_compact(source, source->memory, source->memory);
         source->pitch = (Pitch){0};
     }
     if (!wanted->tensor && (!source->context || wanted->place != ON_HOST)) {
@@ -388,7 +388,7 @@ static Status deliver(Run *run, Wanted *wanted) {
 }
 
 static Status step_deliver(Run *run) {
-    for (int index = 0; index < run->wanted_count; index++) {
+    for (int index = 0; index < run->binding_count; index++) {
         if (!run->wanted[index].is_delivered) {
             TRY(deliver(run, &run->wanted[index]));
         }
@@ -404,7 +404,7 @@ static Status step_finish(Run *run, bool may_wait) {
         run->has_planned_ahead = true;
         Status status = run_await_all(run, false); // it submits the last commands
         TRY(status == TENON_PENDING ? TENON_OK : status);
-        plan_ahead(run->session, run->plan, run->position.avoids_turns);
+        plan_ahead(run->session, run->plan, run->position.avoids_sharing_layers);
     }
     TRY(run_await_all(run, may_wait));
     TRY(run_report_errors(run));
@@ -418,8 +418,8 @@ Status run_step(Run *run, bool may_wait) {
         return step_plan(run, may_wait);
     case PHASE_EXECUTE:
         return step_execute(run, may_wait);
-    case PHASE_ANSWER:
-        return step_answer(run);
+    case PHASE_READ_BACK:
+        return step_read_back(run);
     case PHASE_DELIVER:
         return step_deliver(run);
     case PHASE_FINISH:

@@ -112,8 +112,8 @@ static Status transfer(Run *run, const Tensor *source, const Tensor *destination
 }
 
 Status run_fetch(Run *run, Held *held, int context, Tensor **tensor) {
-    Shelf *shelf = context == ON_HOST ? NULL : run->session->shelves[context];
-    Context *wanted = shelf ? shelf_context(shelf) : NULL;
+    BufferPool *pool = context == ON_HOST ? NULL : run->session->buffer_pools[context];
+    Context *wanted = pool ? buffer_pool_context(pool) : NULL;
     *tensor = held->moved && held->moved->context == wanted ? held->moved : held->tensor;
     if ((*tensor)->context == wanted) {
         return TENON_OK;
@@ -121,7 +121,7 @@ Status run_fetch(Run *run, Held *held, int context, Tensor **tensor) {
     // From one device to another, it goes by way of the host.
     Tensor *source = held->moved && !held->moved->context ? held->moved : held->tensor;
     bool is_download = source->context != NULL;
-    TRY(tensor_new_pitched(is_download ? NULL : shelf, source->type, &source->shape, source->pitch,
+    TRY(tensor_new_pitched(is_download ? NULL : pool, source->type, &source->shape, source->pitch,
                            tensor));
     Status status = transfer(run, source, *tensor);
     tenon_tensor_release(held->moved);

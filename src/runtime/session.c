@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "runtime/inherited.h"
-#include "runtime/options.h"
+#include "api/options.h"
 
 static const OnnxType undeclared = {.shape = {.rank = -1}};
 
@@ -37,9 +37,9 @@ static bool fix_dim(Port *ports, int count, const tenon_dim *dim) {
 
 static Status describe_ports(Session *session, const tenon_session_options *options) {
     session->input_count = session->model.graph.input_count;
-    session->output_count = session->script.result_count;
+    session->output_count = session->flat.result_count;
     TRY(make_ports(session, session->model.graph.inputs, session->input_count, &session->inputs));
-    TRY(make_ports(session, session->script.results, session->output_count, &session->outputs));
+    TRY(make_ports(session, session->flat.results, session->output_count, &session->outputs));
     for (size_t index = 0; index < options->dim_count; index++) {
         const tenon_dim *dim = &options->dims[index];
         if (!dim->name || dim->size < 0) {
@@ -69,18 +69,18 @@ static Status load(Session *session, OnnxSource source, const tenon_session_opti
     source.external_data_count = options->external_data_count;
     TRY(onnx_model_read(&source, &session->model));
     session->budget = budget_make(options, &session->model);
-    TRY(script_make(&session->script, &session->model, options, &session->arena));
+    TRY(flat_graph_make(&session->flat, &session->model, options, &session->arena));
     TRY(describe_ports(session, options));
     const char *passes = environment_get("TENON_PASSES");
     session->skips_passes = passes && strcmp(passes, "0") == 0;
     if (!session->has_fixed_inputs && !session->skips_passes) {
-        TRY(repeat_find(&session->script, &session->arena, &session->repeat));
+        TRY(layers_find(&session->flat, &session->arena, &session->layers));
     }
-    session->plans = ARENA_NEW(&session->arena, Plan *, session->script.nodes.count + 1);
-    session->reports = ARENA_NEW(&session->arena, NodeReport, session->script.numbered.count);
-    session->graph_sizes = ARENA_NEW(&session->arena, size_t, session->script.nodes.count + 1);
-    session->places = places_create(&session->arena, session->script.nodes.count);
-    session->lowered = ARENA_NEW(&session->arena, Value, session->script.values.count);
+    session->plans = ARENA_NEW(&session->arena, Plan *, session->flat.nodes.count + 1);
+    session->reports = ARENA_NEW(&session->arena, NodeReport, session->flat.numbered.count);
+    session->graph_sizes = ARENA_NEW(&session->arena, size_t, session->flat.nodes.count + 1);
+    session->places = places_create(&session->arena, session->flat.nodes.count);
+    session->lowered = ARENA_NEW(&session->arena, Value, session->flat.values.count);
     return session->plans && session->reports && session->graph_sizes && session->places &&
                    session->lowered
                ? TENON_OK
@@ -121,10 +121,10 @@ static Status load_and_open(Session *session, OnnxSource source,
     if (opening.status != TENON_OK) {
         return fail(opening.status, "%s", opening.message);
     }
-    if (session->claimer) {
-        session->verdicts = ARENA_NEW(&session->arena, Verdict, session->script.nodes.count);
+    if (session->delegate) {
+        session->verdicts = ARENA_NEW(&session->arena, Verdict, session->flat.nodes.count);
     }
-    return session->claimer && !session->verdicts ? fail_memory() : TENON_OK;
+    return session->delegate && !session->verdicts ? fail_memory() : TENON_OK;
 }
 
 // A fork does not wait for a plan, whose callbacks may be waiting for the thread that forks. So the
@@ -137,8 +137,8 @@ static void forget_planning(void *user) {
     }
     mutex_init(&session->planning);
     session->graph_arena = (Arena){0};
-    memset((void *)session->lowered, 0, (size_t)session->script.values.count * sizeof(Value));
-    for (int origin = NO_ORIGIN; origin < session->script.nodes.count; origin++) {
+    memset((void *)session->lowered, 0, (size_t)session->flat.values.count * sizeof(Value));
+    for (int origin = NO_ORIGIN; origin < session->flat.nodes.count; origin++) {
         session->places[origin] = (Place){.device = NOT_PLACED};
     }
 }
@@ -164,10 +164,10 @@ static Status create(OnnxSource source, const tenon_session_options *theirs, Ses
         tenon_session_release(session);
         return status;
     }
-    session->repeat = session->claimer ? (Repeat){0} : session->repeat;
-    session->takes_turns = session->repeat.turns > 0;
+    session->layers = session->delegate ? (Layers){0} : session->layers;
+    session->shares_layers = session->layers.turns > 0;
     for (int index = 0; index < session->context_count; index++) {
-        session->takes_turns &= session->contexts[index]->provider->takes_turns;
+        session->shares_layers &= session->contexts[index]->provider->shares_layers;
     }
     session->forks =
         (ForkWatcher){.mutex = &session->mutex, .in_child = forget_planning, .user = session};
@@ -219,9 +219,9 @@ void tenon_session_release(tenon_session *session) {
     fork_unwatch(&session->forks);
     free_workspaces(session);
     plan_cache_clear(session);
-    tenon_context_release(session->claimer);
+    tenon_context_release(session->delegate);
     for (int index = 0; index < session->context_count; index++) {
-        shelf_close(session->shelves[index]);
+        buffer_pool_close(session->buffer_pools[index]);
         tenon_context_release(session->contexts[index]);
     }
     tenon_context_release(session->host);

@@ -2,11 +2,11 @@
 #ifndef TENON_RUNTIME_SESSION_H
 #define TENON_RUNTIME_SESSION_H
 
-#include "passes/passes.h"
-#include "runtime/budget.h"
+#include "compiler/passes.h"
+#include "compiler/budget.h"
 #include "runtime/error_word.h"
-#include "runtime/plan.h"
-#include "runtime/repeat.h"
+#include "compiler/plan.h"
+#include "compiler/frontend/layers.h"
 
 // One of the model's inputs or outputs, with the caller's dimensions put in.
 typedef struct Port {
@@ -37,8 +37,8 @@ struct tenon_session {
     atomic_int references; // the caller's, and one for each run
     void *copied_bytes;
     OnnxModel model;
-    Script script;
-    Repeat repeat;
+    FlatGraph flat;
+    Layers layers;
     Port *inputs;
     int input_count;
     Port *outputs;
@@ -48,20 +48,20 @@ struct tenon_session {
     Budget budget;
 
     Context *contexts[MAX_DEVICES];
-    Shelf *shelves[MAX_DEVICES]; // NULL for a provider on the host
+    BufferPool *buffer_pools[MAX_DEVICES]; // NULL for a provider on the host
     int context_count;
     Context *host; // folds the constants
     bool is_strict;
-    Context *claimer; // comes before `contexts`, among which is its base; or NULL
+    Context *delegate; // comes before `contexts`, among which is its base; or NULL
     bool hides_base;  // which was not listed, so it is the last and takes no nodes
 
     atomic_uint draws; // for the random operators
     ForkWatcher forks;
 
     Mutex planning;               // held while a plan is made, which is slow
-    bool takes_turns;             // its layers share a plan
+    bool shares_layers;             // its layers share a plan
     unsigned plans_without_turns; // in a row
-    Verdict *verdicts;            // the claimer's, for each node of the script
+    Verdict *verdicts;            // the delegate's, for each node of the flat graph
     size_t *graph_sizes;          // of the latest plan from each node, to size the next one's table
     Place *places;                // these two are blank between plans
     Value *lowered;               // by value
@@ -81,28 +81,28 @@ struct tenon_session {
 };
 
 static inline bool plan_is_last(const Session *session, const Plan *plan) {
-    return plan->end == session->script.nodes.count && !plan->piece.turns && !plan->has_sequel;
+    return plan->end == session->flat.nodes.count && !plan->piece.turns && !plan->has_sequel;
 }
 
-// A browser has no claimer, and so is spared the code for one.
-static inline bool session_claims(const Session *session) {
+// A browser has no delegate, and so is spared the code for one.
+static inline bool session_delegates(const Session *session) {
 #ifdef __wasm__
     (void)session;
     return false;
 #else
-    return session->claimer != NULL;
+    return session->delegate != NULL;
 #endif
 }
 
 // The context whose program a stage has.
 static inline Context *stage_owner(const Session *session, const Stage *stage) {
-    return stage->is_claimed ? session->claimer : session->contexts[stage->context];
+    return stage->is_delegated ? session->delegate : session->contexts[stage->context];
 }
 
 // Fails if the session can no longer run: a fork has left its GPU behind, or its weights are lost.
 Status session_check(const Session *session);
 
-// Fills in `contexts`, `shelves` and `host` (session_contexts.c).
+// Fills in `contexts`, `buffer_pools` and `host` (session_contexts.c).
 Status session_open_contexts(Session *session, const tenon_session_options *options);
 
 // The weight's form on a context, made if no plan has it yet (weights.c). The caller plans.
@@ -122,7 +122,7 @@ void weight_release(Session *session, Weight *weight);
 Status bind_inputs(const Session *session, const tenon_binding *inputs, size_t count,
                    bool allows_shapes, Tensor **values);
 
-// Gives the script's `draws` its words, as src/ops/random.c reads them; new ones if `is_fresh`.
+// Gives the flat graph's `draws` its words, as src/ops/tensor/random.c reads them; new ones if `is_fresh`.
 Status bind_draws(Session *session, bool is_fresh, Tensor **values);
 
 // The position among the session's outputs that a binding means.

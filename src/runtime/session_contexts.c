@@ -1,29 +1,29 @@
 // Turns a session's list of providers into contexts.
 #include "base/text.h"
 #include "runtime/inherited.h"
-#include "runtime/options.h"
+#include "api/options.h"
 #include "runtime/session.h"
 
 // Takes over the caller's reference.
-static Status add_claimer(Session *session, Context *context) {
-    if (session->claimer == context) {
+static Status add_delegate(Session *session, Context *context) {
+    if (session->delegate == context) {
         tenon_context_release(context);
         return TENON_OK;
     }
-    if (session->claimer || session->context_count > 0) {
+    if (session->delegate || session->context_count > 0) {
         error_set("provider %s takes its nodes before the others do, so it must be listed first",
                   context->provider->name);
         tenon_context_release(context);
         return TENON_ERROR_ARGUMENT;
     }
-    session->claimer = context;
+    session->delegate = context;
     return TENON_OK;
 }
 
 // So does this.
 static Status add_context(Session *session, Context *context) {
     if (context->base) {
-        return add_claimer(session, context);
+        return add_delegate(session, context);
     }
     for (int index = 0; index < session->context_count; index++) {
         if (session->contexts[index] == context) {
@@ -38,8 +38,8 @@ static Status add_context(Session *session, Context *context) {
     int index = session->context_count++;
     session->contexts[index] = context;
     if (!context->provider->is_host) {
-        session->shelves[index] = shelf_create(context);
-        return session->shelves[index] ? TENON_OK : fail_memory();
+        session->buffer_pools[index] = buffer_pool_create(context);
+        return session->buffer_pools[index] ? TENON_OK : fail_memory();
     }
     return TENON_OK;
 }
@@ -55,7 +55,7 @@ static Context *given_context(const tenon_session_options *options, const char *
 
 static Status context_for(const Session *session, const Provider *provider,
                           const tenon_session_options *options, Context **context) {
-    Context *base = session->claimer ? session->claimer->base : NULL;
+    Context *base = session->delegate ? session->delegate->base : NULL;
     *context = base && base->provider == provider ? base : given_context(options, provider->name);
     if (*context) {
         tenon_context_retain(*context);
@@ -81,7 +81,7 @@ static Status open_listed(Session *session, const tenon_session_options *options
     for (const char *name = NULL; (name = text_next_item(&list, &length));) {
         Context *context = NULL;
         status = context_for(session, provider_find(name, length), options, &context);
-        bool has_some = session->context_count > 0 || session->claimer;
+        bool has_some = session->context_count > 0 || session->delegate;
         bool has_others = has_some || list[strspn(list, ", ")] != '\0';
         if (status == TENON_OK) {
             TRY(add_context(session, context));
@@ -92,10 +92,10 @@ static Status open_listed(Session *session, const tenon_session_options *options
             return status;
         }
     }
-    return session->context_count > 0 || session->claimer ? TENON_OK : status;
+    return session->context_count > 0 || session->delegate ? TENON_OK : status;
 }
 
-// The first real GPU, and the CPU. Never a claimer, which may take minutes to build.
+// The first real GPU, and the CPU. Never a delegate, which may take minutes to build.
 static Status open_best(Session *session, const tenon_session_options *options) {
     for (size_t index = 0; tenon_provider_name(index); index++) {
         const char *name = tenon_provider_name(index);
@@ -137,10 +137,10 @@ Status session_open_contexts(Session *session, const tenon_session_options *opti
         tenon_context_retain(options->contexts[index]);
         TRY(add_context(session, options->contexts[index]));
     }
-    if (session->claimer) {
+    if (session->delegate) {
         int listed = session->context_count;
-        tenon_context_retain(session->claimer->base);
-        TRY(add_context(session, session->claimer->base));
+        tenon_context_retain(session->delegate->base);
+        TRY(add_context(session, session->delegate->base));
         session->hides_base = session->context_count > listed;
     }
     return context_for(session, provider_find("cpu", strlen("cpu")), options, &session->host);

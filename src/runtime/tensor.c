@@ -3,7 +3,7 @@
 
 #include "runtime/error_word.h"
 #include "runtime/inherited.h"
-#include "runtime/options.h"
+#include "api/options.h"
 
 Status tensor_shape_from(Type type, const int64_t *dims, size_t rank, Shape *shape) {
     if (type_bits(type) == 0) {
@@ -47,28 +47,28 @@ Tensor *tensor_header(Context *context, Type type, const Shape *shape) {
     return tensor;
 }
 
-Status tensor_new(Shelf *shelf, Type type, const Shape *shape, Tensor **tensor) {
-    return tensor_new_pitched(shelf, type, shape, (Pitch){0}, tensor);
+Status tensor_new(BufferPool *pool, Type type, const Shape *shape, Tensor **tensor) {
+    return tensor_new_pitched(pool, type, shape, (Pitch){0}, tensor);
 }
 
-Status tensor_new_pitched(Shelf *shelf, Type type, const Shape *shape, Pitch pitch,
+Status tensor_new_pitched(BufferPool *pool, Type type, const Shape *shape, Pitch pitch,
                           Tensor **tensor) {
     *tensor = NULL;
-    Tensor *made = tensor_header(shelf ? shelf_context(shelf) : NULL, type, shape);
+    Tensor *made = tensor_header(pool ? buffer_pool_context(pool) : NULL, type, shape);
     if (!made) {
         return fail_memory();
     }
     made->pitch = pitch;
     size_t bytes = tensor_stored_bytes(made);
     Status status = TENON_OK;
-    if (shelf && made->context->provider->memory_create_typed) {
+    if (pool && made->context->provider->memory_create_typed) {
         Shape stored = stored_shape(*shape, pitch);
         status = made->context->provider->memory_create_typed(made->context->device, type, &stored,
                                                               &made->memory);
         made->owns_memory = status == TENON_OK;
-    } else if (shelf) {
-        made->shelf = shelf;
-        status = shelf_take(shelf, bytes, &made->block);
+    } else if (pool) {
+        made->pool = pool;
+        status = buffer_pool_take(pool, bytes, &made->block);
         if (made->block) {
             made->memory = made->block->memory;
             made->block->holders = 1;
@@ -201,7 +201,7 @@ void tenon_tensor_release(tenon_tensor *tensor) {
     arena_free(&tensor->arena);
     unread_errors_release(tensor->unread_errors);
     if (tensor->block && --tensor->block->holders == 0) {
-        shelf_return(tensor->shelf, tensor->block);
+        buffer_pool_return(tensor->pool, tensor->block);
     } else if (tensor->owns_memory && tensor->context) {
         tensor->context->provider->memory_free(tensor->context->device, tensor->memory);
     } else if (tensor->owns_memory) {

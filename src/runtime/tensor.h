@@ -1,4 +1,4 @@
-// Tensors, and the shelf on which a session keeps the device memory of those that have gone.
+// Tensors, and the buffer pool on which a session keeps the device memory of those that have gone.
 #ifndef TENON_RUNTIME_TENSOR_H
 #define TENON_RUNTIME_TENSOR_H
 
@@ -7,7 +7,7 @@
 #include "runtime/context.h"
 
 typedef tenon_tensor Tensor;
-typedef struct Shelf Shelf;
+typedef struct BufferPool BufferPool;
 typedef struct UnreadErrors UnreadErrors;
 
 // A piece of device memory that tensors take turns to use.
@@ -36,7 +36,7 @@ struct tenon_tensor {
     Context *pinner;  // of host memory that is this context's
     bool is_constant; // a result of shape arithmetic, on its way to a later segment
     bool is_image;    // over a texture, which may not give back what was written
-    Shelf *shelf;     // where `block` goes back to
+    BufferPool *pool;     // where `block` goes back to
     Block *block;
     Pitch pitch;
     UnreadErrors *unread_errors; // or NULL
@@ -70,10 +70,10 @@ Status tensor_check_own(const Tensor *tensor);
 
 Status tensor_shape_from(Type type, const int64_t *dims, size_t rank, Shape *shape);
 
-// On a shelf's device, or on the host if `shelf` is NULL. The elements are not set.
-Status tensor_new(Shelf *shelf, Type type, const Shape *shape, Tensor **tensor);
+// On a buffer pool's device, or on the host if `pool` is NULL. The elements are not set.
+Status tensor_new(BufferPool *pool, Type type, const Shape *shape, Tensor **tensor);
 
-Status tensor_new_pitched(Shelf *shelf, Type type, const Shape *shape, Pitch pitch,
+Status tensor_new_pitched(BufferPool *pool, Type type, const Shape *shape, Pitch pitch,
                           Tensor **tensor);
 
 // With no memory. NULL when the host's runs out.
@@ -92,10 +92,10 @@ static inline Tensor *tensor_retained(Tensor *tensor) {
     return tensor;
 }
 
-Shelf *shelf_create(Context *context); // NULL when memory runs out
-void shelf_close(Shelf *shelf);        // blocks that are still in use are freed when they return
-Context *shelf_context(const Shelf *shelf);
-Status shelf_take(Shelf *shelf, size_t bytes, Block **block);
-void shelf_return(Shelf *shelf, Block *block);
+BufferPool *buffer_pool_create(Context *context); // NULL when memory runs out
+void buffer_pool_close(BufferPool *pool);        // blocks that are still in use are freed when they return
+Context *buffer_pool_context(const BufferPool *pool);
+Status buffer_pool_take(BufferPool *pool, size_t bytes, Block **block);
+void buffer_pool_return(BufferPool *pool, Block *block);
 
 #endif

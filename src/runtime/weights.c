@@ -67,8 +67,8 @@ static bool refuse_reading(void *user, uint64_t offset, void *destination, size_
 }
 
 Value weight_leaf(const Session *session, Graph *graph, int value, bool is_in_turns) {
-    const OnnxTensor *stored = session->script.values.items[value].initializer;
-    if (!is_in_turns || !session->repeat.is_turning[value]) {
+    const OnnxTensor *stored = session->flat.values.items[value].initializer;
+    if (!is_in_turns || !session->layers.is_turning[value]) {
         return graph_weight(graph, (uint64_t)value, stored->type, &stored->shape, stored->data,
                             stored->is_mapped, stored->source);
     }
@@ -99,7 +99,7 @@ static Value in_turn(const Session *session, const Values *sorted, int turn) {
         if (node->source && node->source->read == refuse_reading) {
             twin =
                 weight_leaf(session, graph,
-                            repeat_value(&session->repeat, (int)node->source->offset, turn), false);
+                            layers_value(&session->layers, (int)node->source->offset, turn), false);
         } else {
             twin = differs ? graph_node(graph, node->primitive, node->type, &node->shape, inputs,
                                         node->input_count, &node->attributes)
@@ -113,8 +113,8 @@ static Value in_turn(const Session *session, const Values *sorted, int turn) {
 static Status fill_turns(Session *session, Weight *weight, Evaluator *evaluator, Value node) {
     Values sorted = {0};
     TRY(graph_sort(node->graph, &node, 1, has_data, NULL, &sorted));
-    weight->memories = ARENA_NEW(&weight->arena, Memory *, session->repeat.turns);
-    for (int turn = 0; turn < session->repeat.turns && weight->memories; turn++) {
+    weight->memories = ARENA_NEW(&weight->arena, Memory *, session->layers.turns);
+    for (int turn = 0; turn < session->layers.turns && weight->memories; turn++) {
         Value twin = in_turn(session, &sorted, turn);
         Weight *own = NULL;
         TRY(node->graph->status);

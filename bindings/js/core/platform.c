@@ -1,7 +1,7 @@
 // The operating system's services, in a WebAssembly module: a clock, one thread, and no files.
-#include "base/platform.h"
+#include "base/os/platform.h"
 
-#include "base/snapshot.h"
+#include "base/os/snapshot.h"
 #include "imports.h"
 
 IMPORT("host", "now") double host_now_ms(void);

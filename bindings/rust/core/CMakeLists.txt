@@ -8,7 +8,7 @@ list(FILTER sources EXCLUDE REGEX "/src/providers/(webnn|webgpu/native)/")
 
 add_library(objects OBJECT ${sources} glue.c)
 target_include_directories(objects PRIVATE "${root}/include" "${root}/src")
-include("${root}/src/providers/cpu/flags.cmake")
+include("${root}/src/providers/cpu/simd/flags.cmake")
 
 # The layer's functions are global in the program, so each gpu_NAME becomes tenon_gpu_NAME.
 set(header "${root}/src/providers/webgpu/gpu.h")

@@ -7,7 +7,7 @@
 #include "base/settings.h"
 #include "ir/build.h"
 #include "providers/cpu/device.h"
-#include "providers/cpu/isa.h"
+#include "providers/cpu/simd/isa.h"
 
 enum { OPERAND_LIMIT = 16 };
 
@@ -94,7 +94,7 @@ static int cpu_dispatch_count(const Program *program) {
 const Provider cpu_provider = {
     .name = "cpu",
     .is_host = true,
-    .takes_turns = true,
+    .shares_layers = true,
     .open = cpu_open,
     .close = cpu_close,
     .declines = cpu_declines,

@@ -2,7 +2,7 @@
 #ifndef TENON_PROVIDERS_CPU_CPU_H
 #define TENON_PROVIDERS_CPU_CPU_H
 
-#include "ir/provider.h"
+#include "backend/provider.h"
 
 extern const Provider cpu_provider;
 

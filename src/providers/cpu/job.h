@@ -2,8 +2,8 @@
 #ifndef TENON_PROVIDERS_CPU_JOB_H
 #define TENON_PROVIDERS_CPU_JOB_H
 
-#include "ir/provider.h"
-#include "providers/cpu/formula.h"
+#include "backend/provider.h"
+#include "providers/cpu/interp/expression.h"
 
 typedef struct Job Job;
 typedef void (*Task)(const Job *job, Worker *worker, int64_t index);

@@ -1,7 +1,7 @@
 // Runs a program's jobs on the context's threads, in a stream's scratch memory.
 #include <inttypes.h>
 
-#include "base/platform.h"
+#include "base/os/platform.h"
 #include "providers/cpu/device.h"
 
 // Memory that only grows, and loses its contents when it does.

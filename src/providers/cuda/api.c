@@ -3,18 +3,18 @@
 
 #include <string.h>
 
-#include "base/platform.h"
+#include "base/os/platform.h"
 
 typedef void (*Function)(void);
 
-typedef struct Wanted {
+typedef struct OutputBinding {
     const char *files[2]; // the newest first
     const char *cure;
     const char *const *symbols; // in the order of the table's fields
     size_t count;
-} Wanted;
+} OutputBinding;
 
-static Status load(Wanted wanted, void *table) {
+static Status load(OutputBinding wanted, void *table) {
     void *library = NULL;
     for (int at = 0; at < COUNT_OF(wanted.files) && wanted.files[at] && !library; at++) {
         library = library_open(wanted.files[at]);
@@ -50,13 +50,13 @@ static const char *const dnn_symbols[] = {DNN_FUNCTIONS(X)};
 
 Status driver_load(Driver *driver) {
     return load(
-        (Wanted){
+        (OutputBinding){
             {"libcuda.so.1"}, "install NVIDIA's driver", driver_symbols, COUNT_OF(driver_symbols)},
         driver);
 }
 
 Status nvrtc_load(Nvrtc *nvrtc) {
-    return load((Wanted){{"libnvrtc.so.13", "libnvrtc.so.12"},
+    return load((OutputBinding){{"libnvrtc.so.13", "libnvrtc.so.12"},
                          INSTALL("CUDA's NVRTC"),
                          nvrtc_symbols,
                          COUNT_OF(nvrtc_symbols)},
@@ -64,7 +64,7 @@ Status nvrtc_load(Nvrtc *nvrtc) {
 }
 
 Status blas_load(Blas *blas) {
-    return load((Wanted){{"libcublasLt.so.13", "libcublasLt.so.12"},
+    return load((OutputBinding){{"libcublasLt.so.13", "libcublasLt.so.12"},
                          INSTALL("cuBLAS"),
                          blas_symbols,
                          COUNT_OF(blas_symbols)},
@@ -72,6 +72,6 @@ Status blas_load(Blas *blas) {
 }
 
 Status dnn_load(Dnn *dnn) {
-    return load((Wanted){{"libcudnn.so.9"}, INSTALL("cuDNN 9"), dnn_symbols, COUNT_OF(dnn_symbols)},
+    return load((OutputBinding){{"libcudnn.so.9"}, INSTALL("cuDNN 9"), dnn_symbols, COUNT_OF(dnn_symbols)},
                 dnn);
 }

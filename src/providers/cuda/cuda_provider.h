@@ -2,11 +2,11 @@
 #ifndef TENON_PROVIDERS_CUDA_PROVIDER_H
 #define TENON_PROVIDERS_CUDA_PROVIDER_H
 
-#include "ir/provider.h"
+#include "backend/provider.h"
 #include "tenon/cuda.h"
 
 extern const Provider cuda_provider;
-extern const Footing cuda_footing;
+extern const CudaInterop cuda_interop;
 
 // `host` is a tenon_cuda_device, or NULL for the primary context and a stream of our own.
 Status cuda_open(const void *host, const char *settings, Pool *pool, Device **device);

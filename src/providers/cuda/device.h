@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "base/cache.h"
-#include "base/platform.h"
+#include "base/os/platform.h"
 #include "providers/cuda/api.h"
 #include "providers/cuda/cuda_provider.h"
 #include "providers/cuda/kernels/kernels.h"

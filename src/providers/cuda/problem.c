@@ -287,8 +287,8 @@ static bool choose_result(const Schedule *schedule, const Kernel *kernel, const 
 
 bool call_describe(const CudaDevice *device, const Schedule *schedule, const Kernel *kernel,
                    bool may_fuse, Call *call) {
-    if (!kernel_is_product(kernel) || product_is_decoding(kernel) || product_has_codes(kernel) ||
-        product_is_vector(kernel) || kernel->inputs[1].type != kernel->inputs[0].type) {
+    if (!kernel_is_gemm(kernel) || product_is_decoding(kernel) || product_has_codes(kernel) ||
+        kernel_is_gemv(kernel) || kernel->inputs[1].type != kernel->inputs[0].type) {
         return false;
     }
     Kernel turned = with_depth_first(kernel);

@@ -25,7 +25,7 @@ Status cuda_open(const void *host, const char *settings, Pool *pool, Device **op
     device->base.limits = (Limits){.operands = MOST_OPERANDS,
                                    .buffer_bytes = LARGEST_BUFFER,
                                    .prefers_recompute = true,
-                                   .vector_rows = VECTOR_ROWS};
+                                   .gemv_rows = GEMV_ROWS};
     device->hardware = (Hardware){.dialect = &cuda_dialect, .shared_bytes = STATIC_SHARED_BYTES};
     mutex_init(&device->mutex);
     mutex_init(&device->calling);
@@ -82,8 +82,8 @@ static Value pack(const Device *device, const Node *node) {
 // A library's result needs its room whatever the budget.
 static size_t workspace_bytes(const Device *base, const Kernel *kernel, size_t budget) {
     const CudaDevice *device = cuda_device(base);
-    if (attention_has_lone_queries(&device->hardware, kernel)) {
-        return lone_query_workspace(&device->hardware, kernel, budget);
+    if (is_decode_attention(&device->hardware, kernel)) {
+        return decode_attention_workspace(&device->hardware, kernel, budget);
     }
     return kernel_has_rows(kernel) ? rows_workspace(&device->hardware, kernel, budget)
                                    : call_workspace(device, kernel);
@@ -99,7 +99,7 @@ static int dispatch_count(const Program *program) {
 
 const Provider cuda_provider = {
     .name = "cuda",
-    .takes_turns = true,
+    .shares_layers = true,
     .open = open_default,
     .close = cuda_close,
     .describe = describe,
@@ -123,5 +123,5 @@ const Provider cuda_provider = {
     .download = cuda_download,
     .poll = cuda_poll,
     .abandon = cuda_abandon,
-    .footing = &cuda_footing,
+    .interop = &cuda_interop,
 };

@@ -1,13 +1,13 @@
 // The TensorRT provider's device and engines. It has no memory and no queue of its own: it stands
-// on another provider's device, the base, and reaches those through its Footing.
+// on another provider's device, the base, and reaches those through its CudaInterop.
 #ifndef TENON_PROVIDERS_TENSORRT_DEVICE_H
 #define TENON_PROVIDERS_TENSORRT_DEVICE_H
 
 #include <stdatomic.h>
 
 #include "base/cache.h"
-#include "base/platform.h"
-#include "ir/provider.h"
+#include "base/os/platform.h"
+#include "backend/provider.h"
 #include "onnx/part.h"
 #include "providers/tensorrt/bridge.h"
 
@@ -33,8 +33,8 @@ typedef struct TensorrtDevice {
     int version[4]; // of the library
 
     Device *base;
-    const Footing *footing;
-    Card card;
+    const CudaInterop *interop;
+    CudaGpu card;
     Runtime *runtime; // NULL with no card
 
     Mutex loading; // held around each use of the runtime

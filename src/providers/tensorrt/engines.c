@@ -78,8 +78,8 @@ static void retire(TensorrtDevice *device, Family *family, Engine *engine, Engin
     engine->is_retired = true;
     mutex_unlock(&family->running);
     if (leaving.runner) {
-        device->footing->drain(device->base);
-        device->footing->enter(device->base, free_runner, &leaving);
+        device->interop->drain(device->base);
+        device->interop->enter(device->base, free_runner, &leaving);
     }
 }
 

@@ -108,8 +108,8 @@ static Status finish(Job *job, Status status) {
     return status;
 }
 
-static Status on_card(Job *job, Errand errand) {
-    return job->device->footing->enter(job->device->base, errand, job);
+static Status on_card(Job *job, QueueCallback callback) {
+    return job->device->interop->enter(job->device->base, callback, job);
 }
 
 static Status parse(void *user, void *queue) {

@@ -30,7 +30,7 @@ static Status free_runtime(void *user, void *queue) {
 static void close_device(Device *opened) {
     TensorrtDevice *device = (TensorrtDevice *)opened;
     if (device->runtime) {
-        device->footing->enter(device->base, free_runtime, device);
+        device->interop->enter(device->base, free_runtime, device);
     }
     table_free(&device->families);
     mutex_destroy(&device->mutex);
@@ -78,11 +78,11 @@ static Status try_card(void *user, void *queue) {
 static Status stand(Device *opened, Device *base) {
     TensorrtDevice *device = (TensorrtDevice *)opened;
     device->base = base;
-    device->footing = base->provider->footing;
-    device->card = device->footing->card(base);
+    device->interop = base->provider->interop;
+    device->card = device->interop->card(base);
     snprintf(opened->name, sizeof opened->name, "%.100s (%.16s %d.%d)", base->name,
              device->bridge->product, device->version[0], device->version[1]);
-    return device->footing->enter(base, try_card, device);
+    return device->interop->enter(base, try_card, device);
 }
 
 // ---- Nodes
@@ -196,7 +196,7 @@ static Status enqueue(void *user, void *queue) {
     Complaint complaint;
     mutex_lock(&program->family->running);
     for (int at = 0; at < inputs.count + outputs.count; at++) {
-        program->tensors[at].address = device->footing->locate(
+        program->tensors[at].address = device->interop->locate(
             at < inputs.count ? execution->inputs[at] : execution->outputs[at - inputs.count]);
     }
     const Engine *engine = program->engine;
@@ -209,8 +209,8 @@ static Status enqueue(void *user, void *queue) {
 }
 
 static Status execute(Stream *stream, const Execution *execution) {
-    const Footing *footing = execution->program->device->footing;
-    return footing->enqueue(stream, enqueue, (void *)execution, execution->times);
+    const CudaInterop *interop = execution->program->device->interop;
+    return interop->enqueue(stream, enqueue, (void *)execution, execution->times);
 }
 
 const Provider tensorrt_provider = {

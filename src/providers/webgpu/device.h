@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "base/platform.h"
+#include "base/os/platform.h"
 #include "providers/webgpu/gpu.h"
 #include "providers/webgpu/kernels/kernels.h"
 #include "providers/webgpu/webgpu_provider.h"

@@ -4,7 +4,7 @@
 #define TENON_PROVIDERS_WEBGPU_GPU_H
 
 #include "base/error.h"
-#include "base/platform.h"
+#include "base/os/platform.h"
 #include "base/pool.h"
 #include "tenon/webgpu.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "base/settings.h"
 #include "providers/webgpu/kernels/tiles.h"
 #include "providers/webgpu/stream.h"
@@ -95,7 +95,7 @@ static void take_measure(WebDevice *device) {
                  .buffer_bytes = info->buffer_bytes / WEBGPU_ALIGNMENT * WEBGPU_ALIGNMENT,
                  .separates_writes = true,
                  .prefers_recompute = true,
-                 .vector_rows = device->hardware.forced_tile ? 0 : VECTOR_ROWS};
+                 .gemv_rows = device->hardware.forced_tile ? 0 : GEMV_ROWS};
     device->hardware.dialect = &wgsl_dialect;
     device->hardware.shared_bytes = info->shared_bytes;
     if (!device->hardware.cores) {
@@ -197,7 +197,7 @@ static int web_dispatch_count(const Program *program) {
 
 const Provider webgpu_provider = {
     .name = "webgpu",
-    .takes_turns = true,
+    .shares_layers = true,
     .open = web_open,
     .close = web_close,
     .describe = web_describe,

@@ -2,7 +2,7 @@
 #ifndef TENON_PROVIDERS_WEBGPU_PROVIDER_H
 #define TENON_PROVIDERS_WEBGPU_PROVIDER_H
 
-#include "ir/provider.h"
+#include "backend/provider.h"
 #include "tenon/webgpu.h"
 
 extern const Provider webgpu_provider;

@@ -120,7 +120,7 @@ static void print_attention(Text *text, const Node *node) {
 static void print_recurrence(Text *text, const Node *node) {
     static const char *const names[] = {
 #define X(NAME, name, alpha, beta, parameters) name,
-        CURVES(X)
+        ACTIVATIONS(X)
 #undef X
     };
     const Recurrence *how = &node->attributes.recurrence;
@@ -129,8 +129,8 @@ static void print_recurrence(Text *text, const Node *node) {
     print_flag(text, "isVariant", how->is_variant);
     print_real(text, "clip", how->clip);
     text_print(text, ",\"curves\":[");
-    for (int at = 0; at < 2 * MAX_CURVES; at++) {
-        const Curve *curve = &how->curves[at / MAX_CURVES][at % MAX_CURVES];
+    for (int at = 0; at < 2 * MAX_ACTIVATIONS; at++) {
+        const Activation *curve = &how->curves[at / MAX_ACTIVATIONS][at % MAX_ACTIVATIONS];
         text_print(text, "%s{\"kind\":\"%s\"", at ? "," : "", names[curve->kind]);
         print_real(text, "alpha", curve->alpha);
         print_real(text, "beta", curve->beta);

@@ -4,7 +4,7 @@
 #define TENON_PROVIDERS_WEBNN_DESCRIBE_H
 
 #include "base/text.h"
-#include "ir/provider.h"
+#include "backend/provider.h"
 
 // The nodes keep their numbers.
 void describe_partition(Text *text, const Primitives *primitives);

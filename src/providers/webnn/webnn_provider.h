@@ -2,7 +2,7 @@
 #ifndef TENON_PROVIDERS_WEBNN_WEBNN_PROVIDER_H
 #define TENON_PROVIDERS_WEBNN_WEBNN_PROVIDER_H
 
-#include "ir/provider.h"
+#include "backend/provider.h"
 
 extern const Provider webnn_provider;
 

@@ -94,11 +94,11 @@ static void note_turns(void *seen, tenon_log_level level, const char *message) {
 static void fail_at_every_point(atomic_int *countdown, int stride) {
     Talk right;
     Talk talk;
-    bool takes_turns = false;
-    tenon_set_logger(note_turns, &takes_turns, TENON_LOG_INFO);
+    bool shares_layers = false;
+    tenon_set_logger(note_turns, &shares_layers, TENON_LOG_INFO);
     assert_int_equal(converse(&right), 0);
     tenon_set_logger(NULL, NULL, TENON_LOG_INFO);
-    assert_true(takes_turns && right.logits[0] != 0);
+    assert_true(shares_layers && right.logits[0] != 0);
     int failures = 0;
     int point = 1;
     for (bool is_cut = true; is_cut; point += stride) {

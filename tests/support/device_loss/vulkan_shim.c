@@ -1,5 +1,5 @@
 // Stands in for libvulkan.so.1. It forwards to the real loader, which SHIM_LOADER names, until it
-// plays a driver's reset. From then on the newest device answers VK_ERROR_DEVICE_LOST.
+// plays a driver's reset. From then on the newest device read_backs VK_ERROR_DEVICE_LOST.
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdbool.h>

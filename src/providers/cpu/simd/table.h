@@ -2,16 +2,16 @@
 #ifndef TENON_PROVIDERS_CPU_SIMD_TABLE_H
 #define TENON_PROVIDERS_CPU_SIMD_TABLE_H
 
-#include "providers/cpu/simd/bytes.h"
+#include "providers/cpu/simd/int8_gemm.h"
 #include "providers/cpu/simd/codes.h"
 #include "providers/cpu/simd/convert.h"
 #include "providers/cpu/simd/maps.h"
-#include "providers/cpu/simd/product.h"
+#include "providers/cpu/simd/gemm.h"
 #include "providers/cpu/simd/transpose.h"
 #include "providers/cpu/simd/winograd.h"
 
 #ifdef __wasm_simd128__
-#include "providers/cpu/simd/product_pairs.h"
+#include "providers/cpu/simd/gemm_pairs.h"
 #define WORD_PRODUCT paired_product
 #else
 #define WORD_PRODUCT word_product

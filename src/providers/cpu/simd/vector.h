@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "providers/cpu/loops.h"
+#include "providers/cpu/simd/loops.h"
 
 #if LANES == 16
 #include <immintrin.h>

@@ -2,7 +2,7 @@
 #ifndef TENON_PROVIDERS_CPU_SIMD_WINOGRAD_H
 #define TENON_PROVIDERS_CPU_SIMD_WINOGRAD_H
 
-#include "providers/cpu/simd/product.h"
+#include "providers/cpu/simd/gemm.h"
 
 enum { WIDEST = LARGE_TILE + 2 };
 

@@ -2,15 +2,15 @@
 #include "providers/cuda/kernels/kernels.h"
 
 extern const char attention_cu[];
-extern const char lone_query_cu[];
+extern const char decode_attention_cu[];
 extern const char map_cu[];
-extern const char product_cu[];
+extern const char gemm_cu[];
 extern const char recurrence_cu[];
 extern const char rows_cu[];
 extern const char scan_cu[];
 extern const char scatter_cu[];
 extern const char top_k_cu[];
-extern const char vector_cu[];
+extern const char gemv_cu[];
 extern const char window_cu[];
 
 static void name_reduction(Shader *shader, Type type, Reduction reduction) {
@@ -32,8 +32,8 @@ const Dialect cuda_dialect = {.map = map_cu,
                               .top_k = top_k_cu,
                               .window = window_cu,
                               .recurrence = recurrence_cu,
-                              .vector = vector_cu,
-                              .lone_query = lone_query_cu,
+                              .vector = gemv_cu,
+                              .lone_query = decode_attention_cu,
                               .name_reduction = name_reduction};
 
 const char *cuda_kernels_decline(const Hardware *hardware, const Node *node) {
@@ -53,7 +53,7 @@ Kernel with_depth_first(const Kernel *kernel) {
         for (int axis = 0; axis < rank; axis++) {
             order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
         }
-        bool has_twin = product_is_vector(kernel) && kernel->attributes.product.has_twin;
+        bool has_twin = kernel_is_gemv(kernel) && kernel->attributes.matmul.has_twin;
         for (int at = 1; at <= 1 + has_twin; at++) {
             turned.inputs[at].view = view_permuted(&kernel->inputs[at].view, order);
         }
@@ -115,7 +115,7 @@ static void launch_product(Job *job, Cores cores) {
                                                right->strides[right->shape.rank - 2] == 1);
     int64_t across = ceil_div(sizes.columns, tile.columns);
     int64_t down = ceil_div(sizes.rows, tile.rows);
-    Shader *shader = job_launch(job, primitive_name(kernel.primitive), product_cu);
+    Shader *shader = job_launch(job, primitive_name(kernel.primitive), gemm_cu);
     shader_grid(shader, across * down * sizes.batches, tile.threads);
     shader_text(shader, "SCALAR", cuda_scalar(kernel.type));
     shader_constant(shader, "USES_TENSOR_CORES",
@@ -211,13 +211,13 @@ static void launch_attention(Job *job, Cores cores) {
 }
 
 void cuda_translate(Job *job, Cores cores) {
-    if (product_is_vector(job->kernel)) {
+    if (kernel_is_gemv(job->kernel)) {
         Kernel turned = with_depth_first(job->kernel);
         translate_vector(job, &turned);
-    } else if (kernel_is_product(job->kernel)) {
+    } else if (kernel_is_gemm(job->kernel)) {
         launch_product(job, cores);
-    } else if (attention_has_lone_queries(job->hardware, job->kernel)) {
-        translate_lone_query(job);
+    } else if (is_decode_attention(job->hardware, job->kernel)) {
+        translate_decode_attention(job);
     } else if (job->kernel->primitive == PRIM_ATTENTION) {
         launch_attention(job, cores);
     } else {

@@ -2,8 +2,8 @@
 #ifndef TENON_PROVIDERS_CUDA_KERNELS_H
 #define TENON_PROVIDERS_CUDA_KERNELS_H
 
-#include "codegen/cuda.h"
-#include "codegen/kernels/product.h"
+#include "gpu/codegen/cuda.h"
+#include "gpu/kernels/gemm.h"
 
 enum { STATIC_SHARED_BYTES = 48 * 1024 };
 

@@ -1,16 +1,16 @@
 // Which nodes WebGPU takes, and which template serves a kernel.
 #include "providers/webgpu/kernels/kernels.h"
 
-#include "codegen/kernels/product.h"
+#include "gpu/kernels/gemm.h"
 
-extern const char lone_query_wgsl[];
+extern const char decode_attention_wgsl[];
 extern const char map_wgsl[];
 extern const char recurrence_wgsl[];
 extern const char rows_wgsl[];
 extern const char scan_wgsl[];
 extern const char scatter_wgsl[];
 extern const char top_k_wgsl[];
-extern const char vector_wgsl[];
+extern const char gemv_wgsl[];
 extern const char window_wgsl[];
 
 static void name_reduction(Shader *shader, Type type, Reduction reduction) {
@@ -42,8 +42,8 @@ const Dialect wgsl_dialect = {.map = map_wgsl,
                               .top_k = top_k_wgsl,
                               .window = window_wgsl,
                               .recurrence = recurrence_wgsl,
-                              .vector = vector_wgsl,
-                              .lone_query = lone_query_wgsl,
+                              .vector = gemv_wgsl,
+                              .lone_query = decode_attention_wgsl,
                               .name_reduction = name_reduction};
 
 static bool only_moves(const Node *node) {
@@ -66,19 +66,19 @@ size_t wgsl_workspace(const Hardware *hardware, const Kernel *kernel, size_t bud
     if (kernel_has_rows(kernel)) {
         return rows_workspace(hardware, kernel, budget);
     }
-    if (attention_has_lone_queries(hardware, kernel)) {
-        return lone_query_workspace(hardware, kernel, budget);
+    if (is_decode_attention(hardware, kernel)) {
+        return decode_attention_workspace(hardware, kernel, budget);
     }
-    return kernel_is_product(kernel) ? product_workspace(hardware, kernel, budget) : 0;
+    return kernel_is_gemm(kernel) ? product_workspace(hardware, kernel, budget) : 0;
 }
 
 void wgsl_translate(Job *job) {
-    if (product_is_vector(job->kernel)) {
+    if (kernel_is_gemv(job->kernel)) {
         translate_vector(job, job->kernel);
-    } else if (kernel_is_product(job->kernel)) {
+    } else if (kernel_is_gemm(job->kernel)) {
         translate_product(job);
-    } else if (attention_has_lone_queries(job->hardware, job->kernel)) {
-        translate_lone_query(job);
+    } else if (is_decode_attention(job->hardware, job->kernel)) {
+        translate_decode_attention(job);
     } else if (job->kernel->primitive == PRIM_ATTENTION) {
         translate_attention(job);
     } else {

@@ -2,7 +2,7 @@
 #ifndef TENON_PROVIDERS_WEBGPU_TILES_H
 #define TENON_PROVIDERS_WEBGPU_TILES_H
 
-#include "codegen/kernels/product.h"
+#include "gpu/kernels/gemm.h"
 #include "providers/webgpu/kernels/kernels.h"
 
 // A workgroup computes rows x columns results, `depth` products at a time. Its threads form

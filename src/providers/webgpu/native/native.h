@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <wgpu.h>
 
-#include "base/platform.h"
+#include "base/os/platform.h"
 #include "providers/webgpu/native/layers.h"
 
 // clang-format off

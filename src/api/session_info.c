@@ -1,0 +1,91 @@
+// What a session tells about its model, its nodes and its latest run.
+#include "api/options.h"
+#include "runtime/session.h"
+
+tenon_context *tenon_session_context(const tenon_session *session, size_t index) {
+    if (session && session->delegate && index-- == 0) {
+        return session->delegate;
+    }
+    return session && index < (size_t)session->context_count ? session->contexts[index] : NULL;
+}
+
+tenon_status tenon_session_get_model(const tenon_session *session, tenon_model_info *info) {
+    REQUIRE(session && info);
+    return sized_write(info, &session->model.info, sizeof session->model.info);
+}
+
+size_t tenon_session_input_count(const tenon_session *session) {
+    return session ? (size_t)session->input_count : 0;
+}
+
+size_t tenon_session_output_count(const tenon_session *session) {
+    return session ? (size_t)session->output_count : 0;
+}
+
+static Status describe_port(const Port *port, tenon_value_info *info) {
+    tenon_value_info ours = {.name = port->name,
+                             .type = port->type.type,
+                             .rank = port->type.shape.rank,
+                             .shape = port->type.shape.dims,
+                             .dim_names = port->type.dim_names,
+                             .is_sequence = port->type.is_sequence,
+                             .is_optional = port->type.is_optional};
+    return sized_write(info, &ours, sizeof ours);
+}
+
+tenon_status tenon_session_get_input(const tenon_session *session, size_t index,
+                                     tenon_value_info *info) {
+    REQUIRE(info && index < tenon_session_input_count(session));
+    return describe_port(&session->inputs[index], info);
+}
+
+tenon_status tenon_session_get_output(const tenon_session *session, size_t index,
+                                      tenon_value_info *info) {
+    REQUIRE(info && index < tenon_session_output_count(session));
+    return describe_port(&session->outputs[index], info);
+}
+
+size_t tenon_session_node_count(const tenon_session *session) {
+    return session ? (size_t)session->flat.numbered.count : 0;
+}
+
+static const char **output_names(Session *session, const OnnxNode *node) {
+    const char **names = ARENA_NEW(&session->arena, const char *, node->output_count);
+    for (int index = 0; names && index < node->output_count; index++) {
+        int value = node->outputs[index];
+        names[index] = value == NO_VALUE ? "" : session->model.values[value].name;
+    }
+    return names;
+}
+
+tenon_status tenon_session_get_node(tenon_session *session, size_t index, tenon_node_info *info) {
+    REQUIRE(info && index < tenon_session_node_count(session));
+    const FlatNode *node = &session->flat.nodes.items[session->flat.numbered.items[index]];
+    mutex_lock(&session->mutex);
+    NodeReport *report = &session->reports[index];
+    if (!report->output_names) {
+        report->output_names = output_names(session, node->onnx);
+    }
+    const NodeReport *placed = report;
+    if (!report->place && session->layers.turns) {
+        int first = session->layers.firsts[node - session->flat.nodes.items];
+        placed = &session->reports[session->flat.nodes.items[first].number];
+    }
+    tenon_node_info ours = {
+        .name = node->onnx->name,
+        .op_type = node->onnx->op_type,
+        .outputs = report->output_names,
+        .output_count = node->is_step || node->is_nested ? 0 : (size_t)node->onnx->output_count,
+        .place = node->is_used ? placed->place : "unused",
+        .reason = placed->reason ? placed->reason : ""};
+    mutex_unlock(&session->mutex);
+    return ours.outputs ? sized_write(info, &ours, sizeof ours) : fail_memory();
+}
+
+tenon_status tenon_session_get_stats(tenon_session *session, tenon_session_stats *stats) {
+    REQUIRE(session && stats);
+    mutex_lock(&session->mutex);
+    tenon_session_stats ours = session->stats;
+    mutex_unlock(&session->mutex);
+    return sized_write(stats, &ours, sizeof ours);
+}

@@ -1,0 +1,130 @@
+// The public calls that take a host's WebGPU handles.
+#include "providers/webgpu/webgpu_provider.h"
+#include "runtime/inherited.h"
+#include "api/options.h"
+#include "runtime/run.h"
+
+static Status check_context(const Context *context) {
+    TRY(context_check_own(context));
+    if (!context || context->provider != &webgpu_provider) {
+        return fail(TENON_ERROR_ARGUMENT, "this needs a context of the provider webgpu");
+    }
+    if (!webgpu_handles(context->device).device) {
+        return fail(TENON_ERROR_ARGUMENT,
+                    "this context is on Tenon's plug-in, which has no webgpu.h handles (give it "
+                    "the setting webgpu.implementation=native, or import your own device)");
+    }
+    return TENON_OK;
+}
+
+tenon_status tenon_webgpu_get_wishes(tenon_webgpu_wishes *wishes) {
+    REQUIRE(wishes);
+    tenon_webgpu_wishes ours = webgpu_wishes();
+    return sized_write(wishes, &ours, sizeof ours);
+}
+
+tenon_status tenon_webgpu_import(const tenon_webgpu_device *device,
+                                 const tenon_context_options *options, tenon_context **context) {
+    REQUIRE(device && context);
+    *context = NULL;
+    tenon_webgpu_device host;
+    TRY(sized_read(&host, sizeof host, device));
+    return context_open(&webgpu_provider, options, webgpu_open, &host, context);
+}
+
+tenon_status tenon_webgpu_get_device(tenon_context *context, tenon_webgpu_device *device) {
+    REQUIRE(device);
+    TRY(check_context(context));
+    tenon_webgpu_device ours = webgpu_handles(context->device);
+    return sized_write(device, &ours, sizeof ours);
+}
+
+tenon_status tenon_webgpu_wrap_buffer(tenon_context *context, const tenon_webgpu_buffer *buffer,
+                                      tenon_type type, const int64_t *shape, size_t rank,
+                                      tenon_tensor **tensor) {
+    REQUIRE(buffer && tensor);
+    *tensor = NULL;
+    tenon_webgpu_buffer range;
+    Shape checked;
+    Memory *memory = NULL;
+    TRY(check_context(context));
+    TRY(sized_read(&range, sizeof range, buffer));
+    REQUIRE(range.buffer);
+    TRY(tensor_shape_from(type, shape, rank, &checked));
+    TRY(webgpu_wrap_buffer(context->device, &range, type_bytes(type, shape_count(&checked)),
+                           &memory));
+    return tensor_adopt(context, memory, type, &checked, tensor);
+}
+
+tenon_status tenon_webgpu_get_stretches(const tenon_tensor *tensor, tenon_webgpu_buffer *buffer,
+                                        uint64_t *count, uint64_t *pitch) {
+    REQUIRE(tensor && buffer && count && pitch);
+    TRY(tensor_check_own(tensor));
+    if (!tensor->context || tensor->context->provider != &webgpu_provider) {
+        return fail(TENON_ERROR_ARGUMENT, "the tensor is not on a WebGPU device");
+    }
+    TRY(check_context(tensor->context));
+    tenon_webgpu_buffer ours = {0};
+    TRY(webgpu_locate(tensor->memory, &ours));
+    *count = tensor->pitch.capacity ? shape_product(&tensor->shape, 0, tensor->pitch.axis) : 1;
+    *pitch = tensor_stored_bytes(tensor) / *count;
+    ours.bytes = tensor_bytes(tensor) / *count;
+    return sized_write(buffer, &ours, sizeof ours);
+}
+
+tenon_status tenon_webgpu_get_buffer(const tenon_tensor *tensor, tenon_webgpu_buffer *buffer) {
+    REQUIRE(tensor && buffer);
+    tenon_webgpu_buffer ours = {.size = sizeof ours};
+    uint64_t count = 0;
+    uint64_t pitch = 0;
+    TRY(tenon_webgpu_get_stretches(tensor, &ours, &count, &pitch));
+    TRY(tensor_check_dense(tensor));
+    ours.bytes = (uint64_t)round_up((int64_t)ours.bytes, sizeof(uint32_t));
+    return sized_write(buffer, &ours, sizeof ours);
+}
+
+tenon_status tenon_webgpu_wrap_texture(tenon_context *context, const tenon_webgpu_texture *texture,
+                                       tenon_type type, const int64_t *shape, size_t rank,
+                                       tenon_tensor **tensor) {
+    REQUIRE(texture && tensor);
+    *tensor = NULL;
+    tenon_webgpu_texture image;
+    Shape checked;
+    Memory *memory = NULL;
+    TRY(check_context(context));
+    TRY(sized_read(&image, sizeof image, texture));
+    REQUIRE(image.texture);
+    TRY(tensor_shape_from(type, shape, rank, &checked));
+    TRY(webgpu_wrap_texture(context->device, &image, type, &checked, &memory));
+    TRY(tensor_adopt(context, memory, type, &checked, tensor));
+    (*tensor)->is_image = true;
+    return TENON_OK;
+}
+
+tenon_status tenon_webgpu_record(tenon_session *session, struct WGPUCommandEncoderImpl *encoder,
+                                 const tenon_run_options *options, tenon_run **run) {
+    REQUIRE(session && encoder && run);
+    *run = NULL;
+    TRY(session_check(session));
+    int index = 0;
+    while (index < session->context_count &&
+           session->contexts[index]->provider != &webgpu_provider) {
+        index++;
+    }
+    if (index == session->context_count) {
+        return fail(TENON_ERROR_ARGUMENT, "the session has no WebGPU context to record for");
+    }
+    TRY(check_context(session->contexts[index]));
+    TRY(run_create(session, options, run));
+    Status status = run_record(*run, session->contexts[index], encoder);
+    if (status != TENON_OK) {
+        tenon_run_release(*run);
+        *run = NULL;
+    }
+    return status;
+}
+
+tenon_status tenon_webgpu_submitted(tenon_run *run) {
+    REQUIRE(run);
+    return run_submitted(run);
+}

@@ -1,0 +1,76 @@
+// What is known of a model before any shape is. Its graphs are flattened into one list of nodes
+// with jumps, over values whose lives are known.
+#ifndef TENON_COMPILER_FRONTEND_FLAT_GRAPH_H
+#define TENON_COMPILER_FRONTEND_FLAT_GRAPH_H
+
+#include "ops/op.h"
+
+enum { NO_NODE = -1 };
+
+// A segment ends at any node but a lowered one. The run does the others itself (run_loops.c).
+typedef enum Action {
+    ACTION_LOWER, // and go to `target` if the lowering says so
+    ACTION_ENTER, // outputs: the turn, set to 0, and empty sequences
+    ACTION_TEST,  // inputs: the turn, its limit and whether to go on; if not, go to `target`
+    ACTION_NEXT   // inputs: the turn, counted up; the sequences; an item for each. Go to `target`
+} Action;
+
+// One of the model's nodes, or a step of one that has subgraphs, with that node's name and
+// attributes.
+typedef struct FlatNode {
+    const OnnxNode *onnx;
+    Action action;
+    Lowering lower; // NULL for an operator that Tenon lacks
+    int variant;
+    const OnnxNode *source; // the model's node as it stands there, and its operator's signature
+    const char *signature;
+    int target;
+    int number; // of the model's node, counting those in subgraphs
+    bool is_step;
+    bool is_nested;
+    bool is_used;
+    bool is_static; // it depends on initializers alone, so each segment that needs it lowers it
+    bool takes_any; // sequences and absent optionals too
+} FlatNode;
+
+typedef struct FlatValue {
+    const OnnxTensor *initializer;
+    const OnnxType *type; // as declared, or NULL
+    int producer;         // the first node to set it, or NO_NODE
+    int last_use;         // a node; for a result, the number of nodes; NO_NODE if there is none
+    bool is_peeked;       // a later segment's lowering has wanted to see it; see lower.c
+    bool is_carried;      // it changes from turn to turn, so no plan may take it for a constant
+} FlatValue;
+
+typedef struct FlatGraph {
+    const OnnxModel *model;
+    LIST(FlatNode) nodes;
+    LIST(FlatValue) values; // the model's, then those of the steps
+    LIST(int) numbered; // for each of the model's nodes, its own place or that of its last step
+    int *results;       // the model's outputs, then the extra ones
+    int result_count;
+    int assumed_opset; // as in the session's options
+    int draws; // a uint32 that differs in every segment, for the random operators; or NO_VALUE
+} FlatGraph;
+
+// It refuses a model with operators that Tenon lacks, and names them all. It also refuses a later
+// opset, and a node with anything that its operator's signature does not list.
+Status flat_graph_make(FlatGraph *flat, const OnnxModel *model, const tenon_session_options *options,
+                   Arena *arena);
+
+// Fills in the nodes, and adds to the values (flatten.c).
+Status flat_graph_flatten(FlatGraph *flat, Arena *arena);
+
+// The opset that a node runs as: its own, or the assumed one if Tenon does not know its own.
+int flat_graph_opset(const FlatGraph *flat, const OnnxNode *node);
+
+typedef struct NodeLabel {
+    char text[320];
+} NodeLabel;
+
+NodeLabel flat_graph_label(const FlatGraph *flat, int node); // `node "NAME" (TYPE)`
+
+// Puts the node's label before this thread's message.
+void flat_graph_blame(const FlatGraph *flat, int node);
+
+#endif

@@ -1,0 +1,375 @@
+// Flattens a model's graphs into one list of nodes. If, Loop, Scan and SequenceMap become steps:
+//
+//   If:    branch (to ELSE), then-graph, move (to END), ELSE: else-graph, move, END:
+//   loops: start, enter, TEST: test (to END), pick, body, move, next (to TEST), END: move, stack
+#include <string.h>
+
+#include "ops/tensor/control.h"
+#include "ops/table.h"
+#include "compiler/frontend/flat_graph.h"
+
+typedef LIST(int) Numbers;
+
+typedef struct Flattener {
+    FlatGraph *flat;
+    Arena *arena;
+    Status status;
+    const OnnxNode *parent; // whose steps are being added
+    const OnnxNode *source; // the same, as the model has it
+    const char *signature;
+    int number;
+    int depth;
+} Flattener;
+
+static void check_memory(Flattener *flattener, bool has_memory) {
+    if (!has_memory && flattener->status == TENON_OK) {
+        flattener->status = fail_memory();
+    }
+}
+
+static bool check_form(Flattener *flattener, bool is_right, const char *complaint) {
+    if (!is_right && flattener->status == TENON_OK) {
+        flattener->status = fail(TENON_ERROR_MODEL, "node \"%s\" (%s): %s", flattener->parent->name,
+                                 flattener->parent->op_type, complaint);
+    }
+    return flattener->status == TENON_OK;
+}
+
+// ---- Lists of values
+
+static Numbers span(const int *values, int from, int to) {
+    return values && from < to ? (Numbers){(int *)values + from, to - from, 0} : (Numbers){0};
+}
+
+static Numbers joined(Flattener *flattener, Numbers first, Numbers second) {
+    Numbers all = {0};
+    for (int at = 0; at < first.count + second.count; at++) {
+        int value = at < first.count ? first.items[at] : second.items[at - first.count];
+        check_memory(flattener, LIST_PUSH(flattener->arena, &all, value));
+    }
+    return all;
+}
+
+static Numbers prefixed(Flattener *flattener, int value, Numbers rest) {
+    return joined(flattener, span(&value, 0, 1), rest);
+}
+
+static int new_value(Flattener *flattener) {
+    check_memory(flattener,
+                 LIST_PUSH(flattener->arena, &flattener->flat->values, (FlatValue){0}));
+    return flattener->flat->values.count - 1;
+}
+
+static Numbers new_values(Flattener *flattener, int count) {
+    Numbers values = {0};
+    for (int at = 0; at < count; at++) {
+        check_memory(flattener, LIST_PUSH(flattener->arena, &values, new_value(flattener)));
+    }
+    return values;
+}
+
+static Numbers carried(const Flattener *flattener, Numbers values) {
+    for (int at = 0; at < values.count && flattener->status == TENON_OK; at++) {
+        if (values.items[at] != NO_VALUE) {
+            flattener->flat->values.items[values.items[at]].is_carried = true;
+        }
+    }
+    return values;
+}
+
+// ---- Nodes
+
+// Returns its place. The node is `parent` with other inputs and outputs.
+static int add_node(Flattener *flattener, FlatNode node, Numbers inputs, Numbers outputs) {
+    FlatGraph *flat = flattener->flat;
+    OnnxNode changed = *flattener->parent;
+    changed.inputs = inputs.items;
+    changed.input_count = inputs.count;
+    changed.outputs = outputs.items;
+    changed.output_count = outputs.count;
+    node.onnx = arena_copy(flattener->arena, &changed, sizeof changed);
+    node.source = flattener->source;
+    node.signature = flattener->signature;
+    node.number = flattener->number;
+    node.is_nested = flattener->depth > 0;
+    check_memory(flattener, node.onnx && LIST_PUSH(flattener->arena, &flat->nodes, node));
+    if (flattener->status == TENON_OK) {
+        flat->numbered.items[node.number] = flat->nodes.count - 1;
+    }
+    return flat->nodes.count - 1;
+}
+
+static int add_step(Flattener *flattener, Lowering lower, int variant, Numbers inputs,
+                    Numbers outputs) {
+    FlatNode node = {.lower = lower, .variant = variant, .is_step = true, .takes_any = true};
+    return add_node(flattener, node, inputs, outputs);
+}
+
+static int add_action(Flattener *flattener, Action action, Numbers inputs, Numbers outputs) {
+    return add_node(flattener, (FlatNode){.action = action, .is_step = true}, inputs, outputs);
+}
+
+static void aim(const Flattener *flattener, int node, int target) {
+    if (flattener->status == TENON_OK) {
+        flattener->flat->nodes.items[node].target = target;
+    }
+}
+
+static int next_place(const Flattener *flattener) {
+    return flattener->flat->nodes.count;
+}
+
+static void add_graph(Flattener *flattener, const OnnxGraph *graph);
+
+// The reader has bounded the depth.
+static void add_subgraph(Flattener *flattener, const OnnxGraph *graph) {
+    Flattener inner = *flattener;
+    inner.depth++;
+    add_graph(&inner, graph);
+    flattener->status = inner.status;
+}
+
+static const OnnxGraph *subgraph(Flattener *flattener, const char *name) {
+    static const OnnxGraph none = {0};
+    const OnnxAttribute *attribute = onnx_attribute(flattener->parent, name);
+    bool is_found = attribute && attribute->kind == ATTRIBUTE_GRAPH;
+    return check_form(flattener, is_found, "a subgraph is missing") && is_found ? attribute->graph
+                                                                                : &none;
+}
+
+static Numbers inputs_from(const Flattener *flattener, int from) {
+    return span(flattener->parent->inputs, from, flattener->parent->input_count);
+}
+
+static Numbers outputs_of(const OnnxGraph *graph) {
+    return span(graph->outputs, 0, graph->output_count);
+}
+
+static void add_if(Flattener *flattener) {
+    const OnnxNode *node = flattener->parent;
+    const OnnxGraph *graphs[] = {subgraph(flattener, "then_branch"),
+                                 subgraph(flattener, "else_branch")};
+    int jump = add_step(flattener, lower_branch, 0, inputs_from(flattener, 0), (Numbers){0});
+    for (int at = 0; at < COUNT_OF(graphs); at++) {
+        check_form(flattener,
+                   graphs[at]->input_count == 0 && graphs[at]->output_count == node->output_count,
+                   "each branch must have no inputs, and as many outputs as the node");
+        add_subgraph(flattener, graphs[at]);
+        int move = add_step(flattener, lower_move, at == 0, outputs_of(graphs[at]),
+                            span(node->outputs, 0, node->output_count));
+        aim(flattener, jump, next_place(flattener));
+        jump = move;
+    }
+}
+
+// ---- Loops
+
+typedef struct Loop {
+    int turn;
+    int going;
+    int test;
+    Numbers states;    // as the body sees them
+    Numbers sequences; // that gather the items of each turn
+} Loop;
+
+// `start` turns `bounds` into the limit and whether to begin.
+static void begin_loop(Flattener *flattener, Loop *loop, Lowering start, int variant,
+                       Numbers bounds, Numbers initial, int gathered) {
+    int limit = new_value(flattener);
+    Numbers control = prefixed(flattener, limit, prefixed(flattener, loop->going, (Numbers){0}));
+    loop->sequences = new_values(flattener, gathered);
+    add_step(flattener, start, variant, bounds, carried(flattener, control));
+    add_step(flattener, lower_move, false, initial, carried(flattener, loop->states));
+    add_action(flattener, ACTION_ENTER, (Numbers){0},
+               prefixed(flattener, loop->turn, loop->sequences));
+    loop->test =
+        add_action(flattener, ACTION_TEST, prefixed(flattener, loop->turn, control), (Numbers){0});
+}
+
+// `results` are the next states, then the items; with `going` first if the body decides that.
+static void end_loop(Flattener *flattener, const Loop *loop, Numbers results, Numbers finals) {
+    Numbers items = carried(flattener, new_values(flattener, loop->sequences.count));
+    Numbers targets = joined(flattener, loop->states, items);
+    add_step(flattener, lower_move, false, results,
+             results.count > targets.count ? prefixed(flattener, loop->going, targets) : targets);
+    int next = add_action(
+        flattener, ACTION_NEXT,
+        prefixed(flattener, loop->turn, joined(flattener, loop->sequences, items)), (Numbers){0});
+    aim(flattener, next, loop->test);
+    aim(flattener, loop->test, next_place(flattener));
+    add_step(flattener, lower_move, false, loop->states, finals);
+}
+
+// A step for each gathered output. It is told the declared type of an item, for a loop of no turns.
+static void add_stacks(Flattener *flattener, const Loop *loop, const OnnxGraph *body,
+                       Lowering stack, Numbers outputs) {
+    const OnnxNode *parent = flattener->parent;
+    for (int at = 0; at < outputs.count && flattener->status == TENON_OK; at++) {
+        int item = body->outputs[body->output_count - outputs.count + at];
+        OnnxNode told = *parent;
+        OnnxAttribute *attributes =
+            ARENA_NEW(flattener->arena, OnnxAttribute, parent->attribute_count + 1);
+        check_memory(flattener, attributes != NULL);
+        if (attributes && item != NO_VALUE) {
+            attributes[0] = (OnnxAttribute){ITEM_ATTRIBUTE, ATTRIBUTE_TYPE, 1,
+                                            .type = flattener->flat->values.items[item].type};
+            memcpy(attributes + 1, parent->attributes,
+                   (size_t)parent->attribute_count * sizeof *attributes);
+            told.attributes = attributes;
+            told.attribute_count++;
+        }
+        flattener->parent = &told;
+        add_step(flattener, stack, at, span(loop->sequences.items, at, at + 1),
+                 span(outputs.items, at, at + 1));
+        flattener->parent = parent;
+    }
+}
+
+static void add_loop(Flattener *flattener) {
+    const OnnxNode *node = flattener->parent;
+    const OnnxGraph *body = subgraph(flattener, "body");
+    int states = body->input_count - 2;
+    bool fits = states >= 0 && max_i64(node->input_count, 2) == body->input_count &&
+                node->output_count == body->output_count - 1 && node->output_count >= states &&
+                body->inputs[0] != NO_VALUE && body->inputs[1] != NO_VALUE;
+    if (!check_form(flattener, fits, "its inputs and outputs do not match those of its body")) {
+        return;
+    }
+    int bounds = node->input_count - states;
+    Loop loop = {.turn = body->inputs[0],
+                 .going = body->inputs[1],
+                 .states = span(body->inputs, 2, body->input_count)};
+    begin_loop(flattener, &loop, lower_loop_start, 0, span(node->inputs, 0, bounds),
+               inputs_from(flattener, bounds), node->output_count - states);
+    add_subgraph(flattener, body);
+    end_loop(flattener, &loop, outputs_of(body), span(node->outputs, 0, states));
+    add_stacks(flattener, &loop, body, lower_stack,
+               span(node->outputs, states, node->output_count));
+}
+
+// With `is_batched`, as in opset 8, a loop over the batch goes around the scan of each example.
+static void add_scan_of(Flattener *flattener, const OnnxGraph *body, Numbers inputs,
+                        Numbers outputs, int states, bool is_batched) {
+    int first = is_batched ? 0 : states;
+    Numbers scanned = span(inputs.items, first, inputs.count);
+    Numbers picked = is_batched ? new_values(flattener, inputs.count)
+                                : span(body->inputs, states, body->input_count);
+    Numbers results = is_batched ? new_values(flattener, outputs.count) : outputs_of(body);
+    Loop loop = {.turn = new_value(flattener),
+                 .going = new_value(flattener),
+                 .states = span(body->inputs, 0, first)};
+    begin_loop(flattener, &loop, lower_scan_start, is_batched, scanned,
+               span(inputs.items, 0, first), outputs.count - first);
+    add_step(flattener, lower_scan_pick, is_batched, prefixed(flattener, loop.turn, scanned),
+             picked);
+    if (is_batched && flattener->status == TENON_OK) {
+        add_scan_of(flattener, body, picked, results, states, false);
+    } else {
+        add_subgraph(flattener, body);
+    }
+    end_loop(flattener, &loop, results, span(outputs.items, 0, first));
+    add_stacks(flattener, &loop, body, lower_stack, span(outputs.items, first, outputs.count));
+}
+
+static void check_length(Flattener *flattener, const char *name, int64_t length) {
+    const OnnxAttribute *list = onnx_attribute(flattener->parent, name);
+    if (list && list->count > 0 && list->count != length && flattener->status == TENON_OK) {
+        flattener->status =
+            fail(TENON_ERROR_MODEL, "node \"%s\" (Scan): %s has %d items, but needs %d",
+                 flattener->parent->name, name, list->count, (int)length);
+    }
+}
+
+static void add_scan(Flattener *flattener) {
+    enum { FIRST_UNBATCHED_OPSET = 9 };
+    const OnnxNode *node = flattener->parent;
+    const OnnxGraph *body = subgraph(flattener, "body");
+    const OnnxAttribute *count = onnx_attribute(node, "num_scan_inputs");
+    bool is_batched = node->opset < FIRST_UNBATCHED_OPSET;
+    int64_t scanned = count && count->kind == ATTRIBUTE_INT ? count->ints[0] : 0;
+    bool fits = scanned >= 1 && scanned <= body->input_count &&
+                body->input_count == node->input_count - is_batched &&
+                body->output_count == node->output_count &&
+                body->output_count >= body->input_count - scanned;
+    if (!check_form(flattener, fits,
+                    "its inputs, outputs and num_scan_inputs do not match its body")) {
+        return;
+    }
+    int states = body->input_count - (int)scanned;
+    check_length(flattener, "directions", scanned);
+    check_length(flattener, "scan_input_axes", scanned);
+    check_length(flattener, "scan_input_directions", scanned);
+    check_length(flattener, "scan_output_axes", node->output_count - states);
+    check_length(flattener, "scan_output_directions", node->output_count - states);
+    add_scan_of(flattener, body, inputs_from(flattener, is_batched),
+                span(node->outputs, 0, node->output_count), states, is_batched);
+}
+
+static void add_sequence_map(Flattener *flattener) {
+    const OnnxNode *node = flattener->parent;
+    const OnnxGraph *body = subgraph(flattener, "body");
+    if (!check_form(flattener,
+                    body->input_count == node->input_count &&
+                        body->output_count == node->output_count,
+                    "its inputs and outputs do not match those of its body")) {
+        return;
+    }
+    Loop loop = {.turn = new_value(flattener), .going = new_value(flattener)};
+    begin_loop(flattener, &loop, lower_map_start, 0, inputs_from(flattener, 0), (Numbers){0},
+               node->output_count);
+    add_step(flattener, lower_map_pick, 0,
+             prefixed(flattener, loop.turn, inputs_from(flattener, 0)),
+             span(body->inputs, 0, body->input_count));
+    add_subgraph(flattener, body);
+    end_loop(flattener, &loop, outputs_of(body), (Numbers){0});
+    add_step(flattener, lower_move, false, loop.sequences,
+             span(node->outputs, 0, node->output_count));
+}
+
+// ---- Graphs
+
+static void add_operator(Flattener *flattener, const Operator *row) {
+    const OnnxNode *node = flattener->parent;
+    FlatGraph *flat = flattener->flat;
+    FlatNode added = {0};
+    Numbers inputs = inputs_from(flattener, 0);
+    if (row) {
+        added = (FlatNode){
+            .lower = row->lower, .variant = row->variant, .takes_any = operator_takes_any(row)};
+    }
+    if (row && operator_is_random(row)) {
+        flat->draws = flat->draws == NO_VALUE ? new_value(flattener) : flat->draws;
+        inputs = joined(flattener, inputs, span(&flat->draws, 0, 1));
+    }
+    add_node(flattener, added, inputs, span(node->outputs, 0, node->output_count));
+}
+
+static void add_graph(Flattener *flattener, const OnnxGraph *graph) {
+    static void (*const adders[])(Flattener *) = {[CONTROL_IF] = add_if,
+                                                  [CONTROL_LOOP] = add_loop,
+                                                  [CONTROL_SCAN] = add_scan,
+                                                  [CONTROL_MAP] = add_sequence_map};
+    for (int index = 0; index < graph->node_count && flattener->status == TENON_OK; index++) {
+        OnnxNode node = graph->nodes[index];
+        node.opset = flat_graph_opset(flattener->flat, &node);
+        const Operator *row = operator_find(node.domain, node.op_type);
+        row = row && node.opset >= row->since ? row : NULL;
+        flattener->parent = &node;
+        flattener->source = &graph->nodes[index];
+        flattener->signature = row ? row->signature : NULL;
+        flattener->number = flattener->flat->numbered.count;
+        check_memory(flattener, LIST_PUSH(flattener->arena, &flattener->flat->numbered, NO_NODE));
+        if (row && row->lower == lower_control) {
+            adders[row->variant](flattener);
+        } else {
+            add_operator(flattener, row);
+        }
+        flattener->parent = NULL;
+    }
+}
+
+Status flat_graph_flatten(FlatGraph *flat, Arena *arena) {
+    Flattener flattener = {.flat = flat, .arena = arena};
+    add_graph(&flattener, &flat->model->graph);
+    return flattener.status;
+}

@@ -1,0 +1,358 @@
+// Finds a decoder's layers: a subgraph of nodes that repeats, and gives outputs of its own each
+// time.
+#include "compiler/frontend/layers.h"
+
+#include <string.h>
+
+enum {
+    LEAST_TURNS = 3,
+    MOST_OUTPUTS_PER_TURN = 4, // the keys and values of self- and of cross-attention
+    DEEPEST_STATIC = 16,
+    COMPARED_BYTES = 4096, // larger initializers are taken to differ
+    NO_COLUMN = -1,
+    UNSET = -2
+};
+
+typedef struct Finder {
+    const FlatGraph *flat;
+    Arena scratch;
+    LIST(int) members; // the nodes that a run computes, in order
+    Layers layers;
+    int period;
+    int *row;  // of the turn in hand
+    int start; // its nodes
+    int end;
+} Finder;
+
+// ---- Nodes that are alike
+
+static bool tensors_alike(const OnnxTensor *a, const OnnxTensor *b) {
+    return a->type == b->type && shape_equal(&a->shape, &b->shape);
+}
+
+static bool tensors_equal(const OnnxTensor *a, const OnnxTensor *b) {
+    size_t bytes = type_bytes(a->type, shape_count(&a->shape));
+    return a == b || (tensors_alike(a, b) && bytes <= COMPARED_BYTES && a->data && b->data &&
+                      memcmp(a->data, b->data, bytes) == 0);
+}
+
+static bool attributes_equal(const OnnxAttribute *a, const OnnxAttribute *b) {
+    if (!b || a->kind != b->kind || a->count != b->count) {
+        return false;
+    }
+    bool are_equal = a->kind != ATTRIBUTE_GRAPH && a->kind != ATTRIBUTE_TYPE;
+    if (a->kind == ATTRIBUTE_TENSOR) {
+        return tensors_equal(a->tensor, b->tensor);
+    }
+    for (int at = 0; at < a->count && are_equal; at++) {
+        if (a->kind == ATTRIBUTE_STRING || a->kind == ATTRIBUTE_STRINGS) {
+            are_equal = strcmp(a->strings[at], b->strings[at]) == 0;
+        } else if (a->kind == ATTRIBUTE_INT || a->kind == ATTRIBUTE_INTS) {
+            are_equal = a->ints[at] == b->ints[at];
+        } else {
+            are_equal = a->floats[at] == b->floats[at];
+        }
+    }
+    return are_equal;
+}
+
+static bool has_attributes_of(const OnnxNode *node, const OnnxNode *other) {
+    for (int at = 0; at < other->attribute_count; at++) {
+        const char *name = other->attributes[at].name;
+        if (!attributes_equal(onnx_attribute(other, name), onnx_attribute(node, name))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+// The last layer's norm lacks the sum that the next would read. Other operators, such as Split,
+// mean something else with fewer outputs.
+static bool nodes_alike(const FlatNode *first, const FlatNode *later) {
+    const OnnxNode *a = first->onnx;
+    const OnnxNode *b = later->onnx;
+    bool may_have_fewer = strstr(a->op_type, "LayerNormalization") != NULL;
+    return first->lower == later->lower && first->variant == later->variant &&
+           a->opset == b->opset && strcmp(a->op_type, b->op_type) == 0 &&
+           a->input_count == b->input_count &&
+           (a->output_count == b->output_count ||
+            (may_have_fewer && a->output_count > b->output_count)) &&
+           has_attributes_of(a, b) && has_attributes_of(b, a);
+}
+
+// ---- Matching a turn with the first. The first is matched with itself, which gives the columns.
+
+// Where the counterpart of a node or a value of the first turn goes.
+static int *cell(Finder *finder, int *column) {
+    if (*column == NO_COLUMN) {
+        *column = finder->layers.width++;
+    }
+    return &finder->row[*column];
+}
+
+static bool is_result(const FlatGraph *flat, int value) {
+    return value != NO_VALUE && flat->values.items[value].last_use == flat->nodes.count;
+}
+
+static bool is_static_result(const FlatGraph *flat, const FlatValue *value) {
+    return value->producer != NO_NODE && flat->nodes.items[value->producer].is_static;
+}
+
+static bool match_node(Finder *finder, int first, int later, int depth);
+
+static bool match_input(Finder *finder, int first, int later, int depth) {
+    const FlatGraph *flat = finder->flat;
+    if (first == NO_VALUE || later == NO_VALUE) {
+        return first == later;
+    }
+    int *twin = cell(finder, &finder->layers.value_columns[first]);
+    if (*twin != UNSET) {
+        return *twin == later;
+    }
+    const FlatValue *a = &flat->values.items[first];
+    const FlatValue *b = &flat->values.items[later];
+    if (is_static_result(flat, a)) {
+        return is_static_result(flat, b) && depth < DEEPEST_STATIC &&
+               match_node(finder, a->producer, b->producer, depth + 1) && *twin == later;
+    }
+    *twin = later;
+    if (a->initializer && b->initializer) {
+        // A single number becomes part of a kernel.
+        return (shape_count(&a->initializer->shape) > 1 ? tensors_alike : tensors_equal)(
+            a->initializer, b->initializer);
+    }
+    return !a->initializer && !b->initializer && !is_static_result(flat, b) &&
+           b->producer < finder->start;
+}
+
+// The first turn must keep whatever a later one hands on.
+static bool match_output(Finder *finder, int first, int later, bool is_static) {
+    const FlatGraph *flat = finder->flat;
+    if (first == NO_VALUE) {
+        return later == NO_VALUE;
+    }
+    *cell(finder, &finder->layers.value_columns[first]) = later;
+    bool is_handed_on = later != NO_VALUE && flat->values.items[later].last_use >= finder->end;
+    return is_static ||
+           (is_result(flat, first) == is_result(flat, later) &&
+            (!is_handed_on || flat->values.items[first].last_use >= finder->layers.starts[1]));
+}
+
+static bool match_node(Finder *finder, int first, int later, int depth) {
+    const FlatNode *a = &finder->flat->nodes.items[first];
+    const FlatNode *b = &finder->flat->nodes.items[later];
+    bool matches = nodes_alike(a, b);
+    *cell(finder, &finder->layers.node_columns[first]) = later;
+    for (int at = 0; at < a->onnx->input_count && matches; at++) {
+        matches = match_input(finder, a->onnx->inputs[at], b->onnx->inputs[at], depth);
+    }
+    for (int at = 0; at < a->onnx->output_count && matches; at++) {
+        int output = at < b->onnx->output_count ? b->onnx->outputs[at] : NO_VALUE;
+        matches = match_output(finder, a->onnx->outputs[at], output, a->is_static);
+    }
+    return matches;
+}
+
+static int *filled_ints(Arena *arena, int64_t count, int value) {
+    int *numbers = ARENA_NEW(arena, int, count);
+    for (int64_t at = 0; numbers && at < count; at++) {
+        numbers[at] = value;
+    }
+    return numbers;
+}
+
+static bool match_turn(Finder *finder, const int *members, int turn) {
+    const int *own = members + (ptrdiff_t)turn * finder->period;
+    bool matches = true;
+    finder->start = own[0];
+    finder->end = own[finder->period - 1] + 1;
+    finder->layers.starts[turn + 1] = finder->end;
+    for (int at = 0; at < finder->period && matches; at++) {
+        matches = match_node(finder, members[at], own[at], 0);
+    }
+    return matches;
+}
+
+// Counts the turns that match, of those that begin at the member `from`.
+static Status match_turns(Finder *finder, int from) {
+    const FlatGraph *flat = finder->flat;
+    const int *members = finder->members.items + from;
+    int most = (finder->members.count - from) / finder->period;
+    Layers *layers = &finder->layers;
+    *layers =
+        (Layers){.starts = filled_ints(&finder->scratch, most + 1, members[0]),
+                 .node_columns = filled_ints(&finder->scratch, flat->nodes.count, NO_COLUMN),
+                 .value_columns = filled_ints(&finder->scratch, flat->values.count, NO_COLUMN)};
+    finder->row =
+        filled_ints(&finder->scratch, (int64_t)flat->nodes.count + flat->values.count, UNSET);
+    if (!layers->starts || !layers->node_columns || !layers->value_columns || !finder->row) {
+        return fail_memory();
+    }
+    int turns = match_turn(finder, members, 0);
+    layers->twins = filled_ints(&finder->scratch, (int64_t)most * layers->width, UNSET);
+    if (!layers->twins) {
+        return fail_memory();
+    }
+    memcpy(layers->twins, finder->row, (size_t)layers->width * sizeof(int));
+    for (; turns > 0 && turns < most; turns++) {
+        finder->row = layers->twins + (ptrdiff_t)turns * layers->width;
+        if (!match_turn(finder, members, turns)) {
+            break;
+        }
+    }
+    layers->turns = turns;
+    return TENON_OK;
+}
+
+// ---- Choosing the subgraph
+
+static const FlatNode *member(const Finder *finder, int at) {
+    return &finder->flat->nodes.items[finder->members.items[at]];
+}
+
+// A cut costs a trip through memory for each value that crosses it, and may part a pattern. So it
+// goes where the fewest do, which is between two layers.
+static int narrowest_cut(const Finder *finder, int from, const int *crossing) {
+    int best = 0;
+    const int *second_turn = finder->members.items + from + finder->period;
+    for (int at = 1; at < finder->period; at++) {
+        best = crossing[second_turn[at]] < crossing[second_turn[best]] ? at : best;
+    }
+    return from + best;
+}
+
+// For each node, how many computed values from before it are read by it or later.
+static int *count_crossings(Finder *finder) {
+    const FlatGraph *flat = finder->flat;
+    int *crossing = ARENA_NEW(&finder->scratch, int, flat->nodes.count + 1);
+    for (int number = 0; crossing && number < flat->values.count; number++) {
+        const FlatValue *value = &flat->values.items[number];
+        if (value->producer != NO_NODE && value->last_use != NO_NODE &&
+            !is_static_result(flat, value) && !is_result(flat, number)) {
+            crossing[value->producer + 1]++;
+            crossing[value->last_use + 1]--;
+        }
+    }
+    for (int node = 1; crossing && node <= flat->nodes.count; node++) {
+        crossing[node] += crossing[node - 1];
+    }
+    return crossing;
+}
+
+// The first layers may be wired differently from the rest, though their nodes are alike.
+static Status try_period(Finder *finder, int middle, const int *crossing) {
+    int period = finder->period;
+    int from = middle;
+    while (from > 0 && nodes_alike(member(finder, from - 1), member(finder, from - 1 + period))) {
+        from--;
+    }
+    if (from + LEAST_TURNS * period > finder->members.count) {
+        return TENON_OK;
+    }
+    from = narrowest_cut(finder, from, crossing);
+    TRY(match_turns(finder, from));
+    return finder->layers.turns < LEAST_TURNS ? match_turns(finder, from + period) : TENON_OK;
+}
+
+static Status search(Finder *finder) {
+    const FlatGraph *flat = finder->flat;
+    LIST(int) givers = {0}; // the members that give one of the model's outputs
+    for (int index = 0; index < flat->nodes.count; index++) {
+        const FlatNode *node = &flat->nodes.items[index];
+        bool gives = false;
+        if (node->is_step) {
+            return TENON_OK;
+        }
+        for (int at = 0; at < node->onnx->output_count; at++) {
+            gives = gives || is_result(flat, node->onnx->outputs[at]);
+        }
+        if (node->is_used && !node->is_static &&
+            ((gives && !LIST_PUSH(&finder->scratch, &givers, finder->members.count)) ||
+             !LIST_PUSH(&finder->scratch, &finder->members, index))) {
+            return fail_memory();
+        }
+    }
+    const int *crossing = count_crossings(finder);
+    if (!crossing) {
+        return fail_memory();
+    }
+    for (int step = 1; step <= MOST_OUTPUTS_PER_TURN && step * LEAST_TURNS <= givers.count &&
+                       finder->layers.turns < LEAST_TURNS;
+         step++) {
+        const int *middle = &givers.items[(givers.count - 1 - step) / 2];
+        finder->period = middle[step] - middle[0];
+        TRY(try_period(finder, middle[0], crossing));
+    }
+    return TENON_OK;
+}
+
+// ---- The result
+
+static void note_counterparts(const FlatGraph *flat, Layers *layers) {
+    for (int node = 0; node < flat->nodes.count; node++) {
+        layers->firsts[node] = node;
+    }
+    for (int node = 0; node < flat->nodes.count; node++) {
+        for (int turn = 1; turn < layers->turns && layers->node_columns[node] != NO_COLUMN;
+             turn++) {
+            layers->firsts[layers_node(layers, node, turn)] = node;
+        }
+    }
+    for (int value = 0; value < flat->values.count; value++) {
+        const OnnxTensor *own = flat->values.items[value].initializer;
+        for (int turn = 1; own && turn < layers->turns && layers->value_columns[value] != NO_COLUMN;
+             turn++) {
+            const OnnxTensor *twin =
+                flat->values.items[layers_value(layers, value, turn)].initializer;
+            layers->is_turning[value] |= !tensors_equal(own, twin);
+        }
+    }
+}
+
+static Status keep(const FlatGraph *flat, const Layers *found, Arena *arena, Layers *layers) {
+    size_t nodes = (size_t)flat->nodes.count;
+    size_t values = (size_t)flat->values.count;
+    size_t turns = (size_t)found->turns;
+    Layers kept = {.turns = found->turns,
+                   .starts = arena_copy(arena, found->starts, (turns + 1) * sizeof(int)),
+                   .node_columns = arena_copy(arena, found->node_columns, nodes * sizeof(int)),
+                   .value_columns = arena_copy(arena, found->value_columns, values * sizeof(int)),
+                   .twins =
+                       arena_copy(arena, found->twins, turns * (size_t)found->width * sizeof(int)),
+                   .width = found->width,
+                   .firsts = ARENA_NEW(arena, int, nodes),
+                   .is_turning = ARENA_NEW(arena, bool, values)};
+    if (!kept.starts || !kept.node_columns || !kept.value_columns || !kept.twins || !kept.firsts ||
+        !kept.is_turning) {
+        return fail_memory();
+    }
+    note_counterparts(flat, &kept);
+    *layers = kept;
+    return TENON_OK;
+}
+
+// Random operators draw by their place in the model, so their layers are not alike.
+Status layers_find(const FlatGraph *flat, Arena *arena, Layers *layers) {
+    Finder finder = {.flat = flat};
+    *layers = (Layers){0};
+    Status status = flat->draws == NO_VALUE ? search(&finder) : TENON_OK;
+    if (status == TENON_OK && finder.layers.turns >= LEAST_TURNS) {
+        status = keep(flat, &finder.layers, arena, layers);
+    }
+    arena_free(&finder.scratch);
+    return status;
+}
+
+static int counterpart(const Layers *layers, const int *columns, int number, int turn) {
+    return turn == 0 || number < 0 || columns[number] == NO_COLUMN
+               ? number
+               : layers->twins[(ptrdiff_t)turn * layers->width + columns[number]];
+}
+
+int layers_node(const Layers *layers, int node, int turn) {
+    return counterpart(layers, layers->node_columns, node, turn);
+}
+
+int layers_value(const Layers *layers, int value, int turn) {
+    return counterpart(layers, layers->value_columns, value, turn);
+}

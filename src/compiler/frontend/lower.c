@@ -1,0 +1,398 @@
+// Lowers one segment of a model to primitives.
+#include "compiler/frontend/lower.h"
+
+#include <string.h>
+
+#include "ir/build.h"
+
+static void fail_lowering(Segment *segment) {
+    graph_fail(&segment->graph, TENON_ERROR_MEMORY, "out of memory");
+}
+
+static Value keep_value(Segment *segment, int value, Value node) {
+    if (LIST_PUSH(&segment->graph.arena, &segment->known, value)) {
+        segment->values[value] = node;
+    } else {
+        fail_lowering(segment);
+    }
+    return node;
+}
+
+// ---- Values from outside the segment
+
+// Ties the plan to the elements that one of its inputs has now.
+static void guard(Segment *segment, int input) {
+    Register *kept = &segment->plan->registers.items[input];
+    const Tensor *tensor = position_tensor(segment->position, kept);
+    segment->graph.has_fixed_shapes = false;
+    if (!kept->guard) {
+        kept->guard = arena_copy(&segment->plan->arena, tensor->memory, tensor_bytes(tensor));
+    }
+    if (!kept->guard) {
+        fail_lowering(segment);
+    }
+}
+
+// Returns the register's number, or -1 after a failure.
+static int add_input(Segment *segment, const Tensor *tensor, int value, int item) {
+    Plan *plan = segment->plan;
+    Register input = input_register(tensor, value);
+    input.item = item;
+    if (!LIST_PUSH(&plan->arena, &plan->registers, input)) {
+        fail_lowering(segment);
+        return -1;
+    }
+    return plan->input_count++;
+}
+
+static Value import_tensor(Segment *segment, const Tensor *tensor, int value, int item) {
+    Graph *graph = &segment->graph;
+    int index = add_input(segment, tensor, value, item);
+    if (index < 0) {
+        return &graph->invalid;
+    }
+    if (tensor->is_constant) {
+        guard(segment, index);
+        graph->is_shaped = true;
+        Value constant = literal(graph, tensor->type, tensor->shape, tensor->memory);
+        graph->is_shaped = false;
+        return constant;
+    }
+    Shape stored = stored_shape(tensor->shape, tensor->pitch);
+    Value node = graph_input(graph, index, tensor->type, &stored);
+    if (node->primitive == PRIM_INPUT && tensor_is_readable(tensor)) {
+        node->data = tensor->memory;
+    }
+    int axis = tensor->pitch.axis;
+    return tensor->pitch.capacity ? slice(node, axis, 0, tensor->shape.dims[axis]) : node;
+}
+
+static Axes free_axes(const FlatValue *value) {
+    Axes axes = 0;
+    for (int axis = 0; value->producer == NO_NODE && value->type && axis < value->type->shape.rank;
+         axis++) {
+        axes |= value->type->shape.dims[axis] < 0 ? axis_bit(axis) : 0;
+    }
+    return axes;
+}
+
+static Value import(Segment *segment, int value) {
+    Graph *graph = &segment->graph;
+    const Tensor *tensor = segment->position->values[value];
+    if (!tensor) {
+        return graph_fail(graph, TENON_ERROR_MODEL, "it reads a value that has not been computed");
+    }
+    if (tensor->kind == TENON_TENSOR) {
+        Value node = import_tensor(segment, tensor, value, 0);
+        node->free_axes |=
+            segment->position->grows ? free_axes(&segment->session->flat.values.items[value]) : 0;
+        return node;
+    }
+    add_input(segment, tensor, value, 0);
+    graph->has_fixed_shapes = false;
+    Value node = tensor->kind == TENON_NOTHING
+                     ? graph_nothing(graph)
+                     : graph_sequence(graph, tensor->type, tensor->items.count);
+    for (int item = 0; item < node->input_count; item++) {
+        node->inputs[item] = import_tensor(segment, tensor->items.items[item], value, item + 1);
+    }
+    return node;
+}
+
+// Any value but one whose static node is still to be lowered.
+static Value fetch(Segment *segment, int value) {
+    if (!segment->values[value]) {
+        const Session *session = segment->session;
+        segment->graph.origin = NO_ORIGIN;
+        segment->graph.is_shaped = false;
+        return keep_value(
+            segment, value,
+            session->flat.values.items[value].initializer
+                ? weight_leaf(session, &segment->graph, value, segment->plan->piece.turns)
+                : import(segment, value));
+    }
+    return segment->values[value];
+}
+
+// ---- Reading values while lowering
+
+static bool has_data(const Node *node, const void *user) {
+    (void)user;
+    return node->data != NULL || node->is_constant;
+}
+
+// Whether the host may compute the value: only from constants and from small inputs that it has.
+// If so, the plan is tied to those inputs.
+static bool claim_for_host(Segment *segment, Value value) {
+    Values needed = {0};
+    if (graph_sort(&segment->graph, &value, 1, has_data, NULL, &needed) != TENON_OK) {
+        return false;
+    }
+    for (int at = 0; at < needed.count; at++) {
+        const Node *node = needed.items[at];
+        if (!has_data(node, NULL) && (node->primitive == PRIM_INPUT || node->count > SMALL_VALUE)) {
+            return false;
+        }
+    }
+    for (int at = 0; at < needed.count; at++) {
+        if (needed.items[at]->primitive == PRIM_INPUT) {
+            guard(segment, needed.items[at]->attributes.input);
+        }
+    }
+    return true;
+}
+
+static const void *find_read_back(const Segment *segment, int read) {
+    const Position *position = segment->position;
+    for (int index = 0; index < position->read_backs.count && segment->node == position->node;
+         index++) {
+        if (position->read_backs.items[index].read == read) {
+            return position->read_backs.items[index].tensor->memory;
+        }
+    }
+    return NULL;
+}
+
+static const void *read_value(Op *op, Value value) {
+    Segment *segment = op->reader;
+    Graph *graph = op->graph;
+    int read = segment->reads++;
+    if (graph->status != TENON_OK) {
+        return NULL;
+    }
+    const void *data = find_read_back(segment, read);
+    if (!data && !value->is_constant && !claim_for_host(segment, value)) {
+        segment->read_back = value;
+        segment->plan->read_back = read;
+        graph_fail(graph, TENON_PENDING, "a value must come back from the device first");
+        return NULL;
+    }
+    if (!data) {
+        Status status = evaluate_in_place(&segment->evaluator, value);
+        graph->status = graph->status == TENON_OK ? status : graph->status;
+        data = value->data;
+    }
+    graph->is_shaped = graph->is_shaped || value->is_shaped || !value->is_constant;
+    return graph->status == TENON_OK ? data : NULL;
+}
+
+// ---- Peeking: a lowering may have a faster form for some values, such as a KV cache's length
+
+static const Tensor *tensor_behind(const Segment *segment, const Node *input) {
+    return position_tensor(segment->position,
+                           &segment->plan->registers.items[input->attributes.input]);
+}
+
+// Whether the value takes only a little work on inputs that the host has. If an earlier segment
+// computed one of those on a device, it is asked to peek at that value itself from now on.
+static bool can_peek(Segment *segment, const Values *needed) {
+    enum { MOST_NODES = 32, MOST_ELEMENTS = 1 << 20 };
+    bool can = needed->count <= MOST_NODES;
+    for (int at = 0; at < needed->count && can; at++) {
+        const Node *node = needed->items[at];
+        can = node->count <= MOST_ELEMENTS;
+        if (node->primitive == PRIM_INPUT && !tensor_is_on_host(tensor_behind(segment, node))) {
+            int number = segment->plan->registers.items[node->attributes.input].value;
+            FlatValue *value = &segment->session->flat.values.items[number];
+            segment->plan->wants_new_peek |= value->producer != NO_NODE && !value->is_peeked;
+            value->is_peeked = true;
+            can = false;
+        }
+    }
+    return can;
+}
+
+static Value peek(Segment *segment, Value value) {
+    Graph *graph = &segment->graph;
+    Values needed = {0};
+    if (value->is_constant) {
+        return value;
+    }
+    if (graph_sort(graph, &value, 1, has_data, NULL, &needed) != TENON_OK ||
+        !can_peek(segment, &needed)) {
+        return NULL;
+    }
+    for (int at = 0; at < needed.count; at++) {
+        Node *node = needed.items[at];
+        if (node->primitive == PRIM_INPUT) {
+            node->data = tensor_behind(segment, node)->memory;
+            guard(segment, node->attributes.input);
+        }
+    }
+    Status status = evaluate_in_place(&segment->evaluator, value);
+    if (status != TENON_OK) {
+        graph->status = graph->status == TENON_OK ? status : graph->status;
+        return NULL;
+    }
+    bool was_shaped = graph->is_shaped;
+    graph->is_shaped = true;
+    Value constant = literal(graph, value->type, value->shape, value->data);
+    graph->is_shaped = was_shaped;
+    return constant;
+}
+
+static Value peek_value(Op *op, Value value) {
+    return peek(op->reader, value);
+}
+
+// ---- Nodes
+
+// Views that cannot merge pile up, and many passes look through them all. A copy ends the pile.
+static Value with_few_views(Value value) {
+    enum { MOST_VIEWS = 16 };
+    int views = 0;
+    for (Value at = value; at && at->primitive == PRIM_VIEW; at = at->inputs[0]) {
+        views++;
+    }
+    return views > MOST_VIEWS ? copy(value) : value;
+}
+
+static void keep_outputs(Segment *segment, Op *op) {
+    for (int index = 0; index < op->node->output_count; index++) {
+        int value = op->node->outputs[index];
+        if (value == NO_VALUE) {
+            continue;
+        }
+        Value node = with_few_views(op->outputs[index]);
+        bool is_peeked = segment->session->flat.values.items[value].is_peeked && node &&
+                         node_is_tensor(node) && node->count == 1;
+        Value constant = is_peeked ? peek(segment, node) : NULL;
+        keep_value(segment, value, constant ? constant : node);
+        if (!op->outputs[index] &&
+            segment->session->flat.values.items[value].last_use != NO_NODE) {
+            op_unsupported(op, "its output %d is not supported", index);
+        }
+    }
+}
+
+static void lower_node(Segment *segment, int index) {
+    Graph *graph = &segment->graph;
+    const FlatNode *node = &segment->session->flat.nodes.items[index];
+    const OnnxNode *onnx = node->onnx;
+    Value *values =
+        graph_allocate(graph, (int64_t)onnx->input_count + onnx->output_count, sizeof(Value));
+    if (!values) {
+        return;
+    }
+    for (int at = 0; at < onnx->input_count; at++) {
+        values[at] = onnx->inputs[at] == NO_VALUE ? NULL : fetch(segment, onnx->inputs[at]);
+        if (values[at] && !node_is_tensor(values[at]) && !node->takes_any) {
+            graph_fail(graph, TENON_ERROR_MODEL, "input %d must be a tensor", at);
+        }
+    }
+    Op op = {.graph = graph,
+             .node = onnx,
+             .opset = onnx->opset,
+             .variant = node->variant,
+             .inputs = values,
+             .outputs = values + onnx->input_count,
+             .read = read_value,
+             .peek = peek_value,
+             .reader = segment};
+    segment->node = index;
+    segment->reads = 0;
+    graph->origin = index;
+    graph->is_shaped = false;
+    if (graph->status == TENON_OK) {
+        node->lower(&op);
+    }
+    graph->is_shaped = false;
+    if (graph->status == TENON_OK) {
+        keep_outputs(segment, &op);
+        segment->has_jumped = op.jumps;
+    }
+    if (graph->status == TENON_OK && !LIST_PUSH(&graph->arena, &segment->lowered, index)) {
+        fail_lowering(segment);
+    }
+    if (graph->status != TENON_OK) {
+        flat_graph_blame(&segment->session->flat, index);
+    }
+}
+
+// The static node that must be lowered before the value can be had, or NO_NODE.
+static int missing_producer(const Segment *segment, int value) {
+    const FlatGraph *flat = &segment->session->flat;
+    int producer = value == NO_VALUE ? NO_NODE : flat->values.items[value].producer;
+    bool is_missing =
+        producer != NO_NODE && !segment->values[value] && flat->nodes.items[producer].is_static;
+    return is_missing ? producer : NO_NODE;
+}
+
+typedef struct Waiting {
+    int node;
+    int next_input;
+} Waiting;
+
+// Lowers a node after the static ones that it needs, with no recursion.
+static void lower_with_statics(Segment *segment, int index) {
+    LIST(Waiting) stack = {0};
+    Waiting top = {index, 0};
+    while (segment->graph.status == TENON_OK) {
+        const OnnxNode *onnx = segment->session->flat.nodes.items[top.node].onnx;
+        if (top.next_input == onnx->input_count) {
+            lower_node(segment, top.node);
+            if (stack.count == 0) {
+                return;
+            }
+            top = stack.items[--stack.count];
+            continue;
+        }
+        int producer = missing_producer(segment, onnx->inputs[top.next_input++]);
+        if (producer != NO_NODE) {
+            if (!LIST_PUSH(&segment->graph.arena, &stack, top)) {
+                fail_lowering(segment);
+            }
+            top = (Waiting){producer, 0};
+        }
+    }
+}
+
+Value segment_value(Segment *segment, int value) {
+    int producer = missing_producer(segment, value);
+    if (producer != NO_NODE) {
+        lower_with_statics(segment, producer);
+    }
+    return segment->graph.status == TENON_OK ? fetch(segment, value) : &segment->graph.invalid;
+}
+
+Status segment_lower(Segment *segment) {
+    const FlatGraph *flat = &segment->session->flat;
+    const Position *position = segment->position;
+    Graph *graph = &segment->graph;
+    Plan *plan = segment->plan;
+    plan->start = position->node;
+    plan->read_backs = position_read_backs(position);
+    plan->read_back = -1;
+    plan->grows = position->grows;
+    graph->has_fixed_shapes =
+        segment->session->has_fixed_inputs && position->node == 0 && position->read_backs.count == 0;
+    segment->values = segment->session->lowered;
+    int limit = plan->piece.is_one ? plan->piece.end : flat->nodes.count;
+    for (plan->end = plan->start; plan->end < limit && graph->status == TENON_OK;) {
+        const FlatNode *node = &flat->nodes.items[plan->end];
+        if (node->action != ACTION_LOWER && node->is_used) {
+            break;
+        }
+        if (plan->choice != CHOICE_OPEN && node->is_used && !node->is_static &&
+            segment->session->verdicts[plan->end].choice != plan->choice) {
+            break;
+        }
+        segment->has_jumped = false;
+        if (node->is_used && !node->is_static) {
+            lower_with_statics(segment, plan->end);
+        }
+        if (graph->status == TENON_OK) {
+            plan->end = segment->has_jumped ? node->target : plan->end + 1;
+        }
+    }
+    // The node that asked is rolled back simply by using nothing else that it built.
+    graph->status = graph->status == TENON_PENDING ? TENON_OK : graph->status;
+    return graph->status;
+}
+
+void segment_end(Segment *segment) {
+    for (int at = 0; at < segment->known.count; at++) {
+        segment->values[segment->known.items[at]] = NULL;
+    }
+    evaluator_free(&segment->evaluator);
+}

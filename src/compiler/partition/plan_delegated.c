@@ -1,0 +1,237 @@
+// Makes the plan of a claimed subgraph: one stage, and the results that the host knows.
+#include <string.h>
+
+#include "compiler/partition/delegate.h"
+
+static int input_register_of(const Plan *plan, int value) {
+    int index = 0;
+    while (plan->registers.items[index].value != value) {
+        index++;
+    }
+    return index;
+}
+
+// ---- The stage
+
+static tenon_profile_tensor profile_tensor(const PartValue *value) {
+    tenon_profile_tensor tensor = {.type = value->type, .rank = (size_t)value->shape.rank};
+    memcpy(tensor.shape, value->shape.dims, tensor.rank * sizeof(int64_t));
+    return tensor;
+}
+
+// To runs and profiles it is one kernel.
+static Status describe_kernel(const Subgraph *subgraph, Arena *arena, Stage *stage) {
+    const OnnxPart *part = &subgraph->part;
+    int inputs = part->inputs.count;
+    int shown = (int)min_i64(inputs, MAX_OPERANDS);
+    Kernel *kernel = ARENA_NEW(arena, Kernel, 1);
+    Operand *operands = ARENA_NEW(arena, Operand, shown);
+    int *origins =
+        arena_copy(arena, subgraph->places.items, (size_t)subgraph->places.count * sizeof(int));
+    stage->buffer_shapes = ARENA_NEW(arena, tenon_profile_tensor, shown + 1);
+    if (!kernel || !operands || !origins || !stage->buffer_shapes) {
+        return fail_memory();
+    }
+    for (int at = 0; at < shown; at++) {
+        operands[at].buffer = at;
+        stage->buffer_shapes[at] = profile_tensor(&part->inputs.items[at]);
+    }
+    stage->buffer_shapes[shown] = profile_tensor(&part->outputs.items[0]);
+    *kernel = (Kernel){.primitive = PRIM_MAP,
+                       .epilogue = {.operands = operands, .operand_count = shown},
+                       .output = {.buffer = shown},
+                       .origins = origins,
+                       .origin_count = subgraph->places.count};
+    stage->schedule = (Schedule){.kernels = kernel,
+                                 .kernel_count = 1,
+                                 .input_count = inputs,
+                                 .output_count = part->outputs.count};
+    return TENON_OK;
+}
+
+static Status connect(const OnnxPart *part, Plan *plan, Stage *stage) {
+    stage->inputs = ARENA_NEW(&plan->arena, int, part->inputs.count);
+    stage->outputs = ARENA_NEW(&plan->arena, int, part->outputs.count);
+    if (!stage->inputs || !stage->outputs) {
+        return fail_memory();
+    }
+    for (int at = 0; at < part->inputs.count; at++) {
+        stage->inputs[at] = input_register_of(plan, part->inputs.items[at].value);
+        plan->registers.items[stage->inputs[at]].last_stage = 0;
+    }
+    for (int at = 0; at < part->outputs.count; at++) {
+        const PartValue *output = &part->outputs.items[at];
+        stage->outputs[at] = plan->registers.count;
+        Register made = {.type = output->type,
+                         .shape = output->shape,
+                         .value = NO_VALUE,
+                         .last_stage = 1,
+                         .result = output->value,
+                         .past = NO_REGISTER};
+        Result result = {.value = output->value, .source = stage->outputs[at]};
+        if (!LIST_PUSH(&plan->arena, &plan->registers, made) ||
+            !LIST_PUSH(&plan->arena, &plan->results, result)) {
+            return fail_memory();
+        }
+    }
+    return TENON_OK;
+}
+
+// ---- Claiming
+
+// Those that the host computes go too, or they would divide the plan of the others.
+static Status decline_all(const Subgraph *subgraph, const char *reason) {
+    for (int at = 0; at < subgraph->segment->lowered.count; at++) {
+        TRY(delegate_decline(subgraph->session, subgraph->segment->lowered.items[at], reason));
+    }
+    return TENON_PENDING;
+}
+
+static Status claim(Subgraph *subgraph, Progress progress, Program **program) {
+    const Context *delegate = subgraph->session->delegate;
+    const Plan *plan = subgraph->segment->plan;
+    for (int at = 0; at < subgraph->part.inputs.count; at++) {
+        const PartValue *input = &subgraph->part.inputs.items[at];
+        if (plan->registers.items[input_register_of(plan, input->value)].pitch.capacity) {
+            return fail(TENON_ERROR_ARGUMENT,
+                        "\"%s\" is a cache with gaps to grow into, which provider %s cannot read",
+                        input->name, delegate->provider->name);
+        }
+    }
+    Status status = delegate->provider->claim(delegate->device, &subgraph->part, progress.callback,
+                                             progress.user, program);
+    if (status != TENON_ERROR_UNSUPPORTED) {
+        return status;
+    }
+    TRY(subgraph->status);
+    return subgraph->refusals ? TENON_PENDING : decline_all(subgraph, tenon_last_error());
+}
+
+static Status add_stage(Subgraph *subgraph, Progress progress) {
+    Session *session = subgraph->session;
+    Plan *plan = subgraph->segment->plan;
+    if (!LIST_PUSH(&plan->arena, &plan->stages, (Stage){.is_delegated = true})) {
+        return fail_memory();
+    }
+    Stage *stage = plan->stages.items;
+    while (session->contexts[stage->context] != session->delegate->base) {
+        stage->context++;
+    }
+    TRY(claim(subgraph, progress, &stage->program));
+    TRY(describe_kernel(subgraph, &plan->arena, stage));
+    return connect(&subgraph->part, plan, stage);
+}
+
+// ---- Results
+
+static Status add_known_result(Segment *segment, int value) {
+    Plan *plan = segment->plan;
+    Value node = segment->values[value];
+    if (!LIST_PUSH(&plan->arena, &plan->results, (Result){.value = value, .source = NO_REGISTER})) {
+        return fail_memory();
+    }
+    Tensor **constant = &plan->results.items[plan->results.count - 1].constant;
+    TRY(tensor_new(NULL, node->type, &node->shape, constant));
+    (*constant)->is_constant =
+        node->count > 0 && !segment->session->flat.values.items[value].is_carried;
+    return node->count ? evaluate(&segment->evaluator, node, (*constant)->memory) : TENON_OK;
+}
+
+static Status add_known_results(Segment *segment) {
+    const FlatGraph *flat = &segment->session->flat;
+    for (int at = 0; at < segment->lowered.count; at++) {
+        const FlatNode *node = &flat->nodes.items[segment->lowered.items[at]];
+        for (int port = 0; port < node->onnx->output_count && !node->is_static; port++) {
+            int value = node->onnx->outputs[port];
+            if (value != NO_VALUE && flat->values.items[value].last_use >= segment->plan->end &&
+                is_known_result(segment->values[value])) {
+                TRY(add_known_result(segment, value));
+            }
+        }
+    }
+    return TENON_OK;
+}
+
+static bool gives_all_outputs(const FlatGraph *flat, const OnnxPart *part) {
+    int given = 0;
+    for (int index = 0; index < flat->result_count; index++) {
+        for (int at = 0; at < part->outputs.count; at++) {
+            given += part->outputs.items[at].value == flat->results[index];
+        }
+    }
+    return given == flat->result_count;
+}
+
+static void report(const Subgraph *subgraph) {
+    Session *session = subgraph->session;
+    const Segment *segment = subgraph->segment;
+    const FlatNode *nodes = session->flat.nodes.items;
+    mutex_lock(&session->mutex);
+    for (int at = 0, next = 0; at < segment->lowered.count; at++) {
+        int index = segment->lowered.items[at];
+        bool is_delegated = next < subgraph->places.count && subgraph->places.items[next] == index;
+        NodeReport *placed = &session->reports[nodes[index].number];
+        placed->place = is_delegated ? session->delegate->provider->name : "host";
+        placed->reason = NULL;
+        next += is_delegated;
+    }
+    mutex_unlock(&session->mutex);
+}
+
+Status plan_fill_delegated(Session *session, Segment *segment, Progress progress) {
+    Plan *plan = segment->plan;
+    Subgraph subgraph;
+    TRY(subgraph_cut(&subgraph, session, segment, plan->start, plan->end));
+    TRY(subgraph.part.outputs.count ? add_stage(&subgraph, progress) : TENON_OK);
+    TRY(add_known_results(segment));
+    plan->has_sequel = !gives_all_outputs(&session->flat, &subgraph.part);
+    report(&subgraph);
+    return TENON_OK;
+}
+
+// ---- Preparing
+
+// A tensor that a stage would give has a shape and no elements.
+static Status stand_in(const Plan *plan, const Position *position, const Result *result,
+                       Tensor **tensor) {
+    if (result->kind != TENON_TENSOR) {
+        return tensor_container(result->kind, TENON_UNDEFINED, tensor);
+    }
+    const Register *source = result->constant ? NULL : &plan->registers.items[result->source];
+    if (source && result->source >= plan->input_count) {
+        *tensor = tensor_header(NULL, source->type, &source->shape);
+        return *tensor ? TENON_OK : fail_memory();
+    }
+    *tensor = tensor_retained(source ? position_tensor(position, source) : result->constant);
+    return TENON_OK;
+}
+
+static Status pass_over(const Plan *plan, Position *position) {
+    for (int index = 0; index < plan->results.count; index++) {
+        const Result *result = &plan->results.items[index];
+        Tensor **slot = &position->values[result->value];
+        Tensor *tensor = NULL;
+        TRY(stand_in(plan, position, result, &tensor));
+        Status status = result->is_item ? tensor_append(*slot, tensor) : TENON_OK;
+        tenon_tensor_release(result->is_item ? tensor : *slot);
+        *slot = result->is_item ? *slot : tensor;
+        TRY(status);
+    }
+    position->node = plan->end;
+    return TENON_OK;
+}
+
+Status plan_prepare_rest(Session *session, Position *position, Progress progress, Plan **plan) {
+    const FlatGraph *flat = &session->flat;
+    while (!plan_is_last(session, *plan) && !plan_reads_back(*plan) &&
+           ((*plan)->end == flat->nodes.count ||
+            flat->nodes.items[(*plan)->end].action == ACTION_LOWER)) {
+        TRY(pass_over(*plan, position));
+        plan_release(session, *plan);
+        TRY(plan_get(session, position, true, progress, plan));
+    }
+    if (progress.callback) {
+        progress.callback(progress.user, total_shares(session), total_shares(session));
+    }
+    return TENON_OK;
+}

@@ -1,0 +1,264 @@
+// Makes a decoder's plan from three pieces: what precedes its layers, the first layer, and what
+// follows. The first layer's stages are linked in once for each turn.
+#include "runtime/session.h"
+
+enum { PROGRESS_PER_PIECE = 1000 };
+
+typedef struct Linker {
+    Session *session;
+    Plan *plan;
+    Arena arena;
+    Progress progress;
+    Position position;    // its tensors are not counted, and those of registers have no memory
+    int *sources;         // by value: its register, or NO_REGISTER for a constant
+    LIST(int) last_nodes; // for each register, the last node that reads it
+    bool reuses;          // a turn may write the tensors of an earlier one
+    int slots;            // taken by the pieces so far
+    int piece;
+} Linker;
+
+// A piece's registers as the plan's, in this turn and the two before.
+typedef struct Wiring {
+    int *now;
+    int *last;
+    int *earlier;
+} Wiring;
+
+static Status unfit(const char *reason) {
+    return fail(TENON_ERROR_UNSUPPORTED, "%s", reason);
+}
+
+static Status add_register(Linker *linker, Register added, int *number) {
+    *number = linker->plan->registers.count;
+    return LIST_PUSH(&linker->plan->arena, &linker->plan->registers, added) &&
+                   LIST_PUSH(&linker->arena, &linker->last_nodes, NO_NODE)
+               ? TENON_OK
+               : fail_memory();
+}
+
+static Status add_inputs(Linker *linker, const Position *position) {
+    const Session *session = linker->session;
+    for (int index = 0; index < session->input_count; index++) {
+        int value = session->inputs[index].value;
+        Tensor *tensor = position->values[value];
+        if (tensor->kind != TENON_TENSOR) {
+            return unfit("an input is not a tensor");
+        }
+        linker->position.values[value] = tensor;
+        TRY(add_register(linker, input_register(tensor, value), &linker->sources[value]));
+        linker->plan->input_count++;
+    }
+    return TENON_OK;
+}
+
+// ---- One turn of a piece
+
+static Status wire_inputs(Linker *linker, const Plan *piece, int turn, int *wires) {
+    for (int index = 0; index < piece->input_count; index++) {
+        const Register *input = &piece->registers.items[index];
+        int value = layers_value(&linker->session->layers, input->value, turn);
+        const Tensor *tensor = linker->position.values[value];
+        if (!tensor || !input_matches(piece, input, tensor) ||
+            (tensor->is_constant && input->last_stage >= 0)) {
+            return unfit("the layers' inputs differ in shape or in kind");
+        }
+        wires[index] = linker->sources[value];
+        if (input->guard && wires[index] != NO_REGISTER) {
+            linker->plan->registers.items[wires[index]].guard = input->guard;
+        }
+    }
+    return TENON_OK;
+}
+
+static Status wire_others(Linker *linker, const Plan *piece, int turn, const Wiring *wiring) {
+    const Layers *layers = &linker->session->layers;
+    for (int index = piece->input_count; index < piece->registers.count; index++) {
+        Register added = piece->registers.items[index];
+        int *wire = &wiring->now[index];
+        if (linker->reuses && turn >= 2 && !added.pitch.capacity &&
+            linker->last_nodes.items[wiring->earlier[index]] < layers->starts[turn]) {
+            *wire = wiring->earlier[index];
+            continue;
+        }
+        added.result = layers_value(layers, added.result, turn);
+        added.past = added.pitch.capacity && added.past != NO_REGISTER ? wiring->now[added.past]
+                                                                       : NO_REGISTER;
+        TRY(add_register(linker, added, wire));
+    }
+    return TENON_OK;
+}
+
+static int *rewired(Linker *linker, const int *registers, int count, const int *wires) {
+    int *result = ARENA_NEW(&linker->plan->arena, int, count);
+    for (int at = 0; result && at < count; at++) {
+        result[at] = wires[registers[at]];
+    }
+    return result;
+}
+
+static Status add_stages(Linker *linker, const Plan *piece, int turn, const int *wires) {
+    for (int index = 0; index < piece->stages.count; index++) {
+        Stage stage = piece->stages.items[index];
+        stage.turn = turn;
+        stage.slot = linker->slots + index;
+        stage.inputs = rewired(linker, stage.inputs, stage.schedule.input_count, wires);
+        stage.outputs = rewired(linker, stage.outputs, stage.schedule.output_count, wires);
+        if (!stage.inputs || !stage.outputs ||
+            !LIST_PUSH(&linker->plan->arena, &linker->plan->stages, stage)) {
+            return fail_memory();
+        }
+    }
+    return TENON_OK;
+}
+
+// A later piece is lowered from a tensor that only stands for the register's.
+static Status know_register(Linker *linker, int value, int source) {
+    const Register *known = &linker->plan->registers.items[source];
+    int *last_node = &linker->last_nodes.items[source];
+    *last_node = (int)max_i64(*last_node, linker->session->flat.values.items[value].last_use);
+    linker->sources[value] = source;
+    if (source < linker->plan->input_count) {
+        linker->position.values[value] = linker->position.values[known->value];
+        return TENON_OK;
+    }
+    Tensor *shadow = ARENA_NEW(&linker->arena, Tensor, 1);
+    if (!shadow) {
+        return fail_memory();
+    }
+    shadow->type = known->type;
+    shadow->shape = known->shape;
+    shadow->pitch = known->pitch;
+    linker->position.values[value] = shadow;
+    return TENON_OK;
+}
+
+static Status know_results(Linker *linker, const Plan *piece, int turn, const int *wires) {
+    const FlatGraph *flat = &linker->session->flat;
+    for (int index = 0; index < piece->results.count; index++) {
+        Result result = piece->results.items[index];
+        if (result.kind != TENON_TENSOR) {
+            return unfit("a sequence or an optional passes between layers");
+        }
+        result.value = layers_value(&linker->session->layers, result.value, turn);
+        if (result.value == NO_VALUE) {
+            continue;
+        }
+        if (result.constant) {
+            linker->sources[result.value] = NO_REGISTER;
+            linker->position.values[result.value] = result.constant;
+        } else {
+            result.source = wires[result.source];
+            TRY(know_register(linker, result.value, result.source));
+        }
+        if (flat->values.items[result.value].last_use == flat->nodes.count) {
+            if (!LIST_PUSH(&linker->plan->arena, &linker->plan->results, result)) {
+                return fail_memory();
+            }
+            tenon_tensor_retain(result.constant);
+        }
+    }
+    return TENON_OK;
+}
+
+// ---- The pieces
+
+static void report_piece(void *user, size_t done, size_t total) {
+    const Linker *linker = user;
+    size_t before = (size_t)linker->piece * PROGRESS_PER_PIECE;
+    linker->progress.callback(linker->progress.user, before + done * PROGRESS_PER_PIECE / total,
+                              (size_t)PIECES * PROGRESS_PER_PIECE);
+}
+
+static Status make_piece(Linker *linker, int start, int end, Plan **piece) {
+    *piece = memory_zeroed(1, sizeof **piece);
+    if (!*piece) {
+        return fail_memory();
+    }
+    (*piece)->references = 1;
+    (*piece)->avoids_large = linker->plan->avoids_large;
+    (*piece)->piece = (Piece){.is_one = true, .turns = linker->piece == 1, .end = end};
+    linker->position.node = start;
+    Progress progress = {linker->progress.callback ? report_piece : NULL, linker};
+    TRY(plan_make(linker->session, &linker->position, progress, *piece));
+    if ((*piece)->wants_new_peek) {
+        return fail(TENON_PENDING, "a layer needs a value from before it on the host");
+    }
+    return plan_reads_back(*piece) ? unfit("it needs a read-back midway") : TENON_OK;
+}
+
+// A tensor that was copied to another provider would leave a stale copy if it were written again.
+static bool has_one_context(const Plan *plan, const Plan *piece) {
+    bool has_one = piece->stages.count == 1;
+    for (int index = 0; index < plan->stages.count && has_one; index++) {
+        has_one = plan->stages.items[index].context == piece->stages.items[0].context;
+    }
+    return has_one;
+}
+
+static Status add_piece(Linker *linker, int start, int end, int turns) {
+    TRY(make_piece(linker, start, end, &linker->plan->pieces[linker->piece]));
+    const Plan *piece = linker->plan->pieces[linker->piece++];
+    int count = piece->registers.count;
+    int *wires = ARENA_NEW(&linker->arena, int, 3 * count);
+    if (!wires) {
+        return fail_memory();
+    }
+    Wiring wiring = {wires, wires + count, wires + count + count};
+    linker->reuses = has_one_context(linker->plan, piece);
+    for (int turn = 0; turn < turns; turn++) {
+        wiring = (Wiring){wiring.earlier, wiring.now, wiring.last};
+        TRY(wire_inputs(linker, piece, turn, wiring.now));
+        TRY(wire_others(linker, piece, turn, &wiring));
+        TRY(add_stages(linker, piece, turn, wiring.now));
+        TRY(know_results(linker, piece, turn, wiring.now));
+    }
+    linker->slots += piece->stages.count;
+    return TENON_OK;
+}
+
+static void find_last_stages(Plan *plan) {
+    for (int number = 0; number < plan->stages.count; number++) {
+        Stage *stage = &plan->stages.items[number];
+        stage->continues = number + 1 < plan->stages.count && stage[1].context == stage->context;
+        for (int at = 0; at < stage->schedule.input_count; at++) {
+            plan->registers.items[stage->inputs[at]].last_stage = number;
+        }
+        for (int at = 0; at < stage->schedule.output_count; at++) {
+            plan->registers.items[stage->outputs[at]].last_stage = number;
+        }
+    }
+    for (int index = 0; index < plan->results.count; index++) {
+        int source = plan->results.items[index].source;
+        if (source != NO_REGISTER) {
+            plan->registers.items[source].last_stage = plan->stages.count;
+        }
+    }
+}
+
+static Status link_pieces(Linker *linker, const Position *position) {
+    const FlatGraph *flat = &linker->session->flat;
+    const Layers *layers = &linker->session->layers;
+    linker->position.values = ARENA_NEW(&linker->arena, Tensor *, flat->values.count);
+    linker->sources = ARENA_NEW(&linker->arena, int, flat->values.count);
+    if (!linker->position.values || !linker->sources) {
+        return fail_memory();
+    }
+    TRY(add_inputs(linker, position));
+    TRY(add_piece(linker, 0, layers->starts[0], 1));
+    TRY(add_piece(linker, layers->starts[0], layers->starts[1], layers->turns));
+    TRY(add_piece(linker, layers->starts[layers->turns], flat->nodes.count, 1));
+    find_last_stages(linker->plan);
+    return plan_count_bytes(linker->session, linker->plan);
+}
+
+Status plan_make_by_layers(Session *session, const Position *position, Progress progress,
+                          Plan *plan) {
+    Linker linker = {
+        .session = session, .plan = plan, .progress = progress, .position.grows = position->grows};
+    plan->end = session->flat.nodes.count;
+    plan->read_back = -1;
+    plan->grows = position->grows;
+    Status status = link_pieces(&linker, position);
+    arena_free(&linker.arena);
+    return status;
+}

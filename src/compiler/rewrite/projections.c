@@ -1,0 +1,119 @@
+// Makes an attention's projections of one input a single matmul.
+#include "ir/codes.h"
+#include "compiler/rewrite/match.h"
+
+enum { PROJECTIONS = 3, MOST_VISITS = 32 };
+
+typedef struct Projection {
+    Value result;
+    Value product;
+    Value weights; // [k, n]
+    Codes codes;   // of the weights, if they are quantised; else its bits are 0
+    Value bias;    // [n], or NULL
+} Projection;
+
+// The last axis of a weight that is the same along all the others, or NULL.
+static Value lone_row(Value value) {
+    View view = value->primitive == PRIM_VIEW ? value->attributes.view : view_dense(&value->shape);
+    for (int axis = 0; axis < rank_of(value) - 1; axis++) {
+        if (view.strides[axis] != 0) {
+            return NULL;
+        }
+    }
+    bool is_stored = node_is_weight(value) && node_base(value)->is_folded;
+    return is_stored ? strided(value, view_dense(&SHAPE(dim(value, -1)))) : NULL;
+}
+
+static bool match_projection(Value node, Projection *projection) {
+    *projection = (Projection){.result = node, .product = node};
+    for (int side = 0; side < 2 && is_map(node, MAP_ADD) && !projection->bias; side++) {
+        projection->product = operand_of(node, side);
+        projection->bias = lone_row(operand_of(node, 1 - side));
+    }
+    if (node->replacement || projection->product->primitive != PRIM_MATMUL ||
+        (projection->product != node && (!projection->bias || projection->product->uses != 1))) {
+        return false;
+    }
+    Value batch = operand_of(projection->product, 1);
+    projection->weights = node_is_weight(batch) ? lone_matrix(batch) : NULL;
+    return projection->weights && (codes_find_packed(projection->weights, &projection->codes) ||
+                                   node_base(batch)->is_folded);
+}
+
+// Looks behind what a decoder does to a projection: it may norm it, rotate it and append it.
+static bool find_projection(Value value, int *visits, Projection *projection) {
+    Value node = node_base(value);
+    if (node->is_constant || ++*visits > MOST_VISITS) {
+        return false;
+    }
+    bool is_found = match_projection(node, projection);
+    bool is_between = node->primitive == PRIM_MAP || node->primitive == PRIM_CONCAT ||
+                      node->primitive == PRIM_NORMALISE;
+    for (int index = 0; index < node->input_count && is_between && !is_found; index++) {
+        is_found = find_projection(node->inputs[index], visits, projection);
+    }
+    return is_found;
+}
+
+static bool can_merge(const Projection *a, const Projection *b) {
+    bool are_dense = !a->codes.bits && !b->codes.bits;
+    return a->product != b->product && operand_of(a->product, 0) == operand_of(b->product, 0) &&
+           (are_dense || (a->codes.bits && b->codes.bits && codes_are_alike(&a->codes, &b->codes)));
+}
+
+static Value joined_weights(const Projection *projections, int count) {
+    Value weights[PROJECTIONS];
+    Codes codes[PROJECTIONS];
+    for (int index = 0; index < count; index++) {
+        weights[index] = projections[index].weights;
+        codes[index] = projections[index].codes;
+    }
+    if (!projections->codes.bits) {
+        Value joined = concat(weights, count, 1);
+        joined->is_folded = true; // as its parts are, however much they have grown
+        return joined;
+    }
+    Codes joined = codes_join(codes, count);
+    return codes_decode(&joined, projections->weights->type);
+}
+
+static void merge(const Projection *projections, int count) {
+    Value biases[PROJECTIONS];
+    Value first = projections[0].product;
+    bool has_bias = false;
+    first->graph->origin = first->origin;
+    for (int index = 0; index < count; index++) {
+        const Projection *each = &projections[index];
+        biases[index] = each->bias
+                            ? each->bias
+                            : filled(first->graph, first->type, SHAPE(dim(each->weights, 1)), 0);
+        has_bias = has_bias || each->bias;
+    }
+    Value product = matmul(operand_of(first, 0), joined_weights(projections, count));
+    Value merged = has_bias ? add(product, concat(biases, count, 0)) : product;
+    int64_t start = 0;
+    for (int index = 0; index < count; index++) {
+        int64_t width = dim(projections[index].weights, 1);
+        note_merged(product, projections[index].product);
+        note_merged(product, projections[index].result);
+        replace(projections[index].result, slice(merged, rank_of(merged) - 1, start, width));
+        start += width;
+    }
+}
+
+// v's input is k's, and in self-attention q's too.
+void merge_projections(Value attention) {
+    Projection projections[PROJECTIONS];
+    int count = 0;
+    for (int index = PROJECTIONS - 1; index >= 0; index--) {
+        int visits = 0;
+        bool is_new = find_projection(attention->inputs[index], &visits, &projections[count]);
+        for (int earlier = 0; earlier < count && is_new; earlier++) {
+            is_new = can_merge(&projections[earlier], &projections[count]);
+        }
+        count += is_new;
+    }
+    if (count > 1) {
+        merge(projections, count);
+    }
+}

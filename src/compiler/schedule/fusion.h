@@ -1,0 +1,102 @@
+// The state that the scheduling passes hand on: fuse, then layout, then emit, then memory.
+#ifndef TENON_COMPILER_SCHEDULE_FUSION_H
+#define TENON_COMPILER_SCHEDULE_FUSION_H
+
+#include "compiler/passes.h"
+
+typedef struct Group Group;
+
+// A node that is read through a view of its row-major elements.
+typedef struct Read {
+    Value node;
+    View view;
+    struct Part *part; // that loads it; NULL for a table or an anchor's operand
+    struct Read *next_of_node;
+    struct Read *next_of_group;
+} Read;
+
+// One of a kernel's expressions, and an upper bound on its size so far: every demand counts as a
+// step, and as an operand unless it repeats the part's own latest read of that node.
+typedef struct Part {
+    Group *group;
+    int steps;
+    int operands;
+} Part;
+
+// The nodes that become one kernel. It computes `value` and stores it at `place` in `target`.
+struct Group {
+    Value value;
+    Value target;
+    View place;
+    Value anchor;
+    Value twin; // a second product of the anchor's row, or NULL
+    Part prologue;
+    Part epilogue;
+    int bindings; // an upper bound on the buffers that it reads
+    Read *reads;
+    bool has_checks;    // so it binds the error word too
+    bool is_scatter;    // it changes `target` in place, after another group has filled it
+    Group *next;        // in the order of running
+    Group *next_writer; // of the same target
+};
+
+// What these passes note on a node.
+typedef struct Note {
+    bool is_leaf;     // it comes from outside the partition
+    bool is_output;   // and goes outside
+    bool is_stored;   // it has a buffer
+    bool is_repeated; // each of its readers computes it
+    bool is_checked;  // a check in the kernel that reads it depends on its value
+    bool wants_channels_last;
+    bool is_channels_last;
+    Part *part; // the expression that computes it, or before that the only one that reads it
+    Read *reads;
+    Group *writers;
+    const View *layout; // from its coordinates to its buffer; NULL for row-major
+    int buffer;
+    int step; // in its part, once emitted
+} Note;
+
+typedef struct Fusion {
+    Graph *graph;
+    const Device *device;
+    const Partition *partition;
+    Values sorted;
+    Group *groups;
+    int group_count;
+} Fusion;
+
+static inline Note *note_of(const Node *node) {
+    return node->note;
+}
+
+// Follows views for as long as strides can. `view` goes in over `node`, and comes out over the
+// result, which is a view only if that view needs a buffer.
+Value resolve_views(Value node, View *view);
+
+// The view of a take's table at index 0, over the result's shape, given a view of the table.
+View take_origin(const Node *take, const View *table);
+
+bool has_prologue(const Node *anchor);
+
+// Fills in the attributes of a matmul with one right matrix, and may give it other inputs
+// (vector.c).
+void mark_gemv(const Limits *limits, Value product);
+
+// How many of a matmul's inputs, after the first, are its right matrix.
+static inline int weight_count(const Node *product) {
+    return product->input_count - 1 - product->attributes.matmul.is_normed;
+}
+
+// Whether two products differ only in their weights' values, and one kernel can do both.
+bool are_twins(const Node *a, const Node *b);
+
+// Each records a failure in the graph's status.
+void fuse(Fusion *fusion);
+void choose_layouts(Fusion *fusion);
+void emit_kernels(Fusion *fusion, Arena *arena, Schedule *schedule, Values *inputs);
+
+// Gives the scratch buffers their blocks and offsets, and the kernels their workspaces.
+Status plan_memory(const Device *device, Arena *arena, Schedule *schedule);
+
+#endif

@@ -1,0 +1,87 @@
+// Marks the products of a few rows with weights, as in a decoder's step. A launch takes about as
+// long as their work, so one of a single row takes in the RMS norm before it.
+#include "compiler/schedule/fusion.h"
+#include "compiler/rewrite/match.h"
+
+enum {
+    DEPTH_STEP = 4,
+    MOST_NORMED_WEIGHTS = 1 << 25 // past which working the norm out again and again costs more
+};
+
+// Behind the casts that this partition makes, as far as they round no more than to `type`.
+static Value uncast(Value value, int partition, Type type) {
+    while (value->partition == partition && is_float_cast(value) &&
+           (value->type == type || value->type == TENON_FLOAT32)) {
+        value = value->inputs[0];
+    }
+    return value;
+}
+
+static Value unreshaped(Value value) {
+    bool is_reshaped = value->primitive == PRIM_VIEW && value->count == value->inputs[0]->count &&
+                       view_is_dense(&value->attributes.view);
+    return is_reshaped ? value->inputs[0] : value;
+}
+
+static bool is_whole_rms_norm(const Node *node, int partition) {
+    bool is_one = node->primitive == PRIM_NORMALISE && node->partition == partition &&
+                  !node->attributes.rows.is_centred;
+    for (int axis = 0; axis < node->shape.rank && is_one; axis++) {
+        is_one = node->shape.dims[axis] == 1 || node->attributes.rows.axes & axis_bit(axis);
+    }
+    return is_one;
+}
+
+static void take_in_norm(Value product) {
+    int partition = product->partition;
+    Value row = product->inputs[0];
+    Value scaled = uncast(unreshaped(row), partition, row->type);
+    for (int side = 0; side < 2 && is_map(scaled, MAP_MUL) && scaled->partition == partition;
+         side++) {
+        Value norm = uncast(scaled->inputs[side], partition, row->type);
+        Value *inputs = is_whole_rms_norm(norm, partition)
+                            ? graph_allocate(row->graph, product->input_count + 1, sizeof(Value))
+                            : NULL;
+        if (!inputs) {
+            continue;
+        }
+        inputs[0] = reshape(uncast(norm->inputs[0], partition, TENON_FLOAT32), row->shape);
+        for (int index = 1; index < product->input_count; index++) {
+            inputs[index] = product->inputs[index];
+        }
+        inputs[product->input_count++] = reshape(scaled->inputs[1 - side], row->shape);
+        product->inputs = inputs;
+        product->attributes.matmul.is_normed = true;
+        product->attributes.matmul.epsilon = norm->attributes.rows.epsilon;
+        return;
+    }
+}
+
+void mark_gemv(const Limits *limits, Value product) {
+    int64_t rows = product->count / dim(product, -1);
+    int64_t depth = dim(product->inputs[0], -1);
+    if (!product->is_packed || type_class(product->type) != CLASS_F32 ||
+        rows > limits->gemv_rows || depth % DEPTH_STEP != 0) {
+        return;
+    }
+    product->attributes.matmul.is_gemv = true;
+    if (rows == 1 && depth * product->count <= MOST_NORMED_WEIGHTS) {
+        take_in_norm(product);
+    }
+}
+
+bool are_twins(const Node *a, const Node *b) {
+    const Matmul *first = &a->attributes.matmul;
+    const Matmul *second = &b->attributes.matmul;
+    bool are = a->primitive == PRIM_MATMUL && b->primitive == PRIM_MATMUL && first->is_gemv &&
+               second->is_gemv && a->count == a->shape.dims[a->shape.rank - 1] &&
+               a->type == b->type && a->input_count == b->input_count &&
+               first->is_normed == second->is_normed && first->epsilon == second->epsilon;
+    for (int index = 0; index < a->input_count && are; index++) {
+        are = index == 0 || index > weight_count(a)
+                  ? a->inputs[index] == b->inputs[index]
+                  : a->inputs[index]->type == b->inputs[index]->type &&
+                        shape_equal(&a->inputs[index]->shape, &b->inputs[index]->shape);
+    }
+    return are;
+}

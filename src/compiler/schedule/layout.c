@@ -1,0 +1,101 @@
+// Chooses the order in which each stored tensor's axes lie in memory. Kernels read and write any
+// strides, so this only decides speed, and row-major is always a valid answer.
+#include "compiler/schedule/fusion.h"
+
+enum { CHANNEL_AXIS = 1, LEAST_IMAGE_RANK = 3, LEAST_HEADS_RANK = 4 };
+
+static bool is_windowed(const Node *anchor) {
+    return anchor && (anchor->primitive == PRIM_CONV || anchor->primitive == PRIM_POOL);
+}
+
+// Whether a view of `node` has the node's channels as its own.
+static bool keeps_channels(const View *view, const Node *node) {
+    return view->shape.rank == node->shape.rank && node->shape.rank >= LEAST_IMAGE_RANK &&
+           view->strides[CHANNEL_AXIS] ==
+               shape_product(&node->shape, CHANNEL_AXIS + 1, node->shape.rank);
+}
+
+static bool writes_channels_last(const Group *group) {
+    if (!keeps_channels(&group->place, group->target)) {
+        return false;
+    }
+    if (group->anchor && group->anchor->primitive >= PRIM_MATMUL) {
+        return is_windowed(group->anchor);
+    }
+    for (const Read *read = group->reads; read; read = read->next_of_group) {
+        if (note_of(read->node)->is_channels_last && keeps_channels(&read->view, read->node) &&
+            read->node->shape.rank == group->target->shape.rank) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Row-major, but for one axis that has moved.
+static View with_axis_moved(const Shape *shape, int from, int to) {
+    int order[MAX_RANK] = {0};
+    int next = 0;
+    for (int at = 0; at < shape->rank; at++) {
+        next += at != to && next == from;
+        order[at] = at == to ? from : next++;
+    }
+    return view_ordered(shape, order);
+}
+
+static bool suits_every_access(const Note *note, const View *layout) {
+    View unused;
+    for (const Read *read = note->reads; read; read = read->next_of_node) {
+        if (!view_compose(&read->view, layout, &unused)) {
+            return false;
+        }
+    }
+    for (const Group *group = note->writers; group; group = group->next_writer) {
+        if (!view_compose(&group->place, layout, &unused)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void choose_layout(Value node) {
+    Note *note = note_of(node);
+    bool is_image = note->wants_channels_last;
+    for (const Group *group = note->writers; group; group = group->next_writer) {
+        is_image = is_image || writes_channels_last(group);
+    }
+    const Node *anchor = note->writers->anchor;
+    int rank = node->shape.rank;
+    View layout;
+    if (is_image) {
+        layout = with_axis_moved(&node->shape, CHANNEL_AXIS, rank - 1);
+    } else if (anchor && anchor->primitive == PRIM_ATTENTION && rank >= LEAST_HEADS_RANK &&
+               shape_equal(&anchor->shape, &node->shape)) {
+        layout = with_axis_moved(&node->shape, rank - 2, 1); // a token's heads lie side by side
+    } else {
+        return;
+    }
+    View *kept =
+        suits_every_access(note, &layout) ? graph_allocate(node->graph, 1, sizeof *kept) : NULL;
+    if (kept) {
+        *kept = layout;
+        note->layout = kept;
+        note->is_channels_last = is_image;
+    }
+}
+
+void choose_layouts(Fusion *fusion) {
+    for (const Group *group = fusion->groups; group; group = group->next) {
+        if (is_windowed(group->anchor)) {
+            View view = view_dense(&group->anchor->inputs[0]->shape);
+            Value image = resolve_views(group->anchor->inputs[0], &view);
+            note_of(image)->wants_channels_last |= keeps_channels(&view, image);
+        }
+    }
+    for (int at = 0; at < fusion->sorted.count; at++) {
+        Value node = fusion->sorted.items[at];
+        const Note *note = note_of(node);
+        if (note->writers && !note->is_output && node->primitive != PRIM_COPY) {
+            choose_layout(node);
+        }
+    }
+}

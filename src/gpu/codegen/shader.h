@@ -1,0 +1,179 @@
+// One launch of a kernel, in no language yet: a form, which alone decides its source text, and the
+// uniforms and buffers that make the form serve these sizes.
+//
+// A template addresses every tensor by three coordinates (x, y, z), each of which counts through
+// some of the tensor's axes. With four lanes, one call covers z to z + 3.
+#ifndef TENON_GPU_CODEGEN_SHADER_H
+#define TENON_GPU_CODEGEN_SHADER_H
+
+#include "gpu/codegen/template.h"
+#include "ir/schedule.h"
+
+enum {
+    COORDINATES = 3,
+    QUAD = 4,
+    MAX_VARIABLES = 32,
+    MAX_NAMED_WORDS = 48,
+    MAX_ACCESSES = 2 * MAX_OPERANDS + 4,
+    MAX_WORDS = MAX_NAMED_WORDS + MAX_ACCESSES * (2 * MAX_RANK + 1) + 6 * MAX_STEPS,
+    NO_WORD = -1
+};
+
+// The axes that each coordinate counts through, the outermost first.
+typedef struct Walk {
+    int axes[COORDINATES][MAX_RANK];
+    int counts[COORDINATES];
+    int lanes; // 1 or QUAD; with QUAD, z's extent is a multiple of it
+} Walk;
+
+static inline void walk_add(Walk *walk, int coordinate, int axis) {
+    walk->axes[coordinate][walk->counts[coordinate]++] = axis;
+}
+
+int64_t walk_extent(const Walk *walk, int coordinate, const Shape *shape);
+
+typedef enum Role {
+    ROLE_READ,
+    ROLE_ADDRESS, // no buffer: the address is the value
+    ROLE_TABLE,   // a take adds its offset to the address
+    ROLE_WRITE,
+    ROLE_UPDATE // read and written, by threads that may meet
+} Role;
+
+// How the lanes lie in memory.
+typedef enum Spread {
+    SPREAD_APART,
+    SPREAD_VECTOR, // side by side, and aligned
+    SPREAD_SAME
+} Spread;
+
+// One loop of an address: coordinate % size * stride. The coordinate is then divided by size.
+typedef struct Term {
+    int16_t size;   // a word; NO_WORD for a coordinate's outermost loop
+    int16_t stride; // a word; NO_WORD if it is 0 or 1
+    int8_t coordinate;
+    bool moves; // its stride is not 0
+} Term;
+
+typedef struct Access {
+    const char *name;
+    int number; // follows the name, if not negative
+    Role role;
+    Type type;
+    int lanes;
+    Spread spread;
+    int binding;
+    int offset; // a word
+    int term_count;
+    Term terms[MAX_RANK]; // each coordinate's innermost first
+} Access;
+
+// A step, with its numbers moved into uniforms.
+typedef struct Line {
+    StepKind kind;
+    Type type;
+    MapFunction function;
+    int arguments[3];
+    int access; // of a result: 1 for the twin's
+    int word;   // an immediate's first; an offset's extent, then its stride
+    int counts_back;
+    int error_word; // the uniform that holds the error code, or NO_WORD if it raises none
+} Line;
+
+typedef struct Formula {
+    const char *name;
+    Type result;  // of the anchor's element that it is given, or TENON_UNDEFINED
+    int has_twin; // it is given a second such element
+    int lanes;
+    int first_access;
+    int access_count;
+    int line_count;
+    Line lines[MAX_STEPS];
+} Formula;
+
+typedef struct NamedWord {
+    const char *name;
+    int word;
+    int is_real;
+} NamedWord;
+
+typedef struct Form {
+    const char *name;
+    const char *source; // the template
+    int variable_count;
+    int named_count;
+    int word_count;
+    int access_count;
+    int formula_count;
+    int binding_count; // the output is the first
+    int has_checks;    // then the error word is the second
+    Variable variables[MAX_VARIABLES];
+    NamedWord named[MAX_NAMED_WORDS];
+    Access accesses[MAX_ACCESSES];
+    Formula formulas[2];
+} Form;
+
+typedef struct Shader {
+    Form form;
+    const Schedule *schedule;
+    const Kernel *kernel;
+    int64_t groups;
+    int threads;
+    uint32_t words[MAX_WORDS];
+    int buffers[MAX_ACCESSES]; // by binding
+} Shader;
+
+// Names and texts must be string literals: forms are told apart by their addresses.
+void shader_begin(Shader *shader, const Schedule *schedule, const Kernel *kernel, const char *name,
+                  const char *source);
+void shader_grid(Shader *shader, int64_t groups, int threads);
+
+// The template sees these as constants...
+void shader_constant(Shader *shader, const char *name, int64_t value);
+void shader_text(Shader *shader, const char *name, const char *text);
+
+// ...and these as `u.NAME`. Integers wrap to 32 bits.
+void shader_uniform(Shader *shader, const char *name, int64_t value);
+void shader_real(Shader *shader, const char *name, float value);
+
+// Defines NAME(x, y, z) and its relatives; see access.wgsl.
+const Access *shader_input(Shader *shader, const char *name, const Operand *operand,
+                           const Walk *walk);
+
+// Defines output_store(x, y, z, value).
+void shader_output(Shader *shader, Role role, const Operand *operand, const Walk *walk);
+
+// Defines NAME(x, y, z), with the anchor's element as a fourth argument if `result` is a type,
+// and its twin's as a fifth if the expression reads that.
+void shader_formula(Shader *shader, const char *name, const Expression *expression, Type result,
+                    const Walk *walk);
+
+// The kernel's epilogue and its output.
+void shader_finish(Shader *shader, const Kernel *kernel, const Walk *walk);
+
+Hash form_hash(const Form *form);
+
+// ---- For the printers
+
+// Bit i is set if the form handles elements of type i.
+uint32_t form_types(const Form *form);
+
+typedef struct AccessName {
+    char text[32];
+} AccessName;
+
+AccessName access_name(const Access *access); // with its number
+
+// An expression of x, y, z and the uniforms `u.wN`, which reads the same in each language.
+void access_print_address(const Access *access, Text *text);
+
+Type access_gives(const Access *access); // to a formula, for each lane
+
+static inline int formula_results(const Formula *formula) {
+    return (formula->result != TENON_UNDEFINED) + formula->has_twin;
+}
+
+// Whether a line's value must be brought into the range or precision of its narrow type.
+bool formula_wraps(const Formula *formula, int line);
+
+#endif

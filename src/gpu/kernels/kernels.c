@@ -1,0 +1,109 @@
+// Which nodes the templates take, which template serves a kernel, and what they share.
+#include "gpu/kernels/kernels.h"
+
+#include "ir/build.h"
+
+// Top-k counts, for each element, those that beat it.
+enum { LONGEST_TOP_K = 1 << 18 };
+
+const char *kernels_decline(const Hardware *hardware, const Node *node) {
+    int64_t count = node->count;
+    for (int index = 0; index < node->input_count; index++) {
+        // From the matmul on, no coordinate counts through the whole of a broadcast input.
+        count = max_i64(count, node->primitive < PRIM_MATMUL ? node->inputs[index]->count : 0);
+    }
+    bool is_product = node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
+    if (is_product && type_bits(node->type) > 32) {
+        return "matrix products of 64-bit types are not supported on a GPU";
+    }
+    if (node->primitive != PRIM_VIEW && count > INT32_MAX) {
+        return "its kernels cannot count 2^31 elements or more";
+    }
+    if (node->primitive == PRIM_RECURRENCE &&
+        recurrence_shared_bytes(node->shape.dims[3]) > hardware->shared_bytes) {
+        return "its hidden state does not fit this device's workgroup memory";
+    }
+    if (node->primitive == PRIM_TOP_K &&
+        dim(node->inputs[0], __builtin_ctz(node->attributes.rows.axes)) > LONGEST_TOP_K) {
+        return "sorting more than 262,144 elements in a row is not supported on a GPU";
+    }
+    return NULL;
+}
+
+bool node_has_float64(const Node *node) {
+    bool has_one = node->type == TENON_FLOAT64;
+    for (int index = 0; index < node->input_count; index++) {
+        has_one = has_one || node->inputs[index]->type == TENON_FLOAT64;
+    }
+    return has_one;
+}
+
+bool conv_is_depthwise(const Window *window, int64_t channels) {
+    return window->groups > 1 && window->groups == channels;
+}
+
+bool kernel_is_gemm(const Kernel *kernel) {
+    return kernel->primitive == PRIM_MATMUL ||
+           (kernel->primitive == PRIM_CONV &&
+            !conv_is_depthwise(&kernel->attributes.window, kernel->inputs[0].view.shape.dims[1]));
+}
+
+bool kernel_has_rows(const Kernel *kernel) {
+    return kernel->primitive >= PRIM_REDUCE && kernel->primitive <= PRIM_NORMALISE;
+}
+
+void translate_generic(Job *job) {
+    static void (*const translators[PRIMITIVE_COUNT])(Job *) = {
+        [PRIM_MAP] = translate_map,         [PRIM_REDUCE] = translate_rows,
+        [PRIM_SOFTMAX] = translate_rows,    [PRIM_NORMALISE] = translate_rows,
+        [PRIM_SCAN] = translate_scan,       [PRIM_TOP_K] = translate_top_k,
+        [PRIM_SCATTER] = translate_scatter, [PRIM_CONV] = translate_window,
+        [PRIM_POOL] = translate_window,     [PRIM_RECURRENCE] = translate_recurrence};
+    translators[job->kernel->primitive](job);
+}
+
+// ---- For the families
+
+Shader *job_launch(Job *job, const char *name, const char *source) {
+    Shader *shader = &job->shaders[job->count++];
+    shader_begin(shader, job->schedule, job->kernel, name, source);
+    return shader;
+}
+
+void shader_teams(Shader *shader, int team, bool is_across) {
+    int teams = shader->threads / team;
+    shader_constant(shader, "TEAM", team);
+    shader_constant(shader, "TEAMS", teams);
+    shader_constant(shader, "IS_ACROSS", is_across);
+    shader_constant(shader, "MEMBER_STEP", is_across ? teams : 1);
+    shader_constant(shader, "TEAM_STEP", is_across ? 1 : team);
+}
+
+Operand workspace_operand(Type type, Shape shape) {
+    return (Operand){WORKSPACE, type, view_dense(&shape)};
+}
+
+Walk walk_plain(int rank, int lanes) {
+    Walk walk = {.lanes = lanes};
+    for (int axis = 0; axis < rank; axis++) {
+        walk_add(&walk, COORDINATES - rank + axis, axis);
+    }
+    return walk;
+}
+
+void walk_add_ordered(Walk *walk, int coordinate, const View *view, Axes axes) {
+    int order[MAX_RANK];
+    view_order(view, order);
+    for (int at = 0; at < view->shape.rank; at++) {
+        if (axes & axis_bit(order[at])) {
+            walk_add(walk, coordinate, order[at]);
+        }
+    }
+}
+
+Type type_widened(Type type) {
+    static const Type widest[CLASS_COUNT] = {
+        [CLASS_F32] = TENON_FLOAT32, [CLASS_F64] = TENON_FLOAT64, [CLASS_I32] = TENON_INT32,
+        [CLASS_U32] = TENON_UINT32,  [CLASS_I64] = TENON_INT64,   [CLASS_U64] = TENON_UINT64};
+    return widest[type_class(type)];
+}

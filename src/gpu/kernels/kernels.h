@@ -1,0 +1,134 @@
+// Turns a fused kernel into launches of a GPU provider's templates. What is here holds for any
+// language: how the work is cut up, and which constants, uniforms and tensors a template gets.
+#ifndef TENON_GPU_KERNELS_KERNELS_H
+#define TENON_GPU_KERNELS_KERNELS_H
+
+#include "gpu/codegen/shader.h"
+#include "backend/provider.h"
+
+enum { X, Y, Z };
+enum { GEMV_ROWS = 8 }; // for Limits
+enum { MAX_THREADS = 256, MAX_LAUNCHES = 2, WORD_BYTES = 4, QUAD_BYTES = 16 };
+
+// A provider's templates for the families that are cut up here.
+typedef struct Dialect {
+    const char *map;
+    const char *scatter;
+    const char *rows;
+    const char *scan;
+    const char *top_k;
+    const char *window;
+    const char *recurrence;
+    const char *vector;
+    const char *lone_query;
+    // Gives the template SCALAR, and COMBINE and IDENTITY for a reduction of this type.
+    void (*name_reduction)(Shader *shader, Type type, Reduction reduction);
+} Dialect;
+
+// What the cutting depends on.
+typedef struct Hardware {
+    const Dialect *dialect;
+    int cores;
+    int64_t shared_bytes;
+    int forced_tile;  // from 1, else 0
+    int forced_parts; // likewise
+} Hardware;
+
+// One kernel's translation. `shaders` has room for MAX_LAUNCHES.
+typedef struct Job {
+    const Hardware *hardware;
+    const Schedule *schedule;
+    const Kernel *kernel;
+    Shader *shaders;
+    int count;
+} Job;
+
+// What no GPU's templates take, as in Provider.declines.
+const char *kernels_decline(const Hardware *hardware, const Node *node);
+
+bool node_has_float64(const Node *node);
+
+// As Provider.pack. A dense product's weights become [..., depth, results], or with `is_depth_last`
+// [..., results, depth]; a convolution's depth is its window and then its channels. Depthwise ones
+// become [window, results], and quantised ones a map in the first of these orders.
+Value kernels_pack(const Node *node, bool is_depth_last);
+
+// As Provider.pack_inputs, for a matmul with weights that ir/codes.h knows. After the left matrix
+// come the codes [results / 4, depth's words, 4, a word's bytes], the scales [results / 4, blocks,
+// 4], and maybe zero points like them.
+enum { INPUT_CODES = 1, INPUT_SCALES, INPUT_ZERO_POINTS };
+int kernels_pack_codes(const Device *device, const Node *node, Value *inputs);
+
+bool kernel_is_gemm(const Kernel *kernel);
+bool kernel_has_rows(const Kernel *kernel); // which translate_rows serves
+
+// Any kernel but a product or attention, for which each provider has tiles of its own.
+void translate_generic(Job *job);
+
+// ---- For the families
+
+Shader *job_launch(Job *job, const char *name, const char *source);
+
+// After shader_grid: divides a workgroup into TEAMS of TEAM threads, in which a thread's team is
+// thread / TEAM_STEP % TEAMS and its member thread / MEMBER_STEP % TEAM. With IS_ACROSS,
+// neighbouring threads are in different teams.
+void shader_teams(Shader *shader, int team, bool is_across);
+
+// The kernel's workspace as a row-major tensor.
+Operand workspace_operand(Type type, Shape shape);
+
+// Coordinate i counts through axis i, for up to three axes that end at z.
+Walk walk_plain(int rank, int lanes);
+
+// Adds the axes among `axes`, in the order in which the view's memory runs.
+void walk_add_ordered(Walk *walk, int coordinate, const View *view, Axes axes);
+
+// Up to this many elements, a kernel's time is its launch. If sizes vary, it then takes its most
+// general form, so that a mask which is one longer with each token never needs another.
+enum { FEW_ELEMENTS = 1 << 15 };
+
+// As many lanes as an extent allows.
+static inline int lanes_for(int64_t extent) {
+    return extent % QUAD == 0 ? QUAD : 1;
+}
+
+// The widest type of the class that a type computes in.
+Type type_widened(Type type);
+
+void translate_map(Job *job);
+void translate_scatter(Job *job);
+void translate_rows(Job *job);
+void translate_scan(Job *job);
+void translate_top_k(Job *job);
+void translate_window(Job *job);
+void translate_recurrence(Job *job);
+
+// (batch, row, column) of each of attention's matrices.
+Walk attention_walk(int rank);
+
+// The first gives the template NAN_IS_ZERO, BIAS_HIDES (with u.hiding), u.queries, u.keys and
+// u.scale; the second query, key, value and bias, with MAY_HIDE unless the bias is 0; and the
+// third all those, the epilogue and the output.
+void shader_attention_sizes(Shader *shader, const Kernel *kernel);
+void shader_attention_inputs(Shader *shader, const Kernel *kernel);
+void shader_attention(Shader *shader, const Kernel *kernel);
+
+bool is_decode_attention(const Hardware *hardware, const Kernel *kernel);
+void translate_decode_attention(Job *job);
+size_t decode_attention_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);
+
+int64_t recurrence_shared_bytes(int64_t hidden);
+
+size_t rows_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);
+
+// Whether each result channel reads one input channel, which the window template serves.
+bool conv_is_depthwise(const Window *window, int64_t channels);
+
+// Gives the template RANK, and u.positionsI, extentI, stepI, strideI, dilationI and padI for each
+// spatial axis I of a convolution or a pooling.
+void shader_window(Shader *shader, const Kernel *kernel);
+
+// Whether any window reaches outside the image.
+bool window_is_padded(const Kernel *kernel);
+
+#endif

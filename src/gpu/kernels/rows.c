@@ -1,0 +1,178 @@
+// The kernels that work along rows: reductions, softmax, normalisation, scans and top-k.
+#include "gpu/kernels/kernels.h"
+
+enum {
+    KEPT_ITEMS = 4, // that a thread holds in registers between its two passes
+    LEAST_THREADS = 64,
+    ROWS_SIDE_BY_SIDE = 32, // where memory runs across the rows
+    ITEMS_PER_PART = 16,    // for each thread, below which splitting a row does not pay
+    MAX_PARTS = 256,
+    FEW_ROWS = 32,
+    GROUPS_PER_CORE = 4
+};
+
+// Y counts the rows, and Z the positions in one.
+typedef struct Division {
+    Walk walk;
+    int64_t rows;
+    int64_t length;
+    bool is_across; // neighbouring threads take neighbouring rows
+    int team;       // the threads of one workgroup that share a row
+    int threads;
+    bool is_general; // its form does not depend on its length
+    int64_t parts;   // the workgroups that share a row
+} Division;
+
+static Type row_type(const Kernel *kernel) {
+    return kernel->prologue.steps[kernel->prologue.step_count - 1].type;
+}
+
+static bool finds_position(const Kernel *kernel) {
+    Reduction reduction = kernel->attributes.rows.reduction;
+    return kernel->primitive == PRIM_REDUCE &&
+           (reduction == REDUCE_ARG_MIN || reduction == REDUCE_ARG_MAX);
+}
+
+static Division find_rows(const Kernel *kernel) {
+    const Shape *domain = &kernel->prologue.domain;
+    Axes axes = kernel->attributes.rows.axes;
+    View leading = leading_view(&kernel->prologue);
+    View dense = view_dense(domain);
+    Division division = {.walk.lanes = 1, .parts = 1};
+    walk_add_ordered(&division.walk, Y, &leading, ~axes);
+    walk_add_ordered(&division.walk, Z, finds_position(kernel) ? &dense : &leading, axes);
+    division.rows = walk_extent(&division.walk, Y, domain);
+    division.length = walk_extent(&division.walk, Z, domain);
+    for (int axis = 0; axis < domain->rank; axis++) {
+        division.is_across |= leading.strides[axis] == 1 && !(axes & axis_bit(axis));
+    }
+    return division;
+}
+
+static int team_for(int64_t items, int64_t most) {
+    int team = 1;
+    while (team < most && (int64_t)team * KEPT_ITEMS < items) {
+        team *= 2;
+    }
+    return team;
+}
+
+static Division divide_rows(const Hardware *hardware, const Kernel *kernel, size_t budget) {
+    Division division = find_rows(kernel);
+    if (kernel->sizes_vary && kernel->primitive != PRIM_NORMALISE && division.rows <= FEW_ROWS &&
+        division.rows * division.length <= FEW_ELEMENTS && !hardware->forced_parts) {
+        division.is_across = false;
+        division.is_general = true;
+        division.team = division.threads = MAX_THREADS;
+        return division;
+    }
+    division.walk.lanes = division.is_across ? 1 : lanes_for(division.length);
+    int64_t items = division.length / division.walk.lanes;
+    int side_by_side =
+        division.is_across ? team_for(division.rows * KEPT_ITEMS, ROWS_SIDE_BY_SIDE) : 1;
+    division.team = team_for(items, MAX_THREADS / side_by_side);
+    division.threads = (int)max_i64(LEAST_THREADS, (int64_t)division.team * side_by_side);
+    int64_t groups = ceil_div(division.rows * division.team, division.threads);
+    int64_t parts = min_i64(items / division.team / ITEMS_PER_PART,
+                            (int64_t)hardware->cores * GROUPS_PER_CORE / groups);
+    parts = hardware->forced_parts ? hardware->forced_parts : min_i64(parts, MAX_PARTS);
+    division.parts = max_i64(1, min_i64(parts, (int64_t)budget / QUAD_BYTES / division.rows));
+    return division;
+}
+
+size_t rows_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget) {
+    Division division = divide_rows(hardware, kernel, budget);
+    return division.parts > 1 ? (size_t)(division.rows * division.parts * QUAD_BYTES) : 0;
+}
+
+// A row that is split takes two launches: one leaves each part's state, and one merges them.
+static void launch_rows(Job *job, const Division *division, bool gathers, bool concludes) {
+    const Kernel *kernel = job->kernel;
+    const Rows *how = &kernel->attributes.rows;
+    bool is_reduction = kernel->primitive == PRIM_REDUCE;
+    bool walks = gathers || !is_reduction;
+    int64_t parts = walks ? division->parts : 1;
+    int64_t items = ceil_div(division->length / division->walk.lanes, division->team * parts);
+    Shader *shader =
+        job_launch(job, primitive_name(kernel->primitive), job->hardware->dialect->rows);
+    shader_grid(shader, ceil_div(division->rows * division->team, division->threads) * parts,
+                division->threads);
+    shader_teams(shader, division->team, division->is_across);
+    shader_constant(shader, "LANES", division->walk.lanes);
+    shader_constant(shader, "KEPT",
+                    !gathers || !concludes ? 0
+                    : division->is_general ? KEPT_ITEMS
+                                           : min_i64(items, KEPT_ITEMS));
+    shader_constant(shader, "GATHERS", gathers);
+    shader_constant(shader, "CONCLUDES", concludes);
+    shader_constant(shader, "IS_REDUCTION", is_reduction);
+    shader_constant(shader, "IS_SOFTMAX", kernel->primitive == PRIM_SOFTMAX);
+    shader_constant(shader, "IS_LOG", how->is_log);
+    shader_constant(shader, "IS_CENTRED", how->is_centred);
+    shader_constant(shader, "FINDS_POSITION", finds_position(kernel));
+    shader_constant(shader, "WANTS_MOST", how->reduction == REDUCE_ARG_MAX);
+    shader_constant(shader, "IS_LONG", type_bits(row_type(kernel)) > 32);
+    job->hardware->dialect->name_reduction(shader, row_type(kernel), how->reduction);
+    shader_uniform(shader, "rows", division->rows);
+    shader_uniform(shader, "length", division->length);
+    shader_uniform(shader, "parts", parts);
+    shader_uniform(shader, "states", division->parts);
+    shader_real(shader, "epsilon", how->epsilon);
+
+    Operand states = workspace_operand(TENON_UINT32, SHAPE(division->rows, division->parts, QUAD));
+    Walk whole = walk_plain(COORDINATES, QUAD);
+    Walk results = division->walk;
+    results.lanes = is_reduction ? 1 : results.lanes;
+    if (walks) {
+        shader_formula(shader, "prologue", &kernel->prologue, TENON_UNDEFINED, &division->walk);
+    }
+    if (!gathers) {
+        shader_input(shader, "states", &states, &whole);
+    }
+    if (concludes) {
+        shader_finish(shader, kernel, &results);
+    } else {
+        shader_output(shader, ROLE_WRITE, &states, &whole);
+    }
+}
+
+void translate_rows(Job *job) {
+    Division division = divide_rows(job->hardware, job->kernel, job->kernel->workspace.bytes);
+    launch_rows(job, &division, true, division.parts == 1);
+    if (division.parts > 1) {
+        launch_rows(job, &division, false, true);
+    }
+}
+
+static Shader *launch_ordered(Job *job, const Division *division, const char *source) {
+    const Kernel *kernel = job->kernel;
+    Shader *shader = job_launch(job, primitive_name(kernel->primitive), source);
+    job->hardware->dialect->name_reduction(shader, row_type(kernel),
+                                           kernel->attributes.rows.reduction);
+    shader_uniform(shader, "rows", division->rows);
+    shader_uniform(shader, "length", division->length);
+    shader_formula(shader, "prologue", &kernel->prologue, TENON_UNDEFINED, &division->walk);
+    shader_finish(shader, kernel, &division->walk);
+    return shader;
+}
+
+void translate_scan(Job *job) {
+    Division division = find_rows(job->kernel);
+    bool has_rows_enough = division.rows >= (int64_t)job->hardware->cores * MAX_THREADS;
+    int team = has_rows_enough || (division.rows > FEW_ROWS && division.length <= LEAST_THREADS)
+                   ? 1
+                   : MAX_THREADS;
+    Shader *shader = launch_ordered(job, &division, job->hardware->dialect->scan);
+    shader_grid(shader, ceil_div(division.rows * team, MAX_THREADS), MAX_THREADS);
+    shader_constant(shader, "TEAM", team);
+    shader_uniform(shader, "share", ceil_div(division.length, team));
+}
+
+void translate_top_k(Job *job) {
+    const Kernel *kernel = job->kernel;
+    Division division = find_rows(kernel);
+    Shader *shader = launch_ordered(job, &division, job->hardware->dialect->top_k);
+    shader_grid(shader, ceil_div(division.rows * division.length, MAX_THREADS), MAX_THREADS);
+    shader_constant(shader, "WANTS_MOST", kernel->attributes.rows.reduction == REDUCE_MAX);
+    shader_uniform(shader, "kept", walk_extent(&division.walk, Z, &kernel->epilogue.domain));
+}

@@ -1,0 +1,223 @@
+// com.microsoft's GroupQueryAttention, which keeps a KV cache and may apply RoPE itself.
+#include "ops/nn/attention.h"
+#include "ops/idioms.h"
+#include "ops/nn/rotary.h"
+#include "ops/table.h"
+
+enum {
+    QUERY,
+    KEY,
+    VALUE,
+    PAST_KEY,
+    PAST_VALUE,
+    LAST_POSITIONS,
+    TOTAL_LENGTH,
+    COSINES,
+    SINES,
+    POSITIONS,
+    BIAS,
+    SINKS,
+    KEY_SCALE,
+    VALUE_SCALE,
+    QUERY_NORM,
+    KEY_NORM,
+    QUERY_COUNTS
+};
+
+// Where a run's new tokens go in each sample's sequence. The values are int32 [batch or 1, 1, 1,
+// 1].
+typedef struct Chunk {
+    Value start;
+    Value last;   // the position of the last key that is no padding
+    Value counts; // NULL, or how many of the new tokens are no padding
+    int64_t capacity;
+    bool is_prompt;
+    bool appends; // the new tokens simply follow a full past, so the cache can grow in place
+} Chunk;
+
+static Value normalise_heads(Op *op, Value x, int weights, const char *own_epsilon) {
+    if (!has_input(op, weights)) {
+        return x;
+    }
+    float epsilon = attr_float(op, own_epsilon, attr_float(op, "qk_norm_epsilon", 1e-6F));
+    return mul(widen(normalise(x, axis_bit(3), epsilon, false)), widen(input(op, weights)));
+}
+
+static Heads grouped_heads(Op *op) {
+    int64_t query_heads = head_count(op, "num_heads");
+    int64_t key_heads = head_count(op, "kv_num_heads");
+    Value query = input(op, QUERY);
+    Heads heads = {0};
+    if (has_input(op, KEY)) {
+        heads.q = split_heads(op, query, query_heads);
+        heads.k = split_heads(op, input(op, KEY), key_heads);
+        heads.v = split_heads(op, input(op, VALUE), key_heads);
+    } else {
+        int64_t size = dim(query, 2) / (query_heads + (2 * key_heads));
+        const int64_t sizes[] = {size * query_heads, size * key_heads, size * key_heads};
+        heads = split_projection(op, query, sizes, query_heads, key_heads);
+    }
+    if (dim(heads.k, 2) != dim(heads.q, 2)) {
+        op_unsupported(op, "the new keys must be as many as the queries");
+    }
+    heads.q = normalise_heads(op, heads.q, QUERY_NORM, "q_norm_epsilon");
+    heads.k = normalise_heads(op, heads.k, KEY_NORM, "k_norm_epsilon");
+    if (has_input(op, SINKS)) {
+        heads.sinks = input(op, SINKS);
+    } else if (attr_int_in(op, "smooth_softmax", 0, -1, 1) == 1) {
+        heads.sinks = scalar_like(query, 0);
+    }
+    return heads;
+}
+
+// ---- Placing the new tokens
+
+static Value size_scalar(Op *op, int64_t size) {
+    return shape_scalar(op, TENON_INT32, (double)size);
+}
+
+// With `query_seqlens`, the total length is only a bound, and the padded chunk must fit the cache.
+static void place_padded(Op *op, const Heads *heads, int64_t total, int64_t past_length,
+                         Chunk *chunk) {
+    int64_t length = dim(heads->q, 2);
+    chunk->counts = per_sample(op, heads, input(op, QUERY_COUNTS));
+    chunk->start = sub(plus(chunk->last, 1), chunk->counts);
+    Value fits =
+        both(is_inside(op, chunk->counts, length + 1),
+             is_inside(op, chunk->start, min_i64(past_length, chunk->capacity - length) + 1));
+    chunk->last = checked(chunk->last, both(fits, is_inside(op, chunk->last, total)), FAULT_CACHE);
+}
+
+// A lone sample's past is full unless its prompt was padded, which only `seqlens_k` tells. Where
+// the host cannot see that input, the cache is copied.
+static bool follows_full_past(Op *op, const Heads *heads, int64_t total, int64_t past_length) {
+    if (past_length + dim(heads->q, 2) != total || dim(heads->q, 0) != 1 || op_failed(op)) {
+        return false;
+    }
+    Value last = op->peek(op, input(op, LAST_POSITIONS));
+    return last != NULL && known_int(op, last) == total - 1;
+}
+
+static Chunk place_chunk(Op *op, const Heads *heads) {
+    int64_t length = dim(heads->q, 2);
+    int64_t past_length = has_input(op, PAST_KEY) ? dim(input(op, PAST_KEY), 2) : 0;
+    int64_t total =
+        checked_size(op, "total_sequence_length", known_int(op, input(op, TOTAL_LENGTH)), length);
+    Chunk chunk = {.last = per_sample(op, heads, input(op, LAST_POSITIONS)),
+                   .capacity = max_i64(total, past_length)};
+    if (has_input(op, QUERY_COUNTS)) {
+        place_padded(op, heads, total, past_length, &chunk);
+        return chunk;
+    }
+    chunk.is_prompt = total == length;
+    if (!chunk.is_prompt && total > past_length && total != past_length + length) {
+        op_invalid(op,
+                   "total_sequence_length is %" PRId64 ", which is out of range for %" PRId64
+                   " new tokens and a past of %" PRId64,
+                   total, length, past_length);
+    }
+    if (!chunk.is_prompt && follows_full_past(op, heads, total, past_length)) {
+        return (Chunk){.start = size_scalar(op, past_length), .capacity = total, .appends = true};
+    }
+    chunk.appends = chunk.is_prompt && past_length == 0;
+    chunk.start = chunk.is_prompt ? size_scalar(op, 0) : plus(chunk.last, (double)(1 - length));
+    chunk.last = checked_within(op, chunk.last, chunk.is_prompt ? 0 : length - 1,
+                                chunk.capacity - 1, FAULT_CACHE);
+    // Many queries would each repeat the check for every key.
+    chunk.last = length > 1 ? copy(chunk.last) : chunk.last;
+    return chunk;
+}
+
+// A prompt's padding goes into the cache, as in ONNX Runtime. The mask cannot hide an infinity or a
+// NaN there from the other tokens, so padding beyond float16's range becomes 0.
+static Value with_finite_padding(Op *op, Value x, const Chunk *chunk) {
+    enum { LARGEST_FLOAT16 = 65504 };
+    Value is_token = less_equal(iota_along(op->graph, 4, 2, dim(x, 2)), chunk->last);
+    // RoPE works on pairs, which have an axis of their own. In its shape, this joins its kernel.
+    Value base = node_base(x);
+    Shape shape = rank_of(base) > rank_of(x) && base->count == x->count ? base->shape : x->shape;
+    is_token = reshape(expand(is_token, x->shape), shape);
+    Value y = reshape(x, shape);
+    Value is_in_range = less_equal(unary(MAP_ABS, y), scalar_like(y, LARGEST_FLOAT16));
+    return reshape(or_zero(either(is_token, is_in_range), y), x->shape);
+}
+
+// Each sample's past up to the chunk's start, then x, then zeros.
+static Value write_cache(Op *op, int past, Value x, const Chunk *chunk) {
+    if (chunk->is_prompt && dim(x, 2) > 1) {
+        x = with_finite_padding(op, x, chunk);
+    }
+    if (chunk->appends) {
+        return has_input(op, past) ? after_past(input(op, past), x) : x;
+    }
+    Shape shape = x->shape;
+    shape.dims[2] = chunk->capacity;
+    Value step = sub(iota_along(op->graph, 4, 2, chunk->capacity), chunk->start);
+    Value is_new =
+        chunk->counts != NULL ? less(step, chunk->counts) : is_inside(op, step, dim(x, 2));
+    Value cache = or_zero(is_new, take_along(x, 2, expand(step, shape), false));
+    if (!has_input(op, past)) {
+        return cache;
+    }
+    Value earlier = pad_axis(input(op, past), 2, 0, chunk->capacity - dim(input(op, past), 2));
+    return where(less(step, scalar_like(step, 0)), expand(earlier, shape), cache);
+}
+
+// ---- RoPE and the mask. `own` holds each query's position in its sample's sequence.
+
+// [batch or 1, length]. Of a prompt's `position_ids`, only the very first counts.
+static Value rotary_positions(Op *op, const Chunk *chunk, Value own, int64_t length) {
+    Value positions = reshape(own, SHAPE(dim(own, -4), length));
+    if (has_input(op, POSITIONS) && expect_rank(op, input(op, POSITIONS), "position_ids", 2, 2)) {
+        Value given = input(op, POSITIONS);
+        positions = chunk->is_prompt ? add(as_index(slice(flatten(given), 0, 0, 1)), positions)
+                                     : slice(given, 1, 0, length);
+    }
+    if (chunk->counts == NULL) {
+        return positions;
+    }
+    Value counts = reshape(chunk->counts, SHAPE(chunk->counts->count, 1));
+    return or_zero(less(iota(op->graph, length), counts), positions);
+}
+
+static void rotate_grouped(Op *op, Heads *heads, Value positions) {
+    Value cosines = lookup(input(op, COSINES), 0, positions);
+    Value sines = lookup(input(op, SINES), 0, positions);
+    bool is_interleaved = attr_flag(op, "rotary_interleaved", false);
+    heads->q = rotate_heads(op, heads->q, cosines, sines, is_interleaved, widen(heads->q)->type);
+    heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved, heads->k->type);
+}
+
+static void mask_grouped(Op *op, Heads *heads, const Chunk *chunk, Value own) {
+    int64_t window = attr_int_in(op, "local_window_size", -1, -1, INT32_MAX);
+    if (attr_flag(op, "causal", true) && dim(heads->q, 2) > 1) {
+        hide_keys_after(heads, own);
+    }
+    if (chunk->last != NULL) {
+        hide_keys_after(heads, chunk->last);
+    }
+    if (window >= 0) {
+        heads->first_key = plus(own, (double)(1 - window));
+        // The window of a query that is padding may lie wholly after the last key.
+        heads->may_hide_all = chunk->is_prompt || chunk->counts != NULL || window == 0;
+    }
+    if (has_input(op, BIAS)) {
+        Value bias = input(op, BIAS);
+        add_bias(heads, pad_axis(bias, 3, 0, dim(heads->k, 2) - dim(bias, 3)));
+    }
+}
+
+void lower_group_query_attention(Op *op) {
+    Heads heads = grouped_heads(op);
+    Chunk chunk = place_chunk(op, &heads);
+    Value own = add(chunk.start, query_numbers(&heads));
+    if (attr_flag(op, "do_rotary", false)) {
+        rotate_grouped(op, &heads, rotary_positions(op, &chunk, own, dim(heads.q, 2)));
+    }
+    heads.k = write_cache(op, PAST_KEY, cast(heads.k, heads.v->type), &chunk);
+    heads.v = write_cache(op, PAST_VALUE, heads.v, &chunk);
+    mask_grouped(op, &heads, &chunk, own);
+    output(op, 0, join_heads(attend(op, &heads).y));
+    output(op, 1, heads.k);
+    output(op, 2, heads.v);
+}

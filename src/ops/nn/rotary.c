@@ -1,0 +1,64 @@
+// Rotary position embeddings.
+#include "ops/nn/rotary.h"
+
+#include "ops/nn/attention.h"
+#include "ops/idioms.h"
+#include "ops/table.h"
+
+// (a, b) becomes (a cos - b sin, b cos + a sin). With the two on an axis of their own, that is one
+// map of x and its flip.
+Value rotate_heads(Op *op, Value x, Value cosines, Value sines, bool is_interleaved,
+                   Type result_type) {
+    expect_rank(op, cosines, "the table of cosines, once indexed,", 3, 3);
+    expect_shape(op, sines, "the table of sines", cosines->shape);
+    int64_t pairs = dim(cosines, 2);
+    int pair_axis = is_interleaved ? 4 : 3;
+    Value front = slice(x, 3, 0, 2 * pairs);
+    front = is_interleaved ? split_axis(front, 3, pairs, 2) : split_axis(front, 3, 2, pairs);
+    // Nothing here is of the angles alone, or the queries and the keys would share it, and it would
+    // need a kernel of its own.
+    Type type = cosines->type == x->type && sines->type == x->type ? x->type : widen(x)->type;
+    cosines = expand(unsqueeze(unsqueeze(cast(cosines, type), 1), pair_axis), front->shape);
+    sines = unsqueeze(unsqueeze(cast(sines, type), 1), pair_axis);
+    Value signs = cast(plus(scaled_by(iota_along(op->graph, 5, pair_axis, 2), 2), -1), type);
+    Value turned = add(mul(cast(front, type), cosines),
+                       mul(mul(cast(flip(front, pair_axis), type), signs), sines));
+    Value parts[] = {merge_axes(cast(turned, result_type), 3, 5),
+                     cast(slice(x, 3, 2 * pairs, dim(x, 3) - (2 * pairs)), result_type)};
+    return concat(parts, 2, 3);
+}
+
+// X is [batch, heads, length, size], or [batch, length, heads * size].
+static void output_rotated(Op *op, Value cosines, Value sines) {
+    Value x = input(op, 0);
+    expect_rank(op, x, "X", 3, 4);
+    int64_t pairs = attr_int_in(op, "rotary_embedding_dim", 0, 0, INT32_MAX) / 2;
+    if (pairs > 0) {
+        cosines = slice(cosines, 2, 0, pairs);
+        sines = slice(sines, 2, 0, pairs);
+    }
+    int64_t heads = attr_int_in(op, "num_heads", 0, 0, INT32_MAX);
+    heads = heads > 0 ? heads : dim(x, 2) / max_i64(2 * dim(cosines, 2), 1);
+    Value y = rotate_heads(op, rank_of(x) == 3 ? split_heads(op, x, heads) : x, cosines, sines,
+                           attr_flag(op, "interleaved", false), x->type);
+    output(op, 0, rank_of(x) == 3 ? join_heads(y) : y);
+}
+
+static Value angles_at(Op *op, int table, Value positions) {
+    return positions != NULL ? lookup(input(op, table), 0, positions) : input(op, table);
+}
+
+void lower_rotary_embedding(Op *op) {
+    Value positions = has_input(op, 3) ? input(op, 3) : NULL;
+    output_rotated(op, angles_at(op, 1, positions), angles_at(op, 2, positions));
+}
+
+// com.microsoft's form, in which a single position is that of the first token.
+void lower_positioned_rotary_embedding(Op *op) {
+    Value positions = input(op, 1);
+    if (positions->count == 1 && (rank_of(positions) != 2 || dim(input(op, 0), -2) != 1)) {
+        Value steps = iota_along(op->graph, 2, 1, dim(input(op, 0), -2));
+        positions = add(as_index(single(op, positions)), steps);
+    }
+    output_rotated(op, angles_at(op, 2, positions), angles_at(op, 3, positions));
+}

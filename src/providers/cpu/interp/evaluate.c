@@ -1,0 +1,330 @@
+// The interpreter of formulas. A value that is uniform along the rows or the columns of a block is
+// computed once along them.
+#include <string.h>
+
+#include "providers/cpu/interp/expression.h"
+
+// One block, in which every view is linear.
+typedef struct Block {
+    const Formula *formula;
+    Worker *worker;
+    Extent extent;
+    Plane result;
+    int64_t addresses[MAX_LOOP_VIEWS];
+    Plane values[MAX_STEPS * INSTRUCTIONS_PER_STEP];
+} Block;
+
+static Elements view_elements(const Block *block, const Operand *operand, int view) {
+    const Formula *formula = block->formula;
+    return (Elements){operand->type, block->worker->buffers[operand->buffer],
+                      operand->view.offset + block->addresses[view],
+                      nest_stride(&formula->rows, view), nest_stride(&formula->columns, view)};
+}
+
+static Elements operand_elements(const Block *block, const Instruction *instruction) {
+    int operand = instruction->step->operand;
+    return view_elements(block, &block->formula->expression->operands[operand], operand);
+}
+
+static void *slot_data(const Block *block, int slot) {
+    return block->worker->scratch + block->formula->slots + slot * block->formula->slot_bytes;
+}
+
+static int64_t index_in(Plane plane, int64_t row, int64_t column) {
+    return row * plane.row_stride + column * plane.column_stride;
+}
+
+static void run_iota(const Block *block, int view, Plane out, Extent extent) {
+    const Formula *formula = block->formula;
+    int64_t first = formula->expression->operands[view].view.offset + block->addresses[view];
+    Plane steps = {NULL, nest_stride(&formula->rows, view), nest_stride(&formula->columns, view)};
+    for (int64_t row = 0; row < extent.rows; row++) {
+        int32_t *line = (int32_t *)out.data + row * out.row_stride;
+        for (int64_t column = 0; column < extent.columns; column++) {
+            line[column] = (int32_t)(first + index_in(steps, row, column));
+        }
+    }
+}
+
+static void raise_error(Worker *worker, const Step *step, int64_t index) {
+    if (step->error_code && (!worker->failed || step->error_code > worker->failed->error_code)) {
+        worker->failed = step;
+        worker->bad_index = index;
+    }
+}
+
+static int64_t clamp_index(Worker *worker, const Step *step, int64_t index) {
+    int64_t at = step->counts_back && index < 0 ? index + step->extent : index;
+    if (at >= 0 && at < step->extent) {
+        return at;
+    }
+    raise_error(worker, step, index);
+    return at < 0 ? 0 : step->extent - 1;
+}
+
+static void run_check(const Block *block, const Instruction *instruction, Plane out,
+                      Extent extent) {
+    Plane is_ok = block->values[instruction->arguments[1]];
+    bool is_all_ok = true;
+    for (int64_t row = 0; row < extent.rows; row++) {
+        for (int64_t column = 0; column < extent.columns; column++) {
+            is_all_ok &= ((const int32_t *)is_ok.data)[index_in(is_ok, row, column)] != 0;
+        }
+    }
+    if (!is_all_ok) {
+        raise_error(block->worker, instruction->step, 0);
+    }
+    plane_move(block->formula->isa, instruction->size, out,
+               block->values[instruction->arguments[0]], extent);
+}
+
+static void run_offset(const Block *block, const Instruction *instruction, Plane out,
+                       Extent extent) {
+    static const Number zero = {.u64 = 0};
+    Plane indices = block->values[instruction->arguments[0]];
+    Plane base = instruction->argument_count > 1 ? block->values[instruction->arguments[1]]
+                                                 : uniform_plane(&zero);
+    bool is_wide = class_size(type_class(instruction->from)) == sizeof(int64_t);
+    const Step *step = instruction->step;
+    for (int64_t row = 0; row < extent.rows; row++) {
+        for (int64_t column = 0; column < extent.columns; column++) {
+            int64_t at = index_in(indices, row, column);
+            int64_t index = is_wide ? ((int64_t *)indices.data)[at] : ((int32_t *)indices.data)[at];
+            ((int64_t *)out.data)[row * out.row_stride + column] =
+                clamp_index(block->worker, step, index) * step->stride +
+                ((int64_t *)base.data)[index_in(base, row, column)];
+        }
+    }
+}
+
+ALWAYS_INLINE void gather_bits(int64_t size, Plane out, Plane in, Plane offsets, Extent extent) {
+    for (int64_t row = 0; row < extent.rows; row++) {
+        for (int64_t column = 0; column < extent.columns; column++) {
+            int64_t offset = ((int64_t *)offsets.data)[index_in(offsets, row, column)];
+            memcpy(element_at(out.data, row * out.row_stride + column, size),
+                   element_at(in.data, index_in(in, row, column) + offset, size), (size_t)size);
+        }
+    }
+}
+
+static void gather_elements(const Block *block, Elements in, Plane offsets, Plane out,
+                            Extent extent) {
+    int bits = type_bits(in.type);
+    Elements codes = {in.type, slot_data(block, 0), 0, extent.columns, 1};
+    if (bits == 64) {
+        gather_bits(8, out, elements_plane(&in), offsets, extent);
+    } else if (bits == 32) {
+        gather_bits(4, out, elements_plane(&in), offsets, extent);
+    } else {
+        if (bits == 16) {
+            gather_bits(2, elements_plane(&codes), elements_plane(&in), offsets, extent);
+        } else {
+            gather_bits(1, elements_plane(&codes), elements_plane(&in), offsets, extent);
+        }
+        plane_load(block->formula->isa, out, &codes, extent);
+    }
+}
+
+// Pieces that share an offset are plain loads.
+static void run_take(const Block *block, const Instruction *instruction, Plane out, Extent extent) {
+    enum { WORTH_A_LOAD = 8 };
+    Elements in = operand_elements(block, instruction);
+    Plane offsets = block->values[instruction->arguments[0]];
+    Extent piece = {offsets.row_stride ? 1 : extent.rows,
+                    offsets.column_stride ? 1 : extent.columns};
+    if (piece.rows * piece.columns < WORTH_A_LOAD && type_bits(in.type) >= 8) {
+        gather_elements(block, in, offsets, out, extent);
+        return;
+    }
+    for (int64_t row = 0; row < extent.rows; row += piece.rows) {
+        for (int64_t column = 0; column < extent.columns; column += piece.columns) {
+            Elements part = in;
+            part.offset += row * in.row_stride + column * in.column_stride +
+                           ((int64_t *)offsets.data)[index_in(offsets, row, column)];
+            void *to = element_at(out.data, row * out.row_stride + column, instruction->size);
+            plane_load(block->formula->isa, dense_plane(to, out.row_stride), &part, piece);
+        }
+    }
+}
+
+static void run_map(const Block *block, const Instruction *instruction, Plane out, Extent extent) {
+    Mapping mapping = {.out = out, .extent = extent, .function = instruction->function};
+    if (instruction->function == MAP_CAST) {
+        mapping.from = type_class(instruction->from);
+    }
+    for (int i = 0; i < instruction->argument_count; i++) {
+        mapping.in[i] = block->values[instruction->arguments[i]];
+    }
+    mapping_run(instruction->loop, &mapping);
+}
+
+static void run_recode(const Block *block, const Instruction *instruction, Plane out,
+                       Extent extent) {
+    Elements codes = {instruction->from, slot_data(block, 0), 0, extent.columns, 1};
+    plane_store(block->formula->isa, &codes, block->values[instruction->arguments[0]], extent);
+    codes.type = instruction->type;
+    plane_load(block->formula->isa, out, &codes, extent);
+}
+
+static void run_narrow(Type type, Plane in, Plane out, Extent extent) {
+    for (int64_t row = 0; row < extent.rows; row++) {
+        for (int64_t column = 0; column < extent.columns; column++) {
+            double x = ((double *)in.data)[index_in(in, row, column)];
+            ((float *)out.data)[row * out.row_stride + column] =
+                (float)narrow_float_decode(type, narrow_float_encode(type, x));
+        }
+    }
+}
+
+static bool can_read_in_place(const Elements *in, Extent extent) {
+    enum { LONG_ROW = 8 };
+    bool is_dense = in->row_stride == in->column_stride * extent.columns || extent.rows == 1;
+    return type_is_native(in->type) && in->column_stride == (extent.columns > 1) &&
+           (is_dense || extent.columns >= LONG_ROW);
+}
+
+// Returns where the instruction's value is: in `out`, unless it was in memory already.
+static Plane run_instruction(const Block *block, const Instruction *instruction, Plane out,
+                             Extent extent) {
+    switch (instruction->opcode) {
+    case OPCODE_CONSTANT:
+        return uniform_plane(&instruction->constant);
+    case OPCODE_RESULT:
+        return block->result;
+    case OPCODE_LOAD: {
+        Elements in = operand_elements(block, instruction);
+        if (can_read_in_place(&in, extent)) {
+            return elements_plane(&in);
+        }
+        plane_load(block->formula->isa, out, &in, extent);
+        break;
+    }
+    case OPCODE_IOTA:
+        run_iota(block, instruction->step->operand, out, extent);
+        break;
+    case OPCODE_OFFSET:
+        run_offset(block, instruction, out, extent);
+        break;
+    case OPCODE_TAKE:
+        run_take(block, instruction, out, extent);
+        break;
+    case OPCODE_MAP:
+        run_map(block, instruction, out, extent);
+        break;
+    case OPCODE_CHECK:
+        run_check(block, instruction, out, extent);
+        break;
+    case OPCODE_RECODE:
+        run_recode(block, instruction, out, extent);
+        break;
+    case OPCODE_NARROW:
+        run_narrow(instruction->type, block->values[instruction->arguments[0]], out, extent);
+        break;
+    }
+    return (Plane){out.data, instruction->varies_by_row ? out.row_stride : 0,
+                   instruction->varies_by_column};
+}
+
+// The last instruction writes straight to `target`, if that has data and it fills all of it.
+static Plane run_instructions(Block *block, Plane target) {
+    const Formula *formula = block->formula;
+    Plane value = {0};
+    for (int at = 0; at < formula->instruction_count; at++) {
+        const Instruction *instruction = &formula->instructions[at];
+        Extent extent = {instruction->varies_by_row ? block->extent.rows : 1,
+                         instruction->varies_by_column ? block->extent.columns : 1};
+        bool is_direct = at == formula->instruction_count - 1 && target.data &&
+                         extent.rows == block->extent.rows &&
+                         extent.columns == block->extent.columns;
+        Plane out =
+            is_direct ? target : dense_plane(slot_data(block, instruction->slot), extent.columns);
+        value = block->values[at] = run_instruction(block, instruction, out, extent);
+    }
+    return value;
+}
+
+static void write_block(Block *block) {
+    const Formula *formula = block->formula;
+    Elements out = view_elements(block, formula->output, formula->expression->operand_count);
+    if (formula->is_copy) {
+        Elements in = operand_elements(block, &formula->instructions[0]);
+        plane_move(formula->isa, type_bits(out.type) / 8, elements_plane(&out), elements_plane(&in),
+                   block->extent);
+        return;
+    }
+    bool is_direct = type_is_native(out.type) && out.column_stride == 1;
+    Plane target = is_direct ? elements_plane(&out) : (Plane){0};
+    Plane value = run_instructions(block, target);
+    bool is_full = (value.row_stride || block->extent.rows == 1) &&
+                   (value.column_stride || block->extent.columns == 1);
+    if (!is_direct || value.data != target.data || !is_full) {
+        plane_store(formula->isa, &out, value, block->extent);
+    }
+}
+
+static void read_block(Block *block, Plane out) {
+    const Formula *formula = block->formula;
+    Plane value = run_instructions(block, out);
+    if (value.data != out.data) {
+        int size = formula->instructions[formula->instruction_count - 1].size;
+        plane_move(formula->isa, size, out, value, block->extent);
+    }
+}
+
+// Cuts a region into blocks. `plane` covers it, and has elements of `size` bytes.
+static void walk(const Formula *formula, Worker *worker, const Region *region, Plane plane,
+                 int64_t size) {
+    Block block;
+    block.formula = formula;
+    block.worker = worker;
+    size_t address_bytes = (size_t)formula->rows.view_count * sizeof(int64_t);
+    for (int64_t column = 0; column < region->extent.columns; column += block.extent.columns) {
+        int64_t starts[MAX_LOOP_VIEWS];
+        memset(starts, 0, address_bytes);
+        int64_t run = nest_locate(&formula->columns, region->column + column, starts);
+        block.extent.columns =
+            min_i64(min_i64(run, BLOCK_ELEMENTS), region->extent.columns - column);
+        int64_t height = BLOCK_ELEMENTS / block.extent.columns;
+        for (int64_t row = 0; row < region->extent.rows; row += block.extent.rows) {
+            memcpy(block.addresses, starts, address_bytes);
+            run = nest_locate(&formula->rows, region->row + row, block.addresses);
+            block.extent.rows = min_i64(min_i64(run, height), region->extent.rows - row);
+            block.result = plane;
+            if (plane.data) {
+                block.result.data = element_at(plane.data, index_in(plane, row, column), size);
+            }
+            if (formula->output) {
+                write_block(&block);
+            } else {
+                read_block(&block, block.result);
+            }
+        }
+    }
+}
+
+void formula_read(const Formula *formula, Worker *worker, const Region *region, Plane out) {
+    walk(formula, worker, region, out, formula->instructions[formula->instruction_count - 1].size);
+}
+
+Plane formula_find(const Formula *formula, const Worker *worker, const Region *region) {
+    const Operand *operand = formula->expression->operands;
+    int64_t offset = 0;
+    if (formula->expression->step_count > 1 || formula->instructions[0].opcode != OPCODE_LOAD ||
+        !type_is_native(operand->type) || nest_stride(&formula->columns, 0) != 1 ||
+        nest_locate(&formula->rows, region->row, &offset) < region->extent.rows ||
+        nest_locate(&formula->columns, region->column, &offset) < region->extent.columns) {
+        return (Plane){0};
+    }
+    return elements_plane(&(Elements){operand->type, worker->buffers[operand->buffer],
+                                      operand->view.offset + offset, nest_stride(&formula->rows, 0),
+                                      1});
+}
+
+void formula_write(const Formula *formula, Worker *worker, const Region *region, Plane result) {
+    int64_t size = 0;
+    for (int at = 0; result.data && size == 0 && at < formula->instruction_count; at++) {
+        const Instruction *instruction = &formula->instructions[at];
+        size = instruction->opcode == OPCODE_RESULT ? instruction->size : 0;
+    }
+    walk(formula, worker, region, result, size);
+}

@@ -1,0 +1,141 @@
+// An expression, compiled for an interpreter that works on cache-sized 2-D blocks. The domain's
+// axes are sorted into rows and columns, and each of the two is numbered row-major.
+#ifndef TENON_PROVIDERS_CPU_FORMULA_H
+#define TENON_PROVIDERS_CPU_FORMULA_H
+
+#include "ir/schedule.h"
+#include "providers/cpu/interp/planes.h"
+
+// What one thread of one execution has to itself.
+typedef struct Worker {
+    _Alignas(MEMORY_ALIGNMENT) void *const *buffers;
+    uint8_t *scratch;
+    uint8_t *common;    // the first worker's scratch
+    const Step *failed; // the check or the offset that has met a fault, or NULL
+    int64_t bad_index;
+} Worker;
+
+typedef struct AxisList {
+    int count;
+    int axes[MAX_RANK]; // the outermost first
+} AxisList;
+
+AxisList axis_range(int from, int to);
+AxisList axis_all_but(int rank, int axis);
+
+// Loops, cut down to the views that they have.
+typedef struct Nest {
+    int count;
+    int view_count;
+    int64_t *sizes;
+    int64_t *strides; // [loop][view]
+} Nest;
+
+bool nest_init(Nest *nest, Arena *arena, const Shape *domain, const AxisList *axes,
+               const View *const *views, int view_count);
+
+// Adds each view's distance to position `index` to `offsets`. Returns how many positions are left
+// in the innermost loop, that one included.
+int64_t nest_locate(const Nest *nest, int64_t index, int64_t *offsets);
+
+static inline int64_t nest_stride(const Nest *nest, int view) {
+    return nest->strides[(nest->count - 1) * nest->view_count + view];
+}
+
+static inline int64_t nest_run(const Nest *nest) {
+    return nest->sizes[nest->count - 1];
+}
+
+int64_t nest_total(const Nest *nest);
+
+typedef struct Region {
+    int64_t row;
+    int64_t column;
+    Extent extent;
+} Region;
+
+typedef enum Opcode {
+    OPCODE_CONSTANT,
+    OPCODE_RESULT,
+    OPCODE_LOAD,
+    OPCODE_IOTA,
+    OPCODE_OFFSET,
+    OPCODE_CHECK,
+    OPCODE_TAKE,
+    OPCODE_MAP,
+    OPCODE_RECODE, // stores as `from` and loads as `type`, which rounds, wraps or reinterprets
+    OPCODE_NARROW  // rounds a float64 to the narrow float `type` in one step
+} Opcode;
+
+typedef struct Instruction {
+    Opcode opcode;
+    Type type;
+    Type from; // of the first argument
+    MapFunction function;
+    int arguments[3];
+    int argument_count;
+    int size; // of an element in its class
+    int slot;
+    bool varies_by_row; // within a block
+    bool varies_by_column;
+    MapLoop loop;
+    Number constant;
+    const Step *step;
+} Instruction;
+
+enum { BLOCK_ELEMENTS = 2048, INSTRUCTIONS_PER_STEP = 4, NO_OPERAND = -1 };
+
+// An epilogue that a Finish can do, by the operands that it reads; and perhaps an idiom after it.
+typedef struct Chain {
+    bool is_matched;
+    int bias;
+    int residual;
+    int slope;
+    Finish limits;
+    MapLoop curve;
+    Number curve_numbers[2]; // its other arguments
+} Chain;
+
+typedef struct Formula {
+    const Isa *isa;
+    const Expression *expression;
+    const Operand *output; // NULL in a prologue. Its view comes after the operands'.
+    Nest rows;
+    Nest columns;
+    Instruction *instructions;
+    int instruction_count;
+    bool is_copy; // of one operand's bits
+    int64_t cost; // per element, in simple steps
+    size_t slots; // where they start in a worker's scratch
+    size_t slot_bytes;
+    int slot_count;
+    Chain chain;
+} Formula;
+
+// These two make the nests. The second sorts the axes for a kernel with no anchor, and says whether
+// some operand runs across the rows. All return false when memory runs out.
+bool formula_arrange(Formula *formula, Arena *arena, const AxisList *rows, const AxisList *columns);
+bool formula_arrange_freely(Formula *formula, Arena *arena, bool *transposes);
+bool formula_compile(Formula *formula, Arena *arena);
+
+// Evaluates a prologue into `out`, in its class.
+void formula_read(const Formula *formula, Worker *worker, const Region *region, Plane out);
+
+// The region of a prologue that only loads, if it can be read where it is; else NULL data.
+Plane formula_find(const Formula *formula, const Worker *worker, const Region *region);
+
+// Evaluates an epilogue on the anchor's `result`, and stores it.
+void formula_write(const Formula *formula, Worker *worker, const Region *region, Plane result);
+
+// idioms.c. The idiom that ends at a step, with the steps that are its arguments.
+Idiom match_idiom(const Step *steps, int at, int arguments[3]);
+int idiom_arity(Idiom idiom);
+
+// chain.c. If the epilogue is a chain, `formula_aim` sets the product to finish and store the
+// region by itself, and returns true. `formula_bend` then does the curve on what was stored.
+void formula_match_chain(Formula *formula);
+bool formula_aim(const Formula *formula, const Worker *worker, const Region *region,
+                 Product *product);
+void formula_bend(const Formula *formula, Plane stored, Extent extent);
+
+#endif

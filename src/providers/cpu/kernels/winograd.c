@@ -1,0 +1,511 @@
+// 3x3 convolution by Winograd's method. A tile of 2x2 or 4x4 results comes from 16 or 36 points,
+// for each of which the channels are mixed by a plain product. A task is some tiles, consecutive in
+// row-major order, by a block of output channels.
+//
+// Each result of a 2x2 tile is computed from its own window alone. In a 4x4 tile the other pixels
+// only cancel out, which leaves their rounding errors, so those tiles are not the default.
+#include <math.h>
+
+#include "ir/build.h"
+#include "providers/cpu/kernels/patch.h"
+
+enum {
+    WINDOW = 3,
+    TAPS = WINDOW * WINDOW,
+    BLOCK_TILES = 54, // which share the fetching of the weights
+    FEW_CHANNELS = 64,
+    FEW_CHANNELS_TILES = 30, // their weights stay in the cache, and so should the points
+    BLOCK_COLUMNS = 256,
+    BLOCK_DEPTH = 256,
+    CHANNEL_STEP = 16,
+    CACHED_WEIGHTS = 64 * 1024,
+    MOST_POINTS = (LARGE_TILE + 2) * (LARGE_TILE + 2),
+    FEWEST_TILES = 24,        // with fewer, a product waits for its weights
+    FREE_GROWTH = 512 * 1024, // elements
+    LINES = SWEEPS - 2,
+    PIXELS = SWEEPS - 1
+};
+
+static int64_t point_count(int64_t side) {
+    return (side + 2) * (side + 2);
+}
+
+// ---- The choice, and the weights
+
+static bool is_plain_window(const Node *node) {
+    const Window *window = &node->attributes.window;
+    for (int axis = 0; axis < window->rank; axis++) {
+        if (window->size[axis] != WINDOW || window->stride[axis] != 1 ||
+            window->dilation[axis] != 1) {
+            return false;
+        }
+    }
+    return window->rank == 2 && window->groups == 1;
+}
+
+// The tile that saves the most, or 0. The points may outgrow the taps by the size of the images.
+static int choose_side(const Node *node, int largest) {
+    const double transform_cost = 6; // in multiply-adds, for each point and channel
+    const double least_gain = 1.25;
+    const int64_t *dims = node->shape.dims;
+    double reads = (double)dim(node->inputs[0], 1);
+    double writes = (double)dims[1];
+    double allowed = (double)max_i64(node->count + node->inputs[0]->count, FREE_GROWTH);
+    double least = (double)node->count * reads * TAPS / least_gain;
+    int best = 0;
+    for (int side = SMALL_TILE; side <= largest; side *= 2) {
+        int64_t tiles = dims[0] * ceil_div(dims[2], side) * ceil_div(dims[3], side);
+        double points = (double)point_count(side);
+        double cost = points * (double)max_i64(tiles, FEWEST_TILES) *
+                      (reads * writes + transform_cost * (reads + writes));
+        if (cost < least && (points - TAPS) * reads * writes <= allowed) {
+            least = cost;
+            best = side;
+        }
+    }
+    return best;
+}
+
+// Whether some output channel has only zeros at one tap and not at another, as masked and
+// hand-made filters do. The pixel under that tap would leave its rounding error in the result.
+static bool ignores_a_tap(Value weights) {
+    const unsigned all_taps = (1U << TAPS) - 1;
+    int64_t filter = dim(weights, 1) * TAPS;
+    bool is_stored = weights->primitive == PRIM_CONSTANT && weights->data;
+    for (int64_t start = 0; is_stored && start < weights->count; start += filter) {
+        unsigned used = 0;
+        for (int64_t at = 0; at < filter && used != all_taps; at++) {
+            bool is_used = scalar_load(weights->type, weights->data, start + at).real != 0;
+            used |= (unsigned)is_used << at % TAPS;
+        }
+        if (used != 0 && used != all_taps) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// What a tap adds to a point along one axis. The points are 0, pairs of roots, and infinity.
+static double tap_share(int side, int point, int tap) {
+    const double near = NEAR_ROOT;
+    const double far = FAR_ROOT;
+    if (point == side + 1) {
+        return tap == WINDOW - 1;
+    }
+    if (point == 0) {
+        return (tap == 0) / (side == SMALL_TILE ? 1 : near * near * far * far);
+    }
+    double size = side == SMALL_TILE ? 1 : point <= 2 ? near : far;
+    double other = point <= 2 ? far : near;
+    double root = point % 2 ? size : -size;
+    double powers[WINDOW] = {1, root, root * root};
+    return powers[tap] / (side == SMALL_TILE ? 2 : 2 * size * size * (size * size - other * other));
+}
+
+// Each panel has the weights of the points, and then the plain ones for `redo_run`.
+Value pack_winograd(const Isa *isa, const Node *node, int largest_tile) {
+    Value weights = node->inputs[1];
+    bool may_pay = is_plain_window(node) && type_class(node->type) == CLASS_F32 &&
+                   node_is_weight(weights) && dim(weights, 1) >= CHANNEL_STEP;
+    int side = may_pay ? choose_side(node, largest_tile) : 0;
+    if (side == 0 || ignores_a_tap(weights)) {
+        return NULL;
+    }
+    float shares[MOST_POINTS][TAPS];
+    int64_t points = point_count(side);
+    for (int point = 0; point < points; point++) {
+        for (int tap = 0; tap < TAPS; tap++) {
+            shares[point][tap] = (float)(tap_share(side, point / (side + 2), tap % WINDOW) *
+                                         tap_share(side, point % (side + 2), tap / WINDOW));
+        }
+    }
+    Value panels =
+        pack_panels(isa, reshape(weights, SHAPE(1, dim(weights, 0), dim(weights, 1), TAPS)));
+    Value taps = merge_axes(panels, 3, 5);
+    Value mixed = matmul(literal(node->graph, TENON_FLOAT32, SHAPE(points, TAPS), shares), taps);
+    Value both = concat((Value[]){mixed, taps}, 2, 2);
+    return split_axis(both, 3, dim(weights, 1), isa->panel_columns);
+}
+
+bool is_winograd(const Kernel *kernel) {
+    const int *size = kernel->attributes.window.size;
+    return kernel->primitive == PRIM_CONV &&
+           kernel->inputs[1].view.shape.dims[2] != (int64_t)size[0] * size[1] * size[2];
+}
+
+// ---- Running
+
+typedef struct WinogradPlan {
+    int side;
+    Patch patch;
+    Extent tiles; // of one image
+    Grid grid;
+    int64_t channels;
+    int64_t depth;
+    bool reads_in_place;
+    bool fetches_images;
+    int64_t *rows;
+    int64_t panel_stride;
+    int64_t in_stride; // between points
+    int64_t sum_stride;
+    size_t pixels; // from here on, scratch
+    size_t in;
+    size_t sums;
+    size_t results;     // of a run, before the epilogue
+    size_t direct_sums; // of one line of a run
+} WinogradPlan;
+
+// Tiles that lie side by side.
+typedef struct Run {
+    int64_t tiles;
+    int64_t corner[SWEEPS];
+    Extent extent; // in results
+} Run;
+
+static Run run_from(const WinogradPlan *plan, int64_t tile, int64_t most) {
+    int64_t line = tile / plan->tiles.columns;
+    int64_t column = tile % plan->tiles.columns;
+    Run run = {.tiles = min_i64(most, plan->tiles.columns - column)};
+    run.corner[0] = line / plan->tiles.rows;
+    run.corner[LINES] = line % plan->tiles.rows * plan->side;
+    run.corner[PIXELS] = column * plan->side;
+    run.extent.rows = min_i64(plan->side, plan->patch.sweeps[LINES].positions - run.corner[LINES]);
+    run.extent.columns =
+        min_i64(run.tiles * plan->side, plan->patch.sweeps[PIXELS].positions - run.corner[PIXELS]);
+    return run;
+}
+
+// The part of a run's pixels that is not padding.
+static Span span_inside(const Sweep *sweep, int64_t position) {
+    int64_t first = sweep_origin(sweep, position);
+    return (Span){-first, sweep->input - first};
+}
+
+// Copies the pixels that some lines of a run read, and returns the stride of the copy's lines.
+static int64_t stage_pixels(const Job *job, Worker *worker, const int64_t *corner, Extent box,
+                            int64_t channel, int64_t channels) {
+    const WinogradPlan *plan = job->plan;
+    Patch patch = plan->patch;
+    sweep_set_box(&patch.sweeps[LINES], box.rows);
+    sweep_set_box(&patch.sweeps[PIXELS], box.columns);
+    patch_stage(job, worker, &patch, corner, channel, channels, scratch_at(worker, plan->pixels));
+    return patch.pitch * patch.sweeps[PIXELS].pixels;
+}
+
+static void fetch_pixels(const Job *job, Worker *worker, const Run *run, int64_t channel,
+                         Transform *transform) {
+    const WinogradPlan *plan = job->plan;
+    const Sweep *sweeps = plan->patch.sweeps;
+    if (plan->reads_in_place) {
+        transform->pixels = (float *)input_start(job, worker, 0) +
+                            run->corner[0] * sweeps[0].input_stride + channel;
+        transform->pixel_stride = sweeps[PIXELS].input_stride;
+        transform->line_stride = sweeps[LINES].input_stride;
+        transform->lines = span_inside(&sweeps[LINES], run->corner[LINES]);
+        transform->columns = span_inside(&sweeps[PIXELS], run->corner[PIXELS]);
+        return;
+    }
+    Extent box = {plan->side, run->tiles * plan->side};
+    transform->pixels = scratch_at(worker, plan->pixels);
+    transform->pixel_stride = plan->patch.pitch;
+    transform->line_stride =
+        stage_pixels(job, worker, run->corner, box, channel, transform->channels);
+    transform->lines = transform->columns = (Span){0, INT64_MAX};
+}
+
+static void read_tiles(const Job *job, Worker *worker, const Region *region, int64_t channel,
+                       int64_t channels) {
+    const WinogradPlan *plan = job->plan;
+    for (int64_t done = 0; done < region->extent.rows;) {
+        Run run = run_from(plan, region->row + done, region->extent.rows - done);
+        Transform transform = {.side = plan->side,
+                               .extent = run.extent,
+                               .channels = channels,
+                               .points = (float *)scratch_at(worker, plan->in) + done * plan->depth,
+                               .tile_stride = plan->depth,
+                               .point_stride = plan->in_stride};
+        fetch_pixels(job, worker, &run, channel, &transform);
+        job->isa->to_points(&transform);
+        done += run.tiles;
+    }
+}
+
+// Stretches of memory for the products to fetch, a piece for each point.
+typedef struct Pieces {
+    const float *starts[MOST_POINTS];
+    int64_t counts[MOST_POINTS];
+    int count;
+} Pieces;
+
+static void add_lines(Pieces *pieces, const float *start, Extent extent, int64_t stride, int cuts) {
+    for (int64_t line = 0; line < extent.rows; line++) {
+        for (int cut = 0; cut < cuts && pieces->count < MOST_POINTS; cut++) {
+            pieces->starts[pieces->count] = start + line * stride + extent.columns * cut / cuts;
+            pieces->counts[pieces->count++] = ceil_div(extent.columns, cuts);
+        }
+    }
+}
+
+static Region run_region(const WinogradPlan *plan, const Run *run, int64_t column,
+                         int64_t columns) {
+    int64_t width = plan->patch.sweeps[PIXELS].positions;
+    int64_t line = run->corner[0] * plan->patch.sweeps[LINES].positions + run->corner[LINES];
+    return (Region){line * width + run->corner[PIXELS],
+                    column,
+                    {(run->extent.rows - 1) * width + run->extent.columns, columns}};
+}
+
+// Weights that every task shares stay in the cache, and the images are what is worth fetching: this
+// task's results, and the pixels that only the next one reads.
+static void list_pieces(const Job *job, const Worker *worker, const Region *region,
+                        Pieces *pieces) {
+    const WinogradPlan *plan = job->plan;
+    const Sweep *sweeps = plan->patch.sweeps;
+    int cuts = (int)point_count(plan->side) / (2 * plan->side);
+    Run run = run_from(plan, region->row, region->extent.rows);
+    Region results = run_region(plan, &run, 0, region->extent.columns);
+    Product aimed = {0};
+    if (formula_aim(&job->epilogue, worker, &results, &aimed)) {
+        add_lines(pieces, aimed.out,
+                  (Extent){run.extent.rows, run.extent.columns * aimed.out_stride},
+                  sweeps[PIXELS].positions * aimed.out_stride, cuts);
+    }
+    run = run_from(plan, region->row + region->extent.rows, region->extent.rows);
+    int64_t line = sweep_origin(&sweeps[LINES], run.corner[LINES]) + WINDOW - 1;
+    if (run.corner[0] < sweeps[0].input && line >= 0 && run.corner[PIXELS] < sweeps[PIXELS].input) {
+        int64_t offset = run.corner[0] * sweeps[0].input_stride +
+                         line * sweeps[LINES].input_stride +
+                         run.corner[PIXELS] * sweeps[PIXELS].input_stride;
+        Extent extent = {min_i64(plan->side, sweeps[LINES].input - line),
+                         run.extent.columns * sweeps[PIXELS].input_stride};
+        add_lines(pieces, (float *)input_start(job, worker, 0) + offset, extent,
+                  sweeps[LINES].input_stride, cuts);
+    }
+}
+
+// Those of the first point, from an output channel and an input channel on.
+static const float *weights_at(const Job *job, const Worker *worker, int64_t column,
+                               int64_t channel) {
+    const WinogradPlan *plan = job->plan;
+    int64_t width = job->isa->panel_columns;
+    return (float *)input_start(job, worker, 1) + column / width * plan->panel_stride +
+           channel * width;
+}
+
+static void mix_points(const Job *job, Worker *worker, const Region *region, int64_t channel,
+                       int64_t channels) {
+    static const int64_t one_tap = 0;
+    const WinogradPlan *plan = job->plan;
+    int64_t points = point_count(plan->side);
+    int64_t width = job->isa->panel_columns;
+    const float *weights = weights_at(job, worker, region->column, channel);
+    int64_t columns = round_up(region->extent.columns, job->isa->lanes);
+    Product product = {.extent = {region->extent.rows, columns},
+                       .rows = plan->rows,
+                       .taps = &one_tap,
+                       .tap_count = 1,
+                       .depth = channels,
+                       .panel_stride = plan->panel_stride,
+                       .partial_stride = plan->grid.block.columns,
+                       .out_stride = plan->grid.block.columns};
+    Pieces pieces = {0};
+    if (plan->fetches_images) {
+        list_pieces(job, worker, region, &pieces);
+    }
+    for (int64_t point = 0; point < points; point++) {
+        product.a = (float *)scratch_at(worker, plan->in) + point * plan->in_stride;
+        product.b = weights + point * plan->channels * width;
+        product.next = point + 1 < points ? (float *)product.b + plan->channels * width : NULL;
+        if (plan->fetches_images) {
+            product.next = pieces.starts[point];
+            product.next_count = pieces.counts[point];
+        }
+        product.out = (float *)scratch_at(worker, plan->sums) + point * plan->sum_stride;
+        product.partial = channel > 0 ? product.out : NULL;
+        job->isa->product(&product);
+    }
+}
+
+// Leaves a run's results in the scratch. False if some are not finite.
+static bool keep_results(const Job *job, Worker *worker, Transform *transform) {
+    const WinogradPlan *plan = job->plan;
+    transform->pixels = scratch_at(worker, plan->results);
+    transform->pixel_stride = transform->channels;
+    transform->line_pixels = transform->extent.columns;
+    transform->finish = (Finish){0};
+    return job->isa->to_pixels(transform);
+}
+
+// Sums one line of results term by term, into `product->out`.
+static void sum_directly(const Job *job, Worker *worker, const int64_t *corner, int64_t column,
+                         Product product) {
+    const WinogradPlan *plan = job->plan;
+    int64_t taps[TAPS];
+    product.taps = taps;
+    product.tap_count = TAPS;
+    product.tap_stride = plan->channels * job->isa->panel_columns;
+    for (int64_t channel = 0; channel < plan->channels; channel += plan->depth) {
+        product.depth = min_i64(plan->depth, plan->channels - channel);
+        int64_t line_stride = stage_pixels(job, worker, corner, (Extent){1, product.extent.rows},
+                                           channel, product.depth);
+        for (int tap = 0; tap < TAPS; tap++) {
+            taps[tap] = tap / WINDOW * line_stride + tap % WINDOW * plan->depth;
+        }
+        product.b =
+            weights_at(job, worker, column, channel) + point_count(plan->side) * product.tap_stride;
+        product.partial = channel > 0 ? product.out : NULL;
+        job->isa->product(&product);
+    }
+}
+
+// The transforms subtract an infinity from itself, and can overflow where the sum would not. So the
+// results that are not finite are replaced by direct sums. The others keep their bits.
+static void redo_run(const Job *job, Worker *worker, Run run, int64_t column,
+                     Transform *transform) {
+    const WinogradPlan *plan = job->plan;
+    keep_results(job, worker, transform);
+    const float *results = transform->pixels;
+    float *sums = scratch_at(worker, plan->direct_sums);
+    int64_t stride = plan->grid.block.columns;
+    run.extent.rows = 1;
+    for (int64_t line = 0; line < transform->extent.rows; line++, run.corner[LINES]++) {
+        Region region = run_region(plan, &run, column, transform->channels);
+        Product product = {.extent = region.extent,
+                           .a = scratch_at(worker, plan->pixels),
+                           .rows = plan->rows,
+                           .b = weights_at(job, worker, column, 0),
+                           .panel_stride = plan->panel_stride,
+                           .partial_stride = stride,
+                           .out = sums,
+                           .out_stride = stride};
+        sum_directly(job, worker, run.corner, column, product);
+        for (int64_t pixel = 0; pixel < region.extent.rows; pixel++) {
+            for (int64_t at = 0; at < region.extent.columns; at++, results++) {
+                if (isfinite(*results)) {
+                    sums[pixel * stride + at] = *results;
+                }
+            }
+        }
+        // With no taps, the product only takes the sums through the epilogue.
+        product_run(job, worker, &product, &region, dense_plane(sums, stride), false, true);
+    }
+}
+
+// False if some results are not finite, and the run has to be written again.
+static bool write_run(const Job *job, Worker *worker, const Run *run, int64_t column,
+                      Transform *transform) {
+    const WinogradPlan *plan = job->plan;
+    int64_t width = plan->patch.sweeps[PIXELS].positions;
+    Region region = run_region(plan, run, column, transform->channels);
+    Product aimed = {0};
+    if (formula_aim(&job->epilogue, worker, &region, &aimed)) {
+        transform->pixels = aimed.out;
+        transform->pixel_stride = aimed.out_stride;
+        transform->line_pixels = width;
+        transform->finish = aimed.finish;
+        bool is_finite = job->isa->to_pixels(transform);
+        for (int64_t at = 0; at < run->extent.rows; at++) {
+            float *line = transform->pixels + at * width * aimed.out_stride;
+            formula_bend(&job->epilogue, dense_plane(line, aimed.out_stride),
+                         (Extent){run->extent.columns, transform->channels});
+        }
+        return is_finite;
+    }
+    if (!keep_results(job, worker, transform)) {
+        return false;
+    }
+    region.extent.rows = run->extent.columns;
+    for (int64_t at = 0; at < run->extent.rows; at++, region.row += width) {
+        float *pixels = transform->pixels + at * transform->line_pixels * transform->channels;
+        formula_write(&job->epilogue, worker, &region, dense_plane(pixels, transform->channels));
+    }
+    return true;
+}
+
+static void write_tiles(const Job *job, Worker *worker, const Region *region) {
+    const WinogradPlan *plan = job->plan;
+    int64_t stride = plan->grid.block.columns;
+    for (int64_t done = 0; done < region->extent.rows;) {
+        Run run = run_from(plan, region->row + done, region->extent.rows - done);
+        Transform transform = {.side = plan->side,
+                               .extent = run.extent,
+                               .channels = region->extent.columns,
+                               .points = (float *)scratch_at(worker, plan->sums) + done * stride,
+                               .tile_stride = stride,
+                               .point_stride = plan->sum_stride};
+        if (!write_run(job, worker, &run, region->column, &transform)) {
+            redo_run(job, worker, run, region->column, &transform);
+        }
+        done += run.tiles;
+    }
+}
+
+static void run_winograd(const Job *job, Worker *worker, int64_t index) {
+    const WinogradPlan *plan = job->plan;
+    Region region = grid_region(&plan->grid, index);
+    for (int64_t channel = 0; channel < plan->channels; channel += plan->depth) {
+        int64_t channels = min_i64(plan->depth, plan->channels - channel);
+        read_tiles(job, worker, &region, channel, channels);
+        mix_points(job, worker, &region, channel, channels);
+    }
+    write_tiles(job, worker, &region);
+}
+
+// ---- Planning
+
+// Points are a line further apart than they need be, so that they share no cache sets.
+static void plan_blocks(Job *job, WinogradPlan *plan) {
+    const int64_t *dims = job->kernel->epilogue.domain.dims;
+    int64_t points = point_count(plan->side);
+    plan->tiles = (Extent){ceil_div(dims[2], plan->side), ceil_div(dims[3], plan->side)};
+    Extent whole = {dims[0] * plan->tiles.rows * plan->tiles.columns, dims[1]};
+    job->work +=
+        (double)(points * whole.rows) * (double)(whole.columns * plan->channels) * MULTIPLY_WORK;
+    int64_t tiles =
+        max_i64(plan->channels, whole.columns) > FEW_CHANNELS ? BLOCK_TILES : FEW_CHANNELS_TILES;
+    plan->grid =
+        grid_cut(job, 1, whole, (Cutting){{tiles, BLOCK_COLUMNS}, STRIP_ROWS, 2 * FETCHING_ROWS});
+    plan->grid.block.columns =
+        min_i64(plan->grid.block.columns, round_up(whole.columns, job->isa->lanes));
+    Extent block = plan->grid.block;
+    plan->patch.pitch = plan->depth = even_piece(plan->channels, BLOCK_DEPTH, CHANNEL_STEP);
+    plan->in_stride = block.rows * plan->depth + CHANNEL_STEP;
+    plan->sum_stride = block.rows * block.columns + CHANNEL_STEP;
+    plan->in = job_reserve(job, points * plan->in_stride, sizeof(float));
+    plan->sums = job_reserve(job, points * plan->sum_stride, sizeof(float));
+    int64_t run_width = plan->side * block.rows;
+    plan->pixels =
+        job_reserve(job, (plan->side + 2) * (run_width + 2) * plan->depth, sizeof(float));
+    plan->results = job_reserve(job, plan->side * run_width * block.columns, sizeof(float));
+    plan->direct_sums = job_reserve(job, run_width * block.columns, sizeof(float));
+    plan->panel_stride = (points + TAPS) * plan->channels * job->isa->panel_columns;
+    plan->fetches_images = plan->reads_in_place && plan->grid.across == 1 &&
+                           plan->depth >= plan->channels &&
+                           points * plan->channels * whole.columns <= CACHED_WEIGHTS;
+    job->task_count = plan->grid.count;
+}
+
+bool plan_winograd(Job *job) {
+    const Operand *x = &job->kernel->inputs[0];
+    AxisList rows = axis_all_but(x->view.shape.rank, 1);
+    AxisList columns = axis_range(1, 2);
+    WinogradPlan *plan = job_new_plan(job, sizeof *plan);
+    if (!plan || !job_formula(job, &job->epilogue, &rows, &columns)) {
+        return false;
+    }
+    formula_match_chain(&job->epilogue);
+    patch_init(&plan->patch, job->kernel);
+    bool is_small = job->kernel->inputs[1].view.shape.dims[2] == point_count(SMALL_TILE) + TAPS;
+    plan->side = is_small ? SMALL_TILE : LARGE_TILE;
+    for (int at = 0; at < SWEEPS; at++) {
+        sweep_set_box(&plan->patch.sweeps[at], at == LINES ? plan->side : 1);
+    }
+    plan->channels = x->view.shape.dims[1];
+    plan->reads_in_place =
+        type_is_native(x->type) && x->view.strides[1] == 1 && plan->channels % job->isa->lanes == 0;
+    plan_blocks(job, plan);
+    job->name = is_small ? "winograd_2x2" : "winograd_4x4";
+    job->task = run_winograd;
+    plan->rows = job_list_rows(job, plan->side * plan->grid.block.rows, plan->depth);
+    return plan->rows != NULL;
+}

@@ -1,0 +1,11 @@
+// Chooses the SIMD loops.
+#ifndef TENON_PROVIDERS_CPU_ISA_H
+#define TENON_PROVIDERS_CPU_ISA_H
+
+#include "base/error.h"
+#include "providers/cpu/simd/loops.h"
+
+// The set of this name, or with NULL the best that the processor has.
+Status isa_choose(const char *name, Isa *isa);
+
+#endif
