@@ -1,7 +1,7 @@
 // The public calls that take a host's CUDA handles.
+#include "api/options.h"
 #include "providers/cuda/cuda_provider.h"
 #include "runtime/inherited.h"
-#include "api/options.h"
 #include "runtime/tensor.h"
 
 static Status check_context(const Context *context) {
@@ -17,7 +17,9 @@ tenon_status tenon_cuda_import(const tenon_cuda_device *device,
     *context = NULL;
     tenon_cuda_device host;
     TRY(sized_read(&host, sizeof host, device));
-    return context_open(&cuda_provider, options, cuda_open, &host, context);
+    tenon_context_options ours;
+    TRY(sized_read(&ours, sizeof ours, options));
+    return context_open(&cuda_provider, &ours, cuda_open, &host, context);
 }
 
 tenon_status tenon_cuda_get_device(tenon_context *context, tenon_cuda_device *device) {

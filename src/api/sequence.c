@@ -1,29 +1,7 @@
 // Sequences and absent optionals, which go by the same handle as tensors.
-#include "onnx/model.h"
 #include "api/options.h"
+#include "onnx/model.h"
 #include "runtime/tensor.h"
-
-Status tensor_container(tenon_kind kind, Type type, Tensor **tensor) {
-    *tensor = tensor_header(NULL, type, &SHAPE(0));
-    if (!*tensor) {
-        return fail_memory();
-    }
-    (*tensor)->kind = kind;
-    return TENON_OK;
-}
-
-Status tensor_append(Tensor *sequence, Tensor *item) {
-    if (!item || item->kind != TENON_TENSOR ||
-        (sequence->items.count > 0 && item->type != sequence->type)) {
-        return fail(TENON_ERROR_ARGUMENT, "the items of a sequence must be tensors of one type");
-    }
-    if (!LIST_PUSH(&sequence->arena, &sequence->items, item)) {
-        return fail_memory();
-    }
-    sequence->type = item->type;
-    tenon_tensor_retain(item);
-    return TENON_OK;
-}
 
 static Status kept_unless_failed(Status status, Tensor **tensor) {
     if (status != TENON_OK) {

@@ -1,44 +1,6 @@
 // Reads and writes a tensor's elements outside any run.
-#include "runtime/error_word.h"
-#include "runtime/kv_cache.h"
 #include "api/options.h"
-
-// The stream for a copy that belongs to no run.
-static Status take_stream(Context *context, Stream **stream) {
-    *stream = atomic_exchange(&context->reader, NULL);
-    return *stream ? TENON_OK : context->provider->stream_create(context->device, stream);
-}
-
-// Waits for the copy if it `began`, and gives the stream back.
-static Status finish_copy(Context *context, Stream *stream, Status began) {
-    const Provider *provider = context->provider;
-    Status status = began == TENON_OK ? provider->poll(stream, true) : began;
-    provider->abandon(stream);
-    stream = atomic_exchange(&context->reader, stream); // another thread may have left one
-    if (stream) {
-        provider->stream_free(stream);
-    }
-    return status;
-}
-
-static Status download(const Tensor *tensor, void *destination) {
-    Context *context = tensor->context;
-    Stream *stream = NULL;
-    TRY(take_stream(context, &stream));
-    size_t bytes = tensor_stored_bytes(tensor);
-    return finish_copy(context, stream,
-                       context->provider->download(stream, tensor->memory, destination, bytes));
-}
-
-static Status download_pitched(const Tensor *tensor, void *destination) {
-    void *stored = memory_allocate(tensor_stored_bytes(tensor));
-    Status status = stored ? download(tensor, stored) : fail_memory();
-    if (status == TENON_OK) {
-        kv_cache_compact(tensor, destination, stored);
-    }
-    memory_free(stored);
-    return status;
-}
+#include "runtime/error_word.h"
 
 tenon_status tenon_tensor_read(tenon_tensor *tensor, void *destination, size_t size) {
     REQUIRE(tensor);
@@ -54,7 +16,7 @@ tenon_status tenon_tensor_read(tenon_tensor *tensor, void *destination, size_t s
     }
     if (tensor->context) {
         TRY(tensor_check_error_words(tensor));
-        return (tensor->pitch.capacity ? download_pitched : download)(tensor, destination);
+        return tensor_download(tensor, destination);
     }
     memmove(destination, tensor->memory, bytes);
     return TENON_OK;
@@ -96,14 +58,10 @@ tenon_status tenon_tensor_write(tenon_tensor *tensor, const void *source, size_t
         return TENON_OK;
     }
     REQUIRE(source && tensor->memory);
-    Context *context = tensor->context;
-    if (!context) {
+    if (!tensor->context) {
         memmove(tensor->memory, source, size);
         return TENON_OK;
     }
-    Stream *stream = NULL;
-    TRY(take_stream(context, &stream));
     tensor_set_unread_errors(tensor, NULL);
-    return finish_copy(context, stream,
-                       context->provider->upload(stream, tensor->memory, source, size));
+    return tensor_upload(tensor, source);
 }

@@ -1,7 +1,7 @@
 // The public calls that take a host's WebGPU handles.
+#include "api/options.h"
 #include "providers/webgpu/webgpu_provider.h"
 #include "runtime/inherited.h"
-#include "api/options.h"
 #include "runtime/run.h"
 
 static Status check_context(const Context *context) {
@@ -29,7 +29,9 @@ tenon_status tenon_webgpu_import(const tenon_webgpu_device *device,
     *context = NULL;
     tenon_webgpu_device host;
     TRY(sized_read(&host, sizeof host, device));
-    return context_open(&webgpu_provider, options, webgpu_open, &host, context);
+    tenon_context_options ours;
+    TRY(sized_read(&ours, sizeof ours, options));
+    return context_open(&webgpu_provider, &ours, webgpu_open, &host, context);
 }
 
 tenon_status tenon_webgpu_get_device(tenon_context *context, tenon_webgpu_device *device) {
@@ -107,16 +109,18 @@ tenon_status tenon_webgpu_record(tenon_session *session, struct WGPUCommandEncod
     *run = NULL;
     TRY(session_check(session));
     int index = 0;
-    while (index < session->context_count &&
-           session->contexts[index]->provider != &webgpu_provider) {
+    while (index < session->contexts.count &&
+           session->contexts.items[index]->provider != &webgpu_provider) {
         index++;
     }
-    if (index == session->context_count) {
+    if (index == session->contexts.count) {
         return fail(TENON_ERROR_ARGUMENT, "the session has no WebGPU context to record for");
     }
-    TRY(check_context(session->contexts[index]));
-    TRY(run_create(session, options, run));
-    Status status = run_record(*run, session->contexts[index], encoder);
+    TRY(check_context(session->contexts.items[index]));
+    tenon_run_options ours;
+    TRY(sized_read(&ours, sizeof ours, options));
+    TRY(run_create(session, &ours, run));
+    Status status = run_record(*run, session->contexts.items[index], encoder);
     if (status != TENON_OK) {
         tenon_run_release(*run);
         *run = NULL;

@@ -1,329 +1,85 @@
-// Makes a plan: lowers a segment, runs the passes, and has each partition compiled.
+// Making and releasing plans, and matching them to positions.
+#include "compiler/plan.h"
+
 #include <string.h>
 
-#include "compiler/partition/delegate.h"
-#include "runtime/kv_cache.h"
+#include "onnx/model.h"
 
-// What a root of the graph becomes.
-typedef struct Fate {
-    int result; // its place among the plan's results
-    Pitch pitch;
-    int64_t length; // along the pitch's axis
-} Fate;
-
-typedef struct Planner {
-    Session *session;
-    Plan *plan;
-    Segment segment;
-    Values roots;
-    LIST(Fate) fates; // one for each root
-    Table registers;  // by node
-    Placement placement;
-    Progress progress;
-} Planner;
-
-// ---- What the segment gives to the rest of the run
-
-static Status constant_result(Planner *planner, Value node, Result *result) {
-    bool is_carried = result->value != NO_VALUE &&
-                      planner->session->flat.values.items[result->value].is_carried;
-    TRY(tensor_new(NULL, node->type, &node->shape, &result->constant));
-    result->constant->is_constant = node->count > 0 && !is_carried;
-    return node->count ? evaluate(&planner->segment.evaluator, node, result->constant->memory)
-                       : TENON_OK;
+Plan *plan_create(void) {
+    Plan *plan = memory_zeroed(1, sizeof *plan);
+    if (plan) {
+        plan->references = 1;
+        plan->read_back = -1;
+    }
+    return plan;
 }
 
-static Status add_root(Planner *planner, int value, Value node, bool may_grow) {
-    Plan *plan = planner->plan;
-    Graph *graph = node->graph;
-    Fate fate = {.result = plan->results.count - 1};
-    Value wide =
-        may_grow ? kv_cache_widen(node, &planner->placement.devices[0]->limits, &fate.pitch) : NULL;
-    fate.length = node->shape.dims[fate.pitch.axis];
-    node = wide ? wide : node;
-    graph->origin = value == NO_VALUE ? (plan->has_error_output ? node->origin : plan->end)
-                                      : planner->session->flat.values.items[value].producer;
-    graph->origin = node->primitive == PRIM_INPUT ? NO_ORIGIN : graph->origin;
-    Value root = graph_node(graph, PRIM_COPY, node->type, &node->shape, &node, 1,
-                            &(Attributes){.input = plan->results.count});
-    bool has_memory = LIST_PUSH(&graph->arena, &planner->roots, root) &&
-                      LIST_PUSH(&graph->arena, &planner->fates, fate);
-    return has_memory ? graph->status : fail_memory();
-}
-
-// A model's output is always written by a provider, into memory that is its alone.
-static Status add_tensor(Planner *planner, Result added, Value node, bool is_output) {
-    Plan *plan = planner->plan;
-    if (!LIST_PUSH(&plan->arena, &plan->results, added)) {
-        return fail_memory();
+void plan_release(Plan *plan) {
+    if (!plan || --plan->references > 0) {
+        return;
     }
-    Result *result = &plan->results.items[plan->results.count - 1];
-    if (node->count == 0 || (!is_output && node->is_constant && node->count <= SMALL_VALUE)) {
-        return constant_result(planner, node, result);
+    for (int index = 0; index < PIECES; index++) {
+        plan_release(plan->pieces[index]);
     }
-    if (!is_output && node->primitive == PRIM_INPUT) {
-        result->source = node->attributes.input;
-        return TENON_OK;
-    }
-    return add_root(planner, added.value, node, is_output && plan->grows && !added.is_item);
-}
-
-static Status add_result(Planner *planner, int value, Value node, bool is_output) {
-    Result result = {.value = value, .source = NO_REGISTER};
-    TRY(node->graph->status);
-    if (node_is_tensor(node)) {
-        return add_tensor(planner, result, node, is_output);
-    }
-    Result whole = result;
-    whole.kind = node->primitive == PRIM_SEQUENCE ? TENON_SEQUENCE : TENON_NOTHING;
-    if (!LIST_PUSH(&planner->plan->arena, &planner->plan->results, whole)) {
-        return fail_memory();
-    }
-    result.is_item = true;
-    for (int index = 0; index < node->input_count; index++) {
-        TRY(add_tensor(planner, result, node->inputs[index], is_output));
-    }
-    return TENON_OK;
-}
-
-static Status add_live_values(Planner *planner) {
-    const FlatGraph *flat = &planner->session->flat;
-    const Segment *segment = &planner->segment;
-    for (int at = 0; at < segment->lowered.count; at++) {
-        const FlatNode *node = &flat->nodes.items[segment->lowered.items[at]];
-        for (int index = 0; index < node->onnx->output_count && !node->is_static; index++) {
-            int value = node->onnx->outputs[index];
-            int last_use = value == NO_VALUE ? NO_NODE : flat->values.items[value].last_use;
-            if (last_use >= planner->plan->end) {
-                bool is_output = planner->plan->piece.is_one && last_use == flat->nodes.count;
-                TRY(add_result(planner, value, segment->values[value], is_output));
-            }
+    for (int index = 0; index < plan->stages.count && !plan->pieces[0]; index++) {
+        const Stage *stage = &plan->stages.items[index];
+        if (stage->program) {
+            stage->owner->provider->program->free(stage->owner, stage->program);
         }
     }
-    return segment->read_back ? add_result(planner, NO_VALUE, segment->read_back, false) : TENON_OK;
+    arena_free(&plan->arena);
+    memory_free(plan);
 }
 
-static bool is_from_earlier_piece(const Planner *planner, int value) {
-    const FlatGraph *flat = &planner->session->flat;
-    int producer = flat->values.items[value].producer;
-    return planner->plan->piece.is_one && producer != NO_NODE && producer < planner->plan->start &&
-           !flat->nodes.items[producer].is_static;
+Hash position_read_backs(const Position *position) {
+    Hash hash = {0};
+    for (int index = 0; index < position->read_backs.count; index++) {
+        const ReadBack *read_back = &position->read_backs.items[index];
+        hash_word(&hash, (uint64_t)read_back->read);
+        hash_bytes(&hash, read_back->data, read_back->bytes);
+    }
+    return hash;
 }
 
-static Status add_outputs(Planner *planner) {
-    const FlatGraph *flat = &planner->session->flat;
-    bool *is_added = graph_allocate(&planner->segment.graph, flat->values.count, sizeof(bool));
-    TRY(planner->segment.graph.status);
-    for (int index = 0; index < flat->result_count; index++) {
-        int value = flat->results[index];
-        if (!is_added[value] && !is_from_earlier_piece(planner, value)) {
-            is_added[value] = true;
-            TRY(add_result(planner, value, segment_value(&planner->segment, value), true));
-        }
-    }
-    return TENON_OK;
+Register input_register(const TensorInfo *info, int value) {
+    return (Register){.type = info->type,
+                      .shape = info->shape,
+                      .value = value,
+                      .was_readable = info_is_readable(info),
+                      .last_stage = -1,
+                      .result = NO_VALUE,
+                      .pitch = info->pitch,
+                      .kind = info->kind,
+                      .length = info->length};
 }
 
-// A provider that translates its graphs has no error word, so the checks give one more result.
-static Status add_error_output(Planner *planner) {
-    bool translates = false;
-    for (int index = 0; index < planner->placement.device_count; index++) {
-        translates = translates || planner->placement.devices[index]->provider->translate;
+bool input_matches(const Plan *plan, const Register *input, const TensorInfo *info) {
+    if (info->type != input->type || !shape_equal(&info->shape, &input->shape) ||
+        info->kind != input->kind || info->length != input->length ||
+        info->pitch.capacity != input->pitch.capacity || info->pitch.axis != input->pitch.axis) {
+        return false;
     }
-    Segment *segment = &planner->segment;
-    Value code = NULL;
-    TRY(translates
-            ? gather_error_output(&segment->graph, &segment->evaluator, &planner->roots, &code)
-            : TENON_OK);
-    planner->plan->has_error_output = code != NULL;
-    return code ? add_result(planner, NO_VALUE, code, false) : TENON_OK;
+    if (input->guard) {
+        return info->data && memcmp(input->guard, info->data, info_bytes(info)) == 0;
+    }
+    // A read-back is still right, but it may have become needless.
+    return !plan_reads_back(plan) || input->was_readable == info_is_readable(info);
 }
 
-// A result needs no copy if it is computed anyway and is no other result already.
-static Status drop_needless_copies(Planner *planner, Values *sorted) {
-    Values *roots = &planner->roots;
-    for (int index = 0; index < roots->count; index++) {
-        Value source = roots->items[index]->inputs[0];
-        if (!source->is_constant && source->primitive > PRIM_VIEW && source->note != roots) {
-            source->note = roots;
-            roots->items[index] = source;
-        }
+bool plan_matches(const Plan *plan, const Position *position, Hash read_backs) {
+    bool matches = hash_equal(plan->read_backs, read_backs) && plan->grows == position->grows &&
+                   !(position->avoids_sharing_layers && plan->pieces[0]);
+    for (int index = 0; index < plan->input_count && matches; index++) {
+        const Register *input = &plan->registers.items[index];
+        TensorInfo info;
+        matches = position->describe(position->values, input->value, input->item, &info) &&
+                  input_matches(plan, input, &info);
     }
-    return graph_sort(&planner->segment.graph, roots->items, roots->count, node_is_folded, NULL,
-                      sorted);
-}
-
-// ---- Stages
-
-static int register_of(const Planner *planner, const Node *node) {
-    if (node->primitive == PRIM_INPUT) {
-        return node->attributes.input;
-    }
-    return *(const int *)table_find(&planner->registers, node->hash);
-}
-
-static Status connect_stage(Planner *planner, Stage *stage, const Values *inputs,
-                            const Values *outputs) {
-    Plan *plan = planner->plan;
-    int number = plan->stages.count - 1;
-    stage->inputs = ARENA_NEW(&plan->arena, int, inputs->count);
-    stage->outputs = ARENA_NEW(&plan->arena, int, outputs->count);
-    if (!stage->inputs || !stage->outputs) {
-        return fail_memory();
-    }
-    for (int index = 0; index < inputs->count; index++) {
-        stage->inputs[index] = register_of(planner, inputs->items[index]);
-        plan->registers.items[stage->inputs[index]].last_stage = number;
-    }
-    for (int index = 0; index < outputs->count; index++) {
-        const Node *node = outputs->items[index];
-        Register made = {.type = node->type,
-                         .shape = node->shape,
-                         .value = NO_VALUE,
-                         .last_stage = number,
-                         .result = NO_VALUE};
-        stage->outputs[index] = plan->registers.count;
-        if (!LIST_PUSH(&plan->arena, &plan->registers, made) ||
-            !table_put(&planner->registers, node->hash, &stage->outputs[index])) {
-            return fail_memory();
-        }
-    }
-    return TENON_OK;
-}
-
-// Gives the weights their memory, and keeps what profiles need of the nodes, which are to go.
-static Status settle_buffers(Planner *planner, Stage *stage) {
-    Plan *plan = planner->plan;
-    stage->buffer_shapes =
-        ARENA_NEW(&plan->arena, tenon_profile_tensor, stage->schedule.buffer_count);
-    if (!stage->buffer_shapes) {
-        return fail_memory();
-    }
-    for (int index = 0; index < stage->schedule.buffer_count; index++) {
-        Buffer *buffer = &stage->schedule.buffers[index];
-        Value node = buffer->node;
-        buffer->node = NULL;
-        if (node) {
-            tenon_profile_tensor *shape = &stage->buffer_shapes[index];
-            *shape = (tenon_profile_tensor){.type = node->type, .rank = (size_t)node->shape.rank};
-            memcpy(shape->shape, node->shape.dims, shape->rank * sizeof(int64_t));
-        }
-        if (buffer->kind == BUFFER_WEIGHT) {
-            Weight *weight = NULL;
-            Context *context = planner->session->contexts[stage->context];
-            Evaluator *evaluator = &planner->segment.evaluator;
-            TRY(plan->piece.turns ? weight_acquire_turns(planner->session, context, evaluator, node,
-                                                         &weight, &buffer->turns)
-                                  : weight_acquire(planner->session, context, evaluator, node,
-                                                   &weight, &buffer->memory));
-            if (!LIST_PUSH(&plan->arena, &plan->weights, weight)) {
-                weight_release(planner->session, weight);
-                return fail_memory();
-            }
-        }
-    }
-    return TENON_OK;
-}
-
-static Status evaluate_leaf(void *evaluator, Value node, void *destination) {
-    return evaluate(evaluator, node, destination);
-}
-
-static Status translate_stage(Planner *planner, const Partition *partition, Stage *stage,
-                              Values *inputs) {
-    Device *device = planner->placement.devices[partition->device];
-    Primitives primitives = {.scope = planner->session,
-                             .evaluate = evaluate_leaf,
-                             .evaluator = &planner->segment.evaluator};
-    size_t weight_bytes = 0;
-    TRY(schedule_unfused(&planner->segment.graph, partition, planner->placement.origin_count,
-                         &planner->plan->arena, &stage->schedule, &primitives));
-    TRY(device->provider->translate(device, &primitives, &stage->program, &weight_bytes));
-    planner->plan->copied_bytes += weight_bytes;
-    *inputs = primitives.inputs;
-    return TENON_OK;
-}
-
-static Status add_stage(Planner *planner, const Partition *partition) {
-    Plan *plan = planner->plan;
-    Values inputs = {0};
-    if (!LIST_PUSH(&plan->arena, &plan->stages, (Stage){.context = partition->device})) {
-        return fail_memory();
-    }
-    Stage *stage = &plan->stages.items[plan->stages.count - 1];
-    const Device *device = planner->placement.devices[partition->device];
-    TRY(device->provider->translate ? translate_stage(planner, partition, stage, &inputs)
-                                    : schedule_build(&planner->segment.graph, device, partition,
-                                                     &plan->arena, &stage->schedule, &inputs));
-    TRY(connect_stage(planner, stage, &inputs, &partition->outputs));
-    return settle_buffers(planner, stage);
-}
-
-// Spreads each stage's own progress over the whole plan's, which counts kernels.
-typedef struct Share {
-    Progress whole;
-    size_t before;
-    size_t kernels;
-    size_t total;
-} Share;
-
-static void report_share(void *user, size_t done, size_t total) {
-    const Share *share = user;
-    share->whole.callback(share->whole.user, share->before + share->kernels * done / total,
-                          share->total);
-}
-
-static Status compile_stages(Planner *planner) {
-    Plan *plan = planner->plan;
-    Share share = {.whole = planner->progress, .total = 1};
-    for (int index = 0; index < plan->stages.count; index++) {
-        share.total += (size_t)plan->stages.items[index].schedule.kernel_count;
-    }
-    for (int index = 0; index < plan->stages.count; index++) {
-        Stage *stage = &plan->stages.items[index];
-        const Context *context = planner->session->contexts[stage->context];
-        share.kernels = (size_t)stage->schedule.kernel_count;
-        if (!context->provider->translate) {
-            TRY(context->provider->compile(context->device, &stage->schedule,
-                                           share.whole.callback ? report_share : NULL, &share,
-                                           &stage->program));
-        }
-        share.before += share.kernels;
-    }
-    if (share.whole.callback) {
-        share.whole.callback(share.whole.user, share.total, share.total);
-    }
-    return TENON_OK;
-}
-
-static void connect_results(const Planner *planner) {
-    Plan *plan = planner->plan;
-    for (int index = 0; index < planner->roots.count; index++) {
-        const Fate *fate = &planner->fates.items[index];
-        Result *result = &plan->results.items[fate->result];
-        result->source = register_of(planner, planner->roots.items[index]);
-        Register *source = &plan->registers.items[result->source];
-        source->result = result->is_item ? NO_VALUE : result->value;
-        source->pitch = fate->pitch;
-        source->shape.dims[fate->pitch.axis] = fate->length;
-    }
-    for (const Stage *stage = plan->stages.items;
-         stage && stage < plan->stages.items + plan->stages.count; stage++) {
-        for (int at = 0; at < stage->schedule.output_count; at++) {
-            Register *output = &plan->registers.items[stage->outputs[at]];
-            output->past = output->pitch.capacity ? kv_cache_find_source(stage, at) : NO_REGISTER;
-        }
-    }
-    for (int index = 0; index < plan->results.count; index++) {
-        int source = plan->results.items[index].source;
-        if (source != NO_REGISTER) {
-            plan->registers.items[source].last_stage = plan->stages.count;
-        }
-    }
+    return matches;
 }
 
 // A register lives from the stage that writes it to its last.
-Status plan_count_bytes(const Session *session, Plan *plan) {
+Status plan_count_bytes(Plan *plan) {
     uint64_t *freed = ARENA_NEW(&plan->arena, uint64_t, plan->stages.count + 1);
     bool *is_made = ARENA_NEW(&plan->arena, bool, plan->registers.count);
     uint64_t held = 0;
@@ -344,96 +100,5 @@ Status plan_count_bytes(const Session *session, Plan *plan) {
         plan->run_bytes = needed > plan->run_bytes ? needed : plan->run_bytes;
         held -= freed[number];
     }
-    return budget_check_run(&session->budget, plan->run_bytes);
-}
-
-// ---- The whole
-
-static Status place_nodes(Planner *planner, const Values *sorted) {
-    Status status = place(&planner->segment.graph, sorted, &planner->roots, &planner->placement);
-    if (status == TENON_ERROR_UNSUPPORTED) {
-        flat_graph_blame(&planner->session->flat, planner->placement.refused);
-    }
-    if (status == TENON_OK && session_delegates(planner->session)) {
-        return delegate_check_rest(&planner->segment, &planner->placement);
-    }
-    return status;
-}
-
-static Status make(Planner *planner) {
-    Segment *segment = &planner->segment;
-    Values sorted = {0};
-    TRY(segment_lower(segment));
-    TRY(plan_is_last(planner->session, planner->plan) ? add_outputs(planner)
-                                                      : add_live_values(planner));
-    TRY(add_error_output(planner));
-    TRY(rewrite(&segment->graph, &segment->evaluator, &planner->placement.devices[0]->limits,
-                &planner->roots, &sorted));
-    TRY(drop_needless_copies(planner, &sorted));
-    TRY(place_nodes(planner, &sorted));
-    for (int index = 0; index < planner->placement.partitions.count; index++) {
-        TRY(add_stage(planner, &planner->placement.partitions.items[index]));
-    }
-    connect_results(planner);
-    TRY(plan_count_bytes(planner->session, planner->plan));
-    TRY(compile_stages(planner));
-    return report_places(planner->session, segment, &planner->placement);
-}
-
-static void blame_node(const void *user, int origin, int turn) {
-    const Session *session = user;
-    bool is_later = turn > 0 && origin != NO_NODE;
-    flat_graph_blame(&session->flat, is_later ? layers_node(&session->layers, origin, turn) : origin);
-}
-
-// A graph starts with the memory of the one before, and a table of the size that it had last time.
-static bool begin_graph(Planner *planner) {
-    const Session *session = planner->session;
-    Graph *graph = &planner->segment.graph;
-    graph_init(graph);
-    graph->arena = session->graph_arena;
-    graph->skips_passes = session->skips_passes;
-    graph->blame = blame_node;
-    graph->blame_user = session;
-    graph->memory_limit = session->budget.plan_bytes;
-    return table_reserve(&graph->nodes, session->graph_sizes[planner->segment.position->node]);
-}
-
-// A model with fixed shapes is not planned again, so nothing is kept for it.
-static void end_graph(Planner *planner) {
-    enum { KEPT_BYTES = 16 << 20 };
-    Session *session = planner->session;
-    Graph *graph = &planner->segment.graph;
-    session->graph_sizes[planner->segment.position->node] = graph->nodes.count;
-    arena_clear(&graph->arena, graph->has_fixed_shapes ? 0 : KEPT_BYTES);
-    session->graph_arena = graph->arena;
-    graph->arena = (Arena){0};
-    graph_free(graph);
-}
-
-Status plan_make(Session *session, const Position *position, Progress progress, Plan *plan) {
-    Device *devices[MAX_DEVICES] = {0};
-    for (int index = 0; index < session->context_count; index++) {
-        devices[index] = session->contexts[index]->device;
-    }
-    int device_count = (int)max_i64(session->context_count - session->hides_base, 1);
-    Planner planner = {.session = session,
-                       .plan = plan,
-                       .segment = {.evaluator = {session->host->device, NULL},
-                                   .session = session,
-                                   .position = position,
-                                   .plan = plan},
-                       .placement = {.devices = devices,
-                                     .device_count = device_count,
-                                     .is_strict = session->is_strict && !session->delegate,
-                                     .avoids_large = plan->avoids_large,
-                                     .origin_count = session->flat.nodes.count,
-                                     .places = session->places},
-                       .progress = progress};
-    Status status = begin_graph(&planner) ? make(&planner) : fail_memory();
-    places_clear(&planner.placement);
-    segment_end(&planner.segment);
-    end_graph(&planner);
-    table_free(&planner.registers);
-    return status;
+    return TENON_OK;
 }

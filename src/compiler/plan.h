@@ -1,26 +1,76 @@
 // A plan: one segment of a model, compiled for one set of input shapes. It is immutable and
-// counted.
+// counted. It is what the compiler gives, and what the executor runs.
 #ifndef TENON_COMPILER_PLAN_H
 #define TENON_COMPILER_PLAN_H
 
-#include "runtime/tensor.h"
+#include <stdatomic.h>
 
-typedef tenon_session Session;
+#include "compiler/evaluate.h"
+#include "compiler/partition/place.h"
 
-// A value that lowering asked for and a device gave. It replies to the node's read number `read`.
+// The stored size of one axis, where that is more than the tensor shows; see frontend/kv_cache.h.
+typedef struct Pitch {
+    int axis;
+    int64_t capacity; // 0 for a dense tensor
+} Pitch;
+
+static inline Shape stored_shape(Shape shape, Pitch pitch) {
+    if (pitch.capacity) {
+        shape.dims[pitch.axis] = pitch.capacity;
+    }
+    return shape;
+}
+
+// ---- What a plan is made from
+
+// All that the compiler may know of a tensor, a sequence or an absent optional.
+typedef struct TensorInfo {
+    tenon_kind kind;
+    Type type;
+    Shape shape;
+    Pitch pitch;
+    int length;         // of a sequence
+    const void *data;   // the elements, if the host has them
+    bool is_shape_only; // it stands for a tensor whose elements only a run will bring
+    bool is_constant;   // a result of shape arithmetic, on its way to a later segment
+} TensorInfo;
+
+static inline size_t info_bytes(const TensorInfo *info) {
+    return type_bytes(info->type, shape_count(&info->shape));
+}
+
+// Whether lowering may look at the elements.
+static inline bool info_is_readable(const TensorInfo *info) {
+    return info->data && shape_count(&info->shape) <= SMALL_VALUE;
+}
+
+// A value that lowering asked for, and that has come back from a device.
 typedef struct ReadBack {
-    int read;
-    Tensor *tensor; // on the host
+    int read; // which of the node's reads it answers
+    void *data;
+    size_t bytes;
 } ReadBack;
 
 // Where a run stands: all that decides its next plan.
 typedef struct Position {
     int node;
-    Tensor **values;      // by the model's value numbers
-    LIST(ReadBack) read_backs; // for `node`
-    bool grows;           // outputs may get spare capacity
-    bool avoids_sharing_layers;    // an output is an image, which no later layer could read
+    // Describes one of the model's values, or a sequence's item if `item` counts it from 1. False
+    // if there is no such value yet.
+    bool (*describe)(const void *values, int value, int item, TensorInfo *info);
+    const void *values;
+    LIST(ReadBack) read_backs;  // for `node`
+    bool grows;                 // KV caches may get spare capacity
+    bool avoids_sharing_layers; // an output is an image, which no later layer could read
 } Position;
+
+Hash position_read_backs(const Position *position);
+
+typedef struct Progress {
+    tenon_progress callback;
+    void *user;
+} Progress;
+
+// ---- The plan
 
 // A tensor that passes between the stages of a plan. The plan's inputs come first.
 typedef struct Register {
@@ -39,21 +89,19 @@ typedef struct Register {
     int item; // from 1; 0 for the value itself
 } Register;
 
-typedef struct Weight Weight;
-
-// Whether the session's delegate takes a node; see claims.h.
+// Whether the delegate takes a node; see partition/delegate.h.
 typedef enum Choice { CHOICE_OPEN, CHOICE_DELEGATED, CHOICE_DECLINED, CHOICE_NONE } Choice;
 
 // One partition, compiled.
 typedef struct Stage {
-    int context;     // in the session's list
-    bool is_delegated; // its program is the delegate's, which stands on that context
+    int context;   // the number of the device whose memory and stream it uses
+    Device *owner; // of its program: that device, or the delegate
     Schedule schedule;
     Program *program;
     int *inputs; // registers
     int *outputs;
     tenon_profile_tensor *buffer_shapes;
-    int turn; // these three are as in Execution
+    int layer; // these three are as in Execution
     int slot;
     bool continues;
 } Stage;
@@ -62,18 +110,19 @@ enum { NO_REGISTER = -1 };
 
 // A value that the plan gives to the rest of the run: a register, or else a constant.
 typedef struct Result {
-    int value; // NO_VALUE for the read-back
+    int value; // NO_VALUE for the read-back and the error output
     int source;
-    Tensor *constant;
+    const TensorInfo *constant;
     tenon_kind kind; // a sequence's items are the results that follow it
     bool is_item;
 } Result;
 
-// A decoder's plan is linked from pieces (plan_turns.c), which are plans that never run themselves.
+// A decoder's plan is linked from pieces (plan_layers.c), which are plans that never run
+// themselves.
 enum { PIECES = 3 };
 typedef struct Piece {
     bool is_one;
-    bool turns; // it stands for every layer
+    bool is_layer; // it stands for every layer
     int end;
 } Piece;
 
@@ -82,23 +131,22 @@ typedef struct Plan {
     Arena arena;
     int start; // nodes
     int end;
+    bool is_last; // it gives the model's outputs
     Hash read_backs;
     bool grows;
-    bool avoids_large;     // as in Placement; the caller of plan_make sets it
+    bool avoids_large;     // as in Placement
     Choice choice;         // unless it is open, the segment ends at a node with another
-    bool has_sequel;       // though it reaches the end, a further plan must write the outputs
-    int read_back;          // the read of node `end` that the last result read_backs, or -1
+    int read_back;         // the read of node `end` that the last result answers, or -1
     bool wants_new_peek;   // it would be faster if the segment before it were planned again
     bool has_error_output; // one more result follows all others; see gather_error_output
     LIST(Register) registers;
     int input_count;
     LIST(Stage) stages;
     LIST(Result) results;
-    LIST(Weight *) weights;
     uint64_t copied_bytes; // of weights, in programs that cannot share them
     uint64_t run_bytes;    // of its scratch, and of the tensors that it makes, at their most
     Piece piece;
-    struct Plan *pieces[PIECES]; // which own the programs and weights of a linked plan
+    struct Plan *pieces[PIECES]; // which own the programs of a linked plan
     struct Plan *next;           // in the cache: of the same start, and used less lately
 } Plan;
 
@@ -106,48 +154,16 @@ static inline bool plan_reads_back(const Plan *plan) {
     return plan->read_back >= 0;
 }
 
-static inline Tensor *position_tensor(const Position *position, const Register *input) {
-    Tensor *tensor = position->values[input->value];
-    return input->item ? tensor->items.items[input->item - 1] : tensor;
-}
+Plan *plan_create(void); // empty, with one reference; NULL when memory runs out
+void plan_release(Plan *plan);
 
-static inline bool tensor_is_on_host(const Tensor *tensor) {
-    return !tensor->context && tensor->memory;
-}
+Register input_register(const TensorInfo *info, int value);
+bool input_matches(const Plan *plan, const Register *input, const TensorInfo *info);
 
-// Whether lowering may look at a tensor's elements.
-bool tensor_is_readable(const Tensor *tensor);
+// Whether the plan serves a position. `read_backs` is the position's hash of them.
+bool plan_matches(const Plan *plan, const Position *position, Hash read_backs);
 
-Hash position_read_backs(const Position *position);
-
-Register input_register(const Tensor *tensor, int value);
-bool input_matches(const Plan *plan, const Register *input, const Tensor *tensor);
-
-typedef struct Progress {
-    tenon_progress callback;
-    void *user;
-} Progress;
-
-// The cached plan, or a new one. Unless `may_wait`, it gives TENON_PENDING while another thread
-// plans. The caller releases it.
-Status plan_get(Session *session, const Position *position, bool may_wait, Progress progress,
-                Plan **plan);
-void plan_release(Session *session, Plan *plan);
-void plan_cache_clear(Session *session);
-
-// Puts the plan that is likely to follow a run's last into the cache (plan_ahead.c). A failure is
-// left for the run that meets it: the guess may be past the memory limit, and never be needed.
-void plan_ahead(Session *session, const Plan *plan, bool avoids_sharing_layers);
-
-// Sets `run_bytes`, and fails if no run could afford them.
-Status plan_count_bytes(const Session *session, Plan *plan);
-
-// Makes one afresh. The caller holds the session's `planning` lock.
-Status plan_make(Session *session, const Position *position, Progress progress, Plan *plan);
-
-// The same for the whole of a model with repeated layers. It fails if they cannot share a plan.
-// TENON_PENDING means that a second try will give a faster one.
-Status plan_make_by_layers(Session *session, const Position *position, Progress progress,
-                          Plan *plan);
+// Sets `run_bytes`.
+Status plan_count_bytes(Plan *plan);
 
 #endif

@@ -1,23 +1,24 @@
 // Makes a decoder's plan from three pieces: what precedes its layers, the first layer, and what
-// follows. The first layer's stages are linked in once for each turn.
-#include "runtime/session.h"
+// follows. The first layer's stages are linked in once for each layer.
+#include "compiler/compiler.h"
 
 enum { PROGRESS_PER_PIECE = 1000 };
 
 typedef struct Linker {
-    Session *session;
+    Compiler *compiler;
     Plan *plan;
     Arena arena;
     Progress progress;
-    Position position;    // its tensors are not counted, and those of registers have no memory
-    int *sources;         // by value: its register, or NO_REGISTER for a constant
-    LIST(int) last_nodes; // for each register, the last node that reads it
-    bool reuses;          // a turn may write the tensors of an earlier one
-    int slots;            // taken by the pieces so far
+    Position position;
+    const TensorInfo **known; // by value: what the next piece is lowered from, or NULL
+    int *sources;             // by value: its register, or NO_REGISTER for a constant
+    LIST(int) last_nodes;     // for each register, the last node that reads it
+    bool reuses;              // a layer may write the tensors of an earlier one
+    int slots;                // taken by the pieces so far
     int piece;
 } Linker;
 
-// A piece's registers as the plan's, in this turn and the two before.
+// A piece's registers as the plan's, in this layer and the two before.
 typedef struct Wiring {
     int *now;
     int *last;
@@ -26,6 +27,15 @@ typedef struct Wiring {
 
 static Status unfit(const char *reason) {
     return fail(TENON_ERROR_UNSUPPORTED, "%s", reason);
+}
+
+static bool describe_known(const void *values, int value, int item, TensorInfo *info) {
+    const TensorInfo *known = ((const TensorInfo *const *)values)[value];
+    (void)item; // no sequence passes between the pieces
+    if (known) {
+        *info = *known;
+    }
+    return known != NULL;
 }
 
 static Status add_register(Linker *linker, Register added, int *number) {
@@ -37,27 +47,31 @@ static Status add_register(Linker *linker, Register added, int *number) {
 }
 
 static Status add_inputs(Linker *linker, const Position *position) {
-    const Session *session = linker->session;
-    for (int index = 0; index < session->input_count; index++) {
-        int value = session->inputs[index].value;
-        Tensor *tensor = position->values[value];
+    const OnnxGraph *graph = &linker->compiler->flat->model->graph;
+    for (int index = 0; index < graph->input_count; index++) {
+        int value = graph->inputs[index];
+        TensorInfo *tensor = ARENA_NEW(&linker->arena, TensorInfo, 1);
+        if (!tensor) {
+            return fail_memory();
+        }
+        position->describe(position->values, value, 0, tensor);
         if (tensor->kind != TENON_TENSOR) {
             return unfit("an input is not a tensor");
         }
-        linker->position.values[value] = tensor;
+        linker->known[value] = tensor;
         TRY(add_register(linker, input_register(tensor, value), &linker->sources[value]));
         linker->plan->input_count++;
     }
     return TENON_OK;
 }
 
-// ---- One turn of a piece
+// ---- One use of a piece
 
-static Status wire_inputs(Linker *linker, const Plan *piece, int turn, int *wires) {
+static Status wire_inputs(Linker *linker, const Plan *piece, int layer, int *wires) {
     for (int index = 0; index < piece->input_count; index++) {
         const Register *input = &piece->registers.items[index];
-        int value = layers_value(&linker->session->layers, input->value, turn);
-        const Tensor *tensor = linker->position.values[value];
+        int value = layers_value(&linker->compiler->layers, input->value, layer);
+        const TensorInfo *tensor = linker->known[value];
         if (!tensor || !input_matches(piece, input, tensor) ||
             (tensor->is_constant && input->last_stage >= 0)) {
             return unfit("the layers' inputs differ in shape or in kind");
@@ -70,17 +84,17 @@ static Status wire_inputs(Linker *linker, const Plan *piece, int turn, int *wire
     return TENON_OK;
 }
 
-static Status wire_others(Linker *linker, const Plan *piece, int turn, const Wiring *wiring) {
-    const Layers *layers = &linker->session->layers;
+static Status wire_others(Linker *linker, const Plan *piece, int layer, const Wiring *wiring) {
+    const Layers *layers = &linker->compiler->layers;
     for (int index = piece->input_count; index < piece->registers.count; index++) {
         Register added = piece->registers.items[index];
         int *wire = &wiring->now[index];
-        if (linker->reuses && turn >= 2 && !added.pitch.capacity &&
-            linker->last_nodes.items[wiring->earlier[index]] < layers->starts[turn]) {
+        if (linker->reuses && layer >= 2 && !added.pitch.capacity &&
+            linker->last_nodes.items[wiring->earlier[index]] < layers->starts[layer]) {
             *wire = wiring->earlier[index];
             continue;
         }
-        added.result = layers_value(layers, added.result, turn);
+        added.result = layers_value(layers, added.result, layer);
         added.past = added.pitch.capacity && added.past != NO_REGISTER ? wiring->now[added.past]
                                                                        : NO_REGISTER;
         TRY(add_register(linker, added, wire));
@@ -96,10 +110,10 @@ static int *rewired(Linker *linker, const int *registers, int count, const int *
     return result;
 }
 
-static Status add_stages(Linker *linker, const Plan *piece, int turn, const int *wires) {
+static Status add_stages(Linker *linker, const Plan *piece, int layer, const int *wires) {
     for (int index = 0; index < piece->stages.count; index++) {
         Stage stage = piece->stages.items[index];
-        stage.turn = turn;
+        stage.layer = layer;
         stage.slot = linker->slots + index;
         stage.inputs = rewired(linker, stage.inputs, stage.schedule.input_count, wires);
         stage.outputs = rewired(linker, stage.outputs, stage.schedule.output_count, wires);
@@ -115,37 +129,37 @@ static Status add_stages(Linker *linker, const Plan *piece, int turn, const int 
 static Status know_register(Linker *linker, int value, int source) {
     const Register *known = &linker->plan->registers.items[source];
     int *last_node = &linker->last_nodes.items[source];
-    *last_node = (int)max_i64(*last_node, linker->session->flat.values.items[value].last_use);
+    *last_node = (int)max_i64(*last_node, linker->compiler->flat->values.items[value].last_use);
     linker->sources[value] = source;
     if (source < linker->plan->input_count) {
-        linker->position.values[value] = linker->position.values[known->value];
+        linker->known[value] = linker->known[known->value];
         return TENON_OK;
     }
-    Tensor *shadow = ARENA_NEW(&linker->arena, Tensor, 1);
+    TensorInfo *shadow = ARENA_NEW(&linker->arena, TensorInfo, 1);
     if (!shadow) {
         return fail_memory();
     }
     shadow->type = known->type;
     shadow->shape = known->shape;
     shadow->pitch = known->pitch;
-    linker->position.values[value] = shadow;
+    linker->known[value] = shadow;
     return TENON_OK;
 }
 
-static Status know_results(Linker *linker, const Plan *piece, int turn, const int *wires) {
-    const FlatGraph *flat = &linker->session->flat;
+static Status know_results(Linker *linker, const Plan *piece, int layer, const int *wires) {
+    const FlatGraph *flat = linker->compiler->flat;
     for (int index = 0; index < piece->results.count; index++) {
         Result result = piece->results.items[index];
         if (result.kind != TENON_TENSOR) {
             return unfit("a sequence or an optional passes between layers");
         }
-        result.value = layers_value(&linker->session->layers, result.value, turn);
+        result.value = layers_value(&linker->compiler->layers, result.value, layer);
         if (result.value == NO_VALUE) {
             continue;
         }
         if (result.constant) {
             linker->sources[result.value] = NO_REGISTER;
-            linker->position.values[result.value] = result.constant;
+            linker->known[result.value] = result.constant;
         } else {
             result.source = wires[result.source];
             TRY(know_register(linker, result.value, result.source));
@@ -154,7 +168,6 @@ static Status know_results(Linker *linker, const Plan *piece, int turn, const in
             if (!LIST_PUSH(&linker->plan->arena, &linker->plan->results, result)) {
                 return fail_memory();
             }
-            tenon_tensor_retain(result.constant);
         }
     }
     return TENON_OK;
@@ -170,16 +183,15 @@ static void report_piece(void *user, size_t done, size_t total) {
 }
 
 static Status make_piece(Linker *linker, int start, int end, Plan **piece) {
-    *piece = memory_zeroed(1, sizeof **piece);
+    *piece = plan_create();
     if (!*piece) {
         return fail_memory();
     }
-    (*piece)->references = 1;
     (*piece)->avoids_large = linker->plan->avoids_large;
-    (*piece)->piece = (Piece){.is_one = true, .turns = linker->piece == 1, .end = end};
+    (*piece)->piece = (Piece){.is_one = true, .is_layer = linker->piece == 1, .end = end};
     linker->position.node = start;
     Progress progress = {linker->progress.callback ? report_piece : NULL, linker};
-    TRY(plan_make(linker->session, &linker->position, progress, *piece));
+    TRY(plan_segment(linker->compiler, &linker->position, progress, *piece));
     if ((*piece)->wants_new_peek) {
         return fail(TENON_PENDING, "a layer needs a value from before it on the host");
     }
@@ -195,7 +207,7 @@ static bool has_one_context(const Plan *plan, const Plan *piece) {
     return has_one;
 }
 
-static Status add_piece(Linker *linker, int start, int end, int turns) {
+static Status add_piece(Linker *linker, int start, int end, int repeats) {
     TRY(make_piece(linker, start, end, &linker->plan->pieces[linker->piece]));
     const Plan *piece = linker->plan->pieces[linker->piece++];
     int count = piece->registers.count;
@@ -205,12 +217,12 @@ static Status add_piece(Linker *linker, int start, int end, int turns) {
     }
     Wiring wiring = {wires, wires + count, wires + count + count};
     linker->reuses = has_one_context(linker->plan, piece);
-    for (int turn = 0; turn < turns; turn++) {
+    for (int layer = 0; layer < repeats; layer++) {
         wiring = (Wiring){wiring.earlier, wiring.now, wiring.last};
-        TRY(wire_inputs(linker, piece, turn, wiring.now));
-        TRY(wire_others(linker, piece, turn, &wiring));
-        TRY(add_stages(linker, piece, turn, wiring.now));
-        TRY(know_results(linker, piece, turn, wiring.now));
+        TRY(wire_inputs(linker, piece, layer, wiring.now));
+        TRY(wire_others(linker, piece, layer, &wiring));
+        TRY(add_stages(linker, piece, layer, wiring.now));
+        TRY(know_results(linker, piece, layer, wiring.now));
     }
     linker->slots += piece->stages.count;
     return TENON_OK;
@@ -236,27 +248,30 @@ static void find_last_stages(Plan *plan) {
 }
 
 static Status link_pieces(Linker *linker, const Position *position) {
-    const FlatGraph *flat = &linker->session->flat;
-    const Layers *layers = &linker->session->layers;
-    linker->position.values = ARENA_NEW(&linker->arena, Tensor *, flat->values.count);
+    const FlatGraph *flat = linker->compiler->flat;
+    const Layers *layers = &linker->compiler->layers;
+    linker->known = ARENA_NEW(&linker->arena, const TensorInfo *, flat->values.count);
+    linker->position.values = (const void *)linker->known;
     linker->sources = ARENA_NEW(&linker->arena, int, flat->values.count);
-    if (!linker->position.values || !linker->sources) {
+    if (!linker->known || !linker->sources) {
         return fail_memory();
     }
     TRY(add_inputs(linker, position));
     TRY(add_piece(linker, 0, layers->starts[0], 1));
-    TRY(add_piece(linker, layers->starts[0], layers->starts[1], layers->turns));
-    TRY(add_piece(linker, layers->starts[layers->turns], flat->nodes.count, 1));
+    TRY(add_piece(linker, layers->starts[0], layers->starts[1], layers->count));
+    TRY(add_piece(linker, layers->starts[layers->count], flat->nodes.count, 1));
     find_last_stages(linker->plan);
-    return plan_count_bytes(linker->session, linker->plan);
+    TRY(plan_count_bytes(linker->plan));
+    return budget_check_run(linker->compiler->budget, linker->plan->run_bytes);
 }
 
-Status plan_make_by_layers(Session *session, const Position *position, Progress progress,
-                          Plan *plan) {
-    Linker linker = {
-        .session = session, .plan = plan, .progress = progress, .position.grows = position->grows};
-    plan->end = session->flat.nodes.count;
-    plan->read_back = -1;
+Status plan_by_layers(Compiler *compiler, const Position *position, Progress progress, Plan *plan) {
+    Linker linker = {.compiler = compiler,
+                     .plan = plan,
+                     .progress = progress,
+                     .position = {.describe = describe_known, .grows = position->grows}};
+    plan->end = compiler->flat->nodes.count;
+    plan->is_last = true;
     plan->grows = position->grows;
     Status status = link_pieces(&linker, position);
     arena_free(&linker.arena);

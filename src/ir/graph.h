@@ -71,7 +71,7 @@ struct Graph {
     int replacements;      // so far
     uint64_t memory_limit; // of its arena, and of the scratch that one constant is computed in
     // Puts the name of one of the model's nodes before this thread's message. May be NULL.
-    void (*blame)(const void *user, int origin, int turn);
+    void (*blame)(const void *user, int origin, int layer);
     const void *blame_user;
 };
 

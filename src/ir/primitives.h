@@ -149,7 +149,7 @@ typedef struct Scatter {
 // What scheduling adds to a matmul, for a device with Limits.gemv_rows. In a graph it is all
 // zero.
 typedef struct Matmul {
-    bool is_gemv; // a few rows, of a depth that 4 divides, times one packed matrix
+    bool is_gemv;   // a few rows, of a depth that 4 divides, times one packed matrix
     bool is_normed; // its lone row is first RMS-normed, and multiplied by its last input
     bool has_twin;  // of a kernel: see Kernel
     float epsilon;
@@ -191,7 +191,7 @@ enum { EXTRA_OUTPUT, EXTRA_CELL, EXTRA_LENGTH, EXTRA_GATES };
 enum { EXTRA_COUNT = EXTRA_GATES + 3 };
 
 // X(NAME, ONNX's name, default alpha, default beta, how many of the two it takes)
-#define ACTIVATIONS(X)                                                                                  \
+#define ACTIVATIONS(X)                                                                             \
     X(SIGMOID, "Sigmoid", 0, 0, 0)                                                                 \
     X(TANH, "Tanh", 0, 0, 0)                                                                       \
     X(RELU, "Relu", 0, 0, 0)                                                                       \
@@ -221,9 +221,9 @@ typedef struct Activation {
 enum { MAX_ACTIVATIONS = 3 };
 typedef struct Recurrence {
     Cell cell;
-    int is_reversed;             // a second direction always is
-    int is_variant;              // linear_before_reset, or input_forget
-    float clip;                  // of what goes into the gates' curves
+    int is_reversed;                       // a second direction always is
+    int is_variant;                        // linear_before_reset, or input_forget
+    float clip;                            // of what goes into the gates' curves
     Activation curves[2][MAX_ACTIVATIONS]; // f, g and h of each direction
 } Recurrence;
 

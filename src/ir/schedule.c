@@ -31,9 +31,9 @@ uint64_t schedule_scratch_bytes(const Schedule *schedule) {
     return bytes;
 }
 
-void schedule_blame(const Schedule *schedule, const Kernel *kernel, int turn) {
+void schedule_blame(const Schedule *schedule, const Kernel *kernel, int layer) {
     if (schedule->blame && kernel->origin_count > 0) {
-        schedule->blame(schedule->blame_user, kernel->origins[0], turn);
+        schedule->blame(schedule->blame_user, kernel->origins[0], layer);
     }
 }
 

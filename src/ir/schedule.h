@@ -24,12 +24,12 @@ typedef struct Buffer {
     size_t offset;
     size_t bytes;
     Memory *memory;
-    Memory *const *turns; // in place of `memory`: the weight for each turn of an execution
-    Value node;           // NULL once the plan is made
+    Memory *const *by_layer; // in place of `memory`: the weight for each layer of an execution
+    Value node;              // NULL once the plan is made
 } Buffer;
 
-static inline Memory *buffer_weight(const Buffer *buffer, int turn) {
-    return buffer->turns ? buffer->turns[turn] : buffer->memory;
+static inline Memory *buffer_weight(const Buffer *buffer, int layer) {
+    return buffer->by_layer ? buffer->by_layer[layer] : buffer->memory;
 }
 
 // Elements of a buffer, addressed from the buffer's start. Any strides may occur, in stores too.
@@ -143,7 +143,7 @@ typedef struct Schedule {
     int index_range_count;
     size_t live_bytes; // the largest sum of tensors alive at once, with inputs and outputs
     // Puts the name of one of the model's nodes before this thread's message. May be NULL.
-    void (*blame)(const void *user, int origin, int turn);
+    void (*blame)(const void *user, int origin, int layer);
     const void *blame_user;
 } Schedule;
 
@@ -160,7 +160,7 @@ static inline const Buffer *schedule_buffer(const Schedule *schedule, const Kern
 uint64_t schedule_scratch_bytes(const Schedule *schedule);
 
 // Names the kernel's first node in this thread's message.
-void schedule_blame(const Schedule *schedule, const Kernel *kernel, int turn);
+void schedule_blame(const Schedule *schedule, const Kernel *kernel, int layer);
 
 // That of the operand that is broadcast least, whose memory it pays to follow.
 View leading_view(const Expression *expression);

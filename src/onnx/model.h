@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/shape.h"
 #include "base/os/snapshot.h"
+#include "base/shape.h"
 #include "base/source.h"
 #include "base/types.h"
 

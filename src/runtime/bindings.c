@@ -99,35 +99,37 @@ Status bind_inputs(const Session *session, const tenon_binding *inputs, size_t c
     }
     for (size_t index = 0; index < count; index++) {
         int at = 0;
-        TRY(find_port(session->inputs, session->input_count, "input", inputs[index].name, index,
-                      &at));
-        const Port *port = &session->inputs[at];
+        TRY(find_port(session->model.inputs.items, session->model.inputs.count, "input",
+                      inputs[index].name, index, &at));
+        const Port *port = &session->model.inputs.items[at];
         TRY(check_input(port, inputs[index].tensor, allows_shapes));
         if (values[port->value]) {
             return fail(TENON_ERROR_ARGUMENT, "input \"%s\" is given twice", port->name);
         }
         values[port->value] = tensor_retained(inputs[index].tensor);
     }
-    for (int index = 0; index < session->input_count; index++) {
-        if (!values[session->inputs[index].value] && session->inputs[index].type.is_optional) {
-            TRY(tenon_nothing_create(&values[session->inputs[index].value]));
+    for (int index = 0; index < session->model.inputs.count; index++) {
+        if (!values[session->model.inputs.items[index].value] &&
+            session->model.inputs.items[index].type.is_optional) {
+            TRY(tensor_container(TENON_NOTHING, TENON_UNDEFINED,
+                                 &values[session->model.inputs.items[index].value]));
         }
-        if (!values[session->inputs[index].value]) {
+        if (!values[session->model.inputs.items[index].value]) {
             return fail(TENON_ERROR_ARGUMENT, "input \"%s\" is missing",
-                        session->inputs[index].name);
+                        session->model.inputs.items[index].name);
         }
     }
     return TENON_OK;
 }
 
 Status bind_draws(Session *session, bool is_fresh, Tensor **values) {
-    if (session->flat.draws == NO_VALUE) {
+    if (session->model.flat.draws == NO_VALUE) {
         return TENON_OK;
     }
-    Tensor **slot = &values[session->flat.draws];
-    tenon_tensor_release(*slot);
+    Tensor **slot = &values[session->model.flat.draws];
+    tensor_release(*slot);
     uint64_t seed = is_fresh ? random_seed() : 0;
-    uint32_t words[] = {atomic_fetch_add(&session->draws, is_fresh), (uint32_t)seed,
+    uint32_t words[] = {atomic_fetch_add(&session->executor.draws, is_fresh), (uint32_t)seed,
                         (uint32_t)(seed >> 32U)};
     TRY(tensor_new(NULL, TENON_UINT32, &SHAPE(COUNT_OF(words)), slot));
     memcpy((*slot)->memory, words, sizeof words);
@@ -135,6 +137,26 @@ Status bind_draws(Session *session, bool is_fresh, Tensor **values) {
 }
 
 Status bind_output(const Session *session, const tenon_binding *outputs, size_t index, int *port) {
-    return find_port(session->outputs, session->output_count, "output",
+    return find_port(session->model.outputs.items, session->model.outputs.count, "output",
                      outputs ? outputs[index].name : NULL, index, port);
+}
+
+static bool describe_tensor(const void *values, int value, int item, TensorInfo *info) {
+    const Tensor *tensor = ((Tensor *const *)values)[value];
+    if (tensor) {
+        *info = tensor_info(item ? tensor->items.items[item - 1] : tensor);
+    }
+    return tensor != NULL;
+}
+
+Position position_over(Tensor *const *values) {
+    return (Position){.describe = describe_tensor, .values = (const void *)values};
+}
+
+void values_release(const Session *session, Tensor **values) {
+    for (int value = 0; values && value < session->model.flat.values.count; value++) {
+        if (values[value]) {
+            tensor_release(values[value]);
+        }
+    }
 }

@@ -16,7 +16,7 @@ struct BufferPool {
 BufferPool *buffer_pool_create(Context *context) {
     BufferPool *pool = memory_zeroed(1, sizeof *pool);
     if (pool) {
-        tenon_context_retain(context);
+        context_retain(context);
         pool->context = context;
         pool->users = 1;
         mutex_init(&pool->mutex);
@@ -34,7 +34,7 @@ static void free_blocks(const BufferPool *pool, Block *block) {
     while (block) {
         Block *next = block->next;
         if (block->memory) {
-            pool->context->provider->memory_free(pool->context->device, block->memory);
+            pool->context->provider->memory->free(pool->context->device, block->memory);
         }
         memory_free(block);
         block = next;
@@ -48,7 +48,7 @@ static void leave(BufferPool *pool, Block *blocks) {
     bool is_last = --pool->users == 0;
     mutex_unlock(&pool->mutex);
     if (is_last) {
-        tenon_context_release(pool->context);
+        context_release(pool->context);
         fork_unwatch(&pool->forks);
         mutex_destroy(&pool->mutex);
         memory_free(pool);
@@ -94,9 +94,9 @@ Status buffer_pool_take(BufferPool *pool, size_t bytes, Block **block) {
     size_t capacity = grown_capacity(*block ? (*block)->capacity : 0, bytes, &device->limits);
     free_blocks(pool, *block);
     *block = memory_zeroed(1, sizeof **block);
-    Status status = *block
-                        ? device->provider->memory_create(device, capacity, NULL, &(*block)->memory)
-                        : fail_memory();
+    Status status =
+        *block ? device->provider->memory->create(device, capacity, NULL, &(*block)->memory)
+               : fail_memory();
     if (status != TENON_OK) {
         memory_free(*block);
         *block = NULL;

@@ -2,6 +2,7 @@
 #include "runtime/context.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "providers/cpu/cpu.h"
@@ -10,7 +11,6 @@
 #include "providers/webgpu/webgpu_provider.h"
 #include "providers/webnn/webnn_provider.h"
 #include "runtime/inherited.h"
-#include "api/options.h"
 
 static const Provider *const providers[] = {
 #ifdef __wasm__
@@ -44,8 +44,8 @@ static void disown_in_child(void *context) {
     context_disown_device(context);
 }
 
-const char *tenon_provider_name(size_t index) {
-    return index < (size_t)COUNT_OF(providers) ? providers[index]->name : NULL;
+const Provider *provider_at(size_t index) {
+    return index < (size_t)COUNT_OF(providers) ? providers[index] : NULL;
 }
 
 const Provider *provider_find(const char *name, size_t length) {
@@ -77,12 +77,12 @@ static Status check_settings(const char *settings) {
 static void context_free(Context *context) {
     fork_unwatch(&context->forks);
     if (context->reader) {
-        context->provider->stream_free(context->reader);
+        context->provider->stream->free(context->reader);
     }
     if (context->device) {
         context->provider->close(context->device);
     }
-    tenon_context_release(context->base);
+    context_release(context->base);
     pool_free(context->pool);
     memory_free(context);
 }
@@ -93,24 +93,23 @@ static bool is_shared_setting(const char *setting) {
            strncmp(setting, ".cache_limit=", strlen(".cache_limit=")) == 0;
 }
 
-static Status open_base(const Provider *delegate, tenon_context_options options, bool is_shared,
+static Status open_base(const Provider *provider, tenon_context_options options, bool is_shared,
                         Context **base) {
     const char *list = options.settings ? options.settings : "";
-    size_t prefix = strlen(delegate->name);
+    size_t prefix = strlen(provider->name);
     size_t length = 0;
     Text settings = {0};
     text_print(&settings, "%s", list);
     for (const char *item = NULL; (item = text_next_item(&list, &length));) {
-        if (strncmp(item, delegate->name, prefix) == 0 && is_shared_setting(item + prefix)) {
-            text_print(&settings, ",%s%.*s", delegate->base_name, (int)(length - prefix),
+        if (strncmp(item, provider->name, prefix) == 0 && is_shared_setting(item + prefix)) {
+            text_print(&settings, ",%s%.*s", provider->delegate->base_name, (int)(length - prefix),
                        item + prefix);
         }
     }
-    options.size = sizeof options;
     options.settings = text_string(&settings);
     Status status = settings.failed ? fail_memory()
-                                    : (is_shared ? tenon_context_default : tenon_context_create)(
-                                          delegate->base_name, &options, base);
+                                    : (is_shared ? context_default : context_create)(
+                                          provider->delegate->base_name, &options, base);
     text_free(&settings);
     return status;
 }
@@ -141,18 +140,16 @@ static Status open_device(Context *context, const char *settings, DeviceOpener o
 
 static Status open_context(const Provider *provider, const tenon_context_options *options,
                            DeviceOpener opener, const void *user, Context **context) {
-    tenon_context_options ours;
-    TRY(sized_read(&ours, sizeof ours, options));
-    const char *settings = ours.settings ? ours.settings : "";
+    const char *settings = options->settings ? options->settings : "";
     TRY(check_settings(settings));
-    if (ours.threads < 0) {
+    if (options->threads < 0) {
         return fail(TENON_ERROR_ARGUMENT, "the number of threads cannot be negative");
     }
     Context *made = memory_zeroed(1, sizeof *made);
     if (!made) {
         return fail_memory();
     }
-    *made = (Context){.provider = provider, .pool = pool_create(ours.threads), .references = 1};
+    *made = (Context){.provider = provider, .pool = pool_create(options->threads), .references = 1};
     Status status = made->pool ? open_device(made, settings, opener, user) : fail_memory();
     if (status != TENON_OK) {
         if (status == TENON_ERROR_UNAVAILABLE) {
@@ -180,15 +177,14 @@ Status context_open(const Provider *provider, const tenon_context_options *optio
 
 Status context_open_on(const Provider *provider, const tenon_context_options *options,
                        Context *base, bool shares_base, Context **context) {
-    tenon_context_options ours;
     Context *made = NULL;
-    TRY(sized_read(&ours, sizeof ours, options));
     TRY(context_check_own(base));
     TRY(open_context(provider, options, NULL, NULL, &made));
     made->base = base;
-    tenon_context_retain(base);
-    Status status = base ? TENON_OK : open_base(provider, ours, shares_base, &made->base);
-    status = status == TENON_OK ? provider->stand(made->device, made->base->device) : status;
+    context_retain(base);
+    Status status = base ? TENON_OK : open_base(provider, *options, shares_base, &made->base);
+    status =
+        status == TENON_OK ? provider->delegate->attach(made->device, made->base->device) : status;
     if (status != TENON_OK) {
         context_free(made);
         if (status == TENON_ERROR_UNAVAILABLE) {
@@ -200,12 +196,10 @@ Status context_open_on(const Provider *provider, const tenon_context_options *op
     return announce(made);
 }
 
-tenon_status tenon_context_create(const char *provider, const tenon_context_options *options,
-                                  tenon_context **context) {
-    REQUIRE(provider && context);
-    *context = NULL;
+Status context_create(const char *provider, const tenon_context_options *options,
+                      Context **context) {
     const Provider *found = provider_find(provider, strlen(provider));
-    if (found && found->base_name) {
+    if (found && found->delegate) {
         return context_open_on(found, options, NULL, false, context);
     }
     return found ? context_open(found, options, NULL, NULL, context) : TENON_ERROR_ARGUMENT;
@@ -215,7 +209,7 @@ static Status open_default(const char *provider, const tenon_context_options *op
                            Context **context) {
     return strcmp(provider, webgpu_provider.name) == 0
                ? context_open(&webgpu_provider, options, webgpu_open_default, NULL, context)
-               : tenon_context_create(provider, options, context);
+               : context_create(provider, options, context);
 }
 
 static Context *retain_default(Hash key) {
@@ -238,7 +232,7 @@ static void keep(Context *context) {
     mutex_unlock(&counting);
 }
 
-static void release_kept(bool only_lost) {
+void contexts_release_kept(bool only_lost) {
     for (;;) {
         mutex_lock(&counting);
         Context *context = defaults;
@@ -252,26 +246,18 @@ static void release_kept(bool only_lost) {
         if (!context) {
             return;
         }
-        tenon_context_release(context);
+        context_release(context);
     }
 }
 
-void tenon_release_kept_contexts(void) {
-    release_kept(false);
-}
-
-tenon_status tenon_context_default(const char *provider, const tenon_context_options *options,
-                                   tenon_context **context) {
-    REQUIRE(provider && context);
-    *context = NULL;
-    tenon_context_options ours;
-    TRY(sized_read(&ours, sizeof ours, options));
+Status context_default(const char *provider, const tenon_context_options *options,
+                       Context **context) {
     Hash key = {0};
     hash_string(&key, provider);
-    hash_string(&key, ours.settings ? ours.settings : "");
-    hash_word(&key, (uint64_t)ours.threads);
+    hash_string(&key, options->settings ? options->settings : "");
+    hash_word(&key, (uint64_t)options->threads);
 
-    release_kept(true);
+    contexts_release_kept(true);
     mutex_lock(&opening);
     *context = retain_default(key);
     Status status = *context ? TENON_OK : open_default(provider, options, context);
@@ -283,13 +269,13 @@ tenon_status tenon_context_default(const char *provider, const tenon_context_opt
         mutex_unlock(&counting);
     }
     mutex_unlock(&opening);
-    if (status == TENON_OK && ours.keep_alive) {
+    if (status == TENON_OK && options->keep_alive) {
         keep(*context);
     }
     return status;
 }
 
-void tenon_context_retain(tenon_context *context) {
+void context_retain(Context *context) {
     if (context) {
         mutex_lock(&counting);
         context->references++;
@@ -297,7 +283,7 @@ void tenon_context_retain(tenon_context *context) {
     }
 }
 
-void tenon_context_release(tenon_context *context) {
+void context_release(Context *context) {
     if (!context) {
         return;
     }
@@ -319,15 +305,4 @@ void tenon_context_release(tenon_context *context) {
     } else if (is_last) {
         context_free(context); // a host's callbacks may run in here, and call Tenon
     }
-}
-
-tenon_status tenon_context_get_info(tenon_context *context, tenon_context_info *info) {
-    REQUIRE(context && info);
-    tenon_context_info ours = {.provider = context->provider->name,
-                               .device = context->device->name,
-                               .is_software = context->device->is_software};
-    if (context->provider->describe) {
-        context->provider->describe(context->device, &ours);
-    }
-    return sized_write(info, &ours, sizeof ours);
 }

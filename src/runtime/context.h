@@ -2,8 +2,8 @@
 #ifndef TENON_RUNTIME_CONTEXT_H
 #define TENON_RUNTIME_CONTEXT_H
 
-#include "base/os/fork.h"
 #include "backend/provider.h"
+#include "base/os/fork.h"
 
 typedef tenon_context Context;
 
@@ -21,7 +21,17 @@ struct tenon_context {
     Provider stand_in; // for `provider` in the child of a fork; see inherited.h
 };
 
+const Provider *provider_at(size_t index);                      // best first; NULL past the last
 const Provider *provider_find(const char *name, size_t length); // NULL with the message set
+
+// All `options` here are of this version's size, and never NULL.
+Status context_create(const char *provider, const tenon_context_options *options,
+                      Context **context);
+Status context_default(const char *provider, const tenon_context_options *options,
+                       Context **context);
+void context_retain(Context *context); // these two take NULL too
+void context_release(Context *context);
+void contexts_release_kept(bool only_lost); // the default ones that `keep_alive` holds
 
 // Opens the device of a context in some other way than its provider's `open`.
 typedef Status (*DeviceOpener)(const void *user, const char *settings, Pool *pool, Device **device);

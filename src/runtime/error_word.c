@@ -10,12 +10,12 @@ struct NodeLabels {
     Arena arena;
     const char **items; // by node
     int count;
-    // Layers that share one program raise the codes of the first. `twins` has a row for each turn,
-    // with the counterparts of the nodes from `first` on.
-    int turns;
+    // Layers that share one program raise the codes of the first. `counterparts` has a row for each
+    // layer, with the counterparts of the nodes from `first` on.
+    int layer_count;
     int first;
     int width;
-    int *twins;
+    int *counterparts;
 };
 
 void node_labels_release(NodeLabels *labels) {
@@ -25,16 +25,17 @@ void node_labels_release(NodeLabels *labels) {
     }
 }
 
-static bool copy_twins(NodeLabels *labels, const Layers *layers) {
-    labels->turns = layers->turns;
+static bool copy_counterparts(NodeLabels *labels, const Layers *layers) {
+    labels->layer_count = layers->count;
     labels->first = layers->starts[0];
     labels->width = layers->starts[1] - layers->starts[0];
-    labels->twins = ARENA_NEW(&labels->arena, int, (size_t)labels->turns * labels->width);
-    for (int at = 0; labels->twins && at < labels->turns * labels->width; at++) {
-        labels->twins[at] =
+    labels->counterparts =
+        ARENA_NEW(&labels->arena, int, (size_t)labels->layer_count * labels->width);
+    for (int at = 0; labels->counterparts && at < labels->layer_count * labels->width; at++) {
+        labels->counterparts[at] =
             layers_node(layers, labels->first + (at % labels->width), at / labels->width);
     }
-    return labels->twins != NULL;
+    return labels->counterparts != NULL;
 }
 
 static NodeLabels *make_labels(const Session *session) {
@@ -43,13 +44,13 @@ static NodeLabels *make_labels(const Session *session) {
         return NULL;
     }
     labels->references = 1;
-    labels->turns = 1;
-    labels->count = session->flat.nodes.count;
+    labels->layer_count = 1;
+    labels->count = session->model.flat.nodes.count;
     labels->items = ARENA_NEW(&labels->arena, const char *, labels->count);
-    bool has_memory =
-        labels->items && (!session->shares_layers || copy_twins(labels, &session->layers));
+    bool has_memory = labels->items && (!session->compiler.layers.count ||
+                                        copy_counterparts(labels, &session->compiler.layers));
     for (int node = 0; node < labels->count && has_memory; node++) {
-        NodeLabel label = flat_graph_label(&session->flat, node);
+        NodeLabel label = flat_graph_label(&session->model.flat, node);
         labels->items[node] = arena_string(&labels->arena, label.text, strlen(label.text));
         has_memory = labels->items[node] != NULL;
     }
@@ -61,8 +62,9 @@ static NodeLabels *make_labels(const Session *session) {
 
 Status error_words_create(Session *session, ErrorWords **words) {
     mutex_lock(&session->mutex);
-    session->labels = session->labels ? session->labels : make_labels(session);
-    NodeLabels *labels = session->labels;
+    session->executor.labels =
+        session->executor.labels ? session->executor.labels : make_labels(session);
+    NodeLabels *labels = session->executor.labels;
     mutex_unlock(&session->mutex);
     *words = labels ? memory_zeroed(1, sizeof **words) : NULL;
     if (!*words) {
@@ -70,7 +72,7 @@ Status error_words_create(Session *session, ErrorWords **words) {
     }
     (*words)->references = 1;
     (*words)->labels = labels;
-    (*words)->bytes = error_word_offset(labels->turns - 1) + sizeof(int32_t);
+    (*words)->bytes = error_word_offset(labels->layer_count - 1) + sizeof(int32_t);
     labels->references++;
     return TENON_OK;
 }
@@ -80,7 +82,7 @@ void error_words_release(ErrorWords *words) {
         return;
     }
     for (int index = 0; index < MAX_DEVICES; index++) {
-        tenon_tensor_release(words->words[index]);
+        tensor_release(words->words[index]);
     }
     node_labels_release(words->labels);
     memory_free(words);
@@ -89,12 +91,12 @@ void error_words_release(ErrorWords *words) {
 int32_t error_words_first(const ErrorWords *words, const int32_t *copy, int32_t other) {
     const NodeLabels *labels = words->labels;
     int32_t largest = other;
-    for (int turn = 0; turn < labels->turns; turn++) {
-        int32_t code = copy[error_word_offset(turn) / sizeof *copy];
+    for (int layer = 0; layer < labels->layer_count; layer++) {
+        int32_t code = copy[error_word_offset(layer) / sizeof *copy];
         int column = code > 0 ? error_code_origin(code) - labels->first : -1;
         if (column >= 0 && column < labels->width) {
-            code =
-                error_code(labels->twins[(turn * labels->width) + column], error_code_fault(code));
+            code = error_code(labels->counterparts[(layer * labels->width) + column],
+                              error_code_fault(code));
         }
         largest = code > largest ? code : largest;
     }
@@ -140,7 +142,7 @@ static Status read_if_open(ErrorWords *words) {
     int32_t code = 0;
     for (int index = 0; index < MAX_DEVICES && status == TENON_OK; index++) {
         if (words->words[index]) {
-            status = tenon_tensor_read(words->words[index], copy, words->bytes);
+            status = tensor_download(words->words[index], copy);
             code = error_words_first(words, copy, code);
         }
     }

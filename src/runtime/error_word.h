@@ -1,7 +1,7 @@
 // The error word: one number on a GPU, into which a run's kernels raise the code of a fault in the
 // data (ir/fault.h). It comes back together with the run's outputs, so it costs no wait of its own.
 //
-// Layers that take turns with one program have a word each, in one tensor.
+// Layers that share one program have a word each, in one tensor.
 //
 // A run may be released without ever being polled. So the outputs that it leaves on a device keep
 // its error words, with those that its inputs kept, and whatever reads those outputs first reports
@@ -9,7 +9,7 @@
 #ifndef TENON_RUNTIME_ERROR_WORD_H
 #define TENON_RUNTIME_ERROR_WORD_H
 
-#include "compiler/passes.h"
+#include "compiler/plan.h"
 #include "runtime/tensor.h"
 
 typedef struct ErrorWords ErrorWords;

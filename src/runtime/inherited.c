@@ -48,18 +48,22 @@ static void leave_stream(Stream *stream) {
 }
 
 // Nothing is planned or run on such a context, so the calls for those are left out.
+static const ProgramCalls program_calls = {.free = leave_program};
+static const MemoryCalls memory_calls = {.create = refuse_memory,
+                                         .free = leave_memory,
+                                         .pinned_create = refuse_pinned,
+                                         .pinned_free = leave_pinned};
+static const StreamCalls stream_calls = {
+    .create = refuse_stream, .free = leave_stream, .abandon = leave_stream};
+static const RecordCalls record_calls = {.record = refuse_recording};
+
 void context_disown_device(Context *context) {
     context->stand_in = (Provider){.name = context->provider->name,
                                    .close = leave_device,
-                                   .program_free = leave_program,
-                                   .memory_create = refuse_memory,
-                                   .memory_free = leave_memory,
-                                   .pinned_create = refuse_pinned,
-                                   .pinned_free = leave_pinned,
-                                   .stream_create = refuse_stream,
-                                   .stream_free = leave_stream,
-                                   .abandon = leave_stream,
-                                   .record = refuse_recording};
+                                   .program = &program_calls,
+                                   .memory = &memory_calls,
+                                   .stream = &stream_calls,
+                                   .recorder = &record_calls};
     context->provider = &context->stand_in;
     context->device->provider = &context->stand_in;
     context->device->is_lost = true; // so that no new session takes it as a default

@@ -1,21 +1,8 @@
-// Caches that grow in place. An output that is an input with more appended, as a language model's
-// `present` is its `past`, gets spare capacity along that axis when it stays on the device. Fed
-// back, it shares its storage with the next one, and only the new part is written.
+// The storage of KV caches, which grow in place; see compiler/frontend/kv_cache.h.
 #ifndef TENON_RUNTIME_KV_CACHE_H
 #define TENON_RUNTIME_KV_CACHE_H
 
-#include "compiler/plan.h"
-
-// ---- Planning
-
-// If `node` appends to an input: the node that does so with spare capacity, by a view of which
-// `node` is replaced. Otherwise NULL.
-Value kv_cache_widen(Value node, const Limits *limits, Pitch *pitch);
-
-// The input whose storage the stage's output may share, as one of the plan's registers.
-int kv_cache_find_source(const Stage *stage, int output);
-
-// ---- Running
+#include "runtime/tensor.h"
 
 // The tensor for a register with a pitch. It shares the storage of `past`, which may be NULL, if
 // that has room and nothing was appended to it before.

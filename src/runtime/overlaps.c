@@ -17,8 +17,8 @@ static Footprint footprint_of(const Tensor *tensor) {
         return (Footprint){0, (uintptr_t)tensor->memory, tensor_bytes(tensor)};
     }
     const Provider *provider = tensor->context->provider;
-    return provider->memory_footprint ? provider->memory_footprint(tensor->memory)
-                                      : footprint_apart(tensor->memory);
+    return provider->memory->footprint ? provider->memory->footprint(tensor->memory)
+                                       : footprint_apart(tensor->memory);
 }
 
 // `tensor` may be a sequence.
@@ -78,14 +78,15 @@ static Status sweep(Use *uses, int count) {
 Status run_check_overlaps(Run *run) {
     const Session *session = run->session;
     Uses uses = {0};
-    for (int index = 0; index < session->input_count; index++) {
-        const Port *port = &session->inputs[index];
-        TRY(add_use(run, &uses, run->position.values[port->value], port->name, false));
+    for (int index = 0; index < session->model.inputs.count; index++) {
+        const Port *port = &session->model.inputs.items[index];
+        TRY(add_use(run, &uses, run->values[port->value], port->name, false));
     }
     for (int index = 0; index < run->binding_count; index++) {
-        const OutputBinding *wanted = &run->wanted[index];
-        if (wanted->tensor) {
-            TRY(add_use(run, &uses, wanted->tensor, session->outputs[wanted->port].name, true));
+        const OutputBinding *binding = &run->bindings[index];
+        if (binding->tensor) {
+            TRY(add_use(run, &uses, binding->tensor,
+                        session->model.outputs.items[binding->port].name, true));
         }
     }
     return uses.count > 1 ? sweep(uses.items, uses.count) : TENON_OK;

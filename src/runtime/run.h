@@ -7,12 +7,12 @@
 typedef tenon_run Run;
 
 typedef enum Phase {
-    PHASE_PLAN,     // find the next segment's plan
-    PHASE_EXECUTE,  // its stages, in order
-    PHASE_READ_BACK,   // bring back the value that it ended on
-    PHASE_DELIVER,  // move the outputs to where they are wanted
-    PHASE_RECORDED, // wait to hear that the host has submitted
-    PHASE_FINISH,   // wait for the devices
+    PHASE_PLAN,      // find the next segment's plan
+    PHASE_EXECUTE,   // its stages, in order
+    PHASE_READ_BACK, // bring back the value that it ended on
+    PHASE_DELIVER,   // move the outputs to where they are wanted
+    PHASE_RECORDED,  // wait to hear that the host has submitted
+    PHASE_FINISH,    // wait for the devices
     PHASE_ENDED
 } Phase;
 
@@ -63,19 +63,20 @@ struct tenon_run {
     const char *message;
     atomic_bool is_cancelled;
 
+    Tensor **values; // by the model's value numbers
     Position position;
     Plan *plan;
     LIST(Held) registers;
     LIST(Memory *) memories; // room for an execution's inputs and outputs
     int stage;
-    bool has_planned_ahead;
     uint64_t turns;     // of all its loops
     int64_t held_bytes; // of the position's values, less those that it started with
 
-    OutputBinding *wanted;
+    OutputBinding *bindings;
     int binding_count;
-    OutputBinding **takers; // the first of them for each value; NULL unless a tensor is given for any
-    void *encoder;   // the host's, if the run is recorded
+    OutputBinding *
+        *takers;   // the first of them for each value; NULL unless a tensor is given for any
+    void *encoder; // the host's, if the run is recorded
 
     Workspace *workspace;
     LIST(Lane) lanes;
@@ -94,8 +95,12 @@ struct tenon_run {
     void *user;
 };
 
-// Makes a run that has not started.
+// Makes a run that has not started. `options` are of this version's size.
 Status run_create(Session *session, const tenon_run_options *options, Run **run);
+void run_release(Run *run);
+
+Status run_start(Run *run);                // goes as far as it can without waiting, but never ends
+Status run_drive(Run *run, bool may_wait); // goes on to the end; else TENON_PENDING
 
 // Fails if a tensor given for an output shares memory with an input or another (overlaps.c).
 Status run_check_overlaps(Run *run);
@@ -107,9 +112,10 @@ Status run_submitted(Run *run);
 // One step of the phase in hand (run_steps.c). TENON_PENDING if it cannot go on yet.
 Status run_step(Run *run, bool may_wait);
 void run_drop_segment(Run *run);
+void run_drop_read_backs(Run *run);
 
 // Whether an output fits the caller's tensor for it, if there is one. NULL stands for no tensor.
-Status run_check_binding(const Run *run, const OutputBinding *wanted, const Tensor *output);
+Status run_check_binding(const Run *run, const OutputBinding *binding, const TensorInfo *output);
 
 // Does the node that the run stands at, which is not a lowered one (run_loops.c).
 Status run_loop_step(Run *run);
@@ -163,6 +169,11 @@ Status run_check_errors_midway(Run *run); // after that wait
 Status run_check_error_output(Run *run);
 
 // ---- Profiles (profile.c)
+
+struct tenon_profile {
+    tenon_profile_record *records;
+    size_t count;
+};
 
 Status run_report_profile(Run *run);
 

@@ -37,9 +37,9 @@ Status run_error_word(Run *run, const Stage *stage, Stream *stream, Memory **mem
         size_t bytes = run->error_words->bytes;
         Shape shape = {.rank = 1, .dims = {(int64_t)(bytes / sizeof(int32_t))}};
         const int32_t *zeros = ARENA_NEW(&run->arena, int32_t, shape.dims[0]);
-        TRY(zeros ? tensor_new(run->session->buffer_pools[context], TENON_INT32, &shape, word)
+        TRY(zeros ? tensor_new(run->session->contexts.pools[context], TENON_INT32, &shape, word)
                   : fail_memory());
-        TRY((*word)->context->provider->upload(stream, (*word)->memory, zeros, bytes));
+        TRY((*word)->context->provider->stream->upload(stream, (*word)->memory, zeros, bytes));
     }
     *memory = (*word)->memory;
     return TENON_OK;
@@ -79,8 +79,8 @@ Status run_download_errors(Run *run) {
                     read->copies[at] = ARENA_NEW(&run->arena, int32_t, bytes / sizeof(int32_t));
                 }
                 TRY(read->copies[at] ? run_lane(run, word->context, &lane) : fail_memory());
-                TRY(word->context->provider->download(lane->stream, word->memory, read->copies[at],
-                                                      bytes));
+                TRY(word->context->provider->stream->download(lane->stream, word->memory,
+                                                              read->copies[at], bytes));
             }
         }
     }
@@ -102,7 +102,7 @@ Status run_mark_outputs(const Run *run) {
         unread->items[at]->references++;
     }
     for (int index = 0; index < run->binding_count; index++) {
-        Tensor *tensor = run->wanted[index].tensor;
+        Tensor *tensor = run->bindings[index].tensor;
         if (tensor && tensor->context) {
             tensor_set_unread_errors(tensor, unread);
         }
@@ -170,7 +170,7 @@ Status run_check_error_output(Run *run) {
         return TENON_OK;
     }
     Status status = fail_fault(code);
-    flat_graph_blame(&run->session->flat, error_code_origin(code));
+    flat_graph_blame(&run->session->model.flat, error_code_origin(code));
     return status;
 }
 

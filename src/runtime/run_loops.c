@@ -6,12 +6,12 @@
 enum { TURNS_PER_PAUSE = 32 };
 
 static Tensor **slot_of(const Run *run, int value) {
-    return &run->position.values[value];
+    return &run->values[value];
 }
 
 // A body may declare the turn as a list of one number.
 static Status set_turn(Run *run, int value, int64_t turn) {
-    const OnnxType *declared = run->session->flat.values.items[value].type;
+    const OnnxType *declared = run->session->model.flat.values.items[value].type;
     Tensor *tensor = NULL;
     TRY(tensor_new(NULL, TENON_INT64, &(Shape){declared && declared->shape.rank == 1, {1}},
                    &tensor));
@@ -51,7 +51,7 @@ static Status test(Run *run, const OnnxNode *node, bool *is_over) {
             *slot = held.moved ? held.moved : held.tensor;
             // The device's tensor stays with the run until its download is over.
             if (held.moved && !LIST_PUSH(&run->arena, &run->registers, (Held){held.tensor, NULL})) {
-                tenon_tensor_release(held.tensor);
+                tensor_release(held.tensor);
                 return fail_memory();
             }
             TRY(result == TENON_PENDING ? TENON_OK : result);
@@ -73,7 +73,7 @@ static Status next(Run *run, const OnnxNode *node) {
 }
 
 Status run_loop_step(Run *run) {
-    const FlatGraph *flat = &run->session->flat;
+    const FlatGraph *flat = &run->session->model.flat;
     int place = run->position.node;
     const FlatNode *node = &flat->nodes.items[place];
     bool jumps = node->action == ACTION_NEXT;

@@ -4,14 +4,14 @@
 
 static Status check_places(const Run *run, const Context *context) {
     const Plan *plan = run->plan;
-    if (!plan_is_last(run->session, plan)) {
+    if (!plan->is_last) {
         error_set("it needs %s midway, so the model cannot be recorded (start a run instead)",
                   plan_reads_back(plan) ? "a read-back" : "the host to steer a loop");
-        flat_graph_blame(&run->session->flat, plan->end);
+        flat_graph_blame(&run->session->model.flat, plan->end);
         return TENON_ERROR_UNSUPPORTED;
     }
     for (int index = 0; index < plan->stages.count; index++) {
-        const Context *placed = run->session->contexts[plan->stages.items[index].context];
+        const Context *placed = run->session->contexts.items[plan->stages.items[index].context];
         if (placed != context) {
             return fail(TENON_ERROR_UNSUPPORTED,
                         "part of the model runs on provider %s and needs a read-back midway, so it "
@@ -26,7 +26,7 @@ static Status check_places(const Run *run, const Context *context) {
         }
     }
     for (int index = 0; index < run->binding_count; index++) {
-        const Tensor *tensor = run->wanted[index].tensor;
+        const Tensor *tensor = run->bindings[index].tensor;
         if (tensor && tensor->context && tensor->context != context) {
             return fail(TENON_ERROR_ARGUMENT,
                         "a recorded run cannot write another device's tensor");
@@ -47,7 +47,7 @@ static Status check_stage(Run *run, const Context *context, const Stage *stage) 
             return fail_memory();
         }
     }
-    return context->provider->check_execution(
+    return context->provider->recorder->check_execution(
         &(Execution){.program = stage->program,
                      .inputs = run->memories.items,
                      .outputs = run->memories.items + inputs});
@@ -61,20 +61,21 @@ static const Result *find_result(const Plan *plan, int value, int *at) {
     return &plan->results.items[*at];
 }
 
-static Status check_delivery(const Run *run, const Context *context, const OutputBinding *wanted,
+static Status check_delivery(const Run *run, const Context *context, const OutputBinding *binding,
                              const Result *result) {
     if (result->kind != TENON_TENSOR || result->constant) {
-        return run_check_binding(run, wanted, result->constant);
+        return run_check_binding(run, binding, result->constant);
     }
     const Tensor *written = run->registers.items[result->source].tensor;
-    const Context *target = wanted->tensor       ? wanted->tensor->context
-                            : wanted->place >= 0 ? run->session->contexts[wanted->place]
-                                                 : NULL;
-    if (target && (wanted->tensor ? wanted->tensor != written : target != context)) {
+    const Context *target = binding->tensor       ? binding->tensor->context
+                            : binding->place >= 0 ? run->session->contexts.items[binding->place]
+                                                  : NULL;
+    if (target && (binding->tensor ? binding->tensor != written : target != context)) {
         return fail(TENON_ERROR_ARGUMENT, "a recorded run writes each output to one GPU tensor");
     }
-    bool is_downloaded = !target && (wanted->tensor || wanted->place == ON_HOST);
-    return is_downloaded && written ? context->provider->check_download(written->memory) : TENON_OK;
+    bool is_downloaded = !target && (binding->tensor || binding->place == ON_HOST);
+    return is_downloaded && written ? context->provider->recorder->check_download(written->memory)
+                                    : TENON_OK;
 }
 
 static Status check_recordable(Run *run, const Context *context) {
@@ -84,9 +85,9 @@ static Status check_recordable(Run *run, const Context *context) {
         TRY(check_stage(run, context, &plan->stages.items[index]));
     }
     for (int index = 0, at = 0; index < run->binding_count; index++) {
-        const OutputBinding *wanted = &run->wanted[index];
-        int value = run->session->outputs[wanted->port].value;
-        TRY(check_delivery(run, context, wanted, find_result(plan, value, &at)));
+        const OutputBinding *binding = &run->bindings[index];
+        int value = run->session->model.outputs.items[binding->port].value;
+        TRY(check_delivery(run, context, binding, find_result(plan, value, &at)));
     }
     return TENON_OK;
 }
@@ -98,12 +99,12 @@ Status run_record(Run *run, Context *context, void *encoder) {
     TRY(run_step(run, true));
     TRY(check_recordable(run, context));
     TRY(run_lane(run, context, &lane));
-    TRY(context->provider->record(lane->stream, encoder));
+    TRY(context->provider->recorder->record(lane->stream, encoder));
     while (run->phase != PHASE_RECORDED) {
         Status status = run_step(run, true); // it pends while a program compiles
         TRY(status == TENON_PENDING ? TENON_OK : status);
     }
-    return context->provider->flush(lane->stream);
+    return context->provider->recorder->flush(lane->stream);
 }
 
 Status run_submitted(Run *run) {
@@ -113,5 +114,5 @@ Status run_submitted(Run *run) {
     const Lane *lane = &run->lanes.items[0];
     run->phase = PHASE_FINISH;
     run_mark_outputs(run);
-    return lane->context->provider->record(lane->stream, NULL);
+    return lane->context->provider->recorder->record(lane->stream, NULL);
 }

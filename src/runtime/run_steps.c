@@ -1,28 +1,31 @@
 // The steps of a run, one function for each phase.
+#include <string.h>
+
 #include "runtime/kv_cache.h"
 #include "runtime/run.h"
 
 // ---- Planning
 
-static Status check_binding(const Run *run, const OutputBinding *wanted, Type type, const Shape *shape) {
-    const Tensor *tensor = wanted->tensor;
+static Status check_binding(const Run *run, const OutputBinding *binding, Type type,
+                            const Shape *shape) {
+    const Tensor *tensor = binding->tensor;
     if (tensor && (tensor->type != type || !shape_equal(&tensor->shape, shape))) {
         return fail(TENON_ERROR_ARGUMENT, "output \"%s\" is %s %s, but its tensor is %s %s",
-                    run->session->outputs[wanted->port].name, type_name(type),
+                    run->session->model.outputs.items[binding->port].name, type_name(type),
                     shape_text(shape).text, type_name(tensor->type),
                     shape_text(&tensor->shape).text);
     }
     return TENON_OK;
 }
 
-Status run_check_binding(const Run *run, const OutputBinding *wanted, const Tensor *output) {
+Status run_check_binding(const Run *run, const OutputBinding *binding, const TensorInfo *output) {
     if (output && output->kind == TENON_TENSOR) {
-        return check_binding(run, wanted, output->type, &output->shape);
+        return check_binding(run, binding, output->type, &output->shape);
     }
-    return wanted->tensor ? fail(TENON_ERROR_ARGUMENT,
-                                 "output \"%s\" is not a tensor, so it cannot be written in place",
-                                 run->session->outputs[wanted->port].name)
-                          : TENON_OK;
+    return binding->tensor ? fail(TENON_ERROR_ARGUMENT,
+                                  "output \"%s\" is not a tensor, so it cannot be written in place",
+                                  run->session->model.outputs.items[binding->port].name)
+                           : TENON_OK;
 }
 
 static const OutputBinding *first_taker(const Run *run, const Register *output) {
@@ -30,9 +33,9 @@ static const OutputBinding *first_taker(const Run *run, const Register *output) 
 }
 
 // An image keeps only a likeness of its value, so nothing may need that value afterwards.
-static bool is_read_later(const Run *run, int stage, const OutputBinding *wanted) {
+static bool is_read_later(const Run *run, int stage, const OutputBinding *binding) {
     const Session *session = run->session;
-    int value = session->outputs[wanted->port].value;
+    int value = session->model.outputs.items[binding->port].value;
     int takers = run->takers[value]->next ? 2 : 1;
     for (int number = stage + 1; number < run->plan->stages.count; number++) {
         const Stage *later = &run->plan->stages.items[number];
@@ -49,17 +52,19 @@ static Status claim_outputs(Run *run) {
     const Session *session = run->session;
     for (int number = 0; number < plan->stages.count; number++) {
         const Stage *stage = &plan->stages.items[number];
-        const Context *context =
-            session->buffer_pools[stage->context] ? session->contexts[stage->context] : NULL;
+        const Context *context = session->contexts.pools[stage->context]
+                                     ? session->contexts.items[stage->context]
+                                     : NULL;
         for (int at = 0; at < stage->schedule.output_count; at++) {
             const Register *output = &plan->registers.items[stage->outputs[at]];
             Held *held = &run->registers.items[stage->outputs[at]];
-            for (const OutputBinding *wanted = first_taker(run, output); wanted; wanted = wanted->next) {
-                if (wanted->tensor) {
-                    TRY(check_binding(run, wanted, output->type, &output->shape));
-                    if (!held->tensor && wanted->tensor->context == context &&
-                        !(wanted->tensor->is_image && is_read_later(run, number, wanted))) {
-                        held->tensor = tensor_retained(wanted->tensor);
+            for (const OutputBinding *binding = first_taker(run, output); binding;
+                 binding = binding->next) {
+                if (binding->tensor) {
+                    TRY(check_binding(run, binding, output->type, &output->shape));
+                    if (!held->tensor && binding->tensor->context == context &&
+                        !(binding->tensor->is_image && is_read_later(run, number, binding))) {
+                        held->tensor = tensor_retained(binding->tensor);
                     }
                 }
             }
@@ -73,8 +78,9 @@ static bool grows_into_given(const Run *run) {
     const Plan *plan = run->plan;
     for (int at = plan->input_count; at < plan->registers.count; at++) {
         const Register *output = &plan->registers.items[at];
-        for (const OutputBinding *wanted = first_taker(run, output); wanted; wanted = wanted->next) {
-            if (output->pitch.capacity && wanted->tensor) {
+        for (const OutputBinding *binding = first_taker(run, output); binding;
+             binding = binding->next) {
+            if (output->pitch.capacity && binding->tensor) {
                 return true;
             }
         }
@@ -83,12 +89,12 @@ static bool grows_into_given(const Run *run) {
 }
 
 static Status step_plan(Run *run, bool may_wait) {
-    const FlatGraph *flat = &run->session->flat;
+    const FlatGraph *flat = &run->session->model.flat;
     if (run->position.node < flat->nodes.count &&
         flat->nodes.items[run->position.node].action != ACTION_LOWER) {
         return run_loop_step(run);
     }
-    TRY(bind_draws(run->session, true, run->position.values));
+    TRY(bind_draws(run->session, true, run->values));
     TRY(plan_get(run->session, &run->position, may_wait, (Progress){0}, &run->plan));
     if (run->takers && run->plan->grows && grows_into_given(run)) {
         run->position.grows = false;
@@ -102,14 +108,14 @@ static Status step_plan(Run *run, bool may_wait) {
             return fail_memory();
         }
         if (index < plan->input_count) {
-            Tensor *input = position_tensor(&run->position, &plan->registers.items[index]);
+            Tensor *input = input_tensor(run->values, &plan->registers.items[index]);
             run->registers.items[index].tensor = tensor_retained(input);
         }
     }
     run->stage = 0;
     run->stats.segments++;
     run->phase = PHASE_EXECUTE;
-    return run->takers && plan_is_last(run->session, plan) ? claim_outputs(run) : TENON_OK;
+    return run->takers && plan->is_last ? claim_outputs(run) : TENON_OK;
 }
 
 // ---- Executing
@@ -118,7 +124,7 @@ static Status step_plan(Run *run, bool may_wait) {
 // too, a kernel might read the buffer that it writes.
 static Tensor *shareable_past(const Run *run, const Stage *stage, const Register *output) {
     Tensor *past = output->past == NO_REGISTER ? NULL : run->registers.items[output->past].tensor;
-    if (!past || past->context != run->session->contexts[stage->context]) {
+    if (!past || past->context != run->session->contexts.items[stage->context]) {
         return NULL;
     }
     int readers = 0;
@@ -150,7 +156,7 @@ static Status gather_memories(Run *run, const Stage *stage) {
         Tensor **tensor = &run->registers.items[stage->outputs[at]].tensor;
         if (!*tensor) {
             Tensor *past = shareable_past(run, stage, output);
-            TRY(kv_cache_make(run->session->buffer_pools[stage->context], output, past, tensor));
+            TRY(kv_cache_make(run->session->contexts.pools[stage->context], output, past, tensor));
             run->stats.dispatches -= past && past->memory == (*tensor)->memory;
         }
         if (!LIST_PUSH(&run->arena, &run->memories, (*tensor)->memory)) {
@@ -171,25 +177,25 @@ static Status add_timing(Run *run, const Stage *stage, KernelTime **times) {
 
 static void count_stage(Run *run, const Stage *stage) {
     const Schedule *schedule = &stage->schedule;
-    const Provider *provider = stage_owner(run->session, stage)->provider;
+    const Provider *provider = stage->owner->provider;
     int64_t scratch = (int64_t)schedule_scratch_bytes(schedule);
     run->stats.partitions += !stage->continues;
-    run->stats.dispatches += (uint64_t)provider->dispatch_count(stage->program);
+    run->stats.dispatches += (uint64_t)provider->program->dispatch_count(stage->program);
     run->stats.scratch_bytes = (uint64_t)max_i64((int64_t)run->stats.scratch_bytes, scratch);
     run->stats.live_bytes =
         (uint64_t)max_i64((int64_t)run->stats.live_bytes, (int64_t)schedule->live_bytes);
 }
 
-// A later segment, such as a loop's next turn, then finds the value on the device. A small one
+// A later segment, such as a loop's next iteration, then finds the value on the device. A small one
 // stays on the host, where lowering can read it.
 static void keep_uploaded(const Run *run, int number) {
     const Register *input = &run->plan->registers.items[number];
     const Held *held = &run->registers.items[number];
     if (number < run->plan->input_count && !input->item && held->moved && held->moved->context &&
-        !held->tensor->context && !tensor_is_readable(held->tensor) &&
-        run->position.values[input->value] == held->tensor) {
-        run->position.values[input->value] = tensor_retained(held->moved);
-        tenon_tensor_release(held->tensor);
+        !held->tensor->context && shape_count(&held->tensor->shape) > SMALL_VALUE &&
+        run->values[input->value] == held->tensor) {
+        run->values[input->value] = tensor_retained(held->moved);
+        tensor_release(held->tensor);
     }
 }
 
@@ -212,11 +218,10 @@ static void release_inputs(Run *run) {
 }
 
 // No lane stands for a compiler, so a run that may wait sleeps here before it asks again.
-static Status await_program(const Context *context, const Program *program, bool may_wait) {
+static Status await_program(const Stage *stage, bool may_wait) {
     enum { PAUSE_US = 500 };
-    const Provider *provider = context->provider;
-    Status status =
-        provider->program_status ? provider->program_status(context->device, program) : TENON_OK;
+    const ProgramCalls *calls = stage->owner->provider->program;
+    Status status = calls->status ? calls->status(stage->owner, stage->program) : TENON_OK;
     if (status == TENON_PENDING && may_wait) {
         sleep_us(PAUSE_US);
     }
@@ -224,15 +229,14 @@ static Status await_program(const Context *context, const Program *program, bool
 }
 
 static Status execute_stage(Run *run, const Stage *stage, bool may_wait) {
-    Context *context = run->session->contexts[stage->context];
-    const Context *owner = stage_owner(run->session, stage);
+    Context *context = run->session->contexts.items[stage->context];
     Lane *lane = NULL;
-    TRY(await_program(owner, stage->program, may_wait));
+    TRY(await_program(stage, may_wait));
     TRY(gather_memories(run, stage));
     Execution execution = {.program = stage->program,
                            .inputs = run->memories.items,
                            .outputs = run->memories.items + stage->schedule.input_count,
-                           .turn = stage->turn,
+                           .layer = stage->layer,
                            .slot = stage->slot,
                            .continues = stage->continues};
     if (run->profiler) {
@@ -242,7 +246,7 @@ static Status execute_stage(Run *run, const Stage *stage, bool may_wait) {
     if (stage->schedule.has_checks && !context->provider->is_host) {
         TRY(run_error_word(run, stage, lane->stream, &execution.error_words));
     }
-    TRY(owner->provider->execute(lane->stream, &execution));
+    TRY(stage->owner->provider->stream->execute(lane->stream, &execution));
     count_stage(run, stage);
     // Tensors are kept until their commands have reached the queue.
     if (!run->encoder && !stage->continues) {
@@ -251,29 +255,29 @@ static Status execute_stage(Run *run, const Stage *stage, bool may_wait) {
     return TENON_OK;
 }
 
-static Tensor *result_tensor(const Run *run, const Result *result) {
-    return result->constant ? result->constant : run->registers.items[result->source].tensor;
-}
-
 static Status store_result(Run *run, const Result *result) {
-    if (result->is_item) {
-        return run_append(run, result->value, result_tensor(run, result));
-    }
     Tensor *tensor = NULL;
-    if (result->kind == TENON_TENSOR) {
-        tensor = tensor_retained(result_tensor(run, result));
-    } else {
+    if (result->kind != TENON_TENSOR) {
         TRY(tensor_container(result->kind, TENON_UNDEFINED, &tensor));
+    } else if (result->constant) {
+        TRY(tensor_from_info(result->constant, &tensor));
+    } else {
+        tensor = tensor_retained(run->registers.items[result->source].tensor);
     }
-    run_set_value(run, result->value, tensor);
-    return TENON_OK;
+    if (!result->is_item) {
+        run_set_value(run, result->value, tensor);
+        return TENON_OK;
+    }
+    Status status = run_append(run, result->value, tensor);
+    tensor_release(tensor);
+    return status;
 }
 
 static Status store_results(Run *run) {
     const Plan *plan = run->plan;
     for (int index = 0; index < plan->input_count && !run->encoder; index++) {
         int value = plan->registers.items[index].value;
-        if (run->session->flat.values.items[value].last_use < plan->end) {
+        if (run->session->model.flat.values.items[value].last_use < plan->end) {
             run_set_value(run, value, NULL);
         }
     }
@@ -285,11 +289,17 @@ static Status store_results(Run *run) {
     return TENON_OK;
 }
 
-// Answers are for the node that the run stands at, and so go when it moves on.
+void run_drop_read_backs(Run *run) {
+    while (run->position.read_backs.count > 0) {
+        memory_free(run->position.read_backs.items[--run->position.read_backs.count].data);
+    }
+}
+
+// Read-backs are for the node that the run stands at, and so go when it moves on.
 static void end_segment(Run *run) {
     Position *position = &run->position;
-    while (position->node != run->plan->end && position->read_backs.count > 0) {
-        tenon_tensor_release(position->read_backs.items[--position->read_backs.count].tensor);
+    if (position->node != run->plan->end) {
+        run_drop_read_backs(run);
     }
     position->node = run->plan->end;
     run_drop_segment(run);
@@ -305,7 +315,7 @@ static Status step_execute(Run *run, bool may_wait) {
     TRY(run_check_error_output(run));
     TRY(store_results(run));
     run->phase = plan_reads_back(run->plan) ? PHASE_READ_BACK : PHASE_DELIVER;
-    if (!plan_reads_back(run->plan) && !plan_is_last(run->session, run->plan)) {
+    if (!plan_reads_back(run->plan) && !run->plan->is_last) {
         end_segment(run);
     }
     return TENON_OK;
@@ -316,7 +326,7 @@ void run_drop_segment(Run *run) {
         held_release(&run->registers.items[index]);
     }
     run->registers.count = 0;
-    plan_release(run->session, run->plan);
+    plan_release(run->plan);
     run->plan = NULL;
 }
 
@@ -325,10 +335,14 @@ static Status step_read_back(Run *run) {
     Tensor *answer = NULL;
     int source = plan->results.items[plan->results.count - 1 - plan->has_error_output].source;
     TRY(run_fetch(run, &run->registers.items[source], ON_HOST, &answer));
-    ReadBack kept = {plan->read_back, tensor_retained(answer)};
+    ReadBack kept = {plan->read_back, memory_allocate(tensor_bytes(answer)), tensor_bytes(answer)};
+    if (!kept.data) {
+        return fail_memory();
+    }
+    memcpy(kept.data, answer->memory, kept.bytes);
     end_segment(run);
     if (!LIST_PUSH(&run->arena, &run->position.read_backs, kept)) {
-        tenon_tensor_release(answer);
+        memory_free(kept.data);
         return fail_memory();
     }
     return TENON_OK;
@@ -344,53 +358,54 @@ static Status download_items(Run *run, const Tensor *source, Tensor **sequence) 
         Status status = run_fetch(run, &item, ON_HOST, &fetched);
         status = status == TENON_OK || status == TENON_PENDING ? tensor_append(*sequence, fetched)
                                                                : status;
-        tenon_tensor_release(item.moved);
+        tensor_release(item.moved);
         TRY(status);
     }
     return TENON_OK;
 }
 
 // A cache that is wanted on the host must arrive there before its gaps can be closed.
-static bool must_move(const OutputBinding *wanted) {
-    const Tensor *source = wanted->source.tensor;
-    return !wanted->tensor && source->kind == TENON_TENSOR &&
-           (wanted->place >= 0 || (wanted->place == ON_HOST && source->pitch.capacity));
+static bool must_move(const OutputBinding *binding) {
+    const Tensor *source = binding->source.tensor;
+    return !binding->tensor && source->kind == TENON_TENSOR &&
+           (binding->place >= 0 || (binding->place == ON_HOST && source->pitch.capacity));
 }
 
-static Status deliver(Run *run, OutputBinding *wanted) {
-    if (!wanted->source.tensor) {
-        Tensor *computed = run->position.values[run->session->outputs[wanted->port].value];
-        wanted->source.tensor = tensor_retained(computed);
+static Status deliver(Run *run, OutputBinding *binding) {
+    if (!binding->source.tensor) {
+        Tensor *computed = run->values[run->session->model.outputs.items[binding->port].value];
+        binding->source.tensor = tensor_retained(computed);
     }
-    Tensor *source = wanted->source.tensor;
-    TRY(run_check_binding(run, wanted, source));
-    if (source->kind == TENON_SEQUENCE && wanted->place != WHERE_COMPUTED) {
-        wanted->is_delivered = true;
-        return download_items(run, source, &wanted->tensor);
+    Tensor *source = binding->source.tensor;
+    TensorInfo info = tensor_info(source);
+    TRY(run_check_binding(run, binding, &info));
+    if (source->kind == TENON_SEQUENCE && binding->place != WHERE_COMPUTED) {
+        binding->is_delivered = true;
+        return download_items(run, source, &binding->tensor);
     }
-    if (must_move(wanted)) {
-        TRY(run_fetch(run, &wanted->source, wanted->place, &source));
+    if (must_move(binding)) {
+        TRY(run_fetch(run, &binding->source, binding->place, &source));
     }
     if (source->pitch.capacity && !source->context) {
         kv_cache_compact(source, source->memory, source->memory);
         source->pitch = (Pitch){0};
     }
-    if (!wanted->tensor && (!source->context || wanted->place != ON_HOST)) {
-        wanted->tensor = tensor_retained(source);
-    } else if (!wanted->tensor) {
-        TRY(tensor_new(NULL, source->type, &source->shape, &wanted->tensor));
+    if (!binding->tensor && (!source->context || binding->place != ON_HOST)) {
+        binding->tensor = tensor_retained(source);
+    } else if (!binding->tensor) {
+        TRY(tensor_new(NULL, source->type, &source->shape, &binding->tensor));
     }
-    if (wanted->tensor != source) {
-        TRY(run_copy(run, &wanted->source, wanted->tensor));
+    if (binding->tensor != source) {
+        TRY(run_copy(run, &binding->source, binding->tensor));
     }
-    wanted->is_delivered = true;
+    binding->is_delivered = true;
     return TENON_OK;
 }
 
 static Status step_deliver(Run *run) {
     for (int index = 0; index < run->binding_count; index++) {
-        if (!run->wanted[index].is_delivered) {
-            TRY(deliver(run, &run->wanted[index]));
+        if (!run->bindings[index].is_delivered) {
+            TRY(deliver(run, &run->bindings[index]));
         }
     }
     TRY(run_download_errors(run));
@@ -400,12 +415,6 @@ static Status step_deliver(Run *run) {
 }
 
 static Status step_finish(Run *run, bool may_wait) {
-    if (run->plan->grows && !run->has_planned_ahead) {
-        run->has_planned_ahead = true;
-        Status status = run_await_all(run, false); // it submits the last commands
-        TRY(status == TENON_PENDING ? TENON_OK : status);
-        plan_ahead(run->session, run->plan, run->position.avoids_sharing_layers);
-    }
     TRY(run_await_all(run, may_wait));
     TRY(run_report_errors(run));
     run->phase = PHASE_ENDED;

@@ -4,9 +4,9 @@
 static Status take_workspace(Run *run) {
     Session *session = run->session;
     mutex_lock(&session->mutex);
-    run->workspace = session->workspaces;
+    run->workspace = session->executor.workspaces;
     if (run->workspace) {
-        session->workspaces = run->workspace->next;
+        session->executor.workspaces = run->workspace->next;
     }
     mutex_unlock(&session->mutex);
     if (!run->workspace) {
@@ -27,20 +27,20 @@ Status run_lane(Run *run, Context *context, Lane **lane) {
     }
     Stream *foreign = NULL;
     Stream **stream = &foreign;
-    for (int index = 0; index < run->session->context_count; index++) {
-        stream =
-            run->session->contexts[index] == context ? &run->workspace->streams[index] : stream;
+    for (int index = 0; index < run->session->contexts.count; index++) {
+        stream = run->session->contexts.items[index] == context ? &run->workspace->streams[index]
+                                                                : stream;
     }
     if (!*stream) {
-        TRY(context->provider->stream_create(context->device, stream));
+        TRY(context->provider->stream->create(context->device, stream));
     }
     if (!LIST_PUSH(&run->arena, &run->lanes, (Lane){context, *stream, foreign != NULL, false})) {
         if (foreign) {
-            context->provider->stream_free(foreign);
+            context->provider->stream->free(foreign);
         }
         return fail_memory();
     }
-    tenon_context_retain(foreign ? context : NULL);
+    context_retain(foreign ? context : NULL);
     *lane = &run->lanes.items[run->lanes.count - 1];
     return TENON_OK;
 }
@@ -49,8 +49,9 @@ Status run_await(Run *run, bool may_wait) {
     Status result = TENON_OK;
     for (int index = 0; index < run->lanes.count; index++) {
         Lane *lane = &run->lanes.items[index];
-        Status status =
-            lane->is_awaited ? lane->context->provider->poll(lane->stream, may_wait) : TENON_OK;
+        Status status = lane->is_awaited
+                            ? lane->context->provider->stream->poll(lane->stream, may_wait)
+                            : TENON_OK;
         if (status != TENON_OK && status != TENON_PENDING) {
             return status;
         }
@@ -75,17 +76,17 @@ void run_drop_lanes(Run *run) {
     for (int index = 0; index < run->lanes.count; index++) {
         const Lane *lane = &run->lanes.items[index];
         if (lane->is_foreign) {
-            lane->context->provider->stream_free(lane->stream);
-            tenon_context_release(lane->context);
+            lane->context->provider->stream->free(lane->stream);
+            context_release(lane->context);
         } else if (!lane->context->provider->is_host) {
-            lane->context->provider->abandon(lane->stream);
+            lane->context->provider->stream->abandon(lane->stream);
         }
     }
     run->lanes.count = 0;
     if (run->workspace) {
         mutex_lock(&run->session->mutex);
-        run->workspace->next = run->session->workspaces;
-        run->session->workspaces = run->workspace;
+        run->workspace->next = run->session->executor.workspaces;
+        run->session->executor.workspaces = run->workspace;
         mutex_unlock(&run->session->mutex);
         run->workspace = NULL;
     }
@@ -100,19 +101,21 @@ static Status transfer(Run *run, const Tensor *source, const Tensor *destination
         return TENON_OK;
     }
     if (!context) {
-        pool_copy(run->session->host->pool, destination->memory, source->memory, bytes);
+        pool_copy(run->session->contexts.host->pool, destination->memory, source->memory, bytes);
         return TENON_OK;
     }
     TRY(run_lane(run, context, &lane));
     if (destination->context) {
-        return context->provider->upload(lane->stream, destination->memory, source->memory, bytes);
+        return context->provider->stream->upload(lane->stream, destination->memory, source->memory,
+                                                 bytes);
     }
     lane->is_awaited = true;
-    return context->provider->download(lane->stream, source->memory, destination->memory, bytes);
+    return context->provider->stream->download(lane->stream, source->memory, destination->memory,
+                                               bytes);
 }
 
 Status run_fetch(Run *run, Held *held, int context, Tensor **tensor) {
-    BufferPool *pool = context == ON_HOST ? NULL : run->session->buffer_pools[context];
+    BufferPool *pool = context == ON_HOST ? NULL : run->session->contexts.pools[context];
     Context *wanted = pool ? buffer_pool_context(pool) : NULL;
     *tensor = held->moved && held->moved->context == wanted ? held->moved : held->tensor;
     if ((*tensor)->context == wanted) {
@@ -124,7 +127,7 @@ Status run_fetch(Run *run, Held *held, int context, Tensor **tensor) {
     TRY(tensor_new_pitched(is_download ? NULL : pool, source->type, &source->shape, source->pitch,
                            tensor));
     Status status = transfer(run, source, *tensor);
-    tenon_tensor_release(held->moved);
+    tensor_release(held->moved);
     held->moved = *tensor;
     return status == TENON_OK && is_download ? TENON_PENDING : status;
 }
@@ -138,7 +141,7 @@ Status run_copy(Run *run, Held *held, Tensor *destination) {
 }
 
 void held_release(Held *held) {
-    tenon_tensor_release(held->tensor);
-    tenon_tensor_release(held->moved);
+    tensor_release(held->tensor);
+    tensor_release(held->moved);
     *held = (Held){0};
 }

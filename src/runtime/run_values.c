@@ -15,14 +15,14 @@ static int64_t held_bytes(const Tensor *tensor) {
 }
 
 void run_set_value(Run *run, int value, Tensor *tensor) {
-    Tensor **slot = &run->position.values[value];
+    Tensor **slot = &run->values[value];
     run->held_bytes += held_bytes(tensor) - held_bytes(*slot);
-    tenon_tensor_release(*slot);
+    tensor_release(*slot);
     *slot = tensor;
 }
 
 Status run_append(Run *run, int sequence, Tensor *item) {
-    TRY(tensor_append(run->position.values[sequence], item));
+    TRY(tensor_append(run->values[sequence], item));
     run->held_bytes += own_bytes(item);
     return run_check_room(run, 0);
 }

@@ -1,9 +1,10 @@
-// Tensors: making, wrapping, describing and releasing them.
+// Making and releasing tensors.
 #include "runtime/tensor.h"
+
+#include <string.h>
 
 #include "runtime/error_word.h"
 #include "runtime/inherited.h"
-#include "api/options.h"
 
 Status tensor_shape_from(Type type, const int64_t *dims, size_t rank, Shape *shape) {
     if (type_bits(type) == 0) {
@@ -42,7 +43,7 @@ Tensor *tensor_header(Context *context, Type type, const Shape *shape) {
         tensor->type = type;
         tensor->shape = *shape;
         tensor->context = context;
-        tenon_context_retain(context);
+        context_retain(context);
     }
     return tensor;
 }
@@ -61,10 +62,10 @@ Status tensor_new_pitched(BufferPool *pool, Type type, const Shape *shape, Pitch
     made->pitch = pitch;
     size_t bytes = tensor_stored_bytes(made);
     Status status = TENON_OK;
-    if (pool && made->context->provider->memory_create_typed) {
+    if (pool && made->context->provider->memory->create_typed) {
         Shape stored = stored_shape(*shape, pitch);
-        status = made->context->provider->memory_create_typed(made->context->device, type, &stored,
-                                                              &made->memory);
+        status = made->context->provider->memory->create_typed(made->context->device, type, &stored,
+                                                               &made->memory);
         made->owns_memory = status == TENON_OK;
     } else if (pool) {
         made->pool = pool;
@@ -85,10 +86,17 @@ Status tensor_new_pitched(BufferPool *pool, Type type, const Shape *shape, Pitch
         }
     }
     if (status != TENON_OK) {
-        tenon_tensor_release(made);
+        tensor_release(made);
         return status;
     }
     *tensor = made;
+    return TENON_OK;
+}
+
+Status tensor_from_info(const TensorInfo *info, Tensor **tensor) {
+    TRY(tensor_new(NULL, info->type, &info->shape, tensor));
+    memcpy((*tensor)->memory, info->data, info_bytes(info));
+    (*tensor)->is_constant = info->is_constant;
     return TENON_OK;
 }
 
@@ -96,7 +104,7 @@ Status tensor_adopt(Context *context, Memory *memory, Type type, const Shape *sh
                     Tensor **tensor) {
     *tensor = tensor_header(context, type, shape);
     if (!*tensor) {
-        context->provider->memory_free(context->device, memory);
+        context->provider->memory->free(context->device, memory);
         return fail_memory();
     }
     (*tensor)->memory = memory;
@@ -104,144 +112,50 @@ Status tensor_adopt(Context *context, Memory *memory, Type type, const Shape *sh
     return TENON_OK;
 }
 
-tenon_status tenon_tensor_create(tenon_type type, const int64_t *shape, size_t rank,
-                                 tenon_tensor **tensor) {
-    REQUIRE(tensor);
-    *tensor = NULL;
-    Shape checked;
-    TRY(tensor_shape_from(type, shape, rank, &checked));
-    TRY(tensor_new(NULL, type, &checked, tensor));
-    memset((*tensor)->memory, 0, tensor_bytes(*tensor));
-    return TENON_OK;
-}
-
-tenon_status tenon_tensor_create_near(tenon_context *context, tenon_type type, const int64_t *shape,
-                                      size_t rank, tenon_tensor **tensor) {
-    REQUIRE(context && tensor);
-    if (!context->provider->pinned_create) {
-        return tenon_tensor_create(type, shape, rank, tensor);
-    }
-    Tensor *made = NULL;
-    void *memory = NULL;
-    *tensor = NULL;
-    TRY(tenon_tensor_wrap(type, shape, rank, NULL, &made));
-    Status status = context->provider->pinned_create(context->device, tensor_bytes(made), &memory);
-    if (status != TENON_OK) {
-        tenon_tensor_release(made);
-        return status;
-    }
-    made->memory = memset(memory, 0, tensor_bytes(made));
-    made->pinner = context;
-    tenon_context_retain(context);
-    *tensor = made;
-    return TENON_OK;
-}
-
-tenon_status tenon_tensor_create_on(tenon_context *context, tenon_type type, const int64_t *shape,
-                                    size_t rank, tenon_tensor **tensor) {
-    REQUIRE(context && tensor);
-    *tensor = NULL;
-    context = context->base ? context->base : context;
-    const Provider *provider = context->provider;
-    if (provider->is_host) {
-        return tenon_tensor_create(type, shape, rank, tensor);
-    }
-    Shape checked;
-    Memory *memory = NULL;
-    TRY(tensor_shape_from(type, shape, rank, &checked));
-    size_t bytes = type_bytes(type, shape_count(&checked));
-    TRY(provider->memory_create_typed
-            ? provider->memory_create_typed(context->device, type, &checked, &memory)
-            : provider->memory_create(context->device, bytes, NULL, &memory));
-    return tensor_adopt(context, memory, type, &checked, tensor);
-}
-
-tenon_status tenon_tensor_wrap(tenon_type type, const int64_t *shape, size_t rank, void *data,
-                               tenon_tensor **tensor) {
-    REQUIRE(tensor);
-    *tensor = NULL;
-    Shape checked;
-    TRY(tensor_shape_from(type, shape, rank, &checked));
-    if ((uintptr_t)data % type_bytes(type, 1) != 0) {
-        return fail(TENON_ERROR_ARGUMENT, "%s data must be aligned to %zu bytes", type_name(type),
-                    type_bytes(type, 1));
-    }
-    *tensor = tensor_header(NULL, type, &checked);
-    if (!*tensor) {
-        return fail_memory();
-    }
-    (*tensor)->memory = data;
-    return TENON_OK;
-}
-
-tenon_status tenon_tensor_set_release(tenon_tensor *tensor, void (*release)(void *user),
-                                      void *user) {
-    REQUIRE(tensor && release);
-    if (tensor->release) {
-        return fail(TENON_ERROR_ARGUMENT, "the tensor has a release callback already");
-    }
-    tensor->release = release;
-    tensor->user = user;
-    return TENON_OK;
-}
-
-void tenon_tensor_retain(tenon_tensor *tensor) {
-    if (tensor) {
-        tensor->references++;
-    }
-}
-
-void tenon_tensor_release(tenon_tensor *tensor) {
+void tensor_release(Tensor *tensor) {
     if (!tensor || --tensor->references > 0) {
         return;
     }
     for (int index = 0; index < tensor->items.count; index++) {
-        tenon_tensor_release(tensor->items.items[index]);
+        tensor_release(tensor->items.items[index]);
     }
     arena_free(&tensor->arena);
     unread_errors_release(tensor->unread_errors);
     if (tensor->block && --tensor->block->holders == 0) {
         buffer_pool_return(tensor->pool, tensor->block);
     } else if (tensor->owns_memory && tensor->context) {
-        tensor->context->provider->memory_free(tensor->context->device, tensor->memory);
+        tensor->context->provider->memory->free(tensor->context->device, tensor->memory);
     } else if (tensor->owns_memory) {
         memory_free(tensor->memory);
     } else if (tensor->pinner) {
-        tensor->pinner->provider->pinned_free(tensor->pinner->device, tensor->memory);
-        tenon_context_release(tensor->pinner);
+        tensor->pinner->provider->memory->pinned_free(tensor->pinner->device, tensor->memory);
+        context_release(tensor->pinner);
     }
-    tenon_context_release(tensor->context);
+    context_release(tensor->context);
     if (tensor->release) {
         tensor->release(tensor->user);
     }
     memory_free(tensor);
 }
 
-tenon_type tenon_tensor_type(const tenon_tensor *tensor) {
-    return tensor ? tensor->type : TENON_UNDEFINED;
+Status tensor_container(tenon_kind kind, Type type, Tensor **tensor) {
+    *tensor = tensor_header(NULL, type, &SHAPE(0));
+    if (!*tensor) {
+        return fail_memory();
+    }
+    (*tensor)->kind = kind;
+    return TENON_OK;
 }
 
-size_t tenon_tensor_rank(const tenon_tensor *tensor) {
-    return tensor ? (size_t)tensor->shape.rank : 0;
-}
-
-const int64_t *tenon_tensor_shape(const tenon_tensor *tensor) {
-    return tensor ? tensor->shape.dims : NULL;
-}
-
-size_t tenon_tensor_count(const tenon_tensor *tensor) {
-    return tensor ? (size_t)shape_count(&tensor->shape) : 0;
-}
-
-size_t tenon_tensor_bytes(const tenon_tensor *tensor) {
-    return tensor ? tensor_bytes(tensor) : 0;
-}
-
-void *tenon_tensor_data(const tenon_tensor *tensor) {
-    return tensor && !tensor->context && tensor_check_own(tensor) == TENON_OK ? tensor->memory
-                                                                              : NULL;
-}
-
-tenon_context *tenon_tensor_context(const tenon_tensor *tensor) {
-    return tensor ? tensor->context : NULL;
+Status tensor_append(Tensor *sequence, Tensor *item) {
+    if (!item || item->kind != TENON_TENSOR ||
+        (sequence->items.count > 0 && item->type != sequence->type)) {
+        return fail(TENON_ERROR_ARGUMENT, "the items of a sequence must be tensors of one type");
+    }
+    if (!LIST_PUSH(&sequence->arena, &sequence->items, item)) {
+        return fail_memory();
+    }
+    sequence->type = item->type;
+    tensor_retained(item);
+    return TENON_OK;
 }

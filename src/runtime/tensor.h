@@ -4,13 +4,14 @@
 
 #include <stdatomic.h>
 
+#include "compiler/plan.h"
 #include "runtime/context.h"
 
 typedef tenon_tensor Tensor;
 typedef struct BufferPool BufferPool;
 typedef struct UnreadErrors UnreadErrors;
 
-// A piece of device memory that tensors take turns to use.
+// A piece of device memory that tensors use one after another.
 typedef struct Block {
     Memory *memory;
     size_t capacity;
@@ -19,12 +20,6 @@ typedef struct Block {
     atomic_int_least64_t length; // of the longest that has a pitch
     struct Block *next;
 } Block;
-
-// The stored size of one axis, where that is more than the tensor shows; see growth.h.
-typedef struct Pitch {
-    int axis;
-    int64_t capacity; // 0 for a dense tensor
-} Pitch;
 
 struct tenon_tensor {
     atomic_int references;
@@ -36,7 +31,7 @@ struct tenon_tensor {
     Context *pinner;  // of host memory that is this context's
     bool is_constant; // a result of shape arithmetic, on its way to a later segment
     bool is_image;    // over a texture, which may not give back what was written
-    BufferPool *pool;     // where `block` goes back to
+    BufferPool *pool; // where `block` goes back to
     Block *block;
     Pitch pitch;
     UnreadErrors *unread_errors; // or NULL
@@ -47,13 +42,6 @@ struct tenon_tensor {
     void *user;
 };
 
-static inline Shape stored_shape(Shape shape, Pitch pitch) {
-    if (pitch.capacity) {
-        shape.dims[pitch.axis] = pitch.capacity;
-    }
-    return shape;
-}
-
 static inline size_t tensor_stored_bytes(const Tensor *tensor) {
     Shape shape = stored_shape(tensor->shape, tensor->pitch);
     return type_bytes(tensor->type, shape_count(&shape));
@@ -61,6 +49,22 @@ static inline size_t tensor_stored_bytes(const Tensor *tensor) {
 
 static inline size_t tensor_bytes(const Tensor *tensor) {
     return type_bytes(tensor->type, shape_count(&tensor->shape));
+}
+
+static inline TensorInfo tensor_info(const Tensor *tensor) {
+    return (TensorInfo){.kind = tensor->kind,
+                        .type = tensor->type,
+                        .shape = tensor->shape,
+                        .pitch = tensor->pitch,
+                        .length = tensor->items.count,
+                        .data = tensor->context ? NULL : tensor->memory,
+                        .is_shape_only = !tensor->memory && tensor->kind == TENON_TENSOR &&
+                                         tensor_bytes(tensor) > 0,
+                        .is_constant = tensor->is_constant};
+}
+
+static inline bool tensor_is_on_host(const Tensor *tensor) {
+    return !tensor->context && tensor->memory;
 }
 
 Status tensor_check_dense(const Tensor *tensor); // fails for a cache with gaps
@@ -76,10 +80,13 @@ Status tensor_new(BufferPool *pool, Type type, const Shape *shape, Tensor **tens
 Status tensor_new_pitched(BufferPool *pool, Type type, const Shape *shape, Pitch pitch,
                           Tensor **tensor);
 
+// On the host, with a copy of the elements that the compiler has computed.
+Status tensor_from_info(const TensorInfo *info, Tensor **tensor);
+
 // With no memory. NULL when the host's runs out.
 Tensor *tensor_header(Context *context, Type type, const Shape *shape);
 
-// An empty sequence or an absent optional, and one more item for a sequence (sequence.c).
+// An empty sequence or an absent optional, and one more item for a sequence.
 Status tensor_container(tenon_kind kind, Type type, Tensor **tensor);
 Status tensor_append(Tensor *sequence, Tensor *item);
 
@@ -87,13 +94,21 @@ Status tensor_append(Tensor *sequence, Tensor *item);
 Status tensor_adopt(Context *context, Memory *memory, Type type, const Shape *shape,
                     Tensor **tensor);
 
+// For a tensor on a device. Both wait for it, and the host's side is dense (tensor_copy.c).
+Status tensor_download(const Tensor *tensor, void *destination);
+Status tensor_upload(const Tensor *tensor, const void *source);
+
 static inline Tensor *tensor_retained(Tensor *tensor) {
-    tenon_tensor_retain(tensor);
+    if (tensor) {
+        tensor->references++;
+    }
     return tensor;
 }
 
+void tensor_release(Tensor *tensor); // takes NULL too
+
 BufferPool *buffer_pool_create(Context *context); // NULL when memory runs out
-void buffer_pool_close(BufferPool *pool);        // blocks that are still in use are freed when they return
+void buffer_pool_close(BufferPool *pool); // blocks that are still in use are freed when they return
 Context *buffer_pool_context(const BufferPool *pool);
 Status buffer_pool_take(BufferPool *pool, size_t bytes, Block **block);
 void buffer_pool_return(BufferPool *pool, Block *block);

@@ -39,13 +39,13 @@ static double steps_of(const Kernel *kernel) {
 
 static Status compile_if_short(Device *device, const Schedule *schedule, tenon_progress progress,
                                void *user, Program **program) {
-    TRY(cpu_provider.compile(device, schedule, progress, user, program));
+    TRY(cpu_provider.kernel_compiler->compile(device, schedule, progress, user, program));
     double steps = 0;
     for (int index = 0; index < schedule->kernel_count; index++) {
         steps += steps_of(&schedule->kernels[index]);
     }
     if (steps > MOST_STEPS) {
-        cpu_provider.program_free(device, *program);
+        cpu_provider.program->free(device, *program);
         *program = NULL;
         return fail(TENON_ERROR_UNSUPPORTED, "it would take too long");
     }
@@ -56,13 +56,16 @@ static Status compile_if_short(Device *device, const Schedule *schedule, tenon_p
 static tenon_context *open_context(size_t size) {
     static const char *const settings[] = {"", "cpu.isa=baseline", "cpu.isa=avx2", "cpu.isa=avx2"};
     static Provider brief;
+    static KernelCompiler compiler;
     tenon_context_options options = {sizeof options, 1, settings[size % COUNT_OF(settings)], false};
     tenon_context *context = NULL;
     if (tenon_context_create("cpu", &options, &context) == TENON_ERROR_UNAVAILABLE) {
         return open_context(0);
     }
     brief = cpu_provider;
-    brief.compile = compile_if_short;
+    compiler = *cpu_provider.kernel_compiler;
+    compiler.compile = compile_if_short;
+    brief.kernel_compiler = &compiler;
     if (context) {
         context->provider = context->device->provider = &brief;
     }

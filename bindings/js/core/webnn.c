@@ -5,7 +5,7 @@
 TENON_API tenon_status js_webnn_import(MlContext *ml, const char *name, size_t tensor_bytes,
                                        tenon_context **context) {
     WebnnHost host = {ml, name, tensor_bytes};
-    return context_open(&webnn_provider, NULL, webnn_open, &host, context);
+    return context_open(&webnn_provider, &(tenon_context_options){0}, webnn_open, &host, context);
 }
 
 // It frees the memory, also when it fails.
@@ -14,7 +14,7 @@ TENON_API tenon_status js_webnn_wrap(tenon_context *context, Memory *memory, ten
     Shape shape;
     Status status = tensor_shape_from(type, dims, rank, &shape);
     if (status != TENON_OK) {
-        context->provider->memory_free(context->device, memory);
+        context->provider->memory->free(context->device, memory);
         return status;
     }
     return tensor_adopt(context, memory, type, &shape, tensor);

@@ -194,8 +194,8 @@ static Status check_nodes(const FlatGraph *flat) {
     return TENON_OK;
 }
 
-Status flat_graph_make(FlatGraph *flat, const OnnxModel *model, const tenon_session_options *options,
-                   Arena *arena) {
+Status flat_graph_make(FlatGraph *flat, const OnnxModel *model,
+                       const tenon_session_options *options, Arena *arena) {
     const OnnxGraph *graph = &model->graph;
     size_t extra_count = options->extra_output_count;
     if (options->assumed_opset < 0 || options->assumed_opset > NEWEST_OPSET) {
@@ -203,18 +203,18 @@ Status flat_graph_make(FlatGraph *flat, const OnnxModel *model, const tenon_sess
                     options->assumed_opset, NEWEST_OPSET);
     }
     *flat = (FlatGraph){.model = model,
-                       .values = {ARENA_NEW(arena, FlatValue, model->value_count),
-                                  model->value_count, model->value_count},
-                       .results = ARENA_NEW(arena, int, (size_t)graph->output_count + extra_count),
-                       .result_count = graph->output_count,
-                       .assumed_opset = options->assumed_opset,
-                       .draws = NO_VALUE};
+                        .values = {ARENA_NEW(arena, FlatValue, model->value_count),
+                                   model->value_count, model->value_count},
+                        .results = ARENA_NEW(arena, int, (size_t)graph->output_count + extra_count),
+                        .result_count = graph->output_count,
+                        .assumed_opset = options->assumed_opset,
+                        .draws = NO_VALUE};
     if (!flat->values.items || !flat->results) {
         return fail_memory();
     }
     for (int value = 0; value < model->value_count; value++) {
         flat->values.items[value] = (FlatValue){.initializer = model->values[value].initializer,
-                                                    .type = model->values[value].type};
+                                                .type = model->values[value].type};
     }
     memcpy(flat->results, graph->outputs, (size_t)graph->output_count * sizeof(int));
     TRY(flat_graph_flatten(flat, arena));

@@ -46,8 +46,8 @@ typedef struct FlatGraph {
     const OnnxModel *model;
     LIST(FlatNode) nodes;
     LIST(FlatValue) values; // the model's, then those of the steps
-    LIST(int) numbered; // for each of the model's nodes, its own place or that of its last step
-    int *results;       // the model's outputs, then the extra ones
+    LIST(int) numbered;     // for each of the model's nodes, its own place or that of its last step
+    int *results;           // the model's outputs, then the extra ones
     int result_count;
     int assumed_opset; // as in the session's options
     int draws; // a uint32 that differs in every segment, for the random operators; or NO_VALUE
@@ -55,8 +55,8 @@ typedef struct FlatGraph {
 
 // It refuses a model with operators that Tenon lacks, and names them all. It also refuses a later
 // opset, and a node with anything that its operator's signature does not list.
-Status flat_graph_make(FlatGraph *flat, const OnnxModel *model, const tenon_session_options *options,
-                   Arena *arena);
+Status flat_graph_make(FlatGraph *flat, const OnnxModel *model,
+                       const tenon_session_options *options, Arena *arena);
 
 // Fills in the nodes, and adds to the values (flatten.c).
 Status flat_graph_flatten(FlatGraph *flat, Arena *arena);

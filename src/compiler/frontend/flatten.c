@@ -4,9 +4,9 @@
 //   loops: start, enter, TEST: test (to END), pick, body, move, next (to TEST), END: move, stack
 #include <string.h>
 
-#include "ops/tensor/control.h"
-#include "ops/table.h"
 #include "compiler/frontend/flat_graph.h"
+#include "ops/table.h"
+#include "ops/tensor/control.h"
 
 typedef LIST(int) Numbers;
 
@@ -55,8 +55,7 @@ static Numbers prefixed(Flattener *flattener, int value, Numbers rest) {
 }
 
 static int new_value(Flattener *flattener) {
-    check_memory(flattener,
-                 LIST_PUSH(flattener->arena, &flattener->flat->values, (FlatValue){0}));
+    check_memory(flattener, LIST_PUSH(flattener->arena, &flattener->flat->values, (FlatValue){0}));
     return flattener->flat->values.count - 1;
 }
 

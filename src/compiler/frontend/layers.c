@@ -1,12 +1,12 @@
-// Finds a decoder's layers: a subgraph of nodes that repeats, and gives outputs of its own each
+// Finds a decoder's layers: a run of nodes that repeats, and gives outputs of its own each
 // time.
 #include "compiler/frontend/layers.h"
 
 #include <string.h>
 
 enum {
-    LEAST_TURNS = 3,
-    MOST_OUTPUTS_PER_TURN = 4, // the keys and values of self- and of cross-attention
+    LEAST_LAYERS = 3,
+    MOST_OUTPUTS_PER_LAYER = 4, // the keys and values of self- and of cross-attention
     DEEPEST_STATIC = 16,
     COMPARED_BYTES = 4096, // larger initializers are taken to differ
     NO_COLUMN = -1,
@@ -19,7 +19,7 @@ typedef struct Finder {
     LIST(int) members; // the nodes that a run computes, in order
     Layers layers;
     int period;
-    int *row;  // of the turn in hand
+    int *row;  // of the layer in hand
     int start; // its nodes
     int end;
 } Finder;
@@ -80,9 +80,9 @@ static bool nodes_alike(const FlatNode *first, const FlatNode *later) {
            has_attributes_of(a, b) && has_attributes_of(b, a);
 }
 
-// ---- Matching a turn with the first. The first is matched with itself, which gives the columns.
+// ---- Matching a layer with the first. The first is matched with itself, which gives the columns.
 
-// Where the counterpart of a node or a value of the first turn goes.
+// Where the counterpart of a node or a value of the first layer goes.
 static int *cell(Finder *finder, int *column) {
     if (*column == NO_COLUMN) {
         *column = finder->layers.width++;
@@ -125,7 +125,7 @@ static bool match_input(Finder *finder, int first, int later, int depth) {
            b->producer < finder->start;
 }
 
-// The first turn must keep whatever a later one hands on.
+// The first layer must keep whatever a later one hands on.
 static bool match_output(Finder *finder, int first, int later, bool is_static) {
     const FlatGraph *flat = finder->flat;
     if (first == NO_VALUE) {
@@ -161,20 +161,20 @@ static int *filled_ints(Arena *arena, int64_t count, int value) {
     return numbers;
 }
 
-static bool match_turn(Finder *finder, const int *members, int turn) {
-    const int *own = members + (ptrdiff_t)turn * finder->period;
+static bool match_layer(Finder *finder, const int *members, int layer) {
+    const int *own = members + (ptrdiff_t)layer * finder->period;
     bool matches = true;
     finder->start = own[0];
     finder->end = own[finder->period - 1] + 1;
-    finder->layers.starts[turn + 1] = finder->end;
+    finder->layers.starts[layer + 1] = finder->end;
     for (int at = 0; at < finder->period && matches; at++) {
         matches = match_node(finder, members[at], own[at], 0);
     }
     return matches;
 }
 
-// Counts the turns that match, of those that begin at the member `from`.
-static Status match_turns(Finder *finder, int from) {
+// Counts the layers that match, of those that begin at the member `from`.
+static Status match_layers(Finder *finder, int from) {
     const FlatGraph *flat = finder->flat;
     const int *members = finder->members.items + from;
     int most = (finder->members.count - from) / finder->period;
@@ -188,19 +188,19 @@ static Status match_turns(Finder *finder, int from) {
     if (!layers->starts || !layers->node_columns || !layers->value_columns || !finder->row) {
         return fail_memory();
     }
-    int turns = match_turn(finder, members, 0);
-    layers->twins = filled_ints(&finder->scratch, (int64_t)most * layers->width, UNSET);
-    if (!layers->twins) {
+    int count = match_layer(finder, members, 0);
+    layers->counterparts = filled_ints(&finder->scratch, (int64_t)most * layers->width, UNSET);
+    if (!layers->counterparts) {
         return fail_memory();
     }
-    memcpy(layers->twins, finder->row, (size_t)layers->width * sizeof(int));
-    for (; turns > 0 && turns < most; turns++) {
-        finder->row = layers->twins + (ptrdiff_t)turns * layers->width;
-        if (!match_turn(finder, members, turns)) {
+    memcpy(layers->counterparts, finder->row, (size_t)layers->width * sizeof(int));
+    for (; count > 0 && count < most; count++) {
+        finder->row = layers->counterparts + (ptrdiff_t)count * layers->width;
+        if (!match_layer(finder, members, count)) {
             break;
         }
     }
-    layers->turns = turns;
+    layers->count = count;
     return TENON_OK;
 }
 
@@ -246,12 +246,12 @@ static Status try_period(Finder *finder, int middle, const int *crossing) {
     while (from > 0 && nodes_alike(member(finder, from - 1), member(finder, from - 1 + period))) {
         from--;
     }
-    if (from + LEAST_TURNS * period > finder->members.count) {
+    if (from + LEAST_LAYERS * period > finder->members.count) {
         return TENON_OK;
     }
     from = narrowest_cut(finder, from, crossing);
-    TRY(match_turns(finder, from));
-    return finder->layers.turns < LEAST_TURNS ? match_turns(finder, from + period) : TENON_OK;
+    TRY(match_layers(finder, from));
+    return finder->layers.count < LEAST_LAYERS ? match_layers(finder, from + period) : TENON_OK;
 }
 
 static Status search(Finder *finder) {
@@ -276,8 +276,8 @@ static Status search(Finder *finder) {
     if (!crossing) {
         return fail_memory();
     }
-    for (int step = 1; step <= MOST_OUTPUTS_PER_TURN && step * LEAST_TURNS <= givers.count &&
-                       finder->layers.turns < LEAST_TURNS;
+    for (int step = 1; step <= MOST_OUTPUTS_PER_LAYER && step * LEAST_LAYERS <= givers.count &&
+                       finder->layers.count < LEAST_LAYERS;
          step++) {
         const int *middle = &givers.items[(givers.count - 1 - step) / 2];
         finder->period = middle[step] - middle[0];
@@ -293,18 +293,18 @@ static void note_counterparts(const FlatGraph *flat, Layers *layers) {
         layers->firsts[node] = node;
     }
     for (int node = 0; node < flat->nodes.count; node++) {
-        for (int turn = 1; turn < layers->turns && layers->node_columns[node] != NO_COLUMN;
-             turn++) {
-            layers->firsts[layers_node(layers, node, turn)] = node;
+        for (int layer = 1; layer < layers->count && layers->node_columns[node] != NO_COLUMN;
+             layer++) {
+            layers->firsts[layers_node(layers, node, layer)] = node;
         }
     }
     for (int value = 0; value < flat->values.count; value++) {
         const OnnxTensor *own = flat->values.items[value].initializer;
-        for (int turn = 1; own && turn < layers->turns && layers->value_columns[value] != NO_COLUMN;
-             turn++) {
+        for (int layer = 1;
+             own && layer < layers->count && layers->value_columns[value] != NO_COLUMN; layer++) {
             const OnnxTensor *twin =
-                flat->values.items[layers_value(layers, value, turn)].initializer;
-            layers->is_turning[value] |= !tensors_equal(own, twin);
+                flat->values.items[layers_value(layers, value, layer)].initializer;
+            layers->differs[value] |= !tensors_equal(own, twin);
         }
     }
 }
@@ -312,18 +312,18 @@ static void note_counterparts(const FlatGraph *flat, Layers *layers) {
 static Status keep(const FlatGraph *flat, const Layers *found, Arena *arena, Layers *layers) {
     size_t nodes = (size_t)flat->nodes.count;
     size_t values = (size_t)flat->values.count;
-    size_t turns = (size_t)found->turns;
-    Layers kept = {.turns = found->turns,
-                   .starts = arena_copy(arena, found->starts, (turns + 1) * sizeof(int)),
+    size_t count = (size_t)found->count;
+    Layers kept = {.count = found->count,
+                   .starts = arena_copy(arena, found->starts, (count + 1) * sizeof(int)),
                    .node_columns = arena_copy(arena, found->node_columns, nodes * sizeof(int)),
                    .value_columns = arena_copy(arena, found->value_columns, values * sizeof(int)),
-                   .twins =
-                       arena_copy(arena, found->twins, turns * (size_t)found->width * sizeof(int)),
+                   .counterparts = arena_copy(arena, found->counterparts,
+                                              count * (size_t)found->width * sizeof(int)),
                    .width = found->width,
                    .firsts = ARENA_NEW(arena, int, nodes),
-                   .is_turning = ARENA_NEW(arena, bool, values)};
-    if (!kept.starts || !kept.node_columns || !kept.value_columns || !kept.twins || !kept.firsts ||
-        !kept.is_turning) {
+                   .differs = ARENA_NEW(arena, bool, values)};
+    if (!kept.starts || !kept.node_columns || !kept.value_columns || !kept.counterparts ||
+        !kept.firsts || !kept.differs) {
         return fail_memory();
     }
     note_counterparts(flat, &kept);
@@ -336,23 +336,23 @@ Status layers_find(const FlatGraph *flat, Arena *arena, Layers *layers) {
     Finder finder = {.flat = flat};
     *layers = (Layers){0};
     Status status = flat->draws == NO_VALUE ? search(&finder) : TENON_OK;
-    if (status == TENON_OK && finder.layers.turns >= LEAST_TURNS) {
+    if (status == TENON_OK && finder.layers.count >= LEAST_LAYERS) {
         status = keep(flat, &finder.layers, arena, layers);
     }
     arena_free(&finder.scratch);
     return status;
 }
 
-static int counterpart(const Layers *layers, const int *columns, int number, int turn) {
-    return turn == 0 || number < 0 || columns[number] == NO_COLUMN
+static int counterpart(const Layers *layers, const int *columns, int number, int layer) {
+    return layer == 0 || number < 0 || columns[number] == NO_COLUMN
                ? number
-               : layers->twins[(ptrdiff_t)turn * layers->width + columns[number]];
+               : layers->counterparts[(ptrdiff_t)layer * layers->width + columns[number]];
 }
 
-int layers_node(const Layers *layers, int node, int turn) {
-    return counterpart(layers, layers->node_columns, node, turn);
+int layers_node(const Layers *layers, int node, int layer) {
+    return counterpart(layers, layers->node_columns, node, layer);
 }
 
-int layers_value(const Layers *layers, int value, int turn) {
-    return counterpart(layers, layers->value_columns, value, turn);
+int layers_value(const Layers *layers, int value, int layer) {
+    return counterpart(layers, layers->value_columns, value, layer);
 }

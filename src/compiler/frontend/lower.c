@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "compiler/frontend/weights.h"
 #include "ir/build.h"
 
 static void fail_lowering(Segment *segment) {
@@ -20,13 +21,20 @@ static Value keep_value(Segment *segment, int value, Value node) {
 
 // ---- Values from outside the segment
 
+static TensorInfo input_info(const Segment *segment, int input) {
+    const Register *kept = &segment->plan->registers.items[input];
+    TensorInfo info = {0};
+    segment->position->describe(segment->position->values, kept->value, kept->item, &info);
+    return info;
+}
+
 // Ties the plan to the elements that one of its inputs has now.
 static void guard(Segment *segment, int input) {
     Register *kept = &segment->plan->registers.items[input];
-    const Tensor *tensor = position_tensor(segment->position, kept);
+    TensorInfo info = input_info(segment, input);
     segment->graph.has_fixed_shapes = false;
     if (!kept->guard) {
-        kept->guard = arena_copy(&segment->plan->arena, tensor->memory, tensor_bytes(tensor));
+        kept->guard = arena_copy(&segment->plan->arena, info.data, info_bytes(&info));
     }
     if (!kept->guard) {
         fail_lowering(segment);
@@ -34,7 +42,7 @@ static void guard(Segment *segment, int input) {
 }
 
 // Returns the register's number, or -1 after a failure.
-static int add_input(Segment *segment, const Tensor *tensor, int value, int item) {
+static int add_input(Segment *segment, const TensorInfo *tensor, int value, int item) {
     Plan *plan = segment->plan;
     Register input = input_register(tensor, value);
     input.item = item;
@@ -45,7 +53,7 @@ static int add_input(Segment *segment, const Tensor *tensor, int value, int item
     return plan->input_count++;
 }
 
-static Value import_tensor(Segment *segment, const Tensor *tensor, int value, int item) {
+static Value import_tensor(Segment *segment, const TensorInfo *tensor, int value, int item) {
     Graph *graph = &segment->graph;
     int index = add_input(segment, tensor, value, item);
     if (index < 0) {
@@ -54,14 +62,14 @@ static Value import_tensor(Segment *segment, const Tensor *tensor, int value, in
     if (tensor->is_constant) {
         guard(segment, index);
         graph->is_shaped = true;
-        Value constant = literal(graph, tensor->type, tensor->shape, tensor->memory);
+        Value constant = literal(graph, tensor->type, tensor->shape, tensor->data);
         graph->is_shaped = false;
         return constant;
     }
     Shape stored = stored_shape(tensor->shape, tensor->pitch);
     Value node = graph_input(graph, index, tensor->type, &stored);
-    if (node->primitive == PRIM_INPUT && tensor_is_readable(tensor)) {
-        node->data = tensor->memory;
+    if (node->primitive == PRIM_INPUT && info_is_readable(tensor)) {
+        node->data = tensor->data;
     }
     int axis = tensor->pitch.axis;
     return tensor->pitch.capacity ? slice(node, axis, 0, tensor->shape.dims[axis]) : node;
@@ -78,23 +86,26 @@ static Axes free_axes(const FlatValue *value) {
 
 static Value import(Segment *segment, int value) {
     Graph *graph = &segment->graph;
-    const Tensor *tensor = segment->position->values[value];
-    if (!tensor) {
+    const Position *position = segment->position;
+    TensorInfo info;
+    const TensorInfo *tensor = &info;
+    if (!position->describe(position->values, value, 0, &info)) {
         return graph_fail(graph, TENON_ERROR_MODEL, "it reads a value that has not been computed");
     }
     if (tensor->kind == TENON_TENSOR) {
         Value node = import_tensor(segment, tensor, value, 0);
         node->free_axes |=
-            segment->position->grows ? free_axes(&segment->session->flat.values.items[value]) : 0;
+            segment->position->grows ? free_axes(&segment->compiler->flat->values.items[value]) : 0;
         return node;
     }
     add_input(segment, tensor, value, 0);
     graph->has_fixed_shapes = false;
     Value node = tensor->kind == TENON_NOTHING
                      ? graph_nothing(graph)
-                     : graph_sequence(graph, tensor->type, tensor->items.count);
+                     : graph_sequence(graph, tensor->type, tensor->length);
     for (int item = 0; item < node->input_count; item++) {
-        node->inputs[item] = import_tensor(segment, tensor->items.items[item], value, item + 1);
+        position->describe(position->values, value, item + 1, &info);
+        node->inputs[item] = import_tensor(segment, &info, value, item + 1);
     }
     return node;
 }
@@ -102,13 +113,13 @@ static Value import(Segment *segment, int value) {
 // Any value but one whose static node is still to be lowered.
 static Value fetch(Segment *segment, int value) {
     if (!segment->values[value]) {
-        const Session *session = segment->session;
+        const Compiler *compiler = segment->compiler;
         segment->graph.origin = NO_ORIGIN;
         segment->graph.is_shaped = false;
         return keep_value(
             segment, value,
-            session->flat.values.items[value].initializer
-                ? weight_leaf(session, &segment->graph, value, segment->plan->piece.turns)
+            compiler->flat->values.items[value].initializer
+                ? weight_leaf(compiler, &segment->graph, value, segment->plan->piece.is_layer)
                 : import(segment, value));
     }
     return segment->values[value];
@@ -147,7 +158,7 @@ static const void *find_read_back(const Segment *segment, int read) {
     for (int index = 0; index < position->read_backs.count && segment->node == position->node;
          index++) {
         if (position->read_backs.items[index].read == read) {
-            return position->read_backs.items[index].tensor->memory;
+            return position->read_backs.items[index].data;
         }
     }
     return NULL;
@@ -178,11 +189,6 @@ static const void *read_value(Op *op, Value value) {
 
 // ---- Peeking: a lowering may have a faster form for some values, such as a KV cache's length
 
-static const Tensor *tensor_behind(const Segment *segment, const Node *input) {
-    return position_tensor(segment->position,
-                           &segment->plan->registers.items[input->attributes.input]);
-}
-
 // Whether the value takes only a little work on inputs that the host has. If an earlier segment
 // computed one of those on a device, it is asked to peek at that value itself from now on.
 static bool can_peek(Segment *segment, const Values *needed) {
@@ -191,9 +197,9 @@ static bool can_peek(Segment *segment, const Values *needed) {
     for (int at = 0; at < needed->count && can; at++) {
         const Node *node = needed->items[at];
         can = node->count <= MOST_ELEMENTS;
-        if (node->primitive == PRIM_INPUT && !tensor_is_on_host(tensor_behind(segment, node))) {
+        if (node->primitive == PRIM_INPUT && !input_info(segment, node->attributes.input).data) {
             int number = segment->plan->registers.items[node->attributes.input].value;
-            FlatValue *value = &segment->session->flat.values.items[number];
+            FlatValue *value = &segment->compiler->flat->values.items[number];
             segment->plan->wants_new_peek |= value->producer != NO_NODE && !value->is_peeked;
             value->is_peeked = true;
             can = false;
@@ -215,7 +221,7 @@ static Value peek(Segment *segment, Value value) {
     for (int at = 0; at < needed.count; at++) {
         Node *node = needed.items[at];
         if (node->primitive == PRIM_INPUT) {
-            node->data = tensor_behind(segment, node)->memory;
+            node->data = input_info(segment, node->attributes.input).data;
             guard(segment, node->attributes.input);
         }
     }
@@ -254,12 +260,12 @@ static void keep_outputs(Segment *segment, Op *op) {
             continue;
         }
         Value node = with_few_views(op->outputs[index]);
-        bool is_peeked = segment->session->flat.values.items[value].is_peeked && node &&
+        bool is_peeked = segment->compiler->flat->values.items[value].is_peeked && node &&
                          node_is_tensor(node) && node->count == 1;
         Value constant = is_peeked ? peek(segment, node) : NULL;
         keep_value(segment, value, constant ? constant : node);
         if (!op->outputs[index] &&
-            segment->session->flat.values.items[value].last_use != NO_NODE) {
+            segment->compiler->flat->values.items[value].last_use != NO_NODE) {
             op_unsupported(op, "its output %d is not supported", index);
         }
     }
@@ -267,7 +273,7 @@ static void keep_outputs(Segment *segment, Op *op) {
 
 static void lower_node(Segment *segment, int index) {
     Graph *graph = &segment->graph;
-    const FlatNode *node = &segment->session->flat.nodes.items[index];
+    const FlatNode *node = &segment->compiler->flat->nodes.items[index];
     const OnnxNode *onnx = node->onnx;
     Value *values =
         graph_allocate(graph, (int64_t)onnx->input_count + onnx->output_count, sizeof(Value));
@@ -305,13 +311,13 @@ static void lower_node(Segment *segment, int index) {
         fail_lowering(segment);
     }
     if (graph->status != TENON_OK) {
-        flat_graph_blame(&segment->session->flat, index);
+        flat_graph_blame(segment->compiler->flat, index);
     }
 }
 
 // The static node that must be lowered before the value can be had, or NO_NODE.
 static int missing_producer(const Segment *segment, int value) {
-    const FlatGraph *flat = &segment->session->flat;
+    const FlatGraph *flat = segment->compiler->flat;
     int producer = value == NO_VALUE ? NO_NODE : flat->values.items[value].producer;
     bool is_missing =
         producer != NO_NODE && !segment->values[value] && flat->nodes.items[producer].is_static;
@@ -328,7 +334,7 @@ static void lower_with_statics(Segment *segment, int index) {
     LIST(Waiting) stack = {0};
     Waiting top = {index, 0};
     while (segment->graph.status == TENON_OK) {
-        const OnnxNode *onnx = segment->session->flat.nodes.items[top.node].onnx;
+        const OnnxNode *onnx = segment->compiler->flat->nodes.items[top.node].onnx;
         if (top.next_input == onnx->input_count) {
             lower_node(segment, top.node);
             if (stack.count == 0) {
@@ -355,18 +361,34 @@ Value segment_value(Segment *segment, int value) {
     return segment->graph.status == TENON_OK ? fetch(segment, value) : &segment->graph.invalid;
 }
 
+Status segment_constant(Segment *segment, Value node, Result *result) {
+    Arena *arena = &segment->plan->arena;
+    TensorInfo *info = ARENA_NEW(arena, TensorInfo, 1);
+    void *data = arena_allocate(arena, node_bytes(node), 1);
+    if (!info || !data) {
+        return fail_memory();
+    }
+    bool is_carried = result->value != NO_VALUE &&
+                      segment->compiler->flat->values.items[result->value].is_carried;
+    *info = (TensorInfo){.type = node->type,
+                         .shape = node->shape,
+                         .data = data,
+                         .is_constant = node->count > 0 && !is_carried};
+    result->constant = info;
+    return node->count ? evaluate(&segment->evaluator, node, data) : TENON_OK;
+}
+
 Status segment_lower(Segment *segment) {
-    const FlatGraph *flat = &segment->session->flat;
+    const FlatGraph *flat = segment->compiler->flat;
     const Position *position = segment->position;
     Graph *graph = &segment->graph;
     Plan *plan = segment->plan;
     plan->start = position->node;
     plan->read_backs = position_read_backs(position);
-    plan->read_back = -1;
     plan->grows = position->grows;
-    graph->has_fixed_shapes =
-        segment->session->has_fixed_inputs && position->node == 0 && position->read_backs.count == 0;
-    segment->values = segment->session->lowered;
+    graph->has_fixed_shapes = segment->compiler->has_fixed_inputs && position->node == 0 &&
+                              position->read_backs.count == 0;
+    segment->values = segment->compiler->memory.lowered;
     int limit = plan->piece.is_one ? plan->piece.end : flat->nodes.count;
     for (plan->end = plan->start; plan->end < limit && graph->status == TENON_OK;) {
         const FlatNode *node = &flat->nodes.items[plan->end];
@@ -374,7 +396,7 @@ Status segment_lower(Segment *segment) {
             break;
         }
         if (plan->choice != CHOICE_OPEN && node->is_used && !node->is_static &&
-            segment->session->verdicts[plan->end].choice != plan->choice) {
+            segment->compiler->verdicts[plan->end].choice != plan->choice) {
             break;
         }
         segment->has_jumped = false;

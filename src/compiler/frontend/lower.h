@@ -3,18 +3,18 @@
 #ifndef TENON_COMPILER_FRONTEND_LOWER_H
 #define TENON_COMPILER_FRONTEND_LOWER_H
 
-#include "runtime/session.h"
+#include "compiler/compiler.h"
 
 typedef struct Segment {
     Graph graph;
     Evaluator evaluator;
-    const Session *session;
+    Compiler *compiler;
     const Position *position;
     Plan *plan;
     Value *values;     // by the model's value numbers
     LIST(int) known;   // the numbers that have one
     LIST(int) lowered; // the model's nodes, in the order of lowering
-    Value read_back;    // what node plan->end asked for, or NULL
+    Value read_back;   // what node plan->end asked for, or NULL
 
     int node; // in hand
     int reads;
@@ -24,13 +24,16 @@ typedef struct Segment {
 // Fills the plan's end, read-back and input registers. The caller sets the fields up to `plan`.
 Status segment_lower(Segment *segment);
 
-// Its values lie in the session, so it must end before the next begins, and before its graph goes.
+// Its values lie in the compiler, so it must end before the next begins, and before its graph goes.
 void segment_end(Segment *segment);
 
 // The primitive for one of the model's values, which is lowered now if it is static.
 Value segment_value(Segment *segment, int value);
 
-// Notes on the session where the segment's nodes went (report.c).
-Status report_places(Session *session, const Segment *segment, const Placement *placement);
+// Makes a result of a value that the host can compute now.
+Status segment_constant(Segment *segment, Value node, Result *result);
+
+// Notes in the compiler's reports where the segment's nodes went (report.c).
+Status report_places(Compiler *compiler, const Segment *segment, const Placement *placement);
 
 #endif

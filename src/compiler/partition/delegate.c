@@ -1,16 +1,14 @@
-// Decides, once for a session, which nodes its delegate takes, and plans the subgraphs in turn.
+// Decides, once for a model, which nodes its delegate takes, and plans the subgraphs in turn.
 #include "compiler/partition/delegate.h"
 
 #include <string.h>
 
-Status delegate_decline(Session *session, int node, const char *reason) {
-    Verdict *verdict = &session->verdicts[node];
+Status delegate_decline(Compiler *compiler, int node, const char *reason) {
+    Verdict *verdict = &compiler->verdicts[node];
     if (verdict->choice == CHOICE_DECLINED) {
         return TENON_OK;
     }
-    mutex_lock(&session->mutex);
-    char *kept = reason ? arena_string(&session->arena, reason, strlen(reason)) : NULL;
-    mutex_unlock(&session->mutex);
+    char *kept = reason ? arena_string(&compiler->arena, reason, strlen(reason)) : NULL;
     for (char *at = kept; at && *at; at++) {
         *at = (unsigned char)*at < ' ' ? ' ' : *at;
     }
@@ -47,7 +45,7 @@ static bool is_from_another_node(const Node *node, const void *index) {
 
 // Whether the node can fail on its data, as a Gather does on a bad index. A delegate would not say.
 static bool checks_data(Segment *segment, int index) {
-    const OnnxNode *onnx = segment->session->flat.nodes.items[index].onnx;
+    const OnnxNode *onnx = segment->compiler->flat->nodes.items[index].onnx;
     for (int at = 0; at < onnx->output_count; at++) {
         Value root = onnx->outputs[at] == NO_VALUE ? NULL : segment->values[onnx->outputs[at]];
         Values own = {0};
@@ -70,18 +68,19 @@ static bool checks_data(Segment *segment, int index) {
 
 // `opset` is that of the nodes so far, or 0.
 static const char *refusal_of_node(Segment *segment, int index, int *opset) {
-    const Session *session = segment->session;
-    const FlatNode *node = &session->flat.nodes.items[index];
+    const Compiler *compiler = segment->compiler;
+    const FlatNode *node = &compiler->flat->nodes.items[index];
     const OnnxNode *onnx = node->onnx;
-    const char *reason = refusal_of_form(&session->flat, node);
+    const char *reason = refusal_of_form(compiler->flat, node);
     for (int at = 0; at < onnx->input_count + onnx->output_count && !reason; at++) {
         int value =
             at < onnx->input_count ? onnx->inputs[at] : onnx->outputs[at - onnx->input_count];
         const Node *lowered = value == NO_VALUE ? NULL : segment->values[value];
         if (lowered) {
-            reason = node_is_tensor(lowered)
-                         ? session->delegate->provider->declines_operator(onnx, lowered->type)
-                         : "it has a sequence or an optional";
+            reason =
+                node_is_tensor(lowered)
+                    ? compiler->target.delegate->provider->delegate->declines(onnx, lowered->type)
+                    : "it has a sequence or an optional";
         }
     }
     if (!reason && checks_data(segment, index)) {
@@ -91,10 +90,10 @@ static const char *refusal_of_node(Segment *segment, int index, int *opset) {
     return reason || onnx->opset == *opset ? reason : "its opset differs from the other nodes'";
 }
 
-// ---- Stretches
+// ---- Subgraphs
 
-static Choice choice_of(const Session *session, int index) {
-    return session->verdicts[index].choice;
+static Choice choice_of(const Compiler *compiler, int index) {
+    return compiler->verdicts[index].choice;
 }
 
 // The next node in [from, end) that this segment has lowered and that is not static, or `end`.
@@ -102,7 +101,7 @@ static int next_lowered(const Segment *segment, int from, int end) {
     for (int at = 0; at < segment->lowered.count; at++) {
         int index = segment->lowered.items[at];
         if (index >= from && index < end &&
-            !segment->session->flat.nodes.items[index].is_static) {
+            !segment->compiler->flat->nodes.items[index].is_static) {
             return index;
         }
     }
@@ -111,7 +110,7 @@ static int next_lowered(const Segment *segment, int from, int end) {
 
 static bool only_computes_shapes(const Segment *segment, int start, int end) {
     for (int index = start; index < end; index = next_lowered(segment, index + 1, end)) {
-        const OnnxNode *onnx = segment->session->flat.nodes.items[index].onnx;
+        const OnnxNode *onnx = segment->compiler->flat->nodes.items[index].onnx;
         for (int at = 0; at < onnx->output_count; at++) {
             Value node = onnx->outputs[at] == NO_VALUE ? NULL : segment->values[onnx->outputs[at]];
             if (node && (node->count == 0 || !is_known_result(node))) {
@@ -122,22 +121,22 @@ static bool only_computes_shapes(const Segment *segment, int start, int end) {
     return true;
 }
 
-static Status examine_all(Session *session, Segment *segment, int start, int end);
+static Status examine_all(Compiler *compiler, Segment *segment, int start, int end);
 
 // A parser that fails may not say where. Halving then finds the node.
-static Status examine(Session *session, Segment *segment, int start, int end) {
+static Status examine(Compiler *compiler, Segment *segment, int start, int end) {
     if (only_computes_shapes(segment, start, end)) {
         for (int index = start; index < end; index = next_lowered(segment, index + 1, end)) {
-            TRY(delegate_decline(session, index, NULL));
+            TRY(delegate_decline(compiler, index, NULL));
         }
         return TENON_OK;
     }
     Subgraph subgraph;
-    TRY(subgraph_cut(&subgraph, session, segment, start, end));
-    Status status =
-        subgraph.part.outputs.count
-            ? session->delegate->provider->examine(session->delegate->device, &subgraph.part)
-            : TENON_OK;
+    TRY(subgraph_cut(&subgraph, compiler, segment, start, end));
+    Status status = subgraph.part.outputs.count
+                        ? compiler->target.delegate->provider->delegate->examine(
+                              compiler->target.delegate, &subgraph.part)
+                        : TENON_OK;
     TRY(subgraph.status);
     if (status != TENON_ERROR_UNSUPPORTED) {
         return status;
@@ -146,20 +145,20 @@ static Status examine(Session *session, Segment *segment, int start, int end) {
         return TENON_PENDING;
     }
     if (next_lowered(segment, start + 1, end) == end) {
-        return delegate_decline(session, start, tenon_last_error());
+        return delegate_decline(compiler, start, tenon_last_error());
     }
-    TRY(examine_all(session, segment, start, (start + end) / 2));
-    return examine_all(session, segment, (start + end) / 2, end);
+    TRY(examine_all(compiler, segment, start, (start + end) / 2));
+    return examine_all(compiler, segment, (start + end) / 2, end);
 }
 
 // A subgraph in which nodes were refused has fallen apart, and its pieces are examined in turn.
-static Status examine_all(Session *session, Segment *segment, int start, int end) {
+static Status examine_all(Compiler *compiler, Segment *segment, int start, int end) {
     while ((start = next_lowered(segment, start, end)) < end) {
         int stop = start;
-        while (stop < end && choice_of(session, stop) == CHOICE_DELEGATED) {
+        while (stop < end && choice_of(compiler, stop) == CHOICE_DELEGATED) {
             stop = next_lowered(segment, stop + 1, end);
         }
-        Status status = stop > start ? examine(session, segment, start, stop) : TENON_OK;
+        Status status = stop > start ? examine(compiler, segment, start, stop) : TENON_OK;
         if (status != TENON_PENDING) {
             TRY(status);
             start = stop > start ? stop : start + 1;
@@ -169,26 +168,27 @@ static Status examine_all(Session *session, Segment *segment, int start, int end
 }
 
 // The delegate would have to wait for the card, inside a poll, to learn such a size.
-static Status decline_read_back(Session *session, const Segment *segment) {
+static Status decline_read_back(Compiler *compiler, const Segment *segment) {
     int node = segment->plan->end;
-    const char *reason = refusal_of_form(&session->flat, &session->flat.nodes.items[node]);
-    return delegate_decline(session, node, reason ? reason : "a size depends on data on the device");
+    const char *reason = refusal_of_form(compiler->flat, &compiler->flat->nodes.items[node]);
+    return delegate_decline(compiler, node,
+                            reason ? reason : "a size depends on data on the device");
 }
 
 // Gives a verdict to each node that lowering has reached. A later run may bring other types, or
 // have on the device what was on the host, so a claim can be taken back: that is TENON_PENDING.
-static Status judge_nodes(Session *session, Segment *segment) {
+static Status judge_nodes(Compiler *compiler, Segment *segment) {
     int opset = 0;
     bool has_changed = plan_reads_back(segment->plan);
-    TRY(has_changed ? decline_read_back(session, segment) : TENON_OK);
+    TRY(has_changed ? decline_read_back(compiler, segment) : TENON_OK);
     for (int at = 0; at < segment->lowered.count; at++) {
         int index = segment->lowered.items[at];
         const char *reason = refusal_of_node(segment, index, &opset);
         if (reason) {
-            has_changed = has_changed || choice_of(session, index) == CHOICE_DELEGATED;
-            TRY(delegate_decline(session, index, reason));
-        } else if (choice_of(session, index) == CHOICE_OPEN) {
-            session->verdicts[index].choice = CHOICE_DELEGATED;
+            has_changed = has_changed || choice_of(compiler, index) == CHOICE_DELEGATED;
+            TRY(delegate_decline(compiler, index, reason));
+        } else if (choice_of(compiler, index) == CHOICE_OPEN) {
+            compiler->verdicts[index].choice = CHOICE_DELEGATED;
         }
     }
     return has_changed ? TENON_PENDING : TENON_OK;
@@ -197,14 +197,14 @@ static Status judge_nodes(Session *session, Segment *segment) {
 // ---- Planning
 
 // From `node` on, the first with work of its own whose verdict is not `skipped`.
-static int next_other_than(const Session *session, int node, Choice skipped) {
-    const FlatGraph *flat = &session->flat;
+static int next_other_than(const Compiler *compiler, int node, Choice skipped) {
+    const FlatGraph *flat = compiler->flat;
     for (; node < flat->nodes.count; node++) {
         const FlatNode *next = &flat->nodes.items[node];
         if (next->is_used && next->action != ACTION_LOWER) {
             return flat->nodes.count;
         }
-        if (next->is_used && !next->is_static && choice_of(session, node) != skipped) {
+        if (next->is_used && !next->is_static && choice_of(compiler, node) != skipped) {
             break;
         }
     }
@@ -214,41 +214,43 @@ static int next_other_than(const Session *session, int node, Choice skipped) {
 // While preparing, an input may be a mere shape where a run would bring elements on the host.
 static bool lacks_elements(const Segment *segment) {
     bool lacks = false;
-    for (int at = 0; at < segment->session->input_count && plan_reads_back(segment->plan); at++) {
-        const Tensor *input = segment->position->values[segment->session->inputs[at].value];
-        lacks |= input && !input->memory && input->kind == TENON_TENSOR &&
-                 tensor_bytes(input) > 0 && shape_count(&input->shape) <= SMALL_VALUE;
+    const OnnxGraph *graph = &segment->compiler->flat->model->graph;
+    const Position *position = segment->position;
+    for (int at = 0; at < graph->input_count && plan_reads_back(segment->plan); at++) {
+        TensorInfo input;
+        lacks |= position->describe(position->values, graph->inputs[at], 0, &input) &&
+                 input.is_shape_only && shape_count(&input.shape) <= SMALL_VALUE;
     }
     return lacks;
 }
 
-static Status use_lowered(Session *session, Segment *segment, Progress progress) {
+static Status use_lowered(Compiler *compiler, Segment *segment, Progress progress) {
     const Plan *plan = segment->plan;
-    Status status = judge_nodes(session, segment);
+    Status status = judge_nodes(compiler, segment);
     if (plan->choice == CHOICE_OPEN && (status == TENON_OK || status == TENON_PENDING)) {
-        return examine_all(session, segment, plan->start, plan->end);
+        return examine_all(compiler, segment, plan->start, plan->end);
     }
-    return status == TENON_OK ? plan_fill_delegated(session, segment, progress) : status;
+    return status == TENON_OK ? plan_fill_delegated(compiler, segment, progress) : status;
 }
 
 // An open choice surveys, and leaves the plan empty. So does TENON_PENDING, which asks for another
 // try, unless the plan is left with a read-back that only a run can answer.
-static Status lower_with(Session *session, const Position *position, Choice choice,
+static Status lower_with(Compiler *compiler, const Position *position, Choice choice,
                          Progress progress, Plan *plan) {
-    Segment segment = {.evaluator = {session->host->device, NULL},
-                       .session = session,
+    Segment segment = {.evaluator = {compiler->target.host, NULL},
+                       .compiler = compiler,
                        .position = position,
                        .plan = plan};
     graph_init(&segment.graph);
-    segment.graph.memory_limit = session->budget.plan_bytes;
+    segment.graph.memory_limit = compiler->budget->plan_bytes;
     plan->choice = choice;
     Status status = segment_lower(&segment);
     bool must_wait = status == TENON_OK && lacks_elements(&segment);
     if (must_wait) {
         status = fail(TENON_PENDING, "it needs a value that only a run gives");
-        flat_graph_blame(&session->flat, plan->end);
+        flat_graph_blame(compiler->flat, plan->end);
     } else if (status == TENON_OK) {
-        status = use_lowered(session, &segment, progress);
+        status = use_lowered(compiler, &segment, progress);
     }
     segment_end(&segment);
     graph_free(&segment.graph);
@@ -275,30 +277,31 @@ static void report_share(void *user, size_t done, size_t total) {
     share->whole.callback(share->whole.user, share->told, share->total);
 }
 
-static Status plan_subgraph(Session *session, const Position *position, Progress whole, Plan *plan) {
-    int count = session->flat.nodes.count;
-    int first = next_other_than(session, position->node, CHOICE_NONE);
-    Choice choice = first < count ? choice_of(session, first) : CHOICE_DECLINED;
+static Status plan_subgraph(Compiler *compiler, const Position *position, Progress whole,
+                            Plan *plan) {
+    int count = compiler->flat->nodes.count;
+    int first = next_other_than(compiler, position->node, CHOICE_NONE);
+    Choice choice = first < count ? choice_of(compiler, first) : CHOICE_DECLINED;
     Share share = {whole, (size_t)position->node * SHARES_PER_NODE,
-                   (size_t)next_other_than(session, position->node, choice) * SHARES_PER_NODE,
-                   total_shares(session), 0};
+                   (size_t)next_other_than(compiler, position->node, choice) * SHARES_PER_NODE,
+                   total_shares(compiler), 0};
     Progress progress = {whole.callback ? report_share : NULL, &share};
     if (choice == CHOICE_DELEGATED) {
-        return lower_with(session, position, choice, progress, plan);
+        return lower_with(compiler, position, choice, progress, plan);
     }
     plan->choice = CHOICE_DECLINED;
-    return plan_make(session, position, progress, plan);
+    return plan_segment(compiler, position, progress, plan);
 }
 
-Status plan_make_delegating(Session *session, const Position *position, Progress progress,
+Status plan_with_delegate(Compiler *compiler, const Position *position, Progress progress,
                           Plan *plan) {
-    int next = next_other_than(session, position->node, CHOICE_DECLINED);
-    if (next < session->flat.nodes.count && choice_of(session, next) == CHOICE_OPEN) {
-        TRY(lower_with(session, position, CHOICE_OPEN, progress, plan));
+    int next = next_other_than(compiler, position->node, CHOICE_DECLINED);
+    if (next < compiler->flat->nodes.count && choice_of(compiler, next) == CHOICE_OPEN) {
+        TRY(lower_with(compiler, position, CHOICE_OPEN, progress, plan));
     }
     Status status = TENON_OK;
     do {
-        status = plan_subgraph(session, position, progress, plan);
+        status = plan_subgraph(compiler, position, progress, plan);
     } while (status == TENON_PENDING && !plan_reads_back(plan));
     return status;
 }
@@ -306,36 +309,37 @@ Status plan_make_delegating(Session *session, const Position *position, Progress
 // ---- What is left to the others
 
 const char *delegate_refusal(const Segment *segment, const Placement *placement, int node) {
-    const FlatNode *scripted = &segment->session->flat.nodes.items[node];
+    const FlatNode *scripted = &segment->compiler->flat->nodes.items[node];
     bool has_work = placement->places[node].device != NOT_PLACED;
     for (int at = 0; at < scripted->onnx->output_count && !scripted->is_step; at++) {
         int value = scripted->onnx->outputs[at];
         const Node *result = value == NO_VALUE ? NULL : segment->values[value];
         has_work = has_work || (result && !result->is_constant);
     }
-    return has_work && !scripted->is_static ? segment->session->verdicts[node].reason : NULL;
+    return has_work && !scripted->is_static ? segment->compiler->verdicts[node].reason : NULL;
 }
 
-static Status fail_declined(const Session *session, int node) {
-    error_set("provider %s declines it: %s (%s)", session->delegate->provider->name,
-              session->verdicts[node].reason,
-              session->is_strict ? "strict mode allows no other"
-                                 : "add cuda and cpu to the providers");
-    flat_graph_blame(&session->flat, node);
+static Status fail_declined(const Compiler *compiler, int node) {
+    error_set("provider %s declines it: %s (%s)", compiler->target.delegate->provider->name,
+              compiler->verdicts[node].reason,
+              compiler->target.is_strict ? "strict mode allows no other"
+                                         : "add cuda and cpu to the providers");
+    flat_graph_blame(compiler->flat, node);
     return TENON_ERROR_UNSUPPORTED;
 }
 
 Status delegate_check_rest(const Segment *segment, const Placement *placement) {
-    const Session *session = segment->session;
+    const Compiler *compiler = segment->compiler;
     int end = segment->plan->end;
-    if (!session->is_strict && !(session->hides_base && session->context_count == 1)) {
+    if (!compiler->target.is_strict &&
+        !(compiler->target.hides_base && compiler->target.device_count == 1)) {
         return TENON_OK;
     }
     for (int at = 0; at < segment->lowered.count; at++) {
         if (delegate_refusal(segment, placement, segment->lowered.items[at])) {
-            return fail_declined(session, segment->lowered.items[at]);
+            return fail_declined(compiler, segment->lowered.items[at]);
         }
     }
-    bool asks = plan_reads_back(segment->plan) && !session->flat.nodes.items[end].is_step;
-    return asks && session->verdicts[end].reason ? fail_declined(session, end) : TENON_OK;
+    bool asks = plan_reads_back(segment->plan) && !compiler->flat->nodes.items[end].is_step;
+    return asks && compiler->verdicts[end].reason ? fail_declined(compiler, end) : TENON_OK;
 }

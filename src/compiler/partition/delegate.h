@@ -1,39 +1,29 @@
-// A provider that takes ONNX nodes, the delegate, gets subgraphs of neighbours in the flat graph, so no
-// subgraph can wait for itself. Each is a segment with a plan of one stage. Its nodes are lowered
-// like any others, but only to learn the types and shapes that the model need not declare, and
-// which values the host knows.
+// A provider that takes ONNX nodes, the delegate, gets subgraphs of neighbours in the flat graph,
+// so no subgraph can wait for itself. Each is a segment with a plan of one stage. Its nodes are
+// lowered like any others, but only to learn the types and shapes that the model need not declare,
+// and which values the host knows.
 #ifndef TENON_COMPILER_PARTITION_DELEGATE_H
 #define TENON_COMPILER_PARTITION_DELEGATE_H
 
-#include "onnx/part.h"
 #include "compiler/frontend/lower.h"
+#include "onnx/part.h"
 
-// Progress counts shares of the flat graph's nodes, and one for the end.
-enum { SHARES_PER_NODE = 1000 };
-static inline size_t total_shares(const Session *session) {
-    return (size_t)session->flat.nodes.count * SHARES_PER_NODE + 1;
-}
-
-// ---- Verdicts (claims.c). The caller holds the session's `planning` lock.
-
-// In place of plan_make: the plan for the next subgraph, whether claimed or not.
-Status plan_make_delegating(Session *session, const Position *position, Progress progress,
-                          Plan *plan);
+// ---- Verdicts (delegate.c)
 
 // `reason` is copied. It may be NULL for a node that leaves no work to any provider.
-Status delegate_decline(Session *session, int node, const char *reason);
+Status delegate_decline(Compiler *compiler, int node, const char *reason);
 
 // Why the delegate left a lowered node with work to do to the other providers, or NULL.
 const char *delegate_refusal(const Segment *segment, const Placement *placement, int node);
 
-// Fails for such a node if the session allows no other provider.
+// Fails for such a node if the compiler allows no other provider.
 Status delegate_check_rest(const Segment *segment, const Placement *placement);
 
-// ---- Stretches (stretch.c)
+// ---- Subgraphs (subgraph.c)
 
 typedef struct Subgraph {
     OnnxPart part;
-    Session *session;
+    Compiler *compiler;
     Segment *segment;
     LIST(int) places; // in the flat graph, of each of the part's nodes
     int refusals;     // by the delegate so far
@@ -46,14 +36,11 @@ static inline bool is_known_result(const Node *node) {
 }
 
 // Cuts out the segment's nodes in [start, end) of the flat graph. It lives in the graph's arena.
-Status subgraph_cut(Subgraph *subgraph, Session *session, Segment *segment, int start, int end);
+Status subgraph_cut(Subgraph *subgraph, Compiler *compiler, Segment *segment, int start, int end);
 
-// ---- Plans (plan_claimed.c)
+// ---- Plans (plan_delegated.c)
 
 // TENON_PENDING if some node has been declined, so that the subgraph is no longer the same.
-Status plan_fill_delegated(Session *session, Segment *segment, Progress progress);
-
-// Goes on from a plan to those after it, with tensors that stand for their shapes.
-Status plan_prepare_rest(Session *session, Position *position, Progress progress, Plan **plan);
+Status plan_fill_delegated(Compiler *compiler, Segment *segment, Progress progress);
 
 #endif

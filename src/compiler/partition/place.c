@@ -1,6 +1,6 @@
 // Gives each of the model's nodes to the first device that takes all of its primitives, and merges
 // neighbours into as few partitions as their dependencies allow.
-#include "compiler/passes.h"
+#include "compiler/partition/place.h"
 
 // Views and iotas cost nothing, so each partition has its own.
 static bool needs_place(const Node *node) {

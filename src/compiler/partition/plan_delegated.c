@@ -1,4 +1,4 @@
-// Makes the plan of a claimed subgraph: one stage, and the results that the host knows.
+// Makes the plan of a delegated subgraph: one stage, and the results that the host knows.
 #include <string.h>
 
 #include "compiler/partition/delegate.h"
@@ -77,18 +77,18 @@ static Status connect(const OnnxPart *part, Plan *plan, Stage *stage) {
     return TENON_OK;
 }
 
-// ---- Claiming
+// ---- Delegating
 
 // Those that the host computes go too, or they would divide the plan of the others.
 static Status decline_all(const Subgraph *subgraph, const char *reason) {
     for (int at = 0; at < subgraph->segment->lowered.count; at++) {
-        TRY(delegate_decline(subgraph->session, subgraph->segment->lowered.items[at], reason));
+        TRY(delegate_decline(subgraph->compiler, subgraph->segment->lowered.items[at], reason));
     }
     return TENON_PENDING;
 }
 
-static Status claim(Subgraph *subgraph, Progress progress, Program **program) {
-    const Context *delegate = subgraph->session->delegate;
+static Status compile_subgraph(Subgraph *subgraph, Progress progress, Program **program) {
+    Device *delegate = subgraph->compiler->target.delegate;
     const Plan *plan = subgraph->segment->plan;
     for (int at = 0; at < subgraph->part.inputs.count; at++) {
         const PartValue *input = &subgraph->part.inputs.items[at];
@@ -98,8 +98,8 @@ static Status claim(Subgraph *subgraph, Progress progress, Program **program) {
                         input->name, delegate->provider->name);
         }
     }
-    Status status = delegate->provider->claim(delegate->device, &subgraph->part, progress.callback,
-                                             progress.user, program);
+    Status status = delegate->provider->delegate->compile(
+        delegate, &subgraph->part, progress.callback, progress.user, program);
     if (status != TENON_ERROR_UNSUPPORTED) {
         return status;
     }
@@ -108,16 +108,15 @@ static Status claim(Subgraph *subgraph, Progress progress, Program **program) {
 }
 
 static Status add_stage(Subgraph *subgraph, Progress progress) {
-    Session *session = subgraph->session;
+    Compiler *compiler = subgraph->compiler;
     Plan *plan = subgraph->segment->plan;
-    if (!LIST_PUSH(&plan->arena, &plan->stages, (Stage){.is_delegated = true})) {
+    if (!LIST_PUSH(&plan->arena, &plan->stages,
+                   (Stage){.context = compiler->target.delegate_base,
+                           .owner = compiler->target.delegate})) {
         return fail_memory();
     }
     Stage *stage = plan->stages.items;
-    while (session->contexts[stage->context] != session->delegate->base) {
-        stage->context++;
-    }
-    TRY(claim(subgraph, progress, &stage->program));
+    TRY(compile_subgraph(subgraph, progress, &stage->program));
     TRY(describe_kernel(subgraph, &plan->arena, stage));
     return connect(&subgraph->part, plan, stage);
 }
@@ -130,15 +129,11 @@ static Status add_known_result(Segment *segment, int value) {
     if (!LIST_PUSH(&plan->arena, &plan->results, (Result){.value = value, .source = NO_REGISTER})) {
         return fail_memory();
     }
-    Tensor **constant = &plan->results.items[plan->results.count - 1].constant;
-    TRY(tensor_new(NULL, node->type, &node->shape, constant));
-    (*constant)->is_constant =
-        node->count > 0 && !segment->session->flat.values.items[value].is_carried;
-    return node->count ? evaluate(&segment->evaluator, node, (*constant)->memory) : TENON_OK;
+    return segment_constant(segment, node, &plan->results.items[plan->results.count - 1]);
 }
 
 static Status add_known_results(Segment *segment) {
-    const FlatGraph *flat = &segment->session->flat;
+    const FlatGraph *flat = segment->compiler->flat;
     for (int at = 0; at < segment->lowered.count; at++) {
         const FlatNode *node = &flat->nodes.items[segment->lowered.items[at]];
         for (int port = 0; port < node->onnx->output_count && !node->is_static; port++) {
@@ -163,75 +158,28 @@ static bool gives_all_outputs(const FlatGraph *flat, const OnnxPart *part) {
 }
 
 static void report(const Subgraph *subgraph) {
-    Session *session = subgraph->session;
+    Compiler *compiler = subgraph->compiler;
     const Segment *segment = subgraph->segment;
-    const FlatNode *nodes = session->flat.nodes.items;
-    mutex_lock(&session->mutex);
+    const FlatNode *nodes = compiler->flat->nodes.items;
     for (int at = 0, next = 0; at < segment->lowered.count; at++) {
         int index = segment->lowered.items[at];
         bool is_delegated = next < subgraph->places.count && subgraph->places.items[next] == index;
-        NodeReport *placed = &session->reports[nodes[index].number];
-        placed->place = is_delegated ? session->delegate->provider->name : "host";
+        NodeReport *placed = &compiler->reports[nodes[index].number];
+        placed->place = is_delegated ? compiler->target.delegate->provider->name : "host";
         placed->reason = NULL;
         next += is_delegated;
     }
-    mutex_unlock(&session->mutex);
 }
 
-Status plan_fill_delegated(Session *session, Segment *segment, Progress progress) {
+Status plan_fill_delegated(Compiler *compiler, Segment *segment, Progress progress) {
     Plan *plan = segment->plan;
     Subgraph subgraph;
-    TRY(subgraph_cut(&subgraph, session, segment, plan->start, plan->end));
+    TRY(subgraph_cut(&subgraph, compiler, segment, plan->start, plan->end));
     TRY(subgraph.part.outputs.count ? add_stage(&subgraph, progress) : TENON_OK);
     TRY(add_known_results(segment));
-    plan->has_sequel = !gives_all_outputs(&session->flat, &subgraph.part);
+    // Unless it gives every output, one more plan must write the others.
+    plan->is_last = plan->end == compiler->flat->nodes.count &&
+                    gives_all_outputs(compiler->flat, &subgraph.part);
     report(&subgraph);
-    return TENON_OK;
-}
-
-// ---- Preparing
-
-// A tensor that a stage would give has a shape and no elements.
-static Status stand_in(const Plan *plan, const Position *position, const Result *result,
-                       Tensor **tensor) {
-    if (result->kind != TENON_TENSOR) {
-        return tensor_container(result->kind, TENON_UNDEFINED, tensor);
-    }
-    const Register *source = result->constant ? NULL : &plan->registers.items[result->source];
-    if (source && result->source >= plan->input_count) {
-        *tensor = tensor_header(NULL, source->type, &source->shape);
-        return *tensor ? TENON_OK : fail_memory();
-    }
-    *tensor = tensor_retained(source ? position_tensor(position, source) : result->constant);
-    return TENON_OK;
-}
-
-static Status pass_over(const Plan *plan, Position *position) {
-    for (int index = 0; index < plan->results.count; index++) {
-        const Result *result = &plan->results.items[index];
-        Tensor **slot = &position->values[result->value];
-        Tensor *tensor = NULL;
-        TRY(stand_in(plan, position, result, &tensor));
-        Status status = result->is_item ? tensor_append(*slot, tensor) : TENON_OK;
-        tenon_tensor_release(result->is_item ? tensor : *slot);
-        *slot = result->is_item ? *slot : tensor;
-        TRY(status);
-    }
-    position->node = plan->end;
-    return TENON_OK;
-}
-
-Status plan_prepare_rest(Session *session, Position *position, Progress progress, Plan **plan) {
-    const FlatGraph *flat = &session->flat;
-    while (!plan_is_last(session, *plan) && !plan_reads_back(*plan) &&
-           ((*plan)->end == flat->nodes.count ||
-            flat->nodes.items[(*plan)->end].action == ACTION_LOWER)) {
-        TRY(pass_over(*plan, position));
-        plan_release(session, *plan);
-        TRY(plan_get(session, position, true, progress, plan));
-    }
-    if (progress.callback) {
-        progress.callback(progress.user, total_shares(session), total_shares(session));
-    }
     return TENON_OK;
 }

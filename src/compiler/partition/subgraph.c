@@ -1,4 +1,5 @@
-// Cuts a subgraph of lowered nodes out as a part of the model, with its inputs, outputs and weights.
+// Cuts a subgraph of lowered nodes out as a part of the model, with its inputs, outputs and
+// weights.
 #include <string.h>
 
 #include "compiler/partition/delegate.h"
@@ -37,7 +38,7 @@ static bool stays_a_node(const Cutter *cutter, int index) {
         int producer = producer_of(cutter->flat, onnx->inputs[at]);
         stays = producer != NO_NODE && cutter->is_inside[producer];
     }
-    return stays && cutter->subgraph->session->verdicts[index].choice == CHOICE_DELEGATED;
+    return stays && cutter->subgraph->compiler->verdicts[index].choice == CHOICE_DELEGATED;
 }
 
 static Status find_outputs(const Cutter *cutter, int start, int end) {
@@ -154,17 +155,19 @@ static Status load_weights(void *user) {
 
 static void refuse(void *user, int node, const char *reason) {
     Subgraph *subgraph = user;
-    Status status = delegate_decline(subgraph->session, subgraph->places.items[node], reason);
+    Status status = delegate_decline(subgraph->compiler, subgraph->places.items[node], reason);
     subgraph->status = subgraph->status == TENON_OK ? status : subgraph->status;
     subgraph->refusals++;
 }
 
-Status subgraph_cut(Subgraph *subgraph, Session *session, Segment *segment, int start, int end) {
-    const FlatGraph *flat = &session->flat;
-    *subgraph = (Subgraph){
-        .part = {.scope = session, .load_weights = load_weights, .refuse = refuse, .user = subgraph},
-        .session = session,
-        .segment = segment};
+Status subgraph_cut(Subgraph *subgraph, Compiler *compiler, Segment *segment, int start, int end) {
+    const FlatGraph *flat = compiler->flat;
+    *subgraph = (Subgraph){.part = {.scope = compiler,
+                                    .load_weights = load_weights,
+                                    .refuse = refuse,
+                                    .user = subgraph},
+                           .compiler = compiler,
+                           .segment = segment};
     Cutter cutter = {subgraph, flat, &segment->graph.arena,
                      graph_allocate(&segment->graph, flat->nodes.count, sizeof(bool)),
                      graph_allocate(&segment->graph, flat->values.count, sizeof(bool))};

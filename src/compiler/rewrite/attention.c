@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "compiler/rewrite/match.h"
-#include "compiler/passes.h"
+#include "compiler/rewrite/rewrite.h"
 
 enum { MAX_DEPTH = 8, HEAD_STEP = 4 };
 

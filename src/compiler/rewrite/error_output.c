@@ -1,6 +1,6 @@
 // Turns a graph's checks into one more output, for a provider that has no error word.
+#include "compiler/rewrite/rewrite.h"
 #include "ir/build.h"
-#include "compiler/passes.h"
 
 static Value is_out_of_range(const Node *take, Value index, int64_t size) {
     Value lowest = scalar_like(index, take->attributes.take.counts_back ? (double)-size : 0);

@@ -1,5 +1,5 @@
 // Decides which constants the host computes ahead of the runs.
-#include "compiler/passes.h"
+#include "compiler/rewrite/rewrite.h"
 
 enum {
     WEIGHT_GROWTH = 2,              // float16 may widen, but quantised weights stay packed

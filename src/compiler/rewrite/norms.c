@@ -1,6 +1,6 @@
 // Puts layer and RMS normalisation back together where an exporter has spelt it out.
 #include "compiler/rewrite/match.h"
-#include "compiler/passes.h"
+#include "compiler/rewrite/rewrite.h"
 
 typedef struct Match {
     Axes axes;

@@ -1,6 +1,6 @@
 // Makes an attention's projections of one input a single matmul.
-#include "ir/codes.h"
 #include "compiler/rewrite/match.h"
+#include "ir/codes.h"
 
 enum { PROJECTIONS = 3, MOST_VISITS = 32 };
 

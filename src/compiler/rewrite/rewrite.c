@@ -1,5 +1,5 @@
 // The order of the rewriting passes.
-#include "compiler/passes.h"
+#include "compiler/rewrite/rewrite.h"
 
 bool node_is_folded(const Node *node, const void *user) {
     (void)user;

@@ -1,7 +1,7 @@
 // Rewrites map(view(x), y) as view(map(x, inverse(y))) where x comes from an anchor. Fusion then
 // needs to handle only the anchors whose maps have their own shape.
 #include "compiler/rewrite/match.h"
-#include "compiler/passes.h"
+#include "compiler/rewrite/rewrite.h"
 
 // The latest anchor that a map of this value could be fused into, looking through one view that
 // can be undone; 0 for none.

@@ -1,7 +1,7 @@
 // Cuts up the work on a weight that is larger than one buffer may be, so that each piece reads a
 // part of it. Embedding tables and output projections are the usual cases.
 #include "compiler/rewrite/match.h"
-#include "compiler/passes.h"
+#include "compiler/rewrite/rewrite.h"
 
 enum { MAX_CUTS = 256, PIECE_STEP = 16 };
 

@@ -2,7 +2,7 @@
 #ifndef TENON_COMPILER_SCHEDULE_FUSION_H
 #define TENON_COMPILER_SCHEDULE_FUSION_H
 
-#include "compiler/passes.h"
+#include "compiler/schedule/schedule.h"
 
 typedef struct Group Group;
 

@@ -1,7 +1,7 @@
 // Marks the products of a few rows with weights, as in a decoder's step. A launch takes about as
 // long as their work, so one of a single row takes in the RMS norm before it.
-#include "compiler/schedule/fusion.h"
 #include "compiler/rewrite/match.h"
+#include "compiler/schedule/fusion.h"
 
 enum {
     DEPTH_STEP = 4,
@@ -60,8 +60,8 @@ static void take_in_norm(Value product) {
 void mark_gemv(const Limits *limits, Value product) {
     int64_t rows = product->count / dim(product, -1);
     int64_t depth = dim(product->inputs[0], -1);
-    if (!product->is_packed || type_class(product->type) != CLASS_F32 ||
-        rows > limits->gemv_rows || depth % DEPTH_STEP != 0) {
+    if (!product->is_packed || type_class(product->type) != CLASS_F32 || rows > limits->gemv_rows ||
+        depth % DEPTH_STEP != 0) {
         return;
     }
     product->attributes.matmul.is_gemv = true;

@@ -270,14 +270,16 @@ static Buffer largest_room(const Planner *planner, const Schedule *schedule, int
 static bool place_workspaces(Planner *planner, const Device *device, Schedule *schedule) {
     size_t spare = spare_bytes(planner, schedule);
     size_t extra = 0;
-    for (int step = 0; step < schedule->kernel_count && device->provider->workspace_bytes; step++) {
+    for (int step = 0;
+         step < schedule->kernel_count && device->provider->kernel_compiler->workspace_bytes;
+         step++) {
         Kernel *kernel = &schedule->kernels[step];
         if (kernel->primitive == PRIM_MAP) {
             continue;
         }
         Buffer room = largest_room(planner, schedule, step);
-        size_t bytes = device->provider->workspace_bytes(device, kernel,
-                                                         room.bytes > spare ? room.bytes : spare);
+        size_t bytes = device->provider->kernel_compiler->workspace_bytes(
+            device, kernel, room.bytes > spare ? room.bytes : spare);
         if (bytes > room.bytes) {
             room = (Buffer){.kind = BUFFER_SCRATCH, .index = planner->blocks.count};
             extra = bytes > extra ? bytes : extra;

@@ -1,7 +1,7 @@
 // Turns one partition into a schedule: lets its provider pack operands, then fuses, lays out, emits
 // and plans memory.
-#include "ir/build.h"
 #include "compiler/schedule/fusion.h"
+#include "ir/build.h"
 
 // Under this many channels, a kernel reads a planar image as fast as a copy would.
 enum { LEAST_CHANNELS_TO_COPY = 8 };
@@ -64,7 +64,9 @@ static void fold_weight(Value packed) {
 static bool replace_inputs(const Fusion *fusion, Value node) {
     const Provider *provider = fusion->device->provider;
     Value inputs[MAX_KERNEL_INPUTS];
-    int count = provider->pack_inputs ? provider->pack_inputs(fusion->device, node, inputs) : 0;
+    int count = provider->kernel_compiler->pack_inputs
+                    ? provider->kernel_compiler->pack_inputs(fusion->device, node, inputs)
+                    : 0;
     Value *list = count ? graph_allocate(fusion->graph, count, sizeof(Value)) : NULL;
     if (!list) {
         return false;
@@ -82,8 +84,9 @@ static bool replace_inputs(const Fusion *fusion, Value node) {
 static void pack_operands(const Fusion *fusion, Value node) {
     fusion->graph->origin = node->origin;
     bool has_one_matrix = node->primitive == PRIM_MATMUL && lone_matrix(node->inputs[1]);
-    Value packed =
-        replace_inputs(fusion, node) ? NULL : fusion->device->provider->pack(fusion->device, node);
+    Value packed = replace_inputs(fusion, node)
+                       ? NULL
+                       : fusion->device->provider->kernel_compiler->pack(fusion->device, node);
     if (packed && packed->primitive == PRIM_MAP) {
         node->inputs[1] = packed;
         node->is_decoding = true;

@@ -1,6 +1,6 @@
 // Lists a partition's primitives for a provider that translates them, and sums them up as the one
 // kernel that runs and profiles see.
-#include "compiler/passes.h"
+#include "compiler/schedule/schedule.h"
 
 static bool is_input(const Node *node, const Partition *partition) {
     return node->primitive == PRIM_INPUT ||

@@ -3,8 +3,8 @@
 #ifndef TENON_GPU_KERNELS_KERNELS_H
 #define TENON_GPU_KERNELS_KERNELS_H
 
-#include "gpu/codegen/shader.h"
 #include "backend/provider.h"
+#include "gpu/codegen/shader.h"
 
 enum { X, Y, Z };
 enum { GEMV_ROWS = 8 }; // for Limits
@@ -48,14 +48,15 @@ const char *kernels_decline(const Hardware *hardware, const Node *node);
 
 bool node_has_float64(const Node *node);
 
-// As Provider.pack. A dense product's weights become [..., depth, results], or with `is_depth_last`
+// As KernelCompiler.pack. A dense product's weights become [..., depth, results], or with
+// `is_depth_last`
 // [..., results, depth]; a convolution's depth is its window and then its channels. Depthwise ones
 // become [window, results], and quantised ones a map in the first of these orders.
 Value kernels_pack(const Node *node, bool is_depth_last);
 
-// As Provider.pack_inputs, for a matmul with weights that ir/codes.h knows. After the left matrix
-// come the codes [results / 4, depth's words, 4, a word's bytes], the scales [results / 4, blocks,
-// 4], and maybe zero points like them.
+// As KernelCompiler.pack_inputs, for a matmul with weights that ir/codes.h knows. After the left
+// matrix come the codes [results / 4, depth's words, 4, a word's bytes], the scales [results / 4,
+// blocks, 4], and maybe zero points like them.
 enum { INPUT_CODES = 1, INPUT_SCALES, INPUT_ZERO_POINTS };
 int kernels_pack_codes(const Device *device, const Node *node, Value *inputs);
 

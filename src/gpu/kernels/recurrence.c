@@ -14,11 +14,11 @@ static void add_curves(Shader *shader, const Recurrence *how) {
 #undef X
     };
     static const char *const names[2][MAX_ACTIVATIONS][3] = {{{"F0", "f0_alpha", "f0_beta"},
-                                                         {"G0", "g0_alpha", "g0_beta"},
-                                                         {"H0", "h0_alpha", "h0_beta"}},
-                                                        {{"F1", "f1_alpha", "f1_beta"},
-                                                         {"G1", "g1_alpha", "g1_beta"},
-                                                         {"H1", "h1_alpha", "h1_beta"}}};
+                                                              {"G0", "g0_alpha", "g0_beta"},
+                                                              {"H0", "h0_alpha", "h0_beta"}},
+                                                             {{"F1", "f1_alpha", "f1_beta"},
+                                                              {"G1", "g1_alpha", "g1_beta"},
+                                                              {"H1", "h1_alpha", "h1_beta"}}};
     for (int direction = 0; direction < 2; direction++) {
         for (int at = 0; at < MAX_ACTIVATIONS; at++) {
             Activation curve = how->curves[direction][at];

@@ -1,6 +1,6 @@
 // com.microsoft's GroupQueryAttention, which keeps a KV cache and may apply RoPE itself.
-#include "ops/nn/attention.h"
 #include "ops/idioms.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/rotary.h"
 #include "ops/table.h"
 

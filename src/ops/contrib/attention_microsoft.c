@@ -1,6 +1,6 @@
 // com.microsoft's Attention, QAttention and MultiHeadAttention.
-#include "ops/nn/attention.h"
 #include "ops/idioms.h"
+#include "ops/nn/attention.h"
 #include "ops/quant/quantise.h"
 #include "ops/table.h"
 

@@ -1,8 +1,8 @@
 // Convolutions, plain and transposed.
-#include "ops/nn/activation.h"
 #include "ops/idioms.h"
-#include "ops/table.h"
+#include "ops/nn/activation.h"
 #include "ops/nn/window.h"
+#include "ops/table.h"
 
 void lower_conv(Op *op) {
     output(op, 0, add_channel_bias(op, convolve(op, input(op, 0), input(op, 1)), 2));

@@ -1,6 +1,6 @@
 // Normalisation layers.
-#include "ops/nn/activation.h"
 #include "ops/idioms.h"
+#include "ops/nn/activation.h"
 #include "ops/table.h"
 
 static float epsilon_of(Op *op) {

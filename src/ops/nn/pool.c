@@ -1,7 +1,7 @@
 // Pooling, over windows and over whole images.
 #include "ops/idioms.h"
-#include "ops/table.h"
 #include "ops/nn/window.h"
+#include "ops/table.h"
 
 static bool read_pool(Op *op, Reduction reduction, Sliding *sliding) {
     Value x = input(op, 0);

@@ -1,8 +1,8 @@
 // Rotary position embeddings.
 #include "ops/nn/rotary.h"
 
-#include "ops/nn/attention.h"
 #include "ops/idioms.h"
+#include "ops/nn/attention.h"
 #include "ops/table.h"
 
 // (a, b) becomes (a cos - b sin, b cos + a sin). With the two on an axis of their own, that is one

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "ops/idioms.h"
-#include "ops/table.h"
 #include "ops/nn/window.h"
+#include "ops/table.h"
 
 enum { MAX_TAPS = 4 };
 

@@ -8,8 +8,8 @@
 #include <math.h>
 
 #include "ops/idioms.h"
-#include "ops/tensor/select.h"
 #include "ops/table.h"
+#include "ops/tensor/select.h"
 
 enum { BOXES, SCORES, MOST_PER_CLASS, OVERLAP_THRESHOLD, SCORE_THRESHOLD };
 enum { BLOCK = 256, FIRST_ROUNDS = 6, GROWTH = 4 };

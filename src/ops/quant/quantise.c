@@ -1,9 +1,9 @@
 // Linear quantisation.
 #include "ops/quant/quantise.h"
 
-#include "ops/tensor/cast.h"
 #include "ops/idioms.h"
 #include "ops/table.h"
+#include "ops/tensor/cast.h"
 
 Value repeat_blocks(Op *op, Value parameter, int axis, int64_t block, int64_t size) {
     if (dim(parameter, axis) != ceil_div(size, block)) {

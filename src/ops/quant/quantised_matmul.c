@@ -1,9 +1,9 @@
 // Matrix products and convolutions of quantised tensors, summed exactly in int32.
 #include "ops/idioms.h"
 #include "ops/nn/linear.h"
+#include "ops/nn/window.h"
 #include "ops/quant/quantise.h"
 #include "ops/table.h"
-#include "ops/nn/window.h"
 
 // An optional scale or zero point. A list is laid along `axis` of a tensor of this rank.
 static Value parameter_along(Op *op, int index, int axis, int rank) {

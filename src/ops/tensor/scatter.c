@@ -1,7 +1,7 @@
 // Operators that write elements by index.
 #include "ops/idioms.h"
-#include "ops/table.h"
 #include "ops/nn/window.h"
+#include "ops/table.h"
 
 static Reduction reduction_of(Op *op) {
     static const char *const names[] = {"none", "add", "mul", "min", "max", NULL};

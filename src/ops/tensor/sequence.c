@@ -2,9 +2,9 @@
 // optional that is present is its contents.
 #include <inttypes.h>
 
-#include "ops/tensor/control.h"
 #include "ops/idioms.h"
 #include "ops/table.h"
+#include "ops/tensor/control.h"
 
 enum { LONGEST_SEQUENCE = 1 << 20 };
 

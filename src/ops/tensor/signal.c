@@ -1,9 +1,9 @@
 // DFT and STFT, and the windows and filter banks that go with them.
 #include <math.h>
 
-#include "ops/tensor/fourier.h"
 #include "ops/idioms.h"
 #include "ops/table.h"
+#include "ops/tensor/fourier.h"
 
 // The mel scale is log(1 + hertz / this).
 enum { MEL_KNEE_HERTZ = 700 };

@@ -91,6 +91,13 @@ static int cpu_dispatch_count(const Program *program) {
     return program->schedule->kernel_count;
 }
 
+static const KernelCompiler kernel_compiler = {
+    .pack = cpu_pack, .pack_inputs = cpu_pack_inputs, .compile = cpu_compile};
+static const ProgramCalls program_calls = {
+    .free = cpu_program_free, .kernel_name = cpu_kernel_name, .dispatch_count = cpu_dispatch_count};
+static const StreamCalls stream_calls = {
+    .create = cpu_stream_create, .free = cpu_stream_free, .execute = cpu_execute};
+
 const Provider cpu_provider = {
     .name = "cpu",
     .is_host = true,
@@ -98,13 +105,7 @@ const Provider cpu_provider = {
     .open = cpu_open,
     .close = cpu_close,
     .declines = cpu_declines,
-    .pack = cpu_pack,
-    .pack_inputs = cpu_pack_inputs,
-    .compile = cpu_compile,
-    .program_free = cpu_program_free,
-    .kernel_name = cpu_kernel_name,
-    .dispatch_count = cpu_dispatch_count,
-    .stream_create = cpu_stream_create,
-    .stream_free = cpu_stream_free,
-    .execute = cpu_execute,
+    .kernel_compiler = &kernel_compiler,
+    .program = &program_calls,
+    .stream = &stream_calls,
 };

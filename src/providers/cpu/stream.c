@@ -80,7 +80,7 @@ static void *buffer_address(const Stream *stream, const Execution *execution,
     case BUFFER_OUTPUT:
         return execution->outputs[buffer->index];
     case BUFFER_WEIGHT:
-        return buffer_weight(buffer, execution->turn);
+        return buffer_weight(buffer, execution->layer);
     case BUFFER_LITERAL:
         return execution->program->schedule->literals + buffer->offset;
     default:
@@ -129,7 +129,8 @@ static Status report_fault(const Execution *execution, const Worker *worker) {
                                " (check the indices or token ids among the inputs)",
                                worker->bad_index, step->extent);
     if (schedule->blame) {
-        schedule->blame(schedule->blame_user, error_code_origin(step->error_code), execution->turn);
+        schedule->blame(schedule->blame_user, error_code_origin(step->error_code),
+                        execution->layer);
     }
     return status;
 }

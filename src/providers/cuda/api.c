@@ -57,21 +57,22 @@ Status driver_load(Driver *driver) {
 
 Status nvrtc_load(Nvrtc *nvrtc) {
     return load((OutputBinding){{"libnvrtc.so.13", "libnvrtc.so.12"},
-                         INSTALL("CUDA's NVRTC"),
-                         nvrtc_symbols,
-                         COUNT_OF(nvrtc_symbols)},
+                                INSTALL("CUDA's NVRTC"),
+                                nvrtc_symbols,
+                                COUNT_OF(nvrtc_symbols)},
                 nvrtc);
 }
 
 Status blas_load(Blas *blas) {
     return load((OutputBinding){{"libcublasLt.so.13", "libcublasLt.so.12"},
-                         INSTALL("cuBLAS"),
-                         blas_symbols,
-                         COUNT_OF(blas_symbols)},
+                                INSTALL("cuBLAS"),
+                                blas_symbols,
+                                COUNT_OF(blas_symbols)},
                 blas);
 }
 
 Status dnn_load(Dnn *dnn) {
-    return load((OutputBinding){{"libcudnn.so.9"}, INSTALL("cuDNN 9"), dnn_symbols, COUNT_OF(dnn_symbols)},
-                dnn);
+    return load(
+        (OutputBinding){{"libcudnn.so.9"}, INSTALL("cuDNN 9"), dnn_symbols, COUNT_OF(dnn_symbols)},
+        dnn);
 }

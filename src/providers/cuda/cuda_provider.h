@@ -2,6 +2,7 @@
 #ifndef TENON_PROVIDERS_CUDA_PROVIDER_H
 #define TENON_PROVIDERS_CUDA_PROVIDER_H
 
+#include "backend/cuda_interop.h"
 #include "backend/provider.h"
 #include "tenon/cuda.h"
 

@@ -20,7 +20,7 @@ static const Memory *memory_of(const Turn *turn, const Kernel *kernel, int numbe
     case BUFFER_OUTPUT:
         return execution->outputs[buffer->index];
     case BUFFER_WEIGHT:
-        return buffer_weight(buffer, execution->turn);
+        return buffer_weight(buffer, execution->layer);
     case BUFFER_LITERAL:
         return turn->stream->literals;
     case BUFFER_ERROR_WORD:
@@ -31,7 +31,7 @@ static const Memory *memory_of(const Turn *turn, const Kernel *kernel, int numbe
 }
 
 static Address address_of(const Turn *turn, const Kernel *kernel, int number) {
-    size_t offset = number == ERROR_WORD ? error_word_offset(turn->execution->turn) : 0;
+    size_t offset = number == ERROR_WORD ? error_word_offset(turn->execution->layer) : 0;
     return memory_of(turn, kernel, number)->address + offset;
 }
 
@@ -91,7 +91,7 @@ static Status run_routines(void *user, void *queue) {
         const Kernel *kernel = &program->schedule->kernels[index];
         Status status = run_routine(turn, kernel, &program->routines[index], queue);
         if (status != TENON_OK) {
-            schedule_blame(program->schedule, kernel, turn->execution->turn);
+            schedule_blame(program->schedule, kernel, turn->execution->layer);
             return status;
         }
     }
@@ -105,7 +105,7 @@ static Hash key_of(const Turn *turn) {
     const Schedule *schedule = execution->program->schedule;
     Hash key = {0};
     hash_word(&key, execution->program->serial);
-    hash_word(&key, (uint64_t)execution->turn);
+    hash_word(&key, (uint64_t)execution->layer);
     hash_word(&key, schedule->literal_bytes ? turn->stream->literals->address : 0);
     hash_word(&key, execution->error_words ? execution->error_words->address : 0);
     for (int at = 0; at < schedule->input_count; at++) {

@@ -4,8 +4,8 @@
 static CudaGpu card(const Device *base) {
     const CudaDevice *device = cuda_device(base);
     return (CudaGpu){.capability = device->capability,
-                  .is_absent = device->settings.target != 0,
-                  .allows_tf32 = device->settings.allows_tf32};
+                     .is_absent = device->settings.target != 0,
+                     .allows_tf32 = device->settings.allows_tf32};
 }
 
 static Status enter(Device *base, QueueCallback callback, void *user) {
@@ -14,7 +14,8 @@ static Status enter(Device *base, QueueCallback callback, void *user) {
     return cuda_leave(device, callback(user, device->queue));
 }
 
-static Status enqueue_entered(Stream *stream, QueueCallback callback, void *user, KernelTime *time) {
+static Status enqueue_entered(Stream *stream, QueueCallback callback, void *user,
+                              KernelTime *time) {
     Stamps stamps = {time, 1, stream->used_events};
     stream->is_unfenced = true;
     if (!time) {

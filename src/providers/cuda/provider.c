@@ -97,6 +97,25 @@ static int dispatch_count(const Program *program) {
     return program->dispatch_count;
 }
 
+static const KernelCompiler kernel_compiler = {.pack = pack,
+                                               .pack_inputs = kernels_pack_codes,
+                                               .workspace_bytes = workspace_bytes,
+                                               .compile = cuda_compile};
+static const ProgramCalls program_calls = {
+    .free = cuda_program_free, .kernel_name = kernel_name, .dispatch_count = dispatch_count};
+static const MemoryCalls memory_calls = {.create = cuda_memory_create,
+                                         .free = cuda_memory_free,
+                                         .footprint = cuda_memory_footprint,
+                                         .pinned_create = cuda_pinned_create,
+                                         .pinned_free = cuda_pinned_free};
+static const StreamCalls stream_calls = {.create = cuda_stream_create,
+                                         .free = cuda_stream_free,
+                                         .execute = cuda_execute,
+                                         .upload = cuda_upload,
+                                         .download = cuda_download,
+                                         .poll = cuda_poll,
+                                         .abandon = cuda_abandon};
+
 const Provider cuda_provider = {
     .name = "cuda",
     .shares_layers = true,
@@ -104,24 +123,9 @@ const Provider cuda_provider = {
     .close = cuda_close,
     .describe = describe,
     .declines = declines,
-    .pack = pack,
-    .pack_inputs = kernels_pack_codes,
-    .workspace_bytes = workspace_bytes,
-    .compile = cuda_compile,
-    .program_free = cuda_program_free,
-    .kernel_name = kernel_name,
-    .dispatch_count = dispatch_count,
-    .memory_create = cuda_memory_create,
-    .memory_free = cuda_memory_free,
-    .memory_footprint = cuda_memory_footprint,
-    .pinned_create = cuda_pinned_create,
-    .pinned_free = cuda_pinned_free,
-    .stream_create = cuda_stream_create,
-    .stream_free = cuda_stream_free,
-    .execute = cuda_execute,
-    .upload = cuda_upload,
-    .download = cuda_download,
-    .poll = cuda_poll,
-    .abandon = cuda_abandon,
     .interop = &cuda_interop,
+    .kernel_compiler = &kernel_compiler,
+    .program = &program_calls,
+    .memory = &memory_calls,
+    .stream = &stream_calls,
 };

@@ -5,9 +5,10 @@
 
 #include <stdatomic.h>
 
+#include "backend/cuda_interop.h"
+#include "backend/provider.h"
 #include "base/cache.h"
 #include "base/os/platform.h"
-#include "backend/provider.h"
 #include "onnx/part.h"
 #include "providers/tensorrt/bridge.h"
 

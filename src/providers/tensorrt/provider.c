@@ -79,7 +79,7 @@ static Status stand(Device *opened, Device *base) {
     TensorrtDevice *device = (TensorrtDevice *)opened;
     device->base = base;
     device->interop = base->provider->interop;
-    device->card = device->interop->card(base);
+    device->card = device->interop->gpu(base);
     snprintf(opened->name, sizeof opened->name, "%.100s (%.16s %d.%d)", base->name,
              device->bridge->product, device->version[0], device->version[1]);
     return device->interop->enter(base, try_card, device);
@@ -213,17 +213,20 @@ static Status execute(Stream *stream, const Execution *execution) {
     return interop->enqueue(stream, enqueue, (void *)execution, execution->times);
 }
 
+static const Delegate delegate_calls = {.base_name = "cuda",
+                                        .attach = stand,
+                                        .declines = declines_operator,
+                                        .examine = examine,
+                                        .compile = claim};
+static const ProgramCalls program_calls = {
+    .free = program_free, .kernel_name = kernel_name, .dispatch_count = dispatch_count};
+static const StreamCalls stream_calls = {.execute = execute};
+
 const Provider tensorrt_provider = {
     .name = "tensorrt",
-    .base_name = "cuda",
     .open = open_device,
     .close = close_device,
-    .stand = stand,
-    .declines_operator = declines_operator,
-    .examine = examine,
-    .claim = claim,
-    .program_free = program_free,
-    .kernel_name = kernel_name,
-    .dispatch_count = dispatch_count,
-    .execute = execute,
+    .delegate = &delegate_calls,
+    .program = &program_calls,
+    .stream = &stream_calls,
 };

@@ -161,7 +161,7 @@ static Memory *memory_of(const Stream *stream, const Execution *execution, const
     case BUFFER_OUTPUT:
         return stream->arguments.items[schedule->input_count + buffer->index];
     case BUFFER_WEIGHT:
-        return buffer_weight(buffer, execution->turn);
+        return buffer_weight(buffer, execution->layer);
     case BUFFER_ERROR_WORD:
         return execution->error_words;
     case BUFFER_LITERAL:
@@ -190,7 +190,7 @@ static Status encode_kernel(Stream *stream, const Execution *execution, int inde
         size_t offsets[GPU_MAX_BINDINGS] = {0};
         for (int binding = 0; binding < launch->buffer_count; binding++) {
             bool is_word = launch->buffers[binding] == ERROR_WORD;
-            offsets[binding + 1] = is_word ? error_word_offset(execution->turn) : 0;
+            offsets[binding + 1] = is_word ? error_word_offset(execution->layer) : 0;
             memories[binding + 1] = memory_of(
                 stream, execution,
                 schedule_buffer(schedule, &schedule->kernels[index], launch->buffers[binding]));
@@ -225,7 +225,7 @@ Status stream_execute(Stream *stream, const Execution *execution) {
         }
         Status status = encode_kernel(stream, execution, index);
         if (status != TENON_OK) {
-            schedule_blame(schedule, &schedule->kernels[index], execution->turn);
+            schedule_blame(schedule, &schedule->kernels[index], execution->layer);
             return status;
         }
     }

@@ -195,6 +195,28 @@ static int web_dispatch_count(const Program *program) {
     return program->launch_count;
 }
 
+static const KernelCompiler kernel_compiler = {.pack = web_pack,
+                                               .pack_inputs = kernels_pack_codes,
+                                               .workspace_bytes = web_workspace_bytes,
+                                               .compile = program_compile};
+static const ProgramCalls program_calls = {.status = program_status,
+                                           .free = program_free,
+                                           .kernel_name = web_kernel_name,
+                                           .dispatch_count = web_dispatch_count};
+static const MemoryCalls memory_calls = {
+    .create = web_memory_create, .free = web_memory_free, .footprint = web_memory_footprint};
+static const StreamCalls stream_calls = {.create = stream_create,
+                                         .free = stream_free,
+                                         .execute = stream_execute,
+                                         .upload = stream_upload,
+                                         .download = stream_download,
+                                         .poll = stream_poll,
+                                         .abandon = stream_abandon};
+static const RecordCalls record_calls = {.flush = stream_flush,
+                                         .record = stream_record,
+                                         .check_execution = execution_check,
+                                         .check_download = download_check};
+
 const Provider webgpu_provider = {
     .name = "webgpu",
     .shares_layers = true,
@@ -202,26 +224,9 @@ const Provider webgpu_provider = {
     .close = web_close,
     .describe = web_describe,
     .declines = web_declines,
-    .pack = web_pack,
-    .pack_inputs = kernels_pack_codes,
-    .workspace_bytes = web_workspace_bytes,
-    .compile = program_compile,
-    .program_status = program_status,
-    .program_free = program_free,
-    .kernel_name = web_kernel_name,
-    .dispatch_count = web_dispatch_count,
-    .memory_create = web_memory_create,
-    .memory_free = web_memory_free,
-    .memory_footprint = web_memory_footprint,
-    .stream_create = stream_create,
-    .stream_free = stream_free,
-    .execute = stream_execute,
-    .upload = stream_upload,
-    .download = stream_download,
-    .poll = stream_poll,
-    .flush = stream_flush,
-    .abandon = stream_abandon,
-    .record = stream_record,
-    .check_execution = execution_check,
-    .check_download = download_check,
+    .kernel_compiler = &kernel_compiler,
+    .program = &program_calls,
+    .memory = &memory_calls,
+    .stream = &stream_calls,
+    .recorder = &record_calls,
 };

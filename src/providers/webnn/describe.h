@@ -3,8 +3,8 @@
 #ifndef TENON_PROVIDERS_WEBNN_DESCRIBE_H
 #define TENON_PROVIDERS_WEBNN_DESCRIBE_H
 
-#include "base/text.h"
 #include "backend/provider.h"
+#include "base/text.h"
 
 // The nodes keep their numbers.
 void describe_partition(Text *text, const Primitives *primitives);

@@ -147,24 +147,29 @@ static Status webnn_poll(Stream *stream, bool wait) {
                : status;
 }
 
+static const GraphCompiler graph_compiler = {.translate = webnn_translate};
+static const ProgramCalls program_calls = {.status = webnn_program_status,
+                                           .free = webnn_program_free,
+                                           .kernel_name = webnn_kernel_name,
+                                           .dispatch_count = webnn_dispatch_count};
+static const MemoryCalls memory_calls = {.create_typed = webnn_memory_create,
+                                         .free = webnn_memory_free};
+static const StreamCalls stream_calls = {.create = webnn_stream_create,
+                                         .free = webnn_stream_free,
+                                         .execute = webnn_execute,
+                                         .upload = ml_upload,
+                                         .download = ml_download,
+                                         .poll = webnn_poll,
+                                         .abandon = ml_abandon};
+
 const Provider webnn_provider = {
     .name = "webnn",
     .open = webnn_open_default,
     .close = webnn_close,
     .describe = webnn_describe,
     .declines = webnn_declines,
-    .translate = webnn_translate,
-    .program_status = webnn_program_status,
-    .program_free = webnn_program_free,
-    .kernel_name = webnn_kernel_name,
-    .dispatch_count = webnn_dispatch_count,
-    .memory_create_typed = webnn_memory_create,
-    .memory_free = webnn_memory_free,
-    .stream_create = webnn_stream_create,
-    .stream_free = webnn_stream_free,
-    .execute = webnn_execute,
-    .upload = ml_upload,
-    .download = ml_download,
-    .poll = webnn_poll,
-    .abandon = ml_abandon,
+    .graph_compiler = &graph_compiler,
+    .program = &program_calls,
+    .memory = &memory_calls,
+    .stream = &stream_calls,
 };

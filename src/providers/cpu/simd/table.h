@@ -2,11 +2,11 @@
 #ifndef TENON_PROVIDERS_CPU_SIMD_TABLE_H
 #define TENON_PROVIDERS_CPU_SIMD_TABLE_H
 
-#include "providers/cpu/simd/int8_gemm.h"
 #include "providers/cpu/simd/codes.h"
 #include "providers/cpu/simd/convert.h"
-#include "providers/cpu/simd/maps.h"
 #include "providers/cpu/simd/gemm.h"
+#include "providers/cpu/simd/int8_gemm.h"
+#include "providers/cpu/simd/maps.h"
 #include "providers/cpu/simd/transpose.h"
 #include "providers/cpu/simd/winograd.h"
 

@@ -2,8 +2,8 @@
 #ifndef TENON_PROVIDERS_WEBGPU_KERNELS_H
 #define TENON_PROVIDERS_WEBGPU_KERNELS_H
 
-#include "gpu/kernels/kernels.h"
 #include "gpu/codegen/wgsl.h"
+#include "gpu/kernels/kernels.h"
 
 extern const Dialect wgsl_dialect;
 

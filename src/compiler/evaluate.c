@@ -1,9 +1,11 @@
 // Computes values on the host, by scheduling them for the CPU provider.
+#include "compiler/evaluate.h"
+
 #include <string.h>
 
 #include "base/os/platform.h"
+#include "compiler/schedule/schedule.h"
 #include "ir/build.h"
-#include "compiler/passes.h"
 
 static bool is_aligned(const Node *node) {
     return node->data && (uintptr_t)node->data % (size_t)ceil_div(type_bits(node->type), 8) == 0;
@@ -46,14 +48,14 @@ static void drop_leaves(const Schedule *schedule, const Node *value) {
 static Status run_schedule(Evaluator *evaluator, const Schedule *schedule, void *destination) {
     const Provider *provider = evaluator->device->provider;
     if (!evaluator->stream) {
-        TRY(provider->stream_create(evaluator->device, &evaluator->stream));
+        TRY(provider->stream->create(evaluator->device, &evaluator->stream));
     }
     Program *program = NULL;
-    TRY(provider->compile(evaluator->device, schedule, NULL, NULL, &program));
+    TRY(provider->kernel_compiler->compile(evaluator->device, schedule, NULL, NULL, &program));
     Memory *output = destination;
-    Status status =
-        provider->execute(evaluator->stream, &(Execution){.program = program, .outputs = &output});
-    provider->program_free(evaluator->device, program);
+    Status status = provider->stream->execute(evaluator->stream,
+                                              &(Execution){.program = program, .outputs = &output});
+    provider->program->free(evaluator->device, program);
     return status;
 }
 
@@ -104,7 +106,7 @@ Status evaluate_in_place(Evaluator *evaluator, Value value) {
 
 void evaluator_free(Evaluator *evaluator) {
     if (evaluator->stream) {
-        evaluator->device->provider->stream_free(evaluator->stream);
+        evaluator->device->provider->stream->free(evaluator->stream);
         evaluator->stream = NULL;
     }
 }

@@ -1,0 +1,42 @@
+// Making, preparing and releasing sessions.
+#include "runtime/session.h"
+
+#include "api/options.h"
+
+static Status create(OnnxSource source, const tenon_session_options *theirs, Session **session) {
+    tenon_session_options options;
+    tenon_context_options context_options;
+    *session = NULL;
+    TRY(sized_read(&options, sizeof options, theirs));
+    TRY(sized_read(&context_options, sizeof context_options, options.context_options));
+    options.context_options = &context_options;
+    if ((options.dim_count && !options.dims) ||
+        (options.extra_output_count && !options.extra_outputs) ||
+        (options.external_data_count && !options.external_data)) {
+        return fail(TENON_ERROR_ARGUMENT, "the session's options give a count for a null array");
+    }
+    return session_create(source, &options, session);
+}
+
+tenon_status tenon_session_create(const char *path, const tenon_session_options *options,
+                                  tenon_session **session) {
+    REQUIRE(path && session);
+    return create((OnnxSource){.path = path}, options, session);
+}
+
+tenon_status tenon_session_create_from_bytes(const void *bytes, size_t size,
+                                             const tenon_session_options *options,
+                                             tenon_session **session) {
+    REQUIRE(bytes && session);
+    return create((OnnxSource){.bytes = bytes, .size = size}, options, session);
+}
+
+tenon_status tenon_session_prepare(tenon_session *session, const tenon_binding *inputs,
+                                   size_t input_count, tenon_progress progress, void *user) {
+    REQUIRE(session);
+    return session_prepare(session, inputs, input_count, (Progress){progress, user});
+}
+
+void tenon_session_release(tenon_session *session) {
+    session_release(session);
+}

@@ -1,0 +1,31 @@
+// A device, as the compiler and the runtime see it.
+#ifndef TENON_BACKEND_DEVICE_H
+#define TENON_BACKEND_DEVICE_H
+
+#include "base/pool.h"
+#include "ir/schedule.h"
+
+typedef struct Provider Provider;
+
+// What the passes must respect.
+typedef struct Limits {
+    int operands;           // the buffers that one kernel may read
+    size_t buffer_bytes;    // of a tensor, and of a scratch block
+    bool separates_writes;  // a kernel may not write to a scratch block that it reads
+    bool prefers_recompute; // cheap arithmetic under a broadcast beats one more kernel
+    bool decodes_ahead;     // no kernel decodes weights, so the host does, however much they grow
+    int gemv_rows;          // the most of a product that is to be marked Matmul.is_gemv
+} Limits;
+
+// The first member of each provider's own device.
+typedef struct Device {
+    const Provider *provider;
+    Pool *pool; // the context's threads
+    Limits limits;
+    char name[160];
+    bool is_software;
+    bool has_timestamps;
+    _Atomic bool is_lost;
+} Device;
+
+#endif

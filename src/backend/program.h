@@ -1,0 +1,74 @@
+// Programs, and the three ways in which a provider may make one.
+#ifndef TENON_BACKEND_PROGRAM_H
+#define TENON_BACKEND_PROGRAM_H
+
+#include "backend/device.h"
+
+typedef struct Program Program; // compiled work; immutable, and shared by streams
+
+typedef struct ProgramCalls {
+    // Optional. TENON_PENDING while it still compiles.
+    Status (*status)(Device *device, const Program *program);
+    void (*free)(Device *device, Program *program);
+    const char *(*kernel_name)(const Program *program, int kernel);
+    int (*dispatch_count)(const Program *program);
+} ProgramCalls;
+
+// ---- From fused kernels with planned memory: the CPU, WebGPU and CUDA
+
+typedef struct KernelCompiler {
+    // For a matmul or a convolution: its second input rearranged as the kernel wants it, built
+    // with ir/build.h, or NULL to leave it. A constant's packed form is made once and cached. But a
+    // map is not stored: it becomes the kernel's prologue, so that quantised weights stay narrow.
+    Value (*pack)(const Device *device, const Node *node);
+
+    // Optional, and asked before `pack`: other inputs altogether, such as the quantised ones behind
+    // the node's own. Returns how many, at most MAX_KERNEL_INPUTS, or 0 to leave it to `pack`.
+    int (*pack_inputs)(const Device *device, const Node *node, Value *inputs);
+
+    // Scratch bytes that would speed a kernel up, at most `budget`. Optional.
+    size_t (*workspace_bytes)(const Device *device, const Kernel *kernel, size_t budget);
+
+    // The schedule outlives the program. `progress` may be NULL.
+    Status (*compile)(Device *device, const Schedule *schedule, tenon_progress progress, void *user,
+                      Program **program);
+} KernelCompiler;
+
+// ---- From unfused primitives, for a device with a compiler of its own: WebNN
+
+// A partition as its primitives, unfused. It is valid only during the call that receives it.
+typedef struct Primitives {
+    Values nodes;  // each after its inputs. The folded ones and `inputs` are the leaves.
+    Values inputs; // in an execution's order; so are the outputs
+    Values outputs;
+    const void *scope; // within which a weight's hash stands for its elements
+    // Computes a folded node, row-major.
+    Status (*evaluate)(void *evaluator, Value node, void *destination);
+    void *evaluator;
+} Primitives;
+
+typedef struct GraphCompiler {
+    // The program counts as one kernel. `*weight_bytes` receives the size of the weights that it
+    // has copied.
+    Status (*translate)(Device *device, const Primitives *primitives, Program **program,
+                        size_t *weight_bytes);
+} GraphCompiler;
+
+// ---- From ONNX nodes, on the memory and streams of another provider, its base: TensorRT
+
+struct OnnxNode;
+struct OnnxPart;
+
+typedef struct Delegate {
+    const char *base_name;
+    Status (*attach)(Device *device, Device *base); // after `open`
+    // As Provider.declines. It is asked with the type of each of the node's tensors.
+    const char *(*declines)(const struct OnnxNode *node, Type type);
+    // Both give TENON_ERROR_UNSUPPORTED for a subgraph that it cannot run, after refusing the nodes
+    // at fault if it knows them.
+    Status (*examine)(Device *device, const struct OnnxPart *part);
+    Status (*compile)(Device *device, const struct OnnxPart *part, tenon_progress progress,
+                      void *user, Program **program);
+} Delegate;
+
+#endif

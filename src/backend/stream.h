@@ -1,0 +1,62 @@
+// A stream: the scratch memory and the commands of one run at a time. One thread uses it at a time.
+// Only `poll` may wait for a device, and only when it is asked to.
+#ifndef TENON_BACKEND_STREAM_H
+#define TENON_BACKEND_STREAM_H
+
+#include "backend/program.h"
+
+typedef struct Stream Stream;
+
+typedef struct KernelTime {
+    uint64_t start_ns; // on clock_ns's scale, as nearly as the device allows
+    uint64_t end_ns;
+} KernelTime;
+
+// Where a layer's error word lies in its memory. WebGPU binds at multiples of 256 bytes.
+static inline size_t error_word_offset(int layer) {
+    return (size_t)layer * 256;
+}
+
+typedef struct Execution {
+    const Program *program;
+    Memory *const *inputs;
+    Memory *const *outputs;
+    // On a device, if the schedule has checks: kernels raise the layer's word in it to their code.
+    Memory *error_words;
+    KernelTime *times; // one per kernel, filled by the time that `poll` gives TENON_OK; or NULL
+    // One program may serve many layers, each with weights of its own.
+    int layer;
+    int slot;       // a small number, shared by no two programs among executions that continue
+    bool continues; // another follows on this stream, and all their memory is held until the last
+} Execution;
+
+// Commands take effect in the order given.
+typedef struct StreamCalls {
+    Status (*create)(Device *device, Stream **stream);
+    void (*free)(Stream *stream);
+    // When it returns, unless the execution `continues`, work that any stream starts later comes
+    // after it.
+    Status (*execute)(Stream *stream, const Execution *execution);
+
+    // The rest are for a device with memory of its own. `upload` has read its source when it
+    // returns. `download` writes its destination inside a later `poll`, which gives TENON_OK once
+    // all commands so far are complete.
+    Status (*upload)(Stream *stream, Memory *memory, const void *source, size_t bytes);
+    Status (*download)(Stream *stream, Memory *memory, void *destination, size_t bytes);
+    Status (*poll)(Stream *stream, bool wait);
+    // Forgets unfinished downloads and times, so that their destinations may go.
+    void (*abandon)(Stream *stream);
+} StreamCalls;
+
+// For a device whose commands can go into an encoder of the host application's.
+typedef struct RecordCalls {
+    // Until it is called again with NULL, commands go into `encoder` and nothing is submitted. The
+    // second call says that the host has submitted them.
+    Status (*record)(Stream *stream, void *encoder);
+    Status (*flush)(Stream *stream); // leaves the encoder ready for the host
+    // What `execute` and `download` would refuse. Memory that is yet to be made is NULL.
+    Status (*check_execution)(const Execution *execution);
+    Status (*check_download)(const Memory *memory);
+} RecordCalls;
+
+#endif

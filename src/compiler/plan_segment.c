@@ -1,0 +1,401 @@
+// Makes a plan: lowers a segment, runs the passes, and has each partition compiled.
+#include <string.h>
+
+#include "compiler/frontend/kv_cache.h"
+#include "compiler/frontend/weights.h"
+#include "compiler/partition/delegate.h"
+#include "compiler/rewrite/rewrite.h"
+
+// What a root of the graph becomes.
+typedef struct Fate {
+    int result; // its place among the plan's results
+    Pitch pitch;
+    int64_t length; // along the pitch's axis
+} Fate;
+
+typedef struct Planner {
+    Compiler *compiler;
+    Plan *plan;
+    Segment segment;
+    Values roots;
+    LIST(Fate) fates; // one for each root
+    Table registers;  // by node
+    Placement placement;
+    Progress progress;
+} Planner;
+
+// ---- What the segment gives to the rest of the run
+
+static Status add_root(Planner *planner, int value, Value node, bool may_grow) {
+    Plan *plan = planner->plan;
+    Graph *graph = node->graph;
+    Fate fate = {.result = plan->results.count - 1};
+    Value wide =
+        may_grow ? kv_cache_widen(node, &planner->placement.devices[0]->limits, &fate.pitch) : NULL;
+    fate.length = node->shape.dims[fate.pitch.axis];
+    node = wide ? wide : node;
+    graph->origin = value == NO_VALUE ? (plan->has_error_output ? node->origin : plan->end)
+                                      : planner->compiler->flat->values.items[value].producer;
+    graph->origin = node->primitive == PRIM_INPUT ? NO_ORIGIN : graph->origin;
+    Value root = graph_node(graph, PRIM_COPY, node->type, &node->shape, &node, 1,
+                            &(Attributes){.input = plan->results.count});
+    bool has_memory = LIST_PUSH(&graph->arena, &planner->roots, root) &&
+                      LIST_PUSH(&graph->arena, &planner->fates, fate);
+    return has_memory ? graph->status : fail_memory();
+}
+
+// A model's output is always written by a provider, into memory that is its alone.
+static Status add_tensor(Planner *planner, Result added, Value node, bool is_output) {
+    Plan *plan = planner->plan;
+    if (!LIST_PUSH(&plan->arena, &plan->results, added)) {
+        return fail_memory();
+    }
+    Result *result = &plan->results.items[plan->results.count - 1];
+    if (node->count == 0 || (!is_output && node->is_constant && node->count <= SMALL_VALUE)) {
+        return segment_constant(&planner->segment, node, result);
+    }
+    if (!is_output && node->primitive == PRIM_INPUT) {
+        result->source = node->attributes.input;
+        return TENON_OK;
+    }
+    return add_root(planner, added.value, node, is_output && plan->grows && !added.is_item);
+}
+
+static Status add_result(Planner *planner, int value, Value node, bool is_output) {
+    Result result = {.value = value, .source = NO_REGISTER};
+    TRY(node->graph->status);
+    if (node_is_tensor(node)) {
+        return add_tensor(planner, result, node, is_output);
+    }
+    Result whole = result;
+    whole.kind = node->primitive == PRIM_SEQUENCE ? TENON_SEQUENCE : TENON_NOTHING;
+    if (!LIST_PUSH(&planner->plan->arena, &planner->plan->results, whole)) {
+        return fail_memory();
+    }
+    result.is_item = true;
+    for (int index = 0; index < node->input_count; index++) {
+        TRY(add_tensor(planner, result, node->inputs[index], is_output));
+    }
+    return TENON_OK;
+}
+
+static Status add_live_values(Planner *planner) {
+    const FlatGraph *flat = planner->compiler->flat;
+    const Segment *segment = &planner->segment;
+    for (int at = 0; at < segment->lowered.count; at++) {
+        const FlatNode *node = &flat->nodes.items[segment->lowered.items[at]];
+        for (int index = 0; index < node->onnx->output_count && !node->is_static; index++) {
+            int value = node->onnx->outputs[index];
+            int last_use = value == NO_VALUE ? NO_NODE : flat->values.items[value].last_use;
+            if (last_use >= planner->plan->end) {
+                bool is_output = planner->plan->piece.is_one && last_use == flat->nodes.count;
+                TRY(add_result(planner, value, segment->values[value], is_output));
+            }
+        }
+    }
+    return segment->read_back ? add_result(planner, NO_VALUE, segment->read_back, false) : TENON_OK;
+}
+
+static bool is_from_earlier_piece(const Planner *planner, int value) {
+    const FlatGraph *flat = planner->compiler->flat;
+    int producer = flat->values.items[value].producer;
+    return planner->plan->piece.is_one && producer != NO_NODE && producer < planner->plan->start &&
+           !flat->nodes.items[producer].is_static;
+}
+
+static Status add_outputs(Planner *planner) {
+    const FlatGraph *flat = planner->compiler->flat;
+    bool *is_added = graph_allocate(&planner->segment.graph, flat->values.count, sizeof(bool));
+    TRY(planner->segment.graph.status);
+    for (int index = 0; index < flat->result_count; index++) {
+        int value = flat->results[index];
+        if (!is_added[value] && !is_from_earlier_piece(planner, value)) {
+            is_added[value] = true;
+            TRY(add_result(planner, value, segment_value(&planner->segment, value), true));
+        }
+    }
+    return TENON_OK;
+}
+
+// A provider that translates its graphs has no error word, so the checks give one more result.
+static Status add_error_output(Planner *planner) {
+    bool translates = false;
+    for (int index = 0; index < planner->placement.device_count; index++) {
+        translates = translates || planner->placement.devices[index]->provider->graph_compiler;
+    }
+    Segment *segment = &planner->segment;
+    Value code = NULL;
+    TRY(translates
+            ? gather_error_output(&segment->graph, &segment->evaluator, &planner->roots, &code)
+            : TENON_OK);
+    planner->plan->has_error_output = code != NULL;
+    return code ? add_result(planner, NO_VALUE, code, false) : TENON_OK;
+}
+
+// A result needs no copy if it is computed anyway and is no other result already.
+static Status drop_needless_copies(Planner *planner, Values *sorted) {
+    Values *roots = &planner->roots;
+    for (int index = 0; index < roots->count; index++) {
+        Value source = roots->items[index]->inputs[0];
+        if (!source->is_constant && source->primitive > PRIM_VIEW && source->note != roots) {
+            source->note = roots;
+            roots->items[index] = source;
+        }
+    }
+    return graph_sort(&planner->segment.graph, roots->items, roots->count, node_is_folded, NULL,
+                      sorted);
+}
+
+// ---- Stages
+
+static int register_of(const Planner *planner, const Node *node) {
+    if (node->primitive == PRIM_INPUT) {
+        return node->attributes.input;
+    }
+    return *(const int *)table_find(&planner->registers, node->hash);
+}
+
+static Status connect_stage(Planner *planner, Stage *stage, const Values *inputs,
+                            const Values *outputs) {
+    Plan *plan = planner->plan;
+    int number = plan->stages.count - 1;
+    stage->inputs = ARENA_NEW(&plan->arena, int, inputs->count);
+    stage->outputs = ARENA_NEW(&plan->arena, int, outputs->count);
+    if (!stage->inputs || !stage->outputs) {
+        return fail_memory();
+    }
+    for (int index = 0; index < inputs->count; index++) {
+        stage->inputs[index] = register_of(planner, inputs->items[index]);
+        plan->registers.items[stage->inputs[index]].last_stage = number;
+    }
+    for (int index = 0; index < outputs->count; index++) {
+        const Node *node = outputs->items[index];
+        Register made = {.type = node->type,
+                         .shape = node->shape,
+                         .value = NO_VALUE,
+                         .last_stage = number,
+                         .result = NO_VALUE};
+        stage->outputs[index] = plan->registers.count;
+        if (!LIST_PUSH(&plan->arena, &plan->registers, made) ||
+            !table_put(&planner->registers, node->hash, &stage->outputs[index])) {
+            return fail_memory();
+        }
+    }
+    return TENON_OK;
+}
+
+// Gives the weights their memory, and keeps what profiles need of the nodes, which are to go.
+static Status settle_buffers(Planner *planner, Stage *stage) {
+    Plan *plan = planner->plan;
+    stage->buffer_shapes =
+        ARENA_NEW(&plan->arena, tenon_profile_tensor, stage->schedule.buffer_count);
+    if (!stage->buffer_shapes) {
+        return fail_memory();
+    }
+    for (int index = 0; index < stage->schedule.buffer_count; index++) {
+        Buffer *buffer = &stage->schedule.buffers[index];
+        Value node = buffer->node;
+        buffer->node = NULL;
+        if (node) {
+            tenon_profile_tensor *shape = &stage->buffer_shapes[index];
+            *shape = (tenon_profile_tensor){.type = node->type, .rank = (size_t)node->shape.rank};
+            memcpy(shape->shape, node->shape.dims, shape->rank * sizeof(int64_t));
+        }
+        if (buffer->kind == BUFFER_WEIGHT) {
+            TRY(weight_bind(&planner->segment, stage->context, node, buffer));
+        }
+    }
+    return TENON_OK;
+}
+
+static Status evaluate_leaf(void *evaluator, Value node, void *destination) {
+    return evaluate(evaluator, node, destination);
+}
+
+static Status translate_stage(Planner *planner, const Partition *partition, Stage *stage,
+                              Values *inputs) {
+    Device *device = planner->placement.devices[partition->device];
+    Primitives primitives = {.scope = planner->compiler,
+                             .evaluate = evaluate_leaf,
+                             .evaluator = &planner->segment.evaluator};
+    size_t weight_bytes = 0;
+    TRY(schedule_unfused(&planner->segment.graph, partition, planner->placement.origin_count,
+                         &planner->plan->arena, &stage->schedule, &primitives));
+    TRY(device->provider->graph_compiler->translate(device, &primitives, &stage->program,
+                                                    &weight_bytes));
+    planner->plan->copied_bytes += weight_bytes;
+    *inputs = primitives.inputs;
+    return TENON_OK;
+}
+
+static Status add_stage(Planner *planner, const Partition *partition) {
+    Plan *plan = planner->plan;
+    Values inputs = {0};
+    if (!LIST_PUSH(&plan->arena, &plan->stages,
+                   (Stage){.context = partition->device,
+                           .owner = planner->placement.devices[partition->device]})) {
+        return fail_memory();
+    }
+    Stage *stage = &plan->stages.items[plan->stages.count - 1];
+    const Device *device = planner->placement.devices[partition->device];
+    TRY(device->provider->graph_compiler
+            ? translate_stage(planner, partition, stage, &inputs)
+            : schedule_build(&planner->segment.graph, device, partition, &plan->arena,
+                             &stage->schedule, &inputs));
+    TRY(connect_stage(planner, stage, &inputs, &partition->outputs));
+    return settle_buffers(planner, stage);
+}
+
+// Spreads each stage's own progress over the whole plan's, which counts kernels.
+typedef struct Share {
+    Progress whole;
+    size_t before;
+    size_t kernels;
+    size_t total;
+} Share;
+
+static void report_share(void *user, size_t done, size_t total) {
+    const Share *share = user;
+    share->whole.callback(share->whole.user, share->before + share->kernels * done / total,
+                          share->total);
+}
+
+static Status compile_stages(Planner *planner) {
+    Plan *plan = planner->plan;
+    Share share = {.whole = planner->progress, .total = 1};
+    for (int index = 0; index < plan->stages.count; index++) {
+        share.total += (size_t)plan->stages.items[index].schedule.kernel_count;
+    }
+    for (int index = 0; index < plan->stages.count; index++) {
+        Stage *stage = &plan->stages.items[index];
+        share.kernels = (size_t)stage->schedule.kernel_count;
+        if (stage->owner->provider->kernel_compiler) {
+            TRY(stage->owner->provider->kernel_compiler->compile(
+                stage->owner, &stage->schedule, share.whole.callback ? report_share : NULL, &share,
+                &stage->program));
+        }
+        share.before += share.kernels;
+    }
+    if (share.whole.callback) {
+        share.whole.callback(share.whole.user, share.total, share.total);
+    }
+    return TENON_OK;
+}
+
+static void connect_results(const Planner *planner) {
+    Plan *plan = planner->plan;
+    for (int index = 0; index < planner->roots.count; index++) {
+        const Fate *fate = &planner->fates.items[index];
+        Result *result = &plan->results.items[fate->result];
+        result->source = register_of(planner, planner->roots.items[index]);
+        Register *source = &plan->registers.items[result->source];
+        source->result = result->is_item ? NO_VALUE : result->value;
+        source->pitch = fate->pitch;
+        source->shape.dims[fate->pitch.axis] = fate->length;
+    }
+    for (const Stage *stage = plan->stages.items;
+         stage && stage < plan->stages.items + plan->stages.count; stage++) {
+        for (int at = 0; at < stage->schedule.output_count; at++) {
+            Register *output = &plan->registers.items[stage->outputs[at]];
+            output->past = output->pitch.capacity ? kv_cache_find_source(stage, at) : NO_REGISTER;
+        }
+    }
+    for (int index = 0; index < plan->results.count; index++) {
+        int source = plan->results.items[index].source;
+        if (source != NO_REGISTER) {
+            plan->registers.items[source].last_stage = plan->stages.count;
+        }
+    }
+}
+
+// ---- The whole
+
+static Status place_nodes(Planner *planner, const Values *sorted) {
+    Status status = place(&planner->segment.graph, sorted, &planner->roots, &planner->placement);
+    if (status == TENON_ERROR_UNSUPPORTED) {
+        flat_graph_blame(planner->compiler->flat, planner->placement.refused);
+    }
+    if (status == TENON_OK && compiler_delegates(planner->compiler)) {
+        return delegate_check_rest(&planner->segment, &planner->placement);
+    }
+    return status;
+}
+
+static Status make(Planner *planner) {
+    Segment *segment = &planner->segment;
+    Values sorted = {0};
+    TRY(segment_lower(segment));
+    Plan *plan = planner->plan;
+    plan->is_last = plan->end == planner->compiler->flat->nodes.count && !plan->piece.is_layer;
+    TRY(plan->is_last ? add_outputs(planner) : add_live_values(planner));
+    TRY(add_error_output(planner));
+    TRY(rewrite(&segment->graph, &segment->evaluator, &planner->placement.devices[0]->limits,
+                &planner->roots, &sorted));
+    TRY(drop_needless_copies(planner, &sorted));
+    TRY(place_nodes(planner, &sorted));
+    for (int index = 0; index < planner->placement.partitions.count; index++) {
+        TRY(add_stage(planner, &planner->placement.partitions.items[index]));
+    }
+    connect_results(planner);
+    TRY(plan_count_bytes(planner->plan));
+    TRY(budget_check_run(planner->compiler->budget, planner->plan->run_bytes));
+    TRY(compile_stages(planner));
+    return report_places(planner->compiler, segment, &planner->placement);
+}
+
+static void blame_node(const void *user, int origin, int layer) {
+    const Compiler *compiler = user;
+    bool is_later = layer > 0 && origin != NO_NODE;
+    flat_graph_blame(compiler->flat,
+                     is_later ? layers_node(&compiler->layers, origin, layer) : origin);
+}
+
+// A graph starts with the memory of the one before, and a table of the size that it had last time.
+static bool begin_graph(Planner *planner) {
+    const Compiler *compiler = planner->compiler;
+    Graph *graph = &planner->segment.graph;
+    graph_init(graph);
+    graph->arena = compiler->memory.graph_arena;
+    graph->skips_passes = compiler->skips_passes;
+    graph->blame = blame_node;
+    graph->blame_user = compiler;
+    graph->memory_limit = compiler->budget->plan_bytes;
+    return table_reserve(&graph->nodes,
+                         compiler->memory.graph_sizes[planner->segment.position->node]);
+}
+
+// A model with fixed shapes is not planned again, so nothing is kept for it.
+static void end_graph(Planner *planner) {
+    enum { KEPT_BYTES = 16 << 20 };
+    Compiler *compiler = planner->compiler;
+    Graph *graph = &planner->segment.graph;
+    compiler->memory.graph_sizes[planner->segment.position->node] = graph->nodes.count;
+    arena_clear(&graph->arena, graph->has_fixed_shapes ? 0 : KEPT_BYTES);
+    compiler->memory.graph_arena = graph->arena;
+    graph->arena = (Arena){0};
+    graph_free(graph);
+}
+
+Status plan_segment(Compiler *compiler, const Position *position, Progress progress, Plan *plan) {
+    int device_count = (int)max_i64(compiler->target.device_count - compiler->target.hides_base, 1);
+    Planner planner = {
+        .compiler = compiler,
+        .plan = plan,
+        .segment = {.evaluator = {compiler->target.host, NULL},
+                    .compiler = compiler,
+                    .position = position,
+                    .plan = plan},
+        .placement = {.devices = compiler->target.devices,
+                      .device_count = device_count,
+                      .is_strict = compiler->target.is_strict && !compiler->target.delegate,
+                      .avoids_large = plan->avoids_large,
+                      .origin_count = compiler->flat->nodes.count,
+                      .places = compiler->memory.places},
+        .progress = progress};
+    Status status = begin_graph(&planner) ? make(&planner) : fail_memory();
+    places_clear(&planner.placement);
+    segment_end(&planner.segment);
+    end_graph(&planner);
+    table_free(&planner.registers);
+    return status;
+}
