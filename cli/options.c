@@ -234,6 +234,8 @@ static const Flag FLAGS[] = {
      "a provider's setting, such as webgpu.power=low; may be repeated"},
     {"--debug", "", NULL, FIELD(debug), OPEN_MODELS,
      "check each WebGPU kernel alone, so that an error names its node"},
+    {"--dump", "STAGE", parse_text, FIELD(dump_stage), COMMAND_INFO,
+     "print the graph after a stage: lower, a pass's name, or schedule"},
     {"--dump-kernels", "DIR", parse_setting_path, FIELD(kernel_folder), OPEN_MODELS,
      "write each generated WebGPU or CUDA kernel there"},
     {"--log", "LEVEL", parse_log_level, FIELD(log_level), EVERY_COMMAND,
@@ -281,6 +283,9 @@ static bool check_combinations(const Options *options) {
     const PictureOptions *picture = &options->picture;
     if (options->png && !options->output_folder) {
         return fail("--png needs --output-dir");
+    }
+    if (options->dump_stage && options->json) {
+        return fail("--dump cannot be combined with --json");
     }
     if (options->top.is_given && !options->labels) {
         return fail("--top needs --labels");

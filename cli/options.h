@@ -71,6 +71,7 @@ typedef struct Options {
     const char *settings;
     bool debug;
     const char *kernel_folder;
+    const char *dump_stage;
 
     Strings inputs;
     PictureOptions picture;

@@ -1,4 +1,4 @@
-/* `tenon info`: a model's inputs and outputs, and where each node runs and why. */
+/* `tenon info`: a model's inputs and outputs, and where each node runs and why; or a dump. */
 #include "commands.h"
 #include "failure.h"
 #include "formats/json.h"
@@ -145,11 +145,17 @@ static void write_json(tenon_session *session, const Placement *placement) {
     json_close_object();
 }
 
-Verdict command_info(const Options *options) {
-    tenon_session *session = NULL;
-    if (!session_open(options->operands.items[0], options, NULL, &session)) {
-        return VERDICT_FAILED;
-    }
+static void print_dump_line(void *user, const char *line) {
+    (void)user;
+    print_line(stdout, line);
+}
+
+static bool dump_stage(tenon_session *session, const Options *options) {
+    return succeeded(tenon_session_set_dump(session, options->dump_stage, print_dump_line, NULL)) &&
+           place_nodes(session, options);
+}
+
+static bool describe(tenon_session *session, const Options *options) {
     if (!options->json) { /* first, since they tell what to pass if planning fails */
         print_values("input", session, session_input, tenon_session_input_count(session));
         print_values("output", session, session_output, tenon_session_output_count(session));
@@ -163,6 +169,15 @@ Verdict command_info(const Options *options) {
         print_nodes(session, &placement);
     }
     placement_release(&placement);
+    return ok;
+}
+
+Verdict command_info(const Options *options) {
+    tenon_session *session = NULL;
+    if (!session_open(options->operands.items[0], options, NULL, &session)) {
+        return VERDICT_FAILED;
+    }
+    bool ok = options->dump_stage ? dump_stage(session, options) : describe(session, options);
     tenon_session_release(session);
     return ok ? VERDICT_GOOD : VERDICT_FAILED;
 }

@@ -418,6 +418,14 @@ TENON_API tenon_status tenon_session_prepare(tenon_session *session, const tenon
                                              size_t input_count, tenon_progress progress,
                                              void *user);
 
+typedef void (*tenon_line_writer)(void *user, const char *line);
+
+/* Describes each plan that the session makes from now on, as it stands after one stage of the
+ * compiler: "lower", the name of a pass, or "schedule". The error for any other lists them all, and
+ * NULL stops the dump. `write` must not call Tenon. The text is for people, and may change. */
+TENON_API tenon_status tenon_session_set_dump(tenon_session *session, const char *stage,
+                                              tenon_line_writer write, void *user);
+
 typedef struct tenon_run_options {
     size_t size;
     const tenon_binding *inputs;

@@ -37,6 +37,17 @@ tenon_status tenon_session_prepare(tenon_session *session, const tenon_binding *
     return session_prepare(session, inputs, input_count, (Progress){progress, user});
 }
 
+tenon_status tenon_session_set_dump(tenon_session *session, const char *stage,
+                                    tenon_line_writer write, void *user) {
+    REQUIRE(session && (write || !stage));
+    Dump dump = {.write = write, .user = user, .flat = &session->model.flat};
+    TRY(stage ? dump_choose_stage(&dump, stage) : TENON_OK);
+    mutex_lock(&session->cache.planning);
+    session->compiler.dump = dump;
+    mutex_unlock(&session->cache.planning);
+    return TENON_OK;
+}
+
 void tenon_session_release(tenon_session *session) {
     session_release(session);
 }

@@ -4,6 +4,7 @@
 #define TENON_COMPILER_COMPILER_H
 
 #include "compiler/budget.h"
+#include "compiler/dump.h"
 #include "compiler/frontend/layers.h"
 #include "compiler/plan.h"
 
@@ -53,6 +54,7 @@ typedef struct Compiler {
     Target target;
     WeightStore weights;
     bool has_fixed_inputs;
+    Dump dump;
 
     bool skips_passes;       // as TENON_PASSES=0 asks
     Layers layers;           // those that can share a plan on this target

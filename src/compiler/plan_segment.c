@@ -242,6 +242,8 @@ static Status add_stage(Planner *planner, const Partition *partition) {
             ? translate_stage(planner, partition, stage, &inputs)
             : schedule_build(&planner->segment.graph, device, partition, &plan->arena,
                              &stage->schedule, &inputs));
+    const Dump *dump = &planner->compiler->dump;
+    TRY(dump_wants(dump, STAGE_SCHEDULE) ? dump_schedule(dump, stage) : TENON_OK);
     TRY(connect_stage(planner, stage, &inputs, &partition->outputs));
     return settle_buffers(planner, stage);
 }
@@ -329,8 +331,10 @@ static Status make(Planner *planner) {
     plan->is_last = plan->end == planner->compiler->flat->nodes.count && !plan->piece.is_layer;
     TRY(plan->is_last ? add_outputs(planner) : add_live_values(planner));
     TRY(add_error_output(planner));
-    TRY(rewrite(&segment->graph, &segment->evaluator, &planner->placement.devices[0]->limits,
-                &planner->roots, &sorted));
+    TRY(dump_heading(&planner->compiler->dump, plan));
+    const Rewriter rewriter = {&segment->graph, &segment->evaluator,
+                               &planner->placement.devices[0]->limits, &planner->roots, &sorted};
+    TRY(rewrite(&rewriter, &planner->compiler->dump));
     TRY(drop_needless_copies(planner, &sorted));
     TRY(place_nodes(planner, &sorted));
     for (int index = 0; index < planner->placement.partitions.count; index++) {

@@ -73,6 +73,7 @@ TENON_WEBGPU_ANTIALIASED = 2
 Logger = CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 Reader = CFUNCTYPE(c_bool, c_void_p, c_uint64, c_void_p, c_size_t)
 Progress = CFUNCTYPE(None, c_void_p, c_size_t, c_size_t)
+LineWriter = CFUNCTYPE(None, c_void_p, c_char_p)
 Profiler = CFUNCTYPE(None, c_void_p, c_void_p)
 WebGpuFunction = CFUNCTYPE(None)
 
@@ -370,6 +371,7 @@ SIGNATURES = {
     "tenon_session_get_stats": [c_int, c_void_p, c_void_p],
     "tenon_session_run": [c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t],
     "tenon_session_prepare": [c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p],
+    "tenon_session_set_dump": [c_int, c_void_p, c_char_p, c_void_p, c_void_p],
     "tenon_run_start": [c_int, c_void_p, c_void_p, c_void_p],
     "tenon_run_poll": [c_int, c_void_p],
     "tenon_run_wait": [c_int, c_void_p],

@@ -94,6 +94,7 @@ pub const WEBGPU_ANTIALIASED: WebGpuFilter = 2;
 pub type Logger = Option<unsafe extern "C" fn(user: *mut c_void, level: LogLevel, message: *const c_char)>;
 pub type Reader = Option<unsafe extern "C" fn(user: *mut c_void, offset: u64, destination: *mut c_void, size: usize) -> bool>;
 pub type Progress = Option<unsafe extern "C" fn(user: *mut c_void, done: usize, total: usize)>;
+pub type LineWriter = Option<unsafe extern "C" fn(user: *mut c_void, line: *const c_char)>;
 pub type Profiler = Option<unsafe extern "C" fn(user: *mut c_void, profile: *const Profile)>;
 pub type WebGpuFunction = Option<unsafe extern "C" fn()>;
 
@@ -377,6 +378,7 @@ unsafe extern "C" {
     pub fn tenon_session_get_stats(session: *mut Session, stats: *mut SessionStats) -> Status;
     pub fn tenon_session_run(session: *mut Session, inputs: *const Binding, input_count: usize, outputs: *mut Binding, output_count: usize) -> Status;
     pub fn tenon_session_prepare(session: *mut Session, inputs: *const Binding, input_count: usize, progress: Progress, user: *mut c_void) -> Status;
+    pub fn tenon_session_set_dump(session: *mut Session, stage: *const c_char, write: LineWriter, user: *mut c_void) -> Status;
     pub fn tenon_run_start(session: *mut Session, options: *const RunOptions, run: *mut *mut Run) -> Status;
     pub fn tenon_run_poll(run: *mut Run) -> Status;
     pub fn tenon_run_wait(run: *mut Run) -> Status;

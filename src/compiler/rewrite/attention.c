@@ -180,7 +180,8 @@ static void match_one(Value node) {
     merge_projections(fused);
 }
 
-void match_attention(const Values *sorted) {
+void match_attention(const Rewriter *rewriter) {
+    const Values *sorted = rewriter->sorted;
     for (int at = 0; at < sorted->count; at++) {
         Value node = sorted->items[at];
         if (node->primitive == PRIM_MATMUL && !node->is_constant && !node->replacement &&

@@ -128,7 +128,8 @@ static void match_norm(Value node) {
     replace(node, cast(normalised, node->type));
 }
 
-void match_norms(const Values *sorted) {
+void match_norms(const Rewriter *rewriter) {
+    const Values *sorted = rewriter->sorted;
     for (int at = 0; at < sorted->count; at++) {
         Value node = sorted->items[at];
         if (!node->is_constant && type_class(node->type) == CLASS_F32 &&

@@ -1,43 +1,63 @@
-// The order of the rewriting passes.
+// The table of the passes, and the loop that runs them.
 #include "compiler/rewrite/rewrite.h"
+
+typedef struct Pass {
+    const char *name; // of its stage in a dump
+    void (*run)(const Rewriter *rewriter);
+    bool is_required; // it runs even with TENON_PASSES=0
+    bool skips_sort;  // it is indifferent to the replacements of the pass before, which saves time
+} Pass;
+
+static const Pass passes[] = {
+    {.name = "fold"}, // only the constant folding that follows every pass
+    {.name = "norms", .run = match_norms},
+    {.name = "attention", .run = match_attention, .skips_sort = true},
+    {.name = "split", .run = split_weights, .is_required = true},
+    {.name = "sink", .run = sink_views},
+};
+
+const char *pass_name(int index) {
+    return index < COUNT_OF(passes) ? passes[index].name : NULL;
+}
 
 bool node_is_folded(const Node *node, const void *user) {
     (void)user;
     return node->is_folded;
 }
 
-static Status sort(Graph *graph, Values *roots, Values *sorted) {
-    return graph_sort(graph, roots->items, roots->count, node_is_folded, NULL, sorted);
+static Status sort(const Rewriter *rewriter) {
+    return graph_sort(rewriter->graph, rewriter->roots->items, rewriter->roots->count,
+                      node_is_folded, NULL, rewriter->sorted);
 }
 
-// Evaluating sorts too, which spoils the counts of uses, so folding comes before a sort.
-static Status fold(Graph *graph, Evaluator *evaluator, Values *roots, Values *sorted) {
-    TRY(sort(graph, roots, sorted));
-    TRY(fold_constants(evaluator, sorted));
-    return sort(graph, roots, sorted);
+// Puts the replacements into effect and folds constants, if there are more replacements than were
+// `seen` last time. Folding spoils the counts of uses, so a second sort follows it.
+static Status settle(const Rewriter *rewriter, int *seen) {
+    if (*seen == rewriter->graph->replacements) {
+        return rewriter->graph->status;
+    }
+    *seen = rewriter->graph->replacements;
+    TRY(sort(rewriter));
+    TRY(fold_constants(rewriter->evaluator, rewriter->sorted));
+    return sort(rewriter);
 }
 
-// Does nothing unless a pass has replaced a node since the last time.
-static Status settle(Graph *graph, Evaluator *evaluator, Values *roots, Values *sorted, int *seen) {
-    bool has_changed = graph->replacements != *seen;
-    *seen = graph->replacements;
-    return has_changed ? fold(graph, evaluator, roots, sorted) : graph->status;
-}
-
-Status rewrite(Graph *graph, Evaluator *evaluator, const Limits *limits, Values *roots,
-               Values *sorted) {
+Status rewrite(const Rewriter *rewriter, const Dump *dump) {
     int seen = -1;
-    graph->decodes_ahead = limits->decodes_ahead;
-    TRY(settle(graph, evaluator, roots, sorted, &seen));
-    if (!graph->skips_passes) {
-        match_norms(sorted);
-        match_attention(sorted);
+    rewriter->graph->decodes_ahead = rewriter->limits->decodes_ahead;
+    if (dump_wants(dump, STAGE_LOWER)) {
+        TRY(sort(rewriter));
+        TRY(dump_graph(dump, rewriter->sorted, rewriter->roots));
     }
-    TRY(settle(graph, evaluator, roots, sorted, &seen));
-    split_weights(sorted, limits->buffer_bytes);
-    TRY(settle(graph, evaluator, roots, sorted, &seen));
-    if (!graph->skips_passes) {
-        sink_views(sorted);
+    for (const Pass *pass = passes; pass < passes + COUNT_OF(passes); pass++) {
+        TRY(pass->skips_sort ? TENON_OK : settle(rewriter, &seen));
+        if (pass->run && (pass->is_required || !rewriter->graph->skips_passes)) {
+            pass->run(rewriter);
+        }
+        if (dump_wants(dump, pass->name)) {
+            TRY(settle(rewriter, &seen));
+            TRY(dump_graph(dump, rewriter->sorted, rewriter->roots));
+        }
     }
-    return settle(graph, evaluator, roots, sorted, &seen);
+    return settle(rewriter, &seen);
 }

@@ -1,28 +1,45 @@
-// The passes that rewrite a graph of primitives. A pass sets replacements; graph_sort then puts
-// them into effect.
+// The passes that rewrite a graph of primitives. A new pass is a file in this folder, a declaration
+// here, and a row of the table in rewrite.c.
 #ifndef TENON_COMPILER_REWRITE_REWRITE_H
 #define TENON_COMPILER_REWRITE_REWRITE_H
 
+#include "compiler/dump.h"
 #include "compiler/evaluate.h"
+
+// What a pass works on. It walks `sorted`, builds new nodes, and calls graph_replace. Errors stick
+// to the graph.
+typedef struct Rewriter {
+    Graph *graph;
+    Evaluator *evaluator;
+    const Limits *limits; // of the first device
+    Values *roots;
+    Values *sorted; // all that the roots need, each node after its inputs, down to folded constants
+} Rewriter;
+
+// Runs every pass. It updates `roots`, and leaves the resulting graph in `sorted`.
+Status rewrite(const Rewriter *rewriter, const Dump *dump);
+
+const char *pass_name(int index); // NULL past the last
+
+// ---- The passes
+
+// These replace norms and attention that a model spells out with their primitives.
+void match_norms(const Rewriter *rewriter);
+void match_attention(const Rewriter *rewriter);
+
+// Cuts up the weights that are larger than one buffer may be.
+void split_weights(const Rewriter *rewriter);
+
+// Moves reshapes and transposes below maps, so that the maps can be fused into an anchor above.
+void sink_views(const Rewriter *rewriter);
+
+// ---- Around the passes
 
 // Decides which constants the host computes ahead, and computes those that are not weights.
 Status fold_constants(Evaluator *evaluator, const Values *sorted);
 
-void match_norms(const Values *sorted);
-void match_attention(const Values *sorted);
-
-// Moves reshapes and transposes below maps, so that the maps can be fused into an anchor above.
-void sink_views(const Values *sorted);
-
-// Cuts up the weights that are larger than one buffer may be.
-void split_weights(const Values *sorted, size_t buffer_bytes);
-
 // The leaf test that sorts only what providers will run.
 bool node_is_folded(const Node *node, const void *user);
-
-// All of the above. `roots` are updated, and `sorted` receives the graph that is left.
-Status rewrite(Graph *graph, Evaluator *evaluator, const Limits *limits, Values *roots,
-               Values *sorted);
 
 // Gives the error code of the first check that fails as an int32 [1], and takes the checks out of
 // the graph. NULL if the host can make them all now (error_output.c).

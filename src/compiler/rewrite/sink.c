@@ -54,7 +54,8 @@ static void sink_below(Value node) {
     replace(node, strided(sunk, chosen->attributes.view));
 }
 
-void sink_views(const Values *sorted) {
+void sink_views(const Rewriter *rewriter) {
+    const Values *sorted = rewriter->sorted;
     for (int at = 0; at < sorted->count; at++) {
         Value node = sorted->items[at];
         node->graph->origin = node->origin;

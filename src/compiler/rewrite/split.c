@@ -122,7 +122,9 @@ static void split_input(Value node, int input, size_t limit) {
     }
 }
 
-void split_weights(const Values *sorted, size_t buffer_bytes) {
+void split_weights(const Rewriter *rewriter) {
+    const Values *sorted = rewriter->sorted;
+    size_t buffer_bytes = rewriter->limits->buffer_bytes;
     for (int at = 0; at < sorted->count; at++) {
         Value node = sorted->items[at];
         for (int input = 0; input < node->input_count; input++) {

@@ -48,6 +48,9 @@ internal static unsafe partial class Native
     public delegate void ProgressCallback(IntPtr user, nint done, nint total);
 
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    public delegate void LineWriterCallback(IntPtr user, IntPtr line);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public delegate void ProfilerCallback(IntPtr user, IntPtr profile);
 
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
@@ -468,6 +471,10 @@ internal static unsafe partial class Native
     [DllImport(Library)]
     public static extern ErrorCode tenon_session_prepare(
         IntPtr session, Binding* inputs, nint inputCount, IntPtr progress, IntPtr user);
+
+    [DllImport(Library)]
+    public static extern ErrorCode tenon_session_set_dump(
+        IntPtr session, [MarshalAs(Utf8)] string stage, IntPtr write, IntPtr user);
 
     [DllImport(Library)]
     public static extern ErrorCode tenon_run_start(

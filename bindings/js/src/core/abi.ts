@@ -360,6 +360,7 @@ export interface Exports {
     progress: number,
     user: number,
   ) => number;
+  tenon_session_set_dump: (session: number, stage: number, write: number, user: number) => number;
   tenon_run_start: (session: number, options: number, run: number) => number;
   tenon_run_poll: (run: number) => number;
   tenon_run_wait: (run: number) => number;
