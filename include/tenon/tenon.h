@@ -298,7 +298,7 @@ typedef struct tenon_session_options {
      * and the weights. Past it comes TENON_ERROR_MEMORY. 0 means 16 GiB, or three quarters of the
      * memory of the machine or its control group if that is less; see docs/limits.md. */
     uint64_t memory_limit;
-    /* The turns that all of a run's loops may take together. Past it comes
+    /* The iterations that all of a run's loops may take together. Past it comes
      * TENON_ERROR_UNSUPPORTED. 0 means a million. UINT64_MAX lifts either limit. */
     uint64_t loop_limit;
     /* A model of a later opset than Tenon knows is refused, since its operators may have changed.
@@ -383,7 +383,7 @@ TENON_API tenon_status tenon_session_get_node(tenon_session *session, size_t ind
 typedef struct tenon_session_stats {
     size_t size;
     uint64_t dispatches;    /* kernels launched */
-    uint64_t segments;      /* 1, and one more for each read-back midway or turn of a loop */
+    uint64_t segments;      /* 1, and one more for each read-back midway or part of a loop */
     uint64_t partitions;    /* stretches of work on one provider */
     uint64_t weight_bytes;  /* the weights that the session's providers hold */
     uint64_t scratch_bytes; /* planned for intermediate tensors */
@@ -441,6 +441,10 @@ typedef struct tenon_run_options {
     /* In place of `keep_on_device`: for each output asked for, where a new tensor is to be. That is
      * one of the session's contexts, or NULL for the host. A sequence's items go to the host. */
     tenon_context *const *output_contexts;
+    /* If not 0, `tenon_run_start` and each poll return at the first pause after this many
+     * nanoseconds, also between two kernels on the CPU. The run must then be polled or awaited for
+     * its work to be done. */
+    uint64_t time_slice_ns;
 } tenon_run_options;
 
 /* Starts a run and returns without waiting for a device. The run holds its session and tensors. */
@@ -453,7 +457,8 @@ TENON_API tenon_status tenon_run_start(tenon_session *session, const tenon_run_o
 TENON_API tenon_status tenon_run_poll(tenon_run *run);
 TENON_API tenon_status tenon_run_wait(tenon_run *run);
 
-/* Starts no further work, and makes the next poll end the run with TENON_ERROR_CANCELLED. */
+/* Starts no further kernel on the CPU, nor submit on a GPU. The poll or wait in progress, or else
+ * the next, ends the run with TENON_ERROR_CANCELLED. Any thread may call it. */
 TENON_API void tenon_run_cancel(tenon_run *run);
 
 /* An output of a run that succeeded, in the order asked for. Retain it to outlive the run. */

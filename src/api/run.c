@@ -34,7 +34,7 @@ tenon_status tenon_run_wait(tenon_run *run) {
 
 void tenon_run_cancel(tenon_run *run) {
     if (run) {
-        run->is_cancelled = true;
+        run->interrupt.is_cancelled = true;
     }
 }
 

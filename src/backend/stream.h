@@ -3,6 +3,8 @@
 #ifndef TENON_BACKEND_STREAM_H
 #define TENON_BACKEND_STREAM_H
 
+#include <stdatomic.h>
+
 #include "backend/program.h"
 
 typedef struct Stream Stream;
@@ -17,12 +19,28 @@ static inline size_t error_word_offset(int layer) {
     return (size_t)layer * 256;
 }
 
+// How a run stops or pauses an execution midway.
+typedef struct Interrupt {
+    atomic_bool is_cancelled; // any thread may set it
+    // From this time on, a provider that computes on the calling thread gives TENON_PENDING after a
+    // kernel, and is then given the same execution again. 0 means never.
+    uint64_t pause_ns;
+    int next_kernel; // of the execution that has paused; else 0
+} Interrupt;
+
+// Fails once the run is cancelled. Providers ask between kernels, or between submits.
+static inline Status interrupt_check(const Interrupt *interrupt) {
+    return interrupt->is_cancelled ? fail(TENON_ERROR_CANCELLED, "the run was cancelled")
+                                   : TENON_OK;
+}
+
 typedef struct Execution {
     const Program *program;
     Memory *const *inputs;
     Memory *const *outputs;
     // On a device, if the schedule has checks: kernels raise the layer's word in it to their code.
     Memory *error_words;
+    Interrupt *interrupt;
     KernelTime *times; // one per kernel, filled by the time that `poll` gives TENON_OK; or NULL
     // One program may serve many layers, each with weights of its own.
     int layer;

@@ -53,8 +53,9 @@ static Status run_schedule(Evaluator *evaluator, const Schedule *schedule, void 
     Program *program = NULL;
     TRY(provider->kernel_compiler->compile(evaluator->device, schedule, NULL, NULL, &program));
     Memory *output = destination;
-    Status status = provider->stream->execute(evaluator->stream,
-                                              &(Execution){.program = program, .outputs = &output});
+    Status status = provider->stream->execute(
+        evaluator->stream,
+        &(Execution){.program = program, .outputs = &output, .interrupt = &(Interrupt){0}});
     provider->program->free(evaluator->device, program);
     return status;
 }

@@ -103,6 +103,7 @@ Status run_create(Session *session, const tenon_run_options *options, Run **run)
     made->session = session;
     made->on_done = options->on_done;
     made->user = options->user;
+    made->time_slice_ns = options->time_slice_ns;
     made->start_ns = clock_ns();
     mutex_lock(&session->mutex);
     made->profiler = session->executor.profiler;
@@ -171,12 +172,12 @@ void run_release(Run *run) {
 
 // ---- Driving
 
-// Steps until the run reaches `last`, or must wait and may not.
+// Steps until the run reaches `last`, or must wait and may not, or has used up its time slice.
 static Status advance(Run *run, Phase last, bool may_wait) {
+    bool is_sliced = run->time_slice_ns && !may_wait;
+    run->interrupt.pause_ns = is_sliced ? add_saturating(clock_ns(), run->time_slice_ns) : 0;
     while (run->phase < last) {
-        if (run->is_cancelled) {
-            return fail(TENON_ERROR_CANCELLED, "the run was cancelled");
-        }
+        TRY(interrupt_check(&run->interrupt));
         TRY(session_check(run->session));
         if (run->phase != PHASE_FINISH) {
             TRY(run_await(run, may_wait));
@@ -185,6 +186,10 @@ static Status advance(Run *run, Phase last, bool may_wait) {
         Status status = run_step(run, may_wait);
         if (status == TENON_PENDING && run->phase < PHASE_DELIVER) {
             TRY(run_download_errors_midway(run));
+        }
+        if (status == TENON_OK && is_sliced && run->phase < PHASE_FINISH &&
+            clock_ns() >= run->interrupt.pause_ns) {
+            return TENON_PENDING;
         }
         if (status != TENON_PENDING) {
             TRY(status);

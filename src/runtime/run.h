@@ -61,7 +61,8 @@ struct tenon_run {
     Phase phase;
     Status status; // once ended
     const char *message;
-    atomic_bool is_cancelled;
+    Interrupt interrupt;
+    uint64_t time_slice_ns; // or 0
 
     Tensor **values; // by the model's value numbers
     Position position;

@@ -167,6 +167,10 @@ static Status gather_memories(Run *run, const Stage *stage) {
 }
 
 static Status add_timing(Run *run, const Stage *stage, KernelTime **times) {
+    if (run->interrupt.next_kernel > 0) { // the stage goes on after a pause
+        *times = run->timings.items[run->timings.count - 1].times;
+        return TENON_OK;
+    }
     *times = ARENA_NEW(&run->arena, KernelTime, stage->schedule.kernel_count);
     if (!*times || !LIST_PUSH(&run->arena, &run->timings, (Timing){run->plan, stage, *times})) {
         return fail_memory();
@@ -236,6 +240,7 @@ static Status execute_stage(Run *run, const Stage *stage, bool may_wait) {
     Execution execution = {.program = stage->program,
                            .inputs = run->memories.items,
                            .outputs = run->memories.items + stage->schedule.input_count,
+                           .interrupt = &run->interrupt,
                            .layer = stage->layer,
                            .slot = stage->slot,
                            .continues = stage->continues};

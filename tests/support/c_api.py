@@ -231,6 +231,7 @@ class RunOptions(Sized):
         ("on_done", CFUNCTYPE(None, c_void_p, c_void_p, c_int)),
         ("user", c_void_p),
         ("output_contexts", POINTER(c_void_p)),
+        ("time_slice_ns", c_uint64),
     )
 
 

@@ -241,6 +241,7 @@ pub struct RunOptions {
     pub on_done: Option<unsafe extern "C" fn(user: *mut c_void, run: *mut Run, status: Status)>,
     pub user: *mut c_void,
     pub output_contexts: *const *mut Context,
+    pub time_slice_ns: u64,
 }
 sized!(RunOptions);
 

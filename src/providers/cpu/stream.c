@@ -149,7 +149,15 @@ static Status run_job(const Stream *stream, const Execution *execution, const Jo
 
 static Status run_jobs(const Stream *stream, const Execution *execution) {
     const Program *program = execution->program;
-    for (int at = 0; at < program->schedule->kernel_count; at++) {
+    Interrupt *interrupt = execution->interrupt;
+    int first = interrupt->next_kernel;
+    interrupt->next_kernel = 0;
+    for (int at = first; at < program->schedule->kernel_count; at++) {
+        TRY(interrupt_check(interrupt));
+        if (at > first && interrupt->pause_ns && clock_ns() >= interrupt->pause_ns) {
+            interrupt->next_kernel = at;
+            return TENON_PENDING;
+        }
         uint64_t start = execution->times ? clock_ns() : 0;
         TRY(run_job(stream, execution, &program->jobs[at]));
         if (execution->times) {

@@ -89,6 +89,7 @@ static Status run_routines(void *user, void *queue) {
     const Program *program = turn->execution->program;
     for (int index = 0; index < program->schedule->kernel_count; index++) {
         const Kernel *kernel = &program->schedule->kernels[index];
+        TRY(interrupt_check(turn->execution->interrupt));
         Status status = run_routine(turn, kernel, &program->routines[index], queue);
         if (status != TENON_OK) {
             schedule_blame(program->schedule, kernel, turn->execution->layer);

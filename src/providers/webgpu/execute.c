@@ -220,6 +220,7 @@ Status stream_execute(Stream *stream, const Execution *execution) {
     for (int index = 0; index < schedule->kernel_count; index++, stream->unsubmitted++) {
         if (is_batched && stream->unsubmitted >= stream->batch &&
             (execution->continues || schedule->kernel_count - index > FIRST_BATCH)) {
+            TRY(interrupt_check(execution->interrupt));
             TRY(stream_flush(stream));
             stream->batch = (int)min_i64(2 * (int64_t)stream->batch, LARGEST_BATCH);
         }

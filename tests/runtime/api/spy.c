@@ -264,6 +264,9 @@ size_t objects_alive(WGPUInstance instance) {
 static void *allocate(void *unused, size_t bytes, size_t alignment) {
     (void)unused;
     size_t whole = (bytes / HEADER_BYTES + 2) * HEADER_BYTES;
+    if (spy.on_allocation) {
+        spy.on_allocation(spy.user);
+    }
     if (alignment > HEADER_BYTES || counts_down(&spy.failing_allocation)) {
         return NULL;
     }

@@ -38,6 +38,8 @@ typedef struct Spy {
     atomic_int failing_call; // any that the device can refuse, given arguments that it must
     atomic_int losing_step;  // destroys `device`; a step is a scope, an encoder or a pump
     WGPUDevice device;
+    void (*on_allocation)(void *user);
+    void *user;
     bool expects_refusals; // wgpu-native never forgets a command buffer that failed to finish
 } Spy;
 

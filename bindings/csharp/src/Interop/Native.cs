@@ -218,6 +218,7 @@ internal static unsafe partial class Native
         public IntPtr OnDone;
         public IntPtr User;
         public IntPtr* OutputContexts;
+        public ulong TimeSliceNs;
     }
 
     [StructLayout(LayoutKind.Sequential)]

@@ -188,7 +188,7 @@ export const Binding = /* @__PURE__ */ struct(8, {
   tensor: [4, "u32"],
 });
 
-export const RunOptions = /* @__PURE__ */ struct(36, {
+export const RunOptions = /* @__PURE__ */ struct(48, {
   structSize: [0, "u32"],
   inputs: [4, "u32"],
   inputCount: [8, "u32"],
@@ -198,6 +198,7 @@ export const RunOptions = /* @__PURE__ */ struct(36, {
   onDone: [24, "u32"],
   user: [28, "u32"],
   outputContexts: [32, "u32"],
+  timeSliceNs: [40, "i64"],
 });
 
 export const ProfileTensor = /* @__PURE__ */ struct(72, {
