@@ -46,6 +46,25 @@ def test_nvrtc_compiles_each_family_of_kernels(operator):
     assert compile_for(90, NODE_TESTS / f"test_{operator}") > 0
 
 
+PORTABLE_KERNELS = {
+    "depthwise": """g (float16[1,8,9,9] x, float16[8,1,3,3] w) => (float16[1,8,9,9] y) {
+        y = Conv<group = 8, pads = [1, 1, 1, 1]>(x, w) }""",
+    "wide_pool": """g (double[1,4,20,20] x) => (double[1,4,13,13] y) {
+        y = MaxPool<kernel_shape = [8, 8]>(x) }""",
+    "wide_scatter": """g (int64[6] x, int64[3] i, int64[3] u) => (int64[6] y) {
+        y = ScatterElements<reduction = "add">(x, i, u) }""",
+    "narrow_scatter": """g (int8[6] x, int64[3] i, int8[3] u) => (int8[6] y) {
+        y = ScatterElements(x, i, u) }""",
+    "lstm": """g (float[5,1,3] x, float[2,1200,3] w, float[2,1200,300] r) => (float[5,2,1,300] y) {
+        y = LSTM<hidden_size = 300, direction = "bidirectional">(x, w, r) }""",
+}
+
+
+@pytest.mark.parametrize("name", PORTABLE_KERNELS)
+def test_nvrtc_compiles_the_other_branches_of_the_portable_templates(name, tmp_path):
+    assert compile_for(90, save_model(PORTABLE_KERNELS[name], tmp_path / "model.onnx")) > 0
+
+
 @pytest.mark.parametrize("target", [75, 120])
 def test_nvrtc_compiles_products_and_attention_for_old_and_new_cards(target, tmp_path):
     for name in ("attention_17_9_20_12", "one_axis"):

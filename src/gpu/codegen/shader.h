@@ -1,5 +1,5 @@
-// One launch of a kernel, in no language yet: a form, which alone decides its source text, and the
-// uniforms and buffers that make the form serve these sizes.
+// One launch of a kernel, in no language yet: a kernel key, which alone decides the source text,
+// and the uniforms and buffers that fit that text to these sizes.
 //
 // A template addresses every tensor by three coordinates (x, y, z), each of which counts through
 // some of the tensor's axes. With four lanes, one call covers z to z + 3.
@@ -11,7 +11,7 @@
 
 enum {
     COORDINATES = 3,
-    QUAD = 4,
+    VEC4 = 4,
     MAX_VARIABLES = 32,
     MAX_NAMED_WORDS = 48,
     MAX_ACCESSES = 2 * MAX_OPERANDS + 4,
@@ -23,7 +23,7 @@ enum {
 typedef struct Walk {
     int axes[COORDINATES][MAX_RANK];
     int counts[COORDINATES];
-    int lanes; // 1 or QUAD; with QUAD, z's extent is a multiple of it
+    int lanes; // 1 or VEC4; with VEC4, z's extent is a multiple of it
 } Walk;
 
 static inline void walk_add(Walk *walk, int coordinate, int axis) {
@@ -43,7 +43,7 @@ typedef enum Role {
 // How the lanes lie in memory.
 typedef enum Spread {
     SPREAD_APART,
-    SPREAD_VECTOR, // side by side, and aligned
+    SPREAD_VEC4, // side by side, and aligned
     SPREAD_SAME
 } Spread;
 
@@ -68,8 +68,8 @@ typedef struct Access {
     Term terms[MAX_RANK]; // each coordinate's innermost first
 } Access;
 
-// A step, with its numbers moved into uniforms.
-typedef struct Line {
+// A step of an Expression, with its numbers moved into uniforms.
+typedef struct Instruction {
     StepKind kind;
     Type type;
     MapFunction function;
@@ -78,18 +78,18 @@ typedef struct Line {
     int word;   // an immediate's first; an offset's extent, then its stride
     int counts_back;
     int error_word; // the uniform that holds the error code, or NO_WORD if it raises none
-} Line;
+} Instruction;
 
-typedef struct Formula {
+typedef struct FusedExpression {
     const char *name;
     Type result;  // of the anchor's element that it is given, or TENON_UNDEFINED
     int has_twin; // it is given a second such element
     int lanes;
     int first_access;
     int access_count;
-    int line_count;
-    Line lines[MAX_STEPS];
-} Formula;
+    int instruction_count;
+    Instruction instructions[MAX_STEPS];
+} FusedExpression;
 
 typedef struct NamedWord {
     const char *name;
@@ -97,24 +97,24 @@ typedef struct NamedWord {
     int is_real;
 } NamedWord;
 
-typedef struct Form {
+typedef struct KernelKey {
     const char *name;
     const char *source; // the template
     int variable_count;
     int named_count;
     int word_count;
     int access_count;
-    int formula_count;
+    int expression_count;
     int binding_count; // the output is the first
     int has_checks;    // then the error word is the second
     Variable variables[MAX_VARIABLES];
     NamedWord named[MAX_NAMED_WORDS];
     Access accesses[MAX_ACCESSES];
-    Formula formulas[2];
-} Form;
+    FusedExpression expressions[2];
+} KernelKey;
 
 typedef struct Shader {
-    Form form;
+    KernelKey key;
     const Schedule *schedule;
     const Kernel *kernel;
     int64_t groups;
@@ -123,7 +123,7 @@ typedef struct Shader {
     int buffers[MAX_ACCESSES]; // by binding
 } Shader;
 
-// Names and texts must be string literals: forms are told apart by their addresses.
+// Names and texts must be string literals: kernel keys are told apart by their addresses.
 void shader_begin(Shader *shader, const Schedule *schedule, const Kernel *kernel, const char *name,
                   const char *source);
 void shader_grid(Shader *shader, int64_t groups, int threads);
@@ -145,35 +145,12 @@ void shader_output(Shader *shader, Role role, const Operand *operand, const Walk
 
 // Defines NAME(x, y, z), with the anchor's element as a fourth argument if `result` is a type,
 // and its twin's as a fifth if the expression reads that.
-void shader_formula(Shader *shader, const char *name, const Expression *expression, Type result,
-                    const Walk *walk);
+void shader_expression(Shader *shader, const char *name, const Expression *expression, Type result,
+                       const Walk *walk);
 
 // The kernel's epilogue and its output.
 void shader_finish(Shader *shader, const Kernel *kernel, const Walk *walk);
 
-Hash form_hash(const Form *form);
-
-// ---- For the printers
-
-// Bit i is set if the form handles elements of type i.
-uint32_t form_types(const Form *form);
-
-typedef struct AccessName {
-    char text[32];
-} AccessName;
-
-AccessName access_name(const Access *access); // with its number
-
-// An expression of x, y, z and the uniforms `u.wN`, which reads the same in each language.
-void access_print_address(const Access *access, Text *text);
-
-Type access_gives(const Access *access); // to a formula, for each lane
-
-static inline int formula_results(const Formula *formula) {
-    return (formula->result != TENON_UNDEFINED) + formula->has_twin;
-}
-
-// Whether a line's value must be brought into the range or precision of its narrow type.
-bool formula_wraps(const Formula *formula, int line);
+Hash kernel_key_hash(const KernelKey *key);
 
 #endif

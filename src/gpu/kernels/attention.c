@@ -2,7 +2,7 @@
 #include "gpu/kernels/kernels.h"
 
 Walk attention_walk(int rank) {
-    Walk walk = {.lanes = QUAD};
+    Walk walk = {.lanes = VEC4};
     for (int axis = 0; axis < rank; axis++) {
         walk_add(&walk, (int)max_i64(X, Z - (rank - 1 - axis)), axis);
     }
@@ -29,7 +29,7 @@ void shader_attention_inputs(Shader *shader, const Kernel *kernel) {
     shader_input(shader, "key", &kernel->inputs[1], &walk);
     shader_input(shader, "value", &kernel->inputs[2], &walk);
     walk.lanes = 1;
-    shader_formula(shader, "bias", &kernel->prologue, TENON_UNDEFINED, &walk);
+    shader_expression(shader, "bias", &kernel->prologue, TENON_UNDEFINED, &walk);
 }
 
 void shader_attention(Shader *shader, const Kernel *kernel) {

@@ -9,13 +9,13 @@ enum {
     LEAST_PART_KEYS = 256,
     MOST_PARTS = 32,
     GROUPS_PER_CORE = 2,
-    MERGING_THREADS = MAX_HEAD / QUAD
+    MERGING_THREADS = MAX_HEAD / VEC4
 };
 
 typedef struct Split {
     int64_t rows; // the queries of all batches
     int64_t keys;
-    int64_t value_quads;
+    int64_t value_vec4s;
     int64_t parts;
     int64_t part_keys;
 } Split;
@@ -27,7 +27,7 @@ bool is_decode_attention(const Hardware *hardware, const Kernel *kernel) {
 }
 
 static int64_t part_bytes(const Split *split) {
-    return split->rows * (split->value_quads + 1) * QUAD_BYTES;
+    return split->rows * (split->value_vec4s + 1) * VEC4_BYTES;
 }
 
 static Split split_keys(const Hardware *hardware, const Kernel *kernel, size_t budget) {
@@ -35,7 +35,7 @@ static Split split_keys(const Hardware *hardware, const Kernel *kernel, size_t b
     int last = scores->rank - 1;
     Split split = {.rows = shape_product(scores, 0, last),
                    .keys = scores->dims[last],
-                   .value_quads = kernel->epilogue.domain.dims[last] / QUAD};
+                   .value_vec4s = kernel->epilogue.domain.dims[last] / VEC4};
     int64_t parts = split.keys <= UNSPLIT_KEYS
                         ? 1
                         : min_i64((int64_t)hardware->cores * GROUPS_PER_CORE / split.rows,
@@ -56,27 +56,27 @@ size_t decode_attention_workspace(const Hardware *hardware, const Kernel *kernel
 static void launch(Job *job, const Split *split, bool gathers, bool concludes) {
     const Kernel *kernel = job->kernel;
     const Shape *queries = &kernel->inputs[0].view.shape;
-    int64_t head_quads = queries->dims[queries->rank - 1] / QUAD;
-    int64_t across = QUAD;
-    while (across < max_i64(head_quads, split->value_quads)) {
+    int64_t head_vec4s = queries->dims[queries->rank - 1] / VEC4;
+    int64_t across = VEC4;
+    while (across < max_i64(head_vec4s, split->value_vec4s)) {
         across *= 2;
     }
-    Shader *shader = job_launch(job, "attention", job->hardware->dialect->lone_query);
+    Shader *shader = job_launch(job, "attention", job->hardware->dialect->decode_attention);
     shader_grid(shader, split->rows * (gathers ? split->parts : 1),
                 gathers ? MAX_THREADS : MERGING_THREADS);
     shader_constant(shader, "GATHERS", gathers);
     shader_constant(shader, "CONCLUDES", concludes);
     shader_constant(shader, "ACROSS", across);
     shader_constant(shader, "OWN_KEYS", min_i64(across, MOST_OWN_KEYS));
-    shader_constant(shader, "HEAD_QUADS", head_quads);
-    shader_constant(shader, "VALUE_QUADS", split->value_quads);
+    shader_constant(shader, "HEAD_VEC4S", head_vec4s);
+    shader_constant(shader, "VALUE_VEC4S", split->value_vec4s);
     shader_uniform(shader, "parts", split->parts);
     shader_uniform(shader, "part_keys", split->part_keys);
     shader_attention_sizes(shader, kernel);
 
     Operand parts = workspace_operand(
-        TENON_FLOAT32, SHAPE(split->rows, split->parts, (split->value_quads + 1) * QUAD));
-    Walk whole = walk_plain(COORDINATES, QUAD);
+        TENON_FLOAT32, SHAPE(split->rows, split->parts, (split->value_vec4s + 1) * VEC4));
+    Walk whole = walk_plain(COORDINATES, VEC4);
     Walk results = attention_walk(queries->rank);
     if (gathers) {
         shader_attention_inputs(shader, kernel);

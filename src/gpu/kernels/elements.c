@@ -1,12 +1,15 @@
 // The kernels in which a thread handles an element: maps and scatters.
 #include "gpu/kernels/kernels.h"
 
+extern const char map_wgsl[];
+extern const char scatter_wgsl[];
+
 void translate_map(Job *job) {
     const Kernel *kernel = job->kernel;
     int64_t count = shape_count(&kernel->epilogue.domain);
     Walk walk = {.lanes = count > FEW_ELEMENTS || !kernel->sizes_vary ? lanes_for(count) : 1};
     walk_add_ordered(&walk, Z, &kernel->output.view, ~(Axes)0);
-    Shader *shader = job_launch(job, "map", job->hardware->dialect->map);
+    Shader *shader = job_launch(job, "map", map_wgsl);
     shader_grid(shader, ceil_div(count / walk.lanes, MAX_THREADS), MAX_THREADS);
     shader_constant(shader, "LANES", walk.lanes);
     shader_uniform(shader, "count", count);
@@ -19,18 +22,19 @@ void translate_scatter(Job *job) {
     Reduction reduction = kernel->attributes.scatter.reduction;
     bool is_combined = reduction != REDUCE_LAST;
     // Nothing wider than a word is atomic, so then one thread makes all updates that could meet.
-    int64_t turns = type_bits(kernel->type) > 32 && is_combined ? dims[1] : 1;
-    int64_t count = dims[0] * dims[1] * dims[2] / turns;
+    int64_t iterations = type_bits(kernel->type) > 32 && is_combined ? dims[1] : 1;
+    int64_t count = dims[0] * dims[1] * dims[2] / iterations;
     Walk walk = walk_plain(COORDINATES, 1);
-    Shader *shader = job_launch(job, "scatter", job->hardware->dialect->scatter);
+    Shader *shader = job_launch(job, "scatter", scatter_wgsl);
     shader_grid(shader, ceil_div(count, MAX_THREADS), MAX_THREADS);
     shader_constant(shader, "BITS", type_bits(kernel->type));
+    shader_constant(shader, "NARROWEST_STORE", job->hardware->dialect->language->narrowest_store);
     shader_constant(shader, "IS_COMBINED", is_combined);
     shader_text(shader, "TYPE", type_name(kernel->type));
-    job->hardware->dialect->name_reduction(shader, kernel->type, reduction);
+    shader_reduction(job, shader, kernel->type, reduction);
     shader_uniform(shader, "count", count);
-    shader_uniform(shader, "turns", turns);
-    shader_uniform(shader, "starts", dims[1] / turns);
+    shader_uniform(shader, "iterations", iterations);
+    shader_uniform(shader, "starts", dims[1] / iterations);
     shader_uniform(shader, "inner", dims[2]);
     shader_uniform(shader, "extent", kernel->output.view.shape.dims[1]);
     shader_input(shader, "indices", &kernel->inputs[0], &walk);

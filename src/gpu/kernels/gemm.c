@@ -80,7 +80,7 @@ Product product_describe(const Kernel *kernel) {
     }
     product.left_walk.lanes = lanes_for(product.channels);
     product.right_walk.lanes =
-        product.code_bits ? QUAD : lanes_for(walk_extent(&product.right_walk, Z, right));
+        product.code_bits ? VEC4 : lanes_for(walk_extent(&product.right_walk, Z, right));
     product.result_walk.lanes = lanes_for(product.sizes.columns);
     return product;
 }
@@ -92,7 +92,7 @@ void shader_codes(Shader *shader, const Kernel *kernel, const Product *product) 
     }
     static const char *const names[][3] = {{"codes0", "scales0", "zero_points0"},
                                            {"codes1", "scales1", "zero_points1"}};
-    Walk walk = walk_plain(COORDINATES, QUAD);
+    Walk walk = walk_plain(COORDINATES, VEC4);
     int count = product_weight_count(kernel);
     const int64_t *dims = kernel->inputs[INPUT_CODES].view.shape.dims;
     shader_constant(shader, "CODE_MIDDLE", 1U << (unsigned)(product->code_bits - 1));
@@ -101,7 +101,7 @@ void shader_codes(Shader *shader, const Kernel *kernel, const Product *product) 
     shader_constant(shader, "HAS_ZERO_POINTS", count == INPUT_ZERO_POINTS);
     for (int side = 0; side <= kernel->attributes.matmul.has_twin; side++) {
         const Operand *own = &kernel->inputs[INPUT_CODES + side * count];
-        Operand words = {own->buffer, TENON_UINT32, view_dense(&SHAPE(dims[0], dims[1], QUAD))};
+        Operand words = {own->buffer, TENON_UINT32, view_dense(&SHAPE(dims[0], dims[1], VEC4))};
         for (int at = 0; at < count; at++) {
             shader_input(shader, names[side][at], at == 0 ? &words : &own[at], &walk);
         }

@@ -51,8 +51,8 @@ static inline bool product_has_codes(const Kernel *kernel) {
 Product product_describe(const Kernel *kernel);
 
 // Gives the template CODE_BITS. Unless that is 0, also CODE_MIDDLE, BLOCK_WORDS and
-// HAS_ZERO_POINTS; and for each matrix N, codesN(quad of columns, word, 0), and scalesN and
-// zero_pointsN(quad of columns, block, 0).
+// HAS_ZERO_POINTS; and for each matrix N, codesN(vec4 of columns, word, 0), and scalesN and
+// zero_pointsN(vec4 of columns, block, 0).
 void shader_codes(Shader *shader, const Kernel *kernel, const Product *product);
 
 // `kernel` stands for the job's, with its weights as product_describe wants them.

@@ -20,7 +20,7 @@ static int choose_team(const Hardware *hardware, int64_t teams, int64_t units, i
 
 static void add_dense(Shader *shader, const Kernel *kernel, bool is_across) {
     int rank = kernel->inputs[1].view.shape.rank;
-    Walk walk = {.lanes = QUAD};
+    Walk walk = {.lanes = VEC4};
     walk_add(&walk, is_across ? Y : Z, rank - 2);
     walk_add(&walk, is_across ? Z : Y, rank - 1);
     for (int side = 0; side <= kernel->attributes.matmul.has_twin; side++) {
@@ -34,14 +34,14 @@ void translate_vector(Job *job, const Kernel *kernel) {
     const Sizes *sizes = &product.sizes;
     const View *right = &product.right.view;
     bool is_across = !product.code_bits && right->strides[right->shape.rank - 2] != 1;
-    int64_t own_rows = sizes->rows == 1 ? 1 : QUAD;
-    int64_t unit = product.code_bits ? WORD_BYTES * 8 / product.code_bits : QUAD;
+    int64_t own_rows = sizes->rows == 1 ? 1 : VEC4;
+    int64_t unit = product.code_bits ? WORD_BYTES * 8 / product.code_bits : VEC4;
     int64_t units = sizes->depth / unit;
-    int64_t quads = ceil_div(sizes->columns, QUAD);
-    int team = choose_team(job->hardware, quads, units, is_across ? MAX_THREADS / 2 : MAX_THREADS);
-    int64_t across = ceil_div(quads * team, MAX_THREADS);
+    int64_t vec4s = ceil_div(sizes->columns, VEC4);
+    int team = choose_team(job->hardware, vec4s, units, is_across ? MAX_THREADS / 2 : MAX_THREADS);
+    int64_t across = ceil_div(vec4s * team, MAX_THREADS);
 
-    Shader *shader = job_launch(job, "matvec", job->hardware->dialect->vector);
+    Shader *shader = job_launch(job, "matvec", job->hardware->dialect->gemv);
     shader_grid(shader, across * ceil_div(sizes->rows, own_rows), MAX_THREADS);
     shader_teams(shader, team, is_across);
     shader_constant(shader, "ROWS", own_rows);

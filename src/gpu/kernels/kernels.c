@@ -70,6 +70,26 @@ Shader *job_launch(Job *job, const char *name, const char *source) {
     return shader;
 }
 
+void shader_class(const Job *job, Shader *shader, Type type) {
+    const ClassNames *names = class_names(job->hardware->dialect->language, type);
+    shader_text(shader, "CLASS", names->prefix);
+    shader_text(shader, "SCALAR", names->scalar);
+}
+
+void shader_reduction(const Job *job, Shader *shader, Type type, Reduction reduction) {
+    // For integers, and for floats, whose reductions start from an infinity.
+    static const char *const functions[][2] = {[REDUCE_SUM] = {"add", "add"},
+                                               [REDUCE_PRODUCT] = {"mul", "mul"},
+                                               [REDUCE_MIN] = {"min", "least"},
+                                               [REDUCE_MAX] = {"max", "greatest"}};
+    shader_class(job, shader, type);
+    if (reduction <= REDUCE_MAX) {
+        const ClassNames *names = class_names(job->hardware->dialect->language, type);
+        shader_text(shader, "COMBINE", functions[reduction][type_is_float(type)]);
+        shader_text(shader, "IDENTITY", names->identities[reduction]);
+    }
+}
+
 void shader_teams(Shader *shader, int team, bool is_across) {
     int teams = shader->threads / team;
     shader_constant(shader, "TEAM", team);

@@ -4,25 +4,19 @@
 #define TENON_GPU_KERNELS_KERNELS_H
 
 #include "backend/provider.h"
-#include "gpu/codegen/shader.h"
+#include "gpu/codegen/printer.h"
 
 enum { X, Y, Z };
 enum { GEMV_ROWS = 8 }; // for Limits
-enum { MAX_THREADS = 256, MAX_LAUNCHES = 2, WORD_BYTES = 4, QUAD_BYTES = 16 };
+enum { MAX_THREADS = 256, MAX_LAUNCHES = 2, WORD_BYTES = 4, VEC4_BYTES = 16 };
 
-// A provider's templates for the families that are cut up here.
+// A provider's language, and its own templates for kernels that are cut up here. The other
+// kernels here have one portable template each.
 typedef struct Dialect {
-    const char *map;
-    const char *scatter;
+    const Language *language;
     const char *rows;
-    const char *scan;
-    const char *top_k;
-    const char *window;
-    const char *recurrence;
-    const char *vector;
-    const char *lone_query;
-    // Gives the template SCALAR, and COMBINE and IDENTITY for a reduction of this type.
-    void (*name_reduction)(Shader *shader, Type type, Reduction reduction);
+    const char *gemv;
+    const char *decode_attention;
 } Dialect;
 
 // What the cutting depends on.
@@ -70,6 +64,11 @@ void translate_generic(Job *job);
 
 Shader *job_launch(Job *job, const char *name, const char *source);
 
+// Gives the template SCALAR, which holds one value of the type, and CLASS, the prefix of its
+// functions. The second adds a reduction's IDENTITY and the name of its function, COMBINE.
+void shader_class(const Job *job, Shader *shader, Type type);
+void shader_reduction(const Job *job, Shader *shader, Type type, Reduction reduction);
+
 // After shader_grid: divides a workgroup into TEAMS of TEAM threads, in which a thread's team is
 // thread / TEAM_STEP % TEAMS and its member thread / MEMBER_STEP % TEAM. With IS_ACROSS,
 // neighbouring threads are in different teams.
@@ -90,7 +89,7 @@ enum { FEW_ELEMENTS = 1 << 15 };
 
 // As many lanes as an extent allows.
 static inline int lanes_for(int64_t extent) {
-    return extent % QUAD == 0 ? QUAD : 1;
+    return extent % VEC4 == 0 ? VEC4 : 1;
 }
 
 // The widest type of the class that a type computes in.

@@ -3,9 +3,9 @@
 #include "ir/build.h"
 #include "ir/codes.h"
 
-static Value with_whole_quads(Value matrix) {
+static Value with_whole_vec4s(Value matrix) {
     int last = rank_of(matrix) - 1;
-    int64_t missing = round_up(dim(matrix, last), QUAD) - dim(matrix, last);
+    int64_t missing = round_up(dim(matrix, last), VEC4) - dim(matrix, last);
     return contiguous(missing ? pad_axis(matrix, last, 0, missing) : matrix);
 }
 
@@ -30,7 +30,7 @@ static Value pack_conv(const Node *node, bool is_depth_last) {
         return contiguous(move_axis(taps, 0, 1)); // a bare map would be taken for one to decode
     }
     Value grouped = split_axis(taps, 0, window->groups, dim(taps, 0) / window->groups);
-    return is_depth_last ? contiguous(grouped) : with_whole_quads(move_axis(grouped, 1, 2));
+    return is_depth_last ? contiguous(grouped) : with_whole_vec4s(move_axis(grouped, 1, 2));
 }
 
 Value kernels_pack(const Node *node, bool is_depth_last) {
@@ -38,7 +38,7 @@ Value kernels_pack(const Node *node, bool is_depth_last) {
     if (node->primitive == PRIM_CONV) {
         return pack_conv(node, is_depth_last);
     }
-    if (!node_is_weight(node_base(weights)) || dim(weights, -1) < QUAD) {
+    if (!node_is_weight(node_base(weights)) || dim(weights, -1) < VEC4) {
         return NULL;
     }
     if (weights->primitive == PRIM_VIEW) {
@@ -51,20 +51,20 @@ Value kernels_pack(const Node *node, bool is_depth_last) {
     if (!is_quantised(weights)) {
         int last = rank_of(weights) - 1;
         return is_depth_last ? contiguous(move_axis(weights, last, last - 1))
-                             : with_whole_quads(weights);
+                             : with_whole_vec4s(weights);
     }
     // Where that fails, the weight is decoded into scratch memory on each run.
     return weights->count == dim(weights, -2) * dim(weights, -1) ? decoded_in_order(weights) : NULL;
 }
 
 // [results, length] to [results / 4, length / run, 4, run]
-static Value in_quads(Value rows, int64_t run) {
+static Value in_vec4s(Value rows, int64_t run) {
     static const int order[] = {0, 2, 1, 3};
-    int64_t quads = ceil_div(dim(rows, 0), QUAD);
+    int64_t vec4s = ceil_div(dim(rows, 0), VEC4);
     Value rest =
-        filled(rows->graph, rows->type, SHAPE(quads * QUAD - dim(rows, 0), dim(rows, 1)), 0);
+        filled(rows->graph, rows->type, SHAPE(vec4s * VEC4 - dim(rows, 0), dim(rows, 1)), 0);
     rows = concat((Value[]){rows, rest}, 2, 0);
-    return copy(transpose(reshape(rows, SHAPE(quads, QUAD, dim(rows, 1) / run, run)), order));
+    return copy(transpose(reshape(rows, SHAPE(vec4s, VEC4, dim(rows, 1) / run, run)), order));
 }
 
 // Codes that would be widened stay with the kernel that decodes any formula.
@@ -78,10 +78,10 @@ int kernels_pack_codes(const Device *device, const Node *node, Value *inputs) {
         return 0;
     }
     inputs[0] = node->inputs[0];
-    inputs[INPUT_CODES] = in_quads(codes.bytes, WORD_BYTES);
-    inputs[INPUT_SCALES] = squeeze(in_quads(codes.scales, 1), 3);
+    inputs[INPUT_CODES] = in_vec4s(codes.bytes, WORD_BYTES);
+    inputs[INPUT_SCALES] = squeeze(in_vec4s(codes.scales, 1), 3);
     if (codes.zero_points) {
-        inputs[INPUT_ZERO_POINTS] = squeeze(in_quads(codes.zero_points, 1), 3);
+        inputs[INPUT_ZERO_POINTS] = squeeze(in_vec4s(codes.zero_points, 1), 3);
     }
     bool fits = node_bytes(inputs[INPUT_CODES]) <= device->limits.buffer_bytes;
     return fits ? INPUT_ZERO_POINTS + (codes.zero_points != NULL) : 0;

@@ -1,6 +1,8 @@
 // Recurrent layers: a workgroup takes one example in one direction through all of its steps.
 #include "gpu/kernels/kernels.h"
 
+extern const char recurrence_wgsl[];
+
 enum { SHARED_VECTORS = 2, THREAD_STEP = 32 };
 
 int64_t recurrence_shared_bytes(int64_t hidden) {
@@ -36,8 +38,9 @@ void translate_recurrence(Job *job) {
     int threads = (int)min_i64(round_up(dims[3], THREAD_STEP), MAX_THREADS);
     Walk matrices = walk_plain(COORDINATES, 1);
     Walk examples = {{{0, 1}, {2}, {3}}, {2, 1, 1}, 1};
-    Shader *shader = job_launch(job, "recurrence", job->hardware->dialect->recurrence);
+    Shader *shader = job_launch(job, "recurrence", recurrence_wgsl);
     shader_grid(shader, dims[0] * dims[1], threads);
+    shader_class(job, shader, TENON_FLOAT32);
     shader_constant(shader, "GATES", how->cell);
     shader_constant(shader, "IS_VARIANT", how->is_variant);
     shader_constant(shader, "HIDDEN", dims[3]);

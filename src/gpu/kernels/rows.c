@@ -1,6 +1,9 @@
 // The kernels that work along rows: reductions, softmax, normalisation, scans and top-k.
 #include "gpu/kernels/kernels.h"
 
+extern const char scan_wgsl[];
+extern const char top_k_wgsl[];
+
 enum {
     KEPT_ITEMS = 4, // that a thread holds in registers between its two passes
     LEAST_THREADS = 64,
@@ -76,13 +79,13 @@ static Division divide_rows(const Hardware *hardware, const Kernel *kernel, size
     int64_t parts = min_i64(items / division.team / ITEMS_PER_PART,
                             (int64_t)hardware->cores * GROUPS_PER_CORE / groups);
     parts = hardware->forced_parts ? hardware->forced_parts : min_i64(parts, MAX_PARTS);
-    division.parts = max_i64(1, min_i64(parts, (int64_t)budget / QUAD_BYTES / division.rows));
+    division.parts = max_i64(1, min_i64(parts, (int64_t)budget / VEC4_BYTES / division.rows));
     return division;
 }
 
 size_t rows_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget) {
     Division division = divide_rows(hardware, kernel, budget);
-    return division.parts > 1 ? (size_t)(division.rows * division.parts * QUAD_BYTES) : 0;
+    return division.parts > 1 ? (size_t)(division.rows * division.parts * VEC4_BYTES) : 0;
 }
 
 // A row that is split takes two launches: one leaves each part's state, and one merges them.
@@ -112,19 +115,19 @@ static void launch_rows(Job *job, const Division *division, bool gathers, bool c
     shader_constant(shader, "FINDS_POSITION", finds_position(kernel));
     shader_constant(shader, "WANTS_MOST", how->reduction == REDUCE_ARG_MAX);
     shader_constant(shader, "IS_LONG", type_bits(row_type(kernel)) > 32);
-    job->hardware->dialect->name_reduction(shader, row_type(kernel), how->reduction);
+    shader_reduction(job, shader, row_type(kernel), how->reduction);
     shader_uniform(shader, "rows", division->rows);
     shader_uniform(shader, "length", division->length);
     shader_uniform(shader, "parts", parts);
     shader_uniform(shader, "states", division->parts);
     shader_real(shader, "epsilon", how->epsilon);
 
-    Operand states = workspace_operand(TENON_UINT32, SHAPE(division->rows, division->parts, QUAD));
-    Walk whole = walk_plain(COORDINATES, QUAD);
+    Operand states = workspace_operand(TENON_UINT32, SHAPE(division->rows, division->parts, VEC4));
+    Walk whole = walk_plain(COORDINATES, VEC4);
     Walk results = division->walk;
     results.lanes = is_reduction ? 1 : results.lanes;
     if (walks) {
-        shader_formula(shader, "prologue", &kernel->prologue, TENON_UNDEFINED, &division->walk);
+        shader_expression(shader, "prologue", &kernel->prologue, TENON_UNDEFINED, &division->walk);
     }
     if (!gathers) {
         shader_input(shader, "states", &states, &whole);
@@ -147,11 +150,10 @@ void translate_rows(Job *job) {
 static Shader *launch_ordered(Job *job, const Division *division, const char *source) {
     const Kernel *kernel = job->kernel;
     Shader *shader = job_launch(job, primitive_name(kernel->primitive), source);
-    job->hardware->dialect->name_reduction(shader, row_type(kernel),
-                                           kernel->attributes.rows.reduction);
+    shader_reduction(job, shader, row_type(kernel), kernel->attributes.rows.reduction);
     shader_uniform(shader, "rows", division->rows);
     shader_uniform(shader, "length", division->length);
-    shader_formula(shader, "prologue", &kernel->prologue, TENON_UNDEFINED, &division->walk);
+    shader_expression(shader, "prologue", &kernel->prologue, TENON_UNDEFINED, &division->walk);
     shader_finish(shader, kernel, &division->walk);
     return shader;
 }
@@ -162,7 +164,7 @@ void translate_scan(Job *job) {
     int team = has_rows_enough || (division.rows > FEW_ROWS && division.length <= LEAST_THREADS)
                    ? 1
                    : MAX_THREADS;
-    Shader *shader = launch_ordered(job, &division, job->hardware->dialect->scan);
+    Shader *shader = launch_ordered(job, &division, scan_wgsl);
     shader_grid(shader, ceil_div(division.rows * team, MAX_THREADS), MAX_THREADS);
     shader_constant(shader, "TEAM", team);
     shader_uniform(shader, "share", ceil_div(division.length, team));
@@ -171,7 +173,7 @@ void translate_scan(Job *job) {
 void translate_top_k(Job *job) {
     const Kernel *kernel = job->kernel;
     Division division = find_rows(kernel);
-    Shader *shader = launch_ordered(job, &division, job->hardware->dialect->top_k);
+    Shader *shader = launch_ordered(job, &division, top_k_wgsl);
     shader_grid(shader, ceil_div(division.rows * division.length, MAX_THREADS), MAX_THREADS);
     shader_constant(shader, "WANTS_MOST", kernel->attributes.rows.reduction == REDUCE_MAX);
     shader_uniform(shader, "kept", walk_extent(&division.walk, Z, &kernel->epilogue.domain));

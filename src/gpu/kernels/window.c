@@ -1,6 +1,8 @@
 // Pooling and depthwise convolution, and the window's geometry for the dense convolution too.
 #include "gpu/kernels/kernels.h"
 
+extern const char window_wgsl[];
+
 enum { FIRST_SPATIAL = 2, WINDOW_THREADS = 128, MOST_UNROLLED_TAPS = 49 };
 
 void shader_window(Shader *shader, const Kernel *kernel) {
@@ -57,14 +59,13 @@ void translate_window(Job *job) {
         taps *= window->size[axis];
     }
 
-    Shader *shader =
-        job_launch(job, has_weights ? "depthwise" : "pool", job->hardware->dialect->window);
+    Shader *shader = job_launch(job, has_weights ? "depthwise" : "pool", window_wgsl);
     shader_grid(shader, ceil_div(count, WINDOW_THREADS), WINDOW_THREADS);
     shader_constant(shader, "LANES", lanes);
     shader_constant(shader, "MULTIPLIER", multiplier);
     shader_constant(shader, "HAS_WEIGHTS", has_weights);
     shader_constant(shader, "UNROLLED", taps <= MOST_UNROLLED_TAPS ? taps : 0);
-    job->hardware->dialect->name_reduction(shader, kernel->type, window->reduction);
+    shader_reduction(job, shader, kernel->type, window->reduction);
     shader_window(shader, kernel);
     for (int axis = 0; axis < window->rank; axis++) {
         (taps <= MOST_UNROLLED_TAPS ? shader_constant : shader_uniform)(shader, sizes[axis],

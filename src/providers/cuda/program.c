@@ -18,18 +18,18 @@ static Status want_module(Compiler *compiler, const Kernel *kernel, const Shader
     if (table_find(&compiler->wanted, key)) {
         return TENON_OK;
     }
-    Recipe recipe = {.key = key, .name = shader->form.name, .kernel = kernel};
+    Recipe recipe = {.key = key, .name = shader->key.name, .kernel = kernel};
     if (!LIST_PUSH(&compiler->arena, &compiler->recipes, recipe) ||
         !table_put(&compiler->wanted, key, compiler)) {
         return fail_memory();
     }
-    return cuda_print(shader, is_argument,
-                      &compiler->recipes.items[compiler->recipes.count - 1].source);
+    return shader_print(&cuda_language, shader, is_argument,
+                        &compiler->recipes.items[compiler->recipes.count - 1].source);
 }
 
 static Status add_launch(Compiler *compiler, const Kernel *kernel, const Shader *shader,
                          Launch *launch) {
-    const Form *form = &shader->form;
+    const KernelKey *key = &shader->key;
     Arena *arena = &compiler->program->arena;
     bool is_argument[MAX_WORDS];
     if (shader->groups > INT32_MAX) {
@@ -40,13 +40,13 @@ static Status add_launch(Compiler *compiler, const Kernel *kernel, const Shader 
         .key = cuda_hash(shader, is_argument),
         .groups = (unsigned)shader->groups,
         .threads = (unsigned)shader->threads,
-        .buffers = arena_copy(arena, shader->buffers, (size_t)form->binding_count * sizeof(int)),
-        .buffer_count = form->binding_count,
-        .words = ARENA_NEW(arena, uint32_t, form->word_count)};
+        .buffers = arena_copy(arena, shader->buffers, (size_t)key->binding_count * sizeof(int)),
+        .buffer_count = key->binding_count,
+        .words = ARENA_NEW(arena, uint32_t, key->word_count)};
     if (!launch->buffers || !launch->words) {
         return fail_memory();
     }
-    for (int word = 0; word < form->word_count; word++) {
+    for (int word = 0; word < key->word_count; word++) {
         if (is_argument[word]) {
             launch->words[launch->word_count++] = shader->words[word];
         }
@@ -101,7 +101,7 @@ static Status add_routine(Compiler *compiler, const Kernel *kernel, Routine *rou
     if (!routine->call || !routine->call->is_complete) {
         cuda_translate(&job, compiler->device->cores);
     }
-    routine->name = routine->call ? routine->call->library->name : job.shaders[0].form.name;
+    routine->name = routine->call ? routine->call->library->name : job.shaders[0].key.name;
     routine->is_mirror = kernel_is_mirror(kernel);
     routine->launch_count = job.count;
     compiler->program->dispatch_count += job.count + (routine->call != NULL);

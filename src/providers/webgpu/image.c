@@ -163,8 +163,9 @@ static Status get_pipeline(WebDevice *device, const Image *image,
     const Recipe *culprit = NULL;
     Status status = template_expand(&recipe.source, image_wgsl, variables, COUNT_OF(variables));
     if (status == TENON_OK) {
-        status =
-            wgsl_link(&recipe.source, 1U << (unsigned)image->type | 1U << (unsigned)TENON_FLOAT16);
+        status = print_called_functions(&wgsl_language,
+                                        1U << (unsigned)image->type | 1U << (unsigned)TENON_FLOAT16,
+                                        &recipe.source);
     }
     if (status == TENON_OK) {
         status = pipelines_compile(device, &recipe, 1, NULL, NULL, &culprit);

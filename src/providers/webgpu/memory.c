@@ -33,7 +33,7 @@ Status memory_make(WebDevice *device, const char *label, unsigned usage, size_t 
         return fail_memory();
     }
     made->usage = usage;
-    made->binding.bytes = (uint64_t)round_up(max_i64((int64_t)bytes, 1), QUAD_BYTES);
+    made->binding.bytes = (uint64_t)round_up(max_i64((int64_t)bytes, 1), VEC4_BYTES);
     Status status =
         gpu_buffer_create(device->gpu, label, usage, made->binding.bytes, &made->binding.buffer);
     if (status != TENON_OK) {

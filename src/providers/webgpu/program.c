@@ -12,45 +12,48 @@ typedef struct Compiler {
     Shader shaders[MAX_LAUNCHES];
 } Compiler;
 
-static Status want_pipeline(Compiler *compiler, const Kernel *kernel, const Form *form, Hash key) {
-    if (table_find(&compiler->wanted, key)) {
+static Status want_pipeline(Compiler *compiler, const Kernel *kernel, const Shader *shader,
+                            Hash hash) {
+    const KernelKey *key = &shader->key;
+    if (table_find(&compiler->wanted, hash)) {
         return TENON_OK;
     }
-    Recipe recipe = {.key = key,
-                     .name = form->name,
-                     .layout = {form->has_checks ? GPU_COMPUTE_CHECKED : GPU_COMPUTE,
-                                form->binding_count + 1, 0},
-                     .kernel = kernel};
+    Recipe recipe = {
+        .key = hash,
+        .name = key->name,
+        .layout = {key->has_checks ? GPU_COMPUTE_CHECKED : GPU_COMPUTE, key->binding_count + 1, 0},
+        .kernel = kernel};
     bool is_listed = LIST_PUSH(&compiler->arena, &compiler->recipes, recipe);
-    if (!is_listed || !table_put(&compiler->wanted, key, compiler)) {
+    if (!is_listed || !table_put(&compiler->wanted, hash, compiler)) {
         return fail_memory();
     }
-    return wgsl_print(form, &compiler->recipes.items[compiler->recipes.count - 1].source);
+    return shader_print(&wgsl_language, shader, NULL,
+                        &compiler->recipes.items[compiler->recipes.count - 1].source);
 }
 
 static Status add_launch(Compiler *compiler, const Kernel *kernel, const Shader *shader,
                          Launch *launch) {
     static const char padding[WEBGPU_ALIGNMENT] = {0};
-    const Form *form = &shader->form;
+    const KernelKey *key = &shader->key;
     Program *program = compiler->program;
-    if (form->binding_count > compiler->device->base.limits.operands + 1 ||
+    if (key->binding_count > compiler->device->base.limits.operands + 1 ||
         shader->groups > INT32_MAX - GRID_WIDTH) {
         return fail(TENON_ERROR_UNSUPPORTED, "its kernel is too large for this GPU device");
     }
-    size_t bytes = (size_t)form->word_count * WORD_BYTES;
+    size_t bytes = (size_t)key->word_count * WORD_BYTES;
     *launch = (Launch){
-        .key = form_hash(form),
+        .key = kernel_key_hash(key),
         .work = {.uniform_offset = (uint32_t)(program->uniform_start + program->uniforms.length),
                  .grid = {(uint32_t)min_i64(shader->groups, GRID_WIDTH),
                           (uint32_t)ceil_div(shader->groups, GRID_WIDTH)}},
         .uniform_bytes = (uint32_t)round_up((int64_t)bytes, WEBGPU_ALIGNMENT),
-        .buffer_count = form->binding_count};
-    memcpy(launch->buffers, shader->buffers, (size_t)form->binding_count * sizeof(int));
+        .buffer_count = key->binding_count};
+    memcpy(launch->buffers, shader->buffers, (size_t)key->binding_count * sizeof(int));
     text_append(&program->uniforms, (const char *)shader->words, bytes);
     text_append(&program->uniforms, padding, launch->uniform_bytes - bytes);
     program->launch_count++;
     launch->work.pipeline = pipeline_find(compiler->device, launch->key);
-    return launch->work.pipeline ? TENON_OK : want_pipeline(compiler, kernel, form, launch->key);
+    return launch->work.pipeline ? TENON_OK : want_pipeline(compiler, kernel, shader, launch->key);
 }
 
 static Status translate(Compiler *compiler) {
@@ -61,7 +64,7 @@ static Status translate(Compiler *compiler) {
                    compiler->shaders, 0};
         Routine *routine = &program->routines[index];
         wgsl_translate(&job);
-        routine->name = job.shaders[0].form.name;
+        routine->name = job.shaders[0].key.name;
         routine->is_mirror = kernel_is_mirror(job.kernel);
         routine->launch_count = job.count;
         for (int at = 0; at < job.count; at++) {

@@ -17,15 +17,22 @@ constexpr f32 LOWEST_FINITE = -3.40282347e38f;
 
 template <class T, u32 COUNT> struct alignas(COUNT == 4 && sizeof(T) <= 4 ? 4 * sizeof(T) : sizeof(T)) Lanes {
     T items[COUNT];
+    Lanes() = default;
+    INLINE Lanes(T all) { EACH(lane, COUNT) { items[lane] = all; } }
+    template <class... Rest> INLINE Lanes(T a, T b, Rest... rest) : items{a, b, T(rest)...} {}
     INLINE T &operator[](u32 lane) { return items[lane]; }
     INLINE const T &operator[](u32 lane) const { return items[lane]; }
 };
 
-template <u32 COUNT, class T> INLINE Lanes<T, COUNT> spread(T value) {
-    Lanes<T, COUNT> values;
-    EACH(lane, COUNT) { values[lane] = value; }
-    return values;
-}
+// One lane also passes for a plain value, as it is in WGSL.
+template <class T> struct Lanes<T, 1> {
+    T item;
+    Lanes() = default;
+    INLINE Lanes(T value) : item(value) {}
+    INLINE operator T() const { return item; }
+    INLINE T &operator[](u32) { return item; }
+    INLINE const T &operator[](u32) const { return item; }
+};
 
 template <class T> constexpr bool IS_REAL = T(0.5) != T(0);
 template <class T> constexpr bool HAS_SIGN = T(-1) < T(0);
@@ -33,14 +40,14 @@ template <u32 BYTES> struct Unsigned { typedef u32 Type; };
 template <> struct Unsigned<8> { typedef u64 Type; };
 template <class T> using Bits = typename Unsigned<sizeof(T)>::Type;
 
-template <class To, class From> INLINE To same_bits(From from) {
+template <class To, class From> INLINE To bitcast(From from) {
     To to;
     memcpy(&to, &from, sizeof to);
     return to;
 }
 
-template <class T> INLINE T from_bits(Bits<T> bits) { return same_bits<T>(bits); }
-template <class T> INLINE Bits<T> to_bits(T value) { return same_bits<Bits<T>>(value); }
+template <class T> INLINE T from_bits(Bits<T> bits) { return bitcast<T>(bits); }
+template <class T> INLINE Bits<T> to_bits(T value) { return bitcast<Bits<T>>(value); }
 
 INLINE u32 least(u32 a, u32 b) { return a < b ? a : b; }
 
@@ -76,9 +83,9 @@ INLINE u16 float_to_half(f32 value) {
 }
 
 template <class T> INLINE T from_lane_across(T value, u32 distance) {
-    Lanes<u32, sizeof(T) / 4> words = same_bits<Lanes<u32, sizeof(T) / 4>>(value);
+    Lanes<u32, sizeof(T) / 4> words = bitcast<Lanes<u32, sizeof(T) / 4>>(value);
     EACH(at, sizeof(T) / 4) { words[at] = __shfl_xor_sync(WHOLE_WARP, words[at], distance); }
-    return same_bits<T>(words);
+    return bitcast<T>(words);
 }
 
 // How far a field of a word is from the middle of its range. It is set into the mantissa of a float
@@ -146,61 +153,14 @@ INLINE void multiply_tiles(Lanes<f32, 4> &sums, Words left, u32 first, u32 secon
     }
 }
 
-// ---- Memory. `Type` is one of codec.cu's, and `at` counts its elements.
+// ---- Indices along an axis
 
-template <class Type> using Value = decltype(Type::decode(0));
-template <class Type> using Code = decltype(Type::encode(0));
-
-template <class Type> INLINE Value<Type> wrap(Value<Type> value) {
-    return Type::decode(Type::encode(value));
+template <class T> INLINE bool map_is_inside(T index, u32 extent, bool counts_back) {
+    return index >= (counts_back ? -i64(extent) : 0) && index < i64(extent);
 }
 
-template <class Type> INLINE Value<Type> load(const void *data, u32 at) {
-    if constexpr (Type::WIDTH < 8) {
-        constexpr u32 PER_BYTE = 8 / Type::WIDTH;
-        return Type::decode(__ldg((const u8 *)data + at / PER_BYTE) >> at % PER_BYTE * Type::WIDTH);
-    } else {
-        return Type::decode(__ldg((const Code<Type> *)data + at));
-    }
-}
-
-template <class Type> INLINE Lanes<Code<Type>, 4> load_codes(const void *data, u32 at) {
-    if constexpr (Type::WIDTH == 32) {
-        return same_bits<Lanes<u32, 4>>(__ldg((const uint4 *)data + at / 4));
-    } else if constexpr (Type::WIDTH == 16) {
-        return same_bits<Lanes<u16, 4>>(__ldg((const u64 *)data + at / 4));
-    } else {
-        return same_bits<Lanes<u8, 4>>(__ldg((const u32 *)data + at / 4));
-    }
-}
-
-template <class Type> INLINE Lanes<Value<Type>, 4> load_vector(const void *data, u32 at) {
-    auto codes = load_codes<Type>(data, at);
-    Lanes<Value<Type>, 4> values;
-    EACH(lane, 4) { values[lane] = Type::decode(codes[lane]); }
-    return values;
-}
-
-// Threads may share a byte, so those of the narrowest types change only their own bits.
-template <class Type> INLINE void store(void *data, u32 at, Value<Type> value) {
-    if constexpr (Type::WIDTH < 8) {
-        constexpr u32 PER_WORD = 32 / Type::WIDTH;
-        u32 shift = at % PER_WORD * Type::WIDTH;
-        atomicAnd((u32 *)data + at / PER_WORD, ~(((1u << Type::WIDTH) - 1) << shift));
-        atomicOr((u32 *)data + at / PER_WORD, u32(Type::encode(value)) << shift);
-    } else {
-        ((Code<Type> *)data)[at] = Type::encode(value);
-    }
-}
-
-template <class Type> INLINE void store_vector(void *data, u32 at, Lanes<Value<Type>, 4> values) {
-    Lanes<Code<Type>, 4> codes;
-    EACH(lane, 4) { codes[lane] = Type::encode(values[lane]); }
-    ((Lanes<Code<Type>, 4> *)data)[at / 4] = codes;
-}
-
-// An index along an axis, clamped into range.
-template <class T> INLINE u32 position_of(T index, u32 extent, bool counts_back) {
+// Clamped into range.
+template <class T> INLINE u32 map_position(T index, u32 extent, bool counts_back) {
     T position = counts_back && index < 0 ? index + T(extent) : index;
     return position < 0 ? 0 : position < T(extent) ? u32(position) : extent - 1;
 }
@@ -217,6 +177,17 @@ template <class To, class From> INLINE To convert(From x) {
         return To(x);
     }
 }
+
+#define CONVERSION(To) template <class From> INLINE To map_to_##To(From x) { return convert<To>(x); }
+
+CONVERSION(f32)
+CONVERSION(f64)
+CONVERSION(i32)
+CONVERSION(u32)
+CONVERSION(i64)
+CONVERSION(u64)
+
+template <class T> INLINE i32 map_to_bool(T x) { return x != 0; }
 
 // Signed integers must wrap, so they compute as unsigned ones.
 template <class T> INLINE auto wrapping(T x) {
@@ -263,6 +234,8 @@ template <class T> INLINE T map_sub(T a, T b) { return T(wrapping(a) - wrapping(
 template <class T> INLINE T map_mul(T a, T b) { return T(wrapping(a) * wrapping(b)); }
 template <class T> INLINE T map_min(T a, T b) { return a < b || a != a ? a : b; }
 template <class T> INLINE T map_max(T a, T b) { return a > b || a != a ? a : b; }
+template <class T> INLINE T map_least(T a, T b) { return map_min(a, b); }
+template <class T> INLINE T map_greatest(T a, T b) { return map_max(a, b); }
 template <class T> INLINE i32 map_equal(T a, T b) { return a == b; }
 template <class T> INLINE i32 map_less(T a, T b) { return a < b; }
 template <class T> INLINE i32 map_less_equal(T a, T b) { return a <= b; }
@@ -308,5 +281,41 @@ template <class T> INLINE T map_shift_right(T a, T b) {
     return Bits<T>(b) < 8 * sizeof(T) ? a >> b : a < 0 ? T(-1) : T(0);
 }
 
-// The order of a sort, in which NaN lies above every number.
-template <class T> INLINE bool is_below(T a, T b) { return a < b || (a == a && b != b); }
+// ---- The part of WGSL that portable code uses; see printer.h
+
+#define let const auto
+#define var auto
+#define alias using
+#define error_word (*(u32 *)buffers[1])
+
+template <class T, u32 COUNT> using array = Lanes<T, COUNT>;
+template <class T> using vec1 = Lanes<T, 1>;
+template <class T> using vec4 = Lanes<T, 4>;
+typedef Lanes<u32, 2> vec2u;
+typedef Lanes<u32, 3> vec3u;
+typedef Lanes<f32, 4> vec4f;
+
+template <class T> INLINE void operator+=(vec4<T> &a, vec4<T> b) {
+    EACH(lane, 4) { a[lane] = map_add(a[lane], b[lane]); }
+}
+
+template <class T> INLINE void operator*=(vec4<T> &a, vec4<T> b) {
+    EACH(lane, 4) { a[lane] = map_mul(a[lane], b[lane]); }
+}
+
+template <class A, class B> INLINE auto select(A a, B b, bool takes_b) { return takes_b ? b : a; }
+
+INLINE u32 insertBits(u32 word, u32 field, u32 shift, u32 bits) {
+    return (word & ~(~0u >> (32 - bits) << shift)) | field << shift;
+}
+
+INLINE void workgroupBarrier() { __syncthreads(); }
+INLINE u32 atomicLoad(u32 *word) { return *(volatile u32 *)word; }
+
+struct Exchange {
+    bool exchanged;
+};
+
+INLINE Exchange atomicCompareExchangeWeak(u32 *word, u32 old, u32 next) {
+    return {atomicCAS(word, old, next) == old};
+}

@@ -36,6 +36,10 @@ fn unless_nan(a: f32, value: f32) -> f32 {
     return select(value, a, is_nan(a));
 }
 
+fn half_to_float(code: u32) -> f32 {
+    return unpack2x16float(code).x;
+}
+
 // ---- Arithmetic and comparisons
 
 fn f32_is_nan(a: f32) -> i32 {

@@ -5,14 +5,13 @@
 // The order of a product's depth and of its columns is free, so each lane reads four words at once.
 
 typedef Lanes<f32, 4> Quad;
-typedef type_${TYPE} Type;
 
 static constexpr u32 TILES = THREADS / WARP / SLICES;
-static constexpr u32 HEAD_QUADS = (HEAD / PACK + 15) / 16 * 4; // of words
-static constexpr u32 VALUE_QUADS = (VALUES + 31) / 32 * 8;
+static constexpr u32 HEAD_VEC4S = (HEAD / PACK + 15) / 16 * 4; // of words
+static constexpr u32 VALUE_VEC4S = (VALUES + 31) / 32 * 8;
 static constexpr u32 OWN_KEYS = KEYS / SLICES;
-static constexpr u32 KEY_ITEMS = KEYS * HEAD_QUADS;
-static constexpr u32 VALUE_ITEMS = KEYS / PACK * VALUE_QUADS;
+static constexpr u32 KEY_ITEMS = KEYS * HEAD_VEC4S;
+static constexpr u32 VALUE_ITEMS = KEYS / PACK * VALUE_VEC4S;
 static constexpr u32 KEY_TURNS = (KEY_ITEMS + THREADS - 1) / THREADS;
 static constexpr u32 VALUE_TURNS = (VALUE_ITEMS + THREADS - 1) / THREADS;
 
@@ -20,21 +19,21 @@ struct Running {
     f32 scale[2]; // of each query's scores
     f32 largest[2];
     f32 total[2]; // of this lane's keys alone
-    Quad sums[VALUE_QUADS / 2];
+    Quad sums[VALUE_VEC4S / 2];
 };
 
 // The padding keeps a warp's reads off one memory bank.
 union Shared {
     struct {
-        Words keys[KEYS][HEAD_QUADS | 4];
-        Words values[KEYS / PACK][VALUE_QUADS + 2];
+        Words keys[KEYS][HEAD_VEC4S | 4];
+        Words values[KEYS / PACK][VALUE_VEC4S + 2];
     } block;
-    Quad others[SLICES > 1 ? VALUE_QUADS / 2 + 1 : 1][TILES * WARP];
+    Quad others[SLICES > 1 ? VALUE_VEC4S / 2 + 1 : 1][TILES * WARP];
 };
 
 // ---- From memory to words. The codes are converted late, so that work can hide the wait for them.
 
-typedef Lanes<Code<Type>, 4> Codes;
+typedef key_Codes Codes;
 
 struct Item {
     Codes parts[PACK];
@@ -46,7 +45,7 @@ INLINE Words to_words(const Quad *quads) const {
             to_halves(quads[1][0], quads[1][1]), to_halves(quads[1][2], quads[1][3])};
 }
 
-INLINE Words along_depth(Item item) const { return same_bits<Words>(item); }
+INLINE Words along_depth(Item item) const { return bitcast<Words>(item); }
 
 INLINE Words across_rows(Item item) const {
     Words words;
@@ -62,7 +61,7 @@ INLINE Words to_words(const Quad *quads) const {
 
 INLINE Words along_depth(Item item) const {
     Words words;
-    EACH(at, 4) { words[at] = to_word<USES_TENSOR_CORES>(Type::decode(item.parts[0][at])); }
+    EACH(at, 4) { words[at] = to_word<USES_TENSOR_CORES>(${TYPE}_decode(item.parts[0][at])); }
     return words;
 }
 
@@ -78,16 +77,16 @@ INLINE Fetched fetch(u32 thread, u32 batch, u32 first_key) const {
     Fetched fetched = {};
     EACH(at, KEY_TURNS * PACK) {
         u32 item = thread + at / PACK * THREADS;
-        u32 row = first_key + item / HEAD_QUADS;
-        u32 column = (item % HEAD_QUADS * PACK + at % PACK) * 4;
+        u32 row = first_key + item / HEAD_VEC4S;
+        u32 column = (item % HEAD_VEC4S * PACK + at % PACK) * 4;
         if (item < KEY_ITEMS && row < u.keys && column < HEAD) {
             fetched.keys[at / PACK].parts[at % PACK] = key_codes(batch, row, column);
         }
     }
     EACH(at, VALUE_TURNS * PACK) {
         u32 item = thread + at / PACK * THREADS;
-        u32 row = first_key + item / VALUE_QUADS * PACK + at % PACK;
-        u32 column = item % VALUE_QUADS * 4;
+        u32 row = first_key + item / VALUE_VEC4S * PACK + at % PACK;
+        u32 column = item % VALUE_VEC4S * 4;
         if (item < VALUE_ITEMS && row < u.keys && column < VALUES) {
             fetched.values[at / PACK].parts[at % PACK] = value_codes(batch, row, column);
         }
@@ -100,15 +99,15 @@ INLINE void share(Shared &shared, u32 thread, const Fetched &fetched) const {
     EACH(turn, KEY_TURNS) {
         u32 item = thread + turn * THREADS;
         if (item < KEY_ITEMS) {
-            shared.block.keys[item / HEAD_QUADS][item % HEAD_QUADS] = along_depth(fetched.keys[turn]);
+            shared.block.keys[item / HEAD_VEC4S][item % HEAD_VEC4S] = along_depth(fetched.keys[turn]);
         }
     }
     EACH(turn, VALUE_TURNS) {
         u32 item = thread + turn * THREADS;
-        u32 row = item / VALUE_QUADS;
+        u32 row = item / VALUE_VEC4S;
         row = PACK == 2 ? row : row / 8 * 8 + row % 8 / 2 + row % 2 * 4;
         if (item < VALUE_ITEMS) {
-            shared.block.values[row][item % VALUE_QUADS] = across_rows(fetched.values[turn]);
+            shared.block.values[row][item % VALUE_VEC4S] = across_rows(fetched.values[turn]);
         }
     }
 }
@@ -116,8 +115,8 @@ INLINE void share(Shared &shared, u32 thread, const Fetched &fetched) const {
 // Loads this lane's part of a query, and returns the scale of its scores. A float32 query that
 // would overflow the tensor cores' float16 is divided down, and the scale makes up for that.
 INLINE f32 load_query(Words (*asking)[2], u32 half, u32 batch, u32 row, u32 low) const {
-    Quad quads[HEAD_QUADS / 4 * PACK] = {};
-    EACH(at, HEAD_QUADS / 4 * PACK) {
+    Quad quads[HEAD_VEC4S / 4 * PACK] = {};
+    EACH(at, HEAD_VEC4S / 4 * PACK) {
         u32 column = ((at / PACK * 4 + low) * PACK + at % PACK) * 4;
         if (column < HEAD) {
             quads[at] = query(batch, row, column);
@@ -125,13 +124,13 @@ INLINE f32 load_query(Words (*asking)[2], u32 half, u32 batch, u32 row, u32 low)
     }
     f32 divisor = 1;
     #if NARROWS_QUERIES
-    EACH(at, HEAD_QUADS * PACK) { divisor = fmaxf(divisor, fabsf(quads[at / 4][at % 4]) * 0x1p-15f); }
+    EACH(at, HEAD_VEC4S * PACK) { divisor = fmaxf(divisor, fabsf(quads[at / 4][at % 4]) * 0x1p-15f); }
     divisor = fmaxf(divisor, from_lane_across(divisor, 1));
     divisor = fmaxf(divisor, from_lane_across(divisor, 2));
     f32 factor = 1 / divisor;
-    EACH(at, HEAD_QUADS * PACK) { quads[at / 4][at % 4] *= factor; }
+    EACH(at, HEAD_VEC4S * PACK) { quads[at / 4][at % 4] *= factor; }
     #end
-    EACH(step, HEAD_QUADS / 4) { asking[step][half] = to_words(quads + step * PACK); }
+    EACH(step, HEAD_VEC4S / 4) { asking[step][half] = to_words(quads + step * PACK); }
     return u.scale * divisor;
 }
 
@@ -159,7 +158,7 @@ INLINE void weigh(Running &running, Quad *scores, const Quad *biases) const {
         f32 shrink = __expf(running.largest[half] - raised);
         running.largest[half] = raised;
         running.total[half] *= shrink;
-        EACH(at, VALUE_QUADS) { running.sums[at / 2][2 * half + at % 2] *= shrink; }
+        EACH(at, VALUE_VEC4S) { running.sums[at / 2][2 * half + at % 2] *= shrink; }
         EACH(at, OWN_KEYS / 4) {
             f32 &score = scores[at / 2][2 * half + at % 2];
             score = __expf(score - raised);
@@ -172,14 +171,14 @@ INLINE Words as_left(const Quad *weights) const {
     #if PACK == 2
     return to_words(weights);
     #else
-    Quad reordered = {{weights[0][0], weights[0][2], weights[0][1], weights[0][3]}};
+    Quad reordered = {weights[0][0], weights[0][2], weights[0][1], weights[0][3]};
     return to_words(&reordered);
     #end
 }
 
 INLINE void attend(Running &running, const Shared &shared, const Words (*asking)[2], const Quad *biases, u32 first, u32 high, u32 low) const {
     Quad scores[OWN_KEYS / 8] = {};
-    EACH(step, HEAD_QUADS / 4) {
+    EACH(step, HEAD_VEC4S / 4) {
         const Words *own = asking[step];
         EACH(at, OWN_KEYS / 8) {
             Words key = shared.block.keys[first + 8 * at + high][4 * step + low];
@@ -190,7 +189,7 @@ INLINE void attend(Running &running, const Shared &shared, const Words (*asking)
     weigh(running, scores, biases);
     EACH(step, OWN_KEYS / 8 / PACK) {
         Words weights = as_left(scores + step * PACK);
-        EACH(part, VALUE_QUADS / 8) {
+        EACH(part, VALUE_VEC4S / 8) {
             Words upper = shared.block.values[first / PACK + 8 * step + low][8 * part + high];
             Words lower = shared.block.values[first / PACK + 8 * step + low + 4][8 * part + high];
             EACH(at, 4) { multiply(running.sums[4 * part + at], weights, upper[at], lower[at]); }
@@ -205,7 +204,7 @@ INLINE void merge_slices(Running &running, Shared &shared, u32 slice, u32 place)
         __syncthreads();
         if (slice == giver + 1) {
             shared.others[0][place] = {running.largest[0], running.largest[1], running.total[0], running.total[1]};
-            EACH(at, VALUE_QUADS / 2) { shared.others[at + 1][place] = running.sums[at]; }
+            EACH(at, VALUE_VEC4S / 2) { shared.others[at + 1][place] = running.sums[at]; }
         }
         __syncthreads();
         Quad other = shared.others[0][place];
@@ -216,7 +215,7 @@ INLINE void merge_slices(Running &running, Shared &shared, u32 slice, u32 place)
                 f32 given = __expf(other[half] - raised);
                 running.largest[half] = raised;
                 running.total[half] = running.total[half] * own + other[2 + half] * given;
-                EACH(at, VALUE_QUADS) {
+                EACH(at, VALUE_VEC4S) {
                     f32 &sum = running.sums[at / 2][2 * half + at % 2];
                     sum = sum * own + shared.others[at / 2 + 1][place][2 * half + at % 2] * given;
                 }
@@ -232,7 +231,7 @@ INLINE void finish(const Running &running, u32 batch, u32 first_row, u32 low) co
         total += from_lane_across(total, 1);
         total += from_lane_across(total, 2);
         f32 share = 1 / total;
-        EACH(at, VALUE_QUADS / 4) {
+        EACH(at, VALUE_VEC4S / 4) {
             u32 column = at / 2 * 32 + 8 * low + at % 2 * 4;
             Quad result;
             EACH(lane, 4) {
@@ -255,7 +254,7 @@ INLINE void run(u32 group, u32 thread) const {
     u32 first_row = (group % u.blocks * TILES + thread / WARP % TILES) * 16 + high;
     u32 rows[] = {least(first_row, u.queries - 1), least(first_row + 8, u.queries - 1)};
     Fetched fetched = fetch(thread, batch, 0);
-    Words asking[HEAD_QUADS / 4][2];
+    Words asking[HEAD_VEC4S / 4][2];
     Running running = {{}, {LOWEST_FINITE, LOWEST_FINITE}};
     EACH(half, 2) { running.scale[half] = load_query(asking, half, batch, rows[half], low); }
     for (u32 first_key = 0; first_key < u.keys; first_key += KEYS) {

@@ -31,19 +31,19 @@ INLINE void finish(u32 row, u32 part, u32 quad, const State &state) const {
     #else
     output_store(row, part, quad * 4, state.sum);
     if (quad == 0) {
-        output_store(row, part, VALUE_QUADS * 4, Quad{{state.largest, state.total, 0, 0}});
+        output_store(row, part, VALUE_VEC4S * 4, Quad{state.largest, state.total, 0, 0});
     }
     #end
 }
 
 #if GATHERS
-static constexpr u32 OWN_QUADS = (HEAD_QUADS + TEAM - 1) / TEAM;
+static constexpr u32 OWN_VEC4S = (HEAD_VEC4S + TEAM - 1) / TEAM;
 
-INLINE f32 score_of(const Quad (&queries)[OWN_QUADS], u32 batch, u32 number, u32 member) const {
+INLINE f32 score_of(const Quad (&queries)[OWN_VEC4S], u32 batch, u32 number, u32 member) const {
     f32 score = 0;
-    EACH(at, OWN_QUADS) {
-        Quad keys = key(batch, number, least(member + at * TEAM, HEAD_QUADS - 1) * 4);
-        EACH(lane, 4) { score += member + at * TEAM < HEAD_QUADS ? queries[at][lane] * keys[lane] : 0; }
+    EACH(at, OWN_VEC4S) {
+        Quad keys = key(batch, number, least(member + at * TEAM, HEAD_VEC4S - 1) * 4);
+        EACH(lane, 4) { score += member + at * TEAM < HEAD_VEC4S ? queries[at][lane] * keys[lane] : 0; }
     }
     return score;
 }
@@ -55,9 +55,9 @@ INLINE void run(u32 group, u32 thread) const {
     u32 start = group % u.parts * u.part_keys;
     u32 end = least(start + u.part_keys, u.keys);
     u32 slice = thread / ACROSS;
-    Quad queries[OWN_QUADS];
-    EACH(at, OWN_QUADS) {
-        queries[at] = query(batch, row % u.queries, least(thread % TEAM + at * TEAM, HEAD_QUADS - 1) * 4);
+    Quad queries[OWN_VEC4S];
+    EACH(at, OWN_VEC4S) {
+        queries[at] = query(batch, row % u.queries, least(thread % TEAM + at * TEAM, HEAD_VEC4S - 1) * 4);
     }
     State state = {{}, LOWEST_FINITE, 0};
     // Past the end, the last key stands in: it cannot raise the largest score.
@@ -69,7 +69,7 @@ INLINE void run(u32 group, u32 thread) const {
             u32 number = least(first + slice + at * SLICES, end - 1);
             scores[at] = score_of(queries, batch, number, thread % TEAM);
             biases[at] = bias(batch, row % u.queries, number)[0];
-            values[at] = value(batch, number, least(thread % ACROSS, VALUE_QUADS - 1) * 4);
+            values[at] = value(batch, number, least(thread % ACROSS, VALUE_VEC4S - 1) * 4);
         }
         State next = {{}, LOWEST_FINITE, 0};
         EACH(at, OWN_KEYS) {
@@ -91,7 +91,7 @@ INLINE void run(u32 group, u32 thread) const {
     }
     states[thread] = state;
     __syncthreads();
-    if (thread < VALUE_QUADS) {
+    if (thread < VALUE_VEC4S) {
         EACH(other, SLICES - 1) { merge(state, states[thread + (other + 1) * ACROSS]); }
         finish(row, group % u.parts, thread, state);
     }
@@ -100,9 +100,9 @@ INLINE void run(u32 group, u32 thread) const {
 // Each part has left its sums, and after them its largest score and its total.
 INLINE void run(u32 row, u32 thread) const {
     State state = {{}, LOWEST_FINITE, 0};
-    if (thread < VALUE_QUADS) {
+    if (thread < VALUE_VEC4S) {
         for (u32 part = 0; part < u.parts; part++) {
-            Quad ending = parts(row, part, VALUE_QUADS * 4);
+            Quad ending = parts(row, part, VALUE_VEC4S * 4);
             merge(state, {parts(row, part, thread * 4), ending[0], ending[1]});
         }
         finish(row, 0, thread, state);

@@ -31,7 +31,7 @@ INLINE Lanes<Scalar, LEFT_LANES> fetch_left(u32 batch, u32 row, u32 depth) const
     #end
     Lanes<Scalar, LEFT_LANES> values = {};
     if (is_inside) {
-        auto loaded = left(batch, row, batch * u.batch_step + depth, offset);
+        auto loaded = left_beside(batch, row, batch * u.batch_step + depth, offset);
         EACH(lane, LEFT_LANES) { values[lane] = loaded[lane]; }
     }
     return values;
@@ -45,7 +45,7 @@ INLINE Lanes<f32, 4> right(u32, u32 depth, u32 column) const {
     #if HAS_ZERO_POINTS
     Lanes<f32, 4> zeros = zero_points0(column / 4, word / BLOCK_WORDS, 0);
     #else
-    Lanes<f32, 4> zeros = spread<4>(f32(CODE_MIDDLE));
+    Lanes<f32, 4> zeros = f32(CODE_MIDDLE);
     #end
     EACH(lane, 4) {
         f32 centred = centred_field<CODE_BITS>(words[lane] >> depth * CODE_BITS % 32, 0);
@@ -147,8 +147,8 @@ INLINE void accumulate(Sums &sums, const Tiles &tiles, u32 thread) const {
     u32 low = thread % 4;
     u32 quad = thread / WARP % (COLUMNS / 32) * 8 + thread % WARP / 4;
     EACH(step, DEPTH / 8) {
-        Words upper = same_bits<Words>(tiles.rights[8 * step + low][quad]);
-        Words lower = same_bits<Words>(tiles.rights[8 * step + low + 4][quad]);
+        Words upper = bitcast<Words>(tiles.rights[8 * step + low][quad]);
+        Words lower = bitcast<Words>(tiles.rights[8 * step + low + 4][quad]);
         EACH(tile, OWN_ROWS / 4) {
             Words words;
             EACH(at, 4) {

@@ -3,38 +3,11 @@
 
 extern const char attention_cu[];
 extern const char decode_attention_cu[];
-extern const char map_cu[];
 extern const char gemm_cu[];
-extern const char recurrence_cu[];
 extern const char rows_cu[];
-extern const char scan_cu[];
-extern const char scatter_cu[];
-extern const char top_k_cu[];
 extern const char gemv_cu[];
-extern const char window_cu[];
 
-static void name_reduction(Shader *shader, Type type, Reduction reduction) {
-    static const char *const names[][2] = {[REDUCE_SUM] = {"map_add", "0"},
-                                           [REDUCE_PRODUCT] = {"map_mul", "1"},
-                                           [REDUCE_MIN] = {"map_min", "highest<Scalar>()"},
-                                           [REDUCE_MAX] = {"map_max", "lowest<Scalar>()"}};
-    shader_text(shader, "SCALAR", cuda_scalar(type));
-    if (reduction <= REDUCE_MAX) {
-        shader_text(shader, "COMBINE", names[reduction][0]);
-        shader_text(shader, "IDENTITY", names[reduction][1]);
-    }
-}
-
-const Dialect cuda_dialect = {.map = map_cu,
-                              .scatter = scatter_cu,
-                              .rows = rows_cu,
-                              .scan = scan_cu,
-                              .top_k = top_k_cu,
-                              .window = window_cu,
-                              .recurrence = recurrence_cu,
-                              .vector = gemv_cu,
-                              .lone_query = decode_attention_cu,
-                              .name_reduction = name_reduction};
+const Dialect cuda_dialect = {&cuda_language, rows_cu, gemv_cu, decode_attention_cu};
 
 const char *cuda_kernels_decline(const Hardware *hardware, const Node *node) {
     bool is_float32_only = node->primitive == PRIM_SOFTMAX || node->primitive == PRIM_NORMALISE ||
@@ -117,7 +90,7 @@ static void launch_product(Job *job, Cores cores) {
     int64_t down = ceil_div(sizes.rows, tile.rows);
     Shader *shader = job_launch(job, primitive_name(kernel.primitive), gemm_cu);
     shader_grid(shader, across * down * sizes.batches, tile.threads);
-    shader_text(shader, "SCALAR", cuda_scalar(kernel.type));
+    shader_class(job, shader, kernel.type);
     shader_constant(shader, "USES_TENSOR_CORES",
                     tile.rows > tile.depth && may_use_cores(cores, kernel.type) &&
                         (type_bits(kernel.type) < 32 || !product_is_thin(sizes)));
@@ -139,7 +112,7 @@ static void launch_product(Job *job, Cores cores) {
     shader_input(shader, "left", &product.left, &product.left_walk);
     shader_codes(shader, &kernel, &product);
     if (product_is_decoding(&kernel)) {
-        shader_formula(shader, "right", &kernel.prologue, TENON_UNDEFINED, &product.right_walk);
+        shader_expression(shader, "right", &kernel.prologue, TENON_UNDEFINED, &product.right_walk);
     } else if (!product.code_bits) {
         shader_input(shader, "right", &product.right, &product.right_walk);
     }
@@ -160,9 +133,9 @@ typedef struct Blocking {
 // As few queries to a block as still fill the card in one wave. Slices then keep each core busy.
 static Blocking choose_blocking(const Job *job, int64_t batches, int64_t queries, int64_t head,
                                 int64_t values, int pack) {
-    int64_t value_quads = round_up(values, WARP) / QUAD;
+    int64_t value_vec4s = round_up(values, WARP) / VEC4;
     int64_t key_bytes =
-        QUAD_BYTES * ((round_up(head / pack, 16) / QUAD | QUAD) + (value_quads + 2) / pack);
+        VEC4_BYTES * ((round_up(head / pack, 16) / VEC4 | VEC4) + (value_vec4s + 2) / pack);
     Blocking blocking = {.keys = MOST_KEYS, .slices = MOST_SLICES};
     while (blocking.keys * key_bytes > STATIC_SHARED_BYTES) {
         blocking.keys /= 2;
@@ -176,7 +149,7 @@ static Blocking choose_blocking(const Job *job, int64_t batches, int64_t queries
     while (blocking.slices > 1 &&
            (blocking.slices * blocking.tiles > MOST_WARPS ||
             blocking.keys / blocking.slices < LEAST_OWN_KEYS ||
-            blocking.tiles * WARP * (value_quads / 2 + 1) * QUAD_BYTES > STATIC_SHARED_BYTES)) {
+            blocking.tiles * WARP * (value_vec4s / 2 + 1) * VEC4_BYTES > STATIC_SHARED_BYTES)) {
         blocking.slices /= 2;
     }
     blocking.tiles = max_i64(blocking.tiles, LEAST_WARPS / blocking.slices);

@@ -31,7 +31,7 @@ typedef Scalar State;
 
 INLINE State empty_state() const { return ${IDENTITY}; }
 
-INLINE State merge(State a, State b) const { return ${COMBINE}(a, b); }
+INLINE State merge(State a, State b) const { return map_${COMBINE}(a, b); }
 
 INLINE State state_of(Item item, u32) const {
     State state = item[0];
@@ -167,7 +167,7 @@ INLINE void run(u32 group, u32 thread) const {
     }
     #else
     for (u32 other = member; other < u.states; other += TEAM) {
-        state = merge(state, same_bits<State>(states(row, other, 0)));
+        state = merge(state, bitcast<State>(states(row, other, 0)));
     }
     #end
     state = merge_team(state, team, member);

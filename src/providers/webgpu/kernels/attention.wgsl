@@ -5,11 +5,11 @@
 
 const QUERIES = DOWN * 4;
 const KEYS = ACROSS * OWN_KEYS;
-const PITCH = HEAD_QUADS + 1; // keeps neighbouring rows off one memory bank
+const PITCH = HEAD_VEC4S + 1; // keeps neighbouring rows off one memory bank
 const LOWEST = -0x1.fffffep127f;
 
 var<workgroup> queries: array<vec4f, QUERIES * PITCH>;
-var<workgroup> block: array<vec4f, KEYS * max(PITCH, VALUE_QUADS)>; // keys, and then values
+var<workgroup> block: array<vec4f, KEYS * max(PITCH, VALUE_VEC4S)>; // keys, and then values
 var<workgroup> weights: array<vec4f, DOWN * (KEYS + 1)>;
 var<workgroup> exchange: array<vec4f, DOWN * (ACROSS + 1)>;
 
@@ -55,17 +55,17 @@ fn run(group: u32, thread: u32) {
     let wanted = first_query + down + vec4u(0, 1, 2, 3) * DOWN;
     let own = min(wanted, vec4u(u.queries - 1));
 
-    for (var item = thread; item < QUERIES * HEAD_QUADS; item += THREADS) {
-        let row = item / HEAD_QUADS;
-        let quad = item % HEAD_QUADS;
+    for (var item = thread; item < QUERIES * HEAD_VEC4S; item += THREADS) {
+        let row = item / HEAD_VEC4S;
+        let quad = item % HEAD_VEC4S;
         queries[row * PITCH + quad] =
             query(batch, min(first_query + row, u.queries - 1), quad * 4) * u.scale;
     }
     let slice = across / (ACROSS / SLICES);
     var largest = vec4f(LOWEST);
     var total = vec4f();
-    #for j OWN_QUADS
-    let column${j} = min(across % (ACROSS / SLICES) + ${j} * ACROSS, VALUE_QUADS - 1);
+    #for j OWN_VEC4S
+    let column${j} = min(across % (ACROSS / SLICES) + ${j} * ACROSS, VALUE_VEC4S - 1);
     #for i 4
     var sum${i}_${j} = vec4f();
     #end
@@ -77,23 +77,23 @@ fn run(group: u32, thread: u32) {
     let end = u.keys;
     #end
     for (var first_key = 0u; first_key < end; first_key += KEYS) {
-        #for n (ACROSS * OWN_KEYS * HEAD_QUADS + THREADS - 1) / THREADS
-        let key_item${n} = (thread + ${n} * THREADS) % (KEYS * HEAD_QUADS);
-        let next_key${n} = key(batch, min(first_key + key_item${n} / HEAD_QUADS, u.keys - 1),
-            key_item${n} % HEAD_QUADS * 4);
+        #for n (ACROSS * OWN_KEYS * HEAD_VEC4S + THREADS - 1) / THREADS
+        let key_item${n} = (thread + ${n} * THREADS) % (KEYS * HEAD_VEC4S);
+        let next_key${n} = key(batch, min(first_key + key_item${n} / HEAD_VEC4S, u.keys - 1),
+            key_item${n} % HEAD_VEC4S * 4);
         #end
         workgroupBarrier();
-        #for n (ACROSS * OWN_KEYS * HEAD_QUADS + THREADS - 1) / THREADS
-        if thread + ${n} * THREADS < KEYS * HEAD_QUADS {
-            block[key_item${n} + key_item${n} / HEAD_QUADS] = next_key${n};
+        #for n (ACROSS * OWN_KEYS * HEAD_VEC4S + THREADS - 1) / THREADS
+        if thread + ${n} * THREADS < KEYS * HEAD_VEC4S {
+            block[key_item${n} + key_item${n} / HEAD_VEC4S] = next_key${n};
         }
         #end
         workgroupBarrier();
-        #for n (ACROSS * OWN_KEYS * VALUE_QUADS + THREADS - 1) / THREADS
-        let value_item${n} = (thread + ${n} * THREADS) % (KEYS * VALUE_QUADS);
+        #for n (ACROSS * OWN_KEYS * VALUE_VEC4S + THREADS - 1) / THREADS
+        let value_item${n} = (thread + ${n} * THREADS) % (KEYS * VALUE_VEC4S);
         let next_value${n} = value(batch,
-            min(first_key + value_item${n} / VALUE_QUADS, u.keys - 1),
-            value_item${n} % VALUE_QUADS * 4);
+            min(first_key + value_item${n} / VALUE_VEC4S, u.keys - 1),
+            value_item${n} % VALUE_VEC4S * 4);
         #end
 
         // Past the end, the last key stands in: it cannot raise the largest score.
@@ -103,7 +103,7 @@ fn run(group: u32, thread: u32) {
             bias(batch, own.z, key${k}), bias(batch, own.w, key${k}));
         var score${k} = vec4f();
         #end
-        for (var first = 0u; first < HEAD_QUADS; first += UNROLLED) {
+        for (var first = 0u; first < HEAD_VEC4S; first += UNROLLED) {
             #for quad UNROLLED
             {
                 #for i 4
@@ -149,14 +149,14 @@ fn run(group: u32, thread: u32) {
         weights[down * (KEYS + 1) + across + ${k} * ACROSS] = weight${k};
         total += weight${k};
         #end
-        #for n (ACROSS * OWN_KEYS * VALUE_QUADS + THREADS - 1) / THREADS
-        if thread + ${n} * THREADS < KEYS * VALUE_QUADS {
+        #for n (ACROSS * OWN_KEYS * VALUE_VEC4S + THREADS - 1) / THREADS
+        if thread + ${n} * THREADS < KEYS * VALUE_VEC4S {
             block[value_item${n}] = next_value${n};
         }
         #end
         workgroupBarrier();
 
-        #for j OWN_QUADS
+        #for j OWN_VEC4S
         #for i 4
         sum${i}_${j} *= shrink[${i}];
         #end
@@ -165,8 +165,8 @@ fn run(group: u32, thread: u32) {
             let row = slice * (KEYS / SLICES) + first;
             #for k UNROLLED_KEYS
             let w${k} = weights[down * (KEYS + 1) + row + ${k}];
-            #for j OWN_QUADS
-            let v${k}_${j} = block[(row + ${k}) * VALUE_QUADS + column${j}];
+            #for j OWN_VEC4S
+            let v${k}_${j} = block[(row + ${k}) * VALUE_VEC4S + column${j}];
             #for i 4
             sum${i}_${j} += w${k}[${i}] * v${k}_${j};
             #end
@@ -187,11 +187,11 @@ fn run(group: u32, thread: u32) {
     exchange[down * (ACROSS + 1) + across] = sum${i}_0;
     workgroupBarrier();
     #for other SLICES - 1
-    sum${i}_0 += exchange[down * (ACROSS + 1) + column0 + ${other + 1} * VALUE_QUADS];
+    sum${i}_0 += exchange[down * (ACROSS + 1) + column0 + ${other + 1} * VALUE_VEC4S];
     #end
     #end
-    #for j OWN_QUADS
-    if wanted[${i}] < u.queries && across + ${j} * ACROSS < VALUE_QUADS {
+    #for j OWN_VEC4S
+    if wanted[${i}] < u.queries && across + ${j} * ACROSS < VALUE_VEC4S {
         var result = sum${i}_${j} / total[${i}];
         #if NAN_IS_ZERO
         result = select(result, vec4f(), is_nan(total[${i}]) || total[${i}] == 0);

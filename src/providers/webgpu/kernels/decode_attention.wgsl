@@ -31,9 +31,9 @@ fn run(group: u32, thread: u32) {
     let end = min(start + u.part_keys, u.keys);
     let member = thread % 4;
     let slice = thread / ACROSS;
-    let quad = min(thread % ACROSS, VALUE_QUADS - 1);
-    #for q (HEAD_QUADS + 3) / 4
-    let place${q} = min(member + ${4 * q}, HEAD_QUADS - 1) * 4;
+    let quad = min(thread % ACROSS, VALUE_VEC4S - 1);
+    #for q (HEAD_VEC4S + 3) / 4
+    let place${q} = min(member + ${4 * q}, HEAD_VEC4S - 1) * 4;
     let query${q} = query(batch, own, place${q}) * u.scale;
     #end
     var largest = LOWEST;
@@ -48,9 +48,9 @@ fn run(group: u32, thread: u32) {
         let bias${k} = bias(batch, own, key${k});
         #end
         var score${k} = 0f;
-        #for q (HEAD_QUADS + 3) / 4
+        #for q (HEAD_VEC4S + 3) / 4
         score${k} += select(0f, dot(query${q}, key(batch, key${k}, place${q})),
-            member + ${4 * q} < HEAD_QUADS);
+            member + ${4 * q} < HEAD_VEC4S);
         #end
         #if MAY_HIDE && BIAS_HIDES
         score${k} = select(score${k}, 0f, finite_score(bias${k}) <= u.hiding);
@@ -100,7 +100,7 @@ fn run(group: u32, thread: u32) {
         states[slice] = vec2f(largest, total);
     }
     workgroupBarrier();
-    if thread < VALUE_QUADS {
+    if thread < VALUE_VEC4S {
         for (var other = 1u; other < SLICES; other++) {
             largest = max(largest, states[other].x);
         }
@@ -116,7 +116,7 @@ fn run(group: u32, thread: u32) {
         #else
         output_store(row, group % u.parts, thread * 4, sum);
         if thread == 0 {
-            output_store(row, group % u.parts, VALUE_QUADS * 4, vec4f(largest, total, 0, 0));
+            output_store(row, group % u.parts, VALUE_VEC4S * 4, vec4f(largest, total, 0, 0));
         }
         #end
     }
@@ -124,14 +124,14 @@ fn run(group: u32, thread: u32) {
 #else
 // Each part has left its sums, and after them its state.
 fn run(row: u32, thread: u32) {
-    if thread >= VALUE_QUADS {
+    if thread >= VALUE_VEC4S {
         return;
     }
     var largest = LOWEST;
     var total = 0f;
     var sum = vec4f();
     for (var part = 0u; part < u.parts; part++) {
-        let state = parts(row, part, VALUE_QUADS * 4);
+        let state = parts(row, part, VALUE_VEC4S * 4);
         let raised = max(largest, state.x);
         let shrink = exp(largest - raised);
         let weight = exp(state.x - raised);

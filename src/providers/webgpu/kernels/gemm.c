@@ -32,19 +32,20 @@ static void add_right(Shader *shader, const Kernel *kernel, const Product *produ
     bool is_vector = false;
     shader_codes(shader, kernel, product);
     if (product_is_decoding(kernel)) {
-        shader_formula(shader, "right", &kernel->prologue, TENON_UNDEFINED, &product->right_walk);
+        shader_expression(shader, "right", &kernel->prologue, TENON_UNDEFINED,
+                          &product->right_walk);
     } else if (!product->code_bits) {
         is_vector = shader_input(shader, "right", &product->right, &product->right_walk)->spread ==
-                    SPREAD_VECTOR;
+                    SPREAD_VEC4;
         shader_uniform(shader, "right_step", view->strides[view->shape.rank - 2]);
     }
-    shader_constant(shader, "RIGHT_IS_VECTOR", is_vector);
+    shader_constant(shader, "RIGHT_IS_VEC4", is_vector);
     shader_constant(shader, "RIGHT_LANES", product->right_walk.lanes);
 }
 
-// Two quads at a time, so that their loads overlap.
+// Two vec4s at a time, so that their loads overlap.
 static int finished_rows(const Tile *tile) {
-    return tile->thread_columns == QUAD && tile->thread_rows % 2 == 0 ? 2 : 1;
+    return tile->thread_columns == VEC4 && tile->thread_rows % 2 == 0 ? 2 : 1;
 }
 
 static Shader *launch_tiles(Job *job, const Product *product, const Tiling *tiling) {
@@ -55,21 +56,21 @@ static Shader *launch_tiles(Job *job, const Product *product, const Tiling *tili
     int64_t down = ceil_div(sizes->rows, tile->rows);
     Shader *shader = job_launch(job, primitive_name(kernel->primitive), gemm_wgsl);
     shader_grid(shader, across * down * tiling->parts * sizes->batches, tile_threads(tile));
-    shader_text(shader, "SCALAR", wgsl_scalar(kernel->type));
+    shader_class(job, shader, kernel->type);
     shader_constant(shader, "ROWS", tile->rows);
     shader_constant(shader, "COLUMNS", tile->columns);
     shader_constant(shader, "DEPTH", tile->depth);
     shader_constant(shader, "OWN_ROWS", tile->thread_rows);
-    shader_constant(shader, "OWN_QUADS", tile->thread_columns / QUAD);
+    shader_constant(shader, "OWN_VEC4S", tile->thread_columns / VEC4);
     shader_constant(shader, "FINISHED_ROWS", finished_rows(tile));
     shader_constant(shader, "SLICES", tile->slices);
     shader_constant(shader, "PITCH", tiling->pitch);
-    shader_constant(shader, "SHARED_QUADS", tiling->shared_quads);
+    shader_constant(shader, "SHARED_VEC4S", tiling->shared_vec4s);
     shader_constant(shader, "IS_SPLIT", tiling->parts > 1);
-    shader_constant(shader, "LANES", tiling->parts > 1 ? QUAD : product->result_walk.lanes);
+    shader_constant(shader, "LANES", tiling->parts > 1 ? VEC4 : product->result_walk.lanes);
     shader_uniform(shader, "own_rows", tile->thread_rows); // so that its loop is not unrolled
     shader_uniform(shader, "rows", sizes->rows);
-    shader_uniform(shader, "columns", round_up(sizes->columns, tiling->parts > 1 ? QUAD : 1));
+    shader_uniform(shader, "columns", round_up(sizes->columns, tiling->parts > 1 ? VEC4 : 1));
     shader_uniform(shader, "right_columns", round_up(sizes->columns, product->right_walk.lanes));
     shader_uniform(shader, "depth", sizes->depth);
     shader_uniform(shader, "tiles_across", across);
@@ -87,7 +88,7 @@ static Shader *launch_tiles(Job *job, const Product *product, const Tiling *tili
         shader_constant(shader, "IS_PADDED", false);
     }
     const Access *left = shader_input(shader, "left", &product->left, &product->left_walk);
-    shader_constant(shader, "LEFT_IS_VECTOR", left->spread == SPREAD_VECTOR);
+    shader_constant(shader, "LEFT_IS_VEC4", left->spread == SPREAD_VEC4);
     add_right(shader, kernel, product);
     return shader;
 }
@@ -104,8 +105,8 @@ void translate_product(Job *job) {
     }
     Operand sums = workspace_operand(
         type_widened(kernel->type),
-        SHAPE(sizes.batches * tiling.parts, sizes.rows, round_up(sizes.columns, QUAD)));
-    Walk walk = walk_plain(COORDINATES, QUAD);
+        SHAPE(sizes.batches * tiling.parts, sizes.rows, round_up(sizes.columns, VEC4)));
+    Walk walk = walk_plain(COORDINATES, VEC4);
     shader_output(shader, ROLE_WRITE, &sums, &walk);
 
     walk.lanes = product.result_walk.lanes;

@@ -7,15 +7,15 @@
 
 alias Quad = vec4<${SCALAR}>;
 
-const DEPTH_QUADS = DEPTH / 4;
-const COLUMN_QUADS = COLUMNS / 4;
+const DEPTH_VEC4S = DEPTH / 4;
+const COLUMN_VEC4S = COLUMNS / 4;
 const THREADS_DOWN = ROWS / OWN_ROWS;
-const THREADS_ACROSS = COLUMN_QUADS / OWN_QUADS;
-const LEFT_QUADS = ROWS * PITCH;
-const LEFT_FETCH_ROWS = THREADS / DEPTH_QUADS;
-const RIGHT_FETCH_ROWS = THREADS / COLUMN_QUADS;
+const THREADS_ACROSS = COLUMN_VEC4S / OWN_VEC4S;
+const LEFT_VEC4S = ROWS * PITCH;
+const LEFT_FETCH_ROWS = THREADS / DEPTH_VEC4S;
+const RIGHT_FETCH_ROWS = THREADS / COLUMN_VEC4S;
 
-var<workgroup> tiles: array<Quad, SHARED_QUADS>;
+var<workgroup> tiles: array<Quad, SHARED_VEC4S>;
 
 // A row of the left matrix, or a step along its depth: an address, and a place in the image.
 struct Place {
@@ -66,7 +66,7 @@ fn place_of_depth(depth: u32) -> Place {
     place.at += place.pixel[${i}] * u.step${i};
     #end
     #end
-    #if LEFT_IS_VECTOR
+    #if LEFT_IS_VEC4
     place.at += channel;
     #else
     place.at += channel * u.left_step;
@@ -83,7 +83,7 @@ fn is_inside(row: Place, step: Place) -> bool {
 }
 
 // What is fetched stays undecoded until it is needed, so that nothing waits for it early.
-#if LEFT_IS_VECTOR
+#if LEFT_IS_VEC4
 fn fetch_left(row: Place, depth: u32, end: u32) -> left_Word {
     let step = place_of_depth(depth);
     var raw = left_Word();
@@ -111,7 +111,7 @@ fn left_decode(quad: Quad) -> Quad {
 
 #if CODE_BITS
 // A thread's rows of the right tile follow each other, so that one word holds a column's codes.
-const CODE_ROWS = (COLUMN_QUADS * DEPTH + THREADS - 1) / THREADS;
+const CODE_ROWS = (COLUMN_VEC4S * DEPTH + THREADS - 1) / THREADS;
 const WORD_CODES = 32 / CODE_BITS;
 
 struct Coded {
@@ -145,7 +145,7 @@ fn decode_codes(coded: Coded, depth: u32) -> Quad {
     return (raised - f32((1u << 23) + CODE_MIDDLE)) * scales0_decode(coded.scale);
     #end
 }
-#elif RIGHT_IS_VECTOR
+#elif RIGHT_IS_VEC4
 fn fetch_right(batch: u32, column: u32, depth: u32, end: u32) -> right_Word {
     let start = right_at(batch, 0, min(column, u.right_columns - 4));
     var raw = right_Word();
@@ -220,19 +220,19 @@ fn run(group: u32, thread: u32) {
     let slice = thread / (THREADS_DOWN * THREADS_ACROSS);
     let across = thread / PAIR % THREADS_ACROSS;
     let down = thread % PAIR + thread / (PAIR * THREADS_ACROSS) * PAIR % THREADS_DOWN;
-    let left_read = down * PITCH + slice * (DEPTH_QUADS / SLICES);
-    let right_read = LEFT_QUADS + slice * (DEPTH / SLICES) * COLUMN_QUADS + across;
+    let left_read = down * PITCH + slice * (DEPTH_VEC4S / SLICES);
+    let right_read = LEFT_VEC4S + slice * (DEPTH / SLICES) * COLUMN_VEC4S + across;
 
-    let left_row = thread / DEPTH_QUADS;
-    let left_quad = thread % DEPTH_QUADS;
-    let right_row = thread / COLUMN_QUADS;
-    let right_column = first_column + thread % COLUMN_QUADS * 4;
+    let left_row = thread / DEPTH_VEC4S;
+    let left_quad = thread % DEPTH_VEC4S;
+    let right_row = thread / COLUMN_VEC4S;
+    let right_column = first_column + thread % COLUMN_VEC4S * 4;
     #for i (ROWS * DEPTH / 4 + THREADS - 1) / THREADS
     let row${i} = place_of_row(batch,
         min(first_row + (left_row + ${i} * LEFT_FETCH_ROWS) % ROWS, u.rows - 1));
     #end
     #for i OWN_ROWS
-    #for j OWN_QUADS
+    #for j OWN_VEC4S
     var sum${i}_${j} = Quad();
     #end
     #end
@@ -256,9 +256,9 @@ fn run(group: u32, thread: u32) {
                 let a${i} = tiles[left_read + (${i} * THREADS_DOWN * PITCH + ${quad})];
                 #end
                 #for lane 4
-                #for j OWN_QUADS
+                #for j OWN_VEC4S
                 let b${lane}_${j} =
-                    tiles[right_read + (${quad * 4 + lane} * COLUMN_QUADS + ${j} * THREADS_ACROSS)];
+                    tiles[right_read + (${quad * 4 + lane} * COLUMN_VEC4S + ${j} * THREADS_ACROSS)];
                 #for i OWN_ROWS
                 sum${i}_${j} += a${i}[${lane}] * b${lane}_${j};
                 #end
@@ -281,10 +281,10 @@ fn run(group: u32, thread: u32) {
         if ${i + 1} * RIGHT_FETCH_ROWS <= DEPTH || right_row + ${i} * RIGHT_FETCH_ROWS < DEPTH {
             #if CODE_BITS
             let row = right_row * CODE_ROWS + ${i};
-            tiles[LEFT_QUADS + row * COLUMN_QUADS + thread % COLUMN_QUADS] =
+            tiles[LEFT_VEC4S + row * COLUMN_VEC4S + thread % COLUMN_VEC4S] =
                 decode_codes(next_codes, row);
             #else
-            tiles[LEFT_QUADS + thread + ${i} * THREADS] = right_decode(next_right${i});
+            tiles[LEFT_VEC4S + thread + ${i} * THREADS] = right_decode(next_right${i});
             #end
         }
         #end
@@ -302,30 +302,30 @@ fn run(group: u32, thread: u32) {
     #end
         let row = first_row + down + done * THREADS_DOWN;
         #for i FINISHED_ROWS
-        #for j OWN_QUADS
+        #for j OWN_VEC4S
         let value${i}_${j} = finish(layer, row + ${i} * THREADS_DOWN,
             first_column + (across + ${j} * THREADS_ACROSS) * 4, sum${i}_${j});
         #end
         #end
         #for i FINISHED_ROWS
-        #for j OWN_QUADS
+        #for j OWN_VEC4S
         put(layer, row + ${i} * THREADS_DOWN, first_column + (across + ${j} * THREADS_ACROSS) * 4,
             value${i}_${j});
         #end
         #end
         #for i OWN_ROWS - FINISHED_ROWS
-        #for j OWN_QUADS
+        #for j OWN_VEC4S
         sum${i}_${j} = sum${i + FINISHED_ROWS}_${j};
         #end
         #end
     }
     #else
     // The slices' sums meet in workgroup memory, and all threads share out the results.
-    const RESULTS = ROWS * COLUMN_QUADS;
+    const RESULTS = ROWS * COLUMN_VEC4S;
     workgroupBarrier();
     #for i OWN_ROWS
-    #for j OWN_QUADS
-    tiles[slice * RESULTS + (down + ${i} * THREADS_DOWN) * COLUMN_QUADS + across +
+    #for j OWN_VEC4S
+    tiles[slice * RESULTS + (down + ${i} * THREADS_DOWN) * COLUMN_VEC4S + across +
         ${j} * THREADS_ACROSS] = sum${i}_${j};
     #end
     #end

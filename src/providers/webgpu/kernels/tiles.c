@@ -35,7 +35,7 @@ int tile_count(void) {
 }
 
 size_t tiling_workspace(Sizes sizes, int64_t parts) {
-    int64_t bytes = parts * sizes.batches * sizes.rows * round_up(sizes.columns, QUAD) * WORD_BYTES;
+    int64_t bytes = parts * sizes.batches * sizes.rows * round_up(sizes.columns, VEC4) * WORD_BYTES;
     return parts > 1 ? (size_t)bytes : 0;
 }
 
@@ -43,14 +43,14 @@ size_t tiling_workspace(Sizes sizes, int64_t parts) {
 // same memory at the end. A second copy of the tiles would save a barrier, but costs more in
 // occupancy.
 static bool fit_tile(const Hardware *hardware, const Tile *tile, Tiling *tiling) {
-    int quads = tile->depth / QUAD;
-    int64_t right = (int64_t)tile->depth * tile->columns / QUAD;
-    int64_t room = hardware->shared_bytes / QUAD_BYTES;
-    bool pads = quads > QUAD && (int64_t)tile->rows * (quads + 1) + right <= room;
-    *tiling = (Tiling){.tile = tile, .pitch = quads + pads};
-    int64_t sums = tile->slices > 1 ? (int64_t)tile->slices * tile->rows * tile->columns / QUAD : 0;
-    tiling->shared_quads = max_i64((int64_t)tile->rows * tiling->pitch + right, sums);
-    return tiling->shared_quads <= room;
+    int vec4s = tile->depth / VEC4;
+    int64_t right = (int64_t)tile->depth * tile->columns / VEC4;
+    int64_t room = hardware->shared_bytes / VEC4_BYTES;
+    bool pads = vec4s > VEC4 && (int64_t)tile->rows * (vec4s + 1) + right <= room;
+    *tiling = (Tiling){.tile = tile, .pitch = vec4s + pads};
+    int64_t sums = tile->slices > 1 ? (int64_t)tile->slices * tile->rows * tile->columns / VEC4 : 0;
+    tiling->shared_vec4s = max_i64((int64_t)tile->rows * tiling->pitch + right, sums);
+    return tiling->shared_vec4s <= room;
 }
 
 // Where sizes vary between runs, every further tile is one more pause to compile. The first few of

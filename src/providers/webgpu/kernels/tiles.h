@@ -27,8 +27,8 @@ typedef struct Tiling {
     const Tile *tile;
     int64_t parts; // workgroups that share one tile's depth, and leave their sums in the workspace
     int64_t part_depth;
-    int pitch; // of a row of the left tile, in quads
-    int64_t shared_quads;
+    int pitch; // of a row of the left tile, in vec4s
+    int64_t shared_vec4s;
 } Tiling;
 
 int tile_count(void);

@@ -10,17 +10,17 @@ fn combine(old: ${SCALAR}, update: ${SCALAR}) -> ${SCALAR} {
 
 fn apply(at: u32, update: ${SCALAR}) {
     #if BITS == 64
-    output_data[at] = combine(output_data[at], update);
-    #elif BITS == 32 && !IS_COMBINED
+    output_put(at, combine(${TYPE}_decode(output_data[at]), update));
+    #elif BITS >= NARROWEST_STORE && !IS_COMBINED
     output_put(at, update);
     #else
     let word = at / (32 / BITS);
     let shift = at % (32 / BITS) * BITS;
-    loop {
+    for (;;) {
         let old = atomicLoad(&output_data[word]);
         let code = ${TYPE}_encode(combine(${TYPE}_decode(old >> shift), update));
         let next = insertBits(old, code, shift, BITS);
-        if atomicCompareExchangeWeak(&output_data[word], old, next).exchanged {
+        if (atomicCompareExchangeWeak(&output_data[word], old, next).exchanged) {
             break;
         }
     }
@@ -29,15 +29,15 @@ fn apply(at: u32, update: ${SCALAR}) {
 
 fn run(group: u32, thread: u32) {
     let item = group * THREADS + thread;
-    if item >= u.count {
+    if (item >= u.count) {
         return;
     }
     let inner = item % u.inner;
     let start = item / u.inner % u.starts;
     let outer = item / u.inner / u.starts;
-    for (var middle = start; middle < start + u.turns; middle++) {
+    for (var middle = start; middle < start + u.iterations; middle++) {
         let index = bitcast<u32>(indices(outer, middle, inner));
-        if index < u.extent {
+        if (index < u.extent) {
             apply(output_at(outer, index, inner), updates(outer, middle, inner));
         }
     }

@@ -10,11 +10,11 @@ fn combine(a: Item, b: Item) -> Item {
     #if LANES == 1
     return ${CLASS}_${COMBINE}(a, b);
     #else
-    return Item(
-        #for lane 4
-        ${CLASS}_${COMBINE}(a[${lane}], b[${lane}]),
-        #end
-    );
+    var both = Item();
+    #for lane 4
+    both[${lane}] = ${CLASS}_${COMBINE}(a[${lane}], b[${lane}]);
+    #end
+    return both;
     #end
 }
 
@@ -39,8 +39,8 @@ fn tap_value(tap: u32, batch: u32, channel: u32, corner: vec3u) -> Item {
         rest /= size;
     }
     #end
-    var value = image_beside(0, batch, channel / MULTIPLIER, select(0, offset, is_inside));
-    value = select(Item(${IDENTITY}), value, is_inside);
+    let loaded = Item(image_beside(0, batch, channel / MULTIPLIER, select(0u, offset, is_inside)));
+    var value = select(Item(${IDENTITY}), loaded, is_inside);
     #if HAS_WEIGHTS
     value *= weights(0, tap, channel);
     #end
@@ -49,7 +49,7 @@ fn tap_value(tap: u32, batch: u32, channel: u32, corner: vec3u) -> Item {
 
 fn run(group: u32, thread: u32) {
     let item = group * THREADS + thread;
-    if item >= u.count {
+    if (item >= u.count) {
         return;
     }
     let channel = item % u.channels * LANES;

@@ -1,17 +1,8 @@
 // Between an element type's stored code and its value. A decoder ignores the bits above the code.
-// An encoder rounds to nearest even by its own arithmetic, since drivers differ.
+// An encoder rounds to nearest even by its own arithmetic, since WebGPU's drivers differ.
 
-#if BITS == 64
-fn ${TYPE}_decode(code: vec2u) -> vec2u {
-    return code;
-}
-
-fn ${TYPE}_encode(value: vec2u) -> vec2u {
-    return value;
-}
-#else
-fn ${TYPE}_decode(code: u32) -> ${SCALAR} {
-    #if BITS == 32
+fn ${TYPE}_decode(code: ${CODE}) -> ${SCALAR} {
+    #if BITS >= 32
     return bitcast<${SCALAR}>(code);
     #elif IS_BOOL
     return i32((code & 255) != 0);
@@ -20,7 +11,7 @@ fn ${TYPE}_decode(code: u32) -> ${SCALAR} {
     #elif !IS_FLOAT
     return i32(code & ((1u << ${BITS}) - 1));
     #elif IS_HALF
-    return unpack2x16float(code).x;
+    return half_to_float(code);
     #elif BIAS == 127 && IS_SIGNED
     return bitcast<f32>(code << ${32 - BITS});
     #elif MANTISSA == 0
@@ -30,7 +21,7 @@ fn ${TYPE}_decode(code: u32) -> ${SCALAR} {
     let magnitude = code & ((1u << ${BITS - 1}) - 1);
     let sign = (code >> ${BITS - 1}) << 31;
     var bits = (magnitude << ${23 - MANTISSA}) + (${127 - BIAS}u << 23);
-    if magnitude < (1u << ${MANTISSA}) {
+    if (magnitude < (1u << ${MANTISSA})) {
         bits = bitcast<u32>(f32(magnitude) * 0x1p${1 - BIAS - MANTISSA}f);
     }
     #if NAN_IS_SIGN
@@ -45,9 +36,11 @@ fn ${TYPE}_decode(code: u32) -> ${SCALAR} {
     #end
 }
 
-fn ${TYPE}_encode(value: ${SCALAR}) -> u32 {
-    #if BITS == 32
-    return bitcast<u32>(value);
+fn ${TYPE}_encode(value: ${SCALAR}) -> ${CODE} {
+    #if BITS >= 32
+    return bitcast<${CODE}>(value);
+    #elif IS_HALF && ROUNDS_TO_HALF
+    return float_to_half(value);
     #elif IS_BOOL
     return u32(value != 0);
     #elif !IS_FLOAT
@@ -61,7 +54,7 @@ fn ${TYPE}_encode(value: ${SCALAR}) -> u32 {
     var code = (rounded - (${127 - BIAS}u << 23)) >> ${23 - MANTISSA};
     #end
     #if BIAS < 127
-    let subnormal = u32(round(bitcast<f32>(bits) * 0x1p${BIAS + MANTISSA - 1}f));
+    let subnormal = u32(${CLASS}_round(bitcast<f32>(bits) * 0x1p${BIAS + MANTISSA - 1}f));
     code = select(code, subnormal, bits < (${128 - BIAS}u << 23));
     #end
     code = min(code, ${LARGEST + HAS_NAN}u);
@@ -80,4 +73,3 @@ fn ${TYPE}_encode(value: ${SCALAR}) -> u32 {
 fn ${TYPE}_wrap(value: ${SCALAR}) -> ${SCALAR} {
     return ${TYPE}_decode(${TYPE}_encode(value));
 }
-#end

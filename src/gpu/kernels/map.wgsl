@@ -2,7 +2,7 @@
 
 fn run(group: u32, thread: u32) {
     let position = (group * THREADS + thread) * LANES;
-    if position < u.count {
+    if (position < u.count) {
         output_store(0, 0, position, epilogue(0, 0, position));
     }
 }

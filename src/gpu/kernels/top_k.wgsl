@@ -1,6 +1,7 @@
-// Top-k. An element's place is the number of those that come before it, so its thread counts them,
-// and gives up once there are k.
+// Top-k. An element's place in the result is the number of elements that sort before it. Its thread
+// counts them, and stops once there are k.
 
+// The order of a sort, in which NaN lies above every number.
 fn is_below(a: ${SCALAR}, b: ${SCALAR}) -> bool {
     return ${CLASS}_less(a, b) != 0 || ${CLASS}_is_nan(a) < ${CLASS}_is_nan(b);
 }
@@ -8,7 +9,7 @@ fn is_below(a: ${SCALAR}, b: ${SCALAR}) -> bool {
 fn run(group: u32, thread: u32) {
     let row = (group * THREADS + thread) / u.length;
     let position = (group * THREADS + thread) % u.length;
-    if row >= u.rows {
+    if (row >= u.rows) {
         return;
     }
     let own = prologue(0, row, position);
@@ -21,7 +22,7 @@ fn run(group: u32, thread: u32) {
         place += u32(select(is_below(other, own), !is_below(own, other), rival < position));
         #end
     }
-    if place < u.kept {
+    if (place < u.kept) {
         output_store(0, row, place, epilogue(0, row, place, i32(position)));
     }
 }
