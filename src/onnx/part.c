@@ -8,7 +8,7 @@
 #include "onnx/schema.h"
 #include "onnx/wire.h"
 
-enum { IR_VERSION = 10, HELD_BYTES = 1024, VARINT_BITS = 7, VARINT_MORE = 0x80, KEY_SHIFT = 3 };
+enum { IR_VERSION = 10, HELD_BYTES = 1024 };
 
 #define NODE_PREFIX "node#"
 #define VALUE_PREFIX "value#"
@@ -60,59 +60,18 @@ bool part_holds_elements(const PartValue *weight) {
     return type_bytes(weight->type, shape_count(&weight->shape)) <= HELD_BYTES;
 }
 
-// ---- The wire format
-
-static void put_varint(Text *text, uint64_t number) {
-    do {
-        char byte = (char)(number % VARINT_MORE + (number >= VARINT_MORE ? VARINT_MORE : 0));
-        text_append(text, &byte, 1);
-        number >>= VARINT_BITS;
-    } while (number);
-}
-
-static void put_key(Text *text, int field, Encoding encoding) {
-    put_varint(text, (uint64_t)field << KEY_SHIFT | encoding);
-}
-
-static void put_number(Text *text, int field, int64_t number) {
-    put_key(text, field, ENCODING_VARINT);
-    put_varint(text, (uint64_t)number);
-}
-
-static void put_float(Text *text, int field, float number) {
-    put_key(text, field, ENCODING_FIXED32);
-    text_append(text, (const char *)&number, sizeof number);
-}
-
-static void put_bytes(Text *text, int field, const void *bytes, size_t size) {
-    put_key(text, field, ENCODING_BYTES);
-    put_varint(text, size);
-    text_append(text, size ? bytes : "", size);
-}
-
-static void put_string(Text *text, int field, const char *string) {
-    put_bytes(text, field, string, strlen(string));
-}
-
-// Frees the message.
-static void put_message(Text *text, int field, Text message) {
-    put_bytes(text, field, message.data, message.length);
-    text->failed = text->failed || message.failed;
-    text_free(&message);
-}
-
 // ---- Messages
 
 static Text tensor_proto(const PartValue *tensor, bool has_elements) {
     Text text = {0};
     for (int axis = 0; axis < tensor->shape.rank; axis++) {
-        put_number(&text, TENSOR_DIMS, tensor->shape.dims[axis]);
+        wire_put_number(&text, TENSOR_DIMS, tensor->shape.dims[axis]);
     }
-    put_number(&text, TENSOR_DATA_TYPE, tensor->type);
-    put_string(&text, TENSOR_NAME, part_value_name(tensor->value).text);
+    wire_put_number(&text, TENSOR_DATA_TYPE, tensor->type);
+    wire_put_string(&text, TENSOR_NAME, part_value_name(tensor->value).text);
     if (has_elements) {
-        put_bytes(&text, TENSOR_RAW_DATA, tensor->data,
-                  type_bytes(tensor->type, shape_count(&tensor->shape)));
+        wire_put_bytes(&text, TENSOR_RAW_DATA, tensor->data,
+                       type_bytes(tensor->type, shape_count(&tensor->shape)));
     }
     return text;
 }
@@ -122,46 +81,47 @@ static Text shape_proto(const Shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++) {
         Text dim = {0};
         if (shape->dims[axis] >= 0) {
-            put_number(&dim, DIM_VALUE, shape->dims[axis]);
+            wire_put_number(&dim, DIM_VALUE, shape->dims[axis]);
         }
-        put_message(&text, SHAPE_PROTO_DIM, dim);
+        wire_put_message(&text, SHAPE_PROTO_DIM, dim);
     }
     return text;
 }
 
 static Text value_info_proto(const PartValue *value, bool has_shape) {
     Text tensor = {0};
-    put_number(&tensor, TENSOR_TYPE_ELEMENT, value->type);
+    wire_put_number(&tensor, TENSOR_TYPE_ELEMENT, value->type);
     if (has_shape) {
-        put_message(&tensor, TENSOR_TYPE_SHAPE, shape_proto(&value->shape));
+        wire_put_message(&tensor, TENSOR_TYPE_SHAPE, shape_proto(&value->shape));
     }
     Text type = {0};
-    put_message(&type, TYPE_PROTO_TENSOR, tensor);
+    wire_put_message(&type, TYPE_PROTO_TENSOR, tensor);
     Text text = {0};
-    put_string(&text, VALUE_INFO_NAME, part_value_name(value->value).text);
-    put_message(&text, VALUE_INFO_TYPE, type);
+    wire_put_string(&text, VALUE_INFO_NAME, part_value_name(value->value).text);
+    wire_put_message(&text, VALUE_INFO_TYPE, type);
     return text;
 }
 
 static Text attribute_proto(const OnnxAttribute *attribute) {
     Text text = {0};
     OnnxAttributeKind kind = attribute->kind;
-    put_string(&text, ATTR_NAME, attribute->name);
-    put_number(&text, ATTR_KIND, kind);
+    wire_put_string(&text, ATTR_NAME, attribute->name);
+    wire_put_number(&text, ATTR_KIND, kind);
     if (kind == ATTRIBUTE_TENSOR) {
         const OnnxTensor *tensor = attribute->tensor;
         PartValue value = {NO_VALUE, "", tensor->type, tensor->shape, tensor->data};
-        put_message(&text, ATTR_TENSOR, tensor_proto(&value, true));
+        wire_put_message(&text, ATTR_TENSOR, tensor_proto(&value, true));
     }
     for (int at = 0; at < attribute->count; at++) {
         if (kind == ATTRIBUTE_FLOAT || kind == ATTRIBUTE_FLOATS) {
-            put_float(&text, kind == ATTRIBUTE_FLOAT ? ATTR_FLOAT : ATTR_FLOATS,
-                      attribute->floats[at]);
+            wire_put_float(&text, kind == ATTRIBUTE_FLOAT ? ATTR_FLOAT : ATTR_FLOATS,
+                           attribute->floats[at]);
         } else if (kind == ATTRIBUTE_INT || kind == ATTRIBUTE_INTS) {
-            put_number(&text, kind == ATTRIBUTE_INT ? ATTR_INT : ATTR_INTS, attribute->ints[at]);
+            wire_put_number(&text, kind == ATTRIBUTE_INT ? ATTR_INT : ATTR_INTS,
+                            attribute->ints[at]);
         } else if (kind == ATTRIBUTE_STRING || kind == ATTRIBUTE_STRINGS) {
-            put_string(&text, kind == ATTRIBUTE_STRING ? ATTR_STRING : ATTR_STRINGS,
-                       attribute->strings[at]);
+            wire_put_string(&text, kind == ATTRIBUTE_STRING ? ATTR_STRING : ATTR_STRINGS,
+                            attribute->strings[at]);
         }
     }
     return text;
@@ -170,15 +130,15 @@ static Text attribute_proto(const OnnxAttribute *attribute) {
 static Text node_proto(const OnnxNode *node, int place) {
     Text text = {0};
     for (int at = 0; at < node->input_count; at++) {
-        put_string(&text, NODE_INPUT, part_value_name(node->inputs[at]).text);
+        wire_put_string(&text, NODE_INPUT, part_value_name(node->inputs[at]).text);
     }
     for (int at = 0; at < node->output_count; at++) {
-        put_string(&text, NODE_OUTPUT, part_value_name(node->outputs[at]).text);
+        wire_put_string(&text, NODE_OUTPUT, part_value_name(node->outputs[at]).text);
     }
-    put_string(&text, NODE_NAME, part_node_name(place).text);
-    put_string(&text, NODE_OP_TYPE, node->op_type);
+    wire_put_string(&text, NODE_NAME, part_node_name(place).text);
+    wire_put_string(&text, NODE_OP_TYPE, node->op_type);
     for (int at = 0; at < node->attribute_count; at++) {
-        put_message(&text, NODE_ATTRIBUTE, attribute_proto(&node->attributes[at]));
+        wire_put_message(&text, NODE_ATTRIBUTE, attribute_proto(&node->attributes[at]));
     }
     return text;
 }
@@ -186,30 +146,31 @@ static Text node_proto(const OnnxNode *node, int place) {
 static Text graph_proto(const OnnxPart *part) {
     Text text = {0};
     for (int at = 0; at < part->nodes.count; at++) {
-        put_message(&text, GRAPH_NODE, node_proto(part->nodes.items[at], at));
+        wire_put_message(&text, GRAPH_NODE, node_proto(part->nodes.items[at], at));
     }
-    put_string(&text, GRAPH_NAME, "part");
+    wire_put_string(&text, GRAPH_NAME, "part");
     for (int at = 0; at < part->weights.count; at++) {
         const PartValue *weight = &part->weights.items[at];
-        put_message(&text, GRAPH_INITIALIZER, tensor_proto(weight, part_holds_elements(weight)));
+        wire_put_message(&text, GRAPH_INITIALIZER,
+                         tensor_proto(weight, part_holds_elements(weight)));
     }
     for (int at = 0; at < part->inputs.count; at++) {
         const PartValue *input = &part->inputs.items[at];
-        put_message(&text, input->data ? GRAPH_INITIALIZER : GRAPH_INPUT,
-                    input->data ? tensor_proto(input, true) : value_info_proto(input, true));
+        wire_put_message(&text, input->data ? GRAPH_INITIALIZER : GRAPH_INPUT,
+                         input->data ? tensor_proto(input, true) : value_info_proto(input, true));
     }
     for (int at = 0; at < part->outputs.count; at++) {
-        put_message(&text, GRAPH_OUTPUT, value_info_proto(&part->outputs.items[at], false));
+        wire_put_message(&text, GRAPH_OUTPUT, value_info_proto(&part->outputs.items[at], false));
     }
     return text;
 }
 
 Status part_write(const OnnxPart *part, Text *bytes) {
     Text opset = {0};
-    put_string(&opset, OPSET_DOMAIN, "");
-    put_number(&opset, OPSET_VERSION, part->nodes.items[0]->opset);
-    put_number(bytes, MODEL_IR_VERSION, IR_VERSION);
-    put_message(bytes, MODEL_GRAPH, graph_proto(part));
-    put_message(bytes, MODEL_OPSET_IMPORT, opset);
+    wire_put_string(&opset, OPSET_DOMAIN, "");
+    wire_put_number(&opset, OPSET_VERSION, part->nodes.items[0]->opset);
+    wire_put_number(bytes, MODEL_IR_VERSION, IR_VERSION);
+    wire_put_message(bytes, MODEL_GRAPH, graph_proto(part));
+    wire_put_message(bytes, MODEL_OPSET_IMPORT, opset);
     return bytes->failed ? fail_memory() : TENON_OK;
 }

@@ -80,6 +80,8 @@ enum {
     TENSOR_DATA_LOCATION = 14
 };
 
+enum { LOCATION_EXTERNAL = 1 }; // a value of TENSOR_DATA_LOCATION
+
 enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 
 enum { SPARSE_VALUES = 1, SPARSE_INDICES = 2, SPARSE_DIMS = 3 };

@@ -1,8 +1,6 @@
 // Tensors, dense and sparse. Raw data stays where it is; typed lists are decoded into the arena.
 #include "onnx/reader.h"
 
-enum { LOCATION_EXTERNAL = 1 };
-
 static void read_shape(Reader *reader, Bytes message, int field, Shape *shape) {
     NumberField dims = {field, ENCODING_VARINT};
     size_t rank = wire_count_numbers(&reader->wire, message, dims);

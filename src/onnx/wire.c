@@ -10,13 +10,6 @@ enum {
     MAX_REPEATS = 1 << 28 // keeps counts, and sums of a few, inside an int
 };
 
-typedef struct Field {
-    uint64_t number;
-    Encoding encoding;
-    uint64_t value;
-    Bytes bytes;
-} Field;
-
 typedef struct Numbers {
     Wire *wire;
     NumberField field;
@@ -118,21 +111,23 @@ static bool take_number(Wire *wire, Bytes *rest, Encoding encoding, uint64_t *va
     return true;
 }
 
-static bool take_field(Wire *wire, Bytes *rest, Field *field) {
+bool wire_take_head(Wire *wire, Bytes *rest, WireField *field) {
     uint64_t tag = 0;
     if (!wire_ok(wire) || rest->size == 0 || !take_varint(wire, rest, &tag)) {
         return false;
     }
-    *field = (Field){.number = tag >> ENCODING_BITS,
-                     .encoding = (Encoding)(tag & ((1U << ENCODING_BITS) - 1))};
+    *field = (WireField){.number = tag >> ENCODING_BITS,
+                         .encoding = (Encoding)(tag & ((1U << ENCODING_BITS) - 1))};
     if (field->number == 0) {
         return damaged(wire, "a field has no number");
     }
-    if (field->encoding == ENCODING_BYTES) {
-        uint64_t size = 0;
-        return take_varint(wire, rest, &size) && take(wire, rest, size, &field->bytes);
-    }
-    return take_number(wire, rest, field->encoding, &field->value);
+    Encoding encoding = field->encoding == ENCODING_BYTES ? ENCODING_VARINT : field->encoding;
+    return take_number(wire, rest, encoding, &field->value);
+}
+
+static bool take_field(Wire *wire, Bytes *rest, WireField *field) {
+    return wire_take_head(wire, rest, field) &&
+           (field->encoding != ENCODING_BYTES || take(wire, rest, field->value, &field->bytes));
 }
 
 Items wire_items(Wire *wire, Bytes message, int field) {
@@ -140,7 +135,7 @@ Items wire_items(Wire *wire, Bytes message, int field) {
 }
 
 bool wire_next(Items *items) {
-    for (Field field; take_field(items->wire, &items->rest, &field);) {
+    for (WireField field; take_field(items->wire, &items->rest, &field);) {
         if (field.number == (uint64_t)items->field && field.encoding == ENCODING_BYTES) {
             items->item = field.bytes;
             return true;
@@ -173,7 +168,7 @@ Bytes wire_bytes(Wire *wire, Bytes message, int field) {
 
 static bool next_number(Numbers *numbers) {
     while (numbers->packed.size == 0) {
-        Field field;
+        WireField field;
         if (!take_field(numbers->wire, &numbers->rest, &field)) {
             return false;
         }
@@ -213,4 +208,47 @@ void wire_read_numbers(Wire *wire, Bytes message, NumberField field, size_t widt
         memcpy(next, &source.value, width);
         next += width;
     }
+}
+
+static void put_varint(Text *text, uint64_t number) {
+    do {
+        char byte =
+            (char)(number % VARINT_CONTINUES + (number >= VARINT_CONTINUES ? VARINT_CONTINUES : 0));
+        text_append(text, &byte, 1);
+        number >>= VARINT_PAYLOAD_BITS;
+    } while (number);
+}
+
+static void put_tag(Text *text, int field, Encoding encoding) {
+    put_varint(text, (uint64_t)field << ENCODING_BITS | encoding);
+}
+
+void wire_put_number(Text *text, int field, int64_t number) {
+    put_tag(text, field, ENCODING_VARINT);
+    put_varint(text, (uint64_t)number);
+}
+
+void wire_put_float(Text *text, int field, float number) {
+    put_tag(text, field, ENCODING_FIXED32);
+    text_append(text, (const char *)&number, sizeof number);
+}
+
+void wire_put_head(Text *text, int field, uint64_t size) {
+    put_tag(text, field, ENCODING_BYTES);
+    put_varint(text, size);
+}
+
+void wire_put_bytes(Text *text, int field, const void *bytes, size_t size) {
+    wire_put_head(text, field, size);
+    text_append(text, size ? bytes : "", size);
+}
+
+void wire_put_string(Text *text, int field, const char *string) {
+    wire_put_bytes(text, field, string, strlen(string));
+}
+
+void wire_put_message(Text *text, int field, Text message) {
+    wire_put_bytes(text, field, message.data, message.length);
+    text->failed = text->failed || message.failed;
+    text_free(&message);
 }

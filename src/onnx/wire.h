@@ -1,10 +1,11 @@
-// The protobuf wire format, read in place. The first error sticks: after it every message looks
-// empty, so a caller checks the status only where it needs a result.
+// The protobuf wire format. It is read in place, and the first error sticks: after it every message
+// looks empty, so a caller checks the status only where it needs a result.
 #ifndef TENON_ONNX_WIRE_H
 #define TENON_ONNX_WIRE_H
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 typedef struct Bytes {
     const uint8_t *data; // NULL for a field that is absent
@@ -45,6 +46,20 @@ const char *wire_string(Wire *wire, Bytes text); // never NULL
 Bytes bytes_of(const char *text);
 bool bytes_are(Bytes bytes, const char *text);
 
+// ---- One field at a time
+
+enum { MAX_FIELD_HEAD = 20 }; // bytes: a tag and a number
+
+typedef struct WireField {
+    uint64_t number;
+    Encoding encoding;
+    uint64_t value; // for ENCODING_BYTES, their length
+    Bytes bytes;
+} WireField;
+
+// Takes a field's tag and value off `rest`, but not its `bytes`, which need not be in memory.
+bool wire_take_head(Wire *wire, Bytes *rest, WireField *field);
+
 // ---- Strings and messages
 
 // The occurrences of a repeated field: for (Items i = wire_items(...); wire_next(&i);) use(i.item);
@@ -72,5 +87,14 @@ size_t wire_count_numbers(Wire *wire, Bytes message, NumberField field);
 
 // Stores the low `width` bytes of each number, in room for as many as were counted.
 void wire_read_numbers(Wire *wire, Bytes message, NumberField field, size_t width, void *numbers);
+
+// ---- Writing
+
+void wire_put_number(Text *text, int field, int64_t number);
+void wire_put_float(Text *text, int field, float number);
+void wire_put_head(Text *text, int field, uint64_t size); // `size` bytes must follow
+void wire_put_bytes(Text *text, int field, const void *bytes, size_t size);
+void wire_put_string(Text *text, int field, const char *string);
+void wire_put_message(Text *text, int field, Text message); // frees the message
 
 #endif

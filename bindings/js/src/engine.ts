@@ -21,9 +21,12 @@ import type { KernelProfile } from "./profile.js";
 import type { Providers } from "./providers.js";
 import { formArguments, type Form } from "./types.js";
 
+/** The external data that a model's outline names for its large weights; see core/outline.c. */
+const OWN_LOCATION = "(the model's own file)";
+
 export interface Model {
-  outline: Uint8Array;
-  /** By the location that the model names. */
+  contents: Contents;
+  /** Its external data, by the location that the model names. */
   files: Map<string, Contents>;
   dims: NonNullable<InferenceSession.SessionOptions["freeDimensionOverrides"]>;
   isStrict: boolean;
@@ -60,11 +63,18 @@ export class Engine {
   }
 
   #create(model: Model, scratch: Scratch): Pointer {
-    const files = [...model.files].map(([location, contents]) => {
-      const user = hold(contents);
-      this.#lasting.defer(() => release(user));
-      return { location: scratch.string(location), size: contents.size, read: c.js_reader(), user };
-    });
+    const files = [[OWN_LOCATION, model.contents] as const, ...model.files].map(
+      ([location, contents]) => {
+        const user = hold(contents);
+        this.#lasting.defer(() => release(user));
+        return {
+          location: scratch.string(location),
+          size: contents.size,
+          read: c.js_reader(),
+          user,
+        };
+      },
+    );
     const dims = Object.entries(model.dims).map(([name, size]) => {
       if (!Number.isSafeInteger(size) || size < 0) {
         throw new TypeError(`freeDimensionOverrides.${name} must be a whole number, 0 or more`);
@@ -82,9 +92,12 @@ export class Engine {
       externalDataCount: files.length,
       ...model.limits,
     });
-    const bytes = this.#lasting.bytes(model.outline);
+    const outline = scratch.filled(ExternalData, (result) =>
+      c.js_outline_model(scratch.struct(ExternalData, files[0]), result),
+    );
+    this.#lasting.defer(() => c.js_free(outline.bytes));
     return scratch.made((result) =>
-      c.tenon_session_create_from_bytes(bytes, model.outline.length, options, result),
+      c.tenon_session_create_from_bytes(outline.bytes, outline.size, options, result),
     );
   }
 

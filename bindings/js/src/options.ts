@@ -3,7 +3,6 @@ import type { InferenceSession, Tensor } from "onnxruntime-common";
 
 import type { Model } from "./engine.js";
 import { type FileSource, openFile } from "./files.js";
-import { outlineModel, OWN_LOCATION } from "./outline.js";
 import type { KernelProfile } from "./profile.js";
 
 /** Those of onnxruntime-web. The ones that tune its own workings are accepted, and do nothing. */
@@ -79,13 +78,13 @@ export async function readModel(source: FileSource, options: SessionOptions): Pr
   const sources = (options.externalData ?? []).map((file): [string, FileSource] =>
     typeof file === "string" ? [file, file] : [file.path, file.data],
   );
-  sources.push([OWN_LOCATION, source]);
-  const files = new Map(
-    await Promise.all(sources.map(async ([path, data]) => [path, await openFile(data)] as const)),
-  );
+  const [contents, ...files] = await Promise.all([
+    openFile(source),
+    ...sources.map(async ([path, data]) => [path, await openFile(data)] as const),
+  ]);
   return {
-    outline: outlineModel(files.get(OWN_LOCATION)!),
-    files,
+    contents,
+    files: new Map(files),
     dims: { ...options.freeDimensionOverrides },
     isStrict: isStrict(options),
     assumedOpset: readOpset(options),

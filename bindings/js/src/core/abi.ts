@@ -431,6 +431,7 @@ export interface Exports {
     options: number,
     context: number,
   ) => number;
+  js_outline_model: (file: number, outline: number) => number;
   js_webnn_import: (ml: number, name: number, tensorBytes: number, context: number) => number;
   js_webnn_wrap: (
     context: number,
