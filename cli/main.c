@@ -1,7 +1,6 @@
 /* The entry point of `tenon`: picks the command, and turns its verdict into an exit status. */
 #include "commands/commands.h"
 #include "failure.h"
-#include "formats/json.h"
 #include "system.h"
 #include "terminal.h"
 
@@ -125,10 +124,11 @@ int main(int argc, char **argv) {
         print_line(stderr, format("tenon: %s (see tenon %s)", failure_message(), help));
         return EXIT_USAGE;
     }
-    if (verdict == VERDICT_FAILED && options.json && !json_has_begun()) {
-        json_open_object(NULL);
-        json_string("failure", failure_message());
-        json_close_object();
+    Json *json = stdout_json();
+    if (verdict == VERDICT_FAILED && options.json && !json->has_value) {
+        json_open_object(json, NULL);
+        json_string(json, "failure", failure_message());
+        json_close_object(json);
     }
     if ((fflush(stdout) != 0 || ferror(stdout)) && verdict != VERDICT_FAILED) {
         record_failure("cannot write the report to standard output");

@@ -1,6 +1,10 @@
 /* Escaped lines on stdout and stderr. */
 #include "terminal.h"
 
+#include "shared/utf8.h"
+
+#include <limits.h>
+
 static const char *const LEVEL_NAMES[] = {"error", "warning", "info", "debug"};
 
 static tenon_log_level shown_level = TENON_LOG_WARNING;
@@ -30,6 +34,16 @@ void say(const char *pattern, ...) {
     va_start(arguments, pattern);
     print_line(stdout, format_list(pattern, arguments));
     va_end(arguments);
+}
+
+static void write_to_stdout(void *unused, const char *bytes, size_t length) {
+    (void)unused;
+    fwrite(bytes, 1, length, stdout);
+}
+
+Json *stdout_json(void) {
+    static Json json = {write_to_stdout, .indented_depth = INT_MAX};
+    return &json;
 }
 
 /* The library's threads call this too, so it allocates nothing and holds the stream's lock. */

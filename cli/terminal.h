@@ -2,6 +2,7 @@
 #ifndef TENON_CLI_TERMINAL_H
 #define TENON_CLI_TERMINAL_H
 
+#include "shared/json.h"
 #include "text.h"
 
 #include <stdio.h>
@@ -13,6 +14,9 @@ void print_line(FILE *stream, const char *line);
 void say(const char *pattern, ...) PRINTF_LIKE(1);
 
 /* Shows the library's messages and the tool's own, up to `level`, on stderr. */
+/* The one document that a command writes with --json. */
+Json *stdout_json(void);
+
 void log_start(tenon_log_level level);
 void log_message(tenon_log_level level, const char *pattern, ...) PRINTF_LIKE(2);
 

@@ -13,7 +13,8 @@ from pathlib import Path
 # What each layer may include, besides itself and the public headers.
 MAY_INCLUDE: dict[str, set[str]] = {
     "include": set(),
-    "src/base": set(),
+    "src/shared": set(),  # compiled into both the library and the CLI
+    "src/base": {"src/shared"},
     "src/onnx": {"src/base"},
     "src/ir": {"src/base"},
     "src/ops": {"src/base", "src/onnx", "src/ir"},
@@ -26,7 +27,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
         *("src/backend", "src/compiler", "src/providers"),
     },
     "src/api": {"src/base", "src/onnx", "src/ir", "src/compiler", "src/providers", "src/runtime"},
-    "cli": set(),
+    "cli": {"src/shared"},
     "examples": set(),
 }
 # Inside a layer, the first folder of each pair may not include the second.
@@ -77,7 +78,9 @@ def crowded_folders(root: Path) -> Iterator[str]:
     for top in CODE_FOLDERS:
         for folder, inner, names in os.walk(root / top):
             inner[:] = sorted(set(inner) - BUILT_FOLDERS)
-            if len(names) > MOST_FILES and any(Path(name).suffix in CODE_SUFFIXES for name in names):
+            if len(names) > MOST_FILES and any(
+                Path(name).suffix in CODE_SUFFIXES for name in names
+            ):
                 shown = Path(folder).relative_to(root)
                 yield f"{shown}: has {len(names)} files; split it, since {MOST_FILES} are the most"
 

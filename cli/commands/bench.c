@@ -2,7 +2,6 @@
 #include "commands.h"
 #include "data_set.h"
 #include "failure.h"
-#include "formats/json.h"
 #include "inputs.h"
 #include "profile.h"
 #include "session.h"
@@ -166,22 +165,23 @@ static bool measure(Bench *bench, const Options *options) {
 }
 
 static void write_json(const Bench *bench) {
-    json_open_object(NULL);
+    Json *json = stdout_json();
+    json_open_object(json, NULL);
     placement_json(&bench->placement);
-    json_number("load_ms", bench->load_ms);
-    json_number("first_ms", bench->first_ms);
-    json_number("median_ms", quantile_ms(bench, 0.5));
-    json_number("p95_ms", quantile_ms(bench, 0.95));
-    json_count("runs", bench->runs);
-    json_count("dispatches", bench->stats.dispatches);
-    json_count("peak_device_bytes", bench->device.peak_device_bytes);
-    json_count("weight_bytes", bench->stats.weight_bytes);
-    json_count("scratch_bytes", bench->stats.scratch_bytes);
-    json_count("live_bytes", bench->stats.live_bytes);
+    json_number(json, "load_ms", bench->load_ms);
+    json_number(json, "first_ms", bench->first_ms);
+    json_number(json, "median_ms", quantile_ms(bench, 0.5));
+    json_number(json, "p95_ms", quantile_ms(bench, 0.95));
+    json_count(json, "runs", bench->runs);
+    json_count(json, "dispatches", bench->stats.dispatches);
+    json_count(json, "peak_device_bytes", bench->device.peak_device_bytes);
+    json_count(json, "weight_bytes", bench->stats.weight_bytes);
+    json_count(json, "scratch_bytes", bench->stats.scratch_bytes);
+    json_count(json, "live_bytes", bench->stats.live_bytes);
     if (!isnan(bench->error)) {
-        json_number("error", bench->error);
+        json_number(json, "error", bench->error);
     }
-    json_close_object();
+    json_close_object(json);
 }
 
 static double mebibytes(uint64_t bytes) {

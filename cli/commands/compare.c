@@ -2,7 +2,6 @@
 #include "commands.h"
 #include "difference.h"
 #include "failure.h"
-#include "formats/json.h"
 #include "inputs.h"
 #include "session.h"
 #include "terminal.h"
@@ -196,35 +195,37 @@ static void print_report(const Comparison *comparison, const Finding *finding) {
 }
 
 static void write_parting(const Comparison *comparison, const Finding *finding) {
-    json_open_object("first");
+    Json *json = stdout_json();
+    json_open_object(json, "first");
     if (finding->value->node != SIZE_MAX) {
         tenon_node_info node = session_node(comparison->sessions[0], finding->value->node);
-        json_count("node", finding->value->node);
-        json_string("name", node.name);
-        json_string("op_type", node.op_type);
+        json_count(json, "node", finding->value->node);
+        json_string(json, "name", node.name);
+        json_string(json, "op_type", node.op_type);
     }
-    json_string("value", finding->value->name);
-    json_number("error", finding->difference.error);
-    json_bool("only_when_fused", finding->is_fused);
-    json_string("message", describe(finding));
-    json_close_object();
+    json_string(json, "value", finding->value->name);
+    json_number(json, "error", finding->difference.error);
+    json_bool(json, "only_when_fused", finding->is_fused);
+    json_string(json, "message", describe(finding));
+    json_close_object(json);
 }
 
 static void write_json(const Comparison *comparison, const Finding *finding) {
-    json_open_object(NULL);
-    json_open_array("providers");
+    Json *json = stdout_json();
+    json_open_object(json, NULL);
+    json_open_array(json, "providers");
     for (size_t side = 0; side < SIDES; side++) {
-        json_open_object(NULL);
+        json_open_object(json, NULL);
         placement_json(&comparison->placements[side]);
-        json_close_object();
+        json_close_object(json);
     }
-    json_close_array();
-    json_bool("agree", !finding->value);
-    json_number("error", finding->largest_error);
+    json_close_array(json);
+    json_bool(json, "agree", !finding->value);
+    json_number(json, "error", finding->largest_error);
     if (finding->value) {
         write_parting(comparison, finding);
     }
-    json_close_object();
+    json_close_object(json);
 }
 
 Verdict command_compare(const Options *options) {

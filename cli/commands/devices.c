@@ -1,7 +1,6 @@
 /* `tenon devices`: each provider and its device, or why it is unavailable. */
 #include "commands.h"
 #include "failure.h"
-#include "formats/json.h"
 #include "session.h"
 #include "terminal.h"
 
@@ -52,21 +51,22 @@ static void print_device(const Device *device) {
 }
 
 static void write_json(const Device *devices, size_t count) {
-    json_open_object(NULL);
-    json_open_array("providers");
+    Json *json = stdout_json();
+    json_open_object(json, NULL);
+    json_open_array(json, "providers");
     for (const Device *device = devices; device < devices + count; device++) {
-        json_open_object(NULL);
-        json_string("provider", device->provider);
-        json_bool("available", device->name != NULL);
-        json_string("device", device->name);
-        json_string("implementation", device->implementation);
-        json_bool("software", device->is_software);
-        json_bool("default", device->is_default);
-        json_string("reason", device->reason);
-        json_close_object();
+        json_open_object(json, NULL);
+        json_string(json, "provider", device->provider);
+        json_bool(json, "available", device->name != NULL);
+        json_string(json, "device", device->name);
+        json_string(json, "implementation", device->implementation);
+        json_bool(json, "software", device->is_software);
+        json_bool(json, "default", device->is_default);
+        json_string(json, "reason", device->reason);
+        json_close_object(json);
     }
-    json_close_array();
-    json_close_object();
+    json_close_array(json);
+    json_close_object(json);
 }
 
 Verdict command_devices(const Options *options) {

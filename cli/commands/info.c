@@ -1,7 +1,6 @@
 /* `tenon info`: a model's inputs and outputs, and where each node runs and why; or a dump. */
 #include "commands.h"
 #include "failure.h"
-#include "formats/json.h"
 #include "inputs.h"
 #include "session.h"
 #include "terminal.h"
@@ -89,60 +88,63 @@ static void print_nodes(tenon_session *session, const Placement *placement) {
 
 /* A dimension is its size, else its name, else null. */
 static void write_shape(const tenon_value_info *value) {
+    Json *json = stdout_json();
     if (value->rank < 0) {
-        json_string("shape", NULL);
+        json_string(json, "shape", NULL);
         return;
     }
-    json_open_array("shape");
+    json_open_array(json, "shape");
     for (int axis = 0; axis < value->rank; axis++) {
         if (value->shape[axis] >= 0) {
-            json_integer(NULL, value->shape[axis]);
+            json_integer(json, NULL, value->shape[axis]);
         } else {
-            json_string(NULL, *value->dim_names[axis] ? value->dim_names[axis] : NULL);
+            json_string(json, NULL, *value->dim_names[axis] ? value->dim_names[axis] : NULL);
         }
     }
-    json_close_array();
+    json_close_array(json);
 }
 
 static void write_values(const char *key, const tenon_session *session, ValueGetter get,
                          size_t count) {
-    json_open_array(key);
+    Json *json = stdout_json();
+    json_open_array(json, key);
     for (size_t i = 0; i < count; i++) {
         tenon_value_info value = get(session, i);
-        json_open_object(NULL);
-        json_string("name", value.name);
-        json_string("type", tenon_type_name(value.type));
+        json_open_object(json, NULL);
+        json_string(json, "name", value.name);
+        json_string(json, "type", tenon_type_name(value.type));
         write_shape(&value);
-        json_bool("sequence", value.is_sequence);
-        json_bool("optional", value.is_optional);
-        json_close_object();
+        json_bool(json, "sequence", value.is_sequence);
+        json_bool(json, "optional", value.is_optional);
+        json_close_object(json);
     }
-    json_close_array();
+    json_close_array(json);
 }
 
 static void write_json(tenon_session *session, const Placement *placement) {
-    json_open_object(NULL);
+    Json *json = stdout_json();
+    json_open_object(json, NULL);
     placement_json(placement);
     write_values("inputs", session, session_input, tenon_session_input_count(session));
     write_values("outputs", session, session_output, tenon_session_output_count(session));
     Tally tally = tally_places(session);
-    json_open_object("places");
+    json_open_object(json, "places");
     for (size_t i = 0; i < tally.places.count; i++) {
-        json_count(tally.places.items[i], tally.counts[i]);
+        json_count(json, tally.places.items[i], tally.counts[i]);
     }
-    json_close_object();
-    json_open_array("nodes");
+    json_close_object(json);
+    json_open_array(json, "nodes");
     for (size_t i = 0; i < tenon_session_node_count(session); i++) {
         tenon_node_info node = session_node(session, i);
-        json_open_object(NULL);
-        json_string("name", node.name);
-        json_string("op_type", node.op_type);
-        json_string("place", place_of(&node));
-        json_string("reason", node.reason);
-        json_close_object();
+        json_open_object(json, NULL);
+        json_string(json, "name", node.name);
+        json_string(json, "op_type", node.op_type);
+        json_string(json, "place", place_of(&node));
+        json_string(json, "reason", node.reason);
+        json_close_object(json);
     }
-    json_close_array();
-    json_close_object();
+    json_close_array(json);
+    json_close_object(json);
 }
 
 static void print_dump_line(void *user, const char *line) {

@@ -5,6 +5,7 @@
 #include "formats/npy.h"
 #include "formats/picture.h"
 #include "session.h"
+#include "shared/utf8.h"
 #include "system.h"
 #include "terminal.h"
 

@@ -1,7 +1,6 @@
 /* `tenon run`: runs a model once, and describes and writes its outputs. */
 #include "commands.h"
 #include "failure.h"
-#include "formats/json.h"
 #include "formats/labels.h"
 #include "inputs.h"
 #include "outputs.h"
@@ -143,55 +142,58 @@ static void print_report(const Run *run) {
 
 static void write_ranking(const Ranking *ranking) {
     const Guess *guess = ranking->guesses;
-    json_open_array("top");
+    Json *json = stdout_json();
+    json_open_array(json, "top");
     for (size_t row = 0; row < ranking->rows; row++) {
-        json_open_array(NULL);
+        json_open_array(json, NULL);
         for (size_t i = 0; i < ranking->width; i++, guess++) {
-            json_open_object(NULL);
-            json_count("class", guess->index);
-            json_string("label", guess->label);
-            json_number("probability", guess->probability);
-            json_close_object();
+            json_open_object(json, NULL);
+            json_count(json, "class", guess->index);
+            json_string(json, "label", guess->label);
+            json_number(json, "probability", guess->probability);
+            json_close_object(json);
         }
-        json_close_array();
+        json_close_array(json);
     }
-    json_close_array();
+    json_close_array(json);
 }
 
 static void write_output(const Run *run, size_t index) {
     const tenon_tensor *tensor = run->outputs.items[index].tensor;
     const Summary *summary = &run->summaries[index];
-    json_open_object(NULL);
-    json_string("name", run->outputs.items[index].name);
-    json_string("type",
+    Json *json = stdout_json();
+    json_open_object(json, NULL);
+    json_string(json, "name", run->outputs.items[index].name);
+    json_string(json, "type",
                 lack_text(tensor) ? lack_text(tensor) : tenon_type_name(tenon_tensor_type(tensor)));
-    json_open_array("shape");
+    json_open_array(json, "shape");
     for (size_t axis = 0; axis < tenon_tensor_rank(tensor); axis++) {
-        json_integer(NULL, tenon_tensor_shape(tensor)[axis]);
+        json_integer(json, NULL, tenon_tensor_shape(tensor)[axis]);
     }
-    json_close_array();
-    json_number("min", summary->min);
-    json_number("max", summary->max);
-    json_number("mean", summary->mean);
-    json_count("nans", summary->nans);
-    json_string("path", index < run->paths.count ? run->paths.items[index] : NULL);
+    json_close_array(json);
+    json_number(json, "min", summary->min);
+    json_number(json, "max", summary->max);
+    json_number(json, "mean", summary->mean);
+    json_count(json, "nans", summary->nans);
+    json_string(json, "path", index < run->paths.count ? run->paths.items[index] : NULL);
     if (summary->ranking.width > 0) {
         write_ranking(&summary->ranking);
     }
-    json_close_object();
+    json_close_object(json);
 }
 
 static void write_json(const Run *run) {
-    json_open_object(NULL);
+    Json *json = stdout_json();
+    json_open_object(json, NULL);
     placement_json(&run->placement);
-    json_number("load_ms", run->load_ms);
-    json_number("run_ms", run->run_ms);
-    json_open_array("outputs");
+    json_number(json, "load_ms", run->load_ms);
+    json_number(json, "run_ms", run->run_ms);
+    json_open_array(json, "outputs");
     for (size_t i = 0; i < run->outputs.count; i++) {
         write_output(run, i);
     }
-    json_close_array();
-    json_close_object();
+    json_close_array(json);
+    json_close_object(json);
 }
 
 Verdict command_run(const Options *options) {

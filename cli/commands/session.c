@@ -2,8 +2,8 @@
 #include "session.h"
 
 #include "failure.h"
-#include "formats/json.h"
 #include "system.h"
+#include "terminal.h"
 
 #include <string.h>
 
@@ -125,6 +125,7 @@ void placement_json(const Placement *placement) {
         }
     }
     tenon_context *first = placement_main(placement);
-    json_string("provider", first ? names : NULL);
-    json_string("device", first ? context_info(first).device : NULL);
+    Json *json = stdout_json();
+    json_string(json, "provider", first ? names : NULL);
+    json_string(json, "device", first ? context_info(first).device : NULL);
 }

@@ -2,7 +2,6 @@
 #include "commands.h"
 #include "data_set.h"
 #include "failure.h"
-#include "formats/json.h"
 #include "session.h"
 #include "system.h"
 #include "terminal.h"
@@ -81,25 +80,27 @@ static const char *message_within(const char *directory) {
     return strncmp(message, prefix, strlen(prefix)) == 0 ? message + strlen(prefix) : message;
 }
 
-static void report_directory(const char *directory, Outcome outcome, double error, bool json) {
+static void report_directory(const char *directory, Outcome outcome, double error, bool as_json) {
     const char *message = outcome == OUTCOME_PASSED ? "" : message_within(directory);
-    if (json) {
-        json_open_object(NULL);
-        json_string("name", directory);
-        json_bool("passed", outcome == OUTCOME_PASSED);
-        json_string("outcome", OUTCOME_NAMES[outcome]);
-        json_string("message", message);
-        json_number("error", error);
-        json_close_object();
+    Json *json = stdout_json();
+    if (as_json) {
+        json_open_object(json, NULL);
+        json_string(json, "name", directory);
+        json_bool(json, "passed", outcome == OUTCOME_PASSED);
+        json_string(json, "outcome", OUTCOME_NAMES[outcome]);
+        json_string(json, "message", message);
+        json_number(json, "error", error);
+        json_close_object(json);
     } else if (outcome != OUTCOME_PASSED) {
         say("FAIL %s: %s: %s", directory, OUTCOME_NAMES[outcome], message);
     }
 }
 
 Verdict command_test(const Options *options) {
+    Json *json = stdout_json();
     if (options->json) {
-        json_open_object(NULL);
-        json_open_array("results");
+        json_open_object(json, NULL);
+        json_open_array(json, "results");
     }
     Placement placement = {0};
     size_t passed = 0;
@@ -113,11 +114,11 @@ Verdict command_test(const Options *options) {
     }
     size_t failures = options->operands.count - passed;
     if (options->json) {
-        json_close_array();
+        json_close_array(json);
         placement_json(&placement);
-        json_count("passed", passed);
-        json_count("failed", failures);
-        json_close_object();
+        json_count(json, "passed", passed);
+        json_count(json, "failed", failures);
+        json_close_object(json);
     } else {
         if (placement.count > 0) { /* on stderr, since scripts read a line per failure */
             print_line(stderr, format("provider: %s", placement_text(&placement)));

@@ -2,6 +2,7 @@
 #include "labels.h"
 
 #include "failure.h"
+#include "shared/utf8.h"
 #include "system.h"
 #include "tensors.h"
 

@@ -38,9 +38,12 @@ const tenon_profile_record *tenon_profile_get(const tenon_profile *profile, size
 
 // ---- Text
 
+static uint64_t duration_ns(const tenon_profile_record *record) {
+    return record->end_ns > record->start_ns ? record->end_ns - record->start_ns : 0;
+}
+
 static double microseconds(const tenon_profile_record *record) {
-    return (double)(record->end_ns > record->start_ns ? record->end_ns - record->start_ns : 0) /
-           NS_PER_US;
+    return (double)duration_ns(record) / NS_PER_US;
 }
 
 static void print_tensors(Text *text, const tenon_profile_tensor *tensors, size_t count) {
@@ -104,40 +107,61 @@ static void print_table(Text *text, const tenon_profile *profile) {
     print_totals(text, profile);
 }
 
-static void print_strings(Text *text, const char *key, const char *const *strings, size_t count) {
-    text_print(text, "\"%s\":[", key);
+static void write_strings(Json *json, const char *key, const char *const *strings, size_t count) {
+    json_open_array(json, key);
     for (size_t index = 0; index < count; index++) {
-        text_print(text, "%s", index ? "," : "");
-        text_json_string(text, strings[index]);
+        json_string(json, NULL, strings[index]);
     }
-    text_print(text, "],");
+    json_close_array(json);
+}
+
+// False if memory ran out.
+static bool write_tensors(Json *json, const char *key, const tenon_profile_tensor *tensors,
+                          size_t count) {
+    Text text = {0};
+    print_tensors(&text, tensors, count);
+    json_string(json, key, text_string(&text));
+    bool is_whole = !text.failed;
+    text_free(&text);
+    return is_whole;
+}
+
+// False if memory ran out.
+static bool write_event(Json *json, const tenon_profile_record *record) {
+    size_t track = 0;
+    while (strcmp(tenon_provider_name(track), record->provider) != 0) {
+        track++;
+    }
+    json_open_object(json, NULL);
+    json_string(json, "name", record->kernel);
+    json_string(json, "cat", record->provider);
+    json_string(json, "ph", "X");
+    json_count(json, "pid", 1);
+    json_count(json, "tid", track + 1);
+    json_thousandths(json, "ts", record->start_ns);
+    json_thousandths(json, "dur", duration_ns(record));
+    json_open_object(json, "args");
+    write_strings(json, "nodes", record->node_names, record->node_count);
+    write_strings(json, "op_types", record->op_types, record->node_count);
+    bool is_whole = write_tensors(json, "inputs", record->inputs, record->input_count) &&
+                    write_tensors(json, "outputs", record->outputs, record->output_count);
+    json_close_object(json);
+    json_close_object(json);
+    return is_whole;
 }
 
 static void print_trace(Text *text, const tenon_profile *profile) {
-    text_print(text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    Json json = text_json(text, 2); // a line for each event
+    json_open_object(&json, NULL);
+    json_string(&json, "displayTimeUnit", "ns");
+    json_open_array(&json, "traceEvents");
     for (size_t index = 0; index < profile->count; index++) {
-        const tenon_profile_record *record = &profile->records[index];
-        size_t track = 0;
-        while (strcmp(tenon_provider_name(track), record->provider) != 0) {
-            track++;
+        if (!write_event(&json, &profile->records[index])) {
+            text->failed = true;
         }
-        uint64_t duration =
-            (record->end_ns > record->start_ns ? record->end_ns - record->start_ns : 0);
-        // Whole numbers and an exponent, since the host's locale may have a decimal comma.
-        text_print(text,
-                   "%s\n{\"name\":\"%s\",\"cat\":\"%s\",\"ph\":\"X\",\"pid\":1,\"tid\":%zu,"
-                   "\"ts\":%" PRIu64 "e-3,\"dur\":%" PRIu64 "e-3,\"args\":{",
-                   index ? "," : "", record->kernel, record->provider, track + 1, record->start_ns,
-                   duration);
-        print_strings(text, "nodes", record->node_names, record->node_count);
-        print_strings(text, "op_types", record->op_types, record->node_count);
-        text_print(text, "\"inputs\":\"");
-        print_tensors(text, record->inputs, record->input_count);
-        text_print(text, "\",\"outputs\":\"");
-        print_tensors(text, record->outputs, record->output_count);
-        text_print(text, "\"}}");
     }
-    text_print(text, "\n]}\n");
+    json_close_array(&json);
+    json_close_object(&json);
 }
 
 size_t tenon_profile_print(const tenon_profile *profile, tenon_profile_format format, char *buffer,
@@ -146,12 +170,5 @@ size_t tenon_profile_print(const tenon_profile *profile, tenon_profile_format fo
     if (profile) {
         (format == TENON_PROFILE_TRACE ? print_trace : print_table)(&text, profile);
     }
-    size_t length = text.failed ? 0 : text.length;
-    if (buffer && size) {
-        size_t kept = length < size ? length : size - 1;
-        memcpy(buffer, text_string(&text), kept);
-        buffer[kept] = '\0';
-    }
-    text_free(&text);
-    return length;
+    return text_hand_over(&text, buffer, size);
 }

@@ -50,34 +50,17 @@ void text_print(Text *text, const char *format, ...) {
     }
 }
 
-// The length of the well-formed UTF-8 sequence at `at`, or 0.
-static size_t sequence_length(const unsigned char *at) {
-    if (at[0] < 0x80) {
-        return 1;
-    }
-    size_t length = (size_t)2 + (at[0] >= 0xE0) + (at[0] >= 0xF0);
-    bool is_valid = at[0] >= 0xC2 && at[0] <= 0xF4 && !(at[0] == 0xE0 && at[1] < 0xA0) &&
-                    !(at[0] == 0xED && at[1] > 0x9F) && !(at[0] == 0xF0 && at[1] < 0x90) &&
-                    !(at[0] == 0xF4 && at[1] > 0x8F);
-    for (size_t index = 1; is_valid && index < length; index++) {
-        is_valid = (at[index] & 0xC0U) == 0x80;
-    }
-    return is_valid ? length : 0;
+static void append_json(void *text, const char *bytes, size_t length) {
+    text_append(text, bytes, length);
+}
+
+Json text_json(Text *text, int indented_depth) {
+    return (Json){append_json, text, .indented_depth = indented_depth};
 }
 
 void text_json_string(Text *text, const char *string) {
-    text_print(text, "\"");
-    for (const unsigned char *at = (const unsigned char *)string; *at;) {
-        size_t length = sequence_length(at);
-        if (length == 0 || *at < ' ' || *at == '"' || *at == '\\') {
-            text_print(text, "\\u%04x", length ? *at : 0xFFFDU);
-            at++;
-        } else {
-            text_append(text, (const char *)at, length);
-            at += length;
-        }
-    }
-    text_print(text, "\"");
+    Json json = text_json(text, 0);
+    json_string(&json, NULL, string);
 }
 
 const char *text_string(const Text *text) {
@@ -87,6 +70,17 @@ const char *text_string(const Text *text) {
 void text_free(Text *text) {
     memory_free(text->data);
     *text = (Text){0};
+}
+
+size_t text_hand_over(Text *text, char *buffer, size_t size) {
+    size_t length = text->failed ? 0 : text->length;
+    if (buffer && size) {
+        size_t kept = length < size ? length : size - 1;
+        memcpy(buffer, text_string(text), kept);
+        buffer[kept] = '\0';
+    }
+    text_free(text);
+    return length;
 }
 
 const char *text_next_item(const char **list, size_t *length) {

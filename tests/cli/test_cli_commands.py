@@ -157,6 +157,18 @@ def test_profile_prints_a_table_and_writes_a_trace(command, provider):
     assert 0 <= product["ts"] <= softmax["ts"] and product["dur"] >= 0
 
 
+def test_a_trace_and_a_report_escape_a_name_alike():
+    model = parse_model("g (float[2] x) => (float[2] y) { [marker] y = Neg(x) }")
+    name = b'"\\\x1b\xff\xc3\xa9'  # as long as the marker
+    Path("odd.onnx").write_bytes(model.SerializeToString().replace(b"marker", name))
+    report = tenon("info", "odd.onnx", "--json", *CPU.flags).stdout
+    tenon("bench", "odd.onnx", "--runs", 1, "--profile", "trace.json", *CPU.flags)
+    trace = Path("trace.json").read_text("utf-8")
+    (event,) = json.loads(trace)["traceEvents"]
+    assert event["args"]["nodes"] == [json.loads(report)["nodes"][0]["name"]]
+    assert event["args"]["nodes"] == [name.decode(errors="replace")]
+
+
 def test_profile_leaves_standard_output_to_the_json():
     done = tenon("run", layer_case(), "--profile", "trace.json", "--json", *CPU.flags)
     assert json.loads(done.stdout)["provider"] == "cpu" and "Softmax" in done.stderr

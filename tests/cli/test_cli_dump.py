@@ -72,7 +72,7 @@ def test_names_from_the_model_stay_text():
     model.graph.node[0].name = 'a"\n\x1b[2J%s%n\x9b'
     for stage in ("lower", "schedule"):
         text = dump(stage, model)
-        assert r'# Neg "a\u0022\u000a\u001b[2J%s%n' in text
+        assert r'# Neg "a\"\u000a\u001b[2J%s%n' in text
         assert all(line.isprintable() for line in text.split("\n"))
 
 

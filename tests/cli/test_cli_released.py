@@ -78,7 +78,7 @@ def test_interface_is_the_released_one():
 
 def test_no_json_key_escapes_the_list():
     sources = "".join(path.read_text() for path in (ROOT / "cli").rglob("*.c"))
-    written = set(re.findall(r'json_\w+\("(\w+)"', sources))
+    written = set(re.findall(r'json_\w+\(json, "(\w+)"', sources))
     assert written and written <= set(re.findall(r"\.(\w+)", "\n".join(released_names("tool.txt"))))
 
 
