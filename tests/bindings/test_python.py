@@ -195,6 +195,15 @@ def test_options_that_only_tune_onnxruntime_leave_the_context_shared():
     assert second.get_devices() == first.get_devices()
 
 
+def test_an_option_may_have_its_providers_prefix(tmp_path):
+    session = negation("float", ("CPU", {"cpu.isa": "baseline"}))
+    assert "baseline" in session.get_devices()[0]["device"]
+    with pytest.raises(tenon.errors.Unavailable, match="absent"):
+        negation("float", ("webgpu", {"webgpu.library": tmp_path / "absent.so"}))
+    with pytest.raises(tenon.errors.InvalidArgument, match="no commas"):
+        negation("float", ("cpu", {"isa": "a,b"}))
+
+
 def test_a_session_moves_to_other_providers_or_stays_as_it_was(tmp_path):
     session = negation("float[A, B]")
     session.set_providers(["webgpu"])

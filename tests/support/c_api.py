@@ -268,6 +268,13 @@ class CudaDevice(Sized):
     )
 
 
+class OrtOption(Structure):
+    _fields_ = (
+        ("key", c_char_p),
+        ("value", c_char_p),
+    )
+
+
 class WebGpuWishes(Sized):
     _fields_ = (
         ("size", c_size_t),
@@ -388,6 +395,9 @@ SIGNATURES = {
     "tenon_cuda_synchronize": [c_int, c_void_p],
     "tenon_cuda_wrap": [c_int, c_void_p, c_void_p, c_int, c_void_p, c_size_t, c_void_p],
     "tenon_cuda_get_pointer": [c_int, c_void_p, c_void_p],
+    "tenon_ort_provider_name": [c_char_p, c_size_t],
+    "tenon_ort_find_provider": [c_char_p, c_char_p],
+    "tenon_ort_settings": [c_int, c_char_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p],
     "tenon_webgpu_get_wishes": [c_int, c_void_p],
     "tenon_webgpu_import": [c_int, c_void_p, c_void_p, c_void_p],
     "tenon_webgpu_get_device": [c_int, c_void_p, c_void_p],

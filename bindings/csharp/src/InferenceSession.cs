@@ -161,7 +161,7 @@ public sealed partial class InferenceSession : IDisposable
     public TenonContext GetContext(string provider)
     {
         using Lease alive = Handle.Lease();
-        IntPtr context = FindContext(new ProviderChoice(provider).Name);
+        IntPtr context = FindContext(ProviderChoice.ShortName(provider));
         return new TenonContext(ContextHandle.Retain(context));
     }
 

@@ -27,12 +27,12 @@ public sealed class OrtEnv
     public string[] GetAvailableProviders()
     {
         var found = new List<(string Name, bool IsSoftware)>();
-        foreach (string name in ProviderChoice.Spellings)
+        foreach (string name in ProviderChoice.LongNames)
         {
             try
             {
                 using var context = new TenonContext(new ProviderChoice(name).Open());
-                found.Add((ProviderChoice.LongName(name), context.IsSoftware));
+                found.Add((name, context.IsSoftware));
             }
             catch (OnnxRuntimeException error) when (error.Code == ErrorCode.Unavailable)
             {

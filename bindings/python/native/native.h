@@ -67,6 +67,7 @@ void log_start(void);
 extern PyMethodDef context_functions[];
 extern PyMethodDef dlpack_functions[];
 extern PyMethodDef log_functions[];
+extern PyMethodDef ort_functions[];
 extern PyMethodDef run_functions[];
 extern PyMethodDef session_functions[];
 extern PyMethodDef sharing_functions[];

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 from tenon import _native, _wgpu
 from tenon._options import SessionOptions
-from tenon._providers import LONG_NAMES, Options, Request, settings_text
+from tenon._providers import LONG_NAMES, Options, Request, settings_of, settings_text
 from tenon.errors import InvalidArgument, TenonError, Unavailable
 
 
@@ -89,17 +89,14 @@ def open_context(provider: str, given: Options, threads: int) -> Context:
         raise Unavailable(f"provider {provider} is unknown (Tenon has {', '.join(LONG_NAMES)})")
     if provider == "webgpu" and _wgpu.is_a(options.get("device"), "GPUDevice"):
         return device_context(options.pop("device"), settings_text(provider, options))
-    if (
-        provider == "webgpu"
-        and _wgpu.needs_library(options)
-        and (library := _wgpu.native_library())
-    ):
+    stream = options.pop("user_compute_stream", None) if provider == "cuda" else None
+    own = settings_of(provider, settings_text(provider, options))
+    if provider == "webgpu" and _wgpu.needs_library(own) and (library := _wgpu.native_library()):
         if "," in library:  # a setting cannot hold it
             os.environ[_wgpu.LIBRARY_VARIABLE] = library
         else:
             options["library"] = library
-    device_id = int(options.get("device_id", options.get("device", 0)))
-    stream = options.pop("user_compute_stream", None) if provider == "cuda" else None
+    device_id = int(own.get("device", 0))
     settings = settings_text(provider, options)
     if stream is None:
         handle = _native.default_context(provider, max(threads, 0), settings)
@@ -129,7 +126,11 @@ def open_contexts(requests: list[Request], options: SessionOptions) -> list[Cont
             if provider not in contexts:
                 contexts[provider] = open_context(provider, given, options.intra_op_num_threads)
             if provider == "tensorrt":  # its tensors are CUDA's
-                cuda = {**dict(requests).get("cuda", {}), "device_id": contexts[provider].device_id}
+                cuda = {
+                    **settings_of("cuda", contexts[provider].settings),
+                    **dict(requests).get("cuda", {}),
+                    "device_id": contexts[provider].device_id,
+                }
                 contexts["cuda"] = open_context("cuda", cuda, options.intra_op_num_threads)
         except Unavailable as error:
             if options.strict and not contexts:

@@ -1,51 +1,32 @@
 """The names and options of providers, from ONNX Runtime's spelling to the C API's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tenon import _wgpu
+from tenon import _native, _wgpu
 from tenon.errors import InvalidArgument
 
 Options = Mapping[str, Any]
 Request = tuple[str, dict[str, Any]]
 
-LONG_NAMES = {
-    "tensorrt": "TensorrtExecutionProvider",
-    "cuda": "CUDAExecutionProvider",
-    "webgpu": "WebGpuExecutionProvider",
-    "cpu": "CPUExecutionProvider",
-}
-SHORT_NAMES = {long.lower(): short for short, long in LONG_NAMES.items()}
-# ONNX Runtime's options: those with a setting of the same meaning, and those that only tune it.
-RENAMED = {"device_id": "device", "use_tf32": "tf32", "trt_engine_cache_path": "cache"}
-IGNORED = {
-    "arena_extend_strategy",
-    "cudnn_conv1d_pad_to_nc1d",
-    "cudnn_conv_algo_search",
-    "cudnn_conv_use_max_workspace",
-    "do_copy_in_default_stream",
-    "enable_cuda_graph",
-    "gpu_mem_limit",
-    "has_user_compute_stream",
-    "prefer_nhwc",
-    "trt_builder_optimization_level",
-    "trt_engine_cache_enable",
-    "trt_fp16_enable",
-    "trt_max_workspace_size",
-    "trt_timing_cache_enable",
-    "trt_timing_cache_path",
-    "use_arena",
-}
-FLAGS = {"true": "1", "false": "0"}
+
+def short_name(name: str) -> str:
+    return _native.ort_find_provider(name) or name.lower()
+
+
+def long_names() -> Iterator[str]:
+    index = 0
+    while name := _native.ort_provider_name(index):
+        yield name
+        index += 1
+
+
+LONG_NAMES = {short_name(name): name for name in long_names()}
 
 
 def get_all_providers() -> list[str]:
     """The providers in this build, in ONNX Runtime's order of preference."""
     return list(LONG_NAMES.values())
-
-
-def short_name(name: str) -> str:
-    return SHORT_NAMES.get(name.lower(), name.lower())
 
 
 def read_request(provider: Any, options: Options) -> Request:
@@ -71,17 +52,11 @@ def read_requests(providers: Sequence[Any], options: Sequence[Options] | None) -
 
 def settings_text(provider: str, options: Options) -> str:
     """Options that mean the same give the same text, so that their sessions share a context."""
-    settings = {
-        RENAMED.get(name, name): FLAGS.get(str(value).lower(), str(value))
-        for name, value in options.items()
-        if name not in IGNORED
-    }
-    pairs = [
-        f"{provider}.{name}={value}"
-        for name, value in settings.items()
-        if (name, value) != ("device", "0")
-    ]
-    for pair in pairs:
-        if "," in pair:
-            raise InvalidArgument(f"a provider's option cannot hold a comma: {pair}")
-    return ",".join(sorted(pairs))
+    pairs = tuple((str(name), str(value)) for name, value in options.items())
+    return _native.ort_settings(provider, pairs)
+
+
+def settings_of(provider: str, text: str) -> dict[str, str]:
+    """One provider's part of a text from `settings_text`, without the prefix."""
+    items = (item.partition("=") for item in text.split(",") if item.startswith(f"{provider}."))
+    return {name.removeprefix(f"{provider}."): value for name, _, value in items}

@@ -277,6 +277,12 @@ pub struct CudaDevice {
 sized!(CudaDevice);
 
 #[repr(C)]
+pub struct OrtOption {
+    pub key: *const c_char,
+    pub value: *const c_char,
+}
+
+#[repr(C)]
 pub struct WebGpuWishes {
     pub size: usize,
     pub features: *const u32,
@@ -395,6 +401,9 @@ unsafe extern "C" {
     pub fn tenon_cuda_synchronize(context: *mut Context) -> Status;
     pub fn tenon_cuda_wrap(context: *mut Context, pointer: *mut c_void, r#type: Type, shape: *const i64, rank: usize, tensor: *mut *mut Tensor) -> Status;
     pub fn tenon_cuda_get_pointer(tensor: *const Tensor, pointer: *mut *mut c_void) -> Status;
+    pub fn tenon_ort_provider_name(index: usize) -> *const c_char;
+    pub fn tenon_ort_find_provider(name: *const c_char) -> *const c_char;
+    pub fn tenon_ort_settings(provider: *const c_char, options: *const OrtOption, count: usize, buffer: *mut c_char, size: usize, length: *mut usize) -> Status;
     pub fn tenon_webgpu_get_wishes(wishes: *mut WebGpuWishes) -> Status;
     pub fn tenon_webgpu_import(device: *const WebGpuDevice, options: *const ContextOptions, context: *mut *mut Context) -> Status;
     pub fn tenon_webgpu_get_device(context: *mut Context, device: *mut WebGpuDevice) -> Status;

@@ -255,6 +255,13 @@ internal static unsafe partial class Native
     }
 
     [StructLayout(LayoutKind.Sequential)]
+    public struct OrtOption
+    {
+        public IntPtr Key;
+        public IntPtr Value;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
     public struct WebGpuWishes
     {
         public nint Size;
@@ -527,6 +534,17 @@ internal static unsafe partial class Native
 
     [DllImport(Library)]
     public static extern ErrorCode tenon_cuda_get_pointer(IntPtr tensor, out IntPtr pointer);
+
+    [DllImport(Library)]
+    public static extern IntPtr tenon_ort_provider_name(nint index);
+
+    [DllImport(Library)]
+    public static extern IntPtr tenon_ort_find_provider([MarshalAs(Utf8)] string name);
+
+    [DllImport(Library)]
+    public static extern ErrorCode tenon_ort_settings(
+        [MarshalAs(Utf8)] string provider, OrtOption* options, nint count, byte* buffer, nint size,
+        nint* length);
 
     [DllImport(Library)]
     public static extern ErrorCode tenon_webgpu_get_wishes(WebGpuWishes* wishes);

@@ -1,62 +1,40 @@
-// A provider's name and options, turned from ONNX Runtime's spelling into the C API's.
+// A provider's name and options, which the library turns from ONNX Runtime's spelling into its own.
 using System.Globalization;
+using System.Text;
 
 namespace Tenon.Interop;
 
 internal sealed class ProviderChoice
 {
-    /// <summary>ONNX Runtime's spellings, in its order of preference.</summary>
-    public static readonly string[] Spellings = ["Tensorrt", "CUDA", "WebGpu", "CPU"];
-
-    private const string Suffix = "ExecutionProvider";
-
-    private static readonly Dictionary<string, string> Synonyms = new()
-    {
-        ["device_id"] = "device",
-        ["use_tf32"] = "tf32",
-        ["trt_engine_cache_path"] = "cache",
-    };
-
-    // These only tune ONNX Runtime.
-    private static readonly HashSet<string> Ignored =
-    [
-        "arena_extend_strategy",
-        "cudnn_conv1d_pad_to_nc1d",
-        "cudnn_conv_algo_search",
-        "cudnn_conv_use_max_workspace",
-        "do_copy_in_default_stream",
-        "enable_cuda_graph",
-        "gpu_mem_limit",
-        "prefer_nhwc",
-        "trt_builder_optimization_level",
-        "trt_engine_cache_enable",
-        "trt_fp16_enable",
-        "trt_max_workspace_size",
-        "trt_timing_cache_enable",
-        "trt_timing_cache_path",
-        "use_arena",
-    ];
-
     public ProviderChoice(string name, IReadOnlyDictionary<string, string>? options = null)
     {
-        bool hasSuffix = Native.Whole(name, nameof(name))
-            .EndsWith(Suffix, StringComparison.OrdinalIgnoreCase);
-        Name = (hasSuffix ? name[..^Suffix.Length] : name).ToLowerInvariant();
-        // The text decides which sessions share a device, so the same meaning gives the same text.
-        IEnumerable<string> settings = (options ?? Enumerable.Empty<KeyValuePair<string, string>>())
-            .Where(pair => !Ignored.Contains(pair.Key))
-            .Select(pair => Setting(pair.Key, pair.Value))
-            .Where(text => text != $"{Name}.device=0");
-        Settings = string.Join(",", settings.OrderBy(text => text, StringComparer.Ordinal));
+        Name = ShortName(name);
+        using var holdings = new Holdings();
+        Settings = Translate(options?.Select(pair => new Native.OrtOption
+        {
+            Key = holdings.Hold(pair.Key, nameof(options)),
+            Value = pair.Value == null ? IntPtr.Zero : holdings.Hold(pair.Value, nameof(options)),
+        }).ToArray() ?? []);
     }
+
+    /// <summary>ONNX Runtime's names, in its order of preference.</summary>
+    public static IEnumerable<string> LongNames => Enumerable.Range(0, int.MaxValue)
+        .Select(index => Native.Text(Native.tenon_ort_provider_name(index)))
+        .TakeWhile(name => name.Length > 0);
 
     public string Name { get; }
 
     public string Settings { get; }
 
+    /// <summary>An unknown name stays as it is, and is refused where it is used.</summary>
+    public static string ShortName(string name)
+    {
+        IntPtr found = Native.tenon_ort_find_provider(Native.Whole(name, nameof(name)));
+        return found == IntPtr.Zero ? name : Native.Text(found);
+    }
+
     public static string LongName(string name) =>
-        Array.Find(Spellings, known => known.Equals(name, StringComparison.OrdinalIgnoreCase))
-            + Suffix;
+        LongNames.First(known => ShortName(known) == name);
 
     public static Dictionary<string, string> OnDevice(int deviceId) => deviceId < 0
         ? throw new ArgumentOutOfRangeException(nameof(deviceId), "cards count from 0")
@@ -66,12 +44,14 @@ internal sealed class ProviderChoice
     public static Dictionary<string, string> ForCuda(OrtTensorRTProviderOptions tensorRT)
     {
         var settings = new Dictionary<string, string>();
-        foreach ((string key, string value) in tensorRT.Settings)
+        var choice = new ProviderChoice("tensorrt", tensorRT.Settings);
+        foreach (string item in choice.Settings.Split(','))
         {
-            bool isCard = key is "device_id" or "device" or "tensorrt.device";
-            if (isCard || key.StartsWith("cuda.", StringComparison.Ordinal))
+            string[] pair = item.Split('=', 2);
+            string key = pair[0] == "tensorrt.device" ? "cuda.device" : pair[0];
+            if (key.StartsWith("cuda.", StringComparison.Ordinal))
             {
-                settings[isCard ? "cuda.device" : key] = value;
+                settings[key] = pair[1];
             }
         }
         return settings;
@@ -92,14 +72,24 @@ internal sealed class ProviderChoice
         return new ContextHandle(context);
     }
 
-    private string Setting(string key, string value)
+    private unsafe string Translate(Native.OrtOption[] options)
     {
-        if (key.Contains(',') || key.Contains('=') || value == null || value.Contains(','))
+        fixed (Native.OrtOption* items = options)
         {
-            throw new ArgumentException($"the option \"{key}\" needs a value, and no commas");
+            nint length;
+            ErrorCode status =
+                Native.tenon_ort_settings(Name, items, options.Length, null, 0, &length);
+            if (status == ErrorCode.InvalidArgument)
+            {
+                throw new ArgumentException(Native.Text(Native.tenon_last_error()));
+            }
+            Native.Check(status);
+            fixed (byte* text = new byte[length + 1])
+            {
+                Native.Check(Native.tenon_ort_settings(
+                    Name, items, options.Length, text, length + 1, &length));
+                return Encoding.UTF8.GetString(text, (int)length);
+            }
         }
-        value = bool.TryParse(value, out bool flag) ? (flag ? "1" : "0") : value;
-        key = Synonyms.GetValueOrDefault(key, key);
-        return key.Contains('.') ? $"{key}={value}" : $"{Name}.{key}={value}";
     }
 }

@@ -228,6 +228,11 @@ export const CudaDevice = /* @__PURE__ */ struct(12, {
   stream: [8, "u32"],
 });
 
+export const OrtOption = /* @__PURE__ */ struct(8, {
+  key: [0, "u32"],
+  value: [4, "u32"],
+});
+
 export const WebGpuWishes = /* @__PURE__ */ struct(40, {
   structSize: [0, "u32"],
   features: [4, "u32"],
@@ -384,6 +389,16 @@ export interface Exports {
     tensor: number,
   ) => number;
   tenon_cuda_get_pointer: (tensor: number, pointer: number) => number;
+  tenon_ort_provider_name: (index: number) => number;
+  tenon_ort_find_provider: (name: number) => number;
+  tenon_ort_settings: (
+    provider: number,
+    options: number,
+    count: number,
+    buffer: number,
+    size: number,
+    length: number,
+  ) => number;
   tenon_webgpu_get_wishes: (wishes: number) => number;
   tenon_webgpu_import: (device: number, options: number, context: number) => number;
   tenon_webgpu_get_device: (context: number, device: number) => number;
