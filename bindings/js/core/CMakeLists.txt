@@ -16,7 +16,7 @@ include(../../../cmake/sources.cmake)
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 
 list(FILTER sources EXCLUDE REGEX "/src/(base/os/|base/pool.c|providers/webgpu/native/|providers/cpu/simd/isa_(a|d))")
-list(FILTER sources EXCLUDE REGEX "/src/(base/cache.c|gpu/codegen/cuda.c|providers/cuda/|providers/tensorrt/|api/cuda.c)")
+list(FILTER sources EXCLUDE REGEX "/src/(base/cache.c|gpu/codegen/cuda.c|providers/cuda/|providers/tensorrt/|api/(cuda|ort).c)")
 file(GLOB own CONFIGURE_DEPENDS *.c)
 add_executable(tenon ${sources} ${own})
 set_target_properties(tenon PROPERTIES SUFFIX .wasm)
