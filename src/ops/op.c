@@ -112,7 +112,7 @@ int64_t attr_int_in(Op *op, const char *name, int64_t fallback, int64_t low, int
     return low;
 }
 
-// Other runtimes take any further number as true in some operators and as false in others.
+// Only 0 and 1: other runtimes read a 2 as true in some operators and as false in others.
 bool attr_flag(Op *op, const char *name, bool fallback) {
     return attr_int_in(op, name, fallback, 0, 1) == 1;
 }
@@ -164,7 +164,7 @@ Value attr_tensor(Op *op, const char *name) {
     return literal(op->graph, tensor->type, tensor->shape, tensor->data);
 }
 
-// ONNX writes "no type" as 0. If the fallback is none either, the attribute is required.
+// ONNX writes "no type" as 0. If the fallback is 0 too, the attribute is required.
 Type attr_type(Op *op, const char *name, Type fallback) {
     int64_t number = attr_int_in(op, name, TENON_UNDEFINED, 0, UINT8_MAX);
     Type type = number == TENON_UNDEFINED ? fallback : (Type)number;

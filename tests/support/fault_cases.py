@@ -90,6 +90,9 @@ FAULTS = {
     "TensorScatter_empty_update": Fault(
         case("TensorScatter", floats(2, 4, 3), floats(2, 0, 3), i64(0, 4), opset=24), 2, [5, -1]
     ),
+    "TensorScatter_empty_cache": Fault(
+        case("TensorScatter", floats(2, 0, 3), floats(2, 0, 3), i64(0, 0), opset=24), 2, [1, -1]
+    ),
     "TensorScatter_circular": Fault(
         case(
             "TensorScatter", floats(2, 4, 3), floats(2, 2, 3), i64(3, 9), opset=24, mode="circular"

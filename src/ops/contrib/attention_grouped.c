@@ -31,8 +31,8 @@ typedef struct Chunk {
     Value last;   // the position of the last key that is no padding
     Value counts; // NULL, or how many of the new tokens are no padding
     int64_t capacity;
-    bool is_prompt;
-    bool appends; // the new tokens simply follow a full past, so the cache can grow in place
+    bool is_prompt; // a prefill: the new tokens are the whole sequence
+    bool appends;   // the new tokens simply follow a full past, so the KV cache grows in place
 } Chunk;
 
 static Value normalise_heads(Op *op, Value x, int weights, const char *own_epsilon) {
@@ -88,8 +88,8 @@ static void place_padded(Op *op, const Heads *heads, int64_t total, int64_t past
     chunk->last = checked(chunk->last, both(fits, is_inside(op, chunk->last, total)), FAULT_CACHE);
 }
 
-// A lone sample's past is full unless its prompt was padded, which only `seqlens_k` tells. Where
-// the host cannot see that input, the cache is copied.
+// At batch 1 the past is full unless the prompt was padded, which only `seqlens_k` tells. If the
+// host cannot see that input, the KV cache is copied rather than grown in place.
 static bool follows_full_past(Op *op, const Heads *heads, int64_t total, int64_t past_length) {
     if (past_length + dim(heads->q, 2) != total || dim(heads->q, 0) != 1 || op_failed(op)) {
         return false;
@@ -123,7 +123,7 @@ static Chunk place_chunk(Op *op, const Heads *heads) {
     chunk.start = chunk.is_prompt ? size_scalar(op, 0) : plus(chunk.last, (double)(1 - length));
     chunk.last = checked_within(op, chunk.last, chunk.is_prompt ? 0 : length - 1,
                                 chunk.capacity - 1, FAULT_CACHE);
-    // Many queries would each repeat the check for every key.
+    // Stored once, or each of many queries would repeat the check for every key.
     chunk.last = length > 1 ? copy(chunk.last) : chunk.last;
     return chunk;
 }
@@ -133,7 +133,7 @@ static Chunk place_chunk(Op *op, const Heads *heads) {
 static Value with_finite_padding(Op *op, Value x, const Chunk *chunk) {
     enum { LARGEST_FLOAT16 = 65504 };
     Value is_token = less_equal(iota_along(op->graph, 4, 2, dim(x, 2)), chunk->last);
-    // RoPE works on pairs, which have an axis of their own. In its shape, this joins its kernel.
+    // RoPE computes x with one more axis, for its pairs. Working in that shape saves a kernel.
     Value base = node_base(x);
     Shape shape = rank_of(base) > rank_of(x) && base->count == x->count ? base->shape : x->shape;
     is_token = reshape(expand(is_token, x->shape), shape);

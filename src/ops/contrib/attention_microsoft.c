@@ -4,8 +4,8 @@
 #include "ops/quant/quantise.h"
 #include "ops/table.h"
 
-// The mask holds each sample's number of keys, those and then its first key, or a flag for each
-// key, maybe for each query too. The variant says whether a negative number is a fault.
+// The mask is one of: [batch] key counts; [2 * batch] key counts and then first keys; or flags of
+// [batch, keys] or [batch, queries, keys]. The variant says whether a negative count is a fault.
 static Value unpadded_keys(Op *op, const Heads *heads, Value mask) {
     int64_t batch = dim(heads->q, 0);
     if (rank_of(mask) == 2 || rank_of(mask) == 3) {
@@ -89,7 +89,7 @@ void lower_projected_attention(Op *op) {
 
 void lower_quantised_attention(Op *op) {
     enum { BIAS = 2, X_SCALE, WEIGHT_SCALE, MASK, X_ZERO, WEIGHT_ZERO, PAST };
-    Value projected = dequantised_product(op, X_ZERO, WEIGHT_ZERO, X_SCALE);
+    Value projected = dequantised_matmul(op, X_ZERO, WEIGHT_ZERO, X_SCALE);
     attend_projected(op, projected, input(op, BIAS)->type, (LaterInputs){MASK, PAST, -1});
 }
 
@@ -106,13 +106,13 @@ static Value unpacked_input(Op *op, int index) {
 void lower_multi_head_attention(Op *op) {
     enum { BIAS = 3, MASK, SCORE_BIAS, PAST_KEY, PAST_VALUE };
     Type type = input(op, 0)->type;
-    // With a bias, keys and values are inner sums, unless they belong to a cache.
+    // With a bias, keys and values are inner sums, unless they belong to a KV cache.
     bool has_cache = has_input(op, PAST_KEY) || wants_output(op, 1) || wants_output(op, 2) ||
                      rank_of(unpacked_input(op, 1)) == 4;
     Value parts[3];
     for (int i = 0; i < COUNT_OF(parts); i++) {
         Value x = unpacked_input(op, i);
-        // Keys and values that come in heads are from a cache, and have their bias already.
+        // Keys and values that come in heads are from a KV cache, and have their bias already.
         if (rank_of(x) == 3 && has_input(op, BIAS)) {
             Value bias = slice(input(op, BIAS), 0, i * dim(unpacked_input(op, 0), 2), dim(x, 2));
             x = i > 0 && has_cache ? add(x, bias) : add(widen(x), widen(bias));

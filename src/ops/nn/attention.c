@@ -1,4 +1,4 @@
-// Attention, spelt so that the pattern pass can fuse it, and ONNX's operator for it.
+// Attention as primitives that the attention pass can fuse, and ONNX's Attention operator.
 #include "ops/nn/attention.h"
 
 #include <math.h>
@@ -42,7 +42,7 @@ Value after_past(Value past, Value x) {
     return concat((Value[]){past, x}, 2, 2);
 }
 
-// A penalty such as -10,000 would round narrow scores away, so the two meet in float32.
+// A penalty such as -10,000 would round narrow scores away, so a bias is added in float32.
 static Value as_bias(const Heads *heads, Value x) {
     return cast(x, type_class(heads->q->type) == CLASS_F32 ? TENON_FLOAT32 : heads->q->type);
 }
@@ -93,8 +93,8 @@ static Value whole_bias(const Heads *heads) {
     return bounded.bias;
 }
 
-// Whether each query sees a key. It shares no comparison with the bias, or fusion would have to
-// store that for every query and key.
+// Whether each query sees a key. The comparisons differ from those of whole_bias on purpose: a
+// shared one would be stored in memory, for every query and key.
 static Value sees_any_key(Op *op, const Heads *heads) {
     Value first = scalar(op->graph, TENON_INT32, 0);
     Value last = shape_scalar(op, TENON_INT32, (double)(dim(heads->k, 2) - 1));
@@ -162,14 +162,14 @@ Attended attend(Op *op, const Heads *heads) {
     Value weights = softmax(exact, axis_bit(members == 1 ? 3 : 4), false);
     double gain = 1;
     if (heads->sinks != NULL) {
-        // A sink can leave the keys weights that float16 would round to 0, unless they are raised.
+        // Beside a sink, the keys' weights can underflow float16, so they are scaled up.
         gain = heads->v->type == TENON_FLOAT16 ? ldexp(1, 15) : 1;
         shape.dims[3] = 1;
         Value sinks = expand(along(cast(heads->sinks, logits->type), 1, 4), shape);
         weights = softmax_with_sinks(logits, grouped(sinks, groups, members));
     }
-    Value raised = cast(scaled_by(weights, gain), heads->v->type);
-    Value y = scaled_by(matmul(raised, grouped(heads->v, groups, members)), 1 / gain);
+    Value narrowed = cast(scaled_by(weights, gain), heads->v->type);
+    Value y = scaled_by(matmul(narrowed, grouped(heads->v, groups, members)), 1 / gain);
     Attended result = {cast(ungrouped(y), keys->type), ungrouped(scores), ungrouped(capped),
                        ungrouped(logits), ungrouped(weights)};
     if (heads->may_hide_all) {

@@ -18,8 +18,8 @@ typedef struct Heads {
     Value first_key;
     Value last_key;
     bool may_hide_all; // a query may see no key at all, and then gives zeros
-    Value is_unmasked; // with that: NULL, or false where the bias is minus infinity
-    Type softmax_type; // if it is to be float64
+    Value is_unmasked; // read with may_hide_all: NULL, or false where the bias is minus infinity
+    Type softmax_type; // only float64 changes anything
 } Heads;
 
 // y is [batch, heads, queries, size], in the keys' type. The stages that lead to it are

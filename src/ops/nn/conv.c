@@ -100,7 +100,7 @@ typedef struct Transposed {
     Value weights; // [out, in / groups, kernel...]
     Sliding sliding;
     int64_t skipped[MAX_SPATIAL]; // positions that the crop would drop whole
-    Phases phases[MAX_SPATIAL];   // in hand
+    Phases phases[MAX_SPATIAL];   // the phases being lowered
 } Transposed;
 
 // [out * phases, in / groups, taps...], with the taps reversed
@@ -122,7 +122,7 @@ static Value phase_weights(const Transposed *how) {
     return merge_axes(strided(how->weights, view), 0, 1 + rank);
 }
 
-// [n, out, phases..., positions...] for the phases in hand
+// [n, out, phases..., positions...] for the phases being lowered
 static Value convolve_phases(const Transposed *how) {
     Value x = input(how->op, 0);
     Window window = how->sliding.window;

@@ -1,4 +1,4 @@
-// Einsum, as matrix products of its operands from left to right.
+// Einsum, as matmuls of its operands from left to right.
 #include <string.h>
 
 #include "ops/idioms.h"
@@ -186,7 +186,7 @@ static Term summed_down_to(Equation *equation, const Term *term, LabelSet kept) 
     return result;
 }
 
-// [batch..., rows, depth] x [batch..., depth, columns], where depth is the labels that end here.
+// [batch..., rows, K] x [batch..., K, columns], where K merges the labels that are summed here.
 static Term contract(Equation *equation, const Term *left, const Term *right, LabelSet needed) {
     Term a = summed_down_to(equation, left, needed | labels_of(right));
     Term b = summed_down_to(equation, right, needed | labels_of(left));
@@ -196,7 +196,7 @@ static Term contract(Equation *equation, const Term *left, const Term *right, La
     Shape a_shape = shape_of(equation, &order);
     int64_t rows = append_labels(equation, &order, &a, ~shared);
     Term result = order;
-    int64_t depth = append_labels(equation, &order, &a, shared & ~needed);
+    int64_t k = append_labels(equation, &order, &a, shared & ~needed);
     int64_t columns = append_labels(equation, &order, &b, ~shared);
     append_labels(equation, &result, &b, ~shared);
     if (a_shape.rank > MAX_RANK - 2) {
@@ -204,12 +204,12 @@ static Term contract(Equation *equation, const Term *left, const Term *right, La
     }
     Shape b_shape = a_shape;
     a_shape.dims[a_shape.rank++] = rows;
-    a_shape.dims[a_shape.rank++] = depth;
-    b_shape.dims[b_shape.rank++] = depth;
+    a_shape.dims[a_shape.rank++] = k;
+    b_shape.dims[b_shape.rank++] = k;
     b_shape.dims[b_shape.rank++] = columns;
     Value first = reshape(arranged(&a, &order), a_shape);
     Value second = reshape(arranged(&b, &order), b_shape);
-    Value product = depth == 1 ? mul(first, second) : matmul(first, second);
+    Value product = k == 1 ? mul(first, second) : matmul(first, second);
     result.value = reshape(product, shape_of(equation, &result));
     return result;
 }
@@ -229,7 +229,7 @@ void lower_einsum(Op *op) {
         operands[i] = read_operand(&equation, input(op, i));
     }
     Term wanted = read_output(&equation);
-    // A sum that goes on into a further product must not be rounded to 16 bits.
+    // A sum that goes on into a further matmul must not be rounded to 16 bits.
     LabelSet first = labels_of(&operands[0]);
     LabelSet last = labels_of(&operands[count - 1]);
     bool has_inner_sums = count > 2 || ((first ^ last) & ~labels_of(&wanted)) != 0;

@@ -1,4 +1,4 @@
-// Matrix products and determinants.
+// MatMul, Gemm and Det.
 #include "ops/nn/linear.h"
 
 #include <math.h>
@@ -6,10 +6,10 @@
 #include "ops/idioms.h"
 #include "ops/table.h"
 
-// Elimination is unrolled, a few kernels to a row.
+// Gaussian elimination is unrolled, and each row costs a few kernels.
 enum { MAX_DETERMINANT = 128 };
 
-Value matrix_product(Op *op, Value a, Value b) {
+Value numpy_matmul(Op *op, Value a, Value b) {
     expect_rank(op, a, "A", 1, MAX_RANK);
     expect_rank(op, b, "B", 1, MAX_RANK);
     Value y = matmul(rank_of(a) == 1 ? unsqueeze(a, 0) : a, rank_of(b) == 1 ? unsqueeze(b, 1) : b);
@@ -18,7 +18,7 @@ Value matrix_product(Op *op, Value a, Value b) {
 }
 
 void lower_matmul(Op *op) {
-    output(op, 0, matrix_product(op, input(op, 0), input(op, 1)));
+    output(op, 0, numpy_matmul(op, input(op, 0), input(op, 1)));
 }
 
 // The result is widened, unless the factor is 1.
@@ -41,7 +41,7 @@ void lower_gemm(Op *op) {
     expect_rank(op, input(op, 1), "B", 2, 2);
     Value a = transposed_if(op, input(op, 0), "transA");
     Value b = transposed_if(op, input(op, 1), "transB");
-    Value y = scaled(op, matrix_product(op, a, b), "alpha");
+    Value y = scaled(op, numpy_matmul(op, a, b), "alpha");
     if (has_input(op, 2) && attr_float(op, "beta", 1) != 0) {
         Value addend = scaled(op, input(op, 2), "beta");
         bool is_mixed = y->type != addend->type;
@@ -62,7 +62,7 @@ static Value fused_operand(Op *op, int index, const char *batch_flag, const char
 void lower_fused_matmul(Op *op) {
     Value a = fused_operand(op, 0, "transBatchA", "transA");
     Value b = fused_operand(op, 1, "transBatchB", "transB");
-    output_narrowed(op, scaled(op, matrix_product(op, a, b), "alpha"));
+    output_narrowed(op, scaled(op, numpy_matmul(op, a, b), "alpha"));
 }
 
 // One step of Gaussian elimination with partial pivoting on [batch, n, n]. It multiplies the

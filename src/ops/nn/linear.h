@@ -1,11 +1,11 @@
-// The products that the quantised operators build on.
+// The matmuls that the quantised operators build on.
 #ifndef TENON_OPS_NN_LINEAR_H
 #define TENON_OPS_NN_LINEAR_H
 
 #include "ops/op.h"
 
 // As NumPy's matmul, in which either side may be a vector.
-Value matrix_product(Op *op, Value a, Value b);
+Value numpy_matmul(Op *op, Value a, Value b);
 
 Value transposed_if(Op *op, Value x, const char *attribute);
 

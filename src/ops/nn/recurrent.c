@@ -15,7 +15,7 @@ static const struct {
     float alpha;
     float beta;
     int parameters;
-} known_curves[] = {
+} known_activations[] = {
 #define X(NAME, name, alpha, beta, parameters) {name, alpha, beta, parameters},
     ACTIVATIONS(X)
 #undef X
@@ -29,7 +29,7 @@ static float next_parameter(Reals *list, bool is_taken, float fallback) {
     return (float)*list->items++;
 }
 
-static void read_curves(Op *op, int directions, Recurrence *how) {
+static void read_activations(Op *op, int directions, Recurrence *how) {
     int count = how->cell == CELL_PLAIN ? 1 : (int)how->cell - 1;
     const OnnxAttribute *names = onnx_attribute(op->node, "activations");
     Reals alphas = attr_reals(op, "activation_alpha");
@@ -42,18 +42,18 @@ static void read_curves(Op *op, int directions, Recurrence *how) {
     }
     for (int at = 0; at < directions * count; at++) {
         int kind = names || (count > 1 && at % count == 0) ? ACTIVATION_SIGMOID : ACTIVATION_TANH;
-        while (names && strcasecmp(known_curves[kind].name, names->strings[at]) != 0) {
-            if (++kind == COUNT_OF(known_curves)) {
+        while (names && strcasecmp(known_activations[kind].name, names->strings[at]) != 0) {
+            if (++kind == COUNT_OF(known_activations)) {
                 op_invalid(op, "there is no activation \"%s\"", names->strings[at]);
                 return;
             }
         }
-        Activation *curve = &how->curves[at / count][at % count];
-        curve->kind = (ActivationKind)kind;
-        curve->alpha =
-            next_parameter(&alphas, known_curves[kind].parameters > 0, known_curves[kind].alpha);
-        curve->beta =
-            next_parameter(&betas, known_curves[kind].parameters > 1, known_curves[kind].beta);
+        Activation *activation = &how->curves[at / count][at % count];
+        activation->kind = (ActivationKind)kind;
+        activation->alpha = next_parameter(&alphas, known_activations[kind].parameters > 0,
+                                           known_activations[kind].alpha);
+        activation->beta = next_parameter(&betas, known_activations[kind].parameters > 1,
+                                          known_activations[kind].beta);
     }
 }
 
@@ -148,7 +148,7 @@ void lower_recurrent(Op *op) {
     layer.steps = dim(x, 1);
     layer.hidden = dim(input(op, INPUT_R), 2);
     (void)attr_int_in(op, "hidden_size", layer.hidden, layer.hidden, layer.hidden);
-    read_curves(op, (int)layer.directions, &layer.how);
+    read_activations(op, (int)layer.directions, &layer.how);
     Value all = cast(run_layer(op, &layer, x), input(op, INPUT_X)->type);
     output(op, 0,
            transpose(slice(all, 2, 0, layer.steps),

@@ -1,12 +1,12 @@
-// Rotary position embeddings.
+// Rotary position embeddings (RoPE).
 #include "ops/nn/rotary.h"
 
 #include "ops/idioms.h"
 #include "ops/nn/attention.h"
 #include "ops/table.h"
 
-// (a, b) becomes (a cos - b sin, b cos + a sin). With the two on an axis of their own, that is one
-// map of x and its flip.
+// (a, b) becomes (a cos - b sin, b cos + a sin). With a and b on an axis of their own, that is one
+// element-wise expression of x and of x flipped along that axis.
 Value rotate_heads(Op *op, Value x, Value cosines, Value sines, bool is_interleaved,
                    Type result_type) {
     expect_rank(op, cosines, "the table of cosines, once indexed,", 3, 3);
@@ -15,15 +15,15 @@ Value rotate_heads(Op *op, Value x, Value cosines, Value sines, bool is_interlea
     int pair_axis = is_interleaved ? 4 : 3;
     Value front = slice(x, 3, 0, 2 * pairs);
     front = is_interleaved ? split_axis(front, 3, pairs, 2) : split_axis(front, 3, 2, pairs);
-    // Nothing here is of the angles alone, or the queries and the keys would share it, and it would
-    // need a kernel of its own.
+    // The signs multiply x rather than the sines. Q and K would share a value computed from the
+    // tables alone, which would then need a kernel of its own.
     Type type = cosines->type == x->type && sines->type == x->type ? x->type : widen(x)->type;
     cosines = expand(unsqueeze(unsqueeze(cast(cosines, type), 1), pair_axis), front->shape);
     sines = unsqueeze(unsqueeze(cast(sines, type), 1), pair_axis);
     Value signs = cast(plus(scaled_by(iota_along(op->graph, 5, pair_axis, 2), 2), -1), type);
-    Value turned = add(mul(cast(front, type), cosines),
-                       mul(mul(cast(flip(front, pair_axis), type), signs), sines));
-    Value parts[] = {merge_axes(cast(turned, result_type), 3, 5),
+    Value rotated = add(mul(cast(front, type), cosines),
+                        mul(mul(cast(flip(front, pair_axis), type), signs), sines));
+    Value parts[] = {merge_axes(cast(rotated, result_type), 3, 5),
                      cast(slice(x, 3, 2 * pairs, dim(x, 3) - (2 * pairs)), result_type)};
     return concat(parts, 2, 3);
 }

@@ -6,7 +6,7 @@
 // Far above any real window, and low enough that sums of a few such values fit an int.
 enum { MAX_WINDOW = 1 << 28 };
 
-// An absent list is all `lowest`, and so is what is wrong in one.
+// An absent list gives `lowest` for each value. So does a wrong value, after its error.
 static void read_list(Op *op, const char *name, Ints list, int lowest, int count, int *values) {
     bool is_given = list.count > 0 && expect_length(op, name, list.count, count);
     for (int i = 0; i < count; i++) {

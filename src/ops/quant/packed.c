@@ -1,4 +1,4 @@
-// Operators on weights that are quantised in blocks and packed into bytes.
+// Operators on block-quantised weights, which are packed into bytes.
 #include <limits.h>
 
 #include "ir/codes.h"
@@ -27,10 +27,10 @@ static Value middle_of_range(Op *op, int bits) {
 void lower_matmul_n_bits(Op *op) {
     enum { A, B, SCALES, ZERO_POINTS, GROUP_INDEX, ADDEND };
     int bits = field_bits(op);
-    int64_t depth = attr_int_in(op, "K", 0, 1, INT32_MAX);
+    int64_t k = attr_int_in(op, "K", 0, 1, INT32_MAX);
     int64_t columns = attr_int_in(op, "N", 0, 1, INT32_MAX);
     int64_t block = attr_int_in(op, "block_size", 0, 1, INT32_MAX);
-    int64_t blocks = ceil_div(depth, block);
+    int64_t blocks = ceil_div(k, block);
     Value bytes = reshape(input(op, B), SHAPE(columns, blocks, ceil_div(block * bits, 8)));
     Value fields = slice(unpack(op, bytes, bits), 2, 0, block);
     Value zero_points = middle_of_range(op, bits);
@@ -42,18 +42,18 @@ void lower_matmul_n_bits(Op *op) {
     }
     Value scales = reshape(cast(input(op, SCALES), TENON_FLOAT32), SHAPE(columns, blocks, 1));
     if (has_input(op, GROUP_INDEX)) {
-        Value groups = slice(flatten(input(op, GROUP_INDEX)), 0, 0, depth);
-        fields = unsqueeze(slice(merge_axes(fields, 1, 3), 1, 0, depth), 2);
+        Value groups = slice(flatten(input(op, GROUP_INDEX)), 0, 0, k);
+        fields = unsqueeze(slice(merge_axes(fields, 1, 3), 1, 0, k), 2);
         zero_points = lookup(expand(zero_points, scales->shape), 1, groups);
         scales = lookup(scales, 1, groups);
     }
     Value weights = cast(mul(centred(fields, zero_points), scales), input(op, A)->type);
-    weights = slice(merge_axes(weights, 1, 3), 1, 0, depth);
-    Value y = matrix_product(op, input(op, A), swap_last_axes(weights));
+    weights = slice(merge_axes(weights, 1, 3), 1, 0, k);
+    Value y = numpy_matmul(op, input(op, A), swap_last_axes(weights));
     output(op, 0, has_input(op, ADDEND) ? add(y, input(op, ADDEND)) : y);
 }
 
-// What the 16 codes of bitsandbytes stand for: a 4-bit float, or a quantile of the normal curve.
+// What the 16 codes of bitsandbytes stand for: a 4-bit float (FP4), or a normal quantile (NF4).
 static Value code_book(Op *op) {
     enum { CODES = 16 };
     static const float books[][CODES] = {
@@ -68,17 +68,17 @@ static Value code_book(Op *op) {
 
 // y = A W^T. The blocks of W [N, K] run on across its rows, and the high half of a byte is first.
 void lower_matmul_bnb4(Op *op) {
-    int64_t depth = attr_int_in(op, "K", 0, 1, INT32_MAX);
+    int64_t k = attr_int_in(op, "K", 0, 1, INT32_MAX);
     int64_t columns = attr_int_in(op, "N", 0, 1, INT32_MAX);
     int64_t block = attr_int_in(op, "block_size", 0, 1, INT32_MAX);
-    int64_t count = size_product(op, depth, columns);
+    int64_t count = size_product(op, k, columns);
     Value pairs = flip(unpack(op, unsqueeze(flatten(input(op, 1)), 1), 4), 1);
     Value codes = cast(slice(flatten(pairs), 0, 0, count), TENON_INT32);
     Value scales = repeat_blocks(op, flatten(real_input(op, 2)), 0, block, count);
     Value weights = cast(mul(gather(code_book(op), 0, codes, false), scales), input(op, 0)->type);
-    weights = reshape(weights, SHAPE(columns, depth));
+    weights = reshape(weights, SHAPE(columns, k));
     weights = attr_flag(op, "transB", true) ? swap_last_axes(weights) : weights;
-    output(op, 0, matrix_product(op, input(op, 0), weights));
+    output(op, 0, numpy_matmul(op, input(op, 0), weights));
 }
 
 typedef struct Blocks {

@@ -1,5 +1,5 @@
-// The QLinear operators of com.microsoft: each dequantises, does what its float namesake does, and
-// quantises. A quantised operand is three inputs in a row: values, scale and optional zero point.
+// The QLinear operators of com.microsoft: each dequantises, runs the float operator, and quantises.
+// A quantised operand is three inputs in a row: values, scale and optional zero point.
 #include "ops/idioms.h"
 #include "ops/quant/quantise.h"
 #include "ops/table.h"

@@ -1,4 +1,4 @@
-// Linear quantisation.
+// Linear quantisation: the QuantizeLinear and DequantizeLinear of QDQ models.
 #include "ops/quant/quantise.h"
 
 #include "ops/idioms.h"
@@ -19,7 +19,7 @@ Value repeat_blocks(Op *op, Value parameter, int axis, int64_t block, int64_t si
     return slice(merge_axes(expand(parameter, shape), axis, axis + 2), axis, 0, size);
 }
 
-// A scale or a zero point, which is one value, one for each slice along an axis, or one a block.
+// A scale or a zero point, which is per tensor, per slice along an axis, or per block.
 static Value spread_parameter(Op *op, Value parameter, Value x) {
     int64_t block = attr_int_in(op, "block_size", 0, 0, MAX_ELEMENTS);
     if (parameter->count == 1) {

@@ -22,8 +22,8 @@ typedef struct Quantised {
 // To uint8, over the range that x's elements and zero span.
 Quantised quantise_dynamically(Op *op, Value x);
 
-// The product of inputs 0 and 1, scaled to float32. The other indices are those of their
-// optional zero points, and of their scales, which follow one another.
-Value dequantised_product(Op *op, int a_zero_point, int b_zero_point, int scales);
+// The integer matmul of inputs 0 and 1, scaled to float32. The arguments are input indices: those
+// of the optional zero points, and that of A's scale, which B's scale follows.
+Value dequantised_matmul(Op *op, int a_zero_point, int b_zero_point, int scales);
 
 #endif

@@ -1,4 +1,4 @@
-// Matrix products and convolutions of quantised tensors, summed exactly in int32.
+// Matmuls and convolutions of quantised tensors, summed exactly in int32.
 #include "ops/idioms.h"
 #include "ops/nn/linear.h"
 #include "ops/nn/window.h"
@@ -30,8 +30,8 @@ static Value less_zero_point(Value x, Value zero_point) {
 }
 
 static Value integer_matmul(Op *op, Value a, Value a_zero_point, int b, int b_zero_point) {
-    return matrix_product(op, less_zero_point(a, a_zero_point),
-                          less_zero_point(input(op, b), column_parameter(op, b_zero_point)));
+    return numpy_matmul(op, less_zero_point(a, a_zero_point),
+                        less_zero_point(input(op, b), column_parameter(op, b_zero_point)));
 }
 
 static Value integer_conv(Op *op, int x_zero_point, int w, int w_zero_point) {
@@ -106,10 +106,10 @@ void lower_quantised_gemm(Op *op) {
     }
 }
 
-// ---- Products that end in floats
+// ---- Matmuls with a float result
 
-static void output_biased(Op *op, Value product, int bias, Type type) {
-    Value y = has_input(op, bias) ? add(product, cast(input(op, bias), product->type)) : product;
+static void output_biased(Op *op, Value sums, int bias, Type type) {
+    Value y = has_input(op, bias) ? add(sums, cast(input(op, bias), sums->type)) : sums;
     output(op, 0, cast(y, type));
 }
 
@@ -121,7 +121,7 @@ void lower_dynamic_quantize_matmul(Op *op) {
     output_biased(op, mul(cast(sum, TENON_FLOAT32), scale), 4, input(op, 0)->type);
 }
 
-Value dequantised_product(Op *op, int a_zero_point, int b_zero_point, int scales) {
+Value dequantised_matmul(Op *op, int a_zero_point, int b_zero_point, int scales) {
     Value sum = integer_matmul(op, input(op, 0), row_parameter(op, a_zero_point), 1, b_zero_point);
     Value scale = scale_product(op, column_parameter(op, scales), column_parameter(op, scales + 1));
     return mul(cast(sum, TENON_FLOAT32), scale);
@@ -129,5 +129,5 @@ Value dequantised_product(Op *op, int a_zero_point, int b_zero_point, int scales
 
 // The inputs are A and B, their scales, their zero points, and a bias.
 void lower_matmul_integer_to_float(Op *op) {
-    output_biased(op, dequantised_product(op, 4, 5, 2), 6, input(op, 2)->type);
+    output_biased(op, dequantised_matmul(op, 4, 5, 2), 6, input(op, 2)->type);
 }

@@ -21,8 +21,8 @@ void lower_move(Op *op) {
     op->jumps = op->variant;
 }
 
-static void output_bounds(Op *op, int64_t turns) {
-    output(op, 0, shape_scalar(op, TENON_INT64, (double)turns));
+static void output_bounds(Op *op, int64_t iterations) {
+    output(op, 0, shape_scalar(op, TENON_INT64, (double)iterations));
     output(op, 1, scalar(op->graph, TENON_BOOL, true));
 }
 
@@ -47,19 +47,20 @@ static int scanned_axis(Op *op, Value x, int index) {
 }
 
 void lower_scan_start(Op *op) {
-    int64_t turns = 0;
+    int64_t iterations = 0;
     for (int index = 0; index < input_count(op); index++) {
         Value x = tensor_input(op, index);
         int64_t length = dim(x, scanned_axis(op, x, index));
-        if (index > 0 && length != turns) {
-            op_invalid(op, "its inputs have the lengths %" PRId64 " and %" PRId64, turns, length);
+        if (index > 0 && length != iterations) {
+            op_invalid(op, "its inputs have the lengths %" PRId64 " and %" PRId64, iterations,
+                       length);
         }
-        turns = length;
+        iterations = length;
     }
-    output_bounds(op, turns);
+    output_bounds(op, iterations);
 }
 
-// The turn stays a number on the device, so that one plan serves every turn.
+// The iteration number stays on the device, so that one plan serves every iteration.
 void lower_scan_pick(Op *op) {
     for (int index = 0; index < output_count(op); index++) {
         Value x = tensor_input(op, index + 1);
@@ -94,20 +95,20 @@ void lower_stack(Op *op) {
 // ---- SequenceMap
 
 void lower_map_start(Op *op) {
-    int turns = sequence_input(op, 0)->input_count;
+    int iterations = sequence_input(op, 0)->input_count;
     for (int index = 1; index < input_count(op); index++) {
         Value other = input(op, index);
         if (other->primitive == PRIM_SEQUENCE) {
-            expect_length(op, "a further sequence", other->input_count, turns);
+            expect_length(op, "a further sequence", other->input_count, iterations);
         }
     }
-    output_bounds(op, turns);
+    output_bounds(op, iterations);
 }
 
 void lower_map_pick(Op *op) {
-    int64_t turn = known_int(op, input(op, 0));
+    int64_t iteration = known_int(op, input(op, 0));
     for (int index = 0; index < output_count(op); index++) {
         Value x = input(op, index + 1);
-        output(op, index, x->primitive == PRIM_SEQUENCE ? x->inputs[turn] : x);
+        output(op, index, x->primitive == PRIM_SEQUENCE ? x->inputs[iteration] : x);
     }
 }

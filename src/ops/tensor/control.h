@@ -8,27 +8,28 @@
 // The variants of lower_control, which marks their rows in the table and is never called.
 enum { CONTROL_IF, CONTROL_LOOP, CONTROL_SCAN, CONTROL_MAP };
 
-// The declared type of what a stack gathers.
+// The attribute that holds the declared type of a scan output's items.
 #define ITEM_ATTRIBUTE "tenon.item"
 
 void lower_branch(Op *op); // jumps unless its input is true
 void lower_move(Op *op);   // each input to its output; jumps if the variant is true
 
-// Each gives the limit of the turns, and whether to begin.
+// Each gives the most iterations that the loop may run, and whether it runs at all.
+// For the two steps of Scan, a true variant means the loop over the batch that opset 8 has.
 void lower_loop_start(Op *op);
-void lower_scan_start(Op *op); // the variant says that the loop is over the batch; so for the pick
+void lower_scan_start(Op *op);
 void lower_map_start(Op *op);
 
-// From the turn and the scanned inputs to the body's inputs.
+// Each takes the iteration number and the scanned inputs, and gives the body's inputs.
 void lower_scan_pick(Op *op);
 void lower_map_pick(Op *op);
 
-void lower_stack(Op *op); // the variant counts the node's gathered outputs
+void lower_stack(Op *op); // the variant is the index among the node's scan outputs
 
-// Whether its inputs may be sequences or absent optionals.
+// Whether the operator's inputs may be sequences or absent optionals.
 bool operator_takes_any(const Operator *row);
 
-// Whether it wants one more input, a uint32 that is new each time it runs.
+// Whether the operator takes one more input, which the runtime changes for each draw.
 bool operator_is_random(const Operator *row);
 
 // An input that must be a sequence, whose items are its node's inputs; or a tensor.

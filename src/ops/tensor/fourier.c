@@ -1,11 +1,11 @@
-// Fourier transforms as matrix products. A complex number is a last axis of two parts.
+// Fourier transforms as matmuls. A complex number is a last axis of two parts.
 #include "ops/tensor/fourier.h"
 
 #include <math.h>
 
 #include "ops/idioms.h"
 
-// Up to this length a transform is one product with its whole matrix, of at most 16 MiB.
+// Up to this length a transform is one matmul with the DFT matrix, of at most 16 MiB.
 enum { MAX_DIRECT = 1024 };
 
 // [length, 2]: the cosine and sine of each whole step around the circle, exact on the axes.
@@ -23,8 +23,8 @@ static Value unit_circle(Op *op, Type type, int64_t length, int sign) {
     return shape_literal(op, type, SHAPE(length, 2), table);
 }
 
-// [rows, columns, 2]: the point that lies row * column steps around the circle.
-static Value turns(Op *op, Type type, Fourier how, int64_t rows, int64_t columns) {
+// [rows, columns, 2]: the twiddle factor that lies row * column steps around the circle.
+static Value twiddles(Op *op, Type type, Fourier how, int64_t rows, int64_t columns) {
     Value steps = mul(iota_along(op->graph, 2, 0, rows), iota(op->graph, columns));
     steps = binary(MAP_REM, steps, shape_scalar(op, TENON_INT32, (double)how.length));
     return gather(unit_circle(op, type, how.length, how.sign), 0, steps, false);
@@ -51,8 +51,8 @@ static Value complex_product(Value x, Value z) {
 }
 
 static Value direct(Op *op, Value x, Fourier how) {
-    Value turn = unsqueeze(turns(op, x->type, how, dim(x, 1), how.bins), 1);
-    Value matrix = dim(x, 2) == 1 ? turn : concat((Value[]){turn, times_i(turn)}, 2, 1);
+    Value twiddle = unsqueeze(twiddles(op, x->type, how, dim(x, 1), how.bins), 1);
+    Value matrix = dim(x, 2) == 1 ? twiddle : concat((Value[]){twiddle, times_i(twiddle)}, 2, 1);
     matrix = merge_axes(merge_axes(slice(matrix, 3, 0, how.parts), 2, 4), 0, 2);
     return split_axis(matmul(merge_axes(x, 1, 3), matrix), 1, how.bins, how.parts);
 }
@@ -68,7 +68,8 @@ static Value down_columns(Op *op, Value x, int sign, int parts) {
 static Value factored(Op *op, Value x, Fourier how, int64_t height) {
     int64_t width = how.length / height;
     x = split_axis(pad_axis(x, 1, 0, how.length - dim(x, 1)), 1, height, width);
-    x = complex_product(down_columns(op, x, how.sign, 2), turns(op, x->type, how, width, height));
+    x = complex_product(down_columns(op, x, how.sign, 2),
+                        twiddles(op, x->type, how, width, height));
     x = down_columns(op, x, how.sign, how.parts);
     return slice(merge_axes(move_axis(x, 1, 2), 1, 3), 1, 0, how.bins);
 }

@@ -8,7 +8,7 @@ static bool fits_but_for(Value a, Value b, int axis) {
     return a->type == b->type && shape_equal(&shape, &b->shape);
 }
 
-// Beside others, an empty part may have any shape: PyTorch starts a cache as an empty list.
+// Beside others, an empty part may have any shape: PyTorch starts a KV cache as an empty list.
 void lower_concat(Op *op) {
     Value *parts = new_table(op, max_i64(input_count(op), 1), sizeof(Value));
     int count = 0;

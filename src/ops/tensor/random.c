@@ -13,7 +13,8 @@ static Value folded(Value bits, int distance) {
     return binary(MAP_XOR, bits, binary(MAP_SHIFT_RIGHT, bits, scalar_like(bits, distance)));
 }
 
-// A permutation of uint32 in which each bit in sways every bit out. The numbers are MurmurHash3's.
+// A permutation of uint32 in which each input bit affects every output bit. The constants are
+// MurmurHash3's.
 static Value scrambled(Value bits) {
     return folded(scaled_by(folded(scaled_by(folded(bits, 16), 0x85EBCA6B), 13), 0xC2B2AE35), 16);
 }

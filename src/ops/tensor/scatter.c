@@ -18,7 +18,7 @@ static Value around_axis(Value x, int axis) {
 // A negative index is skipped.
 static Value scatter_along(Value data, int axis, Value indices, Value updates, Reduction how) {
     Type type = data->type;
-    // A scatter keeps its running sums in its result.
+    // A scatter accumulates in its result, so that must be float32.
     if ((how == REDUCE_SUM || how == REDUCE_PRODUCT) && updates->type == type) {
         data = widen(data);
         updates = widen(updates);
@@ -87,7 +87,7 @@ void lower_scatter_nd(Op *op) {
            reshape(scatter_along(rows, 0, position, updates, reduction_of(op)), data->shape));
 }
 
-// Writes each sample's update into its cache, from that sample's write index on.
+// Writes each sample's update into its KV cache, from that sample's write index on.
 void lower_tensor_scatter(Op *op) {
     static const char *const modes[] = {"linear", "circular", NULL};
     Value cache = input(op, 0);
@@ -104,7 +104,10 @@ void lower_tensor_scatter(Op *op) {
         Value start = checked_within(op, input(op, 2), 0, highest, FAULT_CACHE);
         start = along(start, 0, shape.rank);
         position = add(position, start);
-        if (update->count == 0) { // no write reads the indices, so the copy must check them
+        // With nothing to write, the copy of the cache checks the indices, or else the host does.
+        if (cache->count == 0) {
+            (void)known_ints(op, start);
+        } else if (update->count == 0) {
             cache = checked(cache, less_equal(scalar_like(start, 0), start), FAULT_CACHE);
         }
     }

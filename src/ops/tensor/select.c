@@ -13,7 +13,7 @@ static Value placed(Value values, Value positions, int64_t size) {
     return flatten(scatter(zeros, along(positions, 1, 3), along(values, 1, 3), REDUCE_LAST));
 }
 
-// For each element of a list of bools, how many are true up to it, less one.
+// For each element of a list of bools, the number of true ones up to it, minus 1.
 static Value ordinals(Value mask) {
     return plus(scan(cast(mask, TENON_INT32), 0, REDUCE_SUM), -1);
 }
