@@ -1,6 +1,7 @@
 // Reads one provider's items from a list of settings.
 #include "base/settings.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -22,4 +23,21 @@ bool settings_next(const char **list, const char *prefix, Arena *arena, Setting 
     *value++ = '\0';
     *setting = (Setting){name, value, item, (int)length};
     return true;
+}
+
+bool setting_number(const char *value, int most, int *number) {
+    char *end = NULL;
+    long read = strtol(value, &end, 10);
+    *number = (int)read;
+    return end != value && *end == '\0' && read >= 0 && read <= most;
+}
+
+bool setting_choice(const char *value, const char *off, const char *on, bool *is_on) {
+    *is_on = strcmp(value, on) == 0;
+    return *is_on || strcmp(value, off) == 0;
+}
+
+bool setting_path(const char *value, const char **path) {
+    *path = value;
+    return *value != '\0';
 }

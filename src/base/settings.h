@@ -17,4 +17,9 @@ typedef struct Setting {
 bool settings_next(const char **list, const char *prefix, Arena *arena, Setting *setting,
                    Status *status);
 
+// These read a setting's value, and return false if it is not of their kind.
+bool setting_number(const char *value, int most, int *number);
+bool setting_choice(const char *value, const char *off, const char *on, bool *is_on);
+bool setting_path(const char *value, const char **path);
+
 #endif
