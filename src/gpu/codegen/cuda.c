@@ -102,7 +102,7 @@ const Language cuda_language = {
 
 // ---- Constants
 
-void cuda_find_arguments(const Shader *shader, bool *is_argument) {
+Hash cuda_choose_arguments(const Shader *shader, bool *is_argument) {
     const KernelKey *key = &shader->key;
     for (int word = 0; word < key->word_count; word++) {
         is_argument[word] = shader->kernel->sizes_vary;
@@ -121,11 +121,8 @@ void cuda_find_arguments(const Shader *shader, bool *is_argument) {
     for (int index = 0; index < key->named_count; index++) {
         is_argument[key->named[index].word] |= key->named[index].is_real;
     }
-}
-
-Hash cuda_hash(const Shader *shader, const bool *is_argument) {
-    Hash hash = kernel_key_hash(&shader->key);
-    for (int word = 0; word < shader->key.word_count; word++) {
+    Hash hash = kernel_key_hash(key);
+    for (int word = 0; word < key->word_count; word++) {
         hash_word(&hash, is_argument[word] ? UINT64_MAX : shader->words[word]);
     }
     return hash;

@@ -10,11 +10,9 @@
 
 extern const Language cuda_language;
 
-// Which words stay arguments. Where sizes never vary the rest become constants, since dividing by
-// a constant is several times cheaper. Offsets never do, so that like layers share a kernel.
-void cuda_find_arguments(const Shader *shader, bool *is_argument);
-
-// Of all that decides the source text.
-Hash cuda_hash(const Shader *shader, const bool *is_argument);
+// As ShaderBackend.choose_arguments. Where sizes never vary, most words become constants, since
+// dividing by a constant is several times cheaper. Offsets never do, so that like layers share a
+// kernel.
+Hash cuda_choose_arguments(const Shader *shader, bool *is_argument);
 
 #endif

@@ -3,6 +3,22 @@
 
 enum { FIRST_SPATIAL = 2 };
 
+Kernel with_k_first(const Hardware *hardware, const Kernel *kernel) {
+    Kernel viewed = *kernel;
+    if (hardware->dialect->is_k_last && kernel->is_packed && !product_has_codes(kernel)) {
+        int rank = kernel->inputs[1].view.shape.rank;
+        int order[MAX_RANK] = {0};
+        for (int axis = 0; axis < rank; axis++) {
+            order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+        }
+        bool has_twin = kernel_is_gemv(kernel) && kernel->attributes.matmul.has_twin;
+        for (int at = 1; at <= 1 + has_twin; at++) {
+            viewed.inputs[at].view = view_permuted(&kernel->inputs[at].view, order);
+        }
+    }
+    return viewed;
+}
+
 // Batch axes along which the right matrix stays the same become more rows.
 static Product describe_matmul(const Kernel *kernel) {
     const Shape *domain = &kernel->epilogue.domain;

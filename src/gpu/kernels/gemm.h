@@ -47,7 +47,10 @@ static inline bool product_has_codes(const Kernel *kernel) {
     return product_weight_count(kernel) > 1;
 }
 
-// The kernel's second input is [..., depth, results].
+// The kernel with its packed weights viewed as [..., K, N], whichever way they are stored.
+Kernel with_k_first(const Hardware *hardware, const Kernel *kernel);
+
+// The kernel's second input is [..., K, N].
 Product product_describe(const Kernel *kernel);
 
 // Gives the template CODE_BITS. Unless that is 0, also CODE_MIDDLE, BLOCK_WORDS and
@@ -55,7 +58,6 @@ Product product_describe(const Kernel *kernel);
 // zero_pointsN(vec4 of columns, block, 0).
 void shader_codes(Shader *shader, const Kernel *kernel, const Product *product);
 
-// `kernel` stands for the job's, with its weights as product_describe wants them.
-void translate_vector(Job *job, const Kernel *kernel);
+void translate_gemv(Job *job);
 
 #endif

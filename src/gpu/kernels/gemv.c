@@ -28,7 +28,9 @@ static void add_dense(Shader *shader, const Kernel *kernel, bool is_across) {
     }
 }
 
-void translate_vector(Job *job, const Kernel *kernel) {
+void translate_gemv(Job *job) {
+    const Kernel viewed = with_k_first(job->hardware, job->kernel);
+    const Kernel *kernel = &viewed;
     const Matmul *how = &kernel->attributes.matmul;
     const Product product = product_describe(kernel);
     const Sizes *sizes = &product.sizes;

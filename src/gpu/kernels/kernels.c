@@ -1,6 +1,7 @@
 // Which nodes the templates take, which template serves a kernel, and what they share.
 #include "gpu/kernels/kernels.h"
 
+#include "gpu/kernels/gemm.h"
 #include "ir/build.h"
 
 // Top-k counts, for each element, those that beat it.
@@ -48,18 +49,33 @@ bool kernel_is_gemm(const Kernel *kernel) {
             !conv_is_depthwise(&kernel->attributes.window, kernel->inputs[0].view.shape.dims[1]));
 }
 
-bool kernel_has_rows(const Kernel *kernel) {
-    return kernel->primitive >= PRIM_REDUCE && kernel->primitive <= PRIM_NORMALISE;
+size_t kernel_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget) {
+    if (is_decode_attention(hardware, kernel)) {
+        return decode_attention_workspace(hardware, kernel, budget);
+    }
+    bool has_rows = kernel->primitive >= PRIM_REDUCE && kernel->primitive <= PRIM_NORMALISE;
+    return has_rows ? rows_workspace(hardware, kernel, budget) : 0;
 }
 
-void translate_generic(Job *job) {
+void translate_kernel(Job *job) {
     static void (*const translators[PRIMITIVE_COUNT])(Job *) = {
         [PRIM_MAP] = translate_map,         [PRIM_REDUCE] = translate_rows,
         [PRIM_SOFTMAX] = translate_rows,    [PRIM_NORMALISE] = translate_rows,
         [PRIM_SCAN] = translate_scan,       [PRIM_TOP_K] = translate_top_k,
         [PRIM_SCATTER] = translate_scatter, [PRIM_CONV] = translate_window,
         [PRIM_POOL] = translate_window,     [PRIM_RECURRENCE] = translate_recurrence};
-    translators[job->kernel->primitive](job);
+    const Kernel *kernel = job->kernel;
+    if (kernel_is_gemv(kernel)) {
+        translate_gemv(job);
+    } else if (kernel_is_gemm(kernel)) {
+        job->hardware->dialect->translate_gemm(job);
+    } else if (is_decode_attention(job->hardware, kernel)) {
+        translate_decode_attention(job);
+    } else if (kernel->primitive == PRIM_ATTENTION) {
+        job->hardware->dialect->translate_attention(job);
+    } else {
+        translators[kernel->primitive](job);
+    }
 }
 
 // ---- For the families

@@ -10,10 +10,16 @@ enum { X, Y, Z };
 enum { GEMV_ROWS = 8 }; // for Limits
 enum { MAX_THREADS = 256, MAX_LAUNCHES = 2, WORD_BYTES = 4, VEC4_BYTES = 16 };
 
-// A provider's language, and its own templates for kernels that are cut up here. The other
-// kernels here have one portable template each.
+typedef struct Job Job;
+
+// A provider's language, and the kernels that it writes itself. The others are portable.
 typedef struct Dialect {
     const Language *language;
+    bool is_k_last; // in its packed weights; see kernels_pack
+    // Kernels that it also cuts up itself.
+    void (*translate_gemm)(Job *job);
+    void (*translate_attention)(Job *job);
+    // Templates for kernels that are cut up here.
     const char *rows;
     const char *gemv;
     const char *decode_attention;
@@ -22,6 +28,8 @@ typedef struct Dialect {
 // What the cutting depends on.
 typedef struct Hardware {
     const Dialect *dialect;
+    const Capabilities *capabilities;
+    bool allows_tf32;
     int cores;
     int64_t shared_bytes;
     int forced_tile;  // from 1, else 0
@@ -29,24 +37,23 @@ typedef struct Hardware {
 } Hardware;
 
 // One kernel's translation. `shaders` has room for MAX_LAUNCHES.
-typedef struct Job {
+struct Job {
     const Hardware *hardware;
     const Schedule *schedule;
     const Kernel *kernel;
     Shader *shaders;
     int count;
-} Job;
+};
 
 // What no GPU's templates take, as in Provider.declines.
 const char *kernels_decline(const Hardware *hardware, const Node *node);
 
 bool node_has_float64(const Node *node);
 
-// As KernelCompiler.pack. A dense product's weights become [..., depth, results], or with
-// `is_depth_last`
-// [..., results, depth]; a convolution's depth is its window and then its channels. Depthwise ones
-// become [window, results], and quantised ones a map in the first of these orders.
-Value kernels_pack(const Node *node, bool is_depth_last);
+// As KernelCompiler.pack. A dense matmul's weights become [..., K, N], or with Dialect.is_k_last
+// [..., N, K]. A convolution's K runs over its window and then its channels. Depthwise weights
+// become [window, N], and quantised ones a map in the order [..., K, N].
+Value kernels_pack(const Device *device, const Node *node);
 
 // As KernelCompiler.pack_inputs, for a matmul with weights that ir/codes.h knows. After the left
 // matrix come the codes [results / 4, depth's words, 4, a word's bytes], the scales [results / 4,
@@ -55,10 +62,11 @@ enum { INPUT_CODES = 1, INPUT_SCALES, INPUT_ZERO_POINTS };
 int kernels_pack_codes(const Device *device, const Node *node, Value *inputs);
 
 bool kernel_is_gemm(const Kernel *kernel);
-bool kernel_has_rows(const Kernel *kernel); // which translate_rows serves
 
-// Any kernel but a product or attention, for which each provider has tiles of its own.
-void translate_generic(Job *job);
+void translate_kernel(Job *job);
+
+// As KernelCompiler.workspace_bytes, for any kernel but a GEMM.
+size_t kernel_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);
 
 // ---- For the families
 

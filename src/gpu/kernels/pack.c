@@ -1,5 +1,5 @@
 // Lays a product's weights out as its kernel reads them.
-#include "gpu/kernels/kernels.h"
+#include "gpu/device.h"
 #include "ir/build.h"
 #include "ir/codes.h"
 
@@ -33,7 +33,8 @@ static Value pack_conv(const Node *node, bool is_depth_last) {
     return is_depth_last ? contiguous(grouped) : with_whole_vec4s(move_axis(grouped, 1, 2));
 }
 
-Value kernels_pack(const Node *node, bool is_depth_last) {
+Value kernels_pack(const Device *device, const Node *node) {
+    bool is_depth_last = shader_device(device)->hardware.dialect->is_k_last;
     Value weights = node->inputs[1];
     if (node->primitive == PRIM_CONV) {
         return pack_conv(node, is_depth_last);

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { LEAST_CAPABILITY = 70, TF32_CAPABILITY = 80, TARGET_CORES = 132, VERSION_PARTS = 3 };
+enum { LEAST_CAPABILITY = 70, TARGET_CORES = 132, VERSION_PARTS = 3 };
 
 // A fault inside a kernel does, for good.
 static bool spoils_context(int result) {
@@ -153,7 +153,8 @@ static Status describe_card(CudaDevice *device) {
     TRY(cuda_check(device, named, "name the card"));
     TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
     TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
-    TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &device->hardware.cores));
+    TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                       &device->shared.hardware.cores));
     TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &has_pools));
     device->capability = 10 * major + minor;
     device->has_pools = has_pools;
@@ -185,10 +186,31 @@ static Status open_card(CudaDevice *device, const tenon_cuda_device *host) {
     return host ? TENON_OK : open_own(device);
 }
 
+// The rows are the largest shapes of PTX's mma.sync that each generation added.
+static void find_capabilities(int capability, Capabilities *capabilities) {
+    static const struct {
+        int since; // compute capability, times ten
+        MatrixUnit unit;
+    } rows[] = {{70, {TENON_FLOAT16, TENON_FLOAT32, 8, 8, 4, false}},
+                {75, {TENON_FLOAT16, TENON_FLOAT32, 16, 8, 8, false}},
+                {75, {TENON_INT8, TENON_INT32, 8, 8, 16, false}},
+                {80, {TENON_FLOAT16, TENON_FLOAT32, 16, 8, 16, false}},
+                {80, {TENON_BFLOAT16, TENON_FLOAT32, 16, 8, 16, false}},
+                {80, {TENON_FLOAT32, TENON_FLOAT32, 16, 8, 8, true}},
+                {80, {TENON_INT8, TENON_INT32, 16, 8, 32, false}},
+                {89, {TENON_FLOAT8E4M3FN, TENON_FLOAT32, 16, 8, 32, false}},
+                {89, {TENON_FLOAT8E5M2, TENON_FLOAT32, 16, 8, 32, false}}};
+    *capabilities = (Capabilities){
+        .has_float16 = true, .has_int8_dot = true, .min_subgroup = WARP, .max_subgroup = WARP};
+    for (int at = 0; at < COUNT_OF(rows) && rows[at].since <= capability; at++) {
+        capabilities->matrix_units[capabilities->matrix_unit_count++] = rows[at].unit;
+    }
+}
+
 Status device_open(CudaDevice *device, const tenon_cuda_device *host) {
     if (device->settings.target) {
         device->capability = device->settings.target;
-        device->hardware.cores = TARGET_CORES;
+        device->shared.hardware.cores = TARGET_CORES;
         snprintf(device->base.name, sizeof device->base.name,
                  "no card: it only compiles, for sm_%d", device->capability);
         TRY(load_libraries(device));
@@ -196,9 +218,7 @@ Status device_open(CudaDevice *device, const tenon_cuda_device *host) {
         TRY(open_card(device, host));
     }
     hash_word(&device->identity, (uint64_t)device->capability);
-    device->cores = device->capability < TF32_CAPABILITY ? CORES_NEVER
-                    : device->settings.allows_tf32       ? CORES_ALWAYS
-                                                         : CORES_FOR_NARROW;
+    find_capabilities(device->capability, &device->base.capabilities);
     return TENON_OK;
 }
 
@@ -215,7 +235,7 @@ void device_close(CudaDevice *device) {
     if (device->dnn_handle) {
         device->dnn.destroy(device->dnn_handle);
     }
-    modules_free(device);
+    pipelines_free(&device->shared);
     if (!device->is_imported && device->queue) {
         device->cu.stream_destroy(device->queue);
     }

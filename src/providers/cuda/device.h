@@ -3,10 +3,7 @@
 #ifndef TENON_PROVIDERS_CUDA_DEVICE_H
 #define TENON_PROVIDERS_CUDA_DEVICE_H
 
-#include <stdatomic.h>
-
 #include "base/cache.h"
-#include "base/os/platform.h"
 #include "providers/cuda/api.h"
 #include "providers/cuda/cuda_provider.h"
 #include "providers/cuda/kernels/kernels.h"
@@ -20,20 +17,18 @@ typedef enum Reliance { RELY_NEVER, RELY_FOR_LARGE, RELY_ALWAYS } Reliance;
 typedef struct Settings {
     int ordinal;
     int target; // a compute capability times ten, to compile for without a card; else 0
-    bool allows_tf32;
     bool replays;
     Reliance reliance;
     Cache cache;
-    const char *dump;
 } Settings;
 
 typedef struct CudaDevice {
-    Device base;
-    Arena arena;
+    union {
+        ShaderDevice shared;
+        Device base; // the start of `shared`
+    };
     Settings settings;
-    Hardware hardware;
     int capability; // times ten
-    Cores cores;
     bool has_pools;
     Hash identity; // of the card and the libraries' versions
 
@@ -46,19 +41,7 @@ typedef struct CudaDevice {
     void *queue;
     bool is_imported;
 
-    atomic_uint_least64_t next_serial;
-    atomic_uint_least64_t device_bytes;
-    atomic_uint_least64_t peak_device_bytes;
-    atomic_uint_least64_t staging_bytes;
-    atomic_uint_least64_t uploaded_bytes;
-    atomic_uint_least64_t downloaded_bytes;
-    atomic_uint_least64_t buffers;
-    atomic_uint_least64_t kernels;
-    atomic_uint_least64_t graphs;
-
-    Mutex mutex; // guards the tables
-    Table modules;
-    Table pinned; // the host tensors that we have made, by their address
+    Table pinned; // the host tensors that we have made, by address; under the shared mutex
 
     Mutex calling; // held around each use of what follows, all of which is made on first use
     void *blas_handle;
@@ -117,27 +100,20 @@ Status cuda_pinned_create(Device *device, size_t bytes, void **memory);
 void cuda_pinned_free(Device *device, void *memory);
 bool cuda_is_pinned(CudaDevice *device, const void *memory);
 
-// ---- Kernels (modules.c), which live as long as the device
+// ---- Kernels (modules.c)
 
+// A Launch's pipeline.
 typedef struct Module {
     void *handle;
     void *function;
 } Module;
 
-typedef struct Recipe {
-    Hash key;
-    const char *name;
-    const Kernel *kernel; // for its error message
-    Text source;
-    Text code;
-} Recipe;
+extern const ShaderBackend cuda_backend;
 
-const Module *module_find(CudaDevice *device, Hash key);
+// ---- Programs (program.c)
 
-// Compiles them side by side, or takes them from the disk, for module_find. After a failure,
-// `culprit` is the one that it came from.
-Status modules_compile(CudaDevice *device, Recipe *recipes, int count, tenon_progress progress,
-                       void *user, const Recipe **culprit);
-void modules_free(CudaDevice *device);
+Status cuda_compile(Device *device, const Schedule *schedule, tenon_progress progress, void *user,
+                    Program **program);
+void cuda_program_free(Device *device, Program *program);
 
 #endif

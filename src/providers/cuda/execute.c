@@ -6,44 +6,28 @@
 // So few are launched as fast as a graph is.
 enum { FEW_DISPATCHES = 2 };
 
-typedef struct Turn {
+typedef struct Submission {
     Stream *stream;
     const Execution *execution;
-} Turn;
+    Bindings bindings;
+} Submission;
 
-static const Memory *memory_of(const Turn *turn, const Kernel *kernel, int number) {
-    const Execution *execution = turn->execution;
-    const Buffer *buffer = schedule_buffer(execution->program->schedule, kernel, number);
-    switch (buffer->kind) {
-    case BUFFER_INPUT:
-        return execution->inputs[buffer->index];
-    case BUFFER_OUTPUT:
-        return execution->outputs[buffer->index];
-    case BUFFER_WEIGHT:
-        return buffer_weight(buffer, execution->layer);
-    case BUFFER_LITERAL:
-        return turn->stream->literals;
-    case BUFFER_ERROR_WORD:
-        return execution->error_words;
-    default:
-        return turn->stream->blocks.items[buffer->index];
-    }
-}
-
-static Address address_of(const Turn *turn, const Kernel *kernel, int number) {
-    size_t offset = number == ERROR_WORD ? error_word_offset(turn->execution->layer) : 0;
-    return memory_of(turn, kernel, number)->address + offset;
+static Address address_of(const Submission *submission, const Kernel *kernel, int buffer) {
+    return bound_memory(&submission->bindings, kernel, buffer)->address +
+           bound_offset(&submission->bindings, buffer);
 }
 
 // ---- Launching
 
-static Status make_call(const Turn *turn, const Kernel *kernel, const Call *call, void *queue) {
-    CudaDevice *device = turn->stream->device;
+static Status make_call(const Submission *submission, const Kernel *kernel, const Call *call,
+                        void *queue) {
+    CudaDevice *device = submission->stream->device;
     Address tensors[PARTIES] = {0};
     for (int party = 0; party < PARTIES; party++) {
         Spot spot = call->spots[party];
-        tensors[party] =
-            spot.buffer == NO_BUFFER ? 0 : address_of(turn, kernel, spot.buffer) + spot.offset;
+        tensors[party] = spot.buffer == NO_BUFFER
+                             ? 0
+                             : address_of(submission, kernel, spot.buffer) + spot.offset;
     }
     mutex_lock(&device->calling);
     Status status =
@@ -52,47 +36,43 @@ static Status make_call(const Turn *turn, const Kernel *kernel, const Call *call
     return status;
 }
 
-static Status launch_kernel(const Turn *turn, const Kernel *kernel, const Launch *launch,
-                            void *queue) {
-    CudaDevice *device = turn->stream->device;
+static Status launch_kernel(const Submission *submission, const Kernel *kernel,
+                            const Launch *launch, void *queue) {
+    CudaDevice *device = submission->stream->device;
     Address arguments[MAX_ACCESSES + 1 + MAX_WORDS / 2 + 1];
     for (int at = 0; at < launch->buffer_count; at++) {
-        arguments[at] = address_of(turn, kernel, launch->buffers[at]);
+        arguments[at] = address_of(submission, kernel, launch->buffers[at]);
     }
-    memcpy(arguments + launch->buffer_count, launch->words,
-           (size_t)launch->word_count * WORD_BYTES);
+    memcpy(arguments + launch->buffer_count,
+           submission->execution->program->uniforms.data + launch->uniform_offset,
+           launch->uniform_bytes);
+    const Module *module = launch->pipeline;
     void *parameters[] = {arguments};
     return cuda_check(device,
-                      device->cu.launch(launch->module->function, launch->groups, 1, 1,
-                                        launch->threads, 1, 1, 0, queue, parameters, NULL),
+                      device->cu.launch(module->function, launch->groups, 1, 1, launch->threads, 1,
+                                        1, 0, queue, parameters, NULL),
                       "launch a kernel");
 }
 
-static bool is_in_place(const Turn *turn, const Kernel *kernel, const Routine *routine) {
-    const int *buffers = routine->launches[0].buffers;
-    return routine->is_mirror &&
-           turn->execution->program->schedule->buffers[buffers[1]].kind == BUFFER_INPUT &&
-           memory_of(turn, kernel, buffers[0]) == memory_of(turn, kernel, buffers[1]);
-}
-
-static Status run_routine(const Turn *turn, const Kernel *kernel, const Routine *routine,
-                          void *queue) {
-    TRY(routine->call ? make_call(turn, kernel, routine->call, queue) : TENON_OK);
-    for (int at = 0; at < routine->launch_count && !is_in_place(turn, kernel, routine); at++) {
-        TRY(launch_kernel(turn, kernel, &routine->launches[at], queue));
+static Status run_routine(const Submission *submission, int index, void *queue) {
+    const Kernel *kernel = &submission->execution->program->schedule->kernels[index];
+    const Routine *routine = &submission->execution->program->routines[index];
+    TRY(routine->call ? make_call(submission, kernel, routine->call, queue) : TENON_OK);
+    for (int at = 0; at < launches_needed(&submission->bindings, index); at++) {
+        TRY(launch_kernel(submission, kernel, &routine->launches[at], queue));
     }
-    return turn->execution->times ? stream_stamp(turn->stream) : TENON_OK;
+    return submission->execution->times ? stream_stamp(submission->stream) : TENON_OK;
 }
 
 static Status run_routines(void *user, void *queue) {
-    const Turn *turn = user;
-    const Program *program = turn->execution->program;
+    const Submission *submission = user;
+    const Program *program = submission->execution->program;
     for (int index = 0; index < program->schedule->kernel_count; index++) {
-        const Kernel *kernel = &program->schedule->kernels[index];
-        TRY(interrupt_check(turn->execution->interrupt));
-        Status status = run_routine(turn, kernel, &program->routines[index], queue);
+        TRY(interrupt_check(submission->execution->interrupt));
+        Status status = run_routine(submission, index, queue);
         if (status != TENON_OK) {
-            schedule_blame(program->schedule, kernel, turn->execution->layer);
+            schedule_blame(program->schedule, &program->schedule->kernels[index],
+                           submission->execution->layer);
             return status;
         }
     }
@@ -101,13 +81,13 @@ static Status run_routines(void *user, void *queue) {
 
 // ---- Graphs, which hold addresses and so belong to the memories too
 
-static Hash key_of(const Turn *turn) {
-    const Execution *execution = turn->execution;
+static Hash key_of(const Submission *submission) {
+    const Execution *execution = submission->execution;
     const Schedule *schedule = execution->program->schedule;
     Hash key = {0};
     hash_word(&key, execution->program->serial);
     hash_word(&key, (uint64_t)execution->layer);
-    hash_word(&key, schedule->literal_bytes ? turn->stream->literals->address : 0);
+    hash_word(&key, schedule->literal_bytes ? submission->stream->literals->address : 0);
     hash_word(&key, execution->error_words ? execution->error_words->address : 0);
     for (int at = 0; at < schedule->input_count; at++) {
         hash_word(&key, execution->inputs[at]->address);
@@ -116,7 +96,7 @@ static Hash key_of(const Turn *turn) {
         hash_word(&key, execution->outputs[at]->address);
     }
     for (int at = 0; at < schedule->block_count; at++) {
-        hash_word(&key, turn->stream->blocks.items[at]->address);
+        hash_word(&key, submission->stream->blocks.items[at]->address);
     }
     return key;
 }
@@ -140,17 +120,18 @@ static bool recall(Stream *stream, Hash key) {
 }
 
 // A shape that comes only once, as a decoder's do, is not worth a graph.
-static Status run_or_replay(Turn *turn) {
-    Stream *stream = turn->stream;
+static Status run_or_replay(Submission *submission) {
+    Stream *stream = submission->stream;
     CudaDevice *device = stream->device;
-    if (!device->settings.replays || turn->execution->program->dispatch_count <= FEW_DISPATCHES ||
-        !recall(stream, key_of(turn))) {
-        return run_routines(turn, device->queue);
+    if (!device->settings.replays ||
+        submission->execution->program->dispatch_count <= FEW_DISPATCHES ||
+        !recall(stream, key_of(submission))) {
+        return run_routines(submission, device->queue);
     }
     Replay *replay = &stream->replays[0];
     if (!replay->graph) {
-        TRY(cuda_capture(device, stream->recorder, run_routines, turn, &replay->graph));
-        device->graphs++;
+        TRY(cuda_capture(device, stream->recorder, run_routines, submission, &replay->graph));
+        device->shared.counters.bind_groups++;
     }
     // It may use the libraries' workspace, so it must not get between two kernels of their call.
     mutex_lock(&device->calling);
@@ -181,16 +162,19 @@ static Status prepare(Stream *stream, const Program *program) {
 }
 
 static Status execute_entered(Stream *stream, const Execution *execution) {
-    Turn turn = {stream, execution};
     TRY(prepare(stream, execution->program));
+    Submission submission = {
+        stream,
+        execution,
+        {execution, execution->inputs, execution->outputs, stream->blocks.items, stream->literals}};
     stream->is_unfenced = true;
     if (!execution->times) {
-        return run_or_replay(&turn);
+        return run_or_replay(&submission);
     }
     Stamps stamps = {execution->times, execution->program->schedule->kernel_count,
                      stream->used_events};
     TRY(stream_stamp(stream));
-    TRY(run_routines(&turn, stream->device->queue));
+    TRY(run_routines(&submission, stream->device->queue));
     return LIST_PUSH(&stream->arena, &stream->stamps, stamps) ? TENON_OK : fail_memory();
 }
 

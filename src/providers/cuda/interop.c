@@ -5,7 +5,7 @@ static CudaGpu card(const Device *base) {
     const CudaDevice *device = cuda_device(base);
     return (CudaGpu){.capability = device->capability,
                      .is_absent = device->settings.target != 0,
-                     .allows_tf32 = device->settings.allows_tf32};
+                     .allows_tf32 = device->shared.hardware.allows_tf32};
 }
 
 static Status enter(Device *base, QueueCallback callback, void *user) {

@@ -69,6 +69,7 @@ typedef struct Call {
     bool is_complete; // the library applies the whole epilogue
     int last_step;    // if not, the step of the epilogue whose value it gives
     void *plan;
+    bool owns_plan; // later calls with the same problem share it
 } Call;
 
 // False if no library takes the kernel. With `may_fuse`, it gets the epilogue if it can do it all.

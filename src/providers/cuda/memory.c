@@ -13,17 +13,9 @@ static Status allocate(CudaDevice *device, Memory *memory, const void *contents,
         return TENON_OK;
     }
     // The driver has read memory that is not pinned by the time that it returns.
-    device->uploaded_bytes += bytes;
+    device->shared.counters.uploaded_bytes += bytes;
     return cuda_check(device, cu->upload(memory->address, contents, bytes, device->queue),
                       "upload a weight");
-}
-
-static void count_held(CudaDevice *device, size_t bytes) {
-    uint_least64_t held = atomic_fetch_add(&device->device_bytes, bytes) + bytes;
-    uint_least64_t peak = device->peak_device_bytes;
-    while (peak < held && !atomic_compare_exchange_weak(&device->peak_device_bytes, &peak, held)) {
-    }
-    device->buffers++;
 }
 
 Status cuda_memory_create(Device *base, size_t bytes, const void *contents, Memory **memory) {
@@ -38,9 +30,9 @@ Status cuda_memory_create(Device *base, size_t bytes, const void *contents, Memo
     if (!made) {
         return fail_memory();
     }
-    made->serial = ++device->next_serial;
+    made->serial = ++device->shared.next_serial;
     made->bytes = (size_t)round_up(max_i64((int64_t)bytes, 1), CUDA_ALIGNMENT);
-    count_held(device, made->bytes);
+    counters_add_buffer(&device->shared.counters, made->bytes);
     Status status = cuda_enter(device);
     if (status == TENON_OK && !device->settings.target) {
         status = cuda_leave(device, allocate(device, made, contents, bytes));
@@ -56,7 +48,7 @@ Status cuda_memory_create(Device *base, size_t bytes, const void *contents, Memo
 void cuda_memory_free(Device *base, Memory *memory) {
     CudaDevice *device = cuda_device(base);
     if (memory && !memory->is_hosts) {
-        device->device_bytes -= memory->bytes;
+        device->shared.counters.device_bytes -= memory->bytes;
         if (memory->address) {
             bool is_entered = cuda_enter_to_free(device);
             (void)(device->has_pools ? device->cu.free_in_order(memory->address, device->queue)
@@ -98,9 +90,9 @@ Status cuda_pinned_create(Device *base, size_t bytes, void **memory) {
     TRY(cuda_leave(device,
                    cuda_check(device, device->cu.allocate_pinned(memory, bytes ? bytes : 1, 0),
                               "pin host memory")));
-    mutex_lock(&device->mutex);
+    mutex_lock(&device->shared.mutex);
     bool is_listed = table_put(&device->pinned, key_of(*memory), *memory);
-    mutex_unlock(&device->mutex);
+    mutex_unlock(&device->shared.mutex);
     if (!is_listed) {
         cuda_pinned_free(base, *memory);
     }
@@ -109,9 +101,9 @@ Status cuda_pinned_create(Device *base, size_t bytes, void **memory) {
 
 void cuda_pinned_free(Device *base, void *memory) {
     CudaDevice *device = cuda_device(base);
-    mutex_lock(&device->mutex);
+    mutex_lock(&device->shared.mutex);
     table_remove(&device->pinned, key_of(memory));
-    mutex_unlock(&device->mutex);
+    mutex_unlock(&device->shared.mutex);
     bool is_entered = cuda_enter_to_free(device);
     device->cu.stream_wait(device->queue);
     device->cu.free_pinned(memory);
@@ -119,9 +111,9 @@ void cuda_pinned_free(Device *base, void *memory) {
 }
 
 bool cuda_is_pinned(CudaDevice *device, const void *memory) {
-    mutex_lock(&device->mutex);
+    mutex_lock(&device->shared.mutex);
     bool is_pinned = table_find(&device->pinned, key_of(memory)) != NULL;
-    mutex_unlock(&device->mutex);
+    mutex_unlock(&device->shared.mutex);
     return is_pinned;
 }
 
@@ -155,7 +147,7 @@ Status cuda_wrap(Device *base, void *pointer, size_t bytes, Memory **memory) {
     if (!*memory) {
         return fail_memory();
     }
-    **memory = (Memory){(uintptr_t)pointer, bytes, ++device->next_serial, true};
+    **memory = (Memory){(uintptr_t)pointer, bytes, ++device->shared.next_serial, true};
     return TENON_OK;
 }
 

@@ -1,23 +1,7 @@
-// The cache of kernels, and the compiling of those that neither it nor the disk has.
-#include <inttypes.h>
+// Compiles kernels with NVRTC, or takes them from the disk, and loads them as modules.
 #include <stdio.h>
-#include <string.h>
 
-#include "base/batch.h"
-#include "base/cache.h"
 #include "providers/cuda/device.h"
-
-typedef struct Compiling {
-    CudaDevice *device;
-    Recipe *recipes;
-} Compiling;
-
-const Module *module_find(CudaDevice *device, Hash key) {
-    mutex_lock(&device->mutex);
-    const Module *module = table_find(&device->modules, key);
-    mutex_unlock(&device->mutex);
-    return module;
-}
 
 // NVRTC hands out its log and its code in the same two steps.
 static bool fetch(void *program, int (*size_of)(void *, size_t *), int (*copy)(void *, char *),
@@ -47,93 +31,51 @@ static Status run_nvrtc(const CudaDevice *device, Recipe *recipe) {
         status =
             fail(TENON_ERROR_DEVICE, "NVRTC does not compile its kernel: %s", text_string(&log));
         text_free(&log);
-    } else if (!fetch(program, rtc->code_size, rtc->code, &recipe->code)) {
+    } else if (!fetch(program, rtc->code_size, rtc->code, &recipe->binary)) {
         status = fail_memory();
     }
     rtc->destroy(&program);
     return status;
 }
 
-static Status make_code(CudaDevice *device, Recipe *recipe) {
-    Settings *settings = &device->settings;
+static Status compile(Device *base, Recipe *recipe) {
+    CudaDevice *device = cuda_device(base);
     Hash key = device->identity;
     hash_string(&key, recipe->source.data);
-    if (settings->dump) {
-        Text path = {0};
-        text_print(&path, "%s/%s_%08" PRIx32 ".cu", settings->dump, recipe->name,
-                   (uint32_t)key.low);
-        Status status = path.failed
-                            ? fail_memory()
-                            : file_write(path.data, recipe->source.data, recipe->source.length);
-        if (status != TENON_OK) {
-            error_prefix("%s", text_string(&path));
-        }
-        text_free(&path);
-        TRY(status);
+    recipe->is_cached = cache_read(&device->settings.cache, key, &recipe->binary);
+    if (!recipe->is_cached) {
+        TRY(run_nvrtc(device, recipe));
+        cache_write(&device->settings.cache, key, recipe->binary.data, recipe->binary.length);
     }
-    if (cache_read(&settings->cache, key, &recipe->code)) {
-        return TENON_OK;
-    }
-    TRY(run_nvrtc(device, recipe));
-    log_message(TENON_LOG_DEBUG, "compiled a %s kernel of %zu bytes", recipe->name,
-                recipe->source.length);
-    cache_write(&settings->cache, key, recipe->code.data, recipe->code.length);
     return TENON_OK;
 }
 
-static Status compile_one(void *user, int index) {
-    const Compiling *compiling = user;
-    return make_code(compiling->device, &compiling->recipes[index]);
-}
-
-static void module_free(const CudaDevice *device, Module *module) {
-    if (module && module->handle) {
-        device->cu.module_unload(module->handle);
-    }
-    memory_free(module);
-}
-
-static Status load(CudaDevice *device, const Recipe *recipe, Module *module) {
+static Status load(Device *base, Recipe *recipe) {
+    CudaDevice *device = cuda_device(base);
+    Module *module = memory_zeroed(1, sizeof *module);
     void *handle = NULL;
-    if (device->settings.target) {
-        return TENON_OK;
+    recipe->pipeline = module;
+    if (!module || device->settings.target) {
+        return module ? TENON_OK : fail_memory();
     }
-    TRY(cuda_check(device, device->cu.module_load(&handle, recipe->code.data), "load a kernel"));
+    TRY(cuda_check(device, device->cu.module_load(&handle, recipe->binary.data), "load a kernel"));
     module->handle = handle;
     return cuda_check(device, device->cu.module_function(&module->function, handle, "run"),
                       "find a kernel");
 }
 
-static Status keep(CudaDevice *device, const Recipe *recipe) {
-    Module *module = memory_zeroed(1, sizeof *module);
-    Status status = module ? load(device, recipe, module) : fail_memory();
-    mutex_lock(&device->mutex);
-    if (status == TENON_OK && !table_find(&device->modules, recipe->key)) {
-        status = table_put(&device->modules, recipe->key, module) ? TENON_OK : fail_memory();
-        module = status == TENON_OK ? NULL : module;
-        device->kernels++;
+static void release(Device *base, void *pipeline) {
+    Module *module = pipeline;
+    if (module->handle) {
+        cuda_device(base)->cu.module_unload(module->handle);
     }
-    mutex_unlock(&device->mutex);
-    module_free(device, module);
-    return status;
+    memory_free(module);
 }
 
-Status modules_compile(CudaDevice *device, Recipe *recipes, int count, tenon_progress progress,
-                       void *user, const Recipe **culprit) {
-    Batch batch = {compile_one, &(Compiling){device, recipes}, count, progress, user};
-    int failed = -1;
-    Status status = batch_run(device->base.pool, &batch, &failed);
-    *culprit = failed < 0 ? NULL : &recipes[failed];
-    TRY(status);
-    for (int index = 0; index < count; index++) {
-        TRY(keep(device, &recipes[index]));
-    }
-    return TENON_OK;
-}
-
-void modules_free(CudaDevice *device) {
-    for (size_t index = 0; index < device->modules.capacity; index++) {
-        module_free(device, device->modules.entries[index].value);
-    }
-    table_free(&device->modules);
-}
+const ShaderBackend cuda_backend = {.suffix = ".cu",
+                                    .word_alignment = WORD_BYTES,
+                                    .most_groups = INT32_MAX,
+                                    .choose_arguments = cuda_choose_arguments,
+                                    .compile = compile,
+                                    .load = load,
+                                    .release = release};

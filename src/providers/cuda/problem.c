@@ -250,7 +250,6 @@ static bool is_for_a_library(const CudaDevice *device, const Kernel *kernel,
     double work =
         (double)sizes.batches * (double)sizes.rows * (double)sizes.columns * (double)sizes.depth;
     bool is_ours = work < LEAST_LARGE || product_is_thin(sizes) ||
-
                    (product->is_windowed && product->channels < LEAST_CHANNELS);
     return (type == TENON_FLOAT32 || type == TENON_FLOAT16 || type == TENON_BFLOAT16) &&
            product->left.type == type && product->right.type == type &&
@@ -291,18 +290,19 @@ bool call_describe(const CudaDevice *device, const Schedule *schedule, const Ker
         kernel_is_gemv(kernel) || kernel->inputs[1].type != kernel->inputs[0].type) {
         return false;
     }
-    Kernel turned = with_depth_first(kernel);
-    Product product = product_describe(&turned);
+    Kernel viewed = with_k_first(&device->shared.hardware, kernel);
+    Product product = product_describe(&viewed);
     Sizes sizes = product.sizes;
-    *call = (Call){.library = &blas_library,
-                   .problem = {.type = kernel->type,
-                               .allows_tf32 = device->cores == CORES_ALWAYS,
-                               .batches = sizes.batches,
-                               .rows = sizes.rows,
-                               .columns = sizes.columns,
-                               .depth = sizes.depth},
-                   .spots = {[BIAS] = {NO_BUFFER, 0}, [RESIDUAL] = {NO_BUFFER, 0}},
-                   .result = kernel->output};
+    *call = (Call){
+        .library = &blas_library,
+        .problem = {.type = kernel->type,
+                    .allows_tf32 = may_use_tensor_cores(&device->shared.hardware, TENON_FLOAT32),
+                    .batches = sizes.batches,
+                    .rows = sizes.rows,
+                    .columns = sizes.columns,
+                    .depth = sizes.depth},
+        .spots = {[BIAS] = {NO_BUFFER, 0}, [RESIDUAL] = {NO_BUFFER, 0}},
+        .result = kernel->output};
     if (!is_for_a_library(device, kernel, &product)) {
         return false;
     }

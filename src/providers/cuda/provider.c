@@ -8,10 +8,8 @@ static void cuda_close(Device *base) {
     CudaDevice *device = cuda_device(base);
     device_close(device);
     table_free(&device->pinned);
-    mutex_destroy(&device->mutex);
     mutex_destroy(&device->calling);
-    arena_free(&device->arena);
-    memory_free(device);
+    shader_device_free(&device->shared);
 }
 
 Status cuda_open(const void *host, const char *settings, Pool *pool, Device **opened) {
@@ -19,15 +17,14 @@ Status cuda_open(const void *host, const char *settings, Pool *pool, Device **op
     if (!device) {
         return fail_memory();
     }
-    device->base.provider = &cuda_provider;
-    device->base.pool = pool;
+    shader_device_init(&device->shared, &cuda_provider, &cuda_backend, &cuda_dialect, pool);
     device->base.has_timestamps = true;
     device->base.limits = (Limits){.operands = MOST_OPERANDS,
                                    .buffer_bytes = LARGEST_BUFFER,
                                    .prefers_recompute = true,
                                    .gemv_rows = GEMV_ROWS};
-    device->hardware = (Hardware){.dialect = &cuda_dialect, .shared_bytes = STATIC_SHARED_BYTES};
-    mutex_init(&device->mutex);
+    device->shared.hardware.shared_bytes = STATIC_SHARED_BYTES;
+    device->shared.most_buffers = MAX_ACCESSES;
     mutex_init(&device->calling);
     Status status = settings_read(device, settings);
     status = status == TENON_OK ? device_open(device, host) : status;
@@ -57,52 +54,20 @@ Status cuda_synchronize(Device *base) {
     return cuda_leave(device, cuda_check(device, cuda_context_wait(device), "wait for the card"));
 }
 
-static void describe(Device *base, tenon_context_info *info) {
-    const CudaDevice *device = cuda_device(base);
-    info->device_bytes = device->device_bytes;
-    info->peak_device_bytes = device->peak_device_bytes;
-    info->staging_bytes = device->staging_bytes;
-    info->uploaded_bytes = device->uploaded_bytes;
-    info->downloaded_bytes = device->downloaded_bytes;
-    info->buffers_created = device->buffers;
-    info->pipelines_created = device->kernels;
-    info->bind_groups_created = device->graphs;
-}
-
-static const char *declines(const Device *device, const Node *node) {
-    return cuda_kernels_decline(&cuda_device(device)->hardware, node);
-}
-
-// The tensor cores read both matrices along their depth.
-static Value pack(const Device *device, const Node *node) {
-    (void)device;
-    return kernels_pack(node, true);
-}
-
 // A library's result needs its room whatever the budget.
 static size_t workspace_bytes(const Device *base, const Kernel *kernel, size_t budget) {
     const CudaDevice *device = cuda_device(base);
-    if (is_decode_attention(&device->hardware, kernel)) {
-        return decode_attention_workspace(&device->hardware, kernel, budget);
-    }
-    return kernel_has_rows(kernel) ? rows_workspace(&device->hardware, kernel, budget)
-                                   : call_workspace(device, kernel);
+    return kernel_is_gemm(kernel) ? call_workspace(device, kernel)
+                                  : kernel_workspace(&device->shared.hardware, kernel, budget);
 }
 
-static const char *kernel_name(const Program *program, int kernel) {
-    return program->routines[kernel].name;
-}
-
-static int dispatch_count(const Program *program) {
-    return program->dispatch_count;
-}
-
-static const KernelCompiler kernel_compiler = {.pack = pack,
+static const KernelCompiler kernel_compiler = {.pack = kernels_pack,
                                                .pack_inputs = kernels_pack_codes,
                                                .workspace_bytes = workspace_bytes,
                                                .compile = cuda_compile};
-static const ProgramCalls program_calls = {
-    .free = cuda_program_free, .kernel_name = kernel_name, .dispatch_count = dispatch_count};
+static const ProgramCalls program_calls = {.free = cuda_program_free,
+                                           .kernel_name = program_kernel_name,
+                                           .dispatch_count = program_dispatch_count};
 static const MemoryCalls memory_calls = {.create = cuda_memory_create,
                                          .free = cuda_memory_free,
                                          .footprint = cuda_memory_footprint,
@@ -121,8 +86,8 @@ const Provider cuda_provider = {
     .shares_layers = true,
     .open = open_default,
     .close = cuda_close,
-    .describe = describe,
-    .declines = declines,
+    .describe = shader_device_describe,
+    .declines = cuda_declines,
     .interop = &cuda_interop,
     .kernel_compiler = &kernel_compiler,
     .program = &program_calls,

@@ -1,22 +1,9 @@
 // Reads the provider's settings, which tenon/cuda.h lists.
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/cache.h"
 #include "base/settings.h"
 #include "providers/cuda/device.h"
-
-static bool read_number(const char *value, int *number) {
-    char *end = NULL;
-    long read = strtol(value, &end, 10);
-    *number = (int)read;
-    return end != value && *end == '\0' && read >= 0 && read <= INT16_MAX;
-}
-
-static bool read_flag(const char *value, bool *flag) {
-    *flag = strcmp(value, "1") == 0;
-    return *flag || strcmp(value, "0") == 0;
-}
 
 static bool read_reliance(const char *value, Reliance *reliance) {
     static const char *const names[] = {
@@ -32,24 +19,23 @@ static bool read_reliance(const char *value, Reliance *reliance) {
 
 static bool apply(CudaDevice *device, const char *name, const char *value) {
     Settings *settings = &device->settings;
-    if (strcmp(name, "dump") == 0) {
-        settings->dump = value;
-        return *value != '\0';
-    }
     return cache_configure(&settings->cache, name, value) ||
-           (strcmp(name, "device") == 0 && read_number(value, &settings->ordinal)) ||
-           (strcmp(name, "target") == 0 && read_number(value, &settings->target)) ||
-           (strcmp(name, "tf32") == 0 && read_flag(value, &settings->allows_tf32)) ||
-           (strcmp(name, "graphs") == 0 && read_flag(value, &settings->replays)) ||
+           (strcmp(name, "dump") == 0 && setting_path(value, &device->shared.dump)) ||
+           (strcmp(name, "device") == 0 && setting_number(value, INT16_MAX, &settings->ordinal)) ||
+           (strcmp(name, "target") == 0 && setting_number(value, INT16_MAX, &settings->target)) ||
+           (strcmp(name, "tf32") == 0 &&
+            setting_choice(value, "0", "1", &device->shared.hardware.allows_tf32)) ||
+           (strcmp(name, "graphs") == 0 && setting_choice(value, "0", "1", &settings->replays)) ||
            (strcmp(name, "libraries") == 0 && read_reliance(value, &settings->reliance));
 }
 
 Status settings_read(CudaDevice *device, const char *text) {
-    device->settings = (Settings){.allows_tf32 = true, .replays = true, .reliance = RELY_FOR_LARGE};
-    cache_init(&device->settings.cache, &device->arena);
+    device->settings = (Settings){.replays = true, .reliance = RELY_FOR_LARGE};
+    device->shared.hardware.allows_tf32 = true;
+    cache_init(&device->settings.cache, &device->shared.arena);
     Setting found;
     Status status = TENON_OK;
-    while (settings_next(&text, "cuda.", &device->arena, &found, &status)) {
+    while (settings_next(&text, "cuda.", &device->shared.arena, &found, &status)) {
         if (!apply(device, found.name, found.value)) {
             return fail(TENON_ERROR_ARGUMENT,
                         "\"%.*s\" is not a setting; CUDA has device=N, tf32=0|1, graphs=0|1, "

@@ -12,7 +12,7 @@ static void staging_free(Stream *stream, Staging *staging) {
     }
     if (staging->memory) {
         device->cu.free_pinned(staging->memory);
-        device->staging_bytes -= staging->capacity;
+        device->shared.counters.staging_bytes -= staging->capacity;
     }
     memory_free(staging);
 }
@@ -28,8 +28,8 @@ static Status staging_make(Stream *stream, size_t capacity, Staging **staging) {
         cuda_check(device, device->cu.allocate_pinned(&memory, capacity, 0), "pin host memory");
     if (status == TENON_OK) {
         *made = (Staging){.memory = memory, .capacity = capacity};
-        device->staging_bytes += capacity;
-        device->buffers++;
+        device->shared.counters.staging_bytes += capacity;
+        device->shared.counters.buffers++;
         status = cuda_check(device, device->cu.event_create(&made->event, CU_EVENT_DISABLE_TIMING),
                             "make an event");
     }
@@ -116,7 +116,7 @@ static Status copied_directly(Stream *stream, int result) {
 Status cuda_upload(Stream *stream, Memory *memory, const void *source, size_t bytes) {
     CudaDevice *device = stream->device;
     TRY(cuda_enter(device));
-    device->uploaded_bytes += bytes;
+    device->shared.counters.uploaded_bytes += bytes;
     return cuda_leave(device,
                       cuda_is_pinned(device, source)
                           ? copied_directly(stream, device->cu.upload(memory->address, source,
@@ -127,7 +127,7 @@ Status cuda_upload(Stream *stream, Memory *memory, const void *source, size_t by
 Status cuda_download(Stream *stream, Memory *memory, void *destination, size_t bytes) {
     CudaDevice *device = stream->device;
     TRY(cuda_enter(device));
-    device->downloaded_bytes += bytes;
+    device->shared.counters.downloaded_bytes += bytes;
     return cuda_leave(
         device, cuda_is_pinned(device, destination)
                     ? copied_directly(stream, device->cu.download(destination, memory->address,

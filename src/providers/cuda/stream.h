@@ -2,7 +2,7 @@
 #ifndef TENON_PROVIDERS_CUDA_STREAM_H
 #define TENON_PROVIDERS_CUDA_STREAM_H
 
-#include "providers/cuda/program.h"
+#include "providers/cuda/library.h"
 
 // Pinned memory that a copy goes through.
 typedef struct Staging {

@@ -2,9 +2,7 @@
 #ifndef TENON_PROVIDERS_WEBGPU_DEVICE_H
 #define TENON_PROVIDERS_WEBGPU_DEVICE_H
 
-#include <stdatomic.h>
-
-#include "base/os/platform.h"
+#include "gpu/program.h"
 #include "providers/webgpu/gpu.h"
 #include "providers/webgpu/kernels/kernels.h"
 #include "providers/webgpu/webgpu_provider.h"
@@ -12,31 +10,15 @@
 // The step of uniform offsets and of texture rows, on any device.
 enum { WEBGPU_ALIGNMENT = 256 };
 
-typedef struct Counters {
-    atomic_uint_least64_t device_bytes;
-    atomic_uint_least64_t peak_device_bytes;
-    atomic_uint_least64_t staging_bytes;
-    atomic_uint_least64_t uploaded_bytes;
-    atomic_uint_least64_t downloaded_bytes;
-    atomic_uint_least64_t buffers;
-    atomic_uint_least64_t pipelines;
-    atomic_uint_least64_t groups;
-} Counters;
-
 typedef struct WebDevice {
-    Device base;
+    union {
+        ShaderDevice shared; // its mutex also guards `groups`, and each memory's list of groups
+        Device base;         // the start of `shared`
+    };
     Gpu *gpu;
-    Hardware hardware;
-    Arena arena;      // the settings' strings
-    const char *dump; // a folder, or NULL
     bool is_debugged;
-    Counters counters;
-    atomic_uint_least64_t next_serial;
     atomic_size_t unflushed_bytes; // written to the queue, and so still held in host memory
-
-    Mutex mutex;     // guards the tables, and each memory's list of groups
-    Table pipelines; // by form
-    Table groups;    // by the serials of their memories
+    Table groups;                  // by the serials of their memories
 } WebDevice;
 
 static inline WebDevice *web_device(const Device *device) {
@@ -87,56 +69,12 @@ Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *
                  const size_t *offsets, int count, uint32_t uniform_bytes, GpuGroup **group);
 void groups_forget(WebDevice *device, Memory *memory);
 
-// ---- Pipelines (pipelines.c), which live as long as the device
-
-typedef struct Recipe {
-    Hash key;
-    const char *name;
-    GpuLayout layout;
-    Text source;
-    const Kernel *kernel; // for its error message; or NULL
-    GpuPipeline *pipeline;
-} Recipe;
-
-const GpuPipeline *pipeline_find(WebDevice *device, Hash key);
-
-// Compiles them, side by side if the device allows, for pipeline_find. After a failure, `culprit`
-// is the one that it came from.
-Status pipelines_compile(WebDevice *device, Recipe *recipes, int count, tenon_progress progress,
-                         void *user, const Recipe **culprit);
-void pipelines_free(WebDevice *device);
-
 // ---- Programs (program.c)
 
-typedef struct Launch {
-    Hash key;
-    GpuWork work; // without its group
-    uint32_t uniform_bytes;
-    int buffer_count;
-    int buffers[GPU_MAX_BINDINGS - 1]; // the written one first
-} Launch;
+extern const ShaderBackend web_backend; // a Recipe's layout is a GpuLayout
 
-typedef struct Routine {
-    const char *name;
-    bool is_mirror;
-    int launch_count;
-    Launch launches[MAX_LAUNCHES];
-} Routine;
-
-// A stream keeps the literals and then the uniforms in one buffer.
-struct Program {
-    const Schedule *schedule;
-    uint64_t serial;
-    Routine *routines; // one per kernel
-    int launch_count;
-    size_t uniform_start;
-    Text uniforms;
-    atomic_bool is_ready; // all its pipelines have compiled
-};
-
-Status program_compile(Device *device, const Schedule *schedule, tenon_progress progress,
-                       void *user, Program **program);
-Status program_status(Device *device, const Program *program);
-void program_free(Device *device, Program *program);
+Status web_compile(Device *device, const Schedule *schedule, tenon_progress progress, void *user,
+                   Program **program);
+Status web_program_status(Device *device, const Program *program);
 
 #endif

@@ -4,6 +4,11 @@
 // The first submit is small, so that the GPU starts soon, and each later one twice the last.
 enum { FIRST_BATCH = 10, LARGEST_BATCH = 64 };
 
+// A stream keeps a program's literals and then its uniforms in one buffer.
+static size_t uniform_start(const Schedule *schedule) {
+    return (size_t)round_up((int64_t)schedule->literal_bytes, WEBGPU_ALIGNMENT);
+}
+
 static Status load_constants(Stream *stream, const Execution *execution) {
     const Program *program = execution->program;
     const Schedule *schedule = program->schedule;
@@ -19,12 +24,12 @@ static Status load_constants(Stream *stream, const Execution *execution) {
     }
     constants->loaded = 0;
     TRY(memory_reserve(stream->device, "tenon constants", GPU_UNIFORM | GPU_STORAGE | GPU_COPY_TO,
-                       program->uniform_start + program->uniforms.length, &constants->memory));
+                       uniform_start(schedule) + program->uniforms.length, &constants->memory));
     GpuBuffer *buffer = constants->memory->binding.buffer;
     if (schedule->literal_bytes) {
         TRY(gpu_buffer_write(gpu, buffer, 0, schedule->literals, schedule->literal_bytes));
     }
-    TRY(gpu_buffer_write(gpu, buffer, program->uniform_start, text_string(&program->uniforms),
+    TRY(gpu_buffer_write(gpu, buffer, uniform_start(schedule), text_string(&program->uniforms),
                          program->uniforms.length));
     constants->loaded = program->serial;
     return TENON_OK;
@@ -153,49 +158,28 @@ static Status move_arguments(Stream *stream, const Execution *execution, bool ar
 
 // ---- Kernels
 
-static Memory *memory_of(const Stream *stream, const Execution *execution, const Buffer *buffer) {
-    const Schedule *schedule = execution->program->schedule;
-    switch (buffer->kind) {
-    case BUFFER_INPUT:
-        return stream->arguments.items[buffer->index];
-    case BUFFER_OUTPUT:
-        return stream->arguments.items[schedule->input_count + buffer->index];
-    case BUFFER_WEIGHT:
-        return buffer_weight(buffer, execution->layer);
-    case BUFFER_ERROR_WORD:
-        return execution->error_words;
-    case BUFFER_LITERAL:
-        return stream->constants.items[execution->slot].memory;
-    default:
-        return stream->blocks.items[buffer->index];
-    }
-}
-
-static bool is_in_place(const Stream *stream, const Execution *execution, const Routine *routine) {
-    const Schedule *schedule = execution->program->schedule;
-    const int *buffers = routine->launches[0].buffers;
-    return routine->is_mirror && schedule->buffers[buffers[1]].kind == BUFFER_INPUT &&
-           memory_of(stream, execution, &schedule->buffers[buffers[0]]) ==
-               memory_of(stream, execution, &schedule->buffers[buffers[1]]);
-}
-
 static Status encode_kernel(Stream *stream, const Execution *execution, int index) {
     const Schedule *schedule = execution->program->schedule;
-    const Routine *routine = &execution->program->routines[index];
+    Memory *constants = stream->constants.items[execution->slot].memory;
+    Bindings bindings = {execution, stream->arguments.items,
+                         stream->arguments.items + schedule->input_count, stream->blocks.items,
+                         constants};
     GpuWork work[MAX_LAUNCHES];
-    int count = is_in_place(stream, execution, routine) ? 0 : routine->launch_count;
+    int count = launches_needed(&bindings, index);
     for (int at = 0; at < count; at++) {
-        const Launch *launch = &routine->launches[at];
-        Memory *memories[GPU_MAX_BINDINGS] = {stream->constants.items[execution->slot].memory};
+        const Launch *launch = &execution->program->routines[index].launches[at];
+        Memory *memories[GPU_MAX_BINDINGS] = {constants};
         size_t offsets[GPU_MAX_BINDINGS] = {0};
         for (int binding = 0; binding < launch->buffer_count; binding++) {
-            bool is_word = launch->buffers[binding] == ERROR_WORD;
-            offsets[binding + 1] = is_word ? error_word_offset(execution->layer) : 0;
-            memories[binding + 1] = memory_of(
-                stream, execution,
-                schedule_buffer(schedule, &schedule->kernels[index], launch->buffers[binding]));
+            int buffer = launch->buffers[binding];
+            memories[binding + 1] = bound_memory(&bindings, &schedule->kernels[index], buffer);
+            offsets[binding + 1] = bound_offset(&bindings, buffer);
         }
-        work[at] = launch->work;
+        work[at] =
+            (GpuWork){.pipeline = launch->pipeline,
+                      .uniform_offset = (uint32_t)uniform_start(schedule) + launch->uniform_offset,
+                      .grid = {(uint32_t)min_i64(launch->groups, GRID_WIDTH),
+                               (uint32_t)ceil_div(launch->groups, GRID_WIDTH)}};
         TRY(group_get(stream->device, work[at].pipeline, memories, offsets,
                       launch->buffer_count + 1, launch->uniform_bytes, &work[at].group));
     }

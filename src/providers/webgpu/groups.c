@@ -34,7 +34,7 @@ static bool remember(const WebDevice *device, Memory *memory, Hash key) {
 static Status keep(WebDevice *device, Hash key, Memory *const *memories, int count,
                    GpuGroup **group) {
     GpuGroup *made = *group;
-    mutex_lock(&device->mutex);
+    mutex_lock(&device->shared.mutex);
     *group = table_find(&device->groups, key);
     if (!*group && table_put(&device->groups, key, made)) {
         *group = made;
@@ -45,7 +45,7 @@ static Status keep(WebDevice *device, Hash key, Memory *const *memories, int cou
             }
         }
     }
-    mutex_unlock(&device->mutex);
+    mutex_unlock(&device->shared.mutex);
     if (*group != made) {
         gpu_group_release(device->gpu, made);
     }
@@ -62,9 +62,9 @@ Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *
             hash_word(&key, ~(uint64_t)offsets[index]); // which is no serial
         }
     }
-    mutex_lock(&device->mutex);
+    mutex_lock(&device->shared.mutex);
     *group = table_find(&device->groups, key);
-    mutex_unlock(&device->mutex);
+    mutex_unlock(&device->shared.mutex);
     if (*group) {
         return TENON_OK;
     }
@@ -76,12 +76,12 @@ Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *
     }
     bindings[0].bytes = uniform_bytes;
     TRY(gpu_group_create(device->gpu, pipeline, bindings, count, group));
-    device->counters.groups++;
+    device->shared.counters.bind_groups++;
     return keep(device, key, memories, count, group);
 }
 
 void groups_forget(WebDevice *device, Memory *memory) {
-    mutex_lock(&device->mutex);
+    mutex_lock(&device->shared.mutex);
     for (size_t at = 0; at < memory->group_count; at++) {
         GpuGroup *group = table_find(&device->groups, memory->groups[at]);
         if (group) {
@@ -89,6 +89,6 @@ void groups_forget(WebDevice *device, Memory *memory) {
             gpu_group_release(device->gpu, group);
         }
     }
-    mutex_unlock(&device->mutex);
+    mutex_unlock(&device->shared.mutex);
     memory_free(memory->groups);
 }

@@ -154,9 +154,10 @@ static Status get_pipeline(WebDevice *device, const Image *image,
         {"IS_NEAREST", texture->filter == TENON_WEBGPU_NEAREST, NULL},
         {"IS_ANTIALIASED", texture->filter == TENON_WEBGPU_ANTIALIASED, NULL},
         {"SIDE", TILE_SIDE, NULL}};
-    Recipe recipe = {.name = "image", .layout = {kinds[way], binding_count(way), format}};
+    GpuLayout layout = {kinds[way], binding_count(way), format};
+    Recipe recipe = {.name = "image", .layout = &layout};
     hash_bytes(&recipe.key, variables, sizeof variables);
-    *pipeline = pipeline_find(device, recipe.key);
+    *pipeline = pipeline_find(&device->shared, recipe.key);
     if (*pipeline) {
         return TENON_OK;
     }
@@ -168,10 +169,10 @@ static Status get_pipeline(WebDevice *device, const Image *image,
                                         &recipe.source);
     }
     if (status == TENON_OK) {
-        status = pipelines_compile(device, &recipe, 1, NULL, NULL, &culprit);
+        status = pipelines_compile(&device->shared, &recipe, 1, NULL, NULL, &culprit);
     }
     text_free(&recipe.source);
-    *pipeline = pipeline_find(device, recipe.key);
+    *pipeline = pipeline_find(&device->shared, recipe.key);
     return status;
 }
 

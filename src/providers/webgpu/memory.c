@@ -11,7 +11,7 @@ Memory *memory_header(WebDevice *device) {
     Memory *memory = memory_zeroed(1, sizeof *memory);
     if (memory) {
         memory->device = device;
-        memory->serial = ++device->next_serial;
+        memory->serial = ++device->shared.next_serial;
     }
     return memory;
 }
@@ -40,13 +40,11 @@ Status memory_make(WebDevice *device, const char *label, unsigned usage, size_t 
         memory_free(made);
         return status;
     }
-    Counters *counters = &device->counters;
-    counters->buffers++;
-    *(is_staging(made) ? &counters->staging_bytes : &counters->device_bytes) += made->binding.bytes;
-    uint_least64_t held = counters->device_bytes;
-    uint_least64_t peak = counters->peak_device_bytes;
-    while (peak < held &&
-           !atomic_compare_exchange_weak(&counters->peak_device_bytes, &peak, held)) {
+    if (is_staging(made)) {
+        device->shared.counters.staging_bytes += made->binding.bytes;
+        device->shared.counters.buffers++;
+    } else {
+        counters_add_buffer(&device->shared.counters, made->binding.bytes);
     }
     *memory = made;
     return TENON_OK;
@@ -84,7 +82,7 @@ static Status fill(WebDevice *device, GpuBuffer *buffer, const uint8_t *contents
             TRY(memory_flush_writes(device));
         }
     }
-    device->counters.uploaded_bytes += bytes;
+    device->shared.counters.uploaded_bytes += bytes;
     uint8_t tail[WORD_BYTES] = {0};
     memcpy(tail, contents + whole, bytes - whole);
     return whole < bytes ? gpu_buffer_write(device->gpu, buffer, whole, tail, sizeof tail)
@@ -117,8 +115,8 @@ void web_memory_free(Device *device, Memory *memory) {
     }
     groups_forget(web, memory);
     if (!memory->is_hosts) {
-        *(is_staging(memory) ? &web->counters.staging_bytes : &web->counters.device_bytes) -=
-            memory->binding.bytes;
+        *(is_staging(memory) ? &web->shared.counters.staging_bytes
+                             : &web->shared.counters.device_bytes) -= memory->binding.bytes;
     }
     image_free(web, memory->image);
     gpu_texture_release(web->gpu, memory->binding.texture);

@@ -1,6 +1,5 @@
 // The WebGPU provider's table, and its device's settings and life.
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/os/fork.h"
@@ -13,52 +12,36 @@ enum { DISCRETE_CORES = 132, INTEGRATED_CORES = 16, SOFTWARE_CORES = 2 };
 
 // ---- Settings
 
-static bool read_number(const char *value, int most, int *number) {
-    char *end = NULL;
-    long read = strtol(value, &end, 10);
-    *number = (int)read;
-    return end != value && *end == '\0' && read >= 0 && read <= most;
-}
-
-static bool read_choice(const char *value, const char *off, const char *on, bool *is_on) {
-    *is_on = strcmp(value, on) == 0;
-    return *is_on || strcmp(value, off) == 0;
-}
-
-static bool read_path(const char *value, const char **path) {
-    *path = value;
-    return *value != '\0';
-}
-
 static bool read_implementation(const char *value, GpuImplementation *implementation) {
     bool is_plugin = false;
-    bool is_known = read_choice(value, "native", "plugin", &is_plugin);
+    bool is_known = setting_choice(value, "native", "plugin", &is_plugin);
     *implementation = is_plugin ? GPU_PLUGIN : GPU_NATIVE;
     return is_known;
 }
 
 static bool apply_setting(WebDevice *device, GpuOptions *options, const char *name,
                           const char *value) {
-    return (strcmp(name, "library") == 0 && read_path(value, &options->library)) ||
+    return (strcmp(name, "library") == 0 && setting_path(value, &options->library)) ||
            (strcmp(name, "implementation") == 0 &&
             read_implementation(value, &options->implementation)) ||
-           (strcmp(name, "dump") == 0 && read_path(value, &device->dump)) ||
+           (strcmp(name, "dump") == 0 && setting_path(value, &device->shared.dump)) ||
            (strcmp(name, "limits") == 0 &&
-            read_choice(value, "best", "default", &options->is_plain)) ||
+            setting_choice(value, "best", "default", &options->is_plain)) ||
            (strcmp(name, "power") == 0 &&
-            read_choice(value, "high", "low", &options->saves_power)) ||
-           (strcmp(name, "debug") == 0 && read_choice(value, "0", "1", &device->is_debugged)) ||
-           (strcmp(name, "cores") == 0 && read_number(value, INT16_MAX, &device->hardware.cores)) ||
+            setting_choice(value, "high", "low", &options->saves_power)) ||
+           (strcmp(name, "debug") == 0 && setting_choice(value, "0", "1", &device->is_debugged)) ||
+           (strcmp(name, "cores") == 0 &&
+            setting_number(value, INT16_MAX, &device->shared.hardware.cores)) ||
            (strcmp(name, "tile") == 0 &&
-            read_number(value, tile_count(), &device->hardware.forced_tile)) ||
+            setting_number(value, tile_count(), &device->shared.hardware.forced_tile)) ||
            (strcmp(name, "parts") == 0 &&
-            read_number(value, MOST_PARTS, &device->hardware.forced_parts));
+            setting_number(value, MOST_PARTS, &device->shared.hardware.forced_parts));
 }
 
 static Status read_settings(WebDevice *device, const char *settings, GpuOptions *options) {
     Setting found;
     Status status = TENON_OK;
-    while (settings_next(&settings, "webgpu.", &device->arena, &found, &status)) {
+    while (settings_next(&settings, "webgpu.", &device->shared.arena, &found, &status)) {
         if (!apply_setting(device, options, found.name, found.value)) {
             return fail(TENON_ERROR_ARGUMENT,
                         "\"%.*s\" is not a setting; WebGPU has library=PATH, "
@@ -75,14 +58,12 @@ static Status read_settings(WebDevice *device, const char *settings, GpuOptions 
 
 static void web_close(Device *base) {
     WebDevice *device = web_device(base);
-    pipelines_free(device);
+    pipelines_free(&device->shared);
     table_free(&device->groups);
     if (device->gpu) {
         gpu_close(device->gpu);
     }
-    mutex_destroy(&device->mutex);
-    arena_free(&device->arena);
-    memory_free(device);
+    shader_device_free(&device->shared);
 }
 
 static void take_measure(WebDevice *device) {
@@ -95,13 +76,15 @@ static void take_measure(WebDevice *device) {
                  .buffer_bytes = info->buffer_bytes / WEBGPU_ALIGNMENT * WEBGPU_ALIGNMENT,
                  .separates_writes = true,
                  .prefers_recompute = true,
-                 .gemv_rows = device->hardware.forced_tile ? 0 : GEMV_ROWS};
-    device->hardware.dialect = &wgsl_dialect;
-    device->hardware.shared_bytes = info->shared_bytes;
-    if (!device->hardware.cores) {
-        device->hardware.cores = info->is_discrete   ? DISCRETE_CORES
-                                 : info->is_software ? SOFTWARE_CORES
-                                                     : INTEGRATED_CORES;
+                 .gemv_rows = device->shared.hardware.forced_tile ? 0 : GEMV_ROWS};
+    device->shared.most_buffers = (int)info->storage_buffers;
+    // No thread of ours touches a host's device, and debugging needs errors to name their kernels.
+    device->shared.compiles_serially = info->is_imported || device->is_debugged;
+    device->shared.hardware.shared_bytes = info->shared_bytes;
+    if (!device->shared.hardware.cores) {
+        device->shared.hardware.cores = info->is_discrete   ? DISCRETE_CORES
+                                        : info->is_software ? SOFTWARE_CORES
+                                                            : INTEGRATED_CORES;
     }
 }
 
@@ -111,9 +94,7 @@ static Status open_device(const void *host, bool is_default, const char *setting
     if (!device) {
         return fail_memory();
     }
-    device->base.provider = &webgpu_provider;
-    device->base.pool = pool;
-    mutex_init(&device->mutex);
+    shader_device_init(&device->shared, &webgpu_provider, &web_backend, &wgsl_dialect, pool);
     GpuOptions options = {.is_lost = &device->base.is_lost, .is_default = is_default};
     Status status = read_settings(device, settings, &options);
     if (status == TENON_OK) {
@@ -154,55 +135,27 @@ tenon_webgpu_device webgpu_handles(const Device *device) {
 }
 
 static void web_describe(Device *device, tenon_context_info *info) {
-    const Counters *counters = &web_device(device)->counters;
+    shader_device_describe(device, info);
     info->implementation = gpu_info(web_device(device)->gpu)->implementation;
-    info->device_bytes = counters->device_bytes;
-    info->peak_device_bytes = counters->peak_device_bytes;
-    info->staging_bytes = counters->staging_bytes;
-    info->uploaded_bytes = counters->uploaded_bytes;
-    info->downloaded_bytes = counters->downloaded_bytes;
-    info->buffers_created = counters->buffers;
-    info->pipelines_created = counters->pipelines;
-    info->bind_groups_created = counters->groups;
 }
 
 // ---- Kernels
 
-static const char *web_declines(const Device *device, const Node *node) {
-    if (node->primitive == PRIM_TAKE &&
-        node->input_count + node_checks(node) > device->limits.operands) {
-        return "it has more index tensors than one kernel can bind on this device";
-    }
-    return wgsl_declines(&web_device(device)->hardware, node);
-}
-
-static Value web_pack(const Device *device, const Node *node) {
-    (void)device;
-    return kernels_pack(node, false);
-}
-
 static size_t web_workspace_bytes(const Device *device, const Kernel *kernel, size_t budget) {
-    const Hardware *hardware = &web_device(device)->hardware;
-    return wgsl_workspace(hardware, kernel,
-                          hardware->forced_parts ? device->limits.buffer_bytes : budget);
+    const Hardware *hardware = &shader_device(device)->hardware;
+    budget = hardware->forced_parts ? device->limits.buffer_bytes : budget;
+    return kernel_is_gemm(kernel) ? product_workspace(hardware, kernel, budget)
+                                  : kernel_workspace(hardware, kernel, budget);
 }
 
-static const char *web_kernel_name(const Program *program, int kernel) {
-    return program->routines[kernel].name;
-}
-
-static int web_dispatch_count(const Program *program) {
-    return program->launch_count;
-}
-
-static const KernelCompiler kernel_compiler = {.pack = web_pack,
+static const KernelCompiler kernel_compiler = {.pack = kernels_pack,
                                                .pack_inputs = kernels_pack_codes,
                                                .workspace_bytes = web_workspace_bytes,
-                                               .compile = program_compile};
-static const ProgramCalls program_calls = {.status = program_status,
+                                               .compile = web_compile};
+static const ProgramCalls program_calls = {.status = web_program_status,
                                            .free = program_free,
-                                           .kernel_name = web_kernel_name,
-                                           .dispatch_count = web_dispatch_count};
+                                           .kernel_name = program_kernel_name,
+                                           .dispatch_count = program_dispatch_count};
 static const MemoryCalls memory_calls = {
     .create = web_memory_create, .free = web_memory_free, .footprint = web_memory_footprint};
 static const StreamCalls stream_calls = {.create = stream_create,

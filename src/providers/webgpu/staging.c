@@ -90,7 +90,7 @@ Status stream_upload(Stream *stream, Memory *memory, const void *source, size_t 
     TRY(gpu_buffer_put(gpu, range.buffer, source, bytes, stream->device->base.pool));
     TRY(gpu_buffer_unmap(gpu, range.buffer));
     gpu_copy(stream->encoder, range, target->binding);
-    stream->device->counters.uploaded_bytes += bytes;
+    stream->device->shared.counters.uploaded_bytes += bytes;
     return memory->image ? image_write(stream, target, memory) : TENON_OK;
 }
 
@@ -121,7 +121,7 @@ Status stream_download(Stream *stream, Memory *memory, void *destination, size_t
         TRY(stream_reserve(stream, &stream->spares, 0, bytes, &source));
         TRY(image_read(stream, memory, source));
     }
-    stream->device->counters.downloaded_bytes += bytes;
+    stream->device->shared.counters.downloaded_bytes += bytes;
     return staging_download(stream, source, destination, bytes);
 }
 

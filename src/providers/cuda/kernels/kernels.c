@@ -7,32 +7,15 @@ extern const char gemm_cu[];
 extern const char rows_cu[];
 extern const char gemv_cu[];
 
-const Dialect cuda_dialect = {&cuda_language, rows_cu, gemv_cu, decode_attention_cu};
-
-const char *cuda_kernels_decline(const Hardware *hardware, const Node *node) {
+const char *cuda_declines(const Device *device, const Node *node) {
     bool is_float32_only = node->primitive == PRIM_SOFTMAX || node->primitive == PRIM_NORMALISE ||
                            node->primitive >= PRIM_ATTENTION;
-    return is_float32_only && node_has_float64(node) ? "its kernel does not compute in float64"
-                                                     : kernels_decline(hardware, node);
+    return is_float32_only && node_has_float64(node)
+               ? "its kernel does not compute in float64"
+               : kernels_decline(&shader_device(device)->hardware, node);
 }
 
 // ---- Products
-
-Kernel with_depth_first(const Kernel *kernel) {
-    Kernel turned = *kernel;
-    if (kernel->is_packed && !product_has_codes(kernel)) {
-        int rank = kernel->inputs[1].view.shape.rank;
-        int order[MAX_RANK] = {0};
-        for (int axis = 0; axis < rank; axis++) {
-            order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
-        }
-        bool has_twin = kernel_is_gemv(kernel) && kernel->attributes.matmul.has_twin;
-        for (int at = 1; at <= 1 + has_twin; at++) {
-            turned.inputs[at].view = view_permuted(&kernel->inputs[at].view, order);
-        }
-    }
-    return turned;
-}
 
 typedef struct Tile {
     int rows;
@@ -73,13 +56,15 @@ bool product_is_thin(Sizes sizes) {
            sizes.depth * sizes.columns < LEAST_INTENSITY * (sizes.depth + sizes.columns);
 }
 
-static bool may_use_cores(Cores cores, Type type) {
-    return type_class(type) == CLASS_F32 &&
-           cores >= (type_bits(type) < 32 ? CORES_FOR_NARROW : CORES_ALWAYS);
+// The templates use this shape, and for float16 its sibling with twice the K.
+bool may_use_tensor_cores(const Hardware *hardware, Type type) {
+    static const MatrixUnit tf32 = {TENON_FLOAT32, TENON_FLOAT32, 16, 8, 8, true};
+    return type_class(type) == CLASS_F32 && (type_bits(type) < 32 || hardware->allows_tf32) &&
+           has_matrix_unit(hardware->capabilities, tf32);
 }
 
-static void launch_product(Job *job, Cores cores) {
-    Kernel kernel = with_depth_first(job->kernel);
+static void translate_gemm(Job *job) {
+    Kernel kernel = with_k_first(job->hardware, job->kernel);
     Product product = product_describe(&kernel);
     Sizes sizes = product.sizes;
     Tile tile = choose_tile(job->hardware, sizes);
@@ -92,7 +77,7 @@ static void launch_product(Job *job, Cores cores) {
     shader_grid(shader, across * down * sizes.batches, tile.threads);
     shader_class(job, shader, kernel.type);
     shader_constant(shader, "USES_TENSOR_CORES",
-                    tile.rows > tile.depth && may_use_cores(cores, kernel.type) &&
+                    tile.rows > tile.depth && may_use_tensor_cores(job->hardware, kernel.type) &&
                         (type_bits(kernel.type) < 32 || !product_is_thin(sizes)));
     shader_constant(shader, "ROWS", tile.rows);
     shader_constant(shader, "COLUMNS", tile.columns);
@@ -121,7 +106,7 @@ static void launch_product(Job *job, Cores cores) {
 
 // ---- Attention
 
-enum { WARP = 32, TILE_QUERIES = 16, MOST_TILES = 8, LEAST_WARPS = 4, MOST_WARPS = 12 };
+enum { TILE_QUERIES = 16, MOST_TILES = 8, LEAST_WARPS = 4, MOST_WARPS = 12 };
 enum { MOST_KEYS = 128, LEAST_OWN_KEYS = 16, MOST_OWN_KEYS = 64, MOST_SLICES = 4 };
 
 typedef struct Blocking {
@@ -157,13 +142,13 @@ static Blocking choose_blocking(const Job *job, int64_t batches, int64_t queries
     return blocking;
 }
 
-static void launch_attention(Job *job, Cores cores) {
+static void translate_attention(Job *job) {
     const Kernel *kernel = job->kernel;
     const Shape *domain = &kernel->epilogue.domain;
     int last = domain->rank - 1;
     Walk walk = attention_walk(domain->rank);
     Type type = kernel->inputs[1].type; // the keys' and values'
-    int pack = type == TENON_FLOAT16 && may_use_cores(cores, type) ? 2 : 1;
+    int pack = type == TENON_FLOAT16 && may_use_tensor_cores(job->hardware, type) ? 2 : 1;
     int64_t batches = walk_extent(&walk, X, domain);
     int64_t head = kernel->inputs[0].view.shape.dims[last];
     int64_t queries = domain->dims[last - 1];
@@ -172,7 +157,7 @@ static void launch_attention(Job *job, Cores cores) {
     Shader *shader = job_launch(job, "attention", attention_cu);
     shader_grid(shader, batches * blocks, (int)(blocking.tiles * blocking.slices * WARP));
     shader_text(shader, "TYPE", type_name(type));
-    shader_constant(shader, "USES_TENSOR_CORES", may_use_cores(cores, type));
+    shader_constant(shader, "USES_TENSOR_CORES", may_use_tensor_cores(job->hardware, type));
     shader_constant(shader, "PACK", pack);
     shader_constant(shader, "NARROWS_QUERIES", pack == 2 && kernel->inputs[0].type != type);
     shader_constant(shader, "HEAD", head);
@@ -183,17 +168,11 @@ static void launch_attention(Job *job, Cores cores) {
     shader_attention(shader, kernel);
 }
 
-void cuda_translate(Job *job, Cores cores) {
-    if (kernel_is_gemv(job->kernel)) {
-        Kernel turned = with_depth_first(job->kernel);
-        translate_vector(job, &turned);
-    } else if (kernel_is_gemm(job->kernel)) {
-        launch_product(job, cores);
-    } else if (is_decode_attention(job->hardware, job->kernel)) {
-        translate_decode_attention(job);
-    } else if (job->kernel->primitive == PRIM_ATTENTION) {
-        launch_attention(job, cores);
-    } else {
-        translate_generic(job);
-    }
-}
+// The tensor cores read both matrices along K.
+const Dialect cuda_dialect = {.language = &cuda_language,
+                              .is_k_last = true,
+                              .translate_gemm = translate_gemm,
+                              .translate_attention = translate_attention,
+                              .rows = rows_cu,
+                              .gemv = gemv_cu,
+                              .decode_attention = decode_attention_cu};

@@ -4,23 +4,20 @@
 
 #include "gpu/codegen/cuda.h"
 #include "gpu/kernels/gemm.h"
+#include "gpu/program.h"
 
-enum { STATIC_SHARED_BYTES = 48 * 1024 };
+enum { WARP = 32, STATIC_SHARED_BYTES = 48 * 1024 };
 
 extern const Dialect cuda_dialect;
 
-// Which products may use the tensor cores, whose inputs have 10 bits of mantissa.
-typedef enum Cores { CORES_NEVER, CORES_FOR_NARROW, CORES_ALWAYS } Cores;
+// As Provider.declines.
+const char *cuda_declines(const Device *device, const Node *node);
 
-const char *cuda_kernels_decline(const Hardware *hardware, const Node *node);
-
-// The kernel with its packed weights seen as [..., depth, results], which product_describe wants.
-Kernel with_depth_first(const Kernel *kernel);
+// For a GEMM of this type. Their operands have 10 bits of mantissa.
+bool may_use_tensor_cores(const Hardware *hardware, Type type);
 
 // Whether it is so shallow or narrow that memory bounds its time. Then one kernel of our own, in
 // float32 and with the whole epilogue, is as fast as the tensor cores.
 bool product_is_thin(Sizes sizes);
-
-void cuda_translate(Job *job, Cores cores);
 
 #endif

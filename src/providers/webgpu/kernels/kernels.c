@@ -1,13 +1,16 @@
-// Which nodes WebGPU takes, and which template serves a kernel.
+// Which nodes WebGPU takes, and its own templates.
 #include "providers/webgpu/kernels/kernels.h"
-
-#include "gpu/kernels/gemm.h"
 
 extern const char decode_attention_wgsl[];
 extern const char rows_wgsl[];
 extern const char gemv_wgsl[];
 
-const Dialect wgsl_dialect = {&wgsl_language, rows_wgsl, gemv_wgsl, decode_attention_wgsl};
+const Dialect wgsl_dialect = {.language = &wgsl_language,
+                              .translate_gemm = translate_product,
+                              .translate_attention = translate_attention,
+                              .rows = rows_wgsl,
+                              .gemv = gemv_wgsl,
+                              .decode_attention = decode_attention_wgsl};
 
 static bool only_moves(const Node *node) {
     switch (node->primitive) {
@@ -20,31 +23,12 @@ static bool only_moves(const Node *node) {
     }
 }
 
-const char *wgsl_declines(const Hardware *hardware, const Node *node) {
-    return node_has_float64(node) && !only_moves(node) ? "WebGPU has no float64 arithmetic"
-                                                       : kernels_decline(hardware, node);
-}
-
-size_t wgsl_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget) {
-    if (kernel_has_rows(kernel)) {
-        return rows_workspace(hardware, kernel, budget);
+const char *web_declines(const Device *device, const Node *node) {
+    if (node->primitive == PRIM_TAKE &&
+        node->input_count + node_checks(node) > device->limits.operands) {
+        return "it has more index tensors than one kernel can bind on this device";
     }
-    if (is_decode_attention(hardware, kernel)) {
-        return decode_attention_workspace(hardware, kernel, budget);
-    }
-    return kernel_is_gemm(kernel) ? product_workspace(hardware, kernel, budget) : 0;
-}
-
-void wgsl_translate(Job *job) {
-    if (kernel_is_gemv(job->kernel)) {
-        translate_vector(job, job->kernel);
-    } else if (kernel_is_gemm(job->kernel)) {
-        translate_product(job);
-    } else if (is_decode_attention(job->hardware, job->kernel)) {
-        translate_decode_attention(job);
-    } else if (job->kernel->primitive == PRIM_ATTENTION) {
-        translate_attention(job);
-    } else {
-        translate_generic(job);
-    }
+    return node_has_float64(node) && !only_moves(node)
+               ? "WebGPU has no float64 arithmetic"
+               : kernels_decline(&shader_device(device)->hardware, node);
 }

@@ -3,15 +3,13 @@
 #define TENON_PROVIDERS_WEBGPU_KERNELS_H
 
 #include "gpu/codegen/wgsl.h"
-#include "gpu/kernels/kernels.h"
+#include "gpu/device.h"
 
 extern const Dialect wgsl_dialect;
 
-// These are as in Provider.
-const char *wgsl_declines(const Hardware *hardware, const Node *node);
-size_t wgsl_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);
+// As Provider.declines.
+const char *web_declines(const Device *device, const Node *node);
 
-void wgsl_translate(Job *job);
 void translate_product(Job *job);
 void translate_attention(Job *job);
 size_t product_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);

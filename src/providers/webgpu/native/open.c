@@ -25,7 +25,7 @@ tenon_webgpu_wishes gpu_wishes(void) {
     return wishes;
 }
 
-// ---- A device of our own. wgpu-native read_backs both requests before it returns.
+// ---- A device of our own. wgpu-native answers both requests before it returns.
 
 static void on_adapter(WGPURequestAdapterStatus status, WGPUAdapter adapter, WGPUStringView message,
                        void *user, void *unused) {
