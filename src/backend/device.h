@@ -14,6 +14,7 @@ typedef struct Limits {
     bool separates_writes;  // a kernel may not write to a scratch block that it reads
     bool prefers_recompute; // cheap arithmetic under a broadcast beats one more kernel
     bool decodes_ahead;     // no kernel decodes weights, so the host does, however much they grow
+    bool has_int8_gemm;     // it takes every Int8Gemm, so those need not be stated as blocks too
     int gemv_rows;          // the most of a product that is to be marked Matmul.is_gemv
 } Limits;
 

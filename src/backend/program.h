@@ -16,15 +16,23 @@ typedef struct ProgramCalls {
 
 // ---- From fused kernels with planned memory: the CPU, WebGPU and CUDA
 
-typedef struct KernelCompiler {
-    // For a matmul or a convolution: its second input rearranged as the kernel wants it, built
-    // with ir/build.h, or NULL to leave it. A constant's packed form is made once and cached. But a
-    // map is not stored: it becomes the kernel's prologue, so that quantised weights stay narrow.
-    Value (*pack)(const Device *device, const Node *node);
+// The inputs that a provider's kernel wants for a matmul or a convolution, built with ir/build.h.
+// Those that are made from weights are computed once, and cached.
+enum { MAX_PACKED_INPUTS = 4 };
+typedef struct Packing {
+    GemmKind kind;
+    Value inputs[MAX_PACKED_INPUTS]; // NULL after the last
+} Packing;
 
-    // Optional, and asked before `pack`: other inputs altogether, such as the quantised ones behind
-    // the node's own. Returns how many, at most MAX_KERNEL_INPUTS, or 0 to leave it to `pack`.
-    int (*pack_inputs)(const Device *device, const Node *node, Value *inputs);
+// The node's first input, with other weights. If those are NULL, the node stays as it is.
+static inline Packing packing_of_weights(GemmKind kind, const Node *node, Value weights) {
+    return (Packing){weights ? kind : GEMM_PLAIN,
+                     {node->inputs[0], weights ? weights : node->inputs[1]}};
+}
+
+typedef struct KernelCompiler {
+    // It may choose a quantised kind only if the node states that form; see ir/quantisation.h.
+    Packing (*pack)(const Device *device, const Node *node);
 
     // Scratch bytes that would speed a kernel up, at most `budget`. Optional.
     size_t (*workspace_bytes)(const Device *device, const Kernel *kernel, size_t budget);

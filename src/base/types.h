@@ -44,6 +44,14 @@ static inline Class type_class(Type type) {
     return type_info(type)->computes_in;
 }
 
+// The widest type of the class that a type computes in.
+static inline Type type_widened(Type type) {
+    static const Type widest[CLASS_COUNT] = {
+        [CLASS_F32] = TENON_FLOAT32, [CLASS_F64] = TENON_FLOAT64, [CLASS_I32] = TENON_INT32,
+        [CLASS_U32] = TENON_UINT32,  [CLASS_I64] = TENON_INT64,   [CLASS_U64] = TENON_UINT64};
+    return widest[type_class(type)];
+}
+
 static inline bool type_is_float(Type type) {
     return type_info(type)->is_float;
 }

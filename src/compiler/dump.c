@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "compiler/rewrite/rewrite.h"
+#include "ir/quantisation.h"
 
 Status dump_choose_stage(Dump *dump, const char *stage) {
     Text known = {0};
@@ -132,6 +133,11 @@ static void print_anchor_attributes(Text *line, Primitive primitive, const Attri
     }
 }
 
+static void print_blocks(Text *line, const BlockFormat *format) {
+    text_print(line, " bits=%d block=%lld%s", format->bits, (long long)format->block,
+               format->has_zero_points ? " zero_points" : "");
+}
+
 // ---- Graphs
 
 // `places` gives, by hash, each node's place in `sorted`.
@@ -153,6 +159,10 @@ static void print_node_attributes(Text *line, Value node) {
         text_print(line, " axis=%d", attributes->axis);
     } else {
         print_anchor_attributes(line, node->primitive, attributes);
+    }
+    text_print(line, "%s", node_int8_gemm(node) ? " int8" : "");
+    if (node_block_weights(node)) {
+        print_blocks(line, &node_block_weights(node)->format);
     }
 }
 
@@ -257,10 +267,26 @@ static Status write_expression(const Dump *dump, const char *role, const Express
     return TENON_OK;
 }
 
+static void print_gemm_form(Text *line, const Kernel *kernel) {
+    static const char *const kinds[] = {
+        [GEMM_PLAIN] = "plain",       [GEMM_PACKED] = "packed",
+        [GEMM_WINOGRAD] = "winograd", [GEMM_DECODING] = "decoding",
+        [GEMM_INT8] = "int8",         [GEMM_BLOCK_QUANTISED] = "block_quantised"};
+    bool is_gemv = kernel->primitive == PRIM_MATMUL && kernel->attributes.matmul.is_gemv;
+    text_print(line, "%s %s", is_gemv ? " gemv" : "", kinds[kernel->kind]);
+    if (kernel->kind == GEMM_BLOCK_QUANTISED) {
+        print_blocks(line, &kernel->blocks);
+    }
+    text_print(line, " accumulator=%s", type_name(kernel->accumulator));
+}
+
 static Status write_kernel(const Dump *dump, const Kernel *kernel, int number) {
     Text line = {0};
     text_print(&line, "  kernel %d: %s", number, primitive_name(kernel->primitive));
     print_anchor_attributes(&line, kernel->primitive, &kernel->attributes);
+    if (kernel->primitive == PRIM_MATMUL || kernel->primitive == PRIM_CONV) {
+        print_gemm_form(&line, kernel);
+    }
     if (kernel->workspace.bytes) {
         text_print(&line, " workspace=%zu", kernel->workspace.bytes);
     }

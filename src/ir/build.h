@@ -77,6 +77,10 @@ BINARY_BUILDER(both, MAP_AND)
 BINARY_BUILDER(either, MAP_OR)
 #undef BINARY_BUILDER
 
+static inline Value offset_by(Value x, double offset) {
+    return offset != 0 ? add(x, scalar_like(x, offset)) : x;
+}
+
 // ---- Moving data (build_move.c)
 
 Value copy(Value x);       // always a new, row-major tensor
@@ -102,9 +106,20 @@ Value pad_axis(Value x, int axis, int64_t before, int64_t after); // with zeros
 
 Value scatter(Value data, Value indices, Value updates, Reduction reduction); // see Scatter
 
+// ---- Quantised weights (build_decode.c)
+
+// The `bits`-wide fields of the bytes along the last axis, low bits first, as uint8.
+Value unpack_fields(Value bytes, int bits);
+Value field_shifts(Graph *graph, int bits); // uint8: where each field of a byte starts
+
+// The zero point of unsigned integers that are given none.
+static inline double middle_of_range(int bits) {
+    return 1U << (unsigned)(bits - 1);
+}
+
 // The same elements in the same order, as one map of stored operands whose memory runs in that
 // order. Axes are split where a scale or a byte spans several elements. NULL if the weight is no
-// such map (build_decode.c).
+// such map.
 Value decoded_in_order(Value weight);
 
 // ---- Anchors (build_anchor.c)

@@ -1,7 +1,23 @@
-// Rebuilds the decoding of a quantised weight in the order in which a kernel will ask for it.
+// Builds the decoding of quantised weights, and rebuilds it in the order that a kernel reads them.
 #include "ir/build.h"
 
-enum { MAX_DEPTH = 16 };
+enum { BYTE_BITS = 8, MAX_DEPTH = 16 };
+
+Value field_shifts(Graph *graph, int bits) {
+    Value numbers = iota(graph, BYTE_BITS / bits);
+    return cast(mul(numbers, scalar_like(numbers, bits)), TENON_UINT8);
+}
+
+Value unpack_fields(Value bytes, int bits) {
+    if (bits == BYTE_BITS) {
+        return bytes;
+    }
+    int rank = rank_of(bytes);
+    Value shifted =
+        binary(MAP_SHIFT_RIGHT, unsqueeze(bytes, rank), field_shifts(bytes->graph, bits));
+    Value fields = both(shifted, scalar_like(shifted, (1U << (unsigned)bits) - 1));
+    return merge_axes(fields, rank - 1, rank + 1);
+}
 
 typedef struct Decoder {
     View view; // of the whole, whose axes are split until every operand can follow

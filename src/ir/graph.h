@@ -10,6 +10,7 @@
 
 typedef struct Graph Graph;
 typedef struct Node Node;
+typedef struct Quantisation Quantisation;
 typedef Node *Value; // a node has one result, so it stands for it
 
 enum { NO_ORIGIN = -1 };
@@ -42,12 +43,12 @@ struct Node {
     void *note; // the pass in hand's
     Hash hash;  // of all that decides its value
     Origins *merged;
-    int origin;        // the model's node that it was lowered from
+    Quantisation *quantisation; // as the QDQ pass has stated it, or NULL
+    int origin;                 // the model's node that it was lowered from
     int builder;       // the latest of the model's nodes whose lowering made it, or made it again
     int latest_anchor; // the position of the latest anchor into which it could be fused
     Axes free_axes;    // of a model's input in a run that may grow it: those of no fixed size
-    bool is_packed;    // its second input is in the form that its provider asked for
-    bool is_decoding;  // its second input is its prologue
+    GemmKind kind;     // of a matmul or a convolution, while it is scheduled
     bool is_inner;     // a 16-bit float midway through an operator, so it is stored as float32
     Type type;
     Shape shape;
@@ -133,6 +134,10 @@ static inline bool node_is_tensor(const Node *node) {
 
 static inline bool node_is_anchor(const Node *node) {
     return node->primitive >= PRIM_REDUCE;
+}
+
+static inline bool node_is_gemm(const Node *node) {
+    return node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
 }
 
 // Whether it can end the run with a fault.

@@ -146,6 +146,23 @@ typedef struct Scatter {
     Reduction reduction;
 } Scatter;
 
+// The form in which the kernel of a matmul or a convolution gets its operands. Its provider chooses
+// it, and decides the layout of all but the first input.
+typedef enum GemmKind {
+    GEMM_PLAIN,           // the primitive's own two inputs
+    GEMM_PACKED,          // the second is rearranged, and stored row-major
+    GEMM_WINOGRAD,        // likewise, after Winograd's transform
+    GEMM_DECODING,        // the second is the kernel's prologue, which decodes quantised weights
+    GEMM_BLOCK_QUANTISED, // the second's integers and parameters; see BlockWeights
+    GEMM_INT8             // the integers of both, and their parameters; see Int8Gemm
+} GemmKind;
+
+typedef struct BlockFormat {
+    int bits;      // 4 or 8; narrower integers are widened
+    int64_t block; // the weights that share a scale: a multiple of 8 that divides K
+    bool has_zero_points;
+} BlockFormat;
+
 // What scheduling adds to a matmul, for a device with Limits.gemv_rows. In a graph it is all
 // zero.
 typedef struct Matmul {

@@ -87,8 +87,7 @@ typedef struct Expression {
 //   SCATTER                      indices,    -              none: `output` already holds the data,
 //                                updates                    and is changed in place
 //
-// A product whose `pack` gave a map has that as its prologue, in place of its second input.
-// One that `pack_inputs` took has the inputs which that gave.
+// The inputs of a matmul or a convolution are those of its `kind`.
 // A lone row may be multiplied by a twin of its matrix too, as in a gated layer. The twin's weights
 // then follow the first's, and the epilogue gets both results.
 // Several kernels may write parts of one buffer, and with narrow types parts of one byte.
@@ -96,10 +95,12 @@ enum { MAX_KERNEL_INPUTS = 8 };
 typedef struct Kernel {
     Primitive primitive;
     Attributes attributes;
-    Type type;       // of the anchor's result
-    bool is_packed;  // inputs[1] is row-major, in the shape that the provider's `pack` gave it
-    bool has_checks; // some step may raise an error code
-    bool sizes_vary; // other runs may bring other sizes, so it pays to share code with them
+    Type type;          // of the anchor's result
+    GemmKind kind;      // this and the next two: of a matmul or a convolution
+    Type accumulator;   // of its sums. An int8 GEMM scales them if `type` is float32.
+    BlockFormat blocks; // of GEMM_BLOCK_QUANTISED
+    bool has_checks;    // some step may raise an error code
+    bool sizes_vary;    // other runs may bring other sizes, so it pays to share code with them
     Operand inputs[MAX_KERNEL_INPUTS];
     int input_count;
     Expression prologue;

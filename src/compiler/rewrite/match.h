@@ -3,6 +3,7 @@
 #define TENON_COMPILER_REWRITE_MATCH_H
 
 #include "ir/build.h"
+#include "ir/quantisation.h"
 
 // A node as it stands after the replacements so far.
 static inline Value current(Value node) {
@@ -45,6 +46,10 @@ Value keep(Pieces *pieces, Value piece); // returns the piece
 void note_pieces(Value into, const Pieces *pieces);
 
 void replace(Value node, Value replacement);
+
+// Two steps of the QDQ pass, for a pass that merges quantised anchors before it runs (qdq.c).
+BlockWeights find_block_weights(const Node *matmul); // zeroed if it has none
+void state_quantisation(Value anchor, const Quantisation *quantisation);
 
 // Makes an attention's projections of one input a single matmul (projections.c).
 void merge_projections(Value attention);

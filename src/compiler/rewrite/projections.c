@@ -1,15 +1,14 @@
 // Makes an attention's projections of one input a single matmul.
 #include "compiler/rewrite/match.h"
-#include "ir/codes.h"
 
 enum { PROJECTIONS = 3, MOST_VISITS = 32 };
 
 typedef struct Projection {
     Value result;
     Value product;
-    Value weights; // [k, n]
-    Codes codes;   // of the weights, if they are quantised; else its bits are 0
-    Value bias;    // [n], or NULL
+    Value weights;       // [k, n]
+    BlockWeights blocks; // used only if they are compact
+    Value bias;          // [n], or NULL
 } Projection;
 
 // The last axis of a weight that is the same along all the others, or NULL.
@@ -36,8 +35,8 @@ static bool match_projection(Value node, Projection *projection) {
     }
     Value batch = operand_of(projection->product, 1);
     projection->weights = node_is_weight(batch) ? lone_matrix(batch) : NULL;
-    return projection->weights && (codes_find_packed(projection->weights, &projection->codes) ||
-                                   node_base(batch)->is_folded);
+    projection->blocks = find_block_weights(projection->product);
+    return projection->weights && (projection->blocks.is_compact || node_base(batch)->is_folded);
 }
 
 // Looks behind what a decoder does to a projection: it may norm it, rotate it and append it.
@@ -55,26 +54,59 @@ static bool find_projection(Value value, int *visits, Projection *projection) {
     return is_found;
 }
 
-static bool can_merge(const Projection *a, const Projection *b) {
-    bool are_dense = !a->codes.bits && !b->codes.bits;
-    return a->product != b->product && operand_of(a->product, 0) == operand_of(b->product, 0) &&
-           (are_dense || (a->codes.bits && b->codes.bits && codes_are_alike(&a->codes, &b->codes)));
+// Whether two matrices of one K differ only in their columns.
+static bool are_alike(const BlockWeights *a, const BlockWeights *b) {
+    bool have_like_zero_points = a->zero_points && b->zero_points
+                                     ? a->zero_points->type == b->zero_points->type
+                                     : a->zero_points == b->zero_points;
+    return a->format.bits == b->format.bits && a->format.block == b->format.block &&
+           a->scales->type == b->scales->type && have_like_zero_points;
 }
 
-static Value joined_weights(const Projection *projections, int count) {
+static bool can_merge(const Projection *a, const Projection *b) {
+    return a->product != b->product && operand_of(a->product, 0) == operand_of(b->product, 0) &&
+           a->blocks.is_compact == b->blocks.is_compact &&
+           (!a->blocks.is_compact || are_alike(&a->blocks, &b->blocks));
+}
+
+static Value merge_dense(Value input, const Projection *projections, int count) {
     Value weights[PROJECTIONS];
-    Codes codes[PROJECTIONS];
     for (int index = 0; index < count; index++) {
         weights[index] = projections[index].weights;
-        codes[index] = projections[index].codes;
     }
-    if (!projections->codes.bits) {
-        Value joined = concat(weights, count, 1);
-        joined->is_folded = true; // as its parts are, however much they have grown
-        return joined;
+    Value joined = concat(weights, count, 1);
+    joined->is_folded = true; // as its parts are, however much they have grown
+    return matmul(input, joined);
+}
+
+// The weights as a matrix [K, N], for a provider that has no kernel for the blocks.
+static Value dequantised(const BlockWeights *weights, Type type) {
+    int bits = weights->format.bits;
+    int64_t blocks = dim(weights->scales, 1);
+    Value bytes = split_axis(weights->data, 1, blocks, dim(weights->data, 1) / blocks);
+    Value integers = cast(unpack_fields(bytes, bits), TENON_FLOAT32);
+    Value zero_points = weights->zero_points ? unsqueeze(widen(weights->zero_points), 2)
+                                             : scalar_like(integers, middle_of_range(bits));
+    Value scaled = mul(sub(integers, zero_points), unsqueeze(widen(weights->scales), 2));
+    return move_axis(merge_axes(cast(scaled, type), 1, 3), 0, 1);
+}
+
+static Value merge_quantised(Value input, const Projection *projections, int count) {
+    Value data[PROJECTIONS];
+    Value scales[PROJECTIONS];
+    Value zero_points[PROJECTIONS];
+    for (int index = 0; index < count; index++) {
+        data[index] = projections[index].blocks.data;
+        scales[index] = projections[index].blocks.scales;
+        zero_points[index] = projections[index].blocks.zero_points;
     }
-    Codes joined = codes_join(codes, count);
-    return codes_decode(&joined, projections->weights->type);
+    BlockWeights joined = projections->blocks;
+    joined.data = concat(data, count, 0);
+    joined.scales = concat(scales, count, 0);
+    joined.zero_points = joined.zero_points ? concat(zero_points, count, 0) : NULL;
+    Value product = matmul(input, dequantised(&joined, projections->weights->type));
+    state_quantisation(product, &(Quantisation){.blocks = joined});
+    return product;
 }
 
 static void merge(const Projection *projections, int count) {
@@ -89,7 +121,8 @@ static void merge(const Projection *projections, int count) {
                             : filled(first->graph, first->type, SHAPE(dim(each->weights, 1)), 0);
         has_bias = has_bias || each->bias;
     }
-    Value product = matmul(operand_of(first, 0), joined_weights(projections, count));
+    Value product = (projections->blocks.is_compact ? merge_quantised : merge_dense)(
+        operand_of(first, 0), projections, count);
     Value merged = has_bias ? add(product, concat(biases, count, 0)) : product;
     int64_t start = 0;
     for (int index = 0; index < count; index++) {

@@ -14,6 +14,8 @@ static const Pass passes[] = {
     {.name = "attention", .run = match_attention, .skips_sort = true},
     {.name = "split", .run = split_weights, .is_required = true},
     {.name = "sink", .run = sink_views},
+    // Last, since it refers to operands that a later pass might replace.
+    {.name = "qdq", .run = match_quantisation, .is_required = true},
 };
 
 const char *pass_name(int index) {

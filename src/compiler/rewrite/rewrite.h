@@ -33,6 +33,9 @@ void split_weights(const Rewriter *rewriter);
 // Moves reshapes and transposes below maps, so that the maps can be fused into an anchor above.
 void sink_views(const Rewriter *rewriter);
 
+// States quantised operands on matmuls and convolutions; see ir/quantisation.h.
+void match_quantisation(const Rewriter *rewriter);
+
 // ---- Around the passes
 
 // Decides which constants the host computes ahead, and computes those that are not weights.

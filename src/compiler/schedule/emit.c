@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "compiler/schedule/fusion.h"
+#include "ir/quantisation.h"
 
 typedef struct Emitter {
     Fusion *fusion;
@@ -262,7 +263,11 @@ static void emit_anchor(Emitter *emitter, Group *group, Kernel *kernel) {
     kernel->primitive = anchor->primitive;
     kernel->attributes = anchor->attributes;
     kernel->type = anchor->type;
-    kernel->is_packed = anchor->is_packed;
+    kernel->kind = anchor->kind;
+    kernel->accumulator = anchor->kind == GEMM_INT8 ? TENON_INT32 : type_widened(anchor->type);
+    if (anchor->kind == GEMM_BLOCK_QUANTISED) {
+        kernel->blocks = anchor->quantisation->blocks.format;
+    }
     for (int index = group->is_scatter; index < end; index++) {
         kernel->inputs[kernel->input_count++] = whole_operand(emitter, anchor->inputs[index]);
         if (group->twin && index == weight_count(anchor)) {

@@ -24,7 +24,7 @@ View take_origin(const Node *take, const View *table) {
 
 bool has_prologue(const Node *anchor) {
     return (anchor->primitive >= PRIM_REDUCE && anchor->primitive <= PRIM_TOP_K) ||
-           anchor->primitive == PRIM_ATTENTION || anchor->is_decoding;
+           anchor->primitive == PRIM_ATTENTION || anchor->kind == GEMM_DECODING;
 }
 
 static void record_read(Group *group, Part *part, Value node, const View *view) {

@@ -60,7 +60,8 @@ static void take_in_norm(Value product) {
 void mark_gemv(const Limits *limits, Value product) {
     int64_t rows = product->count / dim(product, -1);
     int64_t depth = dim(product->inputs[0], -1);
-    if (!product->is_packed || type_class(product->type) != CLASS_F32 || rows > limits->gemv_rows ||
+    bool is_packed = product->kind == GEMM_PACKED || product->kind == GEMM_BLOCK_QUANTISED;
+    if (!is_packed || type_class(product->type) != CLASS_F32 || rows > limits->gemv_rows ||
         depth % DEPTH_STEP != 0) {
         return;
     }

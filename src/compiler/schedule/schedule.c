@@ -2,6 +2,7 @@
 // and plans memory.
 #include "compiler/schedule/fusion.h"
 #include "ir/build.h"
+#include "ir/quantisation.h"
 
 // Under this many channels, a kernel reads a planar image as fast as a copy would.
 enum { LEAST_CHANNELS_TO_COPY = 8 };
@@ -10,8 +11,7 @@ enum { LEAST_CHANNELS_TO_COPY = 8 };
 // evaluates may be scheduled again for another provider.
 typedef struct Original {
     Value node;
-    Value *list;
-    Value inputs[2];
+    Value *inputs;
     Attributes attributes;
 } Original;
 
@@ -56,45 +56,27 @@ static Value channels_last(const Fusion *fusion, Value image) {
     return move_axis(copy(move_axis(image, 1, last)), last, 1);
 }
 
-static void fold_weight(Value packed) {
-    Value base = node_base(packed);
-    base->is_folded = base->is_folded || node_is_weight(base);
-}
-
-static bool replace_inputs(const Fusion *fusion, Value node) {
-    const Provider *provider = fusion->device->provider;
-    Value inputs[MAX_KERNEL_INPUTS];
-    int count = provider->kernel_compiler->pack_inputs
-                    ? provider->kernel_compiler->pack_inputs(fusion->device, node, inputs)
-                    : 0;
-    Value *list = count ? graph_allocate(fusion->graph, count, sizeof(Value)) : NULL;
-    if (!list) {
-        return false;
-    }
-    for (int index = 0; index < count; index++) {
-        list[index] = inputs[index];
-        fold_weight(inputs[index]);
-    }
-    node->inputs = list;
-    node->input_count = count;
-    node->is_packed = true;
-    return true;
-}
-
 static void pack_operands(const Fusion *fusion, Value node) {
     fusion->graph->origin = node->origin;
+    // If an earlier partition dequantises the input, its integers do not reach this one.
+    const Int8Gemm *int8 = node_int8_gemm(node);
+    if (int8 && int8->widening->partition != node->partition) {
+        node->quantisation->int8 = (Int8Gemm){0};
+    }
     bool has_one_matrix = node->primitive == PRIM_MATMUL && lone_matrix(node->inputs[1]);
-    Value packed = replace_inputs(fusion, node)
-                       ? NULL
-                       : fusion->device->provider->kernel_compiler->pack(fusion->device, node);
-    if (packed && packed->primitive == PRIM_MAP) {
-        node->inputs[1] = packed;
-        node->is_decoding = true;
-    } else if (packed) {
-        packed = contiguous(packed);
-        fold_weight(packed);
-        node->inputs[1] = packed;
-        node->is_packed = true;
+    Packing packing = fusion->device->provider->kernel_compiler->pack(fusion->device, node);
+    Value *inputs = graph_allocate(fusion->graph, MAX_PACKED_INPUTS, sizeof(Value));
+    if (!inputs) {
+        return;
+    }
+    bool stores_weights = packing.kind != GEMM_PLAIN && packing.kind != GEMM_DECODING;
+    node->kind = packing.kind;
+    node->inputs = inputs;
+    node->input_count = 0;
+    for (int index = 0; index < MAX_PACKED_INPUTS && packing.inputs[index]; index++) {
+        Value base = node_base(packing.inputs[index]);
+        base->is_folded |= index > 0 && stores_weights && node_is_weight(base);
+        inputs[node->input_count++] = packing.inputs[index];
     }
     if (node->primitive == PRIM_CONV) {
         node->inputs[0] = channels_last(fusion, node->inputs[0]);
@@ -107,10 +89,8 @@ static Status pack_all(Fusion *fusion, Originals *originals) {
     TRY(sort(fusion));
     for (int at = 0; at < fusion->sorted.count; at++) {
         Value node = fusion->sorted.items[at];
-        if ((node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV) &&
-            !is_leaf(node, fusion->partition)) {
-            Original original = {
-                node, node->inputs, {node->inputs[0], node->inputs[1]}, node->attributes};
+        if (node_is_gemm(node) && !is_leaf(node, fusion->partition)) {
+            Original original = {node, node->inputs, node->attributes};
             if (!LIST_PUSH(&fusion->graph->arena, originals, original)) {
                 return fail_memory();
             }
@@ -160,13 +140,10 @@ Status schedule_build(Graph *graph, const Device *device, const Partition *parti
     }
     for (int index = 0; index < originals.count; index++) {
         const Original *original = &originals.items[index];
-        original->node->inputs = original->list;
-        original->node->input_count = COUNT_OF(original->inputs);
-        original->node->inputs[0] = original->inputs[0];
-        original->node->inputs[1] = original->inputs[1];
+        original->node->inputs = original->inputs;
+        original->node->input_count = 2;
         original->node->attributes = original->attributes;
-        original->node->is_packed = false;
-        original->node->is_decoding = false;
+        original->node->kind = GEMM_PLAIN;
     }
     graph->origin = origin;
     return status;

@@ -5,7 +5,7 @@ enum { FIRST_SPATIAL = 2 };
 
 Kernel with_k_first(const Hardware *hardware, const Kernel *kernel) {
     Kernel viewed = *kernel;
-    if (hardware->dialect->is_k_last && kernel->is_packed && !product_has_codes(kernel)) {
+    if (hardware->dialect->is_k_last && kernel->kind == GEMM_PACKED) {
         int rank = kernel->inputs[1].view.shape.rank;
         int order[MAX_RANK] = {0};
         for (int axis = 0; axis < rank; axis++) {
@@ -23,11 +23,8 @@ Kernel with_k_first(const Hardware *hardware, const Kernel *kernel) {
 static Product describe_matmul(const Kernel *kernel) {
     const Shape *domain = &kernel->epilogue.domain;
     int last = domain->rank - 1;
-    Product product = {.left = kernel->inputs[0]};
-    if (product_has_codes(kernel)) {
-        int64_t words = kernel->inputs[INPUT_CODES].view.shape.dims[1];
-        product.code_bits = (int)(words * WORD_BYTES * 8 / product.left.view.shape.dims[last]);
-    } else {
+    Product product = {.left = kernel->inputs[0], .code_bits = kernel->blocks.bits};
+    if (kernel->kind != GEMM_BLOCK_QUANTISED) {
         product.right = kernel->inputs[1];
     }
     for (int axis = 0; axis < last; axis++) {
@@ -109,12 +106,12 @@ void shader_codes(Shader *shader, const Kernel *kernel, const Product *product) 
     static const char *const names[][3] = {{"codes0", "scales0", "zero_points0"},
                                            {"codes1", "scales1", "zero_points1"}};
     Walk walk = walk_plain(COORDINATES, VEC4);
-    int count = product_weight_count(kernel);
+    int count = kernel->blocks.has_zero_points ? INPUT_ZERO_POINTS : INPUT_SCALES;
     const int64_t *dims = kernel->inputs[INPUT_CODES].view.shape.dims;
     shader_constant(shader, "CODE_MIDDLE", 1U << (unsigned)(product->code_bits - 1));
     shader_constant(shader, "BLOCK_WORDS",
                     dims[1] / kernel->inputs[INPUT_SCALES].view.shape.dims[1]);
-    shader_constant(shader, "HAS_ZERO_POINTS", count == INPUT_ZERO_POINTS);
+    shader_constant(shader, "HAS_ZERO_POINTS", kernel->blocks.has_zero_points);
     for (int side = 0; side <= kernel->attributes.matmul.has_twin; side++) {
         const Operand *own = &kernel->inputs[INPUT_CODES + side * count];
         Operand words = {own->buffer, TENON_UINT32, view_dense(&SHAPE(dims[0], dims[1], VEC4))};

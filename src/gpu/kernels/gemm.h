@@ -25,26 +25,16 @@ typedef struct Product {
     int64_t left_step;  // between channels
     int64_t batch_step; // the channels and the result columns from one group to the next
     int64_t batch_columns;
-    int code_bits; // if kernels_pack_codes made the right matrix, whose operand is then unset
+    int code_bits; // of a block-quantised right matrix, whose operand is then unset
 } Product;
 
 // The right matrix is then the prologue, and its operand is all zeros.
 static inline bool product_is_decoding(const Kernel *kernel) {
-    return kernel->input_count == 1;
+    return kernel->kind == GEMM_DECODING;
 }
 
 static inline bool kernel_is_gemv(const Kernel *kernel) {
     return kernel->primitive == PRIM_MATMUL && kernel->attributes.matmul.is_gemv;
-}
-
-// How many of the kernel's inputs make up one right matrix.
-static inline int product_weight_count(const Kernel *kernel) {
-    Matmul how = kernel_is_gemv(kernel) ? kernel->attributes.matmul : (Matmul){0};
-    return (kernel->input_count - 1 - how.is_normed) / (1 + how.has_twin);
-}
-
-static inline bool product_has_codes(const Kernel *kernel) {
-    return product_weight_count(kernel) > 1;
 }
 
 // The kernel with its packed weights viewed as [..., K, N], whichever way they are stored.

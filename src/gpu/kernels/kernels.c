@@ -136,10 +136,3 @@ void walk_add_ordered(Walk *walk, int coordinate, const View *view, Axes axes) {
         }
     }
 }
-
-Type type_widened(Type type) {
-    static const Type widest[CLASS_COUNT] = {
-        [CLASS_F32] = TENON_FLOAT32, [CLASS_F64] = TENON_FLOAT64, [CLASS_I32] = TENON_INT32,
-        [CLASS_U32] = TENON_UINT32,  [CLASS_I64] = TENON_INT64,   [CLASS_U64] = TENON_UINT64};
-    return widest[type_class(type)];
-}

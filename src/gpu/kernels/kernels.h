@@ -53,13 +53,11 @@ bool node_has_float64(const Node *node);
 // As KernelCompiler.pack. A dense matmul's weights become [..., K, N], or with Dialect.is_k_last
 // [..., N, K]. A convolution's K runs over its window and then its channels. Depthwise weights
 // become [window, N], and quantised ones a map in the order [..., K, N].
-Value kernels_pack(const Device *device, const Node *node);
+Packing kernels_pack(const Device *device, const Node *node);
 
-// As KernelCompiler.pack_inputs, for a matmul with weights that ir/codes.h knows. After the left
-// matrix come the codes [results / 4, depth's words, 4, a word's bytes], the scales [results / 4,
-// blocks, 4], and maybe zero points like them.
+// The inputs of GEMM_BLOCK_QUANTISED after the left matrix: the integers [N / 4, words of K, 4, a
+// word's bytes], the scales [N / 4, blocks, 4], and maybe zero points like them.
 enum { INPUT_CODES = 1, INPUT_SCALES, INPUT_ZERO_POINTS };
-int kernels_pack_codes(const Device *device, const Node *node, Value *inputs);
 
 bool kernel_is_gemm(const Kernel *kernel);
 
@@ -99,9 +97,6 @@ enum { FEW_ELEMENTS = 1 << 15 };
 static inline int lanes_for(int64_t extent) {
     return extent % VEC4 == 0 ? VEC4 : 1;
 }
-
-// The widest type of the class that a type computes in.
-Type type_widened(Type type);
 
 void translate_map(Job *job);
 void translate_scatter(Job *job);

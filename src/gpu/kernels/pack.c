@@ -1,7 +1,7 @@
 // Lays a product's weights out as its kernel reads them.
 #include "gpu/device.h"
 #include "ir/build.h"
-#include "ir/codes.h"
+#include "ir/quantisation.h"
 
 static Value with_whole_vec4s(Value matrix) {
     int last = rank_of(matrix) - 1;
@@ -14,7 +14,7 @@ static bool is_quantised(Value weights) {
     return node_is_weight(node_base(weights)) && !node_base(weights)->is_folded;
 }
 
-static Value pack_conv(const Node *node, bool is_depth_last) {
+static Packing pack_conv(const Node *node, bool is_k_last) {
     Value weights = node->inputs[1];
     const Window *window = &node->attributes.window;
     int last = rank_of(weights) - 1;
@@ -23,24 +23,21 @@ static Value pack_conv(const Node *node, bool is_depth_last) {
                         ? decoded_in_order(move_axis(channels_last, 0, last))
                         : NULL;
     if (decoded) {
-        return decoded;
+        return packing_of_weights(GEMM_DECODING, node, decoded);
     }
     Value taps = merge_axes(channels_last, 1, last + 1);
     if (conv_is_depthwise(window, dim(node->inputs[0], 1))) {
-        return contiguous(move_axis(taps, 0, 1)); // a bare map would be taken for one to decode
+        return packing_of_weights(GEMM_PACKED, node, contiguous(move_axis(taps, 0, 1)));
     }
     Value grouped = split_axis(taps, 0, window->groups, dim(taps, 0) / window->groups);
-    return is_depth_last ? contiguous(grouped) : with_whole_vec4s(move_axis(grouped, 1, 2));
+    Value packed = is_k_last ? contiguous(grouped) : with_whole_vec4s(move_axis(grouped, 1, 2));
+    return packing_of_weights(GEMM_PACKED, node, packed);
 }
 
-Value kernels_pack(const Device *device, const Node *node) {
-    bool is_depth_last = shader_device(device)->hardware.dialect->is_k_last;
+static Packing pack_matmul(const Node *node, bool is_k_last) {
     Value weights = node->inputs[1];
-    if (node->primitive == PRIM_CONV) {
-        return pack_conv(node, is_depth_last);
-    }
     if (!node_is_weight(node_base(weights)) || dim(weights, -1) < VEC4) {
-        return NULL;
+        return packing_of_weights(GEMM_PLAIN, node, NULL);
     }
     if (weights->primitive == PRIM_VIEW) {
         View distinct = weights->attributes.view;
@@ -51,11 +48,14 @@ Value kernels_pack(const Device *device, const Node *node) {
     }
     if (!is_quantised(weights)) {
         int last = rank_of(weights) - 1;
-        return is_depth_last ? contiguous(move_axis(weights, last, last - 1))
-                             : with_whole_vec4s(weights);
+        Value packed =
+            is_k_last ? contiguous(move_axis(weights, last, last - 1)) : with_whole_vec4s(weights);
+        return packing_of_weights(GEMM_PACKED, node, packed);
     }
     // Where that fails, the weight is decoded into scratch memory on each run.
-    return weights->count == dim(weights, -2) * dim(weights, -1) ? decoded_in_order(weights) : NULL;
+    bool is_one_matrix = weights->count == dim(weights, -2) * dim(weights, -1);
+    return packing_of_weights(GEMM_DECODING, node,
+                              is_one_matrix ? decoded_in_order(weights) : NULL);
 }
 
 // [results, length] to [results / 4, length / run, 4, run]
@@ -68,22 +68,17 @@ static Value in_vec4s(Value rows, int64_t run) {
     return copy(transpose(reshape(rows, SHAPE(vec4s, VEC4, dim(rows, 1) / run, run)), order));
 }
 
-// Codes that would be widened stay with the kernel that decodes any formula.
-int kernels_pack_codes(const Device *device, const Node *node, Value *inputs) {
-    Value weights = node->inputs[1];
-    Value matrix = node->primitive == PRIM_MATMUL && !node->is_constant && is_quantised(weights)
-                       ? lone_matrix(weights)
-                       : NULL;
-    Codes codes;
-    if (!matrix || !codes_find_packed(matrix, &codes)) {
-        return 0;
+// Integers that would have to be widened are left to a decoding prologue.
+Packing kernels_pack(const Device *device, const Node *node) {
+    bool is_k_last = shader_device(device)->hardware.dialect->is_k_last;
+    const BlockWeights *blocks = node_block_weights(node);
+    Value data = blocks && blocks->is_compact && is_quantised(node->inputs[1])
+                     ? in_vec4s(blocks->data, WORD_BYTES)
+                     : NULL;
+    if (!data || node_bytes(data) > device->limits.buffer_bytes) {
+        return (node->primitive == PRIM_CONV ? pack_conv : pack_matmul)(node, is_k_last);
     }
-    inputs[0] = node->inputs[0];
-    inputs[INPUT_CODES] = in_vec4s(codes.bytes, WORD_BYTES);
-    inputs[INPUT_SCALES] = squeeze(in_vec4s(codes.scales, 1), 3);
-    if (codes.zero_points) {
-        inputs[INPUT_ZERO_POINTS] = squeeze(in_vec4s(codes.zero_points, 1), 3);
-    }
-    bool fits = node_bytes(inputs[INPUT_CODES]) <= device->limits.buffer_bytes;
-    return fits ? INPUT_ZERO_POINTS + (codes.zero_points != NULL) : 0;
+    return (Packing){GEMM_BLOCK_QUANTISED,
+                     {node->inputs[0], data, squeeze(in_vec4s(blocks->scales, 1), 3),
+                      blocks->zero_points ? squeeze(in_vec4s(blocks->zero_points, 1), 3) : NULL}};
 }

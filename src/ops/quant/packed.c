@@ -1,7 +1,6 @@
 // Operators on block-quantised weights, which are packed into bytes.
 #include <limits.h>
 
-#include "ir/codes.h"
 #include "ops/idioms.h"
 #include "ops/nn/linear.h"
 #include "ops/quant/quantise.h"
@@ -18,9 +17,8 @@ static int field_bits(Op *op) {
     return (int)attr_int_in(op, "bits", 4, 2, 8);
 }
 
-// Without zero points, unsigned fields are centred on the middle of their range.
-static Value middle_of_range(Op *op, int bits) {
-    return scalar(op->graph, TENON_FLOAT32, 1U << (unsigned)(bits - 1));
+static Value default_zero_point(Op *op, int bits) {
+    return scalar(op->graph, TENON_FLOAT32, middle_of_range(bits));
 }
 
 // y = A W^T + bias, where W [N, K] is quantised in blocks along K.
@@ -33,7 +31,7 @@ void lower_matmul_n_bits(Op *op) {
     int64_t blocks = ceil_div(k, block);
     Value bytes = reshape(input(op, B), SHAPE(columns, blocks, ceil_div(block * bits, 8)));
     Value fields = slice(unpack(op, bytes, bits), 2, 0, block);
-    Value zero_points = middle_of_range(op, bits);
+    Value zero_points = default_zero_point(op, bits);
     if (has_input(op, ZERO_POINTS)) {
         Value given = input(op, ZERO_POINTS);
         given = reshape(given, SHAPE(columns, given->count / columns));
@@ -134,7 +132,7 @@ void lower_gather_block_quantized(Op *op) {
     }
     Value values = gather(data, blocks.gathered, input(op, INDICES), true);
     values = is_packed ? unpack(op, values, field_bits(op)) : values;
-    Value zero_points = is_packed ? middle_of_range(op, field_bits(op)) : NULL;
+    Value zero_points = is_packed ? default_zero_point(op, field_bits(op)) : NULL;
     if (has_input(op, ZERO_POINTS)) {
         zero_points = gather_parameter(op, input(op, ZERO_POINTS), blocks, values);
     }

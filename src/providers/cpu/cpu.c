@@ -39,12 +39,13 @@ static Status read_settings(CpuDevice *cpu, const char *settings, Arena *arena) 
 }
 
 static Status cpu_open(const char *settings, Pool *pool, Device **device) {
-    CpuDevice made = {
-        .device = {.provider = &cpu_provider,
-                   .pool = pool,
-                   .limits = {.operands = OPERAND_LIMIT, .buffer_bytes = SIZE_MAX / 4},
-                   .has_timestamps = true},
-        .largest_tile = SMALL_TILE};
+    CpuDevice made = {.device = {.provider = &cpu_provider,
+                                 .pool = pool,
+                                 .limits = {.operands = OPERAND_LIMIT,
+                                            .buffer_bytes = SIZE_MAX / 4,
+                                            .has_int8_gemm = true},
+                                 .has_timestamps = true},
+                      .largest_tile = SMALL_TILE};
     Arena arena = {0};
     Status status = read_settings(&made, settings, &arena);
     arena_free(&arena);
@@ -70,17 +71,20 @@ static const char *cpu_declines(const Device *device, const Node *node) {
     return NULL;
 }
 
-static Value cpu_pack(const Device *device, const Node *node) {
+static Packing cpu_pack(const Device *device, const Node *node) {
+    const Isa *isa = device_isa(device);
+    if (node_int8_gemm(node)) {
+        return pack_int8(isa, node_int8_gemm(node));
+    }
+    if (node_block_weights(node)) {
+        return pack_block_quantised(isa, node->inputs[0], node_block_weights(node));
+    }
     bool is_conv = node->primitive == PRIM_CONV;
-    Value packed =
-        is_conv ? pack_winograd(device_isa(device), node, ((const CpuDevice *)device)->largest_tile)
-                : NULL;
-    packed = packed ? packed : (is_conv ? pack_conv : pack_matmul)(device_isa(device), node);
-    return packed ? contiguous(packed) : NULL;
-}
-
-static int cpu_pack_inputs(const Device *device, const Node *node, Value *inputs) {
-    return pack_quantised(device_isa(device), node, inputs);
+    Value transformed =
+        is_conv ? pack_winograd(isa, node, ((const CpuDevice *)device)->largest_tile) : NULL;
+    Value packed = transformed ? transformed : (is_conv ? pack_conv : pack_matmul)(isa, node);
+    return packing_of_weights(transformed ? GEMM_WINOGRAD : GEMM_PACKED, node,
+                              packed ? contiguous(packed) : NULL);
 }
 
 static const char *cpu_kernel_name(const Program *program, int kernel) {
@@ -91,8 +95,7 @@ static int cpu_dispatch_count(const Program *program) {
     return program->schedule->kernel_count;
 }
 
-static const KernelCompiler kernel_compiler = {
-    .pack = cpu_pack, .pack_inputs = cpu_pack_inputs, .compile = cpu_compile};
+static const KernelCompiler kernel_compiler = {.pack = cpu_pack, .compile = cpu_compile};
 static const ProgramCalls program_calls = {
     .free = cpu_program_free, .kernel_name = cpu_kernel_name, .dispatch_count = cpu_dispatch_count};
 static const StreamCalls stream_calls = {

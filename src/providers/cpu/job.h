@@ -3,6 +3,7 @@
 #define TENON_PROVIDERS_CPU_JOB_H
 
 #include "backend/provider.h"
+#include "ir/quantisation.h"
 #include "providers/cpu/interp/expression.h"
 
 typedef struct Job Job;
@@ -44,15 +45,15 @@ bool plan_recurrence(Job *job);
 Value pack_matmul(const Isa *isa, const Node *node);
 Value pack_conv(const Isa *isa, const Node *node);
 Value pack_winograd(const Isa *isa, const Node *node, int largest_tile); // NULL if it would not pay
-bool is_winograd(const Kernel *kernel);
 
-// The inputs of a product with quantised weights; see `pack_inputs`. Input 1 is their bytes, as
-// [panel, k / 4, column, 4]. If input 0 is floats, the parameters are those of CodePanels. If it is
-// bytes, they are int32 [panel, 1, COLUMN_FACTS, column], and its zero point follows. COLUMN_SCALE
-// has the bits of a float32, and counts only if the result is one.
+// Input 1 of a quantised GEMM is the weights' integers, as bytes [panel, K / 4, column, 4]. The
+// parameters of block-quantised weights are as in CodePanels. Those of an int8 GEMM are int32
+// [panel, 1, COLUMN_FACTS, column], and the input's zero point follows them. COLUMN_SCALE has the
+// bits of a float32, and is unused if the result is int32.
 enum { INPUT_PARAMETERS = 2, INPUT_ZERO_POINT };
 enum { COLUMN_SUM, COLUMN_ZERO_POINT, COLUMN_LARGEST, COLUMN_SCALE, COLUMN_FACTS };
-int pack_quantised(const Isa *isa, const Node *node, Value *inputs);
+Packing pack_int8(const Isa *isa, const Int8Gemm *gemm);
+Packing pack_block_quantised(const Isa *isa, Value input, const BlockWeights *weights);
 
 // ---- For the planners
 

@@ -20,10 +20,10 @@ static Planner planner_of(const Kernel *kernel) {
                                              kernel->attributes.rows.reduction == REDUCE_ARG_MAX)) {
         return plan_order;
     }
-    if (kernel->input_count > INPUT_ZERO_POINT) {
+    if (kernel->kind == GEMM_INT8) {
         return plan_bytes;
     }
-    return is_winograd(kernel) ? plan_winograd : planners[kernel->primitive];
+    return kernel->kind == GEMM_WINOGRAD ? plan_winograd : planners[kernel->primitive];
 }
 
 static bool plan_job(Job *job) {

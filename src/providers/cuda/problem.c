@@ -286,8 +286,9 @@ static bool choose_result(const Schedule *schedule, const Kernel *kernel, const 
 
 bool call_describe(const CudaDevice *device, const Schedule *schedule, const Kernel *kernel,
                    bool may_fuse, Call *call) {
-    if (!kernel_is_gemm(kernel) || product_is_decoding(kernel) || product_has_codes(kernel) ||
-        kernel_is_gemv(kernel) || kernel->inputs[1].type != kernel->inputs[0].type) {
+    if (!kernel_is_gemm(kernel) || product_is_decoding(kernel) ||
+        kernel->kind == GEMM_BLOCK_QUANTISED || kernel_is_gemv(kernel) ||
+        kernel->inputs[1].type != kernel->inputs[0].type) {
         return false;
     }
     Kernel viewed = with_k_first(&device->shared.hardware, kernel);

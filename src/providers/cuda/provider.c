@@ -61,10 +61,8 @@ static size_t workspace_bytes(const Device *base, const Kernel *kernel, size_t b
                                   : kernel_workspace(&device->shared.hardware, kernel, budget);
 }
 
-static const KernelCompiler kernel_compiler = {.pack = kernels_pack,
-                                               .pack_inputs = kernels_pack_codes,
-                                               .workspace_bytes = workspace_bytes,
-                                               .compile = cuda_compile};
+static const KernelCompiler kernel_compiler = {
+    .pack = kernels_pack, .workspace_bytes = workspace_bytes, .compile = cuda_compile};
 static const ProgramCalls program_calls = {.free = cuda_program_free,
                                            .kernel_name = program_kernel_name,
                                            .dispatch_count = program_dispatch_count};

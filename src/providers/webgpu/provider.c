@@ -148,10 +148,8 @@ static size_t web_workspace_bytes(const Device *device, const Kernel *kernel, si
                                   : kernel_workspace(hardware, kernel, budget);
 }
 
-static const KernelCompiler kernel_compiler = {.pack = kernels_pack,
-                                               .pack_inputs = kernels_pack_codes,
-                                               .workspace_bytes = web_workspace_bytes,
-                                               .compile = web_compile};
+static const KernelCompiler kernel_compiler = {
+    .pack = kernels_pack, .workspace_bytes = web_workspace_bytes, .compile = web_compile};
 static const ProgramCalls program_calls = {.status = web_program_status,
                                            .free = program_free,
                                            .kernel_name = program_kernel_name,

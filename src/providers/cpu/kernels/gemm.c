@@ -122,7 +122,7 @@ void product_run(const Job *job, Worker *worker, Product *product, const Region 
     product->partial_stride = product->out_stride = sums.row_stride;
     bool is_aimed = is_last && formula_aim(&job->epilogue, worker, region, product);
     product->is_out_cold = is_aimed && job->results > CACHED_RESULTS;
-    product_loop(job->isa, type_class(job->kernel->type), product->kind)(product);
+    product_loop(job->isa, type_class(job->kernel->accumulator), product->kind)(product);
     if (is_aimed) {
         formula_bend(&job->epilogue, dense_plane(product->out, product->out_stride),
                      region->extent);

@@ -246,7 +246,7 @@ static void run_bytes(const Job *job, Worker *worker, int64_t index) {
     if (has_zero_points) {
         subtract_row_sums(job, worker, &region, &product);
     }
-    if (job->kernel->type == TENON_FLOAT32) {
+    if (job->kernel->type != job->kernel->accumulator) {
         scale_sums(job, worker, &region, &product);
     }
     formula_write(&job->epilogue, worker, &region, dense_plane(product.out, product.out_stride));

@@ -129,7 +129,7 @@ static void run_matmul(const Job *job, Worker *worker, int64_t index) {
                            .tap_count = 1,
                            .depth = min_i64(plan->depth, plan->k - k)};
         fetch_a(job, worker, &region, k, &product);
-        if (job->kernel->is_packed && !plan->codes.bits) {
+        if (job->kernel->kind == GEMM_PACKED) {
             point_at_b(job, worker, region.column, next_column, k, &product);
         } else {
             stage_b(job, worker, &region, k, &product);
@@ -158,12 +158,11 @@ static void run_coded_rows(const Job *job, Worker *worker, int64_t index) {
 }
 
 static void plan_codes(Job *job, MatmulPlan *plan) {
-    const int64_t *quads = job->kernel->inputs[1].view.shape.dims;
-    const int64_t *parameters = job->kernel->inputs[INPUT_PARAMETERS].view.shape.dims;
-    plan->codes = (CodePanels){.bits = quads[1] * QUAD_BYTES == plan->k ? 8 : 4,
-                               .has_zero_points = parameters[2] == 2,
+    const BlockFormat *format = &job->kernel->blocks;
+    plan->codes = (CodePanels){.bits = format->bits,
+                               .has_zero_points = format->has_zero_points,
                                .depth = plan->k,
-                               .block = plan->k / parameters[1]};
+                               .block = format->block};
     job->name = plan->codes.bits == 4 ? "matmul_4bit" : "matmul_8bit";
 }
 
@@ -171,11 +170,12 @@ static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whol
     bool decodes = plan->codes.bits && whole.rows > MOST_CODED_ROWS;
     Extent limit = decodes ? (Extent){DECODED_ROWS, whole.rows > FEW_ROWS ? BLOCK_COLUMNS / 2 : 1}
                            : (Extent){BLOCK_ROWS, BLOCK_COLUMNS};
-    int64_t extra_rows = job->kernel->is_packed && !decodes ? FETCHING_ROWS : PACKING_ROWS;
+    bool stages_b = decodes || job->kernel->kind == GEMM_PLAIN;
+    int64_t extra_rows = stages_b ? PACKING_ROWS : FETCHING_ROWS;
     plan->grid = grid_cut(job, batches, whole, (Cutting){limit, STRIP_ROWS, extra_rows});
     Extent block = plan->grid.block;
     // With a single strip nothing is used twice, and long pieces stream the weights best.
-    bool streams = block.rows <= STRIP_ROWS && job->kernel->is_packed && !decodes;
+    bool streams = block.rows <= STRIP_ROWS && !stages_b;
     int64_t depth = streams ? DEPTH_STEP * BLOCK_DEPTH : BLOCK_DEPTH;
     depth = decodes && whole.rows <= FEW_ROWS ? CACHED_FLOATS / block.columns : depth;
     plan->depth = even_piece(plan->k, depth, DEPTH_STEP);
@@ -186,7 +186,7 @@ static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whol
         plan->depth = plan->k;
         plan->reads_in_place = false;
         plan->b = job_reserve(job, plan->k / plan->codes.block, sizeof(float));
-    } else if (decodes || !job->kernel->is_packed) {
+    } else if (stages_b) {
         plan->b = job_reserve(job, plan->depth * block.columns, plan->size);
     }
     if (!plan->reads_in_place) {
@@ -204,7 +204,7 @@ bool plan_matmul(Job *job) {
     int last = shape->rank - 1;
     AxisList rows = axis_range(0, last);
     AxisList columns = axis_range(last, last + 1);
-    AxisList batch = axis_range(0, kernel->is_packed || is_one_matrix(b) ? 0 : last - 1);
+    AxisList batch = axis_range(0, kernel->kind != GEMM_PLAIN || is_one_matrix(b) ? 0 : last - 1);
     MatmulPlan *plan = job_new_plan(job, sizeof *plan);
     if (!plan || !job_formula(job, &job->epilogue, &rows, &columns) ||
         !nest_init(&plan->a_rows, job->arena, shape, &rows, &a, 1) ||
@@ -213,13 +213,13 @@ bool plan_matmul(Job *job) {
     }
     formula_match_chain(&job->epilogue);
     int64_t batches = nest_total(&plan->b_batches);
-    plan->size = class_size(type_class(kernel->type));
+    plan->size = class_size(type_class(kernel->accumulator));
     Extent whole = {shape_product(shape, 0, last) / batches, shape->dims[last]};
     plan->k = a->shape.dims[last];
     plan->reads_in_place = type_is_native(kernel->inputs[0].type) && a->strides[last] == 1;
     double results = (double)max_i64(whole.rows, STRIP_ROWS) * (double)whole.columns;
     job->work += (double)batches * results * (double)plan->k * MULTIPLY_WORK;
-    if (kernel->input_count > INPUT_PARAMETERS) {
+    if (kernel->kind == GEMM_BLOCK_QUANTISED) {
         plan_codes(job, plan);
     }
     plan_blocks(job, plan, batches, whole);

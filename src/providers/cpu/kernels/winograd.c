@@ -127,12 +127,6 @@ Value pack_winograd(const Isa *isa, const Node *node, int largest_tile) {
     return split_axis(both, 3, dim(weights, 1), isa->panel_columns);
 }
 
-bool is_winograd(const Kernel *kernel) {
-    const int *size = kernel->attributes.window.size;
-    return kernel->primitive == PRIM_CONV &&
-           kernel->inputs[1].view.shape.dims[2] != (int64_t)size[0] * size[1] * size[2];
-}
-
 // ---- Running
 
 typedef struct WinogradPlan {

@@ -75,7 +75,7 @@ static void translate_gemm(Job *job) {
     int64_t down = ceil_div(sizes.rows, tile.rows);
     Shader *shader = job_launch(job, primitive_name(kernel.primitive), gemm_cu);
     shader_grid(shader, across * down * sizes.batches, tile.threads);
-    shader_class(job, shader, kernel.type);
+    shader_class(job, shader, kernel.accumulator);
     shader_constant(shader, "USES_TENSOR_CORES",
                     tile.rows > tile.depth && may_use_tensor_cores(job->hardware, kernel.type) &&
                         (type_bits(kernel.type) < 32 || !product_is_thin(sizes)));

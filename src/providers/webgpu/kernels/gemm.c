@@ -56,7 +56,7 @@ static Shader *launch_tiles(Job *job, const Product *product, const Tiling *tili
     int64_t down = ceil_div(sizes->rows, tile->rows);
     Shader *shader = job_launch(job, primitive_name(kernel->primitive), gemm_wgsl);
     shader_grid(shader, across * down * tiling->parts * sizes->batches, tile_threads(tile));
-    shader_class(job, shader, kernel->type);
+    shader_class(job, shader, kernel->accumulator);
     shader_constant(shader, "ROWS", tile->rows);
     shader_constant(shader, "COLUMNS", tile->columns);
     shader_constant(shader, "DEPTH", tile->depth);
@@ -103,9 +103,9 @@ void translate_product(Job *job) {
         shader_finish(shader, kernel, &product.result_walk);
         return;
     }
-    Operand sums = workspace_operand(
-        type_widened(kernel->type),
-        SHAPE(sizes.batches * tiling.parts, sizes.rows, round_up(sizes.columns, VEC4)));
+    Operand sums =
+        workspace_operand(kernel->accumulator, SHAPE(sizes.batches * tiling.parts, sizes.rows,
+                                                     round_up(sizes.columns, VEC4)));
     Walk walk = walk_plain(COORDINATES, VEC4);
     shader_output(shader, ROLE_WRITE, &sums, &walk);
 
