@@ -7,7 +7,7 @@
 enum { MAX_DEPTH = 8, HEAD_STEP = 4 };
 
 typedef struct Match {
-    Value product; // q k^T
+    Value qk; // the matmul q k^T
     double scale;
     Value bias; // float32, in whichever shape it was added; or NULL
     bool nan_is_zero;
@@ -55,7 +55,8 @@ static bool match_masking(Match *match, Value node, int depth) {
         double masked = 0;
         if (is_number(operand_of(node, 3 - side), &masked) && masked <= HIDING_BIAS &&
             match_scores(match, operand_of(node, side), depth)) {
-            // It replaces the bias so far, since the sum of two masks is not the same as one.
+            // The mask replaces the bias so far, since the sum of two masks is not the same as one
+            // mask.
             Value terms[] = {match->bias ? reshape(match->bias, node->shape)
                                          : scalar(node->graph, TENON_FLOAT32, 0),
                              scalar(node->graph, TENON_FLOAT32, masked)};
@@ -68,7 +69,7 @@ static bool match_masking(Match *match, Value node, int depth) {
     return false;
 }
 
-// Whether `node` is scale * product + bias. It changes the match only on the way back from success.
+// Whether `node` is scale * qk + bias. It changes the match only on the way back from success.
 static bool match_scores(Match *match, Value node, int depth) {
     Value source = NULL;
     double factor = 1;
@@ -77,7 +78,7 @@ static bool match_scores(Match *match, Value node, int depth) {
         return false;
     }
     if (node->primitive == PRIM_MATMUL) {
-        match->product = node;
+        match->qk = node;
         is_match = true;
     } else if (is_transparent(node)) {
         is_match = match_scores(match, operand_of(node, 0), depth + 1);
@@ -127,7 +128,8 @@ static Value unscaled(Match *match, Value node, int depth) {
     if (depth < MAX_DEPTH && node->primitive == PRIM_VIEW) {
         return strided(unscaled(match, operand_of(node, 0), depth + 1), node->attributes.view);
     }
-    // A factor that ends an operator may be what keeps its result in range.
+    // Leave a factor that is the last step of an operator: it may be what keeps a 16-bit result in
+    // range.
     if (depth < MAX_DEPTH && is_scaling(node, &source, &factor) && !node_base(source)->is_inner) {
         match->scale *= factor;
         keep(&match->pieces, node);
@@ -154,20 +156,18 @@ static void match_one(Value node) {
     Value v = operand_of(node, 1);
     node->graph->origin = node->origin;
     if (!is_head_size(dim(v, -1)) || !match_probabilities(&match, operand_of(node, 0)) ||
-        !is_head_size(dim(match.product->inputs[0], -1)) ||
-        match.product->inputs[1]->type != v->type) {
+        !is_head_size(dim(match.qk->inputs[0], -1)) || match.qk->inputs[1]->type != v->type) {
         return;
     }
-    Value q = unscaled(&match, operand_of(match.product, 0), 0);
-    Value k = unscaled(&match, operand_of(match.product, 1), 0);
-    Value bias =
-        match.bias ? match.bias : filled(node->graph, TENON_FLOAT32, match.product->shape, 0);
+    Value q = unscaled(&match, operand_of(match.qk, 0), 0);
+    Value k = unscaled(&match, operand_of(match.qk, 1), 0);
+    Value bias = match.bias ? match.bias : filled(node->graph, TENON_FLOAT32, match.qk->shape, 0);
     if (!isnormal((float)match.scale) || (match.bias_hides && match.hiding > HIDING_BIAS)) {
         return;
     }
     // Splitting batch axes is free and merging them may not be, so take the finest grouping.
     Value finest = rank_of(bias) > rank_of(node) ? bias : node;
-    finest = rank_of(match.product) > rank_of(finest) ? match.product : finest;
+    finest = rank_of(match.qk) > rank_of(finest) ? match.qk : finest;
     Value fused = attention(in_batch_of(q, finest),
                             in_batch_of(move_axis(k, rank_of(k) - 1, rank_of(k) - 2), finest),
                             in_batch_of(v, finest), in_batch_of(bias, finest),

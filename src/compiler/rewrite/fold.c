@@ -49,13 +49,14 @@ static void drop_needless_check(Node *node) {
 Status fold_constants(Evaluator *evaluator, const Values *sorted) {
     for (int at = 0; at < sorted->count; at++) {
         Node *node = sorted->items[at];
-        // A copy is there to be a result, which a provider must write.
+        // This copy makes one of the plan's results, which a provider must write.
         bool is_result = node->primitive == PRIM_COPY && node->attributes.input > 0;
         node->is_folded = node->is_folded || (!is_result && is_worth_folding(node));
         if (node->is_folded || node->primitive == PRIM_VIEW) {
             continue;
         }
-        // Weights wait until a provider lacks them. Single numbers become immediates.
+        // A weight is computed later, when a device first needs it. Single numbers are computed
+        // now, and become immediates.
         for (int index = 0; index < node->input_count; index++) {
             Value base = node_base(node->inputs[index]);
             if (base->is_folded && !base->data && (!node_is_weight(base) || base->count == 1)) {

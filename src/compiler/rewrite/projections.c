@@ -1,11 +1,11 @@
-// Makes an attention's projections of one input a single matmul.
+// Merges an attention's Q, K and V projections of one input into a single matmul.
 #include "compiler/rewrite/match.h"
 
 enum { PROJECTIONS = 3, MOST_VISITS = 32 };
 
 typedef struct Projection {
     Value result;
-    Value product;
+    Value matmul;
     Value weights;       // [k, n]
     BlockWeights blocks; // used only if they are compact
     Value bias;          // [n], or NULL
@@ -24,22 +24,22 @@ static Value lone_row(Value value) {
 }
 
 static bool match_projection(Value node, Projection *projection) {
-    *projection = (Projection){.result = node, .product = node};
+    *projection = (Projection){.result = node, .matmul = node};
     for (int side = 0; side < 2 && is_map(node, MAP_ADD) && !projection->bias; side++) {
-        projection->product = operand_of(node, side);
+        projection->matmul = operand_of(node, side);
         projection->bias = lone_row(operand_of(node, 1 - side));
     }
-    if (node->replacement || projection->product->primitive != PRIM_MATMUL ||
-        (projection->product != node && (!projection->bias || projection->product->uses != 1))) {
+    if (node->replacement || projection->matmul->primitive != PRIM_MATMUL ||
+        (projection->matmul != node && (!projection->bias || projection->matmul->uses != 1))) {
         return false;
     }
-    Value batch = operand_of(projection->product, 1);
+    Value batch = operand_of(projection->matmul, 1);
     projection->weights = node_is_weight(batch) ? lone_matrix(batch) : NULL;
-    projection->blocks = find_block_weights(projection->product);
+    projection->blocks = find_block_weights(projection->matmul);
     return projection->weights && (projection->blocks.is_compact || node_base(batch)->is_folded);
 }
 
-// Looks behind what a decoder does to a projection: it may norm it, rotate it and append it.
+// Looks behind what a decoder does to a projection: a norm, RoPE, and the append to the KV cache.
 static bool find_projection(Value value, int *visits, Projection *projection) {
     Value node = node_base(value);
     if (node->is_constant || ++*visits > MOST_VISITS) {
@@ -64,7 +64,7 @@ static bool are_alike(const BlockWeights *a, const BlockWeights *b) {
 }
 
 static bool can_merge(const Projection *a, const Projection *b) {
-    return a->product != b->product && operand_of(a->product, 0) == operand_of(b->product, 0) &&
+    return a->matmul != b->matmul && operand_of(a->matmul, 0) == operand_of(b->matmul, 0) &&
            a->blocks.is_compact == b->blocks.is_compact &&
            (!a->blocks.is_compact || are_alike(&a->blocks, &b->blocks));
 }
@@ -104,14 +104,14 @@ static Value merge_quantised(Value input, const Projection *projections, int cou
     joined.data = concat(data, count, 0);
     joined.scales = concat(scales, count, 0);
     joined.zero_points = joined.zero_points ? concat(zero_points, count, 0) : NULL;
-    Value product = matmul(input, dequantised(&joined, projections->weights->type));
-    state_quantisation(product, &(Quantisation){.blocks = joined});
-    return product;
+    Value wide = matmul(input, dequantised(&joined, projections->weights->type));
+    state_quantisation(wide, &(Quantisation){.blocks = joined});
+    return wide;
 }
 
 static void merge(const Projection *projections, int count) {
     Value biases[PROJECTIONS];
-    Value first = projections[0].product;
+    Value first = projections[0].matmul;
     bool has_bias = false;
     first->graph->origin = first->origin;
     for (int index = 0; index < count; index++) {
@@ -121,14 +121,14 @@ static void merge(const Projection *projections, int count) {
                             : filled(first->graph, first->type, SHAPE(dim(each->weights, 1)), 0);
         has_bias = has_bias || each->bias;
     }
-    Value product = (projections->blocks.is_compact ? merge_quantised : merge_dense)(
+    Value wide = (projections->blocks.is_compact ? merge_quantised : merge_dense)(
         operand_of(first, 0), projections, count);
-    Value merged = has_bias ? add(product, concat(biases, count, 0)) : product;
+    Value merged = has_bias ? add(wide, concat(biases, count, 0)) : wide;
     int64_t start = 0;
     for (int index = 0; index < count; index++) {
         int64_t width = dim(projections[index].weights, 1);
-        note_merged(product, projections[index].product);
-        note_merged(product, projections[index].result);
+        note_merged(wide, projections[index].matmul);
+        note_merged(wide, projections[index].result);
         replace(projections[index].result, slice(merged, rank_of(merged) - 1, start, width));
         start += width;
     }

@@ -1,5 +1,5 @@
 // Rewrites map(view(x), y) as view(map(x, inverse(y))) where x comes from an anchor. Fusion then
-// needs to handle only the anchors whose maps have their own shape.
+// only has to handle maps that have their anchor's shape.
 #include "compiler/rewrite/match.h"
 #include "compiler/rewrite/rewrite.h"
 

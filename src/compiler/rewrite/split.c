@@ -16,7 +16,8 @@ static bool is_oversized(Value value, size_t limit) {
     return base->is_folded && node_is_weight(base) && node_bytes(base) > limit;
 }
 
-// The part of a weight's view, over a weight of its own that holds only what the part shows.
+// A slice of a view of a weight. It is stored as a weight of its own, which holds only what the
+// slice shows.
 static Value weight_piece(Value value, int axis, int64_t start, int64_t count) {
     Value part = slice(value, axis, start, count);
     View distinct = view_dense(&part->shape);
@@ -74,7 +75,7 @@ static Value cut_result(Value node, Cut cut, size_t limit) {
     return concat(pieces, count, axis);
 }
 
-// Every piece is looked into, at a clamped index, and the one that holds the index is chosen.
+// Gathers from every piece at a clamped index, and selects the piece that holds the index.
 static Value cut_table(Value node, Cut cut) {
     Value table = operand_of(node, 0);
     Value indices[MAX_RANK] = {0};

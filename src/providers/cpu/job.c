@@ -27,17 +27,18 @@ int64_t *job_list_rows(Job *job, int64_t count, int64_t stride) {
     return rows;
 }
 
-bool job_compile(Job *job, Formula *formula) {
-    if (!formula_compile(formula, job->arena)) {
+bool job_compile(Job *job, FusedExpression *fused) {
+    if (!fused_compile(fused, job->arena)) {
         return false;
     }
-    formula->slots = job_reserve(job, formula->slot_count, (int64_t)formula->slot_bytes);
-    job->work += (double)formula->cost * (double)shape_count(&formula->expression->domain);
+    fused->slots = job_reserve(job, fused->slot_count, (int64_t)fused->slot_bytes);
+    job->work += (double)fused->cost * (double)shape_count(&fused->expression->domain);
     return true;
 }
 
-bool job_formula(Job *job, Formula *formula, const AxisList *rows, const AxisList *columns) {
-    return formula_arrange(formula, job->arena, rows, columns) && job_compile(job, formula);
+bool job_compile_over(Job *job, FusedExpression *fused, const AxisList *rows,
+                      const AxisList *columns) {
+    return fused_arrange(fused, job->arena, rows, columns) && job_compile(job, fused);
 }
 
 void *input_start(const Job *job, const Worker *worker, int input) {

@@ -21,9 +21,9 @@ struct Job {
     int64_t results;
     double work;          // in all, in simple steps on one element
     size_t scratch_bytes; // for each worker
-    Formula prologue;
-    Formula epilogue;
-    void *plan; // the primitive's own
+    FusedExpression prologue;
+    FusedExpression epilogue;
+    void *plan; // what the primitive's planner has worked out
 };
 
 // Less work than this is done sooner by one thread than it is handed to another.
@@ -36,8 +36,8 @@ bool plan_rows(Job *job);  // sums and the like, softmax and normalise
 bool plan_order(Job *job); // scan, top-k and the positions of extremes
 bool plan_scatter(Job *job);
 bool plan_matmul(Job *job);
-bool plan_bytes(Job *job);  // products and convolutions of 8-bit integers
-bool plan_window(Job *job); // convolution and pooling
+bool plan_int8_gemm(Job *job); // matmul and convolution
+bool plan_window(Job *job);    // convolution and pooling
 bool plan_winograd(Job *job);
 bool plan_attention(Job *job);
 bool plan_recurrence(Job *job);
@@ -47,7 +47,7 @@ Value pack_conv(const Isa *isa, const Node *node);
 Value pack_winograd(const Isa *isa, const Node *node, int largest_tile); // NULL if it would not pay
 
 // Input 1 of a quantised GEMM is the weights' integers, as bytes [panel, K / 4, column, 4]. The
-// parameters of block-quantised weights are as in CodePanels. Those of an int8 GEMM are int32
+// parameters of block-quantised weights are as in QuantisedPanels. Those of an int8 GEMM are int32
 // [panel, 1, COLUMN_FACTS, column], and the input's zero point follows them. COLUMN_SCALE has the
 // bits of a float32, and is unused if the result is int32.
 enum { INPUT_PARAMETERS = 2, INPUT_ZERO_POINT };
@@ -63,12 +63,14 @@ void *job_new_plan(Job *job, size_t bytes);
 // The offset of room in each worker's scratch.
 size_t job_reserve(Job *job, int64_t count, int64_t size);
 
-// The offsets of evenly spaced rows, for a Product.
+// The offsets of evenly spaced rows, as GemmBlock.rows wants them.
 int64_t *job_list_rows(Job *job, int64_t count, int64_t stride);
 
-// Compiles one of the job's formulas: the first if it has its nests already.
-bool job_compile(Job *job, Formula *formula);
-bool job_formula(Job *job, Formula *formula, const AxisList *rows, const AxisList *columns);
+// These compile the job's prologue or epilogue. job_compile needs its loop nests made already, and
+// job_compile_over makes them from the two lists of axes.
+bool job_compile(Job *job, FusedExpression *fused);
+bool job_compile_over(Job *job, FusedExpression *fused, const AxisList *rows,
+                      const AxisList *columns);
 
 // The size of even pieces, a multiple of `step`, as few as `limit` allows.
 static inline int64_t even_piece(int64_t total, int64_t limit, int64_t step) {
@@ -88,9 +90,10 @@ void *input_start(const Job *job, const Worker *worker, int input);
 // The last two axes of an input, `offset` elements after its start.
 Elements input_matrix(const Job *job, const Worker *worker, int input, int64_t offset);
 
-// ---- Products (products.c)
+// ---- What the GEMMs share (kernels/gemm.c)
 
-// How some results of one extent are cut into the blocks of tasks. Their rows are numbered on.
+// Cuts a batch of result matrices into blocks, one for each task. Rows are numbered through the
+// whole batch.
 typedef struct Grid {
     Extent whole;
     Extent block;
@@ -99,7 +102,8 @@ typedef struct Grid {
     int64_t count; // in all results
 } Grid;
 
-// What it costs a block to get its `b`, as so many more rows: if it is packed already, and if not.
+// What it costs a block to get its `b`, counted in rows of work: if `b` is packed already, and if
+// not.
 enum { FETCHING_ROWS = 4, PACKING_ROWS = 24 };
 
 typedef struct Cutting {
@@ -111,8 +115,8 @@ typedef struct Cutting {
 Grid grid_cut(const Job *job, int64_t results, Extent whole, Cutting cutting);
 Region grid_region(const Grid *grid, int64_t index);
 
-// Where the following task starts, which the same thread is likely to run; -1 if it is in the same
-// column or there is none.
+// The first column of the next task, which the same thread is likely to run, for prefetching. -1 if
+// that task has the same columns, or there is none.
 int64_t grid_next_column(const Grid *grid, int64_t index);
 
 // Rearranges [groups, columns, k, taps] into panels: [groups, panel, tap, k, column].
@@ -125,9 +129,9 @@ void load_rows(const Isa *isa, Plane out, Elements in, const Nest *rows, int64_t
 // Copies a block of k rows into panels, which hold `extent.rows` each.
 void load_panels(const Isa *isa, void *panels, Elements in, Extent extent);
 
-// Runs one piece of a sum whose partial results are kept in `sums`. After the last piece it takes
-// the result through the epilogue.
-void product_run(const Job *job, Worker *worker, Product *product, const Region *region, Plane sums,
-                 bool is_first, bool is_last);
+// Runs one block of K, and keeps the partial results in `sums`. After the last block it takes the
+// result through the epilogue.
+void gemm_run(const Job *job, Worker *worker, GemmBlock *gemm, const Region *region, Plane sums,
+              bool is_first, bool is_last);
 
 #endif

@@ -21,7 +21,7 @@ static Planner planner_of(const Kernel *kernel) {
         return plan_order;
     }
     if (kernel->kind == GEMM_INT8) {
-        return plan_bytes;
+        return plan_int8_gemm;
     }
     return kernel->kind == GEMM_WINOGRAD ? plan_winograd : planners[kernel->primitive];
 }

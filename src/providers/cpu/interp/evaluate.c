@@ -1,12 +1,12 @@
-// The interpreter of formulas. A value that is uniform along the rows or the columns of a block is
-// computed once along them.
+// The interpreter of fused expressions. A value that is uniform along the rows or the columns of a
+// block is computed once along them.
 #include <string.h>
 
 #include "providers/cpu/interp/expression.h"
 
 // One block, in which every view is linear.
 typedef struct Block {
-    const Formula *formula;
+    const FusedExpression *fused;
     Worker *worker;
     Extent extent;
     Plane result;
@@ -15,19 +15,19 @@ typedef struct Block {
 } Block;
 
 static Elements view_elements(const Block *block, const Operand *operand, int view) {
-    const Formula *formula = block->formula;
+    const FusedExpression *fused = block->fused;
     return (Elements){operand->type, block->worker->buffers[operand->buffer],
                       operand->view.offset + block->addresses[view],
-                      nest_stride(&formula->rows, view), nest_stride(&formula->columns, view)};
+                      nest_stride(&fused->rows, view), nest_stride(&fused->columns, view)};
 }
 
 static Elements operand_elements(const Block *block, const Instruction *instruction) {
     int operand = instruction->step->operand;
-    return view_elements(block, &block->formula->expression->operands[operand], operand);
+    return view_elements(block, &block->fused->expression->operands[operand], operand);
 }
 
 static void *slot_data(const Block *block, int slot) {
-    return block->worker->scratch + block->formula->slots + slot * block->formula->slot_bytes;
+    return block->worker->scratch + block->fused->slots + slot * block->fused->slot_bytes;
 }
 
 static int64_t index_in(Plane plane, int64_t row, int64_t column) {
@@ -35,9 +35,9 @@ static int64_t index_in(Plane plane, int64_t row, int64_t column) {
 }
 
 static void run_iota(const Block *block, int view, Plane out, Extent extent) {
-    const Formula *formula = block->formula;
-    int64_t first = formula->expression->operands[view].view.offset + block->addresses[view];
-    Plane steps = {NULL, nest_stride(&formula->rows, view), nest_stride(&formula->columns, view)};
+    const FusedExpression *fused = block->fused;
+    int64_t first = fused->expression->operands[view].view.offset + block->addresses[view];
+    Plane steps = {NULL, nest_stride(&fused->rows, view), nest_stride(&fused->columns, view)};
     for (int64_t row = 0; row < extent.rows; row++) {
         int32_t *line = (int32_t *)out.data + row * out.row_stride;
         for (int64_t column = 0; column < extent.columns; column++) {
@@ -74,8 +74,8 @@ static void run_check(const Block *block, const Instruction *instruction, Plane 
     if (!is_all_ok) {
         raise_error(block->worker, instruction->step, 0);
     }
-    plane_move(block->formula->isa, instruction->size, out,
-               block->values[instruction->arguments[0]], extent);
+    plane_move(block->fused->isa, instruction->size, out, block->values[instruction->arguments[0]],
+               extent);
 }
 
 static void run_offset(const Block *block, const Instruction *instruction, Plane out,
@@ -110,18 +110,18 @@ ALWAYS_INLINE void gather_bits(int64_t size, Plane out, Plane in, Plane offsets,
 static void gather_elements(const Block *block, Elements in, Plane offsets, Plane out,
                             Extent extent) {
     int bits = type_bits(in.type);
-    Elements codes = {in.type, slot_data(block, 0), 0, extent.columns, 1};
+    Elements quantised = {in.type, slot_data(block, 0), 0, extent.columns, 1};
     if (bits == 64) {
         gather_bits(8, out, elements_plane(&in), offsets, extent);
     } else if (bits == 32) {
         gather_bits(4, out, elements_plane(&in), offsets, extent);
     } else {
         if (bits == 16) {
-            gather_bits(2, elements_plane(&codes), elements_plane(&in), offsets, extent);
+            gather_bits(2, elements_plane(&quantised), elements_plane(&in), offsets, extent);
         } else {
-            gather_bits(1, elements_plane(&codes), elements_plane(&in), offsets, extent);
+            gather_bits(1, elements_plane(&quantised), elements_plane(&in), offsets, extent);
         }
-        plane_load(block->formula->isa, out, &codes, extent);
+        plane_load(block->fused->isa, out, &quantised, extent);
     }
 }
 
@@ -142,7 +142,7 @@ static void run_take(const Block *block, const Instruction *instruction, Plane o
             part.offset += row * in.row_stride + column * in.column_stride +
                            ((int64_t *)offsets.data)[index_in(offsets, row, column)];
             void *to = element_at(out.data, row * out.row_stride + column, instruction->size);
-            plane_load(block->formula->isa, dense_plane(to, out.row_stride), &part, piece);
+            plane_load(block->fused->isa, dense_plane(to, out.row_stride), &part, piece);
         }
     }
 }
@@ -160,10 +160,10 @@ static void run_map(const Block *block, const Instruction *instruction, Plane ou
 
 static void run_recode(const Block *block, const Instruction *instruction, Plane out,
                        Extent extent) {
-    Elements codes = {instruction->from, slot_data(block, 0), 0, extent.columns, 1};
-    plane_store(block->formula->isa, &codes, block->values[instruction->arguments[0]], extent);
-    codes.type = instruction->type;
-    plane_load(block->formula->isa, out, &codes, extent);
+    Elements quantised = {instruction->from, slot_data(block, 0), 0, extent.columns, 1};
+    plane_store(block->fused->isa, &quantised, block->values[instruction->arguments[0]], extent);
+    quantised.type = instruction->type;
+    plane_load(block->fused->isa, out, &quantised, extent);
 }
 
 static void run_narrow(Type type, Plane in, Plane out, Extent extent) {
@@ -196,7 +196,7 @@ static Plane run_instruction(const Block *block, const Instruction *instruction,
         if (can_read_in_place(&in, extent)) {
             return elements_plane(&in);
         }
-        plane_load(block->formula->isa, out, &in, extent);
+        plane_load(block->fused->isa, out, &in, extent);
         break;
     }
     case OPCODE_IOTA:
@@ -225,15 +225,15 @@ static Plane run_instruction(const Block *block, const Instruction *instruction,
                    instruction->varies_by_column};
 }
 
-// The last instruction writes straight to `target`, if that has data and it fills all of it.
+// The last instruction writes straight to `target`, if one is given and the result fills it.
 static Plane run_instructions(Block *block, Plane target) {
-    const Formula *formula = block->formula;
+    const FusedExpression *fused = block->fused;
     Plane value = {0};
-    for (int at = 0; at < formula->instruction_count; at++) {
-        const Instruction *instruction = &formula->instructions[at];
+    for (int at = 0; at < fused->instruction_count; at++) {
+        const Instruction *instruction = &fused->instructions[at];
         Extent extent = {instruction->varies_by_row ? block->extent.rows : 1,
                          instruction->varies_by_column ? block->extent.columns : 1};
-        bool is_direct = at == formula->instruction_count - 1 && target.data &&
+        bool is_direct = at == fused->instruction_count - 1 && target.data &&
                          extent.rows == block->extent.rows &&
                          extent.columns == block->extent.columns;
         Plane out =
@@ -244,11 +244,11 @@ static Plane run_instructions(Block *block, Plane target) {
 }
 
 static void write_block(Block *block) {
-    const Formula *formula = block->formula;
-    Elements out = view_elements(block, formula->output, formula->expression->operand_count);
-    if (formula->is_copy) {
-        Elements in = operand_elements(block, &formula->instructions[0]);
-        plane_move(formula->isa, type_bits(out.type) / 8, elements_plane(&out), elements_plane(&in),
+    const FusedExpression *fused = block->fused;
+    Elements out = view_elements(block, fused->output, fused->expression->operand_count);
+    if (fused->is_copy) {
+        Elements in = operand_elements(block, &fused->instructions[0]);
+        plane_move(fused->isa, type_bits(out.type) / 8, elements_plane(&out), elements_plane(&in),
                    block->extent);
         return;
     }
@@ -258,42 +258,42 @@ static void write_block(Block *block) {
     bool is_full = (value.row_stride || block->extent.rows == 1) &&
                    (value.column_stride || block->extent.columns == 1);
     if (!is_direct || value.data != target.data || !is_full) {
-        plane_store(formula->isa, &out, value, block->extent);
+        plane_store(fused->isa, &out, value, block->extent);
     }
 }
 
 static void read_block(Block *block, Plane out) {
-    const Formula *formula = block->formula;
+    const FusedExpression *fused = block->fused;
     Plane value = run_instructions(block, out);
     if (value.data != out.data) {
-        int size = formula->instructions[formula->instruction_count - 1].size;
-        plane_move(formula->isa, size, out, value, block->extent);
+        int size = fused->instructions[fused->instruction_count - 1].size;
+        plane_move(fused->isa, size, out, value, block->extent);
     }
 }
 
 // Cuts a region into blocks. `plane` covers it, and has elements of `size` bytes.
-static void walk(const Formula *formula, Worker *worker, const Region *region, Plane plane,
+static void walk(const FusedExpression *fused, Worker *worker, const Region *region, Plane plane,
                  int64_t size) {
     Block block;
-    block.formula = formula;
+    block.fused = fused;
     block.worker = worker;
-    size_t address_bytes = (size_t)formula->rows.view_count * sizeof(int64_t);
+    size_t address_bytes = (size_t)fused->rows.view_count * sizeof(int64_t);
     for (int64_t column = 0; column < region->extent.columns; column += block.extent.columns) {
         int64_t starts[MAX_LOOP_VIEWS];
         memset(starts, 0, address_bytes);
-        int64_t run = nest_locate(&formula->columns, region->column + column, starts);
+        int64_t run = nest_locate(&fused->columns, region->column + column, starts);
         block.extent.columns =
             min_i64(min_i64(run, BLOCK_ELEMENTS), region->extent.columns - column);
         int64_t height = BLOCK_ELEMENTS / block.extent.columns;
         for (int64_t row = 0; row < region->extent.rows; row += block.extent.rows) {
             memcpy(block.addresses, starts, address_bytes);
-            run = nest_locate(&formula->rows, region->row + row, block.addresses);
+            run = nest_locate(&fused->rows, region->row + row, block.addresses);
             block.extent.rows = min_i64(min_i64(run, height), region->extent.rows - row);
             block.result = plane;
             if (plane.data) {
                 block.result.data = element_at(plane.data, index_in(plane, row, column), size);
             }
-            if (formula->output) {
+            if (fused->output) {
                 write_block(&block);
             } else {
                 read_block(&block, block.result);
@@ -302,29 +302,29 @@ static void walk(const Formula *formula, Worker *worker, const Region *region, P
     }
 }
 
-void formula_read(const Formula *formula, Worker *worker, const Region *region, Plane out) {
-    walk(formula, worker, region, out, formula->instructions[formula->instruction_count - 1].size);
+void fused_read(const FusedExpression *fused, Worker *worker, const Region *region, Plane out) {
+    walk(fused, worker, region, out, fused->instructions[fused->instruction_count - 1].size);
 }
 
-Plane formula_find(const Formula *formula, const Worker *worker, const Region *region) {
-    const Operand *operand = formula->expression->operands;
+Plane fused_find(const FusedExpression *fused, const Worker *worker, const Region *region) {
+    const Operand *operand = fused->expression->operands;
     int64_t offset = 0;
-    if (formula->expression->step_count > 1 || formula->instructions[0].opcode != OPCODE_LOAD ||
-        !type_is_native(operand->type) || nest_stride(&formula->columns, 0) != 1 ||
-        nest_locate(&formula->rows, region->row, &offset) < region->extent.rows ||
-        nest_locate(&formula->columns, region->column, &offset) < region->extent.columns) {
+    if (fused->expression->step_count > 1 || fused->instructions[0].opcode != OPCODE_LOAD ||
+        !type_is_native(operand->type) || nest_stride(&fused->columns, 0) != 1 ||
+        nest_locate(&fused->rows, region->row, &offset) < region->extent.rows ||
+        nest_locate(&fused->columns, region->column, &offset) < region->extent.columns) {
         return (Plane){0};
     }
     return elements_plane(&(Elements){operand->type, worker->buffers[operand->buffer],
-                                      operand->view.offset + offset, nest_stride(&formula->rows, 0),
+                                      operand->view.offset + offset, nest_stride(&fused->rows, 0),
                                       1});
 }
 
-void formula_write(const Formula *formula, Worker *worker, const Region *region, Plane result) {
+void fused_write(const FusedExpression *fused, Worker *worker, const Region *region, Plane result) {
     int64_t size = 0;
-    for (int at = 0; result.data && size == 0 && at < formula->instruction_count; at++) {
-        const Instruction *instruction = &formula->instructions[at];
+    for (int at = 0; result.data && size == 0 && at < fused->instruction_count; at++) {
+        const Instruction *instruction = &fused->instructions[at];
         size = instruction->opcode == OPCODE_RESULT ? instruction->size : 0;
     }
-    walk(formula, worker, region, result, size);
+    walk(fused, worker, region, result, size);
 }

@@ -4,68 +4,67 @@
 enum { COSTLY_STEPS = 8, SHORT_COLUMNS = 8 };
 
 // Appends an instruction, which varies as its arguments do, and returns its number.
-static int emit(Formula *formula, Instruction instruction) {
+static int emit(FusedExpression *fused, Instruction instruction) {
     for (int i = 0; i < instruction.argument_count; i++) {
-        const Instruction *argument = &formula->instructions[instruction.arguments[i]];
+        const Instruction *argument = &fused->instructions[instruction.arguments[i]];
         instruction.varies_by_row |= argument->varies_by_row;
         instruction.varies_by_column |= argument->varies_by_column;
     }
     if (instruction.argument_count > 0) {
-        instruction.from = formula->instructions[instruction.arguments[0]].type;
+        instruction.from = fused->instructions[instruction.arguments[0]].type;
     }
     instruction.size = (int)class_size(type_class(instruction.type));
-    formula->instructions[formula->instruction_count] = instruction;
-    formula->cost++;
-    return formula->instruction_count++;
+    fused->instructions[fused->instruction_count] = instruction;
+    fused->cost++;
+    return fused->instruction_count++;
 }
 
-static int emit_on(Formula *formula, Opcode opcode, Type type, int x) {
-    return emit(
-        formula,
-        (Instruction){.opcode = opcode, .type = type, .arguments = {x}, .argument_count = 1});
+static int emit_on(FusedExpression *fused, Opcode opcode, Type type, int x) {
+    return emit(fused, (Instruction){
+                           .opcode = opcode, .type = type, .arguments = {x}, .argument_count = 1});
 }
 
-static int emit_map(Formula *formula, MapFunction function, Type type, const int *arguments) {
+static int emit_map(FusedExpression *fused, MapFunction function, Type type, const int *arguments) {
     Instruction map = {.opcode = OPCODE_MAP, .type = type, .function = function};
     for (; map.argument_count < map_info(function)->inputs; map.argument_count++) {
         map.arguments[map.argument_count] = arguments[map.argument_count];
     }
-    Class class = type_class(formula->instructions[arguments[map.argument_count - 1]].type);
-    map.loop = function == MAP_CAST ? cast_loop(formula->isa, class, type_class(type))
-                                    : map_loop(formula->isa, function, class);
-    formula->cost += map_info(function)->is_costly ? COSTLY_STEPS : 0;
-    return emit(formula, map);
+    Class class = type_class(fused->instructions[arguments[map.argument_count - 1]].type);
+    map.loop = function == MAP_CAST ? cast_loop(fused->isa, class, type_class(type))
+                                    : map_loop(fused->isa, function, class);
+    fused->cost += map_info(function)->is_costly ? COSTLY_STEPS : 0;
+    return emit(fused, map);
 }
 
-static int emit_is_zero(Formula *formula, int x) {
-    Type type = formula->instructions[x].type;
-    int zero = emit(formula, (Instruction){.opcode = OPCODE_CONSTANT, .type = type});
-    return emit_map(formula, MAP_EQUAL, TENON_BOOL, (int[3]){x, zero});
+static int emit_is_zero(FusedExpression *fused, int x) {
+    Type type = fused->instructions[x].type;
+    int zero = emit(fused, (Instruction){.opcode = OPCODE_CONSTANT, .type = type});
+    return emit_map(fused, MAP_EQUAL, TENON_BOOL, (int[3]){x, zero});
 }
 
-static int emit_recode(Formula *formula, int x, Type from, Type to) {
-    int recoded = emit_on(formula, OPCODE_RECODE, to, x);
-    formula->instructions[recoded].from = from;
+static int emit_recode(FusedExpression *fused, int x, Type from, Type to) {
+    int recoded = emit_on(fused, OPCODE_RECODE, to, x);
+    fused->instructions[recoded].from = from;
     return recoded;
 }
 
 // Rounds or wraps to `type`, unless the store that comes next will.
-static int emit_fit(Formula *formula, int x, Type type, bool is_stored) {
-    return type_is_native(type) || is_stored ? x : emit_recode(formula, x, type, type);
+static int emit_fit(FusedExpression *fused, int x, Type type, bool is_stored) {
+    return type_is_native(type) || is_stored ? x : emit_recode(fused, x, type, type);
 }
 
-static int emit_cast(Formula *formula, int x, Type type, bool is_stored) {
-    Class from = type_class(formula->instructions[x].type);
+static int emit_cast(FusedExpression *fused, int x, Type type, bool is_stored) {
+    Class from = type_class(fused->instructions[x].type);
     if (type == TENON_BOOL) {
-        return emit_is_zero(formula, emit_is_zero(formula, x));
+        return emit_is_zero(fused, emit_is_zero(fused, x));
     }
     if (from == CLASS_F64 && type_is_float(type) && !type_is_native(type)) {
-        return emit_on(formula, OPCODE_NARROW, type, x);
+        return emit_on(fused, OPCODE_NARROW, type, x);
     }
     if (from != type_class(type)) {
-        x = emit_map(formula, MAP_CAST, type, (int[3]){x});
+        x = emit_map(fused, MAP_CAST, type, (int[3]){x});
     }
-    return emit_fit(formula, x, type, is_stored);
+    return emit_fit(fused, x, type, is_stored);
 }
 
 static bool can_overflow(MapFunction function) {
@@ -85,73 +84,73 @@ static bool can_overflow(MapFunction function) {
     }
 }
 
-static int emit_function(Formula *formula, const Step *step, const int *in, bool is_stored) {
-    const Step *steps = formula->expression->steps;
+static int emit_function(FusedExpression *fused, const Step *step, const int *in, bool is_stored) {
+    const Step *steps = fused->expression->steps;
     bool is_float = type_is_float(step->type);
     if (step->function == MAP_CAST) {
-        return emit_cast(formula, in[0], step->type, is_stored);
+        return emit_cast(fused, in[0], step->type, is_stored);
     }
     if (step->function == MAP_BITCAST) {
-        return emit_recode(formula, in[0], steps[step->arguments[0]].type, step->type);
+        return emit_recode(fused, in[0], steps[step->arguments[0]].type, step->type);
     }
     if (step->function == MAP_NOT && step->type == TENON_BOOL) {
-        return emit_is_zero(formula, in[0]);
+        return emit_is_zero(fused, in[0]);
     }
     if (step->function == MAP_POW && is_float && steps[step->arguments[1]].kind == STEP_IMMEDIATE &&
         steps[step->arguments[1]].immediate.real == 2) {
-        return emit_map(formula, MAP_MUL, step->type, (int[3]){in[0], in[0]});
+        return emit_map(fused, MAP_MUL, step->type, (int[3]){in[0], in[0]});
     }
-    int x = emit_map(formula, step->function, step->type, in);
+    int x = emit_map(fused, step->function, step->type, in);
     bool wraps = !is_float && can_overflow(step->function);
-    return wraps ? emit_fit(formula, x, step->type, is_stored) : x;
+    return wraps ? emit_fit(fused, x, step->type, is_stored) : x;
 }
 
 // With short rows, an operand that varies at all is spread over the block, so that the steps after
 // it see one long row.
-static int emit_operand(Formula *formula, Instruction instruction, int operand) {
-    bool by_row = nest_stride(&formula->rows, operand) != 0;
-    bool by_column = nest_stride(&formula->columns, operand) != 0;
-    bool spreads = (by_row || by_column) && nest_run(&formula->columns) < SHORT_COLUMNS;
+static int emit_operand(FusedExpression *fused, Instruction instruction, int operand) {
+    bool by_row = nest_stride(&fused->rows, operand) != 0;
+    bool by_column = nest_stride(&fused->columns, operand) != 0;
+    bool spreads = (by_row || by_column) && nest_run(&fused->columns) < SHORT_COLUMNS;
     instruction.varies_by_row = by_row || spreads;
     instruction.varies_by_column = by_column || spreads;
-    return emit(formula, instruction);
+    return emit(fused, instruction);
 }
 
-static int emit_step(Formula *formula, const Step *step, const int *in, bool is_stored) {
+static int emit_step(FusedExpression *fused, const Step *step, const int *in, bool is_stored) {
     Instruction instruction = {.type = step->type, .step = step, .arguments = {in[0], in[1]}};
     switch (step->kind) {
     case STEP_IMMEDIATE:
         instruction.opcode = OPCODE_CONSTANT;
         instruction.constant = number_from_scalar(type_class(step->type), step->immediate);
-        return emit(formula, instruction);
+        return emit(fused, instruction);
     case STEP_RESULT:
         instruction.opcode = OPCODE_RESULT;
         instruction.varies_by_row = instruction.varies_by_column = true;
-        return emit_fit(formula, emit(formula, instruction), step->type,
+        return emit_fit(fused, emit(fused, instruction), step->type,
                         is_stored || type_is_float(step->type));
     case STEP_OFFSET:
         instruction.opcode = OPCODE_OFFSET;
         instruction.argument_count = step->arguments[1] == NO_STEP ? 1 : 2;
-        return emit(formula, instruction);
+        return emit(fused, instruction);
     case STEP_CHECK:
         instruction.opcode = OPCODE_CHECK;
         instruction.argument_count = 2;
-        return emit(formula, instruction);
+        return emit(fused, instruction);
     case STEP_TAKE:
         instruction.opcode = OPCODE_TAKE;
         instruction.argument_count = 1;
-        return emit_operand(formula, instruction, step->operand);
+        return emit_operand(fused, instruction, step->operand);
     case STEP_MAP:
-        return emit_function(formula, step, in, is_stored);
+        return emit_function(fused, step, in, is_stored);
     default:
         instruction.opcode = step->kind == STEP_LOAD ? OPCODE_LOAD : OPCODE_IOTA;
-        return emit_operand(formula, instruction, step->operand);
+        return emit_operand(fused, instruction, step->operand);
     }
 }
 
 // Returns NO_STEP if no idiom ends at the step.
-static int emit_idiom(Formula *formula, int at, const int *values) {
-    const Step *steps = formula->expression->steps;
+static int emit_idiom(FusedExpression *fused, int at, const int *values) {
+    const Step *steps = fused->expression->steps;
     int arguments[3];
     Idiom idiom = match_idiom(steps, at, arguments);
     if (idiom == IDIOM_NONE) {
@@ -161,18 +160,18 @@ static int emit_idiom(Formula *formula, int at, const int *values) {
                        .type = steps[at].type,
                        .function = steps[at].function,
                        .argument_count = idiom_arity(idiom),
-                       .loop = formula->isa->idioms[idiom]};
+                       .loop = fused->isa->idioms[idiom]};
     for (int i = 0; i < map.argument_count; i++) {
         map.arguments[i] = values[arguments[i]];
     }
-    return emit(formula, map);
+    return emit(fused, map);
 }
 
 // Keeps only what instruction `last` needs, since an idiom leaves its first steps unused.
-static void drop_unused(Formula *formula, int last) {
+static void drop_unused(FusedExpression *fused, int last) {
     bool is_used[MAX_STEPS * INSTRUCTIONS_PER_STEP];
     int places[MAX_STEPS * INSTRUCTIONS_PER_STEP];
-    Instruction *all = formula->instructions;
+    Instruction *all = fused->instructions;
     for (int at = 0; at <= last; at++) {
         is_used[at] = at == last;
     }
@@ -181,14 +180,14 @@ static void drop_unused(Formula *formula, int last) {
             is_used[all[at].arguments[i]] = true;
         }
     }
-    formula->instruction_count = 0;
+    fused->instruction_count = 0;
     for (int at = 0; at <= last; at++) {
-        places[at] = formula->instruction_count;
+        places[at] = fused->instruction_count;
         for (int i = 0; i < all[at].argument_count; i++) {
             all[at].arguments[i] = places[all[at].arguments[i]];
         }
         all[places[at]] = all[at];
-        formula->instruction_count += is_used[at];
+        fused->instruction_count += is_used[at];
     }
 }
 
@@ -200,49 +199,49 @@ static bool can_overwrite(const Instruction *instruction, const Instruction *arg
 }
 
 // Slot 0 is kept for an instruction's own temporary.
-static void assign_slots(Formula *formula) {
+static void assign_slots(FusedExpression *fused) {
     int last_use[MAX_STEPS * INSTRUCTIONS_PER_STEP];
     int holder[MAX_STEPS * INSTRUCTIONS_PER_STEP + 1];
-    Instruction *all = formula->instructions;
-    for (int at = 0; at < formula->instruction_count; at++) {
+    Instruction *all = fused->instructions;
+    for (int at = 0; at < fused->instruction_count; at++) {
         last_use[at] = at;
         for (int i = 0; i < all[at].argument_count; i++) {
             last_use[all[at].arguments[i]] = at;
         }
     }
-    formula->slot_count = 1;
-    for (int at = 0; at < formula->instruction_count; at++) {
+    fused->slot_count = 1;
+    for (int at = 0; at < fused->instruction_count; at++) {
         if (all[at].opcode == OPCODE_CONSTANT || all[at].opcode == OPCODE_RESULT) {
             continue;
         }
         int slot = 1;
-        while (slot < formula->slot_count && last_use[holder[slot]] >= at &&
+        while (slot < fused->slot_count && last_use[holder[slot]] >= at &&
                !(last_use[holder[slot]] == at && can_overwrite(&all[at], &all[holder[slot]]))) {
             slot++;
         }
-        formula->slot_count += slot == formula->slot_count;
+        fused->slot_count += slot == fused->slot_count;
         holder[slot] = at;
         all[at].slot = slot;
     }
 }
 
-static bool is_copy(const Formula *formula) {
-    const Step *steps = formula->expression->steps;
-    int count = formula->expression->step_count;
+static bool is_copy(const FusedExpression *fused) {
+    const Step *steps = fused->expression->steps;
+    int count = fused->expression->step_count;
     bool keeps_bits =
         count == 1 || (count == 2 && steps[1].kind == STEP_MAP && steps[1].function == MAP_BITCAST);
-    return formula->output && keeps_bits && steps[0].kind == STEP_LOAD &&
-           steps[count - 1].type == formula->output->type && type_bits(steps[0].type) >= 8;
+    return fused->output && keeps_bits && steps[0].kind == STEP_LOAD &&
+           steps[count - 1].type == fused->output->type && type_bits(steps[0].type) >= 8;
 }
 
-bool formula_compile(Formula *formula, Arena *arena) {
-    const Expression *expression = formula->expression;
+bool fused_compile(FusedExpression *fused, Arena *arena) {
+    const Expression *expression = fused->expression;
     int capacity = 0;
     for (int at = 0; at < expression->step_count; at++) {
         capacity += type_is_native(expression->steps[at].type) ? 1 : INSTRUCTIONS_PER_STEP;
     }
-    formula->instructions = ARENA_NEW(arena, Instruction, capacity);
-    if (!formula->instructions) {
+    fused->instructions = ARENA_NEW(arena, Instruction, capacity);
+    if (!fused->instructions) {
         return false;
     }
     int values[MAX_STEPS];
@@ -254,18 +253,18 @@ bool formula_compile(Formula *formula, Arena *arena) {
             in[i] =
                 step->arguments[i] >= 0 && step->arguments[i] < at ? values[step->arguments[i]] : 0;
         }
-        bool is_stored = at == expression->step_count - 1 && formula->output &&
-                         formula->output->type == step->type;
-        value = emit_idiom(formula, at, values);
-        value = values[at] = value != NO_STEP ? value : emit_step(formula, step, in, is_stored);
+        bool is_stored =
+            at == expression->step_count - 1 && fused->output && fused->output->type == step->type;
+        value = emit_idiom(fused, at, values);
+        value = values[at] = value != NO_STEP ? value : emit_step(fused, step, in, is_stored);
     }
-    drop_unused(formula, value);
-    assign_slots(formula);
-    formula->is_copy = is_copy(formula);
+    drop_unused(fused, value);
+    assign_slots(fused);
+    fused->is_copy = is_copy(fused);
 
     // The extra line keeps the slots from sharing cache sets.
     int64_t elements = min_i64(BLOCK_ELEMENTS, shape_count(&expression->domain));
-    formula->slot_bytes =
+    fused->slot_bytes =
         (size_t)round_up(elements * (int64_t)sizeof(Number) + MEMORY_ALIGNMENT, MEMORY_ALIGNMENT);
     return true;
 }

@@ -1,7 +1,7 @@
-// An expression, compiled for an interpreter that works on cache-sized 2-D blocks. The domain's
-// axes are sorted into rows and columns, and each of the two is numbered row-major.
-#ifndef TENON_PROVIDERS_CPU_FORMULA_H
-#define TENON_PROVIDERS_CPU_FORMULA_H
+// A fused expression, compiled for an interpreter that works on cache-sized 2-D blocks. The
+// domain's axes are sorted into rows and columns, and each of the two is numbered row-major.
+#ifndef TENON_PROVIDERS_CPU_INTERP_EXPRESSION_H
+#define TENON_PROVIDERS_CPU_INTERP_EXPRESSION_H
 
 #include "ir/schedule.h"
 #include "providers/cpu/interp/planes.h"
@@ -23,7 +23,7 @@ typedef struct AxisList {
 AxisList axis_range(int from, int to);
 AxisList axis_all_but(int rank, int axis);
 
-// Loops, cut down to the views that they have.
+// A loop nest: Loops, stored with room for only the views that it has.
 typedef struct Nest {
     int count;
     int view_count;
@@ -85,18 +85,19 @@ typedef struct Instruction {
 
 enum { BLOCK_ELEMENTS = 2048, INSTRUCTIONS_PER_STEP = 4, NO_OPERAND = -1 };
 
-// An epilogue that a Finish can do, by the operands that it reads; and perhaps an idiom after it.
+// An epilogue that the GEMM micro-kernel can do as a Finish, perhaps followed by an activation. The
+// first three fields are operands' numbers, or NO_OPERAND.
 typedef struct Chain {
     bool is_matched;
     int bias;
     int residual;
     int slope;
     Finish limits;
-    MapLoop curve;
-    Number curve_numbers[2]; // its other arguments
+    MapLoop activation;
+    Number activation_numbers[2]; // the activation's other arguments
 } Chain;
 
-typedef struct Formula {
+typedef struct FusedExpression {
     const Isa *isa;
     const Expression *expression;
     const Operand *output; // NULL in a prologue. Its view comes after the operands'.
@@ -110,32 +111,35 @@ typedef struct Formula {
     size_t slot_bytes;
     int slot_count;
     Chain chain;
-} Formula;
+} FusedExpression;
 
-// These two make the nests. The second sorts the axes for a kernel with no anchor, and says whether
-// some operand runs across the rows. All return false when memory runs out.
-bool formula_arrange(Formula *formula, Arena *arena, const AxisList *rows, const AxisList *columns);
-bool formula_arrange_freely(Formula *formula, Arena *arena, bool *transposes);
-bool formula_compile(Formula *formula, Arena *arena);
+// fused_arrange makes the loop nests from the given axes. fused_arrange_freely chooses the axes
+// itself, for a kernel with no anchor, and says whether some operand is read transposed. All three
+// return false when memory runs out.
+bool fused_arrange(FusedExpression *fused, Arena *arena, const AxisList *rows,
+                   const AxisList *columns);
+bool fused_arrange_freely(FusedExpression *fused, Arena *arena, bool *transposes);
+bool fused_compile(FusedExpression *fused, Arena *arena);
 
 // Evaluates a prologue into `out`, in its class.
-void formula_read(const Formula *formula, Worker *worker, const Region *region, Plane out);
+void fused_read(const FusedExpression *fused, Worker *worker, const Region *region, Plane out);
 
 // The region of a prologue that only loads, if it can be read where it is; else NULL data.
-Plane formula_find(const Formula *formula, const Worker *worker, const Region *region);
+Plane fused_find(const FusedExpression *fused, const Worker *worker, const Region *region);
 
 // Evaluates an epilogue on the anchor's `result`, and stores it.
-void formula_write(const Formula *formula, Worker *worker, const Region *region, Plane result);
+void fused_write(const FusedExpression *fused, Worker *worker, const Region *region, Plane result);
 
 // idioms.c. The idiom that ends at a step, with the steps that are its arguments.
 Idiom match_idiom(const Step *steps, int at, int arguments[3]);
 int idiom_arity(Idiom idiom);
 
-// chain.c. If the epilogue is a chain, `formula_aim` sets the product to finish and store the
-// region by itself, and returns true. `formula_bend` then does the curve on what was stored.
-void formula_match_chain(Formula *formula);
-bool formula_aim(const Formula *formula, const Worker *worker, const Region *region,
-                 Product *product);
-void formula_bend(const Formula *formula, Plane stored, Extent extent);
+// kernels/chain.c. If the epilogue is a Chain, fused_attach_chain sets the GEMM to finish and store
+// the region by itself, and returns true. fused_activate then applies the activation to what was
+// stored.
+void fused_match_chain(FusedExpression *fused);
+bool fused_attach_chain(const FusedExpression *fused, const Worker *worker, const Region *region,
+                        GemmBlock *gemm);
+void fused_activate(const FusedExpression *fused, Plane stored, Extent extent);
 
 #endif

@@ -12,7 +12,7 @@ static bool is_number(const Step *step) {
     return step->kind == STEP_IMMEDIATE && !isnan(step->immediate.real);
 }
 
-// The other argument if the step is `function` of something and this number, else NO_STEP.
+// If the step is `function` of a value and this number: the value. Else NO_STEP.
 static int beside_number(const Step *steps, int at, MapFunction function, float number) {
     bool is_match = at != NO_STEP && is_float_map(steps, at, function);
     for (int side = function == MAP_DIV; is_match && side < 2; side++) {
@@ -36,17 +36,17 @@ static int gate_argument(const Step *steps, int at) {
     return x != NO_STEP ? x : beside_number(steps, steps[erf].arguments[0], MAP_DIV, root_two);
 }
 
-// The product of x, its gate and a half, in any order.
+// GELU: x * (1 + erf(x / sqrt(2))) * 0.5, with the factors in any order.
 static bool match_gelu(const Step *steps, int at, int *arguments) {
     for (int side = 0; side < 2 && is_float_map(steps, at, MAP_MUL); side++) {
         int inner = steps[at].arguments[side];
         int factors[] = {steps[at].arguments[1 - side], steps[inner].arguments[0],
                          steps[inner].arguments[1]};
-        for (int turn = 0; turn < 6 && is_float_map(steps, inner, MAP_MUL); turn++) {
-            const Step *half = &steps[factors[turn / 2]];
-            arguments[0] = factors[(turn / 2 + 1 + turn % 2) % 3];
+        for (int order = 0; order < 6 && is_float_map(steps, inner, MAP_MUL); order++) {
+            const Step *half = &steps[factors[order / 2]];
+            arguments[0] = factors[(order / 2 + 1 + order % 2) % 3];
             if (is_number(half) && half->immediate.real == 0.5 &&
-                gate_argument(steps, factors[(turn / 2 + 2 - turn % 2) % 3]) == arguments[0]) {
+                gate_argument(steps, factors[(order / 2 + 2 - order % 2) % 3]) == arguments[0]) {
                 return true;
             }
         }
@@ -85,7 +85,7 @@ static bool match_clamp(const Step *steps, int at, int *arguments) {
     return is_number(&steps[arguments[1]]) && is_number(&steps[arguments[2]]);
 }
 
-// x times sigmoid(x), or times a line in x that is clamped to [0, 1].
+// Swish, x * sigmoid(x); or hard swish, x * clamp(a * x + b, 0, 1).
 static Idiom match_swish(const Step *steps, int at, int *arguments) {
     for (int side = 0; side < 2 && is_float_map(steps, at, MAP_MUL); side++) {
         int x = steps[at].arguments[side];

@@ -72,24 +72,24 @@ int64_t nest_total(const Nest *nest) {
     return total;
 }
 
-static int list_views(const Formula *formula, const View **views) {
+static int list_views(const FusedExpression *fused, const View **views) {
     int count = 0;
-    for (; count < formula->expression->operand_count; count++) {
-        views[count] = &formula->expression->operands[count].view;
+    for (; count < fused->expression->operand_count; count++) {
+        views[count] = &fused->expression->operands[count].view;
     }
-    if (formula->output) {
-        views[count++] = &formula->output->view;
+    if (fused->output) {
+        views[count++] = &fused->output->view;
     }
     return count;
 }
 
-bool formula_arrange(Formula *formula, Arena *arena, const AxisList *rows,
-                     const AxisList *columns) {
+bool fused_arrange(FusedExpression *fused, Arena *arena, const AxisList *rows,
+                   const AxisList *columns) {
     const View *views[MAX_LOOP_VIEWS];
-    int count = list_views(formula, views);
-    const Shape *domain = &formula->expression->domain;
-    return nest_init(&formula->rows, arena, domain, rows, views, count) &&
-           nest_init(&formula->columns, arena, domain, columns, views, count);
+    int count = list_views(fused, views);
+    const Shape *domain = &fused->expression->domain;
+    return nest_init(&fused->rows, arena, domain, rows, views, count) &&
+           nest_init(&fused->columns, arena, domain, columns, views, count);
 }
 
 // The long loop along which a view that jumps from column to column takes its smallest steps.
@@ -124,12 +124,12 @@ static int roomy_loop(const Loops *loops) {
     return best;
 }
 
-bool formula_arrange_freely(Formula *formula, Arena *arena, bool *transposes) {
+bool fused_arrange_freely(FusedExpression *fused, Arena *arena, bool *transposes) {
     const View *views[MAX_LOOP_VIEWS];
-    int count = list_views(formula, views);
-    const Shape *domain = &formula->expression->domain;
+    int count = list_views(fused, views);
+    const Shape *domain = &fused->expression->domain;
     int order[MAX_RANK];
-    view_order(&formula->output->view, order);
+    view_order(&fused->output->view, order);
     Loops loops;
     loops_make(&loops, domain, order, domain->rank, views, count);
 
@@ -141,6 +141,6 @@ bool formula_arrange_freely(Formula *formula, Arena *arena, bool *transposes) {
         rows.axes[at] = at + 1 < rows.count ? at + 1 : last_row;
     }
     AxisList columns = axis_range(loops.count - 1, loops.count);
-    return nest_from_loops(&formula->rows, arena, &loops, &rows, count) &&
-           nest_from_loops(&formula->columns, arena, &loops, &columns, count);
+    return nest_from_loops(&fused->rows, arena, &loops, &rows, count) &&
+           nest_from_loops(&fused->columns, arena, &loops, &columns, count);
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { QUAD = 4, SHORT_ROW = 8, LONG_ROW_BYTES = 1024, STAGED_ELEMENTS = 1024 };
+enum { VEC4 = 4, SHORT_ROW = 8, LONG_ROW_BYTES = 1024, STAGED_ELEMENTS = 1024 };
 
 Number number_from_scalar(Class class, Scalar value) {
     if (class == CLASS_F32) {
@@ -117,8 +117,8 @@ void plane_move(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent
         in.row_stride == in.column_stride * extent.columns) {
         extent = (Extent){1, extent.rows * extent.columns};
     }
-    bool is_narrow = extent.columns < QUAD && extent.rows > extent.columns;
-    if (is_narrow || (out.column_stride != 1 && out.row_stride == 1 && extent.rows >= QUAD)) {
+    bool is_narrow = extent.columns < VEC4 && extent.rows > extent.columns;
+    if (is_narrow || (out.column_stride != 1 && out.row_stride == 1 && extent.rows >= VEC4)) {
         out = turned(out);
         in = turned(in);
         extent = (Extent){extent.columns, extent.rows};
@@ -130,7 +130,7 @@ void plane_move(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent
         move_rows(size, out, in, extent);
     } else if (are_words && (are_rows || in.column_stride == 0)) {
         run_unary(isa->copy_words, out, in, extent);
-    } else if (are_words && in.row_stride == 1 && side >= QUAD) {
+    } else if (are_words && in.row_stride == 1 && side >= VEC4) {
         (side < isa->lanes ? &isa_baseline : isa)
             ->transpose_words(&(Mapping){.out = out, .in = {in}, .extent = extent});
     } else {

@@ -33,7 +33,7 @@ typedef struct AttentionPlan {
     size_t keys;
     size_t values;
     size_t scores;
-    size_t biases; // the same as the scores, unless they are needed after the product
+    size_t biases; // the same as the scores, unless they are needed after the GEMM
     size_t sums;
     size_t running;
     size_t factors;
@@ -48,17 +48,17 @@ typedef struct Head {
     Region region; // of the scores
 } Head;
 
-static void multiply(const Head *head, Product *product, size_t panels, Plane out, void *addend) {
+static void multiply(const Head *head, GemmBlock *gemm, size_t panels, Plane out, void *addend) {
     static const int64_t one_tap = 0;
     const Isa *isa = head->job->isa;
-    product->taps = &one_tap;
-    product->tap_count = 1;
-    product->b = scratch_at(head->worker, panels);
-    product->panel_stride = product->depth * isa->panel_columns;
-    product->partial = addend;
-    product->out = out.data;
-    product->partial_stride = product->out_stride = out.row_stride;
-    isa->product(product);
+    gemm->taps = &one_tap;
+    gemm->tap_count = 1;
+    gemm->b = scratch_at(head->worker, panels);
+    gemm->panel_stride = gemm->k_count * isa->panel_columns;
+    gemm->partial = addend;
+    gemm->out = out.data;
+    gemm->partial_stride = gemm->out_stride = out.row_stride;
+    isa->gemm(gemm);
 }
 
 static Plane sums_from(const Head *head, int64_t row) {
@@ -96,13 +96,13 @@ static void attend_band(const Head *head, int64_t first, int64_t rows) {
     Plane scores = dense_plane(scratch_at(head->worker, plan->scores), plan->score_stride);
     float *biases = plan->has_bias ? scratch_at(head->worker, plan->biases) : NULL;
     if (biases) {
-        formula_read(&head->job->prologue, head->worker, &band,
-                     dense_plane(biases, plan->score_stride));
+        fused_read(&head->job->prologue, head->worker, &band,
+                   dense_plane(biases, plan->score_stride));
     }
-    Product scoring = {.extent = band.extent,
-                       .a = scratch_at(head->worker, plan->queries),
-                       .rows = plan->query_rows + first,
-                       .depth = plan->d};
+    GemmBlock scoring = {.extent = band.extent,
+                         .a = scratch_at(head->worker, plan->queries),
+                         .rows = plan->query_rows + first,
+                         .k_count = plan->d};
     multiply(head, &scoring, plan->keys, scores, biases);
 
     Running *running = (Running *)scratch_at(head->worker, plan->running) + first;
@@ -124,10 +124,10 @@ static void attend_band(const Head *head, int64_t first, int64_t rows) {
     if (key > 0) {
         apply_factors(head, sums, rows);
     }
-    Product weighing = {.extent = {rows, plan->e},
-                        .a = scores.data,
-                        .rows = plan->score_rows,
-                        .depth = band.extent.columns};
+    GemmBlock weighing = {.extent = {rows, plan->e},
+                          .a = scores.data,
+                          .rows = plan->score_rows,
+                          .k_count = band.extent.columns};
     multiply(head, &weighing, plan->values, sums, key > 0 ? sums.data : NULL);
 }
 
@@ -172,7 +172,7 @@ static void write_rows(const Head *head) {
         }
     }
     apply_factors(head, sums, region.extent.rows);
-    formula_write(&head->job->epilogue, head->worker, &region, sums);
+    fused_write(&head->job->epilogue, head->worker, &region, sums);
 }
 
 static void run_attention(const Job *job, Worker *worker, int64_t index) {
@@ -237,8 +237,8 @@ bool plan_attention(Job *job) {
     AxisList rows = axis_range(0, last);
     AxisList columns = axis_range(last, last + 1);
     AttentionPlan *plan = job_new_plan(job, sizeof *plan);
-    if (!plan || !job_formula(job, &job->prologue, &rows, &columns) ||
-        !job_formula(job, &job->epilogue, &rows, &columns) ||
+    if (!plan || !job_compile_over(job, &job->prologue, &rows, &columns) ||
+        !job_compile_over(job, &job->epilogue, &rows, &columns) ||
         !nest_init(&plan->query_nest, job->arena, shape, &rows, views, 1) ||
         !nest_init(&plan->heads, job->arena, shape, &batch, views + KEYS, 2)) {
         return false;

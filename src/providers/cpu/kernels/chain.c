@@ -1,33 +1,34 @@
-// Recognises the epilogues that a product's micro-kernel can do itself. Each `peel` takes the
-// number of a step, and returns that of the step beneath its pattern, or the same if it is absent.
+// Recognises the epilogues that a GEMM's micro-kernel can do itself. Each `peel` takes the number
+// of a step. It returns that of the step beneath its pattern, or the same number if the pattern is
+// absent.
 #include <math.h>
 
 #include "providers/cpu/interp/expression.h"
 
-static const Step *step_at(const Formula *formula, int at) {
-    return &formula->expression->steps[at];
+static const Step *step_at(const FusedExpression *fused, int at) {
+    return &fused->expression->steps[at];
 }
 
 static bool is_function(const Step *step, MapFunction function) {
     return step->kind == STEP_MAP && step->function == function;
 }
 
-static bool has_dense_rows(const Formula *formula, Type type, int view) {
-    return type == TENON_FLOAT32 && nest_stride(&formula->columns, view) == 1;
+static bool has_dense_rows(const FusedExpression *fused, Type type, int view) {
+    return type == TENON_FLOAT32 && nest_stride(&fused->columns, view) == 1;
 }
 
-static bool is_dense_load(const Formula *formula, const Step *step) {
-    return step->kind == STEP_LOAD && has_dense_rows(formula, step->type, step->operand);
+static bool is_dense_load(const FusedExpression *fused, const Step *step) {
+    return step->kind == STEP_LOAD && has_dense_rows(fused, step->type, step->operand);
 }
 
-static bool is_column_load(const Formula *formula, const Step *step) {
-    return is_dense_load(formula, step) && nest_stride(&formula->rows, step->operand) == 0;
+static bool is_column_load(const FusedExpression *fused, const Step *step) {
+    return is_dense_load(fused, step) && nest_stride(&fused->rows, step->operand) == 0;
 }
 
-static int peel_limit(const Formula *formula, int at, MapFunction function, float *limit) {
-    const Step *step = step_at(formula, at);
+static int peel_limit(const FusedExpression *fused, int at, MapFunction function, float *limit) {
+    const Step *step = step_at(fused, at);
     for (int side = 0; side < 2 && is_function(step, function); side++) {
-        const Step *bound = step_at(formula, step->arguments[side]);
+        const Step *bound = step_at(fused, step->arguments[side]);
         if (bound->kind == STEP_IMMEDIATE) {
             *limit = (float)bound->immediate.real;
             return step->arguments[1 - side];
@@ -36,41 +37,41 @@ static int peel_limit(const Formula *formula, int at, MapFunction function, floa
     return at;
 }
 
-static int peel_slope(Formula *formula, int at) {
+static int peel_slope(FusedExpression *fused, int at) {
     int arguments[3];
-    if (match_idiom(formula->expression->steps, at, arguments) != IDIOM_LEAK ||
-        !is_column_load(formula, step_at(formula, arguments[1]))) {
+    if (match_idiom(fused->expression->steps, at, arguments) != IDIOM_LEAK ||
+        !is_column_load(fused, step_at(fused, arguments[1]))) {
         return at;
     }
-    formula->chain.slope = step_at(formula, arguments[1])->operand;
+    fused->chain.slope = step_at(fused, arguments[1])->operand;
     return arguments[0];
 }
 
-// An idiom of one value and some numbers.
-static int peel_curve(Formula *formula, int at) {
+// An activation: an idiom of one value and some numbers.
+static int peel_activation(FusedExpression *fused, int at) {
     int arguments[3];
-    Idiom idiom = match_idiom(formula->expression->steps, at, arguments);
+    Idiom idiom = match_idiom(fused->expression->steps, at, arguments);
     if (idiom == IDIOM_NONE || idiom == IDIOM_CLAMP) {
         return at;
     }
     for (int i = 1; i < idiom_arity(idiom); i++) {
-        const Step *number = step_at(formula, arguments[i]);
+        const Step *number = step_at(fused, arguments[i]);
         if (number->kind != STEP_IMMEDIATE) {
             return at;
         }
-        formula->chain.curve_numbers[i - 1].f32 = (float)number->immediate.real;
+        fused->chain.activation_numbers[i - 1].f32 = (float)number->immediate.real;
     }
-    formula->chain.curve = formula->isa->idioms[idiom];
+    fused->chain.activation = fused->isa->idioms[idiom];
     return arguments[0];
 }
 
-static int peel_addend(Formula *formula, int at) {
-    Chain *chain = &formula->chain;
-    const Step *step = step_at(formula, at);
+static int peel_addend(FusedExpression *fused, int at) {
+    Chain *chain = &fused->chain;
+    const Step *step = step_at(fused, at);
     for (int side = 0; side < 2 && is_function(step, MAP_ADD); side++) {
-        const Step *addend = step_at(formula, step->arguments[side]);
-        bool is_bias = chain->bias == NO_OPERAND && is_column_load(formula, addend);
-        if (is_bias || (chain->residual == NO_OPERAND && is_dense_load(formula, addend))) {
+        const Step *addend = step_at(fused, step->arguments[side]);
+        bool is_bias = chain->bias == NO_OPERAND && is_column_load(fused, addend);
+        if (is_bias || (chain->residual == NO_OPERAND && is_dense_load(fused, addend))) {
             *(is_bias ? &chain->bias : &chain->residual) = addend->operand;
             return step->arguments[1 - side];
         }
@@ -78,22 +79,22 @@ static int peel_addend(Formula *formula, int at) {
     return at;
 }
 
-void formula_match_chain(Formula *formula) {
-    Chain *chain = &formula->chain;
+void fused_match_chain(FusedExpression *fused) {
+    Chain *chain = &fused->chain;
     *chain = (Chain){.bias = NO_OPERAND,
                      .residual = NO_OPERAND,
                      .slope = NO_OPERAND,
                      .limits = {.low = -INFINITY, .high = INFINITY}};
-    if (!has_dense_rows(formula, formula->output->type, formula->expression->operand_count)) {
+    if (!has_dense_rows(fused, fused->output->type, fused->expression->operand_count)) {
         return;
     }
-    int last = peel_curve(formula, formula->expression->step_count - 1);
-    int at = peel_limit(formula, last, MAP_MIN, &chain->limits.high);
-    at = peel_limit(formula, at, MAP_MAX, &chain->limits.low);
+    int last = peel_activation(fused, fused->expression->step_count - 1);
+    int at = peel_limit(fused, last, MAP_MIN, &chain->limits.high);
+    at = peel_limit(fused, at, MAP_MAX, &chain->limits.low);
     chain->limits.clamps = at != last;
-    at = peel_addend(formula, peel_addend(formula, peel_slope(formula, at)));
-    chain->is_matched = step_at(formula, at)->kind == STEP_RESULT &&
-                        step_at(formula, at)->type == TENON_FLOAT32 &&
+    at = peel_addend(fused, peel_addend(fused, peel_slope(fused, at)));
+    chain->is_matched = step_at(fused, at)->kind == STEP_RESULT &&
+                        step_at(fused, at)->type == TENON_FLOAT32 &&
                         chain->limits.low <= chain->limits.high;
 }
 
@@ -101,41 +102,42 @@ static float *first_element(const Worker *worker, const Operand *operand, int64_
     return (float *)worker->buffers[operand->buffer] + operand->view.offset + address;
 }
 
-static float *operand_start(const Formula *formula, const Worker *worker, const int64_t *addresses,
-                            int operand) {
+static float *operand_start(const FusedExpression *fused, const Worker *worker,
+                            const int64_t *addresses, int operand) {
     return operand == NO_OPERAND
                ? NULL
-               : first_element(worker, &formula->expression->operands[operand], addresses[operand]);
+               : first_element(worker, &fused->expression->operands[operand], addresses[operand]);
 }
 
-bool formula_aim(const Formula *formula, const Worker *worker, const Region *region,
-                 Product *product) {
-    const Chain *chain = &formula->chain;
+bool fused_attach_chain(const FusedExpression *fused, const Worker *worker, const Region *region,
+                        GemmBlock *gemm) {
+    const Chain *chain = &fused->chain;
     int64_t addresses[MAX_LOOP_VIEWS] = {0};
     if (!chain->is_matched ||
-        nest_locate(&formula->rows, region->row, addresses) < region->extent.rows ||
-        nest_locate(&formula->columns, region->column, addresses) < region->extent.columns) {
+        nest_locate(&fused->rows, region->row, addresses) < region->extent.rows ||
+        nest_locate(&fused->columns, region->column, addresses) < region->extent.columns) {
         return false;
     }
-    int output = formula->expression->operand_count;
-    product->out = first_element(worker, formula->output, addresses[output]);
-    product->out_stride = nest_stride(&formula->rows, output);
-    product->finish = chain->limits;
-    product->finish.bias = operand_start(formula, worker, addresses, chain->bias);
-    product->finish.slope = operand_start(formula, worker, addresses, chain->slope);
-    product->finish.residual = operand_start(formula, worker, addresses, chain->residual);
+    int output = fused->expression->operand_count;
+    gemm->out = first_element(worker, fused->output, addresses[output]);
+    gemm->out_stride = nest_stride(&fused->rows, output);
+    gemm->finish = chain->limits;
+    gemm->finish.bias = operand_start(fused, worker, addresses, chain->bias);
+    gemm->finish.slope = operand_start(fused, worker, addresses, chain->slope);
+    gemm->finish.residual = operand_start(fused, worker, addresses, chain->residual);
     if (chain->residual != NO_OPERAND) {
-        product->finish.residual_stride = nest_stride(&formula->rows, chain->residual);
+        gemm->finish.residual_stride = nest_stride(&fused->rows, chain->residual);
     }
     return true;
 }
 
-void formula_bend(const Formula *formula, Plane stored, Extent extent) {
-    const Chain *chain = &formula->chain;
-    if (chain->curve) {
-        mapping_run(chain->curve, &(Mapping){.out = stored,
-                                             .in = {stored, uniform_plane(&chain->curve_numbers[0]),
-                                                    uniform_plane(&chain->curve_numbers[1])},
-                                             .extent = extent});
+void fused_activate(const FusedExpression *fused, Plane stored, Extent extent) {
+    const Chain *chain = &fused->chain;
+    if (chain->activation) {
+        mapping_run(chain->activation,
+                    &(Mapping){.out = stored,
+                               .in = {stored, uniform_plane(&chain->activation_numbers[0]),
+                                      uniform_plane(&chain->activation_numbers[1])},
+                               .extent = extent});
     }
 }

@@ -15,8 +15,8 @@ static Grid grid_of(int64_t results, Extent whole, Extent block) {
     return grid;
 }
 
-// How long the last thread takes. Fetching a block's operands counts as some more rows and columns,
-// and the threads never keep quite in step.
+// Estimates how long the slowest thread takes. Fetching a block's operands counts as some more rows
+// and columns, and the threads never keep quite in step.
 static double grid_cost(const Grid *grid, int64_t threads, int64_t extra_rows) {
     const double lag = 0.3; // of a task
     return ((double)ceil_div(grid->count, threads) + lag) *
@@ -103,30 +103,29 @@ void load_panels(const Isa *isa, void *panels, Elements in, Extent extent) {
     }
 }
 
-static ProductLoop product_loop(const Isa *isa, Class class, ProductKind kind) {
+static GemmLoop gemm_loop(const Isa *isa, Class class, TapKind kind) {
     if (class == CLASS_F32) {
-        return isa->product;
+        return isa->gemm;
     }
-    if (kind == PRODUCT_DENSE && isa->dense_products[class]) {
-        return isa->dense_products[class];
+    if (kind == TAPS_DENSE && isa->dense_gemms[class]) {
+        return isa->dense_gemms[class];
     }
-    return class == CLASS_I32 ? isa->sliding_ints : plain_loops(class)->product;
+    return class == CLASS_I32 ? isa->sliding_ints : plain_loops(class)->gemm;
 }
 
-void product_run(const Job *job, Worker *worker, Product *product, const Region *region, Plane sums,
-                 bool is_first, bool is_last) {
-    product->extent = region->extent;
-    product->panel_columns = job->isa->panel_columns;
-    product->partial = is_first ? NULL : sums.data;
-    product->out = sums.data;
-    product->partial_stride = product->out_stride = sums.row_stride;
-    bool is_aimed = is_last && formula_aim(&job->epilogue, worker, region, product);
-    product->is_out_cold = is_aimed && job->results > CACHED_RESULTS;
-    product_loop(job->isa, type_class(job->kernel->accumulator), product->kind)(product);
+void gemm_run(const Job *job, Worker *worker, GemmBlock *gemm, const Region *region, Plane sums,
+              bool is_first, bool is_last) {
+    gemm->extent = region->extent;
+    gemm->panel_columns = job->isa->panel_columns;
+    gemm->partial = is_first ? NULL : sums.data;
+    gemm->out = sums.data;
+    gemm->partial_stride = gemm->out_stride = sums.row_stride;
+    bool is_aimed = is_last && fused_attach_chain(&job->epilogue, worker, region, gemm);
+    gemm->is_out_cold = is_aimed && job->results > CACHED_RESULTS;
+    gemm_loop(job->isa, type_class(job->kernel->accumulator), gemm->kind)(gemm);
     if (is_aimed) {
-        formula_bend(&job->epilogue, dense_plane(product->out, product->out_stride),
-                     region->extent);
+        fused_activate(&job->epilogue, dense_plane(gemm->out, gemm->out_stride), region->extent);
     } else if (is_last) {
-        formula_write(&job->epilogue, worker, region, sums);
+        fused_write(&job->epilogue, worker, region, sums);
     }
 }

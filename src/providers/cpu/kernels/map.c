@@ -16,13 +16,13 @@ static void run_map(const Job *job, Worker *worker, int64_t index) {
                      .column = index % plan->across * plan->block.columns};
     region.extent = (Extent){min_i64(plan->block.rows, plan->whole.rows - region.row),
                              min_i64(plan->block.columns, plan->whole.columns - region.column)};
-    formula_write(&job->epilogue, worker, &region, (Plane){0});
+    fused_write(&job->epilogue, worker, &region, (Plane){0});
 }
 
 bool plan_map(Job *job) {
     MapPlan *plan = job_new_plan(job, sizeof *plan);
     bool transposes = false;
-    if (!plan || !formula_arrange_freely(&job->epilogue, job->arena, &transposes) ||
+    if (!plan || !fused_arrange_freely(&job->epilogue, job->arena, &transposes) ||
         !job_compile(job, &job->epilogue)) {
         return false;
     }

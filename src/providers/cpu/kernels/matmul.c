@@ -1,28 +1,28 @@
-// Matrix products. A task is a block of the result, summed over k in pieces that fit the caches.
+// Matmul. A task is a block of the result, summed over K in blocks that fit the caches.
 #include "ir/build.h"
 #include "providers/cpu/job.h"
 
 enum {
     BLOCK_ROWS = 144,
     BLOCK_COLUMNS = 256,
-    BLOCK_DEPTH = 256,
-    DEPTH_STEP = 16,
-    FEW_ROWS = 48, // for these, decoding goes no further than the first cache
+    BLOCK_K = 256,
+    K_STEP = 16,
+    FEW_ROWS = 48, // up to here, a decoded panel is kept small enough for the L1 cache
     CACHED_FLOATS = 4096,
     DECODED_ROWS = 288, // decoding a panel costs as much as multiplying a few rows by it
-    MOST_CODED_ROWS = 3 // so these few meet the codes themselves
+    MOST_GEMV_ROWS = 3  // so up to here, GEMV reads the integers directly
 };
 
 typedef struct MatmulPlan {
     int64_t size; // of an element in its class
     Grid grid;    // a result has all of a's rows if there is only one b
     int64_t k;
-    int64_t depth;
+    int64_t k_block;
     Nest a_rows;
     Nest b_batches;
     bool reads_in_place;
-    CodePanels codes; // its bits are 0 unless the weights are quantised
-    size_t offsets;   // from here on, scratch
+    QuantisedPanels quantised; // its bits are 0 unless the weights are quantised
+    size_t offsets;            // from here on, scratch
     size_t a;
     size_t b;
     size_t sums;
@@ -45,9 +45,9 @@ Value pack_matmul(const Isa *isa, const Node *node) {
              : NULL;
 }
 
-// Rows that are staged are a line longer than they need be, so that they share no cache sets.
+// Staged rows are padded by a cache line, so that they share no cache sets.
 static int64_t staged_stride(const MatmulPlan *plan) {
-    return plan->depth + DEPTH_STEP;
+    return plan->k_block + K_STEP;
 }
 
 static void list_rows(const MatmulPlan *plan, const Region *region, int64_t *offsets) {
@@ -62,56 +62,56 @@ static void list_rows(const MatmulPlan *plan, const Region *region, int64_t *off
 }
 
 static void fetch_a(const Job *job, Worker *worker, const Region *region, int64_t k,
-                    Product *product) {
+                    GemmBlock *gemm) {
     const MatmulPlan *plan = job->plan;
     Elements a = input_matrix(job, worker, 0, 0);
     a.offset += k * a.column_stride;
-    product->a = plan->reads_in_place ? elements_plane(&a).data : scratch_at(worker, plan->a);
+    gemm->a = plan->reads_in_place ? elements_plane(&a).data : scratch_at(worker, plan->a);
     if (!plan->reads_in_place) {
         load_rows(job->isa, dense_plane(scratch_at(worker, plan->a), staged_stride(plan)), a,
-                  &plan->a_rows, region->row, (Extent){region->extent.rows, product->depth});
+                  &plan->a_rows, region->row, (Extent){region->extent.rows, gemm->k_count});
     }
 }
 
-static CodePanels locate_codes(const Job *job, const Worker *worker) {
-    CodePanels codes = ((const MatmulPlan *)job->plan)->codes;
-    codes.words = input_start(job, worker, 1);
-    codes.parameters = input_start(job, worker, INPUT_PARAMETERS);
-    return codes;
+static QuantisedPanels locate_quantised(const Job *job, const Worker *worker) {
+    QuantisedPanels quantised = ((const MatmulPlan *)job->plan)->quantised;
+    quantised.words = input_start(job, worker, 1);
+    quantised.parameters = input_start(job, worker, INPUT_PARAMETERS);
+    return quantised;
 }
 
 static void stage_b(const Job *job, Worker *worker, const Region *region, int64_t k,
-                    Product *product) {
+                    GemmBlock *gemm) {
     const MatmulPlan *plan = job->plan;
     int64_t width = job->isa->panel_columns;
     void *panels = scratch_at(worker, plan->b);
-    product->b = panels;
-    product->panel_stride = product->depth * width;
-    if (plan->codes.bits) {
-        CodePanels codes = locate_codes(job, worker);
+    gemm->b = panels;
+    gemm->panel_stride = gemm->k_count * width;
+    if (plan->quantised.bits) {
+        QuantisedPanels quantised = locate_quantised(job, worker);
         for (int64_t column = 0; column < region->extent.columns; column += width) {
-            job->isa->decode_panel(&codes, (region->column + column) / width, k, product->depth,
-                                   (float *)panels + column * product->depth);
+            job->isa->decode_panel(&quantised, (region->column + column) / width, k, gemm->k_count,
+                                   (float *)panels + column * gemm->k_count);
         }
         return;
     }
     Elements b = input_matrix(job, worker, 1, 0);
     nest_locate(&plan->b_batches, region->row / plan->grid.whole.rows, &b.offset);
     b.offset += k * b.row_stride + region->column * b.column_stride;
-    load_panels(job->isa, panels, b, (Extent){product->depth, region->extent.columns});
+    load_panels(job->isa, panels, b, (Extent){gemm->k_count, region->extent.columns});
 }
 
 static void point_at_b(const Job *job, const Worker *worker, int64_t column, int64_t next_column,
-                       int64_t k, Product *product) {
+                       int64_t k, GemmBlock *gemm) {
     const MatmulPlan *plan = job->plan;
     int64_t width = job->isa->panel_columns;
     const void *b = input_start(job, worker, 1);
-    product->b = element_at(b, column * plan->k + k * width, plan->size);
-    product->panel_stride = plan->k * width;
-    if (k + product->depth < plan->k) {
-        product->next = element_at(product->b, plan->depth * width, plan->size);
+    gemm->b = element_at(b, column * plan->k + k * width, plan->size);
+    gemm->panel_stride = plan->k * width;
+    if (k + gemm->k_count < plan->k) {
+        gemm->next = element_at(gemm->b, plan->k_block * width, plan->size);
     } else if (next_column >= 0) {
-        product->next = element_at(b, next_column * plan->k, plan->size);
+        gemm->next = element_at(b, next_column * plan->k, plan->size);
     }
 }
 
@@ -123,71 +123,71 @@ static void run_matmul(const Job *job, Worker *worker, int64_t index) {
     int64_t *offsets = scratch_at(worker, plan->offsets);
     list_rows(plan, &region, offsets);
     Plane sums = dense_plane(scratch_at(worker, plan->sums), plan->grid.block.columns);
-    for (int64_t k = 0; k < plan->k; k += plan->depth) {
-        Product product = {.rows = offsets,
-                           .taps = &one_tap,
-                           .tap_count = 1,
-                           .depth = min_i64(plan->depth, plan->k - k)};
-        fetch_a(job, worker, &region, k, &product);
+    for (int64_t k = 0; k < plan->k; k += plan->k_block) {
+        GemmBlock gemm = {.rows = offsets,
+                          .taps = &one_tap,
+                          .tap_count = 1,
+                          .k_count = min_i64(plan->k_block, plan->k - k)};
+        fetch_a(job, worker, &region, k, &gemm);
         if (job->kernel->kind == GEMM_PACKED) {
-            point_at_b(job, worker, region.column, next_column, k, &product);
+            point_at_b(job, worker, region.column, next_column, k, &gemm);
         } else {
-            stage_b(job, worker, &region, k, &product);
+            stage_b(job, worker, &region, k, &gemm);
         }
-        product_run(job, worker, &product, &region, sums, k == 0, k + plan->depth >= plan->k);
+        gemm_run(job, worker, &gemm, &region, sums, k == 0, k + plan->k_block >= plan->k);
     }
 }
 
-static void run_coded_rows(const Job *job, Worker *worker, int64_t index) {
+static void run_quantised_gemv(const Job *job, Worker *worker, int64_t index) {
     const MatmulPlan *plan = job->plan;
     int64_t width = job->isa->panel_columns;
     Region region = grid_region(&plan->grid, index);
-    CodePanels codes = locate_codes(job, worker);
-    Product staged = {.depth = plan->k};
+    QuantisedPanels quantised = locate_quantised(job, worker);
+    GemmBlock staged = {.k_count = plan->k};
     fetch_a(job, worker, &region, 0, &staged);
     Plane sums = dense_plane(scratch_at(worker, plan->sums), plan->grid.block.columns);
     for (int64_t row = 0; row < region.extent.rows; row++) {
-        job->isa->coded_row(&codes,
-                            &(CodedRow){.a = (float *)staged.a + row * staged_stride(plan),
-                                        .block_sums = scratch_at(worker, plan->b),
-                                        .panel = region.column / width,
-                                        .panel_count = ceil_div(region.extent.columns, width),
-                                        .out = (float *)sums.data + row * sums.row_stride});
+        job->isa->quantised_gemv(
+            &quantised, &(QuantisedGemv){.a = (float *)staged.a + row * staged_stride(plan),
+                                         .block_sums = scratch_at(worker, plan->b),
+                                         .panel = region.column / width,
+                                         .panel_count = ceil_div(region.extent.columns, width),
+                                         .out = (float *)sums.data + row * sums.row_stride});
     }
-    formula_write(&job->epilogue, worker, &region, sums);
+    fused_write(&job->epilogue, worker, &region, sums);
 }
 
-static void plan_codes(Job *job, MatmulPlan *plan) {
+static void plan_quantised(Job *job, MatmulPlan *plan) {
     const BlockFormat *format = &job->kernel->blocks;
-    plan->codes = (CodePanels){.bits = format->bits,
-                               .has_zero_points = format->has_zero_points,
-                               .depth = plan->k,
-                               .block = format->block};
-    job->name = plan->codes.bits == 4 ? "matmul_4bit" : "matmul_8bit";
+    plan->quantised = (QuantisedPanels){.bits = format->bits,
+                                        .has_zero_points = format->has_zero_points,
+                                        .k_count = plan->k,
+                                        .block = format->block};
+    job->name = plan->quantised.bits == 4 ? "matmul_4bit" : "matmul_8bit";
 }
 
 static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whole) {
-    bool decodes = plan->codes.bits && whole.rows > MOST_CODED_ROWS;
+    bool decodes = plan->quantised.bits && whole.rows > MOST_GEMV_ROWS;
     Extent limit = decodes ? (Extent){DECODED_ROWS, whole.rows > FEW_ROWS ? BLOCK_COLUMNS / 2 : 1}
                            : (Extent){BLOCK_ROWS, BLOCK_COLUMNS};
     bool stages_b = decodes || job->kernel->kind == GEMM_PLAIN;
     int64_t extra_rows = stages_b ? PACKING_ROWS : FETCHING_ROWS;
     plan->grid = grid_cut(job, batches, whole, (Cutting){limit, STRIP_ROWS, extra_rows});
     Extent block = plan->grid.block;
-    // With a single strip nothing is used twice, and long pieces stream the weights best.
+    // With a single strip nothing is used twice, and long blocks of K stream the weights best.
     bool streams = block.rows <= STRIP_ROWS && !stages_b;
-    int64_t depth = streams ? DEPTH_STEP * BLOCK_DEPTH : BLOCK_DEPTH;
-    depth = decodes && whole.rows <= FEW_ROWS ? CACHED_FLOATS / block.columns : depth;
-    plan->depth = even_piece(plan->k, depth, DEPTH_STEP);
+    int64_t k_count = streams ? K_STEP * BLOCK_K : BLOCK_K;
+    k_count = decodes && whole.rows <= FEW_ROWS ? CACHED_FLOATS / block.columns : k_count;
+    plan->k_block = even_piece(plan->k, k_count, K_STEP);
     job->task = run_matmul;
     job->task_count = plan->grid.count;
-    if (plan->codes.bits && !decodes) {
-        job->task = run_coded_rows;
-        plan->depth = plan->k;
+    if (plan->quantised.bits && !decodes) {
+        job->task = run_quantised_gemv;
+        plan->k_block = plan->k;
         plan->reads_in_place = false;
-        plan->b = job_reserve(job, plan->k / plan->codes.block, sizeof(float));
+        plan->b = job_reserve(job, plan->k / plan->quantised.block, sizeof(float));
     } else if (stages_b) {
-        plan->b = job_reserve(job, plan->depth * block.columns, plan->size);
+        plan->b = job_reserve(job, plan->k_block * block.columns, plan->size);
     }
     if (!plan->reads_in_place) {
         plan->a = job_reserve(job, block.rows * staged_stride(plan), plan->size);
@@ -206,12 +206,12 @@ bool plan_matmul(Job *job) {
     AxisList columns = axis_range(last, last + 1);
     AxisList batch = axis_range(0, kernel->kind != GEMM_PLAIN || is_one_matrix(b) ? 0 : last - 1);
     MatmulPlan *plan = job_new_plan(job, sizeof *plan);
-    if (!plan || !job_formula(job, &job->epilogue, &rows, &columns) ||
+    if (!plan || !job_compile_over(job, &job->epilogue, &rows, &columns) ||
         !nest_init(&plan->a_rows, job->arena, shape, &rows, &a, 1) ||
         !nest_init(&plan->b_batches, job->arena, shape, &batch, &b, 1)) {
         return false;
     }
-    formula_match_chain(&job->epilogue);
+    fused_match_chain(&job->epilogue);
     int64_t batches = nest_total(&plan->b_batches);
     plan->size = class_size(type_class(kernel->accumulator));
     Extent whole = {shape_product(shape, 0, last) / batches, shape->dims[last]};
@@ -220,7 +220,7 @@ bool plan_matmul(Job *job) {
     double results = (double)max_i64(whole.rows, STRIP_ROWS) * (double)whole.columns;
     job->work += (double)batches * results * (double)plan->k * MULTIPLY_WORK;
     if (kernel->kind == GEMM_BLOCK_QUANTISED) {
-        plan_codes(job, plan);
+        plan_quantised(job, plan);
     }
     plan_blocks(job, plan, batches, whole);
     return true;

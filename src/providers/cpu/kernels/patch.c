@@ -1,7 +1,8 @@
 // Stages the part of an image that a box of window positions reads.
 #include "providers/cpu/kernels/patch.h"
 
-// Where a window is one pixel along neighbouring axes that lie in order, they count as the last.
+// Merges neighbouring axes into the last, where the window is one pixel along them and they are
+// contiguous in memory.
 static void merge_sweeps(Patch *patch) {
     Sweep *last = &patch->sweeps[SWEEPS - 1];
     for (int at = SWEEPS - 1; at >= 0; at--) {

@@ -8,7 +8,7 @@
 // The batch comes first, as an axis with a window of 1, and absent spatial axes follow it.
 enum { SWEEPS = MAX_SPATIAL + 1 };
 
-// A window's way along one axis.
+// How a window moves along one axis.
 typedef struct Sweep {
     int64_t input;
     int64_t input_stride;

@@ -18,7 +18,7 @@ static Value pack_words(const Isa *isa, Value rows, int64_t k_step) {
     static const int order[] = {0, 2, 1, 3};
     int64_t width = isa->panel_columns;
     Value bytes = padded(padded(rows, 1, k_step), 0, width);
-    Shape shape = SHAPE(dim(bytes, 0) / width, width, dim(bytes, 1) / QUAD_BYTES, QUAD_BYTES);
+    Shape shape = SHAPE(dim(bytes, 0) / width, width, dim(bytes, 1) / WORD_BYTES, WORD_BYTES);
     return copy(transpose(reshape(bytes, shape), order));
 }
 
@@ -51,7 +51,7 @@ Packing pack_int8(const Isa *isa, const Int8Gemm *gemm) {
         [COLUMN_LARGEST] = reduce(unary(MAP_ABS, wide), axis_bit(1), REDUCE_MAX),
         [COLUMN_SCALE] = gemm->scales ? bitcast(gemm->scales, TENON_INT32) : gemm->zero_points};
     return (Packing){GEMM_INT8,
-                     {input, pack_words(isa, weights, isa->bytes->depth_step),
+                     {input, pack_words(isa, weights, isa->int8->k_step),
                       pack_parameters(isa, facts, COLUMN_FACTS),
                       offset_by(gemm->input_zero_point, input == gemm->input ? 0 : BYTE_MIDDLE)}};
 }
@@ -60,6 +60,6 @@ Packing pack_block_quantised(const Isa *isa, Value input, const BlockWeights *we
     Value parameters[] = {widen(weights->scales),
                           weights->zero_points ? widen(weights->zero_points) : NULL};
     return (Packing){GEMM_BLOCK_QUANTISED,
-                     {input, pack_words(isa, weights->data, QUAD_BYTES),
+                     {input, pack_words(isa, weights->data, WORD_BYTES),
                       pack_parameters(isa, parameters, weights->zero_points ? 2 : 1)}};
 }

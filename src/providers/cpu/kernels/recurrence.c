@@ -26,7 +26,7 @@ typedef struct Sheet {
 typedef struct State {
     const Isa *isa;
     const Recurrence *how;
-    const Activation *curves;
+    const Activation *activations;
     const float *weights;
     float *panels; // the same, packed gate by gate; or NULL
     float *extras; // those from EXTRA_GATES on
@@ -48,24 +48,24 @@ static float *at(Sheet sheet, int64_t row, int64_t column) {
     return sheet.data + row * sheet.row_stride + column * sheet.column_stride;
 }
 
-// Those that have no SIMD loop.
-static float curve_at(Activation curve, float x) {
-    switch (curve.kind) {
+// The activations that have no SIMD loop.
+static float activation_at(Activation activation, float x) {
+    switch (activation.kind) {
     case ACTIVATION_RELU:
         return x < 0 ? 0 : x;
     case ACTIVATION_AFFINE:
-        return curve.alpha * x + curve.beta;
+        return activation.alpha * x + activation.beta;
     case ACTIVATION_LEAKY_RELU:
-        return x < 0 ? curve.alpha * x : x;
+        return x < 0 ? activation.alpha * x : x;
     case ACTIVATION_THRESHOLDED_RELU:
-        return x <= curve.alpha ? 0 : x;
+        return x <= activation.alpha ? 0 : x;
     case ACTIVATION_SCALED_TANH:
-        return curve.alpha * tanhf(curve.beta * x);
+        return activation.alpha * tanhf(activation.beta * x);
     case ACTIVATION_HARD_SIGMOID:
-        x = curve.alpha * x + curve.beta;
+        x = activation.alpha * x + activation.beta;
         return x < 0 ? 0 : x > 1 ? 1 : x;
     case ACTIVATION_ELU:
-        return x < 0 ? curve.alpha * expm1f(x) : x;
+        return x < 0 ? activation.alpha * expm1f(x) : x;
     case ACTIVATION_SOFTSIGN:
         return x / (1 + fabsf(x));
     default:
@@ -96,21 +96,21 @@ static void complement(const State *state, float *out, float *x) {
                 dense_plane(x, 0), (Extent){1, state->hidden});
 }
 
-static void bend(const State *state, int which, float *out, float *x) {
-    Activation curve = state->curves[which];
-    if (curve.kind == ACTIVATION_SIGMOID || curve.kind == ACTIVATION_TANH) {
-        apply(state, curve.kind == ACTIVATION_TANH ? MAP_TANH : MAP_SIGMOID, out, x, x);
+static void activate(const State *state, int which, float *out, float *x) {
+    Activation activation = state->activations[which];
+    if (activation.kind == ACTIVATION_SIGMOID || activation.kind == ACTIVATION_TANH) {
+        apply(state, activation.kind == ACTIVATION_TANH ? MAP_TANH : MAP_SIGMOID, out, x, x);
         return;
     }
     for (int64_t unit = 0; unit < state->hidden; unit++) {
-        out[unit] = curve_at(curve, x[unit]);
+        out[unit] = activation_at(activation, x[unit]);
     }
 }
 
-static void gate(const State *state, int curve, float *x) {
+static void gate(const State *state, int activation, float *x) {
     Number limits[] = {{.f32 = -state->how->clip}, {.f32 = state->how->clip}};
     apply_idiom(state, IDIOM_CLAMP, x, x, uniform_plane(&limits[0]), uniform_plane(&limits[1]));
-    bend(state, curve, x, x);
+    activate(state, activation, x, x);
 }
 
 static float *sums_of(const State *state, int which) {
@@ -152,16 +152,16 @@ static float *multiply(const State *state, const float *vector, int which) {
         multiply_unpacked(state, vector, which, out);
         return out;
     }
-    state->isa->product(
-        &(Product){.extent = {1, state->hidden},
-                   .a = vector,
-                   .rows = &start,
-                   .taps = &start,
-                   .tap_count = 1,
-                   .depth = state->hidden,
-                   .b = state->panels + which * gate_panels(state->isa, state->hidden),
-                   .panel_stride = state->hidden * state->isa->panel_columns,
-                   .out = out});
+    state->isa->gemm(
+        &(GemmBlock){.extent = {1, state->hidden},
+                     .a = vector,
+                     .rows = &start,
+                     .taps = &start,
+                     .tap_count = 1,
+                     .k_count = state->hidden,
+                     .b = state->panels + which * gate_panels(state->isa, state->hidden),
+                     .panel_stride = state->hidden * state->isa->panel_columns,
+                     .out = out});
     return out;
 }
 
@@ -220,7 +220,7 @@ static void step_lstm(const State *state) {
     apply(state, MAP_MUL, state->cell, state->cell, sums_of(state, FORGET));
     add_product(state, state->cell, in, fresh);
     float *out = lstm_gate(state, OUT);
-    bend(state, 2, state->output, state->cell);
+    activate(state, 2, state->output, state->cell);
     apply(state, MAP_MUL, state->output, state->output, out);
 }
 
@@ -236,7 +236,7 @@ static void store_row(const State *state, Sheet results, int64_t row, float *val
                values ? dense_plane(values, 0) : uniform_plane(&zero), (Extent){1, state->hidden});
 }
 
-// The scratch has a row for each extra, then for each gate, and one for a product.
+// The scratch has a row for each extra, then for each gate, and one for a GEMV.
 static State start_state(const Job *job, Worker *worker, int64_t direction, Sheet extras) {
     const RecurrencePlan *plan = job->plan;
     const Recurrence *how = &job->kernel->attributes.recurrence;
@@ -246,7 +246,7 @@ static State start_state(const Job *job, Worker *worker, int64_t direction, Shee
     float *rows = scratch_at(worker, plan->state);
     State state = {.isa = job->isa,
                    .how = how,
-                   .curves = how->curves[direction],
+                   .activations = how->curves[direction],
                    .weights = elements_plane(&weights).data,
                    .panels = plan->packs ? scratch_at(worker, plan->panels) : NULL,
                    .extras = rows + EXTRA_GATES * hidden,
@@ -274,8 +274,8 @@ static void run_example(const Job *job, Worker *worker, int64_t index) {
     Sheet results = sheet_of(worker, &kernel->output, direction, index % dims[1]);
     State state = start_state(job, worker, direction, extras);
     int64_t length = min_i64((int64_t)fmaxf(*at(extras, EXTRA_LENGTH, 0), 0), steps);
-    for (int64_t turn = 0; turn < length; turn++) {
-        int64_t step = how->is_reversed || direction ? length - 1 - turn : turn;
+    for (int64_t iteration = 0; iteration < length; iteration++) {
+        int64_t step = how->is_reversed || direction ? length - 1 - iteration : iteration;
         plane_move(job->isa, sizeof(float), dense_plane(state.sums, 0), sheet_row(gates, step),
                    (Extent){1, how->cell * state.hidden});
         (how->cell == CELL_LSTM  ? step_lstm

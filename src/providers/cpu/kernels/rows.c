@@ -87,13 +87,13 @@ static void move_to(Pass *pass, int64_t start) {
 
 static Plane read_chunk(const Pass *pass) {
     Plane x = chunk_plane(pass, pass->plan->x);
-    formula_read(&pass->job->prologue, pass->worker, &pass->region, x);
+    fused_read(&pass->job->prologue, pass->worker, &pass->region, x);
     return x;
 }
 
 // The same, but not to be written to.
 static Plane view_chunk(const Pass *pass) {
-    Plane x = formula_find(&pass->job->prologue, pass->worker, &pass->region);
+    Plane x = fused_find(&pass->job->prologue, pass->worker, &pass->region);
     return x.data ? x : read_chunk(pass);
 }
 
@@ -183,8 +183,8 @@ static Plane stretch_result(const Pass *pass, int64_t stretch) {
 }
 
 static void write_totals(const Pass *pass, Plane total) {
-    formula_write(&pass->job->epilogue, pass->worker, &(Region){0, pass->lane, {1, pass->width}},
-                  total);
+    fused_write(&pass->job->epilogue, pass->worker, &(Region){0, pass->lane, {1, pass->width}},
+                total);
 }
 
 static void run_reduce(const Job *job, Worker *worker, int64_t index) {
@@ -300,7 +300,7 @@ static void run_rescale(const Job *job, Worker *worker, int64_t index) {
         }
         Plane y = chunk_plane(&pass, is_softmax(job) && !is_log ? plan->terms : plan->x);
         on_chunk(&pass, is_log ? MAP_SUB : MAP_MUL, y, y, spread_plane(&pass, plan->total));
-        formula_write(&job->epilogue, worker, &pass.region, y);
+        fused_write(&job->epilogue, worker, &pass.region, y);
     }
 }
 
@@ -309,7 +309,7 @@ static void run_normalise(const Job *job, Worker *worker, int64_t index) {
     move_to(&pass, 0);
     Plane y = chunk_plane(&pass, pass.plan->x);
     job->isa->normalise(y, view_chunk(&pass), pass.region.extent, &job->kernel->attributes.rows);
-    formula_write(&job->epilogue, worker, &pass.region, y);
+    fused_write(&job->epilogue, worker, &pass.region, y);
 }
 
 // ---- Planning
@@ -412,6 +412,7 @@ bool plan_rows(Job *job) {
 
     const AxisList *rows = plan->is_across ? &reduced : &kept;
     const AxisList *columns = plan->is_across ? &kept : &reduced;
-    return job_formula(job, &job->prologue, rows, columns) &&
-           job_formula(job, &job->epilogue, reduces ? &reduced : rows, reduces ? &kept : columns);
+    return job_compile_over(job, &job->prologue, rows, columns) &&
+           job_compile_over(job, &job->epilogue, reduces ? &reduced : rows,
+                            reduces ? &kept : columns);
 }

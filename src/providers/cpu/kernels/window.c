@@ -1,4 +1,4 @@
-// Convolution and pooling as products. A task is a box of positions, consecutive in row-major
+// Convolution and pooling as implicit GEMMs. A task is a box of positions, consecutive in row-major
 // order, by a block of output channels. It reads the input in place if it can, else from a patch.
 #include "ir/build.h"
 #include "providers/cpu/kernels/patch.h"
@@ -6,7 +6,7 @@
 enum {
     BLOCK_ROWS = 144,
     BLOCK_COLUMNS = 256,
-    BLOCK_DEPTH = 320,
+    BLOCK_K = 320,
     SLIDING_ROWS = 512,
     SLIDING_COLUMNS = 128,
     MASKED_COLUMNS = 1024,
@@ -15,28 +15,28 @@ enum {
     LISTED_TAPS = 1 << 26
 };
 
-// Where a product finds its positions and taps.
+// The offsets at which a GemmBlock finds its positions and taps.
 typedef struct Layout {
     int64_t *rows;
     int64_t *taps;
-    int64_t merged; // neighbouring taps that count as one, of that many times the depth
+    int64_t merged; // neighbouring taps that count as one, with that many times the K
 } Layout;
 
 typedef struct WindowPlan {
-    ProductKind kind;
+    TapKind kind;
     Patch patch;
     int64_t size; // of an element in its class
     int64_t groups;
     int64_t columns;  // output channels of a group
-    int64_t channels; // that one of them sums over
+    int64_t channels; // the input channels that each output channel sums over
     int64_t taps;
     Extent block;
-    int64_t depth; // channels in a piece of the sum
+    int64_t k_block; // channels in one block of the sum
     int64_t boxes;
     int64_t across;
     Layout staged;
-    Layout in_place; // its rows are NULL if the input cannot be read so
-    bool masks;      // it is read so even beside the padding
+    Layout in_place; // its rows are NULL if the input must be staged
+    bool masks;      // the input is read in place beside the padding too, with a mask
     size_t pixels;   // from here on, scratch
     size_t insides;
     size_t sums;
@@ -98,26 +98,26 @@ static Box task_box(const WindowPlan *plan, int64_t index) {
 
 // Returns how many taps count as one.
 static int64_t fetch_input(const Job *job, Worker *worker, const Box *box, int64_t channel,
-                           int64_t channels, Product *product) {
+                           int64_t channels, GemmBlock *gemm) {
     const WindowPlan *plan = job->plan;
     bool is_in_place = (box->is_inside || plan->masks) && plan->in_place.rows;
     if (is_in_place && !box->is_inside) {
         uint64_t *insides = scratch_at(worker, plan->insides);
         patch_list_insides(&plan->patch, box->corner, box->region.extent.rows, insides);
-        product->insides = insides;
+        gemm->insides = insides;
     }
     const Layout *layout = is_in_place ? &plan->in_place : &plan->staged;
     if (is_in_place) {
         Elements x = input_matrix(job, worker, 0, box->offset + channel);
-        product->a = elements_plane(&x).data;
+        gemm->a = elements_plane(&x).data;
     } else {
         void *pixels = scratch_at(worker, plan->pixels);
         patch_stage(job, worker, &plan->patch, box->corner, channel, channels, pixels);
-        product->a = pixels;
+        gemm->a = pixels;
     }
-    product->rows = layout->rows;
-    product->taps = layout->taps;
-    product->tap_count = plan->taps / layout->merged;
+    gemm->rows = layout->rows;
+    gemm->taps = layout->taps;
+    gemm->tap_count = plan->taps / layout->merged;
     return layout->merged;
 }
 
@@ -130,11 +130,11 @@ static const void *box_weights(const Job *job, const Worker *worker, const Box *
                : NULL;
 }
 
-// Those of the following task, which the same thread is likely to run, unless they are the same.
+// The weights of the next task, which the same thread is likely to run, unless they are the same.
 static const void *next_weights(const Job *job, const Worker *worker, int64_t index,
                                 const void *weights) {
     const WindowPlan *plan = job->plan;
-    if (plan->kind != PRODUCT_DENSE || plan->across == 1 || index + 1 == job->task_count) {
+    if (plan->kind != TAPS_DENSE || plan->across == 1 || index + 1 == job->task_count) {
         return NULL;
     }
     Box next = task_box(plan, index + 1);
@@ -147,22 +147,22 @@ static void run_window(const Job *job, Worker *worker, int64_t index) {
     int64_t width = job->isa->panel_columns;
     const void *weights = box_weights(job, worker, &box);
     Plane sums = dense_plane(scratch_at(worker, plan->sums), plan->block.columns);
-    for (int64_t k = 0; k < plan->channels; k += plan->depth) {
-        int64_t depth = min_i64(plan->depth, plan->channels - k);
-        bool is_last = k + depth == plan->channels;
-        Product product = {.kind = plan->kind, .panel_stride = plan->taps * plan->channels * width};
+    for (int64_t k = 0; k < plan->channels; k += plan->k_block) {
+        int64_t k_count = min_i64(plan->k_block, plan->channels - k);
+        bool is_last = k + k_count == plan->channels;
+        GemmBlock gemm = {.kind = plan->kind, .panel_stride = plan->taps * plan->channels * width};
         int64_t merged =
-            plan->kind == PRODUCT_DENSE
-                ? fetch_input(job, worker, &box, box.group * plan->channels + k, depth, &product)
-                : fetch_input(job, worker, &box, box.column, box.region.extent.columns, &product);
-        product.depth = depth * merged;
-        product.tap_stride = plan->channels * width * merged;
+            plan->kind == TAPS_DENSE
+                ? fetch_input(job, worker, &box, box.group * plan->channels + k, k_count, &gemm)
+                : fetch_input(job, worker, &box, box.column, box.region.extent.columns, &gemm);
+        gemm.k_count = k_count * merged;
+        gemm.tap_stride = plan->channels * width * merged;
         if (weights) {
-            product.b = element_at(weights, k * width, plan->size);
-            product.next = is_last ? next_weights(job, worker, index, weights)
-                                   : element_at(product.b, depth * width, plan->size);
+            gemm.b = element_at(weights, k * width, plan->size);
+            gemm.next = is_last ? next_weights(job, worker, index, weights)
+                                : element_at(gemm.b, k_count * width, plan->size);
         }
-        product_run(job, worker, &product, &box.region, sums, k == 0, is_last);
+        gemm_run(job, worker, &gemm, &box.region, sums, k == 0, is_last);
     }
 }
 
@@ -200,7 +200,7 @@ static bool plan_layout(const Job *job, const WindowPlan *plan, Layout *layout, 
         tap_steps[at] = sweep->size == 1 ? 0 : unit * (is_spread ? sweep->box : sweep->dilation);
         pitch *= sweep->pixels;
     }
-    bool merges = plan->kind == PRODUCT_DENSE && plan->depth == plan->channels &&
+    bool merges = plan->kind == TAPS_DENSE && plan->k_block == plan->channels &&
                   tap_steps[SWEEPS - 1] == plan->channels;
     layout->merged = merges ? sizes[SWEEPS - 1] : 1;
     sizes[SWEEPS - 1] /= layout->merged;
@@ -223,7 +223,7 @@ static void shape_box(WindowPlan *plan, int64_t rows) {
 }
 
 static void plan_blocks(Job *job, WindowPlan *plan) {
-    bool is_dense = plan->kind == PRODUCT_DENSE;
+    bool is_dense = plan->kind == TAPS_DENSE;
     int64_t results = shape_count(&job->kernel->epilogue.domain);
     job->work += (double)results * (double)plan->taps *
                  (is_dense ? (double)plan->channels * MULTIPLY_WORK : 1);
@@ -233,19 +233,18 @@ static void plan_blocks(Job *job, WindowPlan *plan) {
         limit.columns = min_i64(round_up(plan->columns, job->isa->panel_columns), MASKED_COLUMNS);
         limit.rows = min_i64(PATCH_ELEMENTS / limit.columns, SLIDING_ROWS);
     } else if (is_dense) {
-        // A shallow sum reads little for each row, so a taller block fits the cache.
-        int64_t tall =
-            BLOCK_ROWS * BLOCK_DEPTH / max_i64(plan->taps * plan->channels, plan->columns);
+        // With a small K each row reads little, so a taller block fits the cache.
+        int64_t tall = BLOCK_ROWS * BLOCK_K / max_i64(plan->taps * plan->channels, plan->columns);
         limit = (Extent){min_i64(max_i64(tall, BLOCK_ROWS), SLIDING_ROWS), BLOCK_COLUMNS};
     }
     Extent block =
         grid_cut(job, plan->groups, whole, (Cutting){limit, STRIP_ROWS, FETCHING_ROWS}).block;
     plan->block.columns = block.columns;
     plan->across = ceil_div(plan->columns, block.columns);
-    plan->depth =
-        min_i64(even_piece(plan->channels, BLOCK_DEPTH / plan->taps, CHANNEL_STEP), plan->channels);
+    plan->k_block =
+        min_i64(even_piece(plan->channels, BLOCK_K / plan->taps, CHANNEL_STEP), plan->channels);
     plan->patch.pitch =
-        is_dense ? plan->depth : min_i64(block.columns, round_up(plan->columns, job->isa->lanes));
+        is_dense ? plan->k_block : min_i64(block.columns, round_up(plan->columns, job->isa->lanes));
     shape_box(plan, block.rows);
     while (!plan->masks && plan->block.rows > 1 &&
            patch_pixels(&plan->patch) * plan->patch.pitch > PATCH_ELEMENTS) {
@@ -266,15 +265,15 @@ static void classify(Job *job, WindowPlan *plan) {
     int64_t in_channels = kernel->inputs[0].view.shape.dims[1];
     int64_t out_channels = kernel->epilogue.domain.dims[1];
     if (kernel->primitive == PRIM_POOL) {
-        plan->kind = window->reduction == REDUCE_MAX ? PRODUCT_MAX : PRODUCT_SUM;
+        plan->kind = window->reduction == REDUCE_MAX ? TAPS_MAX : TAPS_SUM;
     } else if (is_depthwise(window->groups, in_channels, out_channels)) {
-        plan->kind = PRODUCT_DEPTHWISE;
+        plan->kind = TAPS_DEPTHWISE;
         job->name = "depthwise";
     }
     plan->size = class_size(type_class(kernel->type));
-    plan->groups = plan->kind == PRODUCT_DENSE ? window->groups : 1;
+    plan->groups = plan->kind == TAPS_DENSE ? window->groups : 1;
     plan->columns = out_channels / plan->groups;
-    plan->channels = plan->kind == PRODUCT_DENSE ? in_channels / plan->groups : 1;
+    plan->channels = plan->kind == TAPS_DENSE ? in_channels / plan->groups : 1;
     plan->taps = 1;
     for (int at = 0; at < window->rank; at++) {
         plan->taps = min_i64(plan->taps * window->size[at], LISTED_TAPS);
@@ -284,11 +283,11 @@ static void classify(Job *job, WindowPlan *plan) {
 static bool has_whole_pixels(const Job *job, const WindowPlan *plan) {
     const Operand *x = &job->kernel->inputs[0];
     return type_is_native(x->type) && x->view.strides[1] == 1 &&
-           (plan->kind == PRODUCT_DENSE || plan->columns % job->isa->lanes == 0);
+           (plan->kind == TAPS_DENSE || plan->columns % job->isa->lanes == 0);
 }
 
-// Staging costs as much as a sliding product itself. A window that reaches far beyond the input is
-// staged all the same, which keeps the offsets small.
+// Staging costs as much as a depthwise convolution or a pool itself. A window that reaches far
+// beyond the input is staged all the same, which keeps the offsets small.
 static bool can_mask(const Job *job, const WindowPlan *plan) {
     for (int at = 0; at < SWEEPS; at++) {
         const Sweep *sweep = &plan->patch.sweeps[at];
@@ -299,7 +298,7 @@ static bool can_mask(const Job *job, const WindowPlan *plan) {
             return false;
         }
     }
-    return plan->kind != PRODUCT_DENSE && job->kernel->type == TENON_FLOAT32 &&
+    return plan->kind != TAPS_DENSE && job->kernel->type == TENON_FLOAT32 &&
            plan->taps <= MASKED_TAPS && has_whole_pixels(job, plan);
 }
 
@@ -318,10 +317,10 @@ bool plan_window(Job *job) {
     AxisList rows = axis_all_but(job->kernel->epilogue.domain.rank, 1);
     AxisList columns = axis_range(1, 2);
     WindowPlan *plan = job_new_plan(job, sizeof *plan);
-    if (!plan || !job_formula(job, &job->epilogue, &rows, &columns)) {
+    if (!plan || !job_compile_over(job, &job->epilogue, &rows, &columns)) {
         return false;
     }
-    formula_match_chain(&job->epilogue);
+    fused_match_chain(&job->epilogue);
     patch_init(&plan->patch, job->kernel);
     classify(job, plan);
     if (plan->taps == LISTED_TAPS) { // too many to list, which counts as a lack of memory

@@ -1,5 +1,5 @@
 // 3x3 convolution by Winograd's method. A tile of 2x2 or 4x4 results comes from 16 or 36 points,
-// for each of which the channels are mixed by a plain product. A task is some tiles, consecutive in
+// for each of which the channels are mixed by a plain GEMM. A task is some tiles, consecutive in
 // row-major order, by a block of output channels.
 //
 // Each result of a 2x2 tile is computed from its own window alone. In a 4x4 tile the other pixels
@@ -16,11 +16,11 @@ enum {
     FEW_CHANNELS = 64,
     FEW_CHANNELS_TILES = 30, // their weights stay in the cache, and so should the points
     BLOCK_COLUMNS = 256,
-    BLOCK_DEPTH = 256,
+    BLOCK_K = 256,
     CHANNEL_STEP = 16,
     CACHED_WEIGHTS = 64 * 1024,
     MOST_POINTS = (LARGE_TILE + 2) * (LARGE_TILE + 2),
-    FEWEST_TILES = 24,        // with fewer, a product waits for its weights
+    FEWEST_TILES = 24,        // with fewer, a GEMM waits for its weights
     FREE_GROWTH = 512 * 1024, // elements
     LINES = SWEEPS - 2,
     PIXELS = SWEEPS - 1
@@ -135,7 +135,7 @@ typedef struct WinogradPlan {
     Extent tiles; // of one image
     Grid grid;
     int64_t channels;
-    int64_t depth;
+    int64_t k_block;
     bool reads_in_place;
     bool fetches_images;
     int64_t *rows;
@@ -215,8 +215,9 @@ static void read_tiles(const Job *job, Worker *worker, const Region *region, int
         Transform transform = {.side = plan->side,
                                .extent = run.extent,
                                .channels = channels,
-                               .points = (float *)scratch_at(worker, plan->in) + done * plan->depth,
-                               .tile_stride = plan->depth,
+                               .points =
+                                   (float *)scratch_at(worker, plan->in) + done * plan->k_block,
+                               .tile_stride = plan->k_block,
                                .point_stride = plan->in_stride};
         fetch_pixels(job, worker, &run, channel, &transform);
         job->isa->to_points(&transform);
@@ -224,7 +225,7 @@ static void read_tiles(const Job *job, Worker *worker, const Region *region, int
     }
 }
 
-// Stretches of memory for the products to fetch, a piece for each point.
+// Stretches of memory for the GEMMs to prefetch, a piece for each point.
 typedef struct Pieces {
     const float *starts[MOST_POINTS];
     int64_t counts[MOST_POINTS];
@@ -258,8 +259,8 @@ static void list_pieces(const Job *job, const Worker *worker, const Region *regi
     int cuts = (int)point_count(plan->side) / (2 * plan->side);
     Run run = run_from(plan, region->row, region->extent.rows);
     Region results = run_region(plan, &run, 0, region->extent.columns);
-    Product aimed = {0};
-    if (formula_aim(&job->epilogue, worker, &results, &aimed)) {
+    GemmBlock aimed = {0};
+    if (fused_attach_chain(&job->epilogue, worker, &results, &aimed)) {
         add_lines(pieces, aimed.out,
                   (Extent){run.extent.rows, run.extent.columns * aimed.out_stride},
                   sweeps[PIXELS].positions * aimed.out_stride, cuts);
@@ -277,7 +278,7 @@ static void list_pieces(const Job *job, const Worker *worker, const Region *regi
     }
 }
 
-// Those of the first point, from an output channel and an input channel on.
+// The weights of the first point, from an output channel and an input channel on.
 static const float *weights_at(const Job *job, const Worker *worker, int64_t column,
                                int64_t channel) {
     const WinogradPlan *plan = job->plan;
@@ -294,29 +295,29 @@ static void mix_points(const Job *job, Worker *worker, const Region *region, int
     int64_t width = job->isa->panel_columns;
     const float *weights = weights_at(job, worker, region->column, channel);
     int64_t columns = round_up(region->extent.columns, job->isa->lanes);
-    Product product = {.extent = {region->extent.rows, columns},
-                       .rows = plan->rows,
-                       .taps = &one_tap,
-                       .tap_count = 1,
-                       .depth = channels,
-                       .panel_stride = plan->panel_stride,
-                       .partial_stride = plan->grid.block.columns,
-                       .out_stride = plan->grid.block.columns};
+    GemmBlock gemm = {.extent = {region->extent.rows, columns},
+                      .rows = plan->rows,
+                      .taps = &one_tap,
+                      .tap_count = 1,
+                      .k_count = channels,
+                      .panel_stride = plan->panel_stride,
+                      .partial_stride = plan->grid.block.columns,
+                      .out_stride = plan->grid.block.columns};
     Pieces pieces = {0};
     if (plan->fetches_images) {
         list_pieces(job, worker, region, &pieces);
     }
     for (int64_t point = 0; point < points; point++) {
-        product.a = (float *)scratch_at(worker, plan->in) + point * plan->in_stride;
-        product.b = weights + point * plan->channels * width;
-        product.next = point + 1 < points ? (float *)product.b + plan->channels * width : NULL;
+        gemm.a = (float *)scratch_at(worker, plan->in) + point * plan->in_stride;
+        gemm.b = weights + point * plan->channels * width;
+        gemm.next = point + 1 < points ? (float *)gemm.b + plan->channels * width : NULL;
         if (plan->fetches_images) {
-            product.next = pieces.starts[point];
-            product.next_count = pieces.counts[point];
+            gemm.next = pieces.starts[point];
+            gemm.next_count = pieces.counts[point];
         }
-        product.out = (float *)scratch_at(worker, plan->sums) + point * plan->sum_stride;
-        product.partial = channel > 0 ? product.out : NULL;
-        job->isa->product(&product);
+        gemm.out = (float *)scratch_at(worker, plan->sums) + point * plan->sum_stride;
+        gemm.partial = channel > 0 ? gemm.out : NULL;
+        job->isa->gemm(&gemm);
     }
 }
 
@@ -330,25 +331,25 @@ static bool keep_results(const Job *job, Worker *worker, Transform *transform) {
     return job->isa->to_pixels(transform);
 }
 
-// Sums one line of results term by term, into `product->out`.
+// Sums one line of results term by term, into `gemm->out`.
 static void sum_directly(const Job *job, Worker *worker, const int64_t *corner, int64_t column,
-                         Product product) {
+                         GemmBlock gemm) {
     const WinogradPlan *plan = job->plan;
     int64_t taps[TAPS];
-    product.taps = taps;
-    product.tap_count = TAPS;
-    product.tap_stride = plan->channels * job->isa->panel_columns;
-    for (int64_t channel = 0; channel < plan->channels; channel += plan->depth) {
-        product.depth = min_i64(plan->depth, plan->channels - channel);
-        int64_t line_stride = stage_pixels(job, worker, corner, (Extent){1, product.extent.rows},
-                                           channel, product.depth);
+    gemm.taps = taps;
+    gemm.tap_count = TAPS;
+    gemm.tap_stride = plan->channels * job->isa->panel_columns;
+    for (int64_t channel = 0; channel < plan->channels; channel += plan->k_block) {
+        gemm.k_count = min_i64(plan->k_block, plan->channels - channel);
+        int64_t line_stride =
+            stage_pixels(job, worker, corner, (Extent){1, gemm.extent.rows}, channel, gemm.k_count);
         for (int tap = 0; tap < TAPS; tap++) {
-            taps[tap] = tap / WINDOW * line_stride + tap % WINDOW * plan->depth;
+            taps[tap] = tap / WINDOW * line_stride + tap % WINDOW * plan->k_block;
         }
-        product.b =
-            weights_at(job, worker, column, channel) + point_count(plan->side) * product.tap_stride;
-        product.partial = channel > 0 ? product.out : NULL;
-        job->isa->product(&product);
+        gemm.b =
+            weights_at(job, worker, column, channel) + point_count(plan->side) * gemm.tap_stride;
+        gemm.partial = channel > 0 ? gemm.out : NULL;
+        job->isa->gemm(&gemm);
     }
 }
 
@@ -364,15 +365,15 @@ static void redo_run(const Job *job, Worker *worker, Run run, int64_t column,
     run.extent.rows = 1;
     for (int64_t line = 0; line < transform->extent.rows; line++, run.corner[LINES]++) {
         Region region = run_region(plan, &run, column, transform->channels);
-        Product product = {.extent = region.extent,
-                           .a = scratch_at(worker, plan->pixels),
-                           .rows = plan->rows,
-                           .b = weights_at(job, worker, column, 0),
-                           .panel_stride = plan->panel_stride,
-                           .partial_stride = stride,
-                           .out = sums,
-                           .out_stride = stride};
-        sum_directly(job, worker, run.corner, column, product);
+        GemmBlock gemm = {.extent = region.extent,
+                          .a = scratch_at(worker, plan->pixels),
+                          .rows = plan->rows,
+                          .b = weights_at(job, worker, column, 0),
+                          .panel_stride = plan->panel_stride,
+                          .partial_stride = stride,
+                          .out = sums,
+                          .out_stride = stride};
+        sum_directly(job, worker, run.corner, column, gemm);
         for (int64_t pixel = 0; pixel < region.extent.rows; pixel++) {
             for (int64_t at = 0; at < region.extent.columns; at++, results++) {
                 if (isfinite(*results)) {
@@ -380,8 +381,8 @@ static void redo_run(const Job *job, Worker *worker, Run run, int64_t column,
                 }
             }
         }
-        // With no taps, the product only takes the sums through the epilogue.
-        product_run(job, worker, &product, &region, dense_plane(sums, stride), false, true);
+        // With no taps, the GEMM only takes the sums through the epilogue.
+        gemm_run(job, worker, &gemm, &region, dense_plane(sums, stride), false, true);
     }
 }
 
@@ -391,8 +392,8 @@ static bool write_run(const Job *job, Worker *worker, const Run *run, int64_t co
     const WinogradPlan *plan = job->plan;
     int64_t width = plan->patch.sweeps[PIXELS].positions;
     Region region = run_region(plan, run, column, transform->channels);
-    Product aimed = {0};
-    if (formula_aim(&job->epilogue, worker, &region, &aimed)) {
+    GemmBlock aimed = {0};
+    if (fused_attach_chain(&job->epilogue, worker, &region, &aimed)) {
         transform->pixels = aimed.out;
         transform->pixel_stride = aimed.out_stride;
         transform->line_pixels = width;
@@ -400,8 +401,8 @@ static bool write_run(const Job *job, Worker *worker, const Run *run, int64_t co
         bool is_finite = job->isa->to_pixels(transform);
         for (int64_t at = 0; at < run->extent.rows; at++) {
             float *line = transform->pixels + at * width * aimed.out_stride;
-            formula_bend(&job->epilogue, dense_plane(line, aimed.out_stride),
-                         (Extent){run->extent.columns, transform->channels});
+            fused_activate(&job->epilogue, dense_plane(line, aimed.out_stride),
+                           (Extent){run->extent.columns, transform->channels});
         }
         return is_finite;
     }
@@ -411,7 +412,7 @@ static bool write_run(const Job *job, Worker *worker, const Run *run, int64_t co
     region.extent.rows = run->extent.columns;
     for (int64_t at = 0; at < run->extent.rows; at++, region.row += width) {
         float *pixels = transform->pixels + at * transform->line_pixels * transform->channels;
-        formula_write(&job->epilogue, worker, &region, dense_plane(pixels, transform->channels));
+        fused_write(&job->epilogue, worker, &region, dense_plane(pixels, transform->channels));
     }
     return true;
 }
@@ -437,8 +438,8 @@ static void write_tiles(const Job *job, Worker *worker, const Region *region) {
 static void run_winograd(const Job *job, Worker *worker, int64_t index) {
     const WinogradPlan *plan = job->plan;
     Region region = grid_region(&plan->grid, index);
-    for (int64_t channel = 0; channel < plan->channels; channel += plan->depth) {
-        int64_t channels = min_i64(plan->depth, plan->channels - channel);
+    for (int64_t channel = 0; channel < plan->channels; channel += plan->k_block) {
+        int64_t channels = min_i64(plan->k_block, plan->channels - channel);
         read_tiles(job, worker, &region, channel, channels);
         mix_points(job, worker, &region, channel, channels);
     }
@@ -447,7 +448,7 @@ static void run_winograd(const Job *job, Worker *worker, int64_t index) {
 
 // ---- Planning
 
-// Points are a line further apart than they need be, so that they share no cache sets.
+// Points are padded by a cache line, so that they share no cache sets.
 static void plan_blocks(Job *job, WinogradPlan *plan) {
     const int64_t *dims = job->kernel->epilogue.domain.dims;
     int64_t points = point_count(plan->side);
@@ -462,19 +463,19 @@ static void plan_blocks(Job *job, WinogradPlan *plan) {
     plan->grid.block.columns =
         min_i64(plan->grid.block.columns, round_up(whole.columns, job->isa->lanes));
     Extent block = plan->grid.block;
-    plan->patch.pitch = plan->depth = even_piece(plan->channels, BLOCK_DEPTH, CHANNEL_STEP);
-    plan->in_stride = block.rows * plan->depth + CHANNEL_STEP;
+    plan->patch.pitch = plan->k_block = even_piece(plan->channels, BLOCK_K, CHANNEL_STEP);
+    plan->in_stride = block.rows * plan->k_block + CHANNEL_STEP;
     plan->sum_stride = block.rows * block.columns + CHANNEL_STEP;
     plan->in = job_reserve(job, points * plan->in_stride, sizeof(float));
     plan->sums = job_reserve(job, points * plan->sum_stride, sizeof(float));
     int64_t run_width = plan->side * block.rows;
     plan->pixels =
-        job_reserve(job, (plan->side + 2) * (run_width + 2) * plan->depth, sizeof(float));
+        job_reserve(job, (plan->side + 2) * (run_width + 2) * plan->k_block, sizeof(float));
     plan->results = job_reserve(job, plan->side * run_width * block.columns, sizeof(float));
     plan->direct_sums = job_reserve(job, run_width * block.columns, sizeof(float));
     plan->panel_stride = (points + TAPS) * plan->channels * job->isa->panel_columns;
     plan->fetches_images = plan->reads_in_place && plan->grid.across == 1 &&
-                           plan->depth >= plan->channels &&
+                           plan->k_block >= plan->channels &&
                            points * plan->channels * whole.columns <= CACHED_WEIGHTS;
     job->task_count = plan->grid.count;
 }
@@ -484,10 +485,10 @@ bool plan_winograd(Job *job) {
     AxisList rows = axis_all_but(x->view.shape.rank, 1);
     AxisList columns = axis_range(1, 2);
     WinogradPlan *plan = job_new_plan(job, sizeof *plan);
-    if (!plan || !job_formula(job, &job->epilogue, &rows, &columns)) {
+    if (!plan || !job_compile_over(job, &job->epilogue, &rows, &columns)) {
         return false;
     }
-    formula_match_chain(&job->epilogue);
+    fused_match_chain(&job->epilogue);
     patch_init(&plan->patch, job->kernel);
     bool is_small = job->kernel->inputs[1].view.shape.dims[2] == point_count(SMALL_TILE) + TAPS;
     plan->side = is_small ? SMALL_TILE : LARGE_TILE;
@@ -500,6 +501,6 @@ bool plan_winograd(Job *job) {
     plan_blocks(job, plan);
     job->name = is_small ? "winograd_2x2" : "winograd_4x4";
     job->task = run_winograd;
-    plan->rows = job_list_rows(job, plan->side * plan->grid.block.rows, plan->depth);
+    plan->rows = job_list_rows(job, plan->side * plan->grid.block.rows, plan->k_block);
     return plan->rows != NULL;
 }

@@ -77,13 +77,13 @@ enum {
 };
 
 ALWAYS_INLINE Vector from_float16(const void *data) {
-    Words code = widen_halves(data);
-    Ints size = (Ints)(code & (FLOAT16_SIGN - 1));
+    Words integer = widen_halves(data);
+    Ints size = (Ints)(integer & (FLOAT16_SIGN - 1));
     Ints normal = (size << FLOAT16_DROPPED_BITS) + FLOAT16_REBIAS +
                   ((size >= FLOAT16_INFINITY) & FLOAT16_REBIAS);
     Vector subnormal = __builtin_convertvector(size, Vector) * 0x1p-24F;
     return with_sign(choose(size < FLOAT16_SMALLEST_NORMAL, subnormal, (Vector)normal),
-                     (Vector)(code << HALF_BITS));
+                     (Vector)(integer << HALF_BITS));
 }
 
 ALWAYS_INLINE void to_float16(void *data, Vector x) {
@@ -91,9 +91,9 @@ ALWAYS_INLINE void to_float16(void *data, Vector x) {
     Vector size = at_most(magnitude(x), splat(0x1p16F));
     Words subnormal = (Words)(size + 0.5F) - (Words)splat(0.5F);
     Words normal = drop_bits((Words)size - FLOAT16_REBIAS, FLOAT16_DROPPED_BITS);
-    Vector code = choose(size < 0x1p-14F, (Vector)subnormal, (Vector)normal);
-    code = choose(is_nan(x), (Vector)((Words){0} + FLOAT16_NAN), code);
-    narrow_to_halves(data, (Words)code | (((Words)x >> HALF_BITS) & FLOAT16_SIGN));
+    Vector integer = choose(size < 0x1p-14F, (Vector)subnormal, (Vector)normal);
+    integer = choose(is_nan(x), (Vector)((Words){0} + FLOAT16_NAN), integer);
+    narrow_to_halves(data, (Words)integer | (((Words)x >> HALF_BITS) & FLOAT16_SIGN));
 }
 #endif
 

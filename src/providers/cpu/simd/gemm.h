@@ -1,10 +1,10 @@
-// The float32 micro-kernels of a Product.
-#ifndef TENON_PROVIDERS_CPU_SIMD_PRODUCT_H
-#define TENON_PROVIDERS_CPU_SIMD_PRODUCT_H
+// The float32 micro-kernels of a GemmBlock.
+#ifndef TENON_PROVIDERS_CPU_SIMD_GEMM_H
+#define TENON_PROVIDERS_CPU_SIMD_GEMM_H
 
 #include "providers/cpu/simd/tiles.h"
 
-enum { DEPTH_UNROLL = 4 };
+enum { K_UNROLL = 4 };
 
 // Prefetches in each unrolled step. At a line apiece, four strips would fetch a whole panel.
 enum { FETCHES = PANEL < LINE_FLOATS ? 1 : PANEL / LINE_FLOATS };
@@ -37,15 +37,15 @@ ALWAYS_INLINE Vector finished(const Finish *finish, int64_t row, int64_t column,
     return x;
 }
 
-static void finish_some(const Product *product, int64_t row, int64_t column, const Vector *sum) {
-    int64_t count = min_i64(product->extent.columns - column, LANES);
-    store_some((float *)product->out + row * product->out_stride + column,
-               finished(&product->finish, row, column, count, *sum), count);
+static void finish_some(const GemmBlock *gemm, int64_t row, int64_t column, const Vector *sum) {
+    int64_t count = min_i64(gemm->extent.columns - column, LANES);
+    store_some((float *)gemm->out + row * gemm->out_stride + column,
+               finished(&gemm->finish, row, column, count, *sum), count);
 }
 
-ALWAYS_INLINE void finish_whole(const Product *product, const Tile *tile, Sums sums, int rows,
+ALWAYS_INLINE void finish_whole(const GemmBlock *gemm, const Tile *tile, Sums sums, int rows,
                                 int vectors) {
-    const Finish *finish = &product->finish;
+    const Finish *finish = &gemm->finish;
     if (finish->bias) {
         EACH_VECTOR {
             Vector bias = load(finish->bias + tile->column + v * LANES);
@@ -70,17 +70,17 @@ ALWAYS_INLINE void finish_whole(const Product *product, const Tile *tile, Sums s
             sums[r][v] = at_most(at_least(sums[r][v], splat(finish->low)), splat(finish->high));
         }
     }
-    int64_t stride = product->out_stride;
-    float *out = (float *)product->out + tile->row * stride + tile->column;
+    int64_t stride = gemm->out_stride;
+    float *out = (float *)gemm->out + tile->row * stride + tile->column;
     EACH_ROW EACH_VECTOR {
         store(out + r * stride + v * LANES, sums[r][v]);
     }
 }
 
-ALWAYS_INLINE void finish_tile(const Product *product, const Tile *tile, Sums sums, int rows,
+ALWAYS_INLINE void finish_tile(const GemmBlock *gemm, const Tile *tile, Sums sums, int rows,
                                int vectors) {
-    if (tile->column + (int64_t)vectors * LANES <= product->extent.columns) {
-        finish_whole(product, tile, sums, rows, vectors);
+    if (tile->column + (int64_t)vectors * LANES <= gemm->extent.columns) {
+        finish_whole(gemm, tile, sums, rows, vectors);
         return;
     }
     Sums spilled;
@@ -89,16 +89,16 @@ ALWAYS_INLINE void finish_tile(const Product *product, const Tile *tile, Sums su
     }
     for (int64_t r = 0; r < rows; r++) {
         for (int64_t v = 0; v < vectors; v++) {
-            finish_some(product, tile->row + r, tile->column + v * LANES, &spilled[r][v]);
+            finish_some(gemm, tile->row + r, tile->column + v * LANES, &spilled[r][v]);
         }
     }
 }
 
-ALWAYS_INLINE void start_tile(const Product *product, const Tile *tile, Sums sums, int rows,
+ALWAYS_INLINE void start_tile(const GemmBlock *gemm, const Tile *tile, Sums sums, int rows,
                               int vectors) {
-    if (product->partial) {
-        int64_t stride = product->partial_stride;
-        const float *partial = (const float *)product->partial + tile->row * stride + tile->column;
+    if (gemm->partial) {
+        int64_t stride = gemm->partial_stride;
+        const float *partial = (const float *)gemm->partial + tile->row * stride + tile->column;
         EACH_ROW EACH_VECTOR {
             sums[r][v] = load(partial + r * stride + v * LANES);
         }
@@ -138,38 +138,38 @@ ALWAYS_INLINE void dense_step(Sums sums, const float *const *a, int64_t k, const
 #ifdef __wasm__
 // WebAssembly's compiler moves a value down to its only use. Over several steps in one block, that
 // keeps all their operands alive, and the engine spills them. So every step ends in a branch.
-ALWAYS_INLINE void dense_tap(const Product *product, const Tile *tile, int64_t tap, Sums sums,
+ALWAYS_INLINE void dense_tap(const GemmBlock *gemm, const Tile *tile, int64_t tap, Sums sums,
                              Sums others, const float *const *starts, int rows, int vectors) {
-    const float *b = tile->b + tap * product->tap_stride;
+    const float *b = tile->b + tap * gemm->tap_stride;
     const float *a[STRIP_ROWS];
     EACH_ROW {
-        a[r] = starts[r] + product->taps[tap];
+        a[r] = starts[r] + gemm->taps[tap];
     }
-    for (size_t left = (size_t)product->depth; left > 0; left -= DEPTH_UNROLL) {
-        UNROLLED for (size_t i = 0; i < DEPTH_UNROLL; i++) {
+    for (size_t left = (size_t)gemm->k_count; left > 0; left -= K_UNROLL) {
+        UNROLLED for (size_t i = 0; i < K_UNROLL; i++) {
             dense_step(i % 2 ? others : sums, a, (int64_t)i, b + i * PANEL, rows, vectors);
             if (left == i + 1) {
                 return;
             }
         }
-        b += (size_t)DEPTH_UNROLL * PANEL;
+        b += (size_t)K_UNROLL * PANEL;
         HIDE_ORIGIN(b);
         EACH_ROW {
-            a[r] += DEPTH_UNROLL;
+            a[r] += K_UNROLL;
             HIDE_ORIGIN(a[r]);
         }
     }
 }
 #else
-ALWAYS_INLINE void dense_tap(const Product *product, const Tile *tile, int64_t tap, Sums sums,
+ALWAYS_INLINE void dense_tap(const GemmBlock *gemm, const Tile *tile, int64_t tap, Sums sums,
                              Sums others, const float *const *a, int rows, int vectors) {
-    const float *b = tile->b + tap * product->tap_stride;
-    const char *ahead = tile->ahead + tap * product->tap_stride * (int64_t)sizeof(float);
+    const float *b = tile->b + tap * gemm->tap_stride;
+    const char *ahead = tile->ahead + tap * gemm->tap_stride * (int64_t)sizeof(float);
     int64_t ahead_step = tile->ahead_step;
-    int64_t k = product->taps[tap];
-    int64_t end = k + product->depth;
-    for (; k + DEPTH_UNROLL <= end; k += DEPTH_UNROLL) {
-        UNROLLED for (int i = 0; i < DEPTH_UNROLL; i++, b += PANEL) {
+    int64_t k = gemm->taps[tap];
+    int64_t end = k + gemm->k_count;
+    for (; k + K_UNROLL <= end; k += K_UNROLL) {
+        UNROLLED for (int i = 0; i < K_UNROLL; i++, b += PANEL) {
             if (i < FETCHES) {
                 __builtin_prefetch(ahead, 0, 2);
                 ahead += ahead_step;
@@ -184,69 +184,69 @@ ALWAYS_INLINE void dense_tap(const Product *product, const Tile *tile, int64_t t
 }
 #endif
 
-ALWAYS_INLINE void dense_tile(const Product *product, const Tile *tile, int rows, int vectors) {
-    // Few sums would wait on each other, so they take turns with a second set.
+ALWAYS_INLINE void dense_tile(const GemmBlock *gemm, const Tile *tile, int rows, int vectors) {
+    // A few accumulators would wait on each other, so steps alternate with a second set.
     const bool alternates = rows * vectors <= STRIP_ROWS * PANEL_VECTORS / 3;
     Sums sums;
     Sums others;
     const float *a[STRIP_ROWS];
-    start_tile(product, tile, sums, rows, vectors);
+    start_tile(gemm, tile, sums, rows, vectors);
     EACH_ROW {
-        a[r] = (const float *)product->a + product->rows[tile->row + r];
+        a[r] = (const float *)gemm->a + gemm->rows[tile->row + r];
         EACH_VECTOR {
             others[r][v] = (Vector){0};
         }
     }
-    for (int64_t tap = 0; tap < product->tap_count; tap++) {
-        dense_tap(product, tile, tap, sums, alternates ? others : sums, a, rows, vectors);
+    for (int64_t tap = 0; tap < gemm->tap_count; tap++) {
+        dense_tap(gemm, tile, tap, sums, alternates ? others : sums, a, rows, vectors);
     }
     if (alternates) {
         EACH_ROW EACH_VECTOR {
             sums[r][v] += others[r][v];
         }
     }
-    finish_tile(product, tile, sums, rows, vectors);
+    finish_tile(gemm, tile, sums, rows, vectors);
 }
 
 ALWAYS_INLINE void slide_tap(Sums sums, const float *const *a, int64_t at, const float *b, int rows,
-                             int vectors, ProductKind kind) {
+                             int vectors, TapKind kind) {
     EACH_VECTOR {
-        Vector weight = kind == PRODUCT_DEPTHWISE ? load(b + v * LANES) : splat(1.0F);
+        Vector weight = kind == TAPS_DEPTHWISE ? load(b + v * LANES) : splat(1.0F);
         EACH_ROW {
             Vector x = load(a[r] + at + v * LANES);
             sums[r][v] =
-                kind == PRODUCT_MAX ? larger(sums[r][v], x) : multiply_add(x, weight, sums[r][v]);
+                kind == TAPS_MAX ? larger(sums[r][v], x) : multiply_add(x, weight, sums[r][v]);
         }
     }
 }
 
-ALWAYS_INLINE void slide(const Product *product, const Tile *tile, Sums sums, int rows, int vectors,
-                         ProductKind kind) {
-    const int64_t *starts = product->rows + tile->row;
-    const float *x = (const float *)product->a + tile->column;
+ALWAYS_INLINE void slide(const GemmBlock *gemm, const Tile *tile, Sums sums, int rows, int vectors,
+                         TapKind kind) {
+    const int64_t *starts = gemm->rows + tile->row;
+    const float *x = (const float *)gemm->a + tile->column;
     Vector padding[PANEL_VECTORS];
     EACH_VECTOR {
-        padding[v] = splat(kind == PRODUCT_MAX ? -INFINITY : 0.0F);
+        padding[v] = splat(kind == TAPS_MAX ? -INFINITY : 0.0F);
     }
     uint64_t inside = UINT64_MAX;
     const float *a[STRIP_ROWS];
     EACH_ROW {
         a[r] = x + starts[r];
-        inside &= product->insides ? product->insides[tile->row + r] : UINT64_MAX;
+        inside &= gemm->insides ? gemm->insides[tile->row + r] : UINT64_MAX;
         EACH_VECTOR {
             sums[r][v] = padding[v];
         }
     }
-    for (int64_t tap = 0; tap < product->tap_count; tap++) {
-        const float *b = kind == PRODUCT_DEPTHWISE ? tile->b + tap * product->tap_stride : NULL;
+    for (int64_t tap = 0; tap < gemm->tap_count; tap++) {
+        const float *b = kind == TAPS_DEPTHWISE ? tile->b + tap * gemm->tap_stride : NULL;
         if (inside == UINT64_MAX) {
-            slide_tap(sums, a, product->taps[tap], b, rows, vectors, kind);
+            slide_tap(sums, a, gemm->taps[tap], b, rows, vectors, kind);
             continue;
         }
         const float *sources[STRIP_ROWS];
         EACH_ROW {
-            uintptr_t keeps = 0 - (uintptr_t)(product->insides[tile->row + r] >> tap & 1);
-            uintptr_t pixel = (uintptr_t)(a[r] + product->taps[tap]);
+            uintptr_t keeps = 0 - (uintptr_t)(gemm->insides[tile->row + r] >> tap & 1);
+            uintptr_t pixel = (uintptr_t)(a[r] + gemm->taps[tap]);
             // A branch here would seldom be predicted.
             // NOLINTNEXTLINE(performance-no-int-to-ptr)
             sources[r] = (const float *)((pixel & keeps) | ((uintptr_t)padding & ~keeps));
@@ -255,23 +255,23 @@ ALWAYS_INLINE void slide(const Product *product, const Tile *tile, Sums sums, in
     }
 }
 
-ALWAYS_INLINE void sliding_tile(const Product *product, const Tile *tile, int rows, int vectors) {
+ALWAYS_INLINE void sliding_tile(const GemmBlock *gemm, const Tile *tile, int rows, int vectors) {
     Sums sums;
-    if (product->kind == PRODUCT_DEPTHWISE) {
-        slide(product, tile, sums, rows, vectors, PRODUCT_DEPTHWISE);
-    } else if (product->kind == PRODUCT_SUM) {
-        slide(product, tile, sums, rows, vectors, PRODUCT_SUM);
+    if (gemm->kind == TAPS_DEPTHWISE) {
+        slide(gemm, tile, sums, rows, vectors, TAPS_DEPTHWISE);
+    } else if (gemm->kind == TAPS_SUM) {
+        slide(gemm, tile, sums, rows, vectors, TAPS_SUM);
     } else {
-        slide(product, tile, sums, rows, vectors, PRODUCT_MAX);
+        slide(gemm, tile, sums, rows, vectors, TAPS_MAX);
     }
-    finish_tile(product, tile, sums, rows, vectors);
+    finish_tile(gemm, tile, sums, rows, vectors);
 }
 
-typedef void (*TileKernel)(const Product *product, const Tile *tile);
+typedef void (*TileKernel)(const GemmBlock *gemm, const Tile *tile);
 
 #define DEFINE_TILE(kind, rows, vectors)                                                           \
-    static void kind##_##rows##_##vectors(const Product *product, const Tile *tile) {              \
-        kind##_tile(product, tile, rows, vectors);                                                 \
+    static void kind##_##rows##_##vectors(const GemmBlock *gemm, const Tile *tile) {               \
+        kind##_tile(gemm, tile, rows, vectors);                                                    \
     }
 
 FOR_TILES(DEFINE_TILE, dense)
@@ -279,54 +279,53 @@ FOR_TILES(DEFINE_TILE, sliding)
 static const TileKernel dense_tiles[PANEL_VECTORS][STRIP_ROWS] = {FOR_TILES(LIST_TILE, dense)};
 static const TileKernel sliding_tiles[PANEL_VECTORS][STRIP_ROWS] = {FOR_TILES(LIST_TILE, sliding)};
 
-// Whole strips of a product with one tap, whole vectors and no Finish. Where the depth is small, as
-// in Winograd's method, a call for each strip would take much of the time.
-ALWAYS_INLINE void plain_strips(const Product *product, Tile *tile, int64_t end, int vectors) {
+// Whole strips of a block with one tap, whole vectors and no Finish. Where K is small, as in
+// Winograd's method, a call for each strip would take much of the time.
+ALWAYS_INLINE void plain_strips(const GemmBlock *gemm, Tile *tile, int64_t end, int vectors) {
     static const int64_t first_tap = 0;
-    const Product plain = {.extent.columns = INT64_MAX,
-                           .a = (const float *)product->a + product->taps[0],
-                           .rows = product->rows,
-                           .taps = &first_tap,
-                           .tap_count = 1,
-                           .depth = product->depth,
-                           .partial = product->partial,
-                           .partial_stride = product->partial_stride,
-                           .out = product->out,
-                           .out_stride = product->out_stride};
+    const GemmBlock plain = {.extent.columns = INT64_MAX,
+                             .a = (const float *)gemm->a + gemm->taps[0],
+                             .rows = gemm->rows,
+                             .taps = &first_tap,
+                             .tap_count = 1,
+                             .k_count = gemm->k_count,
+                             .partial = gemm->partial,
+                             .partial_stride = gemm->partial_stride,
+                             .out = gemm->out,
+                             .out_stride = gemm->out_stride};
     Tile local = *tile;
     for (; local.row < end; local.row += STRIP_ROWS) {
         dense_tile(&plain, &local, STRIP_ROWS, vectors);
-        local.ahead += plain.depth / DEPTH_UNROLL * FETCHES * local.ahead_step;
+        local.ahead += plain.k_count / K_UNROLL * FETCHES * local.ahead_step;
     }
     *tile = local;
 }
 
-static void any_plain_strips(const Product *product, Tile *tile, int64_t end, int64_t vectors) {
+static void any_plain_strips(const GemmBlock *gemm, Tile *tile, int64_t end, int64_t vectors) {
     UNROLLED for (int count = 1; count <= PANEL_VECTORS; count++) {
         if (count == vectors) {
-            plain_strips(product, tile, end, count);
+            plain_strips(gemm, tile, end, count);
         }
     }
 }
 
-ALWAYS_INLINE bool is_plain(const Product *product) {
-    const Finish *finish = &product->finish;
-    return product->tap_count == 1 && product->extent.columns % LANES == 0 &&
-           !product->is_out_cold && !finish->bias && !finish->residual && !finish->slope &&
-           !finish->clamps;
+ALWAYS_INLINE bool is_plain(const GemmBlock *gemm) {
+    const Finish *finish = &gemm->finish;
+    return gemm->tap_count == 1 && gemm->extent.columns % LANES == 0 && !gemm->is_out_cold &&
+           !finish->bias && !finish->residual && !finish->slope && !finish->clamps;
 }
 
-ALWAYS_INLINE int64_t vectors_from(const Product *product, int64_t column) {
-    return panel_vectors(product->extent.columns - column);
+ALWAYS_INLINE int64_t vectors_from(const GemmBlock *gemm, int64_t column) {
+    return panel_vectors(gemm->extent.columns - column);
 }
 
-// What a tile will need only at its end can come while it sums.
-ALWAYS_INLINE void fetch_ends(const Product *product, const Tile *tile, int64_t rows) {
-    const Finish *finish = &product->finish;
-    int64_t end = min_i64(product->extent.columns, tile->column + PANEL);
+// Prefetches what a tile needs only at its end, so that it arrives while the tile sums.
+ALWAYS_INLINE void fetch_ends(const GemmBlock *gemm, const Tile *tile, int64_t rows) {
+    const Finish *finish = &gemm->finish;
+    int64_t end = min_i64(gemm->extent.columns, tile->column + PANEL);
     for (int64_t row = tile->row; row < tile->row + rows; row++) {
         for (int64_t column = tile->column; column < end; column += LINE_FLOATS) {
-            __builtin_prefetch((float *)product->out + row * product->out_stride + column, 1);
+            __builtin_prefetch((float *)gemm->out + row * gemm->out_stride + column, 1);
             if (finish->residual) {
                 __builtin_prefetch(finish->residual + row * finish->residual_stride + column, 0, 2);
             }
@@ -334,108 +333,104 @@ ALWAYS_INLINE void fetch_ends(const Product *product, const Tile *tile, int64_t 
     }
 }
 
-// The strips pass over one panel, and share the fetching of what comes next evenly: in a burst it
-// would outrun the memory, and stall them.
-static void dense_panel(const Product *product, Tile *tile, const void *next, int64_t next_count) {
-    const TileKernel *kernels = dense_tiles[vectors_from(product, tile->column) - 1];
-    int64_t fetches = product->depth / DEPTH_UNROLL * FETCHES;
-    int64_t total = max_i64(fetches * ceil_div(product->extent.rows, STRIP_ROWS), 1);
+// The strips pass over one panel, and each prefetches an even share of the next. Prefetches in a
+// burst would outrun the memory, and stall.
+static void dense_panel(const GemmBlock *gemm, Tile *tile, const void *next, int64_t next_count) {
+    const TileKernel *kernels = dense_tiles[vectors_from(gemm, tile->column) - 1];
+    int64_t fetches = gemm->k_count / K_UNROLL * FETCHES;
+    int64_t total = max_i64(fetches * ceil_div(gemm->extent.rows, STRIP_ROWS), 1);
     tile->ahead = next ? next : tile->b;
     tile->ahead_step =
         next ? min_i64(ceil_div(next_count * (int64_t)sizeof(float), total), LINE_BYTES) : 0;
     tile->row = 0;
-    if (is_plain(product)) {
-        int64_t strips =
-            product->extent.rows / STRIP_ROWS - (product->extent.rows % STRIP_ROWS > 0);
-        any_plain_strips(product, tile, strips * STRIP_ROWS, vectors_from(product, tile->column));
+    if (is_plain(gemm)) {
+        int64_t strips = gemm->extent.rows / STRIP_ROWS - (gemm->extent.rows % STRIP_ROWS > 0);
+        any_plain_strips(gemm, tile, strips * STRIP_ROWS, vectors_from(gemm, tile->column));
     }
-    while (tile->row < product->extent.rows) {
-        int64_t height = strip_height(product->extent.rows - tile->row, STRIP_ROWS);
-        if (product->is_out_cold) {
-            fetch_ends(product, tile, height);
+    while (tile->row < gemm->extent.rows) {
+        int64_t height = strip_height(gemm->extent.rows - tile->row, STRIP_ROWS);
+        if (gemm->is_out_cold) {
+            fetch_ends(gemm, tile, height);
         }
-        kernels[height - 1](product, tile);
+        kernels[height - 1](gemm, tile);
         tile->row += height;
         tile->ahead += fetches * tile->ahead_step;
     }
 }
 
-static void dense_product(const Product *product) {
-    int64_t panel_count = product->depth * PANEL;
-    Tile tile = {.b = product->b};
-    for (; tile.column + PANEL < product->extent.columns; tile.column += PANEL) {
-        dense_panel(product, &tile, tile.b + product->panel_stride, panel_count);
-        tile.b += product->panel_stride;
+static void dense_gemm(const GemmBlock *gemm) {
+    int64_t panel_count = gemm->k_count * PANEL;
+    Tile tile = {.b = gemm->b};
+    for (; tile.column + PANEL < gemm->extent.columns; tile.column += PANEL) {
+        dense_panel(gemm, &tile, tile.b + gemm->panel_stride, panel_count);
+        tile.b += gemm->panel_stride;
     }
-    dense_panel(product, &tile, product->next,
-                product->next_count ? product->next_count : panel_count);
+    dense_panel(gemm, &tile, gemm->next, gemm->next_count ? gemm->next_count : panel_count);
 }
 
-static void sliding_product(const Product *product) {
+static void sliding_gemm(const GemmBlock *gemm) {
     Tile tile = {0};
-    while (tile.row < product->extent.rows) {
-        int64_t height = strip_height(product->extent.rows - tile.row, STRIP_ROWS);
-        for (tile.column = 0; tile.column < product->extent.columns; tile.column += PANEL) {
-            if (product->b) {
-                tile.b = (const float *)product->b + tile.column / PANEL * product->panel_stride;
+    while (tile.row < gemm->extent.rows) {
+        int64_t height = strip_height(gemm->extent.rows - tile.row, STRIP_ROWS);
+        for (tile.column = 0; tile.column < gemm->extent.columns; tile.column += PANEL) {
+            if (gemm->b) {
+                tile.b = (const float *)gemm->b + tile.column / PANEL * gemm->panel_stride;
             }
-            sliding_tiles[vectors_from(product, tile.column) - 1][height - 1](product, &tile);
+            sliding_tiles[vectors_from(gemm, tile.column) - 1][height - 1](gemm, &tile);
         }
         tile.row += height;
     }
 }
 
-static void any_product(const Product *product) {
-    if (product->kind == PRODUCT_DENSE) {
-        dense_product(product);
+static void any_gemm(const GemmBlock *gemm) {
+    if (gemm->kind == TAPS_DENSE) {
+        dense_gemm(gemm);
     } else {
-        sliding_product(product);
+        sliding_gemm(gemm);
     }
 }
 
 enum { CLASS_TILE_ROWS = 4, CLASS_TILE_VECTORS = 2 };
 
 // It has no Finish, and writes whole vectors. Rows past the last repeat it.
-ALWAYS_INLINE void slide_ints(const Product *product, int64_t row, int64_t column,
-                              ProductKind kind) {
+ALWAYS_INLINE void slide_ints(const GemmBlock *gemm, int64_t row, int64_t column, TapKind kind) {
     const int rows = CLASS_TILE_ROWS;
     const int32_t *a[CLASS_TILE_ROWS];
     Words sums[CLASS_TILE_ROWS];
     EACH_ROW {
-        a[r] = (const int32_t *)product->a + column +
-               product->rows[min_i64(row + r, product->extent.rows - 1)];
-        sums[r] = (Words){0} + (kind == PRODUCT_MAX ? SIGN_BIT : 0);
+        a[r] =
+            (const int32_t *)gemm->a + column + gemm->rows[min_i64(row + r, gemm->extent.rows - 1)];
+        sums[r] = (Words){0} + (kind == TAPS_MAX ? SIGN_BIT : 0);
     }
-    int64_t b = column / PANEL * product->panel_stride + column % PANEL;
-    for (int64_t tap = 0; tap < product->tap_count; tap++, b += product->tap_stride) {
+    int64_t b = column / PANEL * gemm->panel_stride + column % PANEL;
+    for (int64_t tap = 0; tap < gemm->tap_count; tap++, b += gemm->tap_stride) {
         EACH_ROW {
-            Vector x = load(a[r] + product->taps[tap]);
-            if (kind == PRODUCT_MAX) {
+            Vector x = load(a[r] + gemm->taps[tap]);
+            if (kind == TAPS_MAX) {
                 sums[r] = (Words)choose((Ints)x > (Ints)sums[r], x, (Vector)sums[r]);
-            } else if (kind == PRODUCT_SUM) {
+            } else if (kind == TAPS_SUM) {
                 sums[r] += (Words)x;
             } else {
-                sums[r] += (Words)x * (Words)load((const int32_t *)product->b + b);
+                sums[r] += (Words)x * (Words)load((const int32_t *)gemm->b + b);
             }
         }
     }
     EACH_ROW {
-        if (row + r < product->extent.rows) {
-            store((int32_t *)product->out + (row + r) * product->out_stride + column,
-                  (Vector)sums[r]);
+        if (row + r < gemm->extent.rows) {
+            store((int32_t *)gemm->out + (row + r) * gemm->out_stride + column, (Vector)sums[r]);
         }
     }
 }
 
-static void sliding_ints(const Product *product) {
-    for (int64_t row = 0; row < product->extent.rows; row += CLASS_TILE_ROWS) {
-        for (int64_t column = 0; column < product->extent.columns; column += LANES) {
-            if (product->kind == PRODUCT_DEPTHWISE) {
-                slide_ints(product, row, column, PRODUCT_DEPTHWISE);
-            } else if (product->kind == PRODUCT_SUM) {
-                slide_ints(product, row, column, PRODUCT_SUM);
+static void sliding_ints(const GemmBlock *gemm) {
+    for (int64_t row = 0; row < gemm->extent.rows; row += CLASS_TILE_ROWS) {
+        for (int64_t column = 0; column < gemm->extent.columns; column += LANES) {
+            if (gemm->kind == TAPS_DEPTHWISE) {
+                slide_ints(gemm, row, column, TAPS_DEPTHWISE);
+            } else if (gemm->kind == TAPS_SUM) {
+                slide_ints(gemm, row, column, TAPS_SUM);
             } else {
-                slide_ints(product, row, column, PRODUCT_MAX);
+                slide_ints(gemm, row, column, TAPS_MAX);
             }
         }
     }

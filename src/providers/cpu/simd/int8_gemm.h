@@ -1,7 +1,7 @@
-// Defines BYTE_TABLE: the micro-kernels of a ByteProduct. With DOT_BYTES(sums, a, b), one
+// Defines INT8_TABLE: the micro-kernels of a Int8Block. With DOT_BYTES(sums, a, b), one
 // instruction adds four products to each lane. Without it they are made in two pairs, of 16 bits.
-#ifndef TENON_PROVIDERS_CPU_SIMD_BYTES_H
-#define TENON_PROVIDERS_CPU_SIMD_BYTES_H
+#ifndef TENON_PROVIDERS_CPU_SIMD_INT8_GEMM_H
+#define TENON_PROVIDERS_CPU_SIMD_INT8_GEMM_H
 
 #include "providers/cpu/simd/tiles.h"
 
@@ -19,17 +19,17 @@ typedef __m128i Native;
 
 // Without a dot product, each step needs registers of its own.
 #if defined(DOT_BYTES) || PANEL_VECTORS == 4
-enum { BYTE_ROWS = STRIP_ROWS };
-#define FOR_BYTE_TILES FOR_TILES
+enum { INT8_ROWS = STRIP_ROWS };
+#define FOR_INT8_TILES FOR_TILES
 #else
-enum { BYTE_ROWS = 4 };
-#define FOR_BYTE_TILES(X, kind) FOR_FOUR_ROWS(X, kind, 1) FOR_FOUR_ROWS(X, kind, 2)
+enum { INT8_ROWS = 4 };
+#define FOR_INT8_TILES(X, kind) FOR_FOUR_ROWS(X, kind, 1) FOR_FOUR_ROWS(X, kind, 2)
 #endif
 
 typedef int16_t Shorts __attribute__((vector_size(sizeof(Vector))));
 typedef uint16_t UnsignedShorts __attribute__((vector_size(sizeof(Vector))));
 
-typedef struct ByteTile {
+typedef struct Int8Tile {
     const uint8_t *a;
     int64_t a_stride;
     const int8_t *b;
@@ -38,11 +38,11 @@ typedef struct ByteTile {
     const int32_t *start;
     int32_t *out;
     int64_t out_stride;
-} ByteTile;
+} Int8Tile;
 
-typedef Words ByteSums[STRIP_ROWS][PANEL_VECTORS];
-typedef void (*ByteKernel)(const ByteTile *tile);
-typedef const ByteKernel ByteKernels[PANEL_VECTORS][STRIP_ROWS];
+typedef Words Int8Sums[STRIP_ROWS][PANEL_VECTORS];
+typedef void (*Int8Kernel)(const Int8Tile *tile);
+typedef const Int8Kernel Int8Kernels[PANEL_VECTORS][STRIP_ROWS];
 
 ALWAYS_INLINE Words splat_word(const void *data) {
     uint32_t word = 0;
@@ -64,7 +64,7 @@ ALWAYS_INLINE Words all_bytes(Words b) {
     return b;
 }
 
-ALWAYS_INLINE void byte_step(ByteSums sums, const uint8_t *a, int64_t a_stride, const int8_t *b,
+ALWAYS_INLINE void int8_step(Int8Sums sums, const uint8_t *a, int64_t a_stride, const int8_t *b,
                              int rows, int vectors, Pick pick, Dot dot) {
     Words weights[PANEL_VECTORS];
     EACH_VECTOR {
@@ -79,11 +79,12 @@ ALWAYS_INLINE void byte_step(ByteSums sums, const uint8_t *a, int64_t a_stride, 
     }
 }
 
-// With `second`, each row of `a` has a second half that meets what that picks.
-ALWAYS_INLINE void byte_tile(const ByteTile *tile, int rows, int vectors, Dot dot, Pick first,
+// With `second`, each row of `a` is twice as long. Its second half is multiplied by the part of `b`
+// that `second` picks.
+ALWAYS_INLINE void int8_tile(const Int8Tile *tile, int rows, int vectors, Dot dot, Pick first,
                              Pick second) {
-    const ByteTile local = *tile;
-    ByteSums sums;
+    const Int8Tile local = *tile;
+    Int8Sums sums;
     EACH_ROW EACH_VECTOR {
         sums[r][v] = (Words)load(local.start + v * LANES);
     }
@@ -93,14 +94,14 @@ ALWAYS_INLINE void byte_tile(const ByteTile *tile, int rows, int vectors, Dot do
     for (size_t left = (size_t)local.steps; left > 0; left--) {
         HIDE_ORIGIN(b);
         __builtin_prefetch(ahead, 0, 2);
-        byte_step(sums, a, local.a_stride, b, rows, vectors, first, dot);
+        int8_step(sums, a, local.a_stride, b, rows, vectors, first, dot);
         if (second) {
             HIDE_ORIGIN(b);
-            byte_step(sums, a + local.steps * QUAD_BYTES, local.a_stride, b, rows, vectors, second,
+            int8_step(sums, a + local.steps * WORD_BYTES, local.a_stride, b, rows, vectors, second,
                       dot);
         }
-        a += QUAD_BYTES;
-        b += (size_t)PANEL * QUAD_BYTES;
+        a += WORD_BYTES;
+        b += (size_t)PANEL * WORD_BYTES;
         ahead += LINE_BYTES;
     }
     EACH_ROW EACH_VECTOR {
@@ -109,22 +110,22 @@ ALWAYS_INLINE void byte_tile(const ByteTile *tile, int rows, int vectors, Dot do
 }
 
 // The first strips of a panel fetch the next one into the cache.
-static void byte_tiles(const ByteProduct *product, ByteKernels kernels, const uint8_t *a,
+static void int8_tiles(const Int8Block *gemm, Int8Kernels kernels, const uint8_t *a,
                        int64_t a_stride) {
-    ByteTile tile = {.a_stride = a_stride,
-                     .b = product->b,
-                     .steps = product->depth / QUAD_BYTES,
-                     .out_stride = product->out_stride};
-    int64_t panel_bytes = product->depth * PANEL;
-    for (int64_t column = 0; column < product->extent.columns; column += PANEL) {
-        const ByteKernel *heights = kernels[panel_vectors(product->extent.columns - column) - 1];
-        bool is_last = column + PANEL >= product->extent.columns;
-        const int8_t *next = is_last ? product->next_b : tile.b + panel_bytes;
-        tile.start = product->start + column;
-        for (int64_t row = 0, fetched = 0; row < product->extent.rows;) {
-            int64_t height = strip_height(product->extent.rows - row, BYTE_ROWS);
+    Int8Tile tile = {.a_stride = a_stride,
+                     .b = gemm->b,
+                     .steps = gemm->k_count / WORD_BYTES,
+                     .out_stride = gemm->out_stride};
+    int64_t panel_bytes = gemm->k_count * PANEL;
+    for (int64_t column = 0; column < gemm->extent.columns; column += PANEL) {
+        const Int8Kernel *heights = kernels[panel_vectors(gemm->extent.columns - column) - 1];
+        bool is_last = column + PANEL >= gemm->extent.columns;
+        const int8_t *next = is_last ? gemm->next_b : tile.b + panel_bytes;
+        tile.start = gemm->start + column;
+        for (int64_t row = 0, fetched = 0; row < gemm->extent.rows;) {
+            int64_t height = strip_height(gemm->extent.rows - row, INT8_ROWS);
             tile.a = a + row * a_stride;
-            tile.out = product->out + row * product->out_stride + column;
+            tile.out = gemm->out + row * gemm->out_stride + column;
             tile.ahead = next && fetched < panel_bytes ? next + fetched : tile.b;
             heights[height - 1](&tile);
             row += height;
@@ -134,30 +135,30 @@ static void byte_tiles(const ByteProduct *product, ByteKernels kernels, const ui
     }
 }
 
-#define BYTE_TILE(kind, rows, vectors, ...)                                                        \
-    static void kind##_##rows##_##vectors(const ByteTile *tile) {                                  \
-        byte_tile(tile, rows, vectors, __VA_ARGS__);                                               \
+#define INT8_TILE(kind, rows, vectors, ...)                                                        \
+    static void kind##_##rows##_##vectors(const Int8Tile *tile) {                                  \
+        int8_tile(tile, rows, vectors, __VA_ARGS__);                                               \
     }
 
 // Writes `change` of each row of `a` into the spare room, at `offset` in rows twice as long.
-ALWAYS_INLINE void recode_rows(const ByteProduct *product, int64_t offset, Pick change) {
-    int64_t words = product->depth / QUAD_BYTES;
-    for (int64_t row = 0; row < product->extent.rows; row++) {
-        const uint8_t *in = product->a + row * product->a_stride;
-        uint8_t *out = product->spare + 2 * row * product->depth + offset;
+ALWAYS_INLINE void recode_rows(const Int8Block *gemm, int64_t offset, Pick change) {
+    int64_t words = gemm->k_count / WORD_BYTES;
+    for (int64_t row = 0; row < gemm->extent.rows; row++) {
+        const uint8_t *in = gemm->a + row * gemm->a_stride;
+        uint8_t *out = gemm->spare + 2 * row * gemm->k_count + offset;
         int64_t at = 0;
         for (; at + LANES <= words; at += LANES) {
-            store(out + at * QUAD_BYTES, (Vector)change((Words)load(in + at * QUAD_BYTES)));
+            store(out + at * WORD_BYTES, (Vector)change((Words)load(in + at * WORD_BYTES)));
         }
         if (at < words) {
-            Words x = (Words)load_some(in + at * QUAD_BYTES, words - at);
-            store_some(out + at * QUAD_BYTES, (Vector)change(x), words - at);
+            Words x = (Words)load_some(in + at * WORD_BYTES, words - at);
+            store_some(out + at * WORD_BYTES, (Vector)change(x), words - at);
         }
     }
 }
 
 #ifdef DOT_BYTES
-ALWAYS_INLINE Words dot_quads(Words sums, Words a, Words b) {
+ALWAYS_INLINE Words dot_words(Words sums, Words a, Words b) {
     return (Words)DOT_BYTES(sums, a, b);
 }
 
@@ -165,16 +166,16 @@ ALWAYS_INLINE Words centred_bytes(Words a) {
     return a ^ (BYTE_CENTRE * 0x01010101U);
 }
 
-#define QUAD_TILE(kind, rows, vectors) BYTE_TILE(kind, rows, vectors, dot_quads, all_bytes, NULL)
-FOR_TILES(QUAD_TILE, quads)
-static ByteKernels quad_tiles = {FOR_TILES(LIST_TILE, quads)};
+#define DOT_TILE(kind, rows, vectors) INT8_TILE(kind, rows, vectors, dot_words, all_bytes, NULL)
+FOR_TILES(DOT_TILE, dots)
+static Int8Kernels dot_tiles = {FOR_TILES(LIST_TILE, dots)};
 
-static void byte_product(const ByteProduct *product) {
+static void int8_gemm(const Int8Block *gemm) {
     if (BYTE_CENTRE) {
-        recode_rows(product, 0, centred_bytes);
-        byte_tiles(product, quad_tiles, product->spare, 2 * product->depth);
+        recode_rows(gemm, 0, centred_bytes);
+        int8_tiles(gemm, dot_tiles, gemm->spare, 2 * gemm->k_count);
     } else {
-        byte_tiles(product, quad_tiles, product->a, product->a_stride);
+        int8_tiles(gemm, dot_tiles, gemm->a, gemm->a_stride);
     }
 }
 #else
@@ -187,8 +188,8 @@ ALWAYS_INLINE Words dot_pairs(Words sums, Words a, Words b) {
 #elif defined(__wasm_simd128__)
     return sums + (Words)wasm_i32x4_dot_i16x8((v128_t)a, (v128_t)b);
 #else
-    Words products = (Words)((Shorts)a * (Shorts)b);
-    return sums + (Words)((Ints)(products << 16) >> 16) + (Words)((Ints)products >> 16);
+    Words gemms = (Words)((Shorts)a * (Shorts)b);
+    return sums + (Words)((Ints)(gemms << 16) >> 16) + (Words)((Ints)gemms >> 16);
 #endif
 }
 
@@ -209,37 +210,37 @@ ALWAYS_INLINE Words even_unsigned(Words a) {
 }
 
 #define PAIR_TILE(kind, rows, vectors)                                                             \
-    BYTE_TILE(kind, rows, vectors, dot_pairs, even_signed, odd_signed)
-FOR_BYTE_TILES(PAIR_TILE, pairs)
-static ByteKernels pair_tiles = {FOR_BYTE_TILES(LIST_TILE, pairs)};
+    INT8_TILE(kind, rows, vectors, dot_pairs, even_signed, odd_signed)
+FOR_INT8_TILES(PAIR_TILE, pairs)
+static Int8Kernels pair_tiles = {FOR_INT8_TILES(LIST_TILE, pairs)};
 
 #if LANES > 4
-// This adds two products in 16 bits, and would saturate if the weights were not small.
+// This instruction adds two products in 16 bits, and would saturate if the weights were not small.
 ALWAYS_INLINE Words dot_small(Words sums, Words a, Words b) {
     return dot_pairs(sums, (Words)X86(maddubs_epi16)((Native)a, (Native)b),
                      (Words)((Shorts){0} + 1));
 }
 
-#define SMALL_BYTE_TILE(kind, rows, vectors)                                                       \
-    BYTE_TILE(kind, rows, vectors, dot_small, all_bytes, NULL)
-FOR_BYTE_TILES(SMALL_BYTE_TILE, small)
-static ByteKernels small_tiles = {FOR_BYTE_TILES(LIST_TILE, small)};
+#define SMALL_INT8_TILE(kind, rows, vectors)                                                       \
+    INT8_TILE(kind, rows, vectors, dot_small, all_bytes, NULL)
+FOR_INT8_TILES(SMALL_INT8_TILE, small)
+static Int8Kernels small_tiles = {FOR_INT8_TILES(LIST_TILE, small)};
 #endif
 
-static void byte_product(const ByteProduct *product) {
+static void int8_gemm(const Int8Block *gemm) {
 #if LANES > 4
-    if (product->largest_weight <= INT16_MAX / (2 * UINT8_MAX)) {
-        byte_tiles(product, small_tiles, product->a, product->a_stride);
+    if (gemm->largest_weight <= INT16_MAX / (2 * UINT8_MAX)) {
+        int8_tiles(gemm, small_tiles, gemm->a, gemm->a_stride);
         return;
     }
 #endif
-    recode_rows(product, 0, even_unsigned);
-    recode_rows(product, product->depth, odd_unsigned);
-    byte_tiles(product, pair_tiles, product->spare, 2 * product->depth);
+    recode_rows(gemm, 0, even_unsigned);
+    recode_rows(gemm, gemm->k_count, odd_unsigned);
+    int8_tiles(gemm, pair_tiles, gemm->spare, 2 * gemm->k_count);
 }
 #endif
 
-const ByteLoops BYTE_TABLE = {
-    .product = byte_product, .centre = BYTE_CENTRE, .depth_step = QUAD_BYTES, .row_step = 1};
+const Int8Loops INT8_TABLE = {
+    .gemm = int8_gemm, .centre = BYTE_CENTRE, .k_step = WORD_BYTES, .row_step = 1};
 
 #endif

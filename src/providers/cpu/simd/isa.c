@@ -14,7 +14,7 @@ typedef struct Choice {
     const char *name;
     bool (*is_present)(void);
     const Isa *loops;
-    const ByteLoops *bytes;
+    const Int8Loops *int8;
 } Choice;
 
 static bool always(void) {
@@ -57,7 +57,7 @@ __attribute__((target("xsave"))) static bool system_saves_tiles(void) {
     return _xgetbv(0) >> TILE_DATA & 1;
 }
 
-// The permission to use them is asked for later, by the first product that needs it.
+// The permission to use AMX is asked for later, by the first int8 GEMM.
 static bool has_amx(void) {
     enum { AMX_INT8 = 25 };
     return has_avx512_vnni() && has_feature(0, EDX, AMX_INT8) && system_saves_tiles();
@@ -73,16 +73,16 @@ static bool has_amx(void) {
 static const Choice choices[] = {
 #if defined(__x86_64__)
 #if defined(__linux__)
-    {"amx", has_amx, &isa_avx512, &bytes_amx},
+    {"amx", has_amx, &isa_avx512, &int8_amx},
 #endif
-    {"avx512_vnni", has_avx512_vnni, &isa_avx512, &bytes_avx512_vnni},
-    {"avx512", has_avx512, &isa_avx512, &bytes_avx512},
-    {"avx2_vnni", has_avx2_vnni, &isa_avx2, &bytes_avx2_vnni},
-    {"avx2", has_avx2, &isa_avx2, &bytes_avx2},
+    {"avx512_vnni", has_avx512_vnni, &isa_avx512, &int8_avx512_vnni},
+    {"avx512", has_avx512, &isa_avx512, &int8_avx512},
+    {"avx2_vnni", has_avx2_vnni, &isa_avx2, &int8_avx2_vnni},
+    {"avx2", has_avx2, &isa_avx2, &int8_avx2},
 #elif defined(__aarch64__)
-    {"dotprod", system_has_dotprod, &isa_baseline, &bytes_dotprod},
+    {"dotprod", system_has_dotprod, &isa_baseline, &int8_dotprod},
 #endif
-    {"baseline", always, &isa_baseline, &bytes_baseline}};
+    {"baseline", always, &isa_baseline, &int8_baseline}};
 
 static const Choice *best_choice(void) {
     const Choice *choice = choices;
@@ -112,6 +112,6 @@ Status isa_choose(const char *name, Isa *isa) {
     }
     *isa = *choice->loops;
     isa->name = choice->name;
-    isa->bytes = choice->bytes;
+    isa->int8 = choice->int8;
     return TENON_OK;
 }

@@ -3,7 +3,7 @@
 
 #if defined(__x86_64__)
 #define ISA_TABLE isa_avx2
-#define BYTE_TABLE bytes_avx2
+#define INT8_TABLE int8_avx2
 #define LANES 8
 #define PANEL_VECTORS 2
 #include "providers/cpu/simd/table.h"

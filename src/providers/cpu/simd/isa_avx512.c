@@ -3,7 +3,7 @@
 
 #if defined(__x86_64__)
 #define ISA_TABLE isa_avx512
-#define BYTE_TABLE bytes_avx512
+#define INT8_TABLE int8_avx512
 #define LANES 16
 #define PANEL_VECTORS 4
 #include "providers/cpu/simd/table.h"

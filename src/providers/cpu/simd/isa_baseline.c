@@ -1,6 +1,6 @@
 // The SIMD loops in 128-bit vectors, which every target has: SSE2, NEON or WebAssembly's SIMD.
 #define ISA_TABLE isa_baseline
-#define BYTE_TABLE bytes_baseline
+#define INT8_TABLE int8_baseline
 #define LANES 4
 #if defined(__aarch64__)
 #define PANEL_VECTORS 4

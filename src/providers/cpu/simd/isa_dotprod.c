@@ -1,8 +1,8 @@
-// Products of bytes with NEON's dot product, whose operands are both signed.
+// int8 GEMM with NEON's dot product, whose operands are both signed.
 #include "providers/cpu/simd/loops.h"
 
 #if defined(__aarch64__)
-#define BYTE_TABLE bytes_dotprod
+#define INT8_TABLE int8_dotprod
 #define BYTE_CENTRE 128
 #define LANES 4
 #define PANEL_VECTORS 4

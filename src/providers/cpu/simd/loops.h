@@ -30,7 +30,7 @@ typedef struct Mapping {
 
 typedef void (*MapLoop)(const Mapping *mapping);
 
-// The commonest epilogues, which a product does in registers, in this order. Pointers may be NULL.
+// The commonest epilogues, which a GEMM does in registers, in this order. Pointers may be NULL.
 typedef struct Finish {
     const float *bias;     // added to each column
     const float *residual; // added to each element
@@ -41,27 +41,27 @@ typedef struct Finish {
     float high;
 } Finish;
 
-// With p = a + rows[r] + taps[t], what a product combines into element (r, c), over every t.
-typedef enum ProductKind {
-    PRODUCT_DENSE,     // the sum of p[k] * b[t, k, c] for k below depth
-    PRODUCT_DEPTHWISE, // the sum of p[c] * b[t, 0, c]
-    PRODUCT_SUM,       // the sum of p[c]
-    PRODUCT_MAX        // the largest p[c]
-} ProductKind;
+// What a GemmBlock computes for element (r, c), over every tap t, where p = a + rows[r] + taps[t].
+typedef enum TapKind {
+    TAPS_DENSE,     // the sum of p[k] * b[t, k, c] for k below k_count
+    TAPS_DEPTHWISE, // the sum of p[c] * b[t, 0, c]
+    TAPS_SUM,       // the sum of p[c]
+    TAPS_MAX        // the largest p[c]
+} TapKind;
 
 // One block of a matmul, a convolution or a pool. `b` is cut into panels of `panel_columns`, which
 // are [tap, k, column] inside. Kinds that read p[c] may read on to the end of a vector.
-typedef struct Product {
-    ProductKind kind;
+typedef struct GemmBlock {
+    TapKind kind;
     Extent extent;
     const void *a;
     const int64_t *rows;
     const int64_t *taps;
     int64_t tap_count;
-    // If not NULL, a bit for each tap of each row, without which p is padding. Only for the float32
-    // kinds that read p[c].
+    // If not NULL, a bit for each tap of each row, which is clear where p is padding. Only for the
+    // float32 kinds that read p[c].
     const uint64_t *insides;
-    int64_t depth;
+    int64_t k_count;
     const void *b;
     int64_t panel_columns;
     int64_t panel_stride;
@@ -74,54 +74,55 @@ typedef struct Product {
     void *out;
     int64_t out_stride;
     Finish finish; // float32 only
-} Product;
+} GemmBlock;
 
-typedef void (*ProductLoop)(const Product *product);
+typedef void (*GemmLoop)(const GemmBlock *gemm);
 
-enum { QUAD_BYTES = 4 };
+enum { WORD_BYTES = 4 };
 
 // out[r, c] = start[c] + the sum of (a[r, k] - centre) * b[k, c]. `b` is cut into panels, which are
 // [k / 4, column, 4] inside. `start` and `out` have whole panels, and `a` and `out` whole row
 // steps.
-typedef struct ByteProduct {
+typedef struct Int8Block {
     Extent extent;
-    int64_t depth;
+    int64_t k_count;
     const uint8_t *a;
     int64_t a_stride;
     uint8_t *spare; // room for twice the rows of `a`
     const int8_t *b;
-    const int8_t *next_b;   // the panel that the following product will read first, or NULL
+    const int8_t *next_b;   // the panel that the next block will read first, or NULL
     int32_t largest_weight; // in magnitude
     const int32_t *start;
     int32_t *out;
     int64_t out_stride;
-} ByteProduct;
+} Int8Block;
 
-typedef struct ByteLoops {
-    void (*product)(const ByteProduct *product);
+typedef struct Int8Loops {
+    void (*gemm)(const Int8Block *gemm);
     int centre;
-    int depth_step;
+    int k_step;
     int row_step;
-} ByteLoops;
+} Int8Loops;
 
-// Float weights as (code - zero point) * scale, where a block of k shares the last two.
-typedef struct CodePanels {
-    const uint32_t *words;   // [panel, k / codes in a word, column], low bits first
+// Block-quantised weights in panels: (integer - zero point) * scale, where a block of K shares the
+// last two.
+typedef struct QuantisedPanels {
+    const uint32_t *words;   // [panel, K / integers in a word, column], low bits first
     const float *parameters; // [panel, block, the scale and perhaps the zero point, column]
     int bits;                // 4 or 8
     bool has_zero_points;    // else they are the middle of the range
-    int64_t depth;
+    int64_t k_count;
     int64_t block; // a multiple of 8
-} CodePanels;
+} QuantisedPanels;
 
-// The product of one row with some panels of CodePanels.
-typedef struct CodedRow {
+// A GEMV: one row times some of the QuantisedPanels.
+typedef struct QuantisedGemv {
     float *a;          // is overwritten, to the end of a vector
     float *block_sums; // room for one number for each block
     int64_t panel;
     int64_t panel_count;
     float *out;
-} CodedRow;
+} QuantisedGemv;
 
 // The sides of Winograd's tiles. The large one samples at plus and minus two roots, which round
 // less than 1 and 2 would.
@@ -134,8 +135,8 @@ typedef struct Span {
     int64_t to;
 } Span;
 
-// Between tiles that lie side by side in an image, channels last, and their points, which are
-// numbered down each column in turn. All but the results have whole vectors of channels.
+// Winograd's transform between a row of tiles in a channels-last image and their points. Points are
+// numbered down each column in turn. Only the results may have a partial vector of channels.
 typedef struct Transform {
     int side;
     Extent extent; // of the results
@@ -172,7 +173,7 @@ typedef enum Idiom {
         IDIOM_NONE
 } Idiom;
 
-// What softmax carries along a row that comes in pieces.
+// The state of an online softmax, whose row comes in pieces.
 typedef struct Running {
     float largest;
     float sum; // of exp(x - largest)
@@ -198,18 +199,18 @@ typedef struct Isa {
     MapLoop transpose_words; // in[0] has row stride 1, and neither side is shorter than a vector
     MapLoop loads[CONVERTED_TYPES]; // from an 8- or 16-bit type to its class
     MapLoop stores[CONVERTED_TYPES];
-    MapLoop row_folds[MAP_FUNCTION_COUNT];   // float32: each row of in[0] to one element of `out`
-    ProductLoop product;                     // float32
-    ProductLoop dense_products[CLASS_COUNT]; // of the other classes
-    ProductLoop sliding_ints;
+    MapLoop row_folds[MAP_FUNCTION_COUNT]; // float32: each row of in[0] to one element of `out`
+    GemmLoop gemm;                         // float32
+    GemmLoop dense_gemms[CLASS_COUNT];     // of the other classes
+    GemmLoop sliding_ints;
     MapLoop word_multiply_add;
     MapLoop scale_ints; // int32 times float32
-    const ByteLoops *bytes;
+    const Int8Loops *int8;
 
     // Writes `count` rows of a panel as float32, from row `from` on. Both are multiples of 8.
-    void (*decode_panel)(const CodePanels *codes, int64_t panel, int64_t from, int64_t count,
-                         float *out);
-    void (*coded_row)(const CodePanels *codes, const CodedRow *row);
+    void (*decode_panel)(const QuantisedPanels *quantised, int64_t panel, int64_t from,
+                         int64_t count, float *out);
+    void (*quantised_gemv)(const QuantisedPanels *quantised, const QuantisedGemv *row);
 
     void (*to_points)(const Transform *transform);
     bool (*to_pixels)(const Transform *transform); // whether all were finite before `finish`
@@ -221,20 +222,20 @@ typedef struct Isa {
     float (*exponentiate)(float *x, int64_t count, Running *running);
 } Isa;
 
-// An Isa's name and its products of bytes are filled in when it is chosen.
+// An Isa's name and its int8 loops are filled in when it is chosen.
 extern const Isa isa_baseline;
-extern const ByteLoops bytes_baseline;
+extern const Int8Loops int8_baseline;
 #if defined(__x86_64__)
 extern const Isa isa_avx2, isa_avx512;
-extern const ByteLoops bytes_avx2, bytes_avx2_vnni, bytes_avx512, bytes_avx512_vnni, bytes_amx;
+extern const Int8Loops int8_avx2, int8_avx2_vnni, int8_avx512, int8_avx512_vnni, int8_amx;
 #elif defined(__aarch64__)
-extern const ByteLoops bytes_dotprod;
+extern const Int8Loops int8_dotprod;
 #endif
 
 typedef struct PlainLoops {
     MapLoop map;  // from this class
     MapLoop cast; // to this class
-    ProductLoop product;
+    GemmLoop gemm;
 
     // Runs the reduction along x in place.
     void (*scan)(void *x, int64_t count, Reduction reduction);

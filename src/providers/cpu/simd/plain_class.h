@@ -153,10 +153,10 @@ static void NAMED(cast)(const Mapping *mapping) {
 }
 
 // Combines one tap into `count` sums, which lie in one panel.
-static void NAMED(product_tap)(const Product *product, NUMBER *sums, int64_t count, const NUMBER *a,
-                               const NUMBER *b) {
-    if (product->kind == PRODUCT_DENSE) {
-        for (int64_t k = 0; k < product->depth; k++, b += product->panel_columns) {
+static void NAMED(gemm_tap)(const GemmBlock *gemm, NUMBER *sums, int64_t count, const NUMBER *a,
+                            const NUMBER *b) {
+    if (gemm->kind == TAPS_DENSE) {
+        for (int64_t k = 0; k < gemm->k_count; k++, b += gemm->panel_columns) {
             for (int64_t c = 0; c < count; c++) {
                 sums[c] = (NUMBER)((Wide)sums[c] + (Wide)a[k] * (Wide)b[c]);
             }
@@ -165,35 +165,35 @@ static void NAMED(product_tap)(const Product *product, NUMBER *sums, int64_t cou
     }
     for (int64_t c = 0; c < count; c++) {
         Wide term = b ? (Wide)a[c] * (Wide)b[c] : (Wide)a[c];
-        sums[c] = product->kind == PRODUCT_MAX ? NAMED(most)(sums[c], a[c])
-                                               : (NUMBER)((Wide)sums[c] + term);
+        sums[c] =
+            gemm->kind == TAPS_MAX ? NAMED(most)(sums[c], a[c]) : (NUMBER)((Wide)sums[c] + term);
     }
 }
 
-static void NAMED(product_row)(const Product *product, int64_t row, int64_t column) {
-    int64_t count = min_i64(product->extent.columns - column, product->panel_columns);
-    NUMBER *sums = (NUMBER *)product->out + row * product->out_stride + column;
-    const NUMBER *partial = product->partial;
+static void NAMED(gemm_row)(const GemmBlock *gemm, int64_t row, int64_t column) {
+    int64_t count = min_i64(gemm->extent.columns - column, gemm->panel_columns);
+    NUMBER *sums = (NUMBER *)gemm->out + row * gemm->out_stride + column;
+    const NUMBER *partial = gemm->partial;
     const NUMBER lowest = LOWEST;
-    NUMBER identity = product->kind == PRODUCT_MAX ? lowest : 0;
+    NUMBER identity = gemm->kind == TAPS_MAX ? lowest : 0;
     for (int64_t c = 0; c < count; c++) {
-        sums[c] = partial ? partial[row * product->partial_stride + column + c] : identity;
+        sums[c] = partial ? partial[row * gemm->partial_stride + column + c] : identity;
     }
-    const NUMBER *a = (const NUMBER *)product->a + product->rows[row] +
-                      (product->kind == PRODUCT_DENSE ? 0 : column);
-    int64_t panel = column / product->panel_columns * product->panel_stride;
-    for (int64_t tap = 0; tap < product->tap_count; tap++) {
-        bool has_weights = product->kind == PRODUCT_DENSE || product->kind == PRODUCT_DEPTHWISE;
+    const NUMBER *a =
+        (const NUMBER *)gemm->a + gemm->rows[row] + (gemm->kind == TAPS_DENSE ? 0 : column);
+    int64_t panel = column / gemm->panel_columns * gemm->panel_stride;
+    for (int64_t tap = 0; tap < gemm->tap_count; tap++) {
+        bool has_weights = gemm->kind == TAPS_DENSE || gemm->kind == TAPS_DEPTHWISE;
         const NUMBER *b =
-            has_weights ? (const NUMBER *)product->b + panel + tap * product->tap_stride : NULL;
-        NAMED(product_tap)(product, sums, count, a + product->taps[tap], b);
+            has_weights ? (const NUMBER *)gemm->b + panel + tap * gemm->tap_stride : NULL;
+        NAMED(gemm_tap)(gemm, sums, count, a + gemm->taps[tap], b);
     }
 }
 
-static void NAMED(product)(const Product *product) {
-    for (int64_t column = 0; column < product->extent.columns; column += product->panel_columns) {
-        for (int64_t row = 0; row < product->extent.rows; row++) {
-            NAMED(product_row)(product, row, column);
+static void NAMED(gemm)(const GemmBlock *gemm) {
+    for (int64_t column = 0; column < gemm->extent.columns; column += gemm->panel_columns) {
+        for (int64_t row = 0; row < gemm->extent.rows; row++) {
+            NAMED(gemm_row)(gemm, row, column);
         }
     }
 }
@@ -212,7 +212,7 @@ static void NAMED(scan)(void *data, int64_t count, Reduction reduction) {
     }
 }
 
-static const PlainLoops NAMED(loops) = {NAMED(map), NAMED(cast), NAMED(product), NAMED(scan),
+static const PlainLoops NAMED(loops) = {NAMED(map), NAMED(cast), NAMED(gemm), NAMED(scan),
                                         NAMED(sort_keys)};
 
 #undef Wide

@@ -1,8 +1,8 @@
-// Defines ISA_TABLE and BYTE_TABLE, for vectors of LANES and panels of PANEL_VECTORS.
+// Defines ISA_TABLE and INT8_TABLE, for vectors of LANES and panels of PANEL_VECTORS.
 #ifndef TENON_PROVIDERS_CPU_SIMD_TABLE_H
 #define TENON_PROVIDERS_CPU_SIMD_TABLE_H
 
-#include "providers/cpu/simd/codes.h"
+#include "providers/cpu/simd/block_quantised.h"
 #include "providers/cpu/simd/convert.h"
 #include "providers/cpu/simd/gemm.h"
 #include "providers/cpu/simd/int8_gemm.h"
@@ -12,9 +12,9 @@
 
 #ifdef __wasm_simd128__
 #include "providers/cpu/simd/gemm_pairs.h"
-#define WORD_PRODUCT paired_product
+#define WORD_GEMM paired_gemm
 #else
-#define WORD_PRODUCT word_product
+#define WORD_GEMM word_gemm
 #endif
 
 #define FLOAT_ENTRY(FUNCTION, arity, result) [MAP_##FUNCTION] = float_##FUNCTION,
@@ -49,15 +49,13 @@ const Isa ISA_TABLE = {
                [TENON_FLOAT16] = store_float16,
                [TENON_BFLOAT16] = store_bfloat16},
     .row_folds = {[MAP_ADD] = row_sums, [MAP_MIN] = row_minima, [MAP_MAX] = row_maxima},
-    .product = any_product,
-    .dense_products = {[CLASS_F64] = double_product,
-                       [CLASS_I32] = WORD_PRODUCT,
-                       [CLASS_U32] = WORD_PRODUCT},
+    .gemm = any_gemm,
+    .dense_gemms = {[CLASS_F64] = double_gemm, [CLASS_I32] = WORD_GEMM, [CLASS_U32] = WORD_GEMM},
     .sliding_ints = sliding_ints,
     .word_multiply_add = word_multiply_add,
     .scale_ints = scale_ints,
     .decode_panel = decode_panel,
-    .coded_row = coded_row,
+    .quantised_gemv = quantised_gemv,
     .to_points = to_points,
     .to_pixels = to_pixels,
     .normalise = normalise_rows,

@@ -4,11 +4,11 @@
 
 #include "providers/cpu/simd/tiles.h"
 
-// The lanes of one half of `a` and of `b`, in turns.
+// Interleaves the lanes of one half of `a` and of `b`.
 ALWAYS_INLINE Vector zip(Vector a, Vector b, int half) {
 #if LANES == 16
-    const Ints turns = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
-    return _mm512_permutex2var_ps(a, (__m512i)(turns + half * LANES / 2), b);
+    const Ints order = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    return _mm512_permutex2var_ps(a, (__m512i)(order + half * LANES / 2), b);
 #elif LANES == 8
     Vector low = _mm256_unpacklo_ps(a, b);
     Vector high = _mm256_unpackhi_ps(a, b);

@@ -1,4 +1,4 @@
-// Vectors of LANES 32-bit numbers, and the few operations that need an instruction set's own words.
+// Vectors of LANES 32-bit numbers, and the few operations that need intrinsics.
 #ifndef TENON_PROVIDERS_CPU_SIMD_VECTOR_H
 #define TENON_PROVIDERS_CPU_SIMD_VECTOR_H
 
