@@ -72,13 +72,14 @@ tenon_status tenon_session_get_node(tenon_session *session, size_t index, tenon_
         int first = compiler->layers.firsts[node - session->model.flat.nodes.items];
         placed = &compiler->reports[session->model.flat.nodes.items[first].number];
     }
+    const char *place = node->action == ACTION_LOWER ? placed->place : "host";
     const char *reason = placed->reason;
     tenon_node_info ours = {
         .name = node->onnx->name,
         .op_type = node->onnx->op_type,
         .outputs = *names,
         .output_count = node->is_step || node->is_nested ? 0 : (size_t)node->onnx->output_count,
-        .place = node->is_used ? placed->place : "unused",
+        .place = node->is_used ? place : "unused",
         .reason = reason ? reason : ""};
     mutex_unlock(&session->mutex);
     return ours.outputs ? sized_write(info, &ours, sizeof ours) : fail_memory();

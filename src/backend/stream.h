@@ -61,6 +61,10 @@ typedef struct StreamCalls {
     // all commands so far are complete.
     Status (*upload)(Stream *stream, Memory *memory, const void *source, size_t bytes);
     Status (*download)(Stream *stream, Memory *memory, void *destination, size_t bytes);
+    // Optional. Copies from the start of one memory to `offset` in another, in whole words. Both
+    // come from MemoryCalls.create. Work that any stream starts later comes after it.
+    Status (*copy)(Stream *stream, Memory *destination, size_t offset, Memory *source,
+                   size_t bytes);
     Status (*poll)(Stream *stream, bool wait);
     // Forgets unfinished downloads and times, so that their destinations may go.
     void (*abandon)(Stream *stream);

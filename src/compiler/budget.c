@@ -5,7 +5,7 @@
 
 enum {
     DEFAULT_GIB = 16,
-    DEFAULT_TURNS = 1000 * 1000,
+    DEFAULT_ITERATIONS = 1000 * 1000,
     WEIGHT_FORMS = 32, // two-bit weights may be decoded to float32, for each of two providers
     USUAL_FORMS = 4    // a weight that is folded may double, and be packed in two ways
 };
@@ -24,10 +24,10 @@ static uint64_t with_weights(uint64_t bytes, const OnnxModel *model, uint64_t fo
 }
 
 Budget budget_make(const tenon_session_options *options, const OnnxModel *model) {
-    uint64_t turns = options->loop_limit ? options->loop_limit : DEFAULT_TURNS;
+    uint64_t iterations = options->loop_limit ? options->loop_limit : DEFAULT_ITERATIONS;
     uint64_t bytes = options->memory_limit;
     if (bytes) {
-        return (Budget){bytes, with_weights(bytes, model, WEIGHT_FORMS), turns};
+        return (Budget){bytes, with_weights(bytes, model, WEIGHT_FORMS), iterations};
     }
     // The program and the system need some of the machine's memory too. Only the weights of a large
     // model may pass it, since they can lie on a GPU or in their files.
@@ -35,7 +35,7 @@ Budget budget_make(const tenon_session_options *options, const OnnxModel *model)
     bytes = least(machine / 4 * 3, (uint64_t)DEFAULT_GIB << 30U);
     uint64_t usual = with_weights(bytes, model, USUAL_FORMS);
     uint64_t most = with_weights(bytes, model, WEIGHT_FORMS);
-    return (Budget){bytes, least(most, usual > machine ? usual : machine), turns};
+    return (Budget){bytes, least(most, usual > machine ? usual : machine), iterations};
 }
 
 Status budget_check_run(const Budget *budget, uint64_t bytes) {
@@ -56,11 +56,12 @@ Status budget_check_weights(const Budget *budget, uint64_t bytes) {
                       bytes);
 }
 
-Status budget_check_turns(const Budget *budget, uint64_t turns) {
-    return turns <= budget->turns
+Status budget_check_iterations(const Budget *budget, uint64_t iterations) {
+    return iterations <= budget->iterations
                ? TENON_OK
                : fail(TENON_ERROR_UNSUPPORTED,
-                      "the run's loops go on past the loop limit of %" PRIu64 " turns (raise it, "
+                      "the run's loops go on past the loop limit of %" PRIu64
+                      " iterations (raise it, "
                       "if they do end)",
-                      budget->turns);
+                      budget->iterations);
 }

@@ -105,6 +105,27 @@ Status evaluate_in_place(Evaluator *evaluator, Value value) {
     return TENON_OK;
 }
 
+Status schedule_for_host(const Device *host, Value value, Arena *arena, Schedule *schedule,
+                         Values *inputs) {
+    Partition whole = {.outputs = {&value, 1, 1}};
+    TRY(value->graph->status);
+    TRY(schedule_build(value->graph, host, &whole, arena, schedule, inputs));
+    for (int index = 0; index < schedule->buffer_count; index++) {
+        Buffer *buffer = &schedule->buffers[index];
+        bool has_memory = true;
+        if (buffer->kind == BUFFER_WEIGHT && buffer->node->primitive == PRIM_INPUT) {
+            buffer->kind = BUFFER_INPUT;
+            buffer->index = schedule->input_count++;
+            has_memory = LIST_PUSH(&value->graph->arena, inputs, buffer->node);
+        } else if (buffer->kind == BUFFER_WEIGHT) {
+            buffer->memory = arena_copy(arena, buffer->node->data, buffer->bytes);
+            has_memory = buffer->memory != NULL;
+        }
+        TRY(has_memory ? TENON_OK : fail_memory());
+    }
+    return TENON_OK;
+}
+
 void evaluator_free(Evaluator *evaluator) {
     if (evaluator->stream) {
         evaluator->device->provider->stream->free(evaluator->stream);

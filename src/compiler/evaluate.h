@@ -19,6 +19,11 @@ Status evaluate(Evaluator *evaluator, Value value, void *destination);
 // Does so into the graph's arena, and leaves the value's `data` set and aligned.
 Status evaluate_in_place(Evaluator *evaluator, Value value);
 
+// Schedules a value for a run to compute on the host. Its leaves must all have aligned `data`.
+// Those that are the segment's inputs go into `inputs`, and the others are copied into the arena.
+Status schedule_for_host(const Device *host, Value value, Arena *arena, Schedule *schedule,
+                         Values *inputs);
+
 void evaluator_free(Evaluator *evaluator);
 
 #endif

@@ -55,15 +55,17 @@ Register input_register(const TensorInfo *info, int value) {
 
 bool input_matches(const Plan *plan, const Register *input, const TensorInfo *info) {
     if (info->type != input->type || !shape_equal(&info->shape, &input->shape) ||
-        info->kind != input->kind || info->length != input->length ||
+        info->kind != input->kind ||
+        (input->length != ANY_LENGTH && info->length != input->length) ||
         info->pitch.capacity != input->pitch.capacity || info->pitch.axis != input->pitch.axis) {
         return false;
     }
     if (input->guard) {
         return info->data && memcmp(input->guard, info->data, info_bytes(info)) == 0;
     }
-    // A read-back is still right, but it may have become needless.
-    return !plan_reads_back(plan) || input->was_readable == info_is_readable(info);
+    // The plan is right either way, but a read-back may have become needless, or a host stage slow.
+    return !(plan_reads_back(plan) || plan->has_host_stage) ||
+           input->was_readable == info_is_readable(info);
 }
 
 bool plan_matches(const Plan *plan, const Position *position, Hash read_backs) {

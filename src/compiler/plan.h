@@ -72,6 +72,8 @@ typedef struct Progress {
 
 // ---- The plan
 
+enum { ANY_LENGTH = -1 };
+
 // A tensor that passes between the stages of a plan. The plan's inputs come first.
 typedef struct Register {
     Type type;
@@ -82,8 +84,10 @@ typedef struct Register {
     int last_stage;    // after which it can go; the number of stages if it is a result
     int result;        // the model's value that it becomes, or NO_VALUE
     Pitch pitch;
-    int past; // of an output with a pitch: the input whose storage it may share, or NO_REGISTER
-    // Of an input. A sequence has a register with its length, and then one for each item.
+    int past;  // of an output with a pitch: the input whose storage it may share, or NO_REGISTER
+    int donor; // of an output: the input, from 1, that it may overwrite; see in_place.h. Or 0.
+    // Of an input. A sequence has a register with its length, and later one for each item. If the
+    // plan only passes it on, its length is ANY_LENGTH, and its items have no registers.
     tenon_kind kind;
     int length;
     int item; // from 1; 0 for the value itself
@@ -92,9 +96,11 @@ typedef struct Register {
 // Whether the delegate takes a node; see partition/delegate.h.
 typedef enum Choice { CHOICE_OPEN, CHOICE_DELEGATED, CHOICE_DECLINED, CHOICE_NONE } Choice;
 
+enum { ON_HOST = -1 }; // in place of a device's number
+
 // One partition, compiled.
 typedef struct Stage {
-    int context;   // the number of the device whose memory and stream it uses
+    int context;   // the number of the device whose memory and stream it uses, or ON_HOST
     Device *owner; // of its program: that device, or the delegate
     Schedule schedule;
     Program *program;
@@ -139,6 +145,7 @@ typedef struct Plan {
     int read_back;         // the read of node `end` that the last result answers, or -1
     bool wants_new_peek;   // it would be faster if the segment before it were planned again
     bool has_error_output; // one more result follows all others; see gather_error_output
+    bool has_host_stage;   // it computes a loop's integers on the host, from inputs that lie there
     LIST(Register) registers;
     int input_count;
     LIST(Stage) stages;

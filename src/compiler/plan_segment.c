@@ -3,6 +3,7 @@
 
 #include "compiler/frontend/kv_cache.h"
 #include "compiler/frontend/weights.h"
+#include "compiler/in_place.h"
 #include "compiler/partition/delegate.h"
 #include "compiler/rewrite/rewrite.h"
 
@@ -10,7 +11,7 @@
 typedef struct Fate {
     int result; // its place among the plan's results
     Pitch pitch;
-    int64_t length; // along the pitch's axis
+    Shape shape;
 } Fate;
 
 typedef struct Planner {
@@ -24,7 +25,37 @@ typedef struct Planner {
     Progress progress;
 } Planner;
 
+static bool is_in_loop(const Planner *planner) {
+    const Plan *plan = planner->plan;
+    return !plan->is_last && planner->compiler->flat->nodes.items[plan->start].is_in_loop;
+}
+
+static bool any_translates(const Planner *planner) {
+    bool translates = false;
+    for (int index = 0; index < planner->placement.device_count; index++) {
+        translates = translates || planner->placement.devices[index]->provider->graph_compiler;
+    }
+    return translates;
+}
+
 // ---- What the segment gives to the rest of the run
+
+static Status add_host_stage(Planner *planner, Value node, Result *result);
+
+// A loop's counters, positions and conditions stay on the host, so that no iteration waits for a
+// GPU.
+static bool stays_on_host(Planner *planner, Value node) {
+    Values needed = {0};
+    bool stays = is_in_loop(planner) && !planner->placement.devices[0]->provider->is_host &&
+                 !type_is_float(node->type) &&
+                 segment_host_can_compute(&planner->segment, node, &needed);
+    for (int at = 0; at < needed.count && stays; at++) {
+        stays = needed.items[at]->count <= SMALL_VALUE &&
+                (!needed.items[at]->is_constant ||
+                 evaluate_in_place(&planner->segment.evaluator, needed.items[at]) == TENON_OK);
+    }
+    return stays;
+}
 
 static Status add_root(Planner *planner, int value, Value node, bool may_grow) {
     Plan *plan = planner->plan;
@@ -32,7 +63,7 @@ static Status add_root(Planner *planner, int value, Value node, bool may_grow) {
     Fate fate = {.result = plan->results.count - 1};
     Value wide =
         may_grow ? kv_cache_widen(node, &planner->placement.devices[0]->limits, &fate.pitch) : NULL;
-    fate.length = node->shape.dims[fate.pitch.axis];
+    fate.shape = node->shape;
     node = wide ? wide : node;
     graph->origin = value == NO_VALUE ? (plan->has_error_output ? node->origin : plan->end)
                                       : planner->compiler->flat->values.items[value].producer;
@@ -58,6 +89,9 @@ static Status add_tensor(Planner *planner, Result added, Value node, bool is_out
         result->source = node->attributes.input;
         return TENON_OK;
     }
+    if (stays_on_host(planner, node)) {
+        return add_host_stage(planner, node, result);
+    }
     return add_root(planner, added.value, node, is_output && plan->grows && !added.is_item);
 }
 
@@ -67,6 +101,13 @@ static Status add_result(Planner *planner, int value, Value node, bool is_output
     if (node_is_tensor(node)) {
         return add_tensor(planner, result, node, is_output);
     }
+    if (node_is_closed_sequence(node) && !is_output && !planner->plan->piece.is_one) {
+        result.source = node->attributes.input;
+        return LIST_PUSH(&planner->plan->arena, &planner->plan->results, result) ? TENON_OK
+                                                                                 : fail_memory();
+    }
+    segment_open_sequence(&planner->segment, node);
+    TRY(planner->segment.graph.status);
     Result whole = result;
     whole.kind = node->primitive == PRIM_SEQUENCE ? TENON_SEQUENCE : TENON_NOTHING;
     if (!LIST_PUSH(&planner->plan->arena, &planner->plan->results, whole)) {
@@ -119,13 +160,9 @@ static Status add_outputs(Planner *planner) {
 
 // A provider that translates its graphs has no error word, so the checks give one more result.
 static Status add_error_output(Planner *planner) {
-    bool translates = false;
-    for (int index = 0; index < planner->placement.device_count; index++) {
-        translates = translates || planner->placement.devices[index]->provider->graph_compiler;
-    }
     Segment *segment = &planner->segment;
     Value code = NULL;
-    TRY(translates
+    TRY(any_translates(planner)
             ? gather_error_output(&segment->graph, &segment->evaluator, &planner->roots, &code)
             : TENON_OK);
     planner->plan->has_error_output = code != NULL;
@@ -137,6 +174,7 @@ static Status drop_needless_copies(Planner *planner, Values *sorted) {
     Values *roots = &planner->roots;
     for (int index = 0; index < roots->count; index++) {
         Value source = roots->items[index]->inputs[0];
+        source = is_in_loop(planner) && !any_translates(planner) ? in_place_root(source) : source;
         if (!source->is_constant && source->primitive > PRIM_VIEW && source->note != roots) {
             source->note = roots;
             roots->items[index] = source;
@@ -201,7 +239,7 @@ static Status settle_buffers(Planner *planner, Stage *stage) {
             *shape = (tenon_profile_tensor){.type = node->type, .rank = (size_t)node->shape.rank};
             memcpy(shape->shape, node->shape.dims, shape->rank * sizeof(int64_t));
         }
-        if (buffer->kind == BUFFER_WEIGHT) {
+        if (buffer->kind == BUFFER_WEIGHT && stage->context != ON_HOST) {
             TRY(weight_bind(&planner->segment, stage->context, node, buffer));
         }
     }
@@ -245,6 +283,22 @@ static Status add_stage(Planner *planner, const Partition *partition) {
     const Dump *dump = &planner->compiler->dump;
     TRY(dump_wants(dump, STAGE_SCHEDULE) ? dump_schedule(dump, stage) : TENON_OK);
     TRY(connect_stage(planner, stage, &inputs, &partition->outputs));
+    return settle_buffers(planner, stage);
+}
+
+static Status add_host_stage(Planner *planner, Value node, Result *result) {
+    Plan *plan = planner->plan;
+    Values inputs = {0};
+    Value root = copy(node);
+    if (!LIST_PUSH(&plan->arena, &plan->stages,
+                   (Stage){.context = ON_HOST, .owner = planner->compiler->target.host})) {
+        return fail_memory();
+    }
+    Stage *stage = &plan->stages.items[plan->stages.count - 1];
+    TRY(schedule_for_host(stage->owner, root, &plan->arena, &stage->schedule, &inputs));
+    TRY(connect_stage(planner, stage, &inputs, &(Values){&root, 1, 1}));
+    result->source = stage->outputs[0];
+    plan->has_host_stage = true;
     return settle_buffers(planner, stage);
 }
 
@@ -293,7 +347,7 @@ static void connect_results(const Planner *planner) {
         Register *source = &plan->registers.items[result->source];
         source->result = result->is_item ? NO_VALUE : result->value;
         source->pitch = fate->pitch;
-        source->shape.dims[fate->pitch.axis] = fate->length;
+        source->shape = fate->shape;
     }
     for (const Stage *stage = plan->stages.items;
          stage && stage < plan->stages.items + plan->stages.count; stage++) {
@@ -341,6 +395,9 @@ static Status make(Planner *planner) {
         TRY(add_stage(planner, &planner->placement.partitions.items[index]));
     }
     connect_results(planner);
+    if (is_in_loop(planner)) {
+        in_place_find_donors(plan, planner->compiler->flat);
+    }
     TRY(plan_count_bytes(planner->plan));
     TRY(budget_check_run(planner->compiler->budget, planner->plan->run_bytes));
     TRY(compile_stages(planner));

@@ -325,6 +325,12 @@ Value graph_sequence_append(Value sequence, Value item) {
     return container(graph, PRIM_SEQUENCE, item->type, slots, count + 1);
 }
 
+Value graph_sequence_input(Graph *graph, int index) {
+    Value node = container(graph, PRIM_SEQUENCE, TENON_UNDEFINED, NULL, 0);
+    node->attributes.input = index;
+    return node;
+}
+
 Value graph_nothing(Graph *graph) {
     return container(graph, PRIM_NOTHING, TENON_UNDEFINED, NULL, 0);
 }

@@ -114,6 +114,9 @@ Value graph_sequence(Graph *graph, Type type, int count);
 // chain of these takes time and memory in step with its length.
 Value graph_sequence_append(Value sequence, Value item);
 
+// Input number `index` of the segment, a sequence. It is closed: its items are not known.
+Value graph_sequence_input(Graph *graph, int index);
+
 Value graph_nothing(Graph *graph);
 
 static inline void graph_replace(Value node, Value replacement) {
@@ -130,6 +133,10 @@ Status graph_sort(Graph *graph, Value *roots, int root_count, LeafTest is_leaf, 
 
 static inline bool node_is_tensor(const Node *node) {
     return node->primitive != PRIM_SEQUENCE && node->primitive != PRIM_NOTHING;
+}
+
+static inline bool node_is_closed_sequence(const Node *node) {
+    return node->primitive == PRIM_SEQUENCE && !node->inputs;
 }
 
 static inline bool node_is_anchor(const Node *node) {

@@ -24,7 +24,8 @@ struct Op {
     ValueReader read;
     ValuePeeker peek; // like `read`, it ties the plan to the value
     void *reader;
-    bool jumps; // set by a step of control flow; see control.h
+    bool is_in_loop; // so the plan should not be tied to a value that changes with each iteration
+    bool jumps;      // set by a step of control flow; see control.h
 };
 
 typedef void (*Lowering)(Op *op);

@@ -30,17 +30,17 @@ static bool is_among(Lowering lowering, const Lowering *list, int count) {
     return count > 0;
 }
 
-bool operator_takes_any(const Operator *row) {
-    static const Lowering list[] = {lower_identity,
-                                    lower_concat_from_sequence,
-                                    lower_optional,
-                                    lower_optional_get_element,
-                                    lower_optional_has_element,
-                                    lower_sequence_at,
-                                    lower_sequence_erase,
-                                    lower_sequence_insert,
-                                    lower_sequence_length};
+bool operator_forwards(const Operator *row) {
+    static const Lowering list[] = {lower_identity, lower_optional, lower_optional_get_element,
+                                    lower_optional_has_element};
     return is_among(row->lower, list, COUNT_OF(list));
+}
+
+bool operator_takes_any(const Operator *row) {
+    static const Lowering list[] = {lower_concat_from_sequence, lower_sequence_at,
+                                    lower_sequence_erase, lower_sequence_insert,
+                                    lower_sequence_length};
+    return operator_forwards(row) || is_among(row->lower, list, COUNT_OF(list));
 }
 
 bool operator_is_random(const Operator *row) {

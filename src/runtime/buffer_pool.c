@@ -7,7 +7,7 @@ struct BufferPool {
     Context *context;
     Mutex mutex;
     ForkWatcher forks;
-    Block *blocks; // by rising capacity, then age
+    Block *blocks; // the idle ones: a treap, ordered by capacity and then by age
     int users;     // the session while it lives, and each block that is out
     bool is_closed;
     uint64_t next_serial;
@@ -30,14 +30,12 @@ Context *buffer_pool_context(const BufferPool *pool) {
     return pool->context;
 }
 
-static void free_blocks(const BufferPool *pool, Block *block) {
-    while (block) {
-        Block *next = block->next;
-        if (block->memory) {
-            pool->context->provider->memory->free(pool->context->device, block->memory);
-        }
-        memory_free(block);
-        block = next;
+static void free_blocks(const BufferPool *pool, Block *tree) {
+    if (tree) {
+        free_blocks(pool, tree->children[0]);
+        free_blocks(pool, tree->children[1]);
+        pool->context->provider->memory->free(pool->context->device, tree->memory);
+        memory_free(tree);
     }
 }
 
@@ -66,17 +64,56 @@ void buffer_pool_close(BufferPool *pool) {
     }
 }
 
+// ---- The tree. A sequence has a block for each item, so a list would make loops quadratic.
+
+static bool comes_before(const Block *a, const Block *b) {
+    return a->capacity != b->capacity ? a->capacity < b->capacity : a->serial < b->serial;
+}
+
+// A parent's is above its children's. Being scrambled, it keeps the tree shallow.
+static uint64_t priority(const Block *block) {
+    return block->serial * UINT64_C(0x9E3779B97F4A7C15);
+}
+
+// All of `low` come before all of `high`.
+static Block *merged(Block *low, Block *high) {
+    if (!low || !high) {
+        return low ? low : high;
+    }
+    if (priority(low) > priority(high)) {
+        low->children[1] = merged(low->children[1], high);
+        return low;
+    }
+    high->children[0] = merged(low, high->children[0]);
+    return high;
+}
+
+static Block *inserted(Block *tree, Block *block) {
+    Block *halves[2] = {0};
+    Block **ends[2] = {&halves[0], &halves[1]};
+    while (tree) {
+        int side = comes_before(block, tree);
+        *ends[side] = tree;
+        ends[side] = &tree->children[!side];
+        tree = *ends[side];
+        *ends[side] = NULL;
+    }
+    return merged(merged(halves[0], block), halves[1]);
+}
+
+// ---- Taking and returning
+
 // Takes the smallest block that fits, else the largest, which is then outgrown.
 static Block *take_nearest(BufferPool *pool, size_t bytes, uint64_t *serial) {
     mutex_lock(&pool->mutex);
-    Block **link = &pool->blocks;
-    while (*link && (*link)->capacity < bytes && (*link)->next) {
-        link = &(*link)->next;
+    Block **nearest = &pool->blocks;
+    for (Block **link = nearest; *link; link = &(*link)->children[(*link)->capacity < bytes]) {
+        nearest = (*link)->capacity >= bytes || (*nearest)->capacity < bytes ? link : nearest;
     }
-    Block *block = *link;
+    Block *block = *nearest;
     if (block) {
-        *link = block->next;
-        block->next = NULL;
+        *nearest = merged(block->children[0], block->children[1]);
+        block->children[0] = block->children[1] = NULL;
     }
     *serial = pool->next_serial++;
     pool->users++;
@@ -108,19 +145,10 @@ Status buffer_pool_take(BufferPool *pool, size_t bytes, Block **block) {
     return TENON_OK;
 }
 
-static bool comes_before(const Block *a, const Block *b) {
-    return a->capacity != b->capacity ? a->capacity < b->capacity : a->serial < b->serial;
-}
-
 void buffer_pool_return(BufferPool *pool, Block *block) {
     mutex_lock(&pool->mutex);
     if (!pool->is_closed) {
-        Block **link = &pool->blocks;
-        while (*link && comes_before(*link, block)) {
-            link = &(*link)->next;
-        }
-        block->next = *link;
-        *link = block;
+        pool->blocks = inserted(pool->blocks, block);
         block = NULL;
     }
     mutex_unlock(&pool->mutex);

@@ -22,8 +22,8 @@ typedef struct Held {
     Tensor *moved;
 } Held;
 
-// A place is the number of one of the session's contexts, or one of these.
-enum { ON_HOST = -1, WHERE_COMPUTED = -2 };
+// A place is the number of one of the session's contexts, ON_HOST, or this.
+enum { WHERE_COMPUTED = -2 };
 
 typedef struct OutputBinding {
     int port;
@@ -70,8 +70,8 @@ struct tenon_run {
     LIST(Held) registers;
     LIST(Memory *) memories; // room for an execution's inputs and outputs
     int stage;
-    uint64_t turns;     // of all its loops
-    int64_t held_bytes; // of the position's values, less those that it started with
+    uint64_t iterations; // of all its loops
+    uint64_t held_bytes; // of the tensors that it has made and keeps between segments
 
     OutputBinding *bindings;
     int binding_count;
@@ -118,14 +118,24 @@ void run_drop_read_backs(Run *run);
 // Whether an output fits the caller's tensor for it, if there is one. NULL stands for no tensor.
 Status run_check_binding(const Run *run, const OutputBinding *binding, const TensorInfo *output);
 
-// Does the node that the run stands at, which is not a lowered one (run_loops.c).
-Status run_loop_step(Run *run);
+// ---- Actions: the nodes that a run does itself, between segments
 
-// ---- The values between segments, which count against the memory limit (run_values.c)
+Status run_action(Run *run); // the one that the run stands at (run_loops.c)
+Status run_sequence_action(Run *run, const FlatNode *node); // run_sequences.c
+
+// ---- The values between segments (run_values.c)
 
 void run_set_value(Run *run, int value, Tensor *tensor); // takes over the reference; may be NULL
-Status run_append(Run *run, int sequence, Tensor *item);
-Status run_check_room(const Run *run, uint64_t bytes);
+Status run_set_number(Run *run, int value, int64_t number);
+
+// The one integer or bool that a value must hold. `name` is for the message. It may pend, as
+// run_fetch does.
+Status run_number(Run *run, int value, const char *name, int64_t *number);
+
+// Counts a tensor against the memory limit until it is freed. The run must have made it, and must
+// not hand it out.
+void run_charge(Run *run, Tensor *tensor);
+Status run_check_room(const Run *run, uint64_t bytes); // for so many more
 
 // ---- Streams and copies (run_transfer.c)
 

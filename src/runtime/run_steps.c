@@ -92,7 +92,7 @@ static Status step_plan(Run *run, bool may_wait) {
     const FlatGraph *flat = &run->session->model.flat;
     if (run->position.node < flat->nodes.count &&
         flat->nodes.items[run->position.node].action != ACTION_LOWER) {
-        return run_loop_step(run);
+        return run_action(run);
     }
     TRY(bind_draws(run->session, true, run->values));
     TRY(plan_get(run->session, &run->position, may_wait, (Progress){0}, &run->plan));
@@ -120,6 +120,10 @@ static Status step_plan(Run *run, bool may_wait) {
 
 // ---- Executing
 
+static BufferPool *pool_of(const Run *run, const Stage *stage) {
+    return stage->context == ON_HOST ? NULL : run->session->contexts.pools[stage->context];
+}
+
 // The input whose storage an output may share, or NULL. If another of the stage's inputs lies there
 // too, a kernel might read the buffer that it writes.
 static Tensor *shareable_past(const Run *run, const Stage *stage, const Register *output) {
@@ -132,6 +136,15 @@ static Tensor *shareable_past(const Run *run, const Stage *stage, const Register
         readers += run->memories.items[at] == past->memory;
     }
     return readers == 1 ? past : NULL;
+}
+
+// The input that the output may overwrite, if only its value and its register hold it; or NULL.
+static Tensor *find_donor(const Run *run, const Stage *stage, const Register *output) {
+    Tensor *donor = output->donor ? run->registers.items[output->donor - 1].tensor : NULL;
+    bool is_free = donor && donor->account && donor->references == 2 &&
+                   donor == run->values[run->plan->registers.items[output->donor - 1].value];
+    const BufferPool *pool = pool_of(run, stage);
+    return is_free && donor->context == (pool ? buffer_pool_context(pool) : NULL) ? donor : NULL;
 }
 
 // Begins every download that the stage needs before it pends, so that they share one wait.
@@ -155,8 +168,12 @@ static Status gather_memories(Run *run, const Stage *stage) {
         const Register *output = &run->plan->registers.items[stage->outputs[at]];
         Tensor **tensor = &run->registers.items[stage->outputs[at]].tensor;
         if (!*tensor) {
+            *tensor = tensor_retained(find_donor(run, stage, output));
+            run->stats.dispatches -= *tensor != NULL; // the copy is left out
+        }
+        if (!*tensor) {
             Tensor *past = shareable_past(run, stage, output);
-            TRY(kv_cache_make(run->session->contexts.pools[stage->context], output, past, tensor));
+            TRY(kv_cache_make(pool_of(run, stage), output, past, tensor));
             run->stats.dispatches -= past && past->memory == (*tensor)->memory;
         }
         if (!LIST_PUSH(&run->arena, &run->memories, (*tensor)->memory)) {
@@ -192,14 +209,17 @@ static void count_stage(Run *run, const Stage *stage) {
 
 // A later segment, such as a loop's next iteration, then finds the value on the device. A small one
 // stays on the host, where lowering can read it.
-static void keep_uploaded(const Run *run, int number) {
+static void keep_uploaded(Run *run, int number) {
     const Register *input = &run->plan->registers.items[number];
-    const Held *held = &run->registers.items[number];
+    Held *held = &run->registers.items[number];
     if (number < run->plan->input_count && !input->item && held->moved && held->moved->context &&
         !held->tensor->context && shape_count(&held->tensor->shape) > SMALL_VALUE &&
         run->values[input->value] == held->tensor) {
-        run->values[input->value] = tensor_retained(held->moved);
-        tensor_release(held->tensor);
+        if (held->tensor->account) {
+            run_charge(run, held->moved);
+        }
+        run_set_value(run, input->value, tensor_retained(held->moved));
+        *held = (Held){held->moved, held->tensor};
     }
 }
 
@@ -233,7 +253,8 @@ static Status await_program(const Stage *stage, bool may_wait) {
 }
 
 static Status execute_stage(Run *run, const Stage *stage, bool may_wait) {
-    Context *context = run->session->contexts.items[stage->context];
+    const Contexts *contexts = &run->session->contexts;
+    Context *context = stage->context == ON_HOST ? contexts->host : contexts->items[stage->context];
     Lane *lane = NULL;
     TRY(await_program(stage, may_wait));
     TRY(gather_memories(run, stage));
@@ -269,11 +290,15 @@ static Status store_result(Run *run, const Result *result) {
     } else {
         tensor = tensor_retained(run->registers.items[result->source].tensor);
     }
+    if (!run->plan->is_last &&
+        (result->source == NO_REGISTER || result->source >= run->plan->input_count)) {
+        run_charge(run, tensor);
+    }
     if (!result->is_item) {
         run_set_value(run, result->value, tensor);
         return TENON_OK;
     }
-    Status status = run_append(run, result->value, tensor);
+    Status status = tensor_append(run->values[result->value], tensor);
     tensor_release(tensor);
     return status;
 }
@@ -282,7 +307,7 @@ static Status store_results(Run *run) {
     const Plan *plan = run->plan;
     for (int index = 0; index < plan->input_count && !run->encoder; index++) {
         int value = plan->registers.items[index].value;
-        if (run->session->model.flat.values.items[value].last_use < plan->end) {
+        if (flat_value_is_spent(&run->session->model.flat.values.items[value], plan->end)) {
             run_set_value(run, value, NULL);
         }
     }

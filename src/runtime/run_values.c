@@ -1,33 +1,61 @@
 // The values that a run keeps between its segments, and the count of their memory.
 #include "runtime/run.h"
 
-// A loop may gather many tiny tensors, so what each costs besides its elements counts too.
-static int64_t own_bytes(const Tensor *tensor) {
-    return (int64_t)(tensor_bytes(tensor) + sizeof *tensor);
-}
-
-static int64_t held_bytes(const Tensor *tensor) {
-    int64_t bytes = tensor ? own_bytes(tensor) : 0;
-    for (int index = 0; tensor && index < tensor->items.count; index++) {
-        bytes += own_bytes(tensor->items.items[index]);
-    }
-    return bytes;
-}
-
 void run_set_value(Run *run, int value, Tensor *tensor) {
-    Tensor **slot = &run->values[value];
-    run->held_bytes += held_bytes(tensor) - held_bytes(*slot);
-    tensor_release(*slot);
-    *slot = tensor;
+    if (value == NO_VALUE) {
+        tensor_release(tensor);
+        return;
+    }
+    tensor_release(run->values[value]);
+    run->values[value] = tensor;
 }
 
-Status run_append(Run *run, int sequence, Tensor *item) {
-    TRY(tensor_append(run->values[sequence], item));
-    run->held_bytes += own_bytes(item);
-    return run_check_room(run, 0);
+// A body may declare the iteration as a list of one number.
+Status run_set_number(Run *run, int value, int64_t number) {
+    const OnnxType *declared = run->session->model.flat.values.items[value].type;
+    Tensor *tensor = run->values[value];
+    if (!tensor || tensor->references > 1 || !tensor_is_on_host(tensor)) {
+        bool is_list = declared && declared->shape.rank == 1;
+        TRY(tensor_new(NULL, TENON_INT64, &(Shape){is_list, {1}}, &tensor));
+        run_charge(run, tensor);
+        run_set_value(run, value, tensor);
+    }
+    scalar_store(TENON_INT64, tensor->memory, 0, (Scalar){.integer = number});
+    return TENON_OK;
+}
+
+// A number that a device has is replaced by its copy on the host, which is there after the wait.
+Status run_number(Run *run, int value, const char *name, int64_t *number) {
+    Tensor *tensor = value == NO_VALUE ? NULL : run->values[value];
+    if (!tensor || tensor->kind != TENON_TENSOR || shape_count(&tensor->shape) != 1 ||
+        type_is_float(tensor->type)) {
+        return fail(TENON_ERROR_MODEL, "its %s must be one integer or bool", name);
+    }
+    if (!tensor->context) {
+        *number = scalar_load(tensor->type, tensor->memory, 0).integer;
+        return TENON_OK;
+    }
+    // The device's tensor stays among the registers until its download is over.
+    if (!LIST_PUSH(&run->arena, &run->registers, (Held){tensor, NULL})) {
+        return fail_memory();
+    }
+    Held *held = &run->registers.items[run->registers.count - 1];
+    Status status = run_fetch(run, held, ON_HOST, &tensor);
+    run->values[value] = tensor_retained(held->moved);
+    return status;
+}
+
+// A loop may gather many tiny tensors, so what each costs besides its elements counts too.
+void run_charge(Run *run, Tensor *tensor) {
+    if (!tensor->account) {
+        size_t bytes = tensor_bytes(tensor);
+        bytes = tensor->block ? grown_capacity(0, bytes, &tensor->context->device->limits) : bytes;
+        tensor->account = &run->held_bytes;
+        tensor->charged_bytes = bytes + sizeof *tensor;
+        run->held_bytes += tensor->charged_bytes;
+    }
 }
 
 Status run_check_room(const Run *run, uint64_t bytes) {
-    uint64_t held = (uint64_t)max_i64(run->held_bytes, 0);
-    return budget_check_run(&run->session->budget, add_saturating(held, bytes));
+    return budget_check_run(&run->session->budget, add_saturating(run->held_bytes, bytes));
 }

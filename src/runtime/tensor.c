@@ -116,10 +116,10 @@ void tensor_release(Tensor *tensor) {
     if (!tensor || --tensor->references > 0) {
         return;
     }
-    for (int index = 0; index < tensor->items.count; index++) {
-        tensor_release(tensor->items.items[index]);
+    if (tensor->account) {
+        *tensor->account -= tensor->charged_bytes;
     }
-    arena_free(&tensor->arena);
+    item_store_release(tensor->store);
     unread_errors_release(tensor->unread_errors);
     if (tensor->block && --tensor->block->holders == 0) {
         buffer_pool_return(tensor->pool, tensor->block);
@@ -144,18 +144,5 @@ Status tensor_container(tenon_kind kind, Type type, Tensor **tensor) {
         return fail_memory();
     }
     (*tensor)->kind = kind;
-    return TENON_OK;
-}
-
-Status tensor_append(Tensor *sequence, Tensor *item) {
-    if (!item || item->kind != TENON_TENSOR ||
-        (sequence->items.count > 0 && item->type != sequence->type)) {
-        return fail(TENON_ERROR_ARGUMENT, "the items of a sequence must be tensors of one type");
-    }
-    if (!LIST_PUSH(&sequence->arena, &sequence->items, item)) {
-        return fail_memory();
-    }
-    sequence->type = item->type;
-    tensor_retained(item);
     return TENON_OK;
 }

@@ -9,6 +9,7 @@
 
 typedef tenon_tensor Tensor;
 typedef struct BufferPool BufferPool;
+typedef struct ItemStore ItemStore;
 typedef struct UnreadErrors UnreadErrors;
 
 // A piece of device memory that tensors use one after another.
@@ -18,7 +19,7 @@ typedef struct Block {
     uint64_t serial;
     atomic_int holders;          // tensors
     atomic_int_least64_t length; // of the longest that has a pitch
-    struct Block *next;
+    struct Block *children[2];   // in the pool's tree of idle blocks
 } Block;
 
 struct tenon_tensor {
@@ -36,8 +37,14 @@ struct tenon_tensor {
     Pitch pitch;
     UnreadErrors *unread_errors; // or NULL
     tenon_kind kind;
-    LIST(Tensor *) items; // of a sequence
-    Arena arena;
+    struct {
+        Tensor **items;
+        int count;
+    } items;            // of a sequence: a window on its store
+    ItemStore *store;   // or NULL
+    int64_t spare_rows; // of a chunk of a scan output: room in its memory
+    uint64_t *account;  // of the one run that has it: counts `charged_bytes` until it is freed
+    uint64_t charged_bytes;
     void (*release)(void *user); // the caller's, called last
     void *user;
 };
@@ -86,9 +93,19 @@ Status tensor_from_info(const TensorInfo *info, Tensor **tensor);
 // With no memory. NULL when the host's runs out.
 Tensor *tensor_header(Context *context, Type type, const Shape *shape);
 
-// An empty sequence or an absent optional, and one more item for a sequence.
+// An empty sequence or an absent optional.
 Status tensor_container(tenon_kind kind, Type type, Tensor **tensor);
-Status tensor_append(Tensor *sequence, Tensor *item);
+
+// Sequences (sequence.c). A copy shares its items, and changing one never changes another. Copying
+// and changes at either end take constant time on average. A position must lie within the sequence.
+Status sequence_copy(const Tensor *sequence, Tensor **copy);
+Status sequence_insert(Tensor *sequence, int position, Tensor *item);
+Status sequence_erase(Tensor *sequence, int position);
+void item_store_release(ItemStore *store); // takes NULL too
+
+static inline Status tensor_append(Tensor *sequence, Tensor *item) {
+    return sequence_insert(sequence, sequence->items.count, item);
+}
 
 // Over a device's memory, which it frees, also when this fails.
 Status tensor_adopt(Context *context, Memory *memory, Type type, const Shape *shape,

@@ -242,16 +242,16 @@ def test_what_a_loop_lets_go_of_does_not_count():
     tenon(*command(model, *CPU.flags, "--memory-limit", "256K"))
 
 
-def test_loop_limit_counts_the_turns(provider):
+def test_loop_limit_counts_the_iterations(provider):
     model = graph(GATHERING, s=[1, 3], turns=40)
-    assert "loop limit of 39 turns" in refusal(*command(model, *provider.flags, "--loop-limit=39"))
+    assert "loop limit of 39 iterations" in refusal(*command(model, *provider.flags, "--loop-limit=39"))
     assert "[40,1,3]" in tenon(*command(model, *provider.flags, "--loop-limit=40")).stdout
 
 
 @pytest.mark.full
 def test_endless_loop_ends_by_default():
     message = refusal(*command(endless_model(), *CPU.flags), **capped())
-    assert "loop limit of 1000000 turns" in message
+    assert "loop limit of 1000000 iterations" in message
 
 
 @pytest.mark.parametrize("count", [10_000, pytest.param(100_000, marks=pytest.mark.full)])

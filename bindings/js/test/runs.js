@@ -94,7 +94,7 @@ testEach("a run that is cancelled beforehand does not start", async (models, opt
 
 test("a session's limits stop a run", async (models) => {
   for (const [limit, message] of [
-    [{ loopLimit: 5 }, "loop limit of 5 turns"],
+    [{ loopLimit: 5 }, "loop limit of 5 iterations"],
     [{ memoryLimit: 1 }, "past the memory limit"],
   ]) {
     const opening = open(models, "countdown", { ...WASM, ...limit });

@@ -51,7 +51,7 @@ static void find_producers(FlatGraph *flat) {
     for (int index = 0; index < flat->nodes.count; index++) {
         FlatNode *node = &flat->nodes.items[index];
         node->is_used = node->is_step;
-        node->is_static = !node->is_step;
+        node->is_static = !node->is_step && node->action == ACTION_LOWER;
         for (int at = 0; at < node->onnx->input_count; at++) {
             node->is_static = node->is_static && is_static(flat, node->onnx->inputs[at]);
         }
@@ -59,6 +59,7 @@ static void find_producers(FlatGraph *flat) {
             int value = node->onnx->outputs[at];
             if (value != NO_VALUE && flat->values.items[value].producer == NO_NODE) {
                 flat->values.items[value].producer = index;
+                node->is_static = node->is_static && !flat->values.items[value].is_stored;
             }
         }
     }
@@ -107,7 +108,7 @@ static void find_uses(FlatGraph *flat) {
     }
 }
 
-// What a loop reads from before it lives until its last turn is over.
+// What a loop reads from before it lives until its last iteration is over.
 static void stretch_lives(FlatGraph *flat) {
     for (int end = 0; end < flat->nodes.count; end++) {
         const FlatNode *next = &flat->nodes.items[end];

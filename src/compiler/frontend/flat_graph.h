@@ -3,16 +3,27 @@
 #ifndef TENON_COMPILER_FRONTEND_FLAT_GRAPH_H
 #define TENON_COMPILER_FRONTEND_FLAT_GRAPH_H
 
-#include "ops/op.h"
+#include "ops/tensor/control.h"
 
 enum { NO_NODE = -1 };
 
-// A segment ends at any node but a lowered one. The run does the others itself (run_loops.c).
+// A segment ends at any node but a lowered one. The run does the others itself.
 typedef enum Action {
     ACTION_LOWER, // and go to `target` if the lowering says so
-    ACTION_ENTER, // outputs: the turn, set to 0, and empty sequences
-    ACTION_TEST,  // inputs: the turn, its limit and whether to go on; if not, go to `target`
-    ACTION_NEXT   // inputs: the turn, counted up; the sequences; an item for each. Go to `target`
+
+    // The steps of a loop (runtime/run_loops.c).
+    ACTION_ENTER, // outputs: the iteration, set to 0, and an empty sequence for each scan output
+    ACTION_TEST,  // inputs: the iteration, its limit and whether to go on; if not, go to `target`
+    // Inputs: the iteration, counted up; its limit; the sequences; an item for each, which goes
+    // into a chunk (ops/tensor/control.h) unless the variant is true. Go to `target`.
+    ACTION_NEXT,
+
+    // Operators on a sequence that a loop reads or carries (runtime/run_sequences.c). No plan then
+    // depends on its length. As steps of SequenceMap, the first two take tensors too.
+    ACTION_AT,
+    ACTION_LENGTH,
+    ACTION_INSERT,
+    ACTION_ERASE
 } Action;
 
 // One of the model's nodes, or a step of one that has subgraphs, with that node's name and
@@ -31,6 +42,8 @@ typedef struct FlatNode {
     bool is_used;
     bool is_static; // it depends on initializers alone, so each segment that needs it lowers it
     bool takes_any; // sequences and absent optionals too
+    bool forwards;  // it only passes on its inputs, and never looks into a sequence
+    bool is_in_loop;
 } FlatNode;
 
 typedef struct FlatValue {
@@ -38,8 +51,13 @@ typedef struct FlatValue {
     const OnnxType *type; // as declared, or NULL
     int producer;         // the first node to set it, or NO_NODE
     int last_use;         // a node; for a result, the number of nodes; NO_NODE if there is none
+    int loop;             // the innermost loop whose body sets it, counted from 1; or 0
+    bool is_opaque;       // a sequence that actions handle wherever it is used
+    bool is_stored;       // an action reads it, so its node is never static
+    bool is_read_once;    // a loop's state between two iterations, which its first reader uses up
     bool is_peeked;       // a later segment's lowering has wanted to see it; see lower.c
-    bool is_carried;      // it changes from turn to turn, so no plan may take it for a constant
+    bool
+        is_carried; // it changes from iteration to iteration, so no plan may take it for a constant
 } FlatValue;
 
 typedef struct FlatGraph {
@@ -49,9 +67,15 @@ typedef struct FlatGraph {
     LIST(int) numbered;     // for each of the model's nodes, its own place or that of its last step
     int *results;           // the model's outputs, then the extra ones
     int result_count;
+    int loop_count;
     int assumed_opset; // as in the session's options
     int draws; // a uint32 that differs in every segment, for the random operators; or NO_VALUE
 } FlatGraph;
+
+// Whether nothing will read a value again, once the segment that ends before node `end` has.
+static inline bool flat_value_is_spent(const FlatValue *value, int end) {
+    return value->is_read_once || value->last_use < end;
+}
 
 // It refuses a model with operators that Tenon lacks, and names them all. It also refuses a later
 // opset, and a node with anything that its operator's signature does not list.

@@ -1,12 +1,12 @@
 // Flattens a model's graphs into one list of nodes. If, Loop, Scan and SequenceMap become steps:
 //
 //   If:    branch (to ELSE), then-graph, move (to END), ELSE: else-graph, move, END:
-//   loops: start, enter, TEST: test (to END), pick, body, move, next (to TEST), END: move, stack
+//   loops: start, move, enter, TEST: test (to END), move, pick, body, move, next (to TEST),
+//          END: move, stack
 #include <string.h>
 
 #include "compiler/frontend/flat_graph.h"
 #include "ops/table.h"
-#include "ops/tensor/control.h"
 
 typedef LIST(int) Numbers;
 
@@ -19,6 +19,7 @@ typedef struct Flattener {
     const char *signature;
     int number;
     int depth;
+    int loop; // as in FlatValue
 } Flattener;
 
 static void check_memory(Flattener *flattener, bool has_memory) {
@@ -67,16 +68,42 @@ static Numbers new_values(Flattener *flattener, int count) {
     return values;
 }
 
+// Once the flattener has failed, a list may hold numbers that stand for nothing.
+static FlatValue *value_at(const Flattener *flattener, Numbers values, int at) {
+    bool exists =
+        flattener->status == TENON_OK && at < values.count && values.items[at] != NO_VALUE;
+    return exists ? &flattener->flat->values.items[values.items[at]] : NULL;
+}
+
 static Numbers carried(const Flattener *flattener, Numbers values) {
-    for (int at = 0; at < values.count && flattener->status == TENON_OK; at++) {
-        if (values.items[at] != NO_VALUE) {
-            flattener->flat->values.items[values.items[at]].is_carried = true;
+    for (int at = 0; at < values.count; at++) {
+        FlatValue *value = value_at(flattener, values, at);
+        if (value) {
+            value->is_carried = true;
         }
     }
     return values;
 }
 
+// Whether it comes from outside the body in hand, from an earlier iteration, or from an action.
+static bool is_opaque(const Flattener *flattener, const FlatValue *value) {
+    return value && (value->is_opaque || value->loop != flattener->loop);
+}
+
 // ---- Nodes
+
+static void mark_outputs(const Flattener *flattener, const FlatNode *node, Numbers inputs,
+                         Numbers outputs) {
+    for (int at = 0; at < outputs.count; at++) {
+        FlatValue *output = value_at(flattener, outputs, at);
+        if (output) {
+            output->is_opaque |=
+                node->action != ACTION_LOWER ||
+                (node->forwards && is_opaque(flattener, value_at(flattener, inputs, at)));
+            output->loop = flattener->loop;
+        }
+    }
+}
 
 // Returns its place. The node is `parent` with other inputs and outputs.
 static int add_node(Flattener *flattener, FlatNode node, Numbers inputs, Numbers outputs) {
@@ -91,6 +118,8 @@ static int add_node(Flattener *flattener, FlatNode node, Numbers inputs, Numbers
     node.signature = flattener->signature;
     node.number = flattener->number;
     node.is_nested = flattener->depth > 0;
+    node.is_in_loop = flattener->loop > 0;
+    mark_outputs(flattener, &node, inputs, outputs);
     check_memory(flattener, node.onnx && LIST_PUSH(flattener->arena, &flat->nodes, node));
     if (flattener->status == TENON_OK) {
         flat->numbered.items[node.number] = flat->nodes.count - 1;
@@ -100,12 +129,35 @@ static int add_node(Flattener *flattener, FlatNode node, Numbers inputs, Numbers
 
 static int add_step(Flattener *flattener, Lowering lower, int variant, Numbers inputs,
                     Numbers outputs) {
-    FlatNode node = {.lower = lower, .variant = variant, .is_step = true, .takes_any = true};
+    FlatNode node = {.lower = lower,
+                     .variant = variant,
+                     .is_step = true,
+                     .takes_any = true,
+                     .forwards = lower == lower_move};
     return add_node(flattener, node, inputs, outputs);
 }
 
-static int add_action(Flattener *flattener, Action action, Numbers inputs, Numbers outputs) {
-    return add_node(flattener, (FlatNode){.action = action, .is_step = true}, inputs, outputs);
+// The run must have all that an action reads, so an initializer comes by way of a move.
+static int add_run_node(Flattener *flattener, FlatNode node, Numbers inputs, Numbers outputs) {
+    inputs = joined(flattener, inputs, (Numbers){0});
+    for (int at = 0; at < inputs.count; at++) {
+        FlatValue *value = value_at(flattener, inputs, at);
+        if (value && value->initializer) {
+            Numbers moved = new_values(flattener, 1);
+            add_step(flattener, lower_move, false,
+                     joined(flattener, span(inputs.items, at, at + 1), (Numbers){0}), moved);
+            inputs.items[at] = moved.count ? moved.items[0] : NO_VALUE;
+        } else if (value) {
+            value->is_stored = true;
+        }
+    }
+    return add_node(flattener, node, inputs, outputs);
+}
+
+static int add_action(Flattener *flattener, Action action, int variant, Numbers inputs,
+                      Numbers outputs) {
+    FlatNode node = {.action = action, .variant = variant, .is_step = true};
+    return add_run_node(flattener, node, inputs, outputs);
 }
 
 static void aim(const Flattener *flattener, int node, int target) {
@@ -164,42 +216,60 @@ static void add_if(Flattener *flattener) {
 // ---- Loops
 
 typedef struct Loop {
-    int turn;
+    int iteration;
     int going;
+    Numbers states; // as the body sees them
+    bool is_map;    // its outputs are sequences
+
+    int limit;
     int test;
-    Numbers states;    // as the body sees them
-    Numbers sequences; // that gather the items of each turn
+    int outer;         // the loop around it, or 0
+    Numbers carries;   // the states, between two iterations
+    Numbers sequences; // that gather the items of each iteration
 } Loop;
 
 // `start` turns `bounds` into the limit and whether to begin.
 static void begin_loop(Flattener *flattener, Loop *loop, Lowering start, int variant,
                        Numbers bounds, Numbers initial, int gathered) {
-    int limit = new_value(flattener);
-    Numbers control = prefixed(flattener, limit, prefixed(flattener, loop->going, (Numbers){0}));
+    loop->limit = new_value(flattener);
+    Numbers control =
+        prefixed(flattener, loop->limit, prefixed(flattener, loop->going, (Numbers){0}));
     loop->sequences = new_values(flattener, gathered);
+    loop->carries = carried(flattener, new_values(flattener, loop->states.count));
+    for (int at = 0; at < loop->carries.count && flattener->status == TENON_OK; at++) {
+        FlatValue *carry = value_at(flattener, loop->carries, at);
+        carry->is_read_once = carry->is_opaque = true;
+    }
     add_step(flattener, start, variant, bounds, carried(flattener, control));
-    add_step(flattener, lower_move, false, initial, carried(flattener, loop->states));
-    add_action(flattener, ACTION_ENTER, (Numbers){0},
-               prefixed(flattener, loop->turn, loop->sequences));
-    loop->test =
-        add_action(flattener, ACTION_TEST, prefixed(flattener, loop->turn, control), (Numbers){0});
+    add_step(flattener, lower_move, false, initial, loop->carries);
+    loop->outer = flattener->loop;
+    flattener->loop = ++flattener->flat->loop_count;
+    add_action(flattener, ACTION_ENTER, 0, (Numbers){0},
+               prefixed(flattener, loop->iteration, loop->sequences));
+    loop->test = add_action(flattener, ACTION_TEST, 0,
+                            prefixed(flattener, loop->iteration, control), (Numbers){0});
+    if (loop->states.count > 0) {
+        add_step(flattener, lower_move, false, loop->carries, carried(flattener, loop->states));
+    }
 }
 
 // `results` are the next states, then the items; with `going` first if the body decides that.
 static void end_loop(Flattener *flattener, const Loop *loop, Numbers results, Numbers finals) {
     Numbers items = carried(flattener, new_values(flattener, loop->sequences.count));
-    Numbers targets = joined(flattener, loop->states, items);
+    Numbers targets = joined(flattener, loop->carries, items);
     add_step(flattener, lower_move, false, results,
              results.count > targets.count ? prefixed(flattener, loop->going, targets) : targets);
-    int next = add_action(
-        flattener, ACTION_NEXT,
-        prefixed(flattener, loop->turn, joined(flattener, loop->sequences, items)), (Numbers){0});
+    Numbers gathered = prefixed(flattener, loop->limit, joined(flattener, loop->sequences, items));
+    int next = add_action(flattener, ACTION_NEXT, loop->is_map,
+                          prefixed(flattener, loop->iteration, gathered), (Numbers){0});
     aim(flattener, next, loop->test);
     aim(flattener, loop->test, next_place(flattener));
-    add_step(flattener, lower_move, false, loop->states, finals);
+    flattener->loop = loop->outer;
+    add_step(flattener, lower_move, false, loop->is_map ? loop->sequences : loop->carries, finals);
 }
 
-// A step for each gathered output. It is told the declared type of an item, for a loop of no turns.
+// A step for each gathered output. It is told the declared type of an item, for a loop of no
+// iterations.
 static void add_stacks(Flattener *flattener, const Loop *loop, const OnnxGraph *body,
                        Lowering stack, Numbers outputs) {
     const OnnxNode *parent = flattener->parent;
@@ -235,7 +305,7 @@ static void add_loop(Flattener *flattener) {
         return;
     }
     int bounds = node->input_count - states;
-    Loop loop = {.turn = body->inputs[0],
+    Loop loop = {.iteration = body->inputs[0],
                  .going = body->inputs[1],
                  .states = span(body->inputs, 2, body->input_count)};
     begin_loop(flattener, &loop, lower_loop_start, 0, span(node->inputs, 0, bounds),
@@ -254,12 +324,12 @@ static void add_scan_of(Flattener *flattener, const OnnxGraph *body, Numbers inp
     Numbers picked = is_batched ? new_values(flattener, inputs.count)
                                 : span(body->inputs, states, body->input_count);
     Numbers results = is_batched ? new_values(flattener, outputs.count) : outputs_of(body);
-    Loop loop = {.turn = new_value(flattener),
+    Loop loop = {.iteration = new_value(flattener),
                  .going = new_value(flattener),
                  .states = span(body->inputs, 0, first)};
     begin_loop(flattener, &loop, lower_scan_start, is_batched, scanned,
                span(inputs.items, 0, first), outputs.count - first);
-    add_step(flattener, lower_scan_pick, is_batched, prefixed(flattener, loop.turn, scanned),
+    add_step(flattener, lower_scan_pick, is_batched, prefixed(flattener, loop.iteration, scanned),
              picked);
     if (is_batched && flattener->status == TENON_OK) {
         add_scan_of(flattener, body, picked, results, states, false);
@@ -313,19 +383,40 @@ static void add_sequence_map(Flattener *flattener) {
                     "its inputs and outputs do not match those of its body")) {
         return;
     }
-    Loop loop = {.turn = new_value(flattener), .going = new_value(flattener)};
-    begin_loop(flattener, &loop, lower_map_start, 0, inputs_from(flattener, 0), (Numbers){0},
-               node->output_count);
-    add_step(flattener, lower_map_pick, 0,
-             prefixed(flattener, loop.turn, inputs_from(flattener, 0)),
-             span(body->inputs, 0, body->input_count));
+    Loop loop = {.iteration = new_value(flattener), .going = new_value(flattener), .is_map = true};
+    Numbers inputs = inputs_from(flattener, 0);
+    Numbers length = new_values(flattener, 1);
+    add_action(flattener, ACTION_LENGTH, 0, inputs, length);
+    begin_loop(flattener, &loop, lower_loop_start, 0, length, (Numbers){0}, node->output_count);
+    for (int at = 0; at < inputs.count; at++) {
+        const FlatValue *input = value_at(flattener, inputs, at);
+        Numbers whole = span(inputs.items, at, at + 1);
+        Numbers item = span(body->inputs, at, at + 1);
+        if (input && input->initializer) { // it stays a weight
+            add_step(flattener, lower_move, false, whole, item);
+        } else {
+            add_action(flattener, ACTION_AT, 0,
+                       joined(flattener, whole, span(&loop.iteration, 0, 1)), item);
+        }
+    }
     add_subgraph(flattener, body);
-    end_loop(flattener, &loop, outputs_of(body), (Numbers){0});
-    add_step(flattener, lower_move, false, loop.sequences,
-             span(node->outputs, 0, node->output_count));
+    end_loop(flattener, &loop, outputs_of(body), span(node->outputs, 0, node->output_count));
 }
 
 // ---- Graphs
+
+static Action action_of(Lowering lower) {
+    static const Lowering lowerings[] = {[ACTION_AT] = lower_sequence_at,
+                                         [ACTION_LENGTH] = lower_sequence_length,
+                                         [ACTION_INSERT] = lower_sequence_insert,
+                                         [ACTION_ERASE] = lower_sequence_erase};
+    for (int action = ACTION_AT; action < COUNT_OF(lowerings); action++) {
+        if (lowerings[action] == lower) {
+            return (Action)action;
+        }
+    }
+    return ACTION_LOWER;
+}
 
 static void add_operator(Flattener *flattener, const Operator *row) {
     const OnnxNode *node = flattener->parent;
@@ -333,14 +424,19 @@ static void add_operator(Flattener *flattener, const Operator *row) {
     FlatNode added = {0};
     Numbers inputs = inputs_from(flattener, 0);
     if (row) {
-        added = (FlatNode){
-            .lower = row->lower, .variant = row->variant, .takes_any = operator_takes_any(row)};
+        added = (FlatNode){.lower = row->lower,
+                           .variant = row->variant,
+                           .takes_any = operator_takes_any(row),
+                           .forwards = operator_forwards(row)};
     }
     if (row && operator_is_random(row)) {
         flat->draws = flat->draws == NO_VALUE ? new_value(flattener) : flat->draws;
         inputs = joined(flattener, inputs, span(&flat->draws, 0, 1));
     }
-    add_node(flattener, added, inputs, span(node->outputs, 0, node->output_count));
+    added.action = is_opaque(flattener, value_at(flattener, inputs, 0)) ? action_of(added.lower)
+                                                                        : ACTION_LOWER;
+    (added.action == ACTION_LOWER ? add_node : add_run_node)(
+        flattener, added, inputs, span(node->outputs, 0, node->output_count));
 }
 
 static void add_graph(Flattener *flattener, const OnnxGraph *graph) {

@@ -98,16 +98,29 @@ static Value import(Segment *segment, int value) {
             segment->position->grows ? free_axes(&segment->compiler->flat->values.items[value]) : 0;
         return node;
     }
-    add_input(segment, tensor, value, 0);
+    info.length = ANY_LENGTH;
+    int input = add_input(segment, tensor, value, 0);
     graph->has_fixed_shapes = false;
-    Value node = tensor->kind == TENON_NOTHING
-                     ? graph_nothing(graph)
-                     : graph_sequence(graph, tensor->type, tensor->length);
-    for (int item = 0; item < node->input_count; item++) {
-        position->describe(position->values, value, item + 1, &info);
-        node->inputs[item] = import_tensor(segment, &info, value, item + 1);
+    return tensor->kind == TENON_NOTHING ? graph_nothing(graph)
+                                         : graph_sequence_input(graph, input);
+}
+
+void segment_open_sequence(Segment *segment, Value sequence) {
+    if (!node_is_closed_sequence(sequence)) {
+        return;
     }
-    return node;
+    const Position *position = segment->position;
+    TensorInfo info = input_info(segment, sequence->attributes.input);
+    Register *input = &segment->plan->registers.items[sequence->attributes.input];
+    int value = input->value;
+    input->length = info.length;
+    segment->graph.origin = NO_ORIGIN;
+    Value opened = graph_sequence(&segment->graph, info.type, info.length);
+    for (int item = 0; item < opened->input_count; item++) {
+        position->describe(position->values, value, item + 1, &info);
+        opened->inputs[item] = import_tensor(segment, &info, value, item + 1);
+    }
+    *sequence = *opened;
 }
 
 // Any value but one whose static node is still to be lowered.
@@ -132,16 +145,34 @@ static bool has_data(const Node *node, const void *user) {
     return node->data != NULL || node->is_constant;
 }
 
-// Whether the host may compute the value: only from constants and from small inputs that it has.
-// If so, the plan is tied to those inputs.
+// Whether it is an input that may have new elements in each iteration of the loop in hand. A lone
+// bool has too few values to matter.
+static bool varies(const Segment *segment, const Node *node) {
+    const FlatGraph *flat = segment->compiler->flat;
+    return node->primitive == PRIM_INPUT && flat->nodes.items[segment->node].is_in_loop &&
+           flat->values.items[segment->plan->registers.items[node->attributes.input].value].loop &&
+           !(node->type == TENON_BOOL && node->count == 1);
+}
+
+bool segment_host_can_compute(Segment *segment, Value value, Values *needed) {
+    bool can = graph_sort(&segment->graph, &value, 1, has_data, NULL, needed) == TENON_OK;
+    for (int at = 0; at < needed->count && can; at++) {
+        const Node *node = needed->items[at];
+        can = has_data(node, NULL) || (node->primitive != PRIM_INPUT && node->count <= SMALL_VALUE);
+    }
+    return can;
+}
+
+// Whether the host is to compute the value now, which ties the plan to the inputs that it needs. A
+// value that follows from a loop's index is read back instead: `i % 2` then takes two plans.
 static bool claim_for_host(Segment *segment, Value value) {
     Values needed = {0};
-    if (graph_sort(&segment->graph, &value, 1, has_data, NULL, &needed) != TENON_OK) {
+    if (!segment_host_can_compute(segment, value, &needed)) {
         return false;
     }
     for (int at = 0; at < needed.count; at++) {
         const Node *node = needed.items[at];
-        if (!has_data(node, NULL) && (node->primitive == PRIM_INPUT || node->count > SMALL_VALUE)) {
+        if (varies(segment, node) && (node != node_base(value) || node->count > value->count)) {
             return false;
         }
     }
@@ -196,7 +227,7 @@ static bool can_peek(Segment *segment, const Values *needed) {
     bool can = needed->count <= MOST_NODES;
     for (int at = 0; at < needed->count && can; at++) {
         const Node *node = needed->items[at];
-        can = node->count <= MOST_ELEMENTS;
+        can = node->count <= MOST_ELEMENTS && !varies(segment, node);
         if (node->primitive == PRIM_INPUT && !input_info(segment, node->attributes.input).data) {
             int number = segment->plan->registers.items[node->attributes.input].value;
             FlatValue *value = &segment->compiler->flat->values.items[number];
@@ -284,6 +315,8 @@ static void lower_node(Segment *segment, int index) {
         values[at] = onnx->inputs[at] == NO_VALUE ? NULL : fetch(segment, onnx->inputs[at]);
         if (values[at] && !node_is_tensor(values[at]) && !node->takes_any) {
             graph_fail(graph, TENON_ERROR_MODEL, "input %d must be a tensor", at);
+        } else if (values[at] && !node->forwards) {
+            segment_open_sequence(segment, values[at]);
         }
     }
     Op op = {.graph = graph,
@@ -294,7 +327,8 @@ static void lower_node(Segment *segment, int index) {
              .outputs = values + onnx->input_count,
              .read = read_value,
              .peek = peek_value,
-             .reader = segment};
+             .reader = segment,
+             .is_in_loop = node->is_in_loop};
     segment->node = index;
     segment->reads = 0;
     graph->origin = index;
@@ -368,8 +402,9 @@ Status segment_constant(Segment *segment, Value node, Result *result) {
     if (!info || !data) {
         return fail_memory();
     }
-    bool is_carried = result->value != NO_VALUE &&
-                      segment->compiler->flat->values.items[result->value].is_carried;
+    bool is_carried =
+        result->is_item || (result->value != NO_VALUE &&
+                            segment->compiler->flat->values.items[result->value].is_carried);
     *info = (TensorInfo){.type = node->type,
                          .shape = node->shape,
                          .data = data,

@@ -30,6 +30,14 @@ void segment_end(Segment *segment);
 // The primitive for one of the model's values, which is lowered now if it is static.
 Value segment_value(Segment *segment, int value);
 
+// Gives a closed sequence its items, which ties the plan to their number and their shapes. It
+// leaves any other value as it is.
+void segment_open_sequence(Segment *segment, Value sequence);
+
+// Whether the value takes only small steps from constants and from small inputs that the host has.
+// `needed` receives those nodes.
+bool segment_host_can_compute(Segment *segment, Value value, Values *needed);
+
 // Makes a result of a value that the host can compute now.
 Status segment_constant(Segment *segment, Value node, Result *result);
 

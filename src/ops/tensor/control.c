@@ -21,11 +21,6 @@ void lower_move(Op *op) {
     op->jumps = op->variant;
 }
 
-static void output_bounds(Op *op, int64_t iterations) {
-    output(op, 0, shape_scalar(op, TENON_INT64, (double)iterations));
-    output(op, 1, scalar(op->graph, TENON_BOOL, true));
-}
-
 void lower_loop_start(Op *op) {
     output(op, 0,
            has_input(op, 0) ? tensor_input(op, 0)
@@ -57,7 +52,8 @@ void lower_scan_start(Op *op) {
         }
         iterations = length;
     }
-    output_bounds(op, iterations);
+    output(op, 0, shape_scalar(op, TENON_INT64, (double)iterations));
+    output(op, 1, scalar(op->graph, TENON_BOOL, true));
 }
 
 // The iteration number stays on the device, so that one plan serves every iteration.
@@ -82,33 +78,25 @@ static Value stack_of_nothing(Op *op, Type fallback) {
     return slice(unsqueeze(one, 0), 0, 0, 0);
 }
 
+static Value stack_of_members(Op *op, Value sequence) {
+    Value first = unsqueeze(sequence->inputs[0], 0);
+    Value *parts = graph_allocate(op->graph, sequence->input_count, sizeof(Value));
+    for (int index = 0; parts && index < sequence->input_count; index++) {
+        Value member = sequence->inputs[index];
+        bool is_chunk = !shape_equal(&member->shape, &sequence->inputs[0]->shape);
+        Shape shape = first->shape;
+        shape.dims[0] = is_chunk ? dim(member, 0) : 1;
+        parts[index] = reshape(is_chunk ? slice(member, 1, 0, first->count) : member, shape);
+    }
+    return parts ? concat(parts, sequence->input_count, 0) : &op->graph->invalid;
+}
+
 void lower_stack(Op *op) {
     Value sequence = sequence_input(op, 0);
-    Value all =
-        sequence->input_count > 0 ? stacked(sequence, 0) : stack_of_nothing(op, TENON_FLOAT32);
+    Value all = sequence->input_count > 0 ? stack_of_members(op, sequence)
+                                          : stack_of_nothing(op, TENON_FLOAT32);
     all = listed(op, "scan_output_directions", op->variant) ? flip(all, 0) : all;
     output(
         op, 0,
         move_axis(all, 0, to_axis(op, listed(op, "scan_output_axes", op->variant), rank_of(all))));
-}
-
-// ---- SequenceMap
-
-void lower_map_start(Op *op) {
-    int iterations = sequence_input(op, 0)->input_count;
-    for (int index = 1; index < input_count(op); index++) {
-        Value other = input(op, index);
-        if (other->primitive == PRIM_SEQUENCE) {
-            expect_length(op, "a further sequence", other->input_count, iterations);
-        }
-    }
-    output_bounds(op, iterations);
-}
-
-void lower_map_pick(Op *op) {
-    int64_t iteration = known_int(op, input(op, 0));
-    for (int index = 0; index < output_count(op); index++) {
-        Value x = input(op, index + 1);
-        output(op, index, x->primitive == PRIM_SEQUENCE ? x->inputs[iteration] : x);
-    }
 }

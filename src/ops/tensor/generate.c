@@ -28,15 +28,23 @@ void lower_constant_of_shape(Op *op) {
     output(op, 0, expand(fill, shape));
 }
 
-// Unsigned, so that the distance between any two int64 values fits.
-static double integer_steps(int64_t start, int64_t limit, int64_t delta) {
-    if (delta > 0 ? limit <= start : limit >= start) {
-        return 0;
+// Unsigned, so that the distance between any two int64 values fits. In a loop the plan is tied to
+// that distance alone, so that the range may move with the iterations.
+static uint64_t integer_span(Op *op, bool rises) {
+    Value low = input(op, rises ? 0 : 1);
+    Value high = input(op, rises ? 1 : 0);
+    if (op->is_in_loop && !input(op, 0)->is_constant) {
+        low = cast(single(op, low), TENON_INT64);
+        return (uint64_t)known_int(op, sub(maximum(cast(single(op, high), TENON_INT64), low), low));
     }
-    uint64_t span =
-        delta > 0 ? (uint64_t)limit - (uint64_t)start : (uint64_t)start - (uint64_t)limit;
+    int64_t from = known_int(op, low);
+    return (uint64_t)max_i64(known_int(op, high), from) - (uint64_t)from;
+}
+
+static double integer_steps(Op *op, int64_t delta) {
+    uint64_t span = integer_span(op, delta > 0);
     uint64_t stride = delta > 0 ? (uint64_t)delta : 0 - (uint64_t)delta;
-    uint64_t steps = ((span - 1) / stride) + 1;
+    uint64_t steps = span && stride ? ((span - 1) / stride) + 1 : 0;
     return (double)steps;
 }
 
@@ -51,10 +59,7 @@ static int64_t range_length(Op *op) {
         double span = known_real(op, input(op, 1)) - known_real(op, input(op, 0));
         steps = ceil(span / delta);
     } else {
-        int64_t start = known_int(op, input(op, 0));
-        int64_t limit = known_int(op, input(op, 1));
-        int64_t stride = known_int(op, input(op, 2));
-        steps = stride != 0 ? integer_steps(start, limit, stride) : 0;
+        steps = integer_steps(op, known_int(op, input(op, 2)));
     }
     if (!(steps <= INT32_MAX)) {
         op_invalid(op, "the range would have %g elements", steps);

@@ -1,12 +1,10 @@
-// Sequences and optionals. They exist only while lowering: an item is just another value, and an
-// optional that is present is its contents.
+// Sequences and optionals. While lowering, an item is just another value, and an optional that is
+// present is its contents. A sequence that a loop reads or carries is the run's to handle instead.
 #include <inttypes.h>
 
 #include "ops/idioms.h"
 #include "ops/table.h"
 #include "ops/tensor/control.h"
-
-enum { LONGEST_SEQUENCE = 1 << 20 };
 
 Value sequence_input(Op *op, int index) {
     Value value = input(op, index);
@@ -132,7 +130,7 @@ void lower_sequence_length(Op *op) {
     output(op, 0, shape_scalar(op, TENON_INT64, sequence_input(op, 0)->input_count));
 }
 
-Value stacked(Value sequence, int axis) {
+static Value stacked(Value sequence, int axis) {
     Value *parts = graph_allocate(sequence->graph, sequence->input_count, sizeof(Value));
     for (int index = 0; parts && index < sequence->input_count; index++) {
         parts[index] = unsqueeze(sequence->inputs[index], axis);

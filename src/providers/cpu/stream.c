@@ -135,8 +135,19 @@ static Status report_fault(const Execution *execution, const Worker *worker) {
     return status;
 }
 
+// Whether the kernel would copy an input onto itself, as in an update in place.
+static bool is_needless(const Execution *execution, const Kernel *kernel, const Worker *worker) {
+    int source = kernel_is_mirror(kernel) ? kernel->epilogue.operands[0].buffer : NO_BUFFER;
+    return source != NO_BUFFER &&
+           execution->program->schedule->buffers[source].kind == BUFFER_INPUT &&
+           worker->buffers[source] == worker->buffers[kernel->output.buffer];
+}
+
 static Status run_job(const Stream *stream, const Execution *execution, const Job *job) {
     Shift shift = {job, stream->tables.memory};
+    if (is_needless(execution, job->kernel, shift.workers)) {
+        return TENON_OK;
+    }
     pool_run(job->threads > 1 ? stream->pool : NULL, job->task_count, run_task, &shift);
     if (job->conclude) {
         job->conclude(job, shift.workers);

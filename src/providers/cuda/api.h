@@ -30,6 +30,7 @@ typedef unsigned long long Address; // on the device
     X(free_pinned, cuMemFreeHost, void *)                                                          \
     X(pointer_attribute, cuPointerGetAttribute, void *, int, Address)                              \
     X(upload, cuMemcpyHtoDAsync_v2, Address, const void *, size_t, void *)                         \
+    X(copy, cuMemcpyDtoDAsync_v2, Address, Address, size_t, void *)                                \
     X(download, cuMemcpyDtoHAsync_v2, void *, Address, size_t, void *)                             \
     X(fill, cuMemsetD8Async, Address, unsigned char, size_t, void *)                               \
     X(module_load, cuModuleLoadData, void **, const void *)                                        \

@@ -76,6 +76,7 @@ static const StreamCalls stream_calls = {.create = cuda_stream_create,
                                          .execute = cuda_execute,
                                          .upload = cuda_upload,
                                          .download = cuda_download,
+                                         .copy = cuda_copy,
                                          .poll = cuda_poll,
                                          .abandon = cuda_abandon};
 

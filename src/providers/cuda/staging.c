@@ -135,6 +135,14 @@ Status cuda_download(Stream *stream, Memory *memory, void *destination, size_t b
                     : staged_download(stream, memory->address, destination, bytes));
 }
 
+Status cuda_copy(Stream *stream, Memory *destination, size_t offset, Memory *source, size_t bytes) {
+    CudaDevice *device = stream->device;
+    TRY(cuda_enter(device));
+    int result =
+        device->cu.copy(destination->address + offset, source->address, bytes, device->queue);
+    return cuda_leave(device, copied_directly(stream, result));
+}
+
 Status staged_settle(Stream *stream, bool wait) {
     while (stream->busy) {
         Staging *staging = stream->busy;

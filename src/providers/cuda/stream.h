@@ -55,6 +55,7 @@ struct Stream {
 Status cuda_stream_create(Device *device, Stream **stream);
 void cuda_stream_free(Stream *stream);
 Status cuda_execute(Stream *stream, const Execution *execution);
+Status cuda_copy(Stream *stream, Memory *destination, size_t offset, Memory *source, size_t bytes);
 Status cuda_upload(Stream *stream, Memory *memory, const void *source, size_t bytes);
 Status cuda_download(Stream *stream, Memory *memory, void *destination, size_t bytes);
 Status cuda_poll(Stream *stream, bool wait);

@@ -161,6 +161,7 @@ static const StreamCalls stream_calls = {.create = stream_create,
                                          .execute = stream_execute,
                                          .upload = stream_upload,
                                          .download = stream_download,
+                                         .copy = stream_copy,
                                          .poll = stream_poll,
                                          .abandon = stream_abandon};
 static const RecordCalls record_calls = {.flush = stream_flush,

@@ -94,6 +94,15 @@ Status stream_upload(Stream *stream, Memory *memory, const void *source, size_t 
     return memory->image ? image_write(stream, target, memory) : TENON_OK;
 }
 
+Status stream_copy(Stream *stream, Memory *destination, size_t offset, Memory *source,
+                   size_t bytes) {
+    GpuBinding target = words_of(destination, bytes);
+    target.offset += offset;
+    gpu_copy(stream->encoder, words_of(source, bytes), target);
+    stream->has_commands = true;
+    return stream_flush(stream);
+}
+
 Status staging_download(Stream *stream, const Memory *memory, void *destination, size_t bytes) {
     Staging *staging = NULL;
     TRY(take(stream, GPU_MAP_READ, bytes, &staging));

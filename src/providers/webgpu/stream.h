@@ -82,6 +82,8 @@ Status stream_execute(Stream *stream, const Execution *execution);
 // ---- staging.c
 
 Status stream_upload(Stream *stream, Memory *memory, const void *source, size_t bytes);
+Status stream_copy(Stream *stream, Memory *destination, size_t offset, Memory *source,
+                   size_t bytes);
 Status download_check(const Memory *memory);
 Status stream_download(Stream *stream, Memory *memory, void *destination, size_t bytes);
 

@@ -1,0 +1,57 @@
+// Finds the outputs that may overwrite an input.
+#include "compiler/in_place.h"
+
+Value in_place_root(Value result) {
+    bool is_reshape = result->primitive == PRIM_VIEW && view_is_dense(&result->attributes.view) &&
+                      result->count == result->inputs[0]->count;
+    return is_reshape && result->inputs[0]->primitive == PRIM_SCATTER ? result->inputs[0] : result;
+}
+
+// The input buffer that the first kernel to write the output copies there, or NO_BUFFER. From the
+// second on, the output differs, so no kernel may read that input any more.
+static int find_copied(const Schedule *schedule, int output) {
+    int source = NO_BUFFER;
+    int writers = 0;
+    for (int index = 0; index < schedule->kernel_count; index++) {
+        const Kernel *kernel = &schedule->kernels[index];
+        const Buffer *written = &schedule->buffers[kernel->output.buffer];
+        int reads[MAX_KERNEL_READS];
+        int count = kernel_reads(kernel, reads);
+        writers += written->kind == BUFFER_OUTPUT && written->index == output;
+        if (writers == 1 && source == NO_BUFFER) {
+            if (!kernel_is_mirror(kernel) || !count ||
+                schedule->buffers[reads[0]].kind != BUFFER_INPUT) {
+                return NO_BUFFER;
+            }
+            source = reads[0];
+        }
+        while (writers > 1 && count > 0) {
+            if (reads[--count] == source) {
+                return NO_BUFFER;
+            }
+        }
+    }
+    return source;
+}
+
+void in_place_find_donors(Plan *plan, const FlatGraph *flat) {
+    for (int number = 0; number < plan->stages.count; number++) {
+        const Stage *stage = &plan->stages.items[number];
+        const Schedule *schedule = &stage->schedule;
+        for (int at = 0; at < schedule->output_count && stage->owner->provider->kernel_compiler;
+             at++) {
+            int copied = find_copied(schedule, at);
+            if (copied == NO_BUFFER) {
+                continue;
+            }
+            int donor = stage->inputs[schedule->buffers[copied].index];
+            const Register *input = &plan->registers.items[donor];
+            Register *output = &plan->registers.items[stage->outputs[at]];
+            if (donor < plan->input_count && !input->item && input->last_stage == number &&
+                flat_value_is_spent(&flat->values.items[input->value], plan->end) &&
+                input->type == output->type && shape_equal(&input->shape, &output->shape)) {
+                output->donor = donor + 1;
+            }
+        }
+    }
+}
