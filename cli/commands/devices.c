@@ -9,6 +9,7 @@ typedef struct Device {
     const char *name;           /* NULL if it is unavailable */
     const char *reason;         /* and why */
     const char *implementation; /* of WebGPU, or NULL */
+    Strings capabilities;
     bool is_software;
     bool is_default;
 } Device;
@@ -37,6 +38,8 @@ static bool probe(const char *provider, const Options *options, Device *device) 
     tenon_context_info info = context_info(context);
     device->name = format("%s", info.device);
     device->implementation = info.implementation ? format("%s", info.implementation) : NULL;
+    device->capabilities =
+        *info.capabilities ? strings_split(info.capabilities, ',') : (Strings){0};
     device->is_software = info.is_software;
     tenon_context_release(context);
     return true;
@@ -46,8 +49,12 @@ static void print_device(const Device *device) {
     const char *remark = device->is_software ? " (a software adapter, used only when named)" : "";
     const char *through =
         device->implementation ? format(", through %s", device->implementation) : "";
-    say("%-9s %s%s%s%s", device->provider, device->name ? device->name : device->reason, through,
-        remark, device->is_default ? " (default)" : "");
+    const char *offers = "";
+    for (size_t i = 0; i < device->capabilities.count; i++) {
+        offers = format("%s%s%s", offers, i ? ", " : "; has ", device->capabilities.items[i]);
+    }
+    say("%-9s %s%s%s%s%s", device->provider, device->name ? device->name : device->reason, through,
+        remark, device->is_default ? " (default)" : "", offers);
 }
 
 static void write_json(const Device *devices, size_t count) {
@@ -62,6 +69,11 @@ static void write_json(const Device *devices, size_t count) {
         json_string(json, "implementation", device->implementation);
         json_bool(json, "software", device->is_software);
         json_bool(json, "default", device->is_default);
+        json_open_array(json, "capabilities");
+        for (size_t i = 0; i < device->capabilities.count; i++) {
+            json_string(json, NULL, device->capabilities.items[i]);
+        }
+        json_close_array(json);
         json_string(json, "reason", device->reason);
         json_close_object(json);
     }

@@ -146,6 +146,10 @@ typedef struct tenon_context_info {
     uint64_t pipelines_created;
     uint64_t bind_groups_created; /* on CUDA, graphs */
     const char *implementation;   /* of WebGPU, such as "plugin" or "wgpu-native"; or NULL */
+    /* What the device offers to kernels, as a list with commas that may be empty: "float16"
+     * (arithmetic), "int8-dot", "subgroups-MIN-MAX" (their sizes), and for each kind of matrix unit
+     * "matrix-MxNxK-OPERANDS-SUMS". Later versions may add names. */
+    const char *capabilities;
 } tenon_context_info;
 
 TENON_API tenon_status tenon_context_get_info(tenon_context *context, tenon_context_info *info);

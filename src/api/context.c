@@ -41,7 +41,8 @@ tenon_status tenon_context_get_info(tenon_context *context, tenon_context_info *
     REQUIRE(context && info);
     tenon_context_info ours = {.provider = context->provider->name,
                                .device = context->device->name,
-                               .is_software = context->device->is_software};
+                               .is_software = context->device->is_software,
+                               .capabilities = context->device->capability_text};
     if (context->provider->describe) {
         context->provider->describe(context->device, &ours);
     }

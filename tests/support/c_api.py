@@ -118,6 +118,7 @@ class ContextInfo(Sized):
         ("pipelines_created", c_uint64),
         ("bind_groups_created", c_uint64),
         ("implementation", c_char_p),
+        ("capabilities", c_char_p),
     )
 
 

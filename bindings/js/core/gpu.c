@@ -12,6 +12,7 @@ typedef struct Object Object;
 struct Gpu {
     Object *device;
     GpuInfo info;
+    Capabilities capabilities;
 };
 
 #define GPU(name) IMPORT("gpu", name)
@@ -70,13 +71,14 @@ static uint32_t at_most(double limit, uint64_t wish) {
     return (uint32_t)(limit < (double)wish ? limit : (double)wish);
 }
 
-// The numbers are the device's limits.
-TENON_API tenon_status js_import_device(Object *device, const char *name, bool is_software,
-                                        bool is_discrete, bool has_timestamps,
-                                        double storage_buffers, uint32_t storage_alignment,
-                                        double shared_bytes, double buffer_bytes,
-                                        const tenon_context_options *options,
-                                        tenon_context **context) {
+// The four numbers after `has_timestamps` are the device's limits. Each matrix unit is five words:
+// the types of its operands and its sums, and M, N and K.
+TENON_API tenon_status js_import_device(
+    Object *device, const char *name, bool is_software, bool is_discrete, bool has_timestamps,
+    double storage_buffers, uint32_t storage_alignment, double shared_bytes, double buffer_bytes,
+    bool has_float16, bool has_int8_dot, uint32_t min_subgroup, uint32_t max_subgroup,
+    const uint32_t *matrix_units, uint32_t matrix_unit_count, const tenon_context_options *options,
+    tenon_context **context) {
     tenon_webgpu_wishes wishes = gpu_wishes();
     Gpu gpu = {
         device,
@@ -88,14 +90,23 @@ TENON_API tenon_status js_import_device(Object *device, const char *name, bool i
          .storage_buffers = at_most(storage_buffers, wishes.max_storage_buffers_per_shader_stage),
          .storage_alignment = storage_alignment,
          .shared_bytes = at_most(shared_bytes, wishes.max_compute_workgroup_storage_size),
-         .buffer_bytes = at_most(buffer_bytes, wishes.max_buffer_size)}};
+         .buffer_bytes = at_most(buffer_bytes, wishes.max_buffer_size)},
+        {.has_float16 = has_float16,
+         .has_int8_dot = has_int8_dot,
+         .min_subgroup = (uint16_t)min_subgroup,
+         .max_subgroup = (uint16_t)max_subgroup}};
+    for (size_t index = 0; index < matrix_unit_count; index++) {
+        const uint32_t *row = matrix_units + 5 * index;
+        add_matrix_unit(&gpu.capabilities,
+                        (MatrixUnit){(Type)row[0], (Type)row[1], (uint16_t)row[2], (uint16_t)row[3],
+                                     (uint16_t)row[4], false});
+    }
     snprintf(gpu.info.name, sizeof gpu.info.name, "%s", name);
     return tenon_webgpu_import(&(tenon_webgpu_device){sizeof(tenon_webgpu_device), .user = &gpu},
                                options, context);
 }
 
 Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu **gpu) {
-    (void)options;
     if (!host) {
         return fail(TENON_ERROR_UNAVAILABLE, "only JavaScript can open a device");
     }
@@ -104,6 +115,7 @@ Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu 
         return fail_memory();
     }
     **gpu = *(const Gpu *)host->user;
+    *options->capabilities = (*gpu)->capabilities;
     web_retain((*gpu)->device);
     return TENON_OK;
 }

@@ -27,6 +27,8 @@ export interface ProviderInfo {
   device: string;
   /** A GPU that is emulated on the CPU. */
   isSoftware: boolean;
+  /** What the device offers to kernels, such as "float16" or "subgroups-32-32". */
+  capabilities: string[];
   /** Held now, weights included. */
   deviceBytes: number;
   /** Of tensors, so far. */
@@ -75,6 +77,7 @@ export function describeContext(context: Pointer): ProviderInfo {
     name: providerName(stringAt(info.provider)),
     device: stringAt(info.device),
     isSoftware: Boolean(info.isSoftware),
+    capabilities: stringAt(info.capabilities).split(",").filter(Boolean),
     deviceBytes: info.deviceBytes,
     uploadedBytes: info.uploadedBytes,
     downloadedBytes: info.downloadedBytes,

@@ -127,3 +127,17 @@ test("trace marks create and run on the timeline", async (models) => {
   equal(ends, starts);
   assert(/BEGIN.*create.*END.*create.*BEGIN.*run.*END.*run/.test(stamps.join()), stamps.join());
 });
+
+test("a provider reports the capabilities that its device was opened with", async (models) => {
+  const hasDot = navigator.gpu.wgslLanguageFeatures.has("packed_4x8_integer_dot_product");
+  const language = hasDot ? ["int8-dot"] : [];
+  const plain = await open(models, "negate", onDevice(await ownDevice()));
+  equal(plain.providers[0].capabilities, language);
+
+  const adapter = await navigator.gpu.requestAdapter();
+  const { subgroupMinSize, subgroupMaxSize } = adapter.info;
+  const device = await adapter.requestDevice({ requiredFeatures: ["subgroups"] });
+  const able = await open(models, "negate", onDevice(device));
+  const subgroups = `subgroups-${subgroupMinSize}-${subgroupMaxSize}`;
+  equal(able.providers[0].capabilities, [...language, subgroups]);
+});

@@ -131,6 +131,7 @@ pub struct ContextInfo {
     pub pipelines_created: u64,
     pub bind_groups_created: u64,
     pub implementation: *const c_char,
+    pub capabilities: *const c_char,
 }
 sized!(ContextInfo);
 

@@ -203,7 +203,7 @@ static void find_capabilities(int capability, Capabilities *capabilities) {
     *capabilities = (Capabilities){
         .has_float16 = true, .has_int8_dot = true, .min_subgroup = WARP, .max_subgroup = WARP};
     for (int at = 0; at < COUNT_OF(rows) && rows[at].since <= capability; at++) {
-        capabilities->matrix_units[capabilities->matrix_unit_count++] = rows[at].unit;
+        add_matrix_unit(capabilities, rows[at].unit);
     }
 }
 
@@ -219,6 +219,7 @@ Status device_open(CudaDevice *device, const tenon_cuda_device *host) {
     }
     hash_word(&device->identity, (uint64_t)device->capability);
     find_capabilities(device->capability, &device->base.capabilities);
+    capabilities_print(&device->base.capabilities, device->base.capability_text);
     return TENON_OK;
 }
 

@@ -3,6 +3,7 @@
 #ifndef TENON_PROVIDERS_WEBGPU_GPU_H
 #define TENON_PROVIDERS_WEBGPU_GPU_H
 
+#include "backend/capabilities.h"
 #include "base/error.h"
 #include "base/os/platform.h"
 #include "base/pool.h"
@@ -28,7 +29,8 @@ typedef struct GpuOptions {
     bool saves_power;
     _Atomic bool *is_lost; // set when the device is found to be lost
     GpuImplementation implementation;
-    bool is_default; // for a default context, which prefers the plug-in
+    bool is_default;            // for a default context, which prefers the plug-in
+    Capabilities *capabilities; // zeroed; receives what the device was opened with
 } GpuOptions;
 
 typedef struct GpuInfo {

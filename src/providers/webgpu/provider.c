@@ -69,6 +69,7 @@ static void web_close(Device *base) {
 static void take_measure(WebDevice *device) {
     const GpuInfo *info = gpu_info(device->gpu);
     snprintf(device->base.name, sizeof device->base.name, "%s", info->name);
+    capabilities_print(&device->base.capabilities, device->base.capability_text);
     device->base.is_software = info->is_software;
     device->base.has_timestamps = info->has_timestamps;
     device->base.limits =
@@ -95,7 +96,9 @@ static Status open_device(const void *host, bool is_default, const char *setting
         return fail_memory();
     }
     shader_device_init(&device->shared, &webgpu_provider, &web_backend, &wgsl_dialect, pool);
-    GpuOptions options = {.is_lost = &device->base.is_lost, .is_default = is_default};
+    GpuOptions options = {.is_lost = &device->base.is_lost,
+                          .is_default = is_default,
+                          .capabilities = &device->base.capabilities};
     Status status = read_settings(device, settings, &options);
     if (status == TENON_OK) {
         status = gpu_open(host, &options, &device->gpu);

@@ -56,10 +56,10 @@ def on_imported():
     return context
 
 
-def on_dawn():
+def on_dawn(features=()):
     dawn, bindings = map(importlib.import_module, ("wgpudawn", "wgpudawn._lib"))
     ffi, lib = bindings.ffi, bindings.lib
-    device = dawn.gpu.request_adapter_sync().request_device_sync()
+    device = dawn.gpu.request_adapter_sync().request_device_sync(required_features=features)
     instance = importlib.import_module("wgpudawn.backends.dawn._helpers").get_wgpu_instance()
     pointers = (instance, device.adapter._internal, device._internal, device.queue._internal)
 

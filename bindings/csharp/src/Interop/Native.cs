@@ -105,6 +105,7 @@ internal static unsafe partial class Native
         public ulong PipelinesCreated;
         public ulong BindGroupsCreated;
         public IntPtr Implementation;
+        public IntPtr Capabilities;
     }
 
     [StructLayout(LayoutKind.Sequential)]

@@ -103,6 +103,7 @@ export const ContextInfo = /* @__PURE__ */ struct(88, {
   pipelinesCreated: [64, "i64"],
   bindGroupsCreated: [72, "i64"],
   implementation: [80, "u32"],
+  capabilities: [84, "u32"],
 });
 
 export const Dim = /* @__PURE__ */ struct(16, {
@@ -443,6 +444,12 @@ export interface Exports {
     storageAlignment: number,
     sharedBytes: number,
     bufferBytes: number,
+    hasFloat16: number,
+    hasInt8Dot: number,
+    minSubgroup: number,
+    maxSubgroup: number,
+    matrixUnits: number,
+    matrixUnitCount: number,
     options: number,
     context: number,
   ) => number;

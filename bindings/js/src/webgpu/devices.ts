@@ -4,6 +4,7 @@ import { messageOf, TenonError } from "../core/error.js";
 import { c, withScratch } from "../core/heap.js";
 import { hold, release } from "../core/objects.js";
 import { env } from "../env.js";
+import { capabilitiesOf, SUBGROUP_MATRIX } from "./capabilities.js";
 import { Gpu } from "./gpu.js";
 
 /** The core uses less of each where it has no need for more. */
@@ -13,7 +14,12 @@ const WISHED_LIMITS = [
   "maxStorageBufferBindingSize",
   "maxBufferSize",
 ] as const;
-const WISHED_FEATURES: readonly GPUFeatureName[] = ["timestamp-query"];
+const WISHED_FEATURES: readonly GPUFeatureName[] = [
+  "timestamp-query",
+  "shader-f16",
+  "subgroups",
+  SUBGROUP_MATRIX,
+];
 
 function isSoftware(info: GPUAdapterInfo | undefined): boolean {
   return (
@@ -43,6 +49,7 @@ export class SharedDevice {
     const { limits, features } = this.gpu.device;
     const info = this.gpu.device.adapterInfo as GPUAdapterInfo | undefined;
     const name = info?.description || [info?.vendor, info?.architecture].join(" ").trim();
+    const capabilities = capabilitiesOf(this.gpu.device);
     return withScratch((scratch) => {
       const id = hold(this.gpu);
       scratch.defer(() => release(id));
@@ -60,6 +67,12 @@ export class SharedDevice {
           limits.minStorageBufferOffsetAlignment,
           limits.maxComputeWorkgroupStorageSize,
           Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize),
+          Number(capabilities.hasFloat16),
+          Number(capabilities.hasInt8Dot),
+          capabilities.minSubgroup,
+          capabilities.maxSubgroup,
+          scratch.array("u32", capabilities.matrixUnits.flat()),
+          capabilities.matrixUnits.length,
           options,
           result,
         ),

@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::abi::{self, Services, Status, Wishes};
 use super::buffers::Buffers;
+use super::capabilities::Capabilities;
 use super::{catch, discard, give, resolve, status};
 use crate::error::{Error, ErrorKind, Result};
 
 const NAME_CAPACITY: usize = 160;
 const READS_IN_PLACE: wgpu::Features = wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
+const MATRIX_UNITS: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
 
 #[repr(C)]
 struct Options {
@@ -20,6 +22,7 @@ struct Options {
     is_lost: *const AtomicBool,
     implementation: c_uint,
     is_default: bool,
+    capabilities: *mut Capabilities,
 }
 
 #[repr(C)]
@@ -119,10 +122,14 @@ fn unavailable(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Unavailable, message)
 }
 
-/// The adapter's features that let Tenon profile. A device with none of them works too.
+/// The adapter's features that let Tenon profile or that its kernels may use. A device with none
+/// of them works too.
 pub fn wished_features(adapter: &wgpu::Adapter) -> wgpu::Features {
     adapter.features()
-        & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::TIMESTAMP_QUERY_INSIDE_PASSES)
+        & (wgpu::Features::TIMESTAMP_QUERY
+            | wgpu::Features::TIMESTAMP_QUERY_INSIDE_PASSES
+            | wgpu::Features::SHADER_F16
+            | wgpu::Features::SUBGROUP)
 }
 
 pub fn raise_limits(
@@ -177,6 +184,12 @@ fn request_device(core: &Services, options: &Options) -> Result<(wgpu::Device, w
             raise_limits(wgpu::Limits::default(), &(core.wishes)(), &adapter.limits());
         if adapter.get_info().backend == wgpu::Backend::Vulkan && (core.can_copy_uncached)() {
             descriptor.required_features |= adapter.features() & READS_IN_PLACE;
+        }
+        if adapter.features().contains(MATRIX_UNITS) {
+            descriptor.required_features |= MATRIX_UNITS;
+            // SAFETY: this allows only the one feature, which only our own shaders can reach.
+            descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+            unsafe { &mut *options.capabilities }.list_matrix_units(&adapter);
         }
     }
     (core.pin_driver)();
@@ -247,6 +260,7 @@ fn open(
         },
         None => request_device(core, options)?,
     };
+    unsafe { &mut *options.capabilities }.describe(&device, options.is_plain);
     let was_reported_lost = Arc::new(AtomicBool::new(false));
     if host.is_none() {
         let flag = was_reported_lost.clone();

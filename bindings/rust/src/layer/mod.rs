@@ -11,6 +11,7 @@
 
 pub mod abi;
 mod buffers;
+mod capabilities;
 mod commands;
 pub mod device;
 mod pipelines;

@@ -41,7 +41,8 @@
     X(ComputePassEncoderWriteTimestamp) X(DeviceCreateShaderModuleTrusted) X(QueueGetTimestampPeriod)
 
 // Standard ones at which wgpu-native aborts, so they are null there.
-#define FUTURE_FUNCTIONS(X) X(DeviceGetLostFuture) X(InstanceWaitAny)
+#define FUTURE_FUNCTIONS(X) \
+    X(DeviceGetLostFuture) X(InstanceHasWGSLLanguageFeature) X(InstanceWaitAny)
 // clang-format on
 
 typedef struct Api {
@@ -70,6 +71,12 @@ struct Gpu {
     Mutex scopes;
     GpuBuffer *probe;
 };
+
+// Dawn's WGPUFeatureName for its subgroup matrices.
+enum { DAWN_SUBGROUP_MATRIX = 0x00050034 };
+
+// From the features of the device (capabilities.c).
+void native_find_capabilities(const Gpu *gpu, Capabilities *capabilities);
 
 // Frees the struct with its last holder.
 void native_let_go(Gpu *gpu);

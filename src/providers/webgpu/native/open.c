@@ -15,8 +15,10 @@ enum {
     LOST_PATIENCE_NS = 1000000000
 };
 
-static const uint32_t features[] = {WGPUFeatureName_TimestampQuery,
-                                    WGPUNativeFeature_TimestampQueryInsidePasses};
+static const uint32_t features[] = {
+    WGPUFeatureName_TimestampQuery, WGPUNativeFeature_TimestampQueryInsidePasses,
+    WGPUFeatureName_ShaderF16,      WGPUFeatureName_Subgroups,
+    WGPUNativeFeature_Subgroup,     DAWN_SUBGROUP_MATRIX};
 
 tenon_webgpu_wishes gpu_wishes(void) {
     tenon_webgpu_wishes wishes = GPU_WISHED_LIMITS;
@@ -263,6 +265,7 @@ Status native_open(const tenon_webgpu_device *host, const GpuOptions *options, G
         native_close(made);
         return status;
     }
+    native_find_capabilities(made, options->capabilities);
     gpu_pin_driver();
     *gpu = made;
     return TENON_OK;
