@@ -35,7 +35,7 @@ static Status read_settings(CpuDevice *cpu, const char *settings, Arena *arena) 
         }
     }
     TRY(status);
-    return isa_choose(isa, &cpu->isa);
+    return isa_choose(isa, &cpu->isa, &cpu->device.capabilities);
 }
 
 static Status cpu_open(const char *settings, Pool *pool, Device **device) {
@@ -52,6 +52,7 @@ static Status cpu_open(const char *settings, Pool *pool, Device **device) {
     TRY(status);
     snprintf(made.device.name, sizeof made.device.name, "this processor (%s, %d thread%s)",
              made.isa.name, pool_size(pool), pool_size(pool) == 1 ? "" : "s");
+    capabilities_print(&made.device.capabilities, made.device.capability_text);
     CpuDevice *cpu = memory_allocate(sizeof *cpu);
     if (!cpu) {
         return fail_memory();

@@ -15,6 +15,8 @@ typedef struct Choice {
     bool (*is_present)(void);
     const Isa *loops;
     const Int8Loops *int8;
+    bool has_int8_dot;
+    bool has_amx;
 } Choice;
 
 static bool always(void) {
@@ -73,16 +75,16 @@ static bool has_amx(void) {
 static const Choice choices[] = {
 #if defined(__x86_64__)
 #if defined(__linux__)
-    {"amx", has_amx, &isa_avx512, &int8_amx},
+    {"amx", has_amx, &isa_avx512, &int8_amx, true, true},
 #endif
-    {"avx512_vnni", has_avx512_vnni, &isa_avx512, &int8_avx512_vnni},
-    {"avx512", has_avx512, &isa_avx512, &int8_avx512},
-    {"avx2_vnni", has_avx2_vnni, &isa_avx2, &int8_avx2_vnni},
-    {"avx2", has_avx2, &isa_avx2, &int8_avx2},
+    {"avx512_vnni", has_avx512_vnni, &isa_avx512, &int8_avx512_vnni, true, false},
+    {"avx512", has_avx512, &isa_avx512, &int8_avx512, false, false},
+    {"avx2_vnni", has_avx2_vnni, &isa_avx2, &int8_avx2_vnni, true, false},
+    {"avx2", has_avx2, &isa_avx2, &int8_avx2, false, false},
 #elif defined(__aarch64__)
-    {"dotprod", system_has_dotprod, &isa_baseline, &int8_dotprod},
+    {"dotprod", system_has_dotprod, &isa_baseline, &int8_dotprod, true, false},
 #endif
-    {"baseline", always, &isa_baseline, &int8_baseline}};
+    {"baseline", always, &isa_baseline, &int8_baseline, false, false}};
 
 static const Choice *best_choice(void) {
     const Choice *choice = choices;
@@ -101,7 +103,7 @@ static const Choice *named_choice(const char *name) {
     return NULL;
 }
 
-Status isa_choose(const char *name, Isa *isa) {
+Status isa_choose(const char *name, Isa *isa, Capabilities *capabilities) {
     const Choice *choice = name ? named_choice(name) : best_choice();
     if (!choice) {
         return fail(TENON_ERROR_ARGUMENT, "cpu.isa is \"%s\", but must be " CHOICE_NAMES, name);
@@ -113,5 +115,9 @@ Status isa_choose(const char *name, Isa *isa) {
     *isa = *choice->loops;
     isa->name = choice->name;
     isa->int8 = choice->int8;
+    capabilities->has_int8_dot = choice->has_int8_dot;
+    if (choice->has_amx) {
+        add_matrix_unit(capabilities, (MatrixUnit){TENON_INT8, TENON_INT32, 16, 16, 64, false});
+    }
     return TENON_OK;
 }
