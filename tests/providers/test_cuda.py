@@ -128,7 +128,7 @@ def test_unavailable_cuda_is_explained_and_skipped_unless_strict():
     command = ("test", ADD, "--providers", "cuda,cpu", *NO_CARD)
     done = tenon(*command)
     cause = (
-        r"provider cuda is unavailable: (libcuda.so.1 was not found \(install|there is no card 99)"
+        r"provider cuda is unavailable: (libcuda.so.1 was not found \(install|there is no GPU 99)"
     )
     assert re.search(cause, done.stderr) and "provider: cpu" in done.stderr
     assert re.search(cause, refusal("run", ADD, "--providers", "cuda,cpu", "--strict", *NO_CARD))

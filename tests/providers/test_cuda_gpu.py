@@ -189,7 +189,7 @@ def test_pointers_that_would_fault_are_refused():
     with pytest.raises(library.Error, match="aligned to 16"):
         host.wrap(pointer + 4, (4,))
     on_the_host = np.zeros(64, np.float32)
-    with pytest.raises(library.Error, match="not to memory on this context's card"):
+    with pytest.raises(library.Error, match="not to memory on this context's GPU"):
         host.wrap(-(-on_the_host.ctypes.data // 16) * 16, (4,))
     y = host.wrap(pointer + 256, (64, 64))
     outputs = array_of(Binding, [Binding(b"y", y.handle)])

@@ -410,7 +410,7 @@ def test_each_missing_library_is_named(tmp_path):
     assert "libtensorrt_rtx.so.1 was not found (install TensorRT-RTX" in unavailable(*flags)
     (tmp_path / "libtensorrt_rtx.so.1").symlink_to(DEPS / "tensorrt/libtensorrt_rtx.so.1")
     assert "libtensorrt_onnxparser_rtx.so.1 was not found" in unavailable(*flags)
-    assert re.search("libcuda.so.1 was not found|no card 99", unavailable(*LIBRARIES, *NO_CARD))
+    assert re.search("libcuda.so.1 was not found|no GPU 99", unavailable(*LIBRARIES, *NO_CARD))
 
 
 def test_a_wrong_library_is_named(tmp_path):

@@ -1,4 +1,4 @@
-// Opens a card or takes up a host's context, and wraps the driver's errors and captures.
+// Opens a GPU or takes up a host's context, and wraps the driver's errors and captures.
 #include "providers/cuda/device.h"
 
 #include <stdio.h>
@@ -112,16 +112,16 @@ static Status load_libraries(CudaDevice *device) {
     return dnn_load(&device->dnn);
 }
 
-static Status find_card(CudaDevice *device) {
+static Status find_gpu(CudaDevice *device) {
     const Driver *cu = &device->cu;
     int count = 0;
-    TRY(unavailable(cuda_check(device, cu->device_count(&count), "count the cards")));
+    TRY(unavailable(cuda_check(device, cu->device_count(&count), "count the GPUs")));
     if (device->settings.ordinal >= count) {
-        return fail(TENON_ERROR_UNAVAILABLE, "there is no card %d: the driver has %d",
+        return fail(TENON_ERROR_UNAVAILABLE, "there is no GPU %d: the driver has %d",
                     device->settings.ordinal, count);
     }
-    return cuda_check(device, cu->device_get(&device->card, device->settings.ordinal),
-                      "find the card");
+    return cuda_check(device, cu->device_get(&device->gpu, device->settings.ordinal),
+                      "find the GPU");
 }
 
 static Status take_up(CudaDevice *device, const tenon_cuda_device *host) {
@@ -136,21 +136,21 @@ static Status take_up(CudaDevice *device, const tenon_cuda_device *host) {
                     "no CUDA context is given, and this thread has no current one");
     }
     TRY(cuda_enter(device));
-    return cuda_leave(device, cuda_check(device, device->cu.context_device(&device->card),
-                                         "find the context's card"));
+    return cuda_leave(device, cuda_check(device, device->cu.context_device(&device->gpu),
+                                         "find the context's GPU"));
 }
 
 static Status read_attribute(CudaDevice *device, int which, int *value) {
-    return cuda_check(device, device->cu.device_attribute(value, which, device->card),
-                      "describe the card");
+    return cuda_check(device, device->cu.device_attribute(value, which, device->gpu),
+                      "describe the GPU");
 }
 
-static Status describe_card(CudaDevice *device) {
+static Status describe_gpu(CudaDevice *device) {
     int major = 0;
     int minor = 0;
     int has_pools = 0;
-    int named = device->cu.device_name(device->base.name, sizeof device->base.name, device->card);
-    TRY(cuda_check(device, named, "name the card"));
+    int named = device->cu.device_name(device->base.name, sizeof device->base.name, device->gpu);
+    TRY(cuda_check(device, named, "name the GPU"));
     TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
     TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
     TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
@@ -168,8 +168,7 @@ static Status describe_card(CudaDevice *device) {
 static Status open_own(CudaDevice *device) {
     const Driver *cu = &device->cu;
     void *context = NULL;
-    TRY(unavailable(
-        cuda_check(device, cu->primary_retain(&context, device->card), "open the card")));
+    TRY(unavailable(cuda_check(device, cu->primary_retain(&context, device->gpu), "open the GPU")));
     device->context = context;
     TRY(cuda_enter(device));
     return cuda_leave(device,
@@ -177,11 +176,11 @@ static Status open_own(CudaDevice *device) {
                                  "make a stream"));
 }
 
-static Status open_card(CudaDevice *device, const tenon_cuda_device *host) {
+static Status open_gpu(CudaDevice *device, const tenon_cuda_device *host) {
     TRY(driver_load(&device->cu));
     TRY(unavailable(cuda_check(device, device->cu.init(0), "start")));
-    TRY(host ? take_up(device, host) : find_card(device));
-    TRY(describe_card(device));
+    TRY(host ? take_up(device, host) : find_gpu(device));
+    TRY(describe_gpu(device));
     TRY(load_libraries(device));
     return host ? TENON_OK : open_own(device);
 }
@@ -211,11 +210,11 @@ Status device_open(CudaDevice *device, const tenon_cuda_device *host) {
     if (device->settings.target) {
         device->capability = device->settings.target;
         device->shared.hardware.cores = TARGET_CORES;
-        snprintf(device->base.name, sizeof device->base.name,
-                 "no card: it only compiles, for sm_%d", device->capability);
+        snprintf(device->base.name, sizeof device->base.name, "no GPU: it only compiles, for sm_%d",
+                 device->capability);
         TRY(load_libraries(device));
     } else {
-        TRY(open_card(device, host));
+        TRY(open_gpu(device, host));
     }
     hash_word(&device->identity, (uint64_t)device->capability);
     find_capabilities(device->capability, &device->base.capabilities);
@@ -242,6 +241,6 @@ void device_close(CudaDevice *device) {
     }
     cuda_leave_if(device, is_entered);
     if (!device->is_imported && device->context) {
-        device->cu.primary_release(device->card);
+        device->cu.primary_release(device->gpu);
     }
 }

@@ -16,7 +16,7 @@ typedef enum Reliance { RELY_NEVER, RELY_FOR_LARGE, RELY_ALWAYS } Reliance;
 
 typedef struct Settings {
     int ordinal;
-    int target; // a compute capability times ten, to compile for without a card; else 0
+    int target; // a compute capability times ten, to compile for without a GPU; else 0
     bool replays;
     Reliance reliance;
     Cache cache;
@@ -30,13 +30,13 @@ typedef struct CudaDevice {
     Settings settings;
     int capability; // times ten
     bool has_pools;
-    Hash identity; // of the card and the libraries' versions
+    Hash identity; // of the GPU and the libraries' versions
 
     Driver cu;
     Nvrtc rtc;
     Blas blas;
     Dnn dnn;
-    int card;
+    int gpu;
     void *context;
     void *queue;
     bool is_imported;

@@ -1,7 +1,7 @@
-// Lends the card, the queue and the memory to a provider that stands on this one.
+// CUDA services that TensorRT uses, so that both share one stream and one allocator.
 #include "providers/cuda/stream.h"
 
-static CudaGpu card(const Device *base) {
+static CudaGpu gpu(const Device *base) {
     const CudaDevice *device = cuda_device(base);
     return (CudaGpu){.capability = device->capability,
                      .is_absent = device->settings.target != 0,
@@ -40,4 +40,4 @@ static void drain(Device *base) {
     }
 }
 
-const CudaInterop cuda_interop = {card, enter, enqueue, drain, cuda_locate};
+const CudaInterop cuda_interop = {gpu, enter, enqueue, drain, cuda_locate};

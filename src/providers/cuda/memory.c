@@ -1,4 +1,4 @@
-// Device memory: our own, and the host's. Ours comes and goes in the queue's order where the card
+// Device memory: our own, and the host's. Ours comes and goes in the queue's order where the GPU
 // allows, so that freeing it waits for nothing.
 #include "providers/cuda/device.h"
 
@@ -73,7 +73,7 @@ Status cuda_memory_reserve(CudaDevice *device, size_t bytes, Memory **memory) {
                               NULL, memory);
 }
 
-// ---- Host memory that the card reads and writes directly
+// ---- Host memory that the GPU reads and writes directly
 
 static Hash key_of(const void *memory) {
     Hash key = {0};
@@ -120,19 +120,19 @@ bool cuda_is_pinned(CudaDevice *device, const void *memory) {
 // ---- The host's device memory
 
 static Status check_pointer(CudaDevice *device, Address address) {
-    int card = -1;
+    int gpu = -1;
     if (address % CUDA_ALIGNMENT != 0) {
         return fail(TENON_ERROR_ARGUMENT, "a device pointer must be aligned to %d bytes",
                     CUDA_ALIGNMENT);
     }
     if (!device->settings.target) {
         TRY(cuda_enter(device));
-        device->cu.pointer_attribute(&card, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
+        device->cu.pointer_attribute(&gpu, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
         cuda_leave(device, TENON_OK);
     }
-    return card == device->card
+    return gpu == device->gpu
                ? TENON_OK
-               : fail(TENON_ERROR_ARGUMENT, "the pointer is not to memory on this context's card");
+               : fail(TENON_ERROR_ARGUMENT, "the pointer is not to memory on this context's GPU");
 }
 
 Status cuda_wrap(Device *base, void *pointer, size_t bytes, Memory **memory) {

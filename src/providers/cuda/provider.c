@@ -51,7 +51,7 @@ Status cuda_synchronize(Device *base) {
         return TENON_OK;
     }
     TRY(cuda_enter(device));
-    return cuda_leave(device, cuda_check(device, cuda_context_wait(device), "wait for the card"));
+    return cuda_leave(device, cuda_check(device, cuda_context_wait(device), "wait for the GPU"));
 }
 
 // A library's result needs its room whatever the budget.

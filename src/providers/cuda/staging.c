@@ -1,5 +1,5 @@
-// Copies between the host and the card, through pinned memory. A large one goes in pieces, so that
-// the host copies one while the card moves another.
+// Copies between the host and the GPU, through pinned memory. A large one goes in pieces, so that
+// the host copies one while the GPU moves another.
 #include "providers/cuda/stream.h"
 
 enum { PIECE_BYTES = 4 << 20, LEAST_CAPACITY = 4096 };

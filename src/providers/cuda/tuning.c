@@ -5,7 +5,7 @@
 #include "base/cache.h"
 #include "providers/cuda/library.h"
 
-// A graph holds several launches, so that the time is the card's and not the host's.
+// A graph holds several launches, so that the time is the GPU's and not the host's.
 enum { LAUNCHES_PER_TRIAL = 6, TRIALS = 3, VERSION_PARTS = 3, NO_ALGORITHM = -1 };
 
 // As floats of any width, bytes of this value are small and normal, which zeros would not be.
@@ -112,7 +112,7 @@ static Status find_fastest(CudaDevice *device, const Call *call, int count, int3
     return status;
 }
 
-// A choice is a place in the library's list, which is the same for one card and version.
+// A choice is a place in the library's list, which is the same for one GPU and version.
 static Hash key_of(const CudaDevice *device, const Call *call) {
     Hash key = device->identity;
     for (int part = 0; part < VERSION_PARTS; part++) {

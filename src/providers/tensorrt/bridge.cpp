@@ -29,7 +29,7 @@ Entries entries;
 
 // ---- Messages
 
-// While one lives, it keeps the first error of its thread.
+// While a Listener lives, it keeps the first error that TensorRT logs on its thread.
 class Listener {
   public:
     Listener(Complaint *complaint, bool is_asking) : complaint(complaint), is_asking(is_asking) {
@@ -49,7 +49,7 @@ class Listener {
 
     static inline thread_local Listener *current;
     Complaint *const complaint;
-    const bool is_asking; // a refusal is then an answer, and no cause for a warning
+    const bool is_asking; // we only ask what it supports, so a refusal is not worth a warning
 };
 
 // An error of TensorRT's is a warning of ours, since the nodes may yet go elsewhere.
@@ -192,8 +192,8 @@ bool read_model(nvonnxparser::IParser &parser, const Network &source) {
     return is_read;
 }
 
-// The memory for an output is made before the run, by Tenon's idea of its type and shape. And
-// another shape on the way shows that the parser has misread a node. The first is at fault.
+// Outputs are allocated by Tenon's types and shapes, so TensorRT's must agree. An intermediate of
+// another shape shows that the parser has misread a node. The first that differs is blamed.
 bool check_results(const INetworkDefinition &network, const Network &source) {
     const BridgeTensor *const none = source.results.items + source.results.count;
     const BridgeTensor *wrong = none;
@@ -246,13 +246,13 @@ bool aim([[maybe_unused]] IBuilderConfig &config, int target, const Listener &li
     return (config.setNbComputeCapabilities(1) && config.setComputeCapability(capability, 0)) ||
            listener.fail("it does not know this compute capability");
 #else
-    return !target || listener.fail("only TensorRT-RTX builds without a card");
+    return !target || listener.fail("only TensorRT-RTX builds without a GPU");
 #endif
 }
 
-// RTX builds for "the current card" even if it will not load the engine there, so it is asked by
-// number. It runs on cards that are newer than its list, though.
-bool takes_card(int capability, bool is_present, Complaint *complaint) {
+// RTX builds for "the current GPU" even if it will not load the engine there, so it is asked by
+// number. It runs on GPUs that are newer than its list, though.
+bool takes_gpu(int capability, bool is_present, Complaint *complaint) {
 #ifdef TRT_MAJOR_RTX
     bool is_listed = capability <= static_cast<int>(ComputeCapability::kSM120);
     int target = is_present && !is_listed ? 0 : capability;
@@ -314,7 +314,7 @@ bool build(const Network *source, const BuildOptions *options, Complaint *compla
         return listener.fail("it makes no builder");
     }
     if (!add_profile(parsed, *config, source->inputs)) {
-        return listener.fail("it wants on the host an input that lies on the card");
+        return listener.fail("it wants on the host an input that lies on the GPU");
     }
     let_attention_decompose(*parsed.network);
     if (options->workspace_bytes) {
@@ -417,7 +417,7 @@ const Bridge bridge = {BRIDGE_REVISION,
                        LIBRARY("libnvonnxparser"),
 #endif
                        start,
-                       takes_card,
+                       takes_gpu,
                        parse,
                        build,
                        runtime_create,

@@ -1,6 +1,6 @@
 // The C interface of the plug-in library that speaks TensorRT's C++. The plug-in links neither
 // TensorRT nor Tenon: it names the libraries that it was compiled for, and is handed their entries.
-// Its calls need the card's CUDA context to be current.
+// Its calls need the GPU's CUDA context to be current.
 #ifndef TENON_PROVIDERS_TENSORRT_BRIDGE_H
 #define TENON_PROVIDERS_TENSORRT_BRIDGE_H
 
@@ -9,7 +9,7 @@
 enum { BRIDGE_REVISION = 1, BRIDGE_MESSAGE_BYTES = 512 };
 
 typedef struct Runtime Runtime;
-typedef struct Runner Runner; // an engine on the card, with its execution context
+typedef struct Runner Runner; // an engine on the GPU, with its execution context
 
 typedef struct Entries {
     void *(*create_builder)(void *logger, int32_t version);
@@ -36,7 +36,7 @@ typedef struct BridgeTensor {
     Shape shape;
     const void *host;   // a weight's elements, or those of an input that decides shapes
     size_t bytes;       // of a weight
-    void *address;      // on the card, for a run
+    void *address;      // on the GPU, for a run
     const Range *range; // of an input, for a build; of its elements if it has `host`
 } BridgeTensor;
 
@@ -52,14 +52,14 @@ typedef struct Network {
     Tensors inputs;
     Tensors outputs;
     Tensors results; // of all the nodes, in their order
-    // Told of each node that the parser refuses, or else of a result that it gets wrong. The other
-    // is -1.
+    // Called for each node that the parser refuses, and for a result that it gets wrong. The index
+    // that does not apply is -1.
     void (*refuse)(void *user, int node, int result, const char *reason);
     void *user;
 } Network;
 
 typedef struct BuildOptions {
-    int target;             // a compute capability times ten, or 0 for the current card
+    int target;             // a compute capability times ten, or 0 for the current GPU
     size_t workspace_bytes; // or 0 for TensorRT's default
     bool allows_tf32;
     tenon_progress progress; // called on the building thread alone; may be NULL
@@ -75,8 +75,8 @@ typedef struct Bridge {
     const char *library;
     const char *parser_library;
 
-    bool (*start)(const Entries *entries); // before the rest; false if it has others already
-    bool (*takes_card)(int capability, bool is_present, Complaint *complaint);
+    bool (*start)(const Entries *entries); // call it first; false if it was given other entries
+    bool (*takes_gpu)(int capability, bool is_present, Complaint *complaint);
     bool (*parse)(const Network *network, Complaint *complaint);
     bool (*build)(const Network *network, const BuildOptions *options, Complaint *complaint);
 

@@ -1,5 +1,5 @@
-// The TensorRT provider's device and engines. It has no memory and no queue of its own: it stands
-// on another provider's device, the base, and reaches those through its CudaInterop.
+// The TensorRT provider's device and engines. It has no memory and no stream of its own, and uses
+// those of a CUDA device, its base, through CudaInterop.
 #ifndef TENON_PROVIDERS_TENSORRT_DEVICE_H
 #define TENON_PROVIDERS_TENSORRT_DEVICE_H
 
@@ -35,8 +35,8 @@ typedef struct TensorrtDevice {
 
     Device *base;
     const CudaInterop *interop;
-    CudaGpu card;
-    Runtime *runtime; // NULL with no card
+    CudaGpu gpu;
+    Runtime *runtime; // NULL with no GPU
 
     Mutex loading; // held around each use of the runtime
     Mutex mutex;   // guards the table, and the families' counts
@@ -46,14 +46,14 @@ typedef struct TensorrtDevice {
 // Serves the inputs that lie within its ranges.
 typedef struct Engine {
     Range *ranges;  // for each input
-    Runner *runner; // NULL with no card, or once it is retired
+    Runner *runner; // NULL with no GPU, or once it is retired
     atomic_int programs;
     bool is_retired;
-    struct Engine *heir; // a later one, whose ranges hold all of its own
+    struct Engine *heir; // a later engine, whose ranges cover this one's
     struct Engine *next;
 } Engine;
 
-// The engines of one part of a model. Only the thread that plans for its session changes it.
+// The engines of one subgraph. Only the thread that plans for its session changes a family.
 typedef struct Family {
     Hash key;
     int programs;
@@ -86,10 +86,10 @@ void range_print(Text *text, const Range *range);
 
 // ---- Parsing and building (network.c)
 
-// TENON_ERROR_UNSUPPORTED if the parser refuses some of it, for the shapes in hand.
+// TENON_ERROR_UNSUPPORTED if the parser refuses a node, for the shapes in hand.
 Status network_check(TensorrtDevice *device, const OnnxPart *part);
 
-// From the cache, or else built and put there. With `blames`, the part is told what is refused.
+// From the cache, or else built and put there. With `blames`, refused nodes are marked in `part`.
 Status network_load(TensorrtDevice *device, const OnnxPart *part, const Range *ranges, bool blames,
                     tenon_progress progress, void *user, Runner **runner);
 
@@ -98,8 +98,8 @@ Status network_load(TensorrtDevice *device, const OnnxPart *part, const Range *r
 Status family_acquire(TensorrtDevice *device, const OnnxPart *part, Family **family);
 void family_release(TensorrtDevice *device, Family *family);
 
-// The one that serves the part's inputs, which is built if there is none. It counts one more
-// program.
+// Finds or builds the engine that serves the subgraph's inputs, and counts one more program that
+// uses it.
 Status family_engine(TensorrtDevice *device, Family *family, const OnnxPart *part,
                      tenon_progress progress, void *user, Engine **engine);
 

@@ -1,5 +1,5 @@
-// Chooses the engine for a part's shapes, and the ranges of a new one. The first is for exactly the
-// shapes in hand, which is fastest. Once they vary, a wider one takes its place.
+// Chooses the engine for a subgraph's shapes. The first engine is built for exactly the shapes in
+// hand, which is fastest. Once shapes vary, an engine for ranges of them takes its place.
 #include <string.h>
 
 #include "providers/tensorrt/device.h"
@@ -16,7 +16,7 @@ static void hash_values(Hash *key, const PartValues *values) {
     }
 }
 
-// All that its engines have in common.
+// The hash of all that a family's engines have in common.
 static Hash family_key(const OnnxPart *part) {
     Hash key = {0};
     hash_word(&key, (uintptr_t)part->scope);

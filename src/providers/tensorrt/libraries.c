@@ -10,7 +10,7 @@ enum { PER_MAJOR = 10000, PER_MINOR = 100 };
 
 typedef void (*Function)(void);
 
-// The loader's message starts with the file that it missed, which may be a further one.
+// The loader's message starts with the missing file, which may be an indirect dependency.
 static Status fail_loading(const char *file, const char *cure) {
     const char *cause = tenon_last_error();
     if (strncmp(cause, file, strlen(file)) == 0 && strstr(cause, "cannot open")) {
@@ -30,7 +30,7 @@ static Status find_function(void *library, const char *file, const char *name, v
 static Status load_bridge(TensorrtDevice *device) {
     const char *file = device->settings.bridge ? device->settings.bridge : BRIDGE_FILE;
     void *library = device->settings.bridge ? NULL : library_open_beside(file);
-    // One that lies beside Tenon but does not load is not passed over for another.
+    // If a bridge beside Tenon fails to load, that is the error, and no other is tried.
     if (!library && (device->settings.bridge ||
                      strcmp(tenon_last_error(), BRIDGE_FILE " was not found") == 0)) {
         library = library_open(file);

@@ -1,4 +1,4 @@
-// Hands a part of a model to TensorRT's parser and builder, and keeps what they make on disk.
+// Hands a subgraph to TensorRT's parser and builder, and keeps what they make on disk.
 #include <inttypes.h>
 #include <string.h>
 
@@ -108,7 +108,7 @@ static Status finish(Job *job, Status status) {
     return status;
 }
 
-static Status on_card(Job *job, QueueCallback callback) {
+static Status on_gpu(Job *job, QueueCallback callback) {
     return job->device->interop->enter(job->device->base, callback, job);
 }
 
@@ -122,7 +122,7 @@ static Status parse(void *user, void *queue) {
 Status network_check(TensorrtDevice *device, const OnnxPart *part) {
     Job job = {.device = device, .part = part, .blames = true};
     Status status = describe(&job);
-    return finish(&job, status == TENON_OK ? on_card(&job, parse) : status);
+    return finish(&job, status == TENON_OK ? on_gpu(&job, parse) : status);
 }
 
 // ---- Building
@@ -137,7 +137,7 @@ static Hash key_of(const Job *job) {
     hash_string(&key, device->bridge->product);
     hash_bytes(&key, device->version, sizeof device->version);
     hash_string(&key, device->base->name);
-    hash_word(&key, (uint64_t)device->card.capability);
+    hash_word(&key, (uint64_t)device->gpu.capability);
     hash_word(&key, job->options.workspace_bytes);
     hash_word(&key, job->options.allows_tf32);
     hash_bytes(&key, job->model.data, job->model.length);
@@ -212,12 +212,12 @@ static Status load(Job *job) {
     TRY(describe(job));
     Hash key = key_of(job);
     TRY(dump(job, key));
-    if (cache_read(cache, key, &job->engine) && on_card(job, start_runner) == TENON_OK) {
+    if (cache_read(cache, key, &job->engine) && on_gpu(job, start_runner) == TENON_OK) {
         tell(job, "loaded", start);
         return TENON_OK;
     }
-    TRY(on_card(job, build));
-    TRY(on_card(job, start_runner));
+    TRY(on_gpu(job, build));
+    TRY(on_gpu(job, start_runner));
     cache_write(cache, key, job->engine.data, job->engine.length);
     tell(job, "built", start);
     return TENON_OK;
@@ -226,9 +226,9 @@ static Status load(Job *job) {
 Status network_load(TensorrtDevice *device, const OnnxPart *part, const Range *ranges, bool blames,
                     tenon_progress progress, void *user, Runner **runner) {
     Job job = {.device = device, .part = part, .ranges = ranges, .blames = blames};
-    job.options = (BuildOptions){.target = device->card.is_absent ? device->card.capability : 0,
+    job.options = (BuildOptions){.target = device->gpu.is_absent ? device->gpu.capability : 0,
                                  .workspace_bytes = device->settings.workspace_bytes,
-                                 .allows_tf32 = device->card.allows_tf32,
+                                 .allows_tf32 = device->gpu.allows_tf32,
                                  .progress = progress,
                                  .progress_user = user,
                                  .keep = keep_engine,

@@ -59,19 +59,19 @@ static Status open_device(const char *settings, Pool *pool, Device **opened) {
     return TENON_OK;
 }
 
-static Status try_card(void *user, void *queue) {
+static Status try_gpu(void *user, void *queue) {
     (void)queue;
     TensorrtDevice *device = user;
     const Bridge *bridge = device->bridge;
     Complaint complaint;
-    bool is_absent = device->card.is_absent;
-    bool is_taken = bridge->takes_card(device->card.capability, !is_absent, &complaint);
+    bool is_absent = device->gpu.is_absent;
+    bool is_taken = bridge->takes_gpu(device->gpu.capability, !is_absent, &complaint);
     device->runtime = is_taken && !is_absent ? bridge->runtime_create(&complaint) : NULL;
     if (is_taken && (is_absent || device->runtime)) {
         return TENON_OK;
     }
     return fail(TENON_ERROR_UNAVAILABLE, "%s refuses compute capability %d.%d: %s", bridge->product,
-                device->card.capability / 10, device->card.capability % 10,
+                device->gpu.capability / 10, device->gpu.capability % 10,
                 plain_words(complaint.text).text);
 }
 
@@ -79,10 +79,10 @@ static Status stand(Device *opened, Device *base) {
     TensorrtDevice *device = (TensorrtDevice *)opened;
     device->base = base;
     device->interop = base->provider->interop;
-    device->card = device->interop->gpu(base);
+    device->gpu = device->interop->gpu(base);
     snprintf(opened->name, sizeof opened->name, "%.100s (%.16s %d.%d)", base->name,
              device->bridge->product, device->version[0], device->version[1]);
-    return device->interop->enter(base, try_card, device);
+    return device->interop->enter(base, try_gpu, device);
 }
 
 // ---- Nodes
@@ -159,8 +159,8 @@ static Status fill_program(Program *program, const OnnxPart *part, tenon_progres
     return family_engine(program->device, program->family, part, progress, user, &program->engine);
 }
 
-static Status claim(Device *device, const OnnxPart *part, tenon_progress progress, void *user,
-                    Program **program) {
+static Status compile_subgraph(Device *device, const OnnxPart *part, tenon_progress progress,
+                               void *user, Program **program) {
     Program *made = memory_zeroed(1, sizeof *made);
     if (!made) {
         return fail_memory();
@@ -217,7 +217,7 @@ static const Delegate delegate_calls = {.base_name = "cuda",
                                         .attach = stand,
                                         .declines = declines_operator,
                                         .examine = examine,
-                                        .compile = claim};
+                                        .compile = compile_subgraph};
 static const ProgramCalls program_calls = {
     .free = program_free, .kernel_name = kernel_name, .dispatch_count = dispatch_count};
 static const StreamCalls stream_calls = {.execute = execute};

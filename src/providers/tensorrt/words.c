@@ -1,4 +1,4 @@
-// Finds the words for users in TensorRT's messages, among its source text and line numbers.
+// Trims TensorRT's messages to the text for users, dropping its source code and line numbers.
 #include <stdio.h>
 #include <string.h>
 

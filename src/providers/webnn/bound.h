@@ -4,8 +4,8 @@
 
 #include "ir/graph.h"
 
-// For a matmul or a convolution in int32 of bytes less their zero points: the size that no product
-// of two elements exceeds. For any other, 0.
+// For a matmul or a convolution in int32 whose operands are int8 less their zero points: a bound on
+// the magnitude of any product of two elements. For any other node, 0.
 int64_t product_bound(const Node *node);
 
 #endif

@@ -115,7 +115,7 @@ typedef struct Blocking {
     int64_t slices; // of the keys
 } Blocking;
 
-// As few queries to a block as still fill the card in one wave. Slices then keep each core busy.
+// As few queries to a block as still fill the GPU in one wave. Slices then keep each core busy.
 static Blocking choose_blocking(const Job *job, int64_t batches, int64_t queries, int64_t head,
                                 int64_t values, int pack) {
     int64_t value_vec4s = round_up(values, WARP) / VEC4;

@@ -6,7 +6,7 @@
 #include "providers/webgpu/native/native.h"
 
 // For its first buffer that is only mapped to be read, wgpu pins 64 MiB of the host's memory. One
-// that may be written too lies in the card's, from which this much is read in a few microseconds.
+// that may be written too lies in the GPU's, from which this much is read in a few microseconds.
 enum { MOST_READ_IN_PLACE = 4096 };
 
 Status native_buffer_create(Gpu *gpu, const char *label, unsigned usage, size_t bytes,
