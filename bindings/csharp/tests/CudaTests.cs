@@ -33,7 +33,7 @@ internal static class CudaTests
     public static void ACardThatIsNotThereIsNamed()
     {
         Throws<OnnxRuntimeException>(
-            () => SessionOptions.MakeSessionOptionWithCudaProvider(99), "no card 99");
+            () => SessionOptions.MakeSessionOptionWithCudaProvider(99), "no GPU 99");
     }
 
     public static void ASessionRunsOnTheHostsStreamAndPointers()
