@@ -9,7 +9,7 @@ from device_loss import shim_environment
 from kernel_cases import NVRTC
 from support import DEPS, REAL_GPU, ROOT, run, tenon, tenon_json
 
-# Prints Tenon's capabilities for two Dawn devices, and the adapter's matrix units as Dawn lists them.
+# Prints Tenon's capabilities for two Dawn devices, and Dawn's own list of matrix units.
 ON_DAWN = """
 import json
 from wgpudawn.backends.dawn import extras

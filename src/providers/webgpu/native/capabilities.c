@@ -32,7 +32,8 @@ static void find_dawn_matrix_units(const Gpu *gpu, Capabilities *capabilities) {
     void (*free_configs)(DawnMatrixConfigs) = (void (*)(DawnMatrixConfigs))gpu->handles.lookup(
         gpu->handles.user, "wgpuAdapterPropertiesSubgroupMatrixConfigsFreeMembers");
     DawnMatrixConfigs configs = {.chain.sType = (WGPUSType)DAWN_MATRIX_CONFIGS};
-    WGPUAdapterInfo adapter = {.nextInChain = &configs.chain};
+    WGPUAdapterInfo adapter = {.nextInChain = &configs.chain,
+                               .adapterType = WGPUAdapterType_Unknown};
     if (!free_configs ||
         gpu->api.AdapterGetInfo(gpu->handles.adapter, &adapter) != WGPUStatus_Success) {
         return;
