@@ -13,22 +13,22 @@ static Value padded(Value x, int axis, int64_t step) {
                                 : concat((Value[]){x, filled(x->graph, x->type, rest, 0)}, 2, axis);
 }
 
-// Bytes [N, K] to [panel, K / 4, column, 4]
-static Value pack_words(const Isa *isa, Value rows, int64_t k_step) {
-    static const int order[] = {0, 2, 1, 3};
+// Bytes [K, N] to [panel, K / 4, column, 4]
+static Value pack_words(const Isa *isa, Value bytes, int64_t k_step) {
+    static const int order[] = {2, 0, 3, 1};
     int64_t width = isa->panel_columns;
-    Value bytes = padded(padded(rows, 1, k_step), 0, width);
-    Shape shape = SHAPE(dim(bytes, 0) / width, width, dim(bytes, 1) / WORD_BYTES, WORD_BYTES);
+    bytes = padded(padded(bytes, 0, k_step), 1, width);
+    Shape shape = SHAPE(dim(bytes, 0) / WORD_BYTES, WORD_BYTES, dim(bytes, 1) / width, width);
     return copy(transpose(reshape(bytes, shape), order));
 }
 
-// Several [N, blocks] to [panel, block, which, column]
-static Value pack_parameters(const Isa *isa, Value *parts, int count) {
+// Several tensors, whose elements are in the order [column, block], to [panel, block, which,
+// column]
+static Value pack_parameters(const Isa *isa, Value *parts, int count, int64_t columns) {
     int64_t width = isa->panel_columns;
+    int64_t blocks = parts[0]->count / columns;
     for (int at = 0; at < count; at++) {
-        int64_t blocks = dim(parts[at], 1);
-        View turned = {SHAPE(blocks, 1, dim(parts[at], 0)), {1, 0, blocks}, 0};
-        parts[at] = strided(parts[at], turned);
+        parts[at] = strided(parts[at], (View){SHAPE(blocks, 1, columns), {1, 0, blocks}, 0});
     }
     Value all = padded(concat(parts, count, 1), 2, width);
     return copy(move_axis(split_axis(all, 2, dim(all, 2) / width, width), 2, 0));
@@ -42,24 +42,26 @@ static Value as_bytes(Value x, Type type) {
 // The dot-product instructions take an unsigned input and signed weights.
 Packing pack_int8(const Isa *isa, const Int8Gemm *gemm) {
     Value input = as_bytes(gemm->input, TENON_UINT8);
-    Value weights = as_bytes(gemm->weights, TENON_INT8);
-    Value wide = cast(weights, TENON_INT32);
+    Value weights = as_bytes(move_axis(gemm->weights, 0, 1), TENON_INT8);
+    // Each reduction has a cast of its own, which fuses into it. A shared one would be stored.
+    Value largest = reduce(unary(MAP_ABS, cast(weights, TENON_FLOAT32)), axis_bit(0), REDUCE_MAX);
     Value facts[COLUMN_FACTS] = {
-        [COLUMN_SUM] = reduce(wide, axis_bit(1), REDUCE_SUM),
+        [COLUMN_SUM] = reduce(cast(weights, TENON_INT32), axis_bit(0), REDUCE_SUM),
         [COLUMN_ZERO_POINT] =
-            offset_by(gemm->zero_points, weights == gemm->weights ? 0 : -BYTE_MIDDLE),
-        [COLUMN_LARGEST] = reduce(unary(MAP_ABS, wide), axis_bit(1), REDUCE_MAX),
+            offset_by(gemm->zero_points, gemm->weights->type == TENON_INT8 ? 0 : -BYTE_MIDDLE),
+        [COLUMN_LARGEST] = cast(largest, TENON_INT32),
         [COLUMN_SCALE] = gemm->scales ? bitcast(gemm->scales, TENON_INT32) : gemm->zero_points};
     return (Packing){GEMM_INT8,
                      {input, pack_words(isa, weights, isa->int8->k_step),
-                      pack_parameters(isa, facts, COLUMN_FACTS),
+                      pack_parameters(isa, facts, COLUMN_FACTS, dim(weights, 1)),
                       offset_by(gemm->input_zero_point, input == gemm->input ? 0 : BYTE_MIDDLE)}};
 }
 
 Packing pack_block_quantised(const Isa *isa, Value input, const BlockWeights *weights) {
     Value parameters[] = {widen(weights->scales),
                           weights->zero_points ? widen(weights->zero_points) : NULL};
-    return (Packing){GEMM_BLOCK_QUANTISED,
-                     {input, pack_words(isa, weights->data, WORD_BYTES),
-                      pack_parameters(isa, parameters, weights->zero_points ? 2 : 1)}};
+    return (Packing){
+        GEMM_BLOCK_QUANTISED,
+        {input, pack_words(isa, move_axis(weights->data, 0, 1), WORD_BYTES),
+         pack_parameters(isa, parameters, weights->zero_points ? 2 : 1, dim(weights->data, 0))}};
 }
