@@ -21,6 +21,9 @@ static bool is_map_behind(Value value, MapFunction function) {
 // An operand of the map beneath some views, seen through the same views. It recurses once for each
 // view, and lowering keeps piles of views short.
 static Value operand_behind(Value value, int index) {
+    if (value->graph->status != TENON_OK) {
+        return &value->graph->invalid; // an earlier call may have given that, which has no operands
+    }
     return value->primitive == PRIM_VIEW
                ? strided(operand_behind(value->inputs[0], index), value->attributes.view)
                : value->inputs[index];
