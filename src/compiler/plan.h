@@ -121,6 +121,9 @@ typedef struct Result {
     const TensorInfo *constant;
     tenon_kind kind; // a sequence's items are the results that follow it
     bool is_item;
+    // If there are any, a sequence's items are instead these views of `source`, which is on the host.
+    const View *views;
+    int view_count;
 } Result;
 
 // A decoder's plan is linked from pieces (plan_layers.c), which are plans that never run

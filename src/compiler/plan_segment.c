@@ -95,13 +95,43 @@ static Status add_tensor(Planner *planner, Result added, Value node, bool is_out
     return add_root(planner, added.value, node, is_output && plan->grows && !added.is_item);
 }
 
+// Whether the items are many views of one tensor on the host, as SplitToSequence makes them. The
+// run then cuts them out itself, since a kernel for each would cost more than the copies.
+static bool is_cut_by_run(const Planner *planner, Value sequence) {
+    enum { LEAST_ITEMS = 8 };
+    bool is = sequence->input_count >= LEAST_ITEMS && type_bits(sequence->type) >= 8 &&
+              planner->placement.devices[0]->provider->is_host;
+    for (int index = 0; index < sequence->input_count && is; index++) {
+        const Node *item = sequence->inputs[index];
+        is = item->primitive == PRIM_VIEW && item->inputs[0] == sequence->inputs[0]->inputs[0];
+    }
+    return is;
+}
+
+static Status add_cut_sequence(Planner *planner, Result result, Value sequence) {
+    Plan *plan = planner->plan;
+    View *views = ARENA_NEW(&plan->arena, View, sequence->input_count);
+    for (int index = 0; views && index < sequence->input_count; index++) {
+        views[index] = sequence->inputs[index]->attributes.view;
+    }
+    result.views = views;
+    result.view_count = sequence->input_count;
+    return views && LIST_PUSH(&plan->arena, &plan->results, result)
+               ? add_root(planner, result.value, sequence->inputs[0]->inputs[0], false)
+               : fail_memory();
+}
+
 static Status add_result(Planner *planner, int value, Value node, bool is_output) {
     Result result = {.value = value, .source = NO_REGISTER};
     TRY(node->graph->status);
     if (node_is_tensor(node)) {
         return add_tensor(planner, result, node, is_output);
     }
-    if (node_is_closed_sequence(node) && !is_output && !planner->plan->piece.is_one) {
+    bool stays_in_run = !is_output && !planner->plan->piece.is_one;
+    if (stays_in_run && is_cut_by_run(planner, node)) {
+        return add_cut_sequence(planner, result, node);
+    }
+    if (stays_in_run && node_is_closed_sequence(node)) {
         result.source = node->attributes.input;
         return LIST_PUSH(&planner->plan->arena, &planner->plan->results, result) ? TENON_OK
                                                                                  : fail_memory();

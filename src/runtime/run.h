@@ -123,6 +123,9 @@ Status run_check_binding(const Run *run, const OutputBinding *binding, const Ten
 Status run_action(Run *run); // the one that the run stands at (run_loops.c)
 Status run_sequence_action(Run *run, const FlatNode *node); // run_sequences.c
 
+// Makes the sequence of a result that has `views`.
+Status run_cut(Run *run, const Tensor *whole, const Result *result, Tensor **sequence);
+
 // ---- The values between segments (run_values.c)
 
 void run_set_value(Run *run, int value, Tensor *tensor); // takes over the reference; may be NULL
@@ -135,6 +138,7 @@ Status run_number(Run *run, int value, const char *name, int64_t *number);
 // Counts a tensor against the memory limit until it is freed. The run must have made it, and must
 // not hand it out.
 void run_charge(Run *run, Tensor *tensor);
+Status run_new_tensor(Run *run, BufferPool *pool, Type type, const Shape *shape, Tensor **tensor);
 Status run_check_room(const Run *run, uint64_t bytes); // for so many more
 
 // ---- Streams and copies (run_transfer.c)

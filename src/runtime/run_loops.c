@@ -39,9 +39,7 @@ static Status find_chunk(Run *run, Tensor *members, const Tensor *item, int64_t 
     if (rows < 2) {
         return TENON_OK;
     }
-    TRY(run_check_room(run, (uint64_t)(rows * row_bytes)));
-    TRY(tensor_new(item->pool, item->type, &SHAPE(rows, length), chunk));
-    run_charge(run, *chunk);
+    TRY(run_new_tensor(run, item->pool, item->type, &SHAPE(rows, length), chunk));
     (*chunk)->spare_rows = rows;
     (*chunk)->shape.dims[0] = 0;
     Status status = tensor_append(members, *chunk);

@@ -285,6 +285,8 @@ static Status store_result(Run *run, const Result *result) {
     Tensor *tensor = NULL;
     if (result->kind != TENON_TENSOR) {
         TRY(tensor_container(result->kind, TENON_UNDEFINED, &tensor));
+    } else if (result->views) {
+        TRY(run_cut(run, run->registers.items[result->source].tensor, result, &tensor));
     } else if (result->constant) {
         TRY(tensor_from_info(result->constant, &tensor));
     } else {

@@ -16,8 +16,7 @@ Status run_set_number(Run *run, int value, int64_t number) {
     Tensor *tensor = run->values[value];
     if (!tensor || tensor->references > 1 || !tensor_is_on_host(tensor)) {
         bool is_list = declared && declared->shape.rank == 1;
-        TRY(tensor_new(NULL, TENON_INT64, &(Shape){is_list, {1}}, &tensor));
-        run_charge(run, tensor);
+        TRY(run_new_tensor(run, NULL, TENON_INT64, &(Shape){is_list, {1}}, &tensor));
         run_set_value(run, value, tensor);
     }
     scalar_store(TENON_INT64, tensor->memory, 0, (Scalar){.integer = number});
@@ -54,6 +53,13 @@ void run_charge(Run *run, Tensor *tensor) {
         tensor->charged_bytes = bytes + sizeof *tensor;
         run->held_bytes += tensor->charged_bytes;
     }
+}
+
+Status run_new_tensor(Run *run, BufferPool *pool, Type type, const Shape *shape, Tensor **tensor) {
+    TRY(run_check_room(run, type_file_bytes(type, shape_count(shape))));
+    TRY(tensor_new(pool, type, shape, tensor));
+    run_charge(run, *tensor);
+    return TENON_OK;
 }
 
 Status run_check_room(const Run *run, uint64_t bytes) {

@@ -119,6 +119,10 @@ void tensor_release(Tensor *tensor) {
     if (tensor->account) {
         *tensor->account -= tensor->charged_bytes;
     }
+    if (tensor->slab) {
+        tensor_release(tensor->slab);
+        return;
+    }
     item_store_release(tensor->store);
     unread_errors_release(tensor->unread_errors);
     if (tensor->block && --tensor->block->holders == 0) {

@@ -56,6 +56,11 @@ def test_the_memory_limit_counts_the_items_that_a_sequence_still_holds(tmp_path)
     assert "past the memory limit" in run_within(tmp_path, FORMS["prepends"], 2000, "160K").stdout
 
 
+def test_the_memory_limit_counts_the_items_of_a_split(tmp_path):
+    assert run_within(tmp_path, FORMS["split_and_at"], 2000, "1M").returncode == 0
+    assert "past the memory" in run_within(tmp_path, FORMS["split_and_at"], 2000, "256K").stdout
+
+
 @pytest.mark.library
 def test_a_state_is_updated_without_a_copy_unless_the_old_one_is_kept(provider):
     def dispatches(kept):
@@ -192,6 +197,7 @@ def test_a_slice_that_moves_is_clamped_at_both_ends(provider, step):
         (listing("new = SequenceInsert(old, i)"), "puts int64 into a sequence of float32"),
         (listing("new = SequenceInsert(old, old)"), "input 1 must be a tensor"),
         (listing("new = SequenceInsert(old, r, r)"), "position must be one integer"),
+        (listing("new = SequenceInsert(old, x)"), "cannot join"),
         (summing("", "t = SequenceAt(x, i)"), "input 0 must be a sequence"),
         (
             over_rows("""y = Loop(n, "") <body = b (int64 i, bool on) => (bool on, int64[] t) {
@@ -209,3 +215,25 @@ def test_a_faulty_loop_is_refused(tmp_path, form, complaint):
     folder = write_case(tmp_path, form.model, rows(4), [floats(1)])
     done = support.tenon("test", folder, *support.CPU.flags, check=False)
     assert done.returncode == 1 and complaint in done.stdout, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("split", "join"),
+    [
+        ("<axis = 1>(x)", "axis = 1"),
+        ("<axis = 1>(x, two)", "axis = -2"),
+        ("<axis = -1, keepdims = 0>(x)", "axis = 2, new_axis = 1"),
+        ("<axis = 1, keepdims = 0>(x)", "axis = -2, new_axis = 1"),
+        ("<axis = 0>(turned)", "axis = 2"),
+        ("<axis = 1>(bent)", "axis = 0, new_axis = 1"),
+    ],
+)
+def test_a_long_sequence_is_split_and_joined_along_any_axis(provider, split, join):
+    model = f"""
+    g (float[2, 17, 9] x) => (float[] y) <int64 two = {{2}}> {{
+        turned = Transpose(x) bent = Tanh(x)
+        items = SplitToSequence{split}
+        all = SequenceMap<body = b (float[] item) => (float[] out) {{ out = Neg(item) }}>(items)
+        y = ConcatFromSequence<{join}>(all)
+    }}"""
+    check_model(model, {"x": floats(2, 17, 9)}, provider)

@@ -23,7 +23,8 @@ typedef enum Action {
     ACTION_AT,
     ACTION_LENGTH,
     ACTION_INSERT,
-    ACTION_ERASE
+    ACTION_ERASE,
+    ACTION_JOIN // before ConcatFromSequence: gives its result if the host can, or else the sequence
 } Action;
 
 // One of the model's nodes, or a step of one that has subgraphs, with that node's name and

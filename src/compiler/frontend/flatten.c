@@ -433,8 +433,14 @@ static void add_operator(Flattener *flattener, const Operator *row) {
         flat->draws = flat->draws == NO_VALUE ? new_value(flattener) : flat->draws;
         inputs = joined(flattener, inputs, span(&flat->draws, 0, 1));
     }
-    added.action = is_opaque(flattener, value_at(flattener, inputs, 0)) ? action_of(added.lower)
-                                                                        : ACTION_LOWER;
+    bool reads_opaque = is_opaque(flattener, value_at(flattener, inputs, 0));
+    if (reads_opaque && added.lower == lower_concat_from_sequence) {
+        Numbers joined_or_not = new_values(flattener, 1);
+        add_action(flattener, ACTION_JOIN, 0, inputs, joined_or_not);
+        inputs = joined_or_not;
+        added.variant = true;
+    }
+    added.action = reads_opaque ? action_of(added.lower) : ACTION_LOWER;
     (added.action == ACTION_LOWER ? add_node : add_run_node)(
         flattener, added, inputs, span(node->outputs, 0, node->output_count));
 }

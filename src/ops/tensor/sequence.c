@@ -138,7 +138,12 @@ static Value stacked(Value sequence, int axis) {
     return parts ? concat(parts, sequence->input_count, axis) : &sequence->graph->invalid;
 }
 
+// With a true variant, the run may have joined the items already.
 void lower_concat_from_sequence(Op *op) {
+    if (op->variant && node_is_tensor(input(op, 0))) {
+        output(op, 0, input(op, 0));
+        return;
+    }
     Value sequence = sequence_input(op, 0);
     if (sequence->input_count == 0) {
         op_invalid(op, "the sequence is empty");
