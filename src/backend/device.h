@@ -12,8 +12,9 @@ typedef struct Provider Provider;
 typedef struct Limits {
     int operands;           // the buffers that one kernel may read
     size_t buffer_bytes;    // of a tensor, and of a scratch block
-    bool separates_writes;  // a kernel may not write to a scratch block that it reads
+    bool separates_writes;  // a scratch block that a kernel writes holds none of its other buffers
     bool prefers_recompute; // cheap arithmetic under a broadcast beats one more kernel
+    bool shares_launches;   // a kernel may have several outputs and anchors; see Kernel
     bool decodes_ahead;     // no kernel decodes weights, so the host does, however much they grow
     bool has_int8_gemm;     // it takes every Int8Gemm, so those need not be stated as blocks too
     int gemv_rows;          // the most of a product that is to be marked Matmul.is_gemv

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/os/platform.h"
+#include "compiler/frontend/extents.h"
 
 static bool may_share_layers(const Compiler *compiler) {
     bool may = !compiler->has_fixed_inputs && !compiler->skips_passes && !compiler->target.delegate;
@@ -92,6 +93,27 @@ static bool is_time_to_retry(unsigned failures) {
     return (failures & (failures - 1)) == 0 || failures % LONGEST_PAUSE == 0;
 }
 
+static Status plan_with_extents(Compiler *compiler, const Position *position, Progress progress,
+                                Plan *plan) {
+    plan->extents.are_used = true;
+    return plan_segment(compiler, position, progress, plan);
+}
+
+// It leaves `*plan` NULL if the step of a decoder cannot have run-time extents. If the step before
+// was planned too, the last try has not helped, even if it gave a plan.
+static void make_with_extents(const Request *request, Plan **plan) {
+    Compiler *compiler = request->compiler;
+    int64_t length = cache_length(compiler, request->position);
+    int64_t gained = length - compiler->planned_length;
+    compiler->planned_steps =
+        gained > 0 && gained <= MOST_APPENDED ? compiler->planned_steps + 1 : 0;
+    compiler->planned_length = length;
+    if (length > 0 && !compiler->skips_passes && is_time_to_retry(compiler->planned_steps) &&
+        try_making(request, plan_with_extents, false, plan) != TENON_OK) {
+        log_message(TENON_LOG_INFO, "the steps cannot share a plan: %s", tenon_last_error());
+    }
+}
+
 // It leaves `*plan` NULL if the layers cannot share one.
 static Status make_by_layers(const Request *request, Plan **plan) {
     Compiler *compiler = request->compiler;
@@ -117,7 +139,8 @@ Status compile_plan(Compiler *compiler, const Position *position, Progress progr
     const Request request = {compiler, position, progress};
     uint64_t start = clock_ns();
     *plan = NULL;
-    TRY(make_by_layers(&request, plan));
+    make_with_extents(&request, plan);
+    TRY(*plan ? TENON_OK : make_by_layers(&request, plan));
     TRY(*plan ? TENON_OK : make_whole(&request, plan));
     int stages = (*plan)->stages.count;
     log_message(TENON_LOG_INFO, "planned nodes %d to %d as %d %s%s in %.3f ms", (*plan)->start,

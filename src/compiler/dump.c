@@ -155,7 +155,7 @@ static void print_node_attributes(Text *line, Value node) {
         print_scalar(line, node->type, splat);
     } else if (node->primitive == PRIM_VIEW) {
         print_view(line, &attributes->view);
-    } else if (node->primitive == PRIM_CONCAT) {
+    } else if (node->primitive == PRIM_CONCAT || node->primitive == PRIM_APPEND) {
         text_print(line, " axis=%d", attributes->axis);
     } else {
         print_anchor_attributes(line, node->primitive, attributes);
@@ -236,16 +236,17 @@ static Status write_operand(const Dump *dump, const char *role, const Operand *o
 }
 
 static void print_step(Text *line, const Expression *expression, const Step *step) {
-    static const char *const kinds[] = {[STEP_LOAD] = "load",           [STEP_IOTA] = "iota",
-                                        [STEP_IMMEDIATE] = "immediate", [STEP_RESULT] = "result",
-                                        [STEP_OFFSET] = "offset",       [STEP_TAKE] = "take",
-                                        [STEP_CHECK] = "check",         [STEP_MAP] = "map"};
+    static const char *const kinds[] = {
+        [STEP_LOAD] = "load",     [STEP_IOTA] = "iota",     [STEP_IMMEDIATE] = "immediate",
+        [STEP_RESULT] = "result", [STEP_OFFSET] = "offset", [STEP_TAKE] = "take",
+        [STEP_CHECK] = "check",   [STEP_STORE] = "store",   [STEP_MAP] = "map"};
     text_print(line, "%s",
                step->kind == STEP_MAP ? map_info(step->function)->name : kinds[step->kind]);
     for (int at = 0; at < COUNT_OF(step->arguments) && step->arguments[at] != NO_STEP; at++) {
         text_print(line, " $%d", step->arguments[at]);
     }
-    if (step->kind == STEP_LOAD || step->kind == STEP_IOTA || step->kind == STEP_TAKE) {
+    if (step->kind == STEP_LOAD || step->kind == STEP_IOTA || step->kind == STEP_TAKE ||
+        step->kind == STEP_STORE) {
         print_operand(line, &expression->operands[step->operand]);
     } else if (step->kind == STEP_IMMEDIATE) {
         print_scalar(line, step->type, step->immediate);
@@ -294,12 +295,16 @@ static Status write_kernel(const Dump *dump, const Kernel *kernel, int number) {
         print_origin(&line, dump, kernel->origins[index]);
     }
     TRY(end_line(dump, &line));
-    for (int index = 0; index < kernel->input_count; index++) {
-        TRY(write_operand(dump, "input", &kernel->inputs[index]));
+    for (; kernel; kernel = kernel->sibling) {
+        for (int index = 0; index < kernel->input_count; index++) {
+            TRY(write_operand(dump, kernel->slack_stride ? "slack" : "input",
+                              &kernel->inputs[index]));
+        }
+        TRY(write_expression(dump, "prologue", &kernel->prologue));
+        TRY(write_expression(dump, "epilogue", &kernel->epilogue));
+        TRY(write_operand(dump, "output", &kernel->output));
     }
-    TRY(write_expression(dump, "prologue", &kernel->prologue));
-    TRY(write_expression(dump, "epilogue", &kernel->epilogue));
-    return write_operand(dump, "output", &kernel->output);
+    return TENON_OK;
 }
 
 Status dump_schedule(const Dump *dump, const Stage *stage) {

@@ -7,31 +7,30 @@ Value in_place_root(Value result) {
     return is_reshape && result->inputs[0]->primitive == PRIM_SCATTER ? result->inputs[0] : result;
 }
 
-// The input buffer that the first kernel to write the output copies there, or NO_BUFFER. From the
-// second on, the output differs, so no kernel may read that input any more.
-static int find_copied(const Schedule *schedule, int output) {
+int in_place_source(const Stage *stage, int output, bool only_appends) {
+    const Schedule *schedule = &stage->schedule;
     int source = NO_BUFFER;
     int writers = 0;
     for (int index = 0; index < schedule->kernel_count; index++) {
         const Kernel *kernel = &schedule->kernels[index];
-        const Buffer *written = &schedule->buffers[kernel->output.buffer];
+        bool writes = kernel_writes_output(schedule, kernel, output);
         int reads[MAX_KERNEL_READS];
         int count = kernel_reads(kernel, reads);
-        writers += written->kind == BUFFER_OUTPUT && written->index == output;
+        writers += writes;
         if (writers == 1 && source == NO_BUFFER) {
             if (!kernel_is_mirror(kernel) || !count ||
                 schedule->buffers[reads[0]].kind != BUFFER_INPUT) {
-                return NO_BUFFER;
+                return NO_REGISTER;
             }
             source = reads[0];
         }
-        while (writers > 1 && count > 0) {
+        while (writers > 1 && (writes || !only_appends) && count > 0) {
             if (reads[--count] == source) {
-                return NO_BUFFER;
+                return NO_REGISTER;
             }
         }
     }
-    return source;
+    return source == NO_BUFFER ? NO_REGISTER : stage->inputs[schedule->buffers[source].index];
 }
 
 void in_place_find_donors(Plan *plan, const FlatGraph *flat) {
@@ -40,11 +39,10 @@ void in_place_find_donors(Plan *plan, const FlatGraph *flat) {
         const Schedule *schedule = &stage->schedule;
         for (int at = 0; at < schedule->output_count && stage->owner->provider->kernel_compiler;
              at++) {
-            int copied = find_copied(schedule, at);
-            if (copied == NO_BUFFER) {
+            int donor = in_place_source(stage, at, false);
+            if (donor == NO_REGISTER) {
                 continue;
             }
-            int donor = stage->inputs[schedule->buffers[copied].index];
             const Register *input = &plan->registers.items[donor];
             Register *output = &plan->registers.items[stage->outputs[at]];
             if (donor < plan->input_count && !input->item && input->last_stage == number &&

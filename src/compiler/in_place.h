@@ -12,4 +12,10 @@ Value in_place_root(Value result);
 
 void in_place_find_donors(Plan *plan, const FlatGraph *flat); // sets Register.donor
 
+// The register whose storage a stage's output may share, or NO_REGISTER. It is an input that the
+// output's first kernel only copies, and that kernel is then left out. The output's other kernels
+// may not read that input. Nor may any kernel after them, unless they leave its elements as they
+// are.
+int in_place_source(const Stage *stage, int output, bool only_appends);
+
 #endif

@@ -53,31 +53,92 @@ Register input_register(const TensorInfo *info, int value) {
                       .length = info->length};
 }
 
-bool input_matches(const Plan *plan, const Register *input, const TensorInfo *info) {
-    if (info->type != input->type || !shape_equal(&info->shape, &input->shape) ||
+Shape register_shape(const Register *tensor, int64_t slack) {
+    Shape shape = tensor->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] -= tensor->padded & axis_bit(axis) ? slack : 0;
+    }
+    return shape;
+}
+
+bool info_is_uniform(const TensorInfo *info) {
+    size_t size = type_bytes(info->type, 1);
+    return info->data &&
+           memcmp(info->data, (const char *)info->data + size, info_bytes(info) - size) == 0;
+}
+
+static bool passes_guard(const Register *input, const TensorInfo *info, int64_t slack) {
+    bool passes = true;
+    switch (input->guard_kind) {
+    case GUARD_SHIFTED:
+        for (int64_t at = 0; at < shape_count(&info->shape) && passes; at++) {
+            passes = scalar_load(info->type, info->data, at).integer ==
+                     scalar_load(info->type, input->guard, at).integer - slack;
+        }
+        return passes;
+    case GUARD_UNIFORM:
+        return info_is_uniform(info) &&
+               memcmp(input->guard, info->data, type_bytes(info->type, 1)) == 0;
+    case GUARD_MIXED:
+        return !info_is_uniform(info);
+    default:
+        return memcmp(input->guard, info->data, info_bytes(info)) == 0;
+    }
+}
+
+bool input_matches(const Plan *plan, const Register *input, const TensorInfo *info, int64_t slack) {
+    Shape shape = register_shape(input, slack);
+    if (info->type != input->type || !shape_equal(&info->shape, &shape) ||
         info->kind != input->kind ||
         (input->length != ANY_LENGTH && info->length != input->length) ||
         info->pitch.capacity != input->pitch.capacity || info->pitch.axis != input->pitch.axis) {
         return false;
     }
-    if (input->guard) {
-        return info->data && memcmp(input->guard, info->data, info_bytes(info)) == 0;
+    if (input->guard_kind != GUARD_NONE) {
+        return info->data && passes_guard(input, info, slack);
+    }
+    if (input->padded && !input->pitch.capacity) {
+        return info->data != NULL; // the run pads it on the host
     }
     // The plan is right either way, but a read-back may have become needless, or a host stage slow.
     return !(plan_reads_back(plan) || plan->has_host_stage) ||
            input->was_readable == info_is_readable(info);
 }
 
+int64_t plan_slack(const Plan *plan, const Position *position) {
+    if (!plan->extents.are_used) {
+        return 0;
+    }
+    const Register *cache = &plan->registers.items[MEASURED_REGISTER];
+    TensorInfo info = {0};
+    position->describe(position->values, cache->value, 0, &info);
+    return cache->shape.dims[cache->pitch.axis] - info.shape.dims[cache->pitch.axis];
+}
+
 bool plan_matches(const Plan *plan, const Position *position, Hash read_backs) {
+    int64_t slack = plan_slack(plan, position);
     bool matches = hash_equal(plan->read_backs, read_backs) && plan->grows == position->grows &&
-                   !(position->avoids_sharing_layers && plan->pieces[0]);
-    for (int index = 0; index < plan->input_count && matches; index++) {
+                   !(position->avoids_sharing_layers && plan->pieces[0]) &&
+                   slack >= plan->extents.least_slack && slack <= plan->extents.most_slack;
+    for (int index = plan->extents.are_used; index < plan->input_count && matches; index++) {
         const Register *input = &plan->registers.items[index];
         TensorInfo info;
         matches = position->describe(position->values, input->value, input->item, &info) &&
-                  input_matches(plan, input, &info);
+                  input_matches(plan, input, &info, slack);
     }
     return matches;
+}
+
+size_t plan_host_bytes(const Plan *plan) {
+    enum { PROGRAM_BYTES = 1024 }; // for each kernel
+    size_t bytes = sizeof *plan + plan->arena.total;
+    for (int index = 0; index < PIECES && plan->pieces[index]; index++) {
+        bytes += plan_host_bytes(plan->pieces[index]);
+    }
+    for (int index = 0; index < plan->stages.count && !plan->pieces[0]; index++) {
+        bytes += (size_t)plan->stages.items[index].schedule.kernel_count * PROGRAM_BYTES;
+    }
+    return bytes;
 }
 
 // A register lives from the stage that writes it to its last.

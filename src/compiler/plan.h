@@ -73,12 +73,22 @@ typedef struct Progress {
 // ---- The plan
 
 enum { ANY_LENGTH = -1 };
+// How a plan is tied to the elements of an input on the host.
+typedef enum GuardKind {
+    GUARD_NONE,
+    GUARD_EQUAL,   // they are those of `guard`
+    GUARD_SHIFTED, // they are those less the slack, as the length of a KV cache is
+    GUARD_UNIFORM, // each is the one element of `guard`, as in a mask with no padding
+    GUARD_MIXED    // they are not all the same
+} GuardKind;
 
 // A tensor that passes between the stages of a plan. The plan's inputs come first.
 typedef struct Register {
     Type type;
     Shape shape;
-    int value;         // of an input: which of the model's values
+    int value;   // of an input: which of the model's values
+    Axes padded; // along these, the tensor is shorter than `shape` by the slack
+    GuardKind guard_kind;
     const void *guard; // of an input: the elements that the plan is tied to, or NULL
     bool was_readable; // of an input: whether lowering could have read it
     int last_stage;    // after which it can go; the number of stages if it is a result
@@ -135,6 +145,15 @@ typedef struct Piece {
     int end;
 } Piece;
 
+// With run-time extents (ir/extent.h), the first input is the slack, which is none of the model's
+// values. The second is a KV cache, whose length tells the slack.
+enum { SLACK_REGISTER, MEASURED_REGISTER };
+typedef struct Extents {
+    bool are_used;
+    int64_t least_slack;
+    int64_t most_slack;
+} Extents;
+
 typedef struct Plan {
     atomic_int references;
     Arena arena;
@@ -155,9 +174,9 @@ typedef struct Plan {
     LIST(Result) results;
     uint64_t copied_bytes; // of weights, in programs that cannot share them
     uint64_t run_bytes;    // of its scratch, and of the tensors that it makes, at their most
+    Extents extents;
     Piece piece;
     struct Plan *pieces[PIECES]; // which own the programs of a linked plan
-    struct Plan *next;           // in the cache: of the same start, and used less lately
 } Plan;
 
 static inline bool plan_reads_back(const Plan *plan) {
@@ -168,10 +187,19 @@ Plan *plan_create(void); // empty, with one reference; NULL when memory runs out
 void plan_release(Plan *plan);
 
 Register input_register(const TensorInfo *info, int value);
-bool input_matches(const Plan *plan, const Register *input, const TensorInfo *info);
+bool input_matches(const Plan *plan, const Register *input, const TensorInfo *info, int64_t slack);
+bool info_is_uniform(const TensorInfo *info); // whether the host has its elements, all the same
+
+// The slack that a run at the position would pass in; 0 without run-time extents.
+int64_t plan_slack(const Plan *plan, const Position *position);
+
+// The shape of a register's tensor in a run.
+Shape register_shape(const Register *tensor, int64_t slack);
 
 // Whether the plan serves a position. `read_backs` is the position's hash of them.
 bool plan_matches(const Plan *plan, const Position *position, Hash read_backs);
+
+size_t plan_host_bytes(const Plan *plan); // about what it takes to keep
 
 // Sets `run_bytes`.
 Status plan_count_bytes(Plan *plan);

@@ -72,13 +72,14 @@ static Status wire_inputs(Linker *linker, const Plan *piece, int layer, int *wir
         const Register *input = &piece->registers.items[index];
         int value = layers_value(&linker->compiler->layers, input->value, layer);
         const TensorInfo *tensor = linker->known[value];
-        if (!tensor || !input_matches(piece, input, tensor) ||
+        if (!tensor || !input_matches(piece, input, tensor, 0) ||
             (tensor->is_constant && input->last_stage >= 0)) {
             return unfit("the layers' inputs differ in shape or in kind");
         }
         wires[index] = linker->sources[value];
         if (input->guard && wires[index] != NO_REGISTER) {
             linker->plan->registers.items[wires[index]].guard = input->guard;
+            linker->plan->registers.items[wires[index]].guard_kind = input->guard_kind;
         }
     }
     return TENON_OK;

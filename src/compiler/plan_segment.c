@@ -11,7 +11,8 @@
 typedef struct Fate {
     int result; // its place among the plan's results
     Pitch pitch;
-    Shape shape;
+    Shape shape; // without spare capacity
+    Axes padded;
 } Fate;
 
 typedef struct Planner {
@@ -60,10 +61,12 @@ static bool stays_on_host(Planner *planner, Value node) {
 static Status add_root(Planner *planner, int value, Value node, bool may_grow) {
     Plan *plan = planner->plan;
     Graph *graph = node->graph;
-    Fate fate = {.result = plan->results.count - 1};
+    Fate fate = {.result = plan->results.count - 1, .shape = node->shape, .padded = node->padded};
     Value wide =
         may_grow ? kv_cache_widen(node, &planner->placement.devices[0]->limits, &fate.pitch) : NULL;
-    fate.shape = node->shape;
+    if (fate.padded && !wide) {
+        return fail(TENON_ERROR_UNSUPPORTED, "the KV cache cannot have spare capacity");
+    }
     node = wide ? wide : node;
     graph->origin = value == NO_VALUE ? (plan->has_error_output ? node->origin : plan->end)
                                       : planner->compiler->flat->values.items[value].producer;
@@ -204,7 +207,12 @@ static Status drop_needless_copies(Planner *planner, Values *sorted) {
     Values *roots = &planner->roots;
     for (int index = 0; index < roots->count; index++) {
         Value source = roots->items[index]->inputs[0];
-        source = is_in_loop(planner) && !any_translates(planner) ? in_place_root(source) : source;
+        // A result may take another shape than its node, unless a device's memory has a shape too.
+        if (!any_translates(planner) && source->count == 1 && node_base(source)->count == 1) {
+            source = node_base(source);
+        } else if (!any_translates(planner) && is_in_loop(planner)) {
+            source = in_place_root(source);
+        }
         if (!source->is_constant && source->primitive > PRIM_VIEW && source->note != roots) {
             source->note = roots;
             roots->items[index] = source;
@@ -377,13 +385,14 @@ static void connect_results(const Planner *planner) {
         Register *source = &plan->registers.items[result->source];
         source->result = result->is_item ? NO_VALUE : result->value;
         source->pitch = fate->pitch;
+        source->padded = fate->padded;
         source->shape = fate->shape;
     }
     for (const Stage *stage = plan->stages.items;
          stage && stage < plan->stages.items + plan->stages.count; stage++) {
         for (int at = 0; at < stage->schedule.output_count; at++) {
             Register *output = &plan->registers.items[stage->outputs[at]];
-            output->past = output->pitch.capacity ? kv_cache_find_source(stage, at) : NO_REGISTER;
+            output->past = output->pitch.capacity ? in_place_source(stage, at, true) : NO_REGISTER;
         }
     }
     for (int index = 0; index < plan->results.count; index++) {
@@ -400,6 +409,11 @@ static Status place_nodes(Planner *planner, const Values *sorted) {
     Status status = place(&planner->segment.graph, sorted, &planner->roots, &planner->placement);
     if (status == TENON_ERROR_UNSUPPORTED) {
         flat_graph_blame(planner->compiler->flat, planner->placement.refused);
+    }
+    const Placement *placement = &planner->placement;
+    if (status == TENON_OK && planner->plan->extents.are_used &&
+        (placement->partitions.count != 1 || placement->partitions.items[0].device != 0)) {
+        return fail(TENON_ERROR_UNSUPPORTED, "not all of it runs on the first provider");
     }
     if (status == TENON_OK && compiler_delegates(planner->compiler)) {
         return delegate_check_rest(&planner->segment, &planner->placement);

@@ -25,6 +25,7 @@ typedef struct Recipe {
     const char *name;
     const Kernel *kernel; // for its error message; NULL if it is in no schedule
     int buffer_count;
+    uint32_t writable;  // a bit for each of those buffers
     const void *layout; // the provider's own, where `kernel` is NULL
     Text source;
     Text binary;    // from `compile` to `load`

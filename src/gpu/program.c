@@ -21,7 +21,8 @@ static Status want_pipeline(Compiler *compiler, const Kernel *kernel, const Shad
     Recipe recipe = {.key = key,
                      .name = shader->key.name,
                      .kernel = kernel,
-                     .buffer_count = shader->key.binding_count};
+                     .buffer_count = shader->key.binding_count,
+                     .writable = shader->key.writable};
     if (!LIST_PUSH(&compiler->arena, &compiler->recipes, recipe) ||
         !table_put(&compiler->wanted, key, compiler)) {
         return fail_memory();

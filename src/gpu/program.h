@@ -9,7 +9,7 @@ typedef struct Launch {
     const void *pipeline;
     uint32_t groups;
     uint32_t threads;
-    int *buffers; // the written one first
+    int *buffers; // a written one first
     int buffer_count;
     uint32_t uniform_offset; // within Program.uniforms
     uint32_t uniform_bytes;

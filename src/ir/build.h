@@ -124,6 +124,8 @@ Value decoded_in_order(Value weight);
 
 // ---- Anchors (build_anchor.c)
 
+Value identity_of(Graph *graph, Type type,
+                  Reduction reduction);                // what a reduction of nothing gives
 Value reduce(Value x, Axes axes, Reduction reduction); // the axes keep size 1
 Value mean(Value x, Axes axes);
 Value softmax(Value x, Axes axes, bool is_log);

@@ -28,8 +28,7 @@ static Value rows_node(Primitive primitive, Type type, const Shape *shape, Value
     return graph_node(x->graph, primitive, type, shape, &x, 1, &(Attributes){.rows = rows});
 }
 
-// What a reduction of nothing gives.
-static Value identity_of(Graph *graph, Type type, Reduction reduction) {
+Value identity_of(Graph *graph, Type type, Reduction reduction) {
     switch (reduction) {
     case REDUCE_MIN:
         return scalar_exact(graph, type, type_highest(type));
@@ -202,9 +201,10 @@ Value pool(Value x, Window window, const int64_t *positions) {
 
 Value attention(Value q, Value k, Value v, Value bias, Attention how) {
     Shape shape = batch_of_matrices(batch_of(q), dim(q, -2), dim(v, -1));
-    Value inputs[] = {q, k, v,
-                      expand(bias, batch_of_matrices(batch_of(q), dim(q, -2), dim(k, -2)))};
-    return graph_node(q->graph, PRIM_ATTENTION, v->type, &shape, inputs, 4,
+    Value inputs[] = {q, k, v, q->graph->slack.input, NULL};
+    inputs[3 + how.has_slack] =
+        expand(bias, batch_of_matrices(batch_of(q), dim(q, -2), dim(k, -2)));
+    return graph_node(q->graph, PRIM_ATTENTION, v->type, &shape, inputs, 4 + how.has_slack,
                       &(Attributes){.attention = how});
 }
 

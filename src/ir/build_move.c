@@ -1,6 +1,6 @@
 // Builders of the primitives that move data.
-#include "ir/build.h"
 #include "ir/check.h"
+#include "ir/extent.h"
 
 Value copy(Value x) {
     return graph_node(x->graph, PRIM_COPY, x->type, &x->shape, &x, 1, NULL);
@@ -48,6 +48,12 @@ Value concat(const Value *parts, int count, int axis) {
     bool starts_cache = count > 1 && parts[0]->count == 0 && parts[0]->free_axes & axis_bit(axis);
     if (filled_count == 1 && !starts_cache) {
         return filled_parts[0];
+    }
+    if (filled_count == 2 && filled_parts[0]->padded == axis_bit(axis) &&
+        dim(filled_parts[1], axis) <= MOST_APPENDED) {
+        return graph_node(graph, PRIM_APPEND, parts[0]->type, &shape,
+                          (Value[]){filled_parts[0], filled_parts[1], graph->slack.input}, 3,
+                          &(Attributes){.axis = axis});
     }
     return graph_node(graph, PRIM_CONCAT, parts[0]->type, &shape, filled_parts, filled_count,
                       &(Attributes){.axis = axis});

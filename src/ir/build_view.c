@@ -1,8 +1,8 @@
 // Builders of views. A view of a view becomes one view wherever strides can say so.
 #include <inttypes.h>
 
-#include "ir/build.h"
 #include "ir/check.h"
+#include "ir/extent.h"
 
 static bool stays_inside(const View *view, int64_t count) {
     int64_t lowest = view->offset;
@@ -25,12 +25,14 @@ Value strided(Value x, View view) {
     }
     // A part of a weight that an input's shape chose is no weight, through however many views.
     bool is_shaped = x->is_shaped && x->is_constant && x->count != node_base(x)->count;
+    Axes padded = 0;
     if (shape_count(&view.shape) > 0) {
         view_normalise(&view);
         if (!stays_inside(&view, x->count)) {
             return graph_fail(graph, TENON_ERROR_MODEL, "it reads outside a tensor of shape %s",
                               shape_text(&x->shape).text);
         }
+        padded = x->padded ? padding_through(x, &view) : 0;
         while (x->primitive == PRIM_VIEW && view_compose(&view, &x->attributes.view, &view)) {
             x = x->inputs[0];
         }
@@ -42,6 +44,9 @@ Value strided(Value x, View view) {
     graph->is_shaped = was_shaped || (is_shaped && !x->is_shaped);
     x = graph_node(graph, PRIM_VIEW, x->type, &view.shape, &x, 1, &(Attributes){.view = view});
     graph->is_shaped = was_shaped;
+    if (padded) {
+        padding_mark(x, padded);
+    }
     return x;
 }
 

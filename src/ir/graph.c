@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "ir/extent.h"
+
 enum { MAX_NODES = 1 << 22 };
 
 static const int64_t no_elements;
@@ -86,6 +88,7 @@ static void hash_attributes(Hash *hash, Primitive primitive, const Attributes *a
     case PRIM_INPUT:
     case PRIM_COPY:
     case PRIM_CONCAT:
+    case PRIM_APPEND:
     case PRIM_MAP:
     case PRIM_CHECK:
     case PRIM_SCATTER:
@@ -109,7 +112,7 @@ static void hash_attributes(Hash *hash, Primitive primitive, const Attributes *a
     case PRIM_ATTENTION:
         hash_float(hash, attributes->attention.scale);
         hash_word(hash, attributes->attention.nan_is_zero);
-        hash_word(hash, attributes->attention.bias_hides);
+        hash_word(hash, attributes->attention.bias_hides + (2U * attributes->attention.has_slack));
         break;
     default:
         hash_word(hash, attributes->rows.axes);
@@ -217,7 +220,24 @@ Value graph_node(Graph *graph, Primitive primitive, Type type, const Shape *shap
         node->attributes = *attributes;
     }
     inherit(node);
+    if (graph->slack.input) {
+        padding_infer(node);
+    }
     return node;
+}
+
+Value graph_identity(Value x, uint32_t tag) {
+    Graph *graph = x->graph;
+    Hash hash = x->hash;
+    hash_word(&hash, ~(uint64_t)tag);
+    Node *node = table_find(&graph->nodes, hash);
+    if (!node && graph->status == TENON_OK &&
+        (node = add_node(graph, hash, PRIM_MAP, x->type, &x->shape, 1))) {
+        node->inputs[0] = x;
+        node->attributes.function = MAP_CAST;
+        node->is_constant = false;
+    }
+    return node ? node : &graph->invalid;
 }
 
 void graph_mark_inner(Value operand) {

@@ -45,17 +45,27 @@ struct Node {
     Origins *merged;
     Quantisation *quantisation; // as the QDQ pass has stated it, or NULL
     int origin;                 // the model's node that it was lowered from
-    int builder;       // the latest of the model's nodes whose lowering made it, or made it again
-    int latest_anchor; // the position of the latest anchor into which it could be fused
-    Axes free_axes;    // of a model's input in a run that may grow it: those of no fixed size
-    GemmKind kind;     // of a matmul or a convolution, while it is scheduled
-    bool is_inner;     // a 16-bit float midway through an operator, so it is stored as float32
+    int builder;        // the latest of the model's nodes whose lowering made it, or made it again
+    int latest_anchor;  // the position of the latest anchor into which it could be fused
+    Axes free_axes;     // of a model's input in a run that may grow it: those of no fixed size
+    Axes padded;        // the axes with a run-time extent; see extent.h
+    Axes spans_padding; // of an anchor: the padded axes of its first input that it sums along
+    GemmKind kind;      // of a matmul or a convolution, while it is scheduled
+    bool is_inner;      // a 16-bit float midway through an operator, so it is stored as float32
     Type type;
     Shape shape;
     Attributes attributes;
 };
 
 typedef LIST(Value) Values;
+
+// By how much the padded axes are longer than a run's own; see extent.h.
+typedef struct Slack {
+    Value input;   // an int32 scalar, or NULL if nothing is padded
+    int64_t now;   // in the run that the graph is made for
+    int64_t least; // the graph is right for these and all between
+    int64_t most;
+} Slack;
 
 // A zeroed Graph needs graph_init before use, and must not move after it.
 struct Graph {
@@ -68,6 +78,7 @@ struct Graph {
     bool has_fixed_shapes; // every run makes this same graph, so nothing is shaped
     bool decodes_ahead;    // as in the first device's Limits
     bool skips_passes;     // the optional rewrites and fusion are off, for debugging
+    Slack slack;
     unsigned visit;
     int replacements;      // so far
     uint64_t memory_limit; // of its arena, and of the scratch that one constant is computed in
@@ -92,6 +103,9 @@ bool graph_has_room(Graph *graph, uint64_t bytes);
 // builders. An empty result becomes an empty constant.
 Value graph_node(Graph *graph, Primitive primitive, Type type, const Shape *shape,
                  const Value *inputs, int input_count, const Attributes *attributes);
+
+// A map that gives x unchanged. Unlike x it is no constant, and there is one for each `tag`.
+Value graph_identity(Value x, uint32_t tag);
 
 // Notes that an operand of arithmetic is_inner, if the operator in hand has computed it.
 void graph_mark_inner(Value operand);

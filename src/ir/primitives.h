@@ -86,6 +86,7 @@ typedef enum Primitive {
     PRIM_TAKE,     // (x, indices...): see Take
     PRIM_CHECK,    // (x, is_ok) of one shape: x, but the run ends with `fault` unless all is ok
     PRIM_CONCAT,   // along `axis`, where the result may have spare room after its inputs
+    PRIM_APPEND,   // (past, x, slack): a concat in which x follows the real part of a padded past
     // The rest are anchors: each has a kernel of its own, into which its neighbours are fused.
     PRIM_REDUCE,    // `rows.reduction` over `rows.axes`, which keep size 1
     PRIM_SOFTMAX,   // over `rows.axes`; its logarithm if `rows.is_log`
@@ -96,7 +97,7 @@ typedef enum Primitive {
     PRIM_MATMUL,    // [batch..., m, k] x [batch..., k, n], the batch shapes equal; see mixed_matmul
     PRIM_CONV,      // x [n, c, spatial...], weights [out, c / groups, window...]
     PRIM_POOL,      // x [n, c, spatial...]: `window.reduction` over the part inside x
-    PRIM_ATTENTION, // (q, k, v, bias): see Attention
+    PRIM_ATTENTION, // (q, k, v, slack if it has one, bias): see Attention
     PRIM_RECURRENCE, // (gates, weights, extras): see Recurrence
     PRIMITIVE_COUNT
 } Primitive;
@@ -168,7 +169,6 @@ typedef struct BlockFormat {
 typedef struct Matmul {
     bool is_gemv;   // a few rows, of a depth that 4 divides, times one packed matrix
     bool is_normed; // its lone row is first RMS-normed, and multiplied by its last input
-    bool has_twin;  // of a kernel: see Kernel
     float epsilon;
 } Matmul;
 
@@ -195,6 +195,7 @@ typedef struct Attention {
     float scale;
     bool nan_is_zero; // a row whose softmax is NaN, as when all of it is masked, gives zeros
     bool bias_hides;  // a bias of HIDING_BIAS or less stands alone, even beside a product of NaN
+    bool has_slack;   // n is padded, and the keys in the padding are never read; see extent.h
 } Attention;
 
 // A recurrent layer in float32, as ONNX's RNN, GRU and LSTM define it, with h hidden units.

@@ -1,26 +1,48 @@
 // Ways of walking a kernel: its buffers, and its domain.
 #include "ir/schedule.h"
 
-int kernel_reads(const Kernel *kernel, int *buffers) {
+static int list_buffers(const Kernel *kernel, bool are_written, int *buffers) {
     int count = 0;
-    for (int index = 0; index < kernel->input_count; index++) {
-        buffers[count++] = kernel->inputs[index].buffer;
-    }
-    const Expression *expressions[] = {&kernel->prologue, &kernel->epilogue};
-    for (int which = 0; which < COUNT_OF(expressions); which++) {
-        for (int index = 0; index < expressions[which]->operand_count; index++) {
-            buffers[count] = expressions[which]->operands[index].buffer;
-            count += buffers[count] != NO_BUFFER;
+    for (; kernel; kernel = kernel->sibling) {
+        for (int index = 0; index < (are_written ? 1 : kernel->input_count); index++) {
+            buffers[count++] = are_written ? kernel->output.buffer : kernel->inputs[index].buffer;
+        }
+        const Expression *expressions[] = {&kernel->prologue, &kernel->epilogue};
+        for (int which = 0; which < COUNT_OF(expressions); which++) {
+            for (int index = 0; index < expressions[which]->operand_count; index++) {
+                const Operand *operand = &expressions[which]->operands[index];
+                if (operand->buffer != NO_BUFFER && operand->is_side_output == are_written) {
+                    buffers[count++] = operand->buffer;
+                }
+            }
         }
     }
     return count;
 }
 
+int kernel_reads(const Kernel *kernel, int *buffers) {
+    return list_buffers(kernel, false, buffers);
+}
+
+int kernel_writes(const Kernel *kernel, int *buffers) {
+    return list_buffers(kernel, true, buffers);
+}
+
 bool kernel_is_mirror(const Kernel *kernel) {
     const Expression *copy = &kernel->epilogue;
-    return kernel->primitive == PRIM_MAP && copy->step_count == 1 &&
-           copy->steps[0].kind == STEP_LOAD &&
+    return kernel->primitive == PRIM_MAP && !kernel->sibling && !kernel->slack_stride &&
+           copy->step_count == 1 && copy->steps[0].kind == STEP_LOAD &&
            view_equal(&copy->operands[0].view, &kernel->output.view);
+}
+
+bool kernel_writes_output(const Schedule *schedule, const Kernel *kernel, int output) {
+    int buffers[MAX_KERNEL_WRITES];
+    bool writes = false;
+    for (int at = kernel_writes(kernel, buffers) - 1; at >= 0 && !writes; at--) {
+        const Buffer *buffer = &schedule->buffers[buffers[at]];
+        writes = buffer->kind == BUFFER_OUTPUT && buffer->index == output;
+    }
+    return writes;
 }
 
 uint64_t schedule_scratch_bytes(const Schedule *schedule) {

@@ -37,17 +37,20 @@ typedef struct Operand {
     int buffer; // NO_BUFFER for an iota
     Type type;
     View view;
+    bool is_side_output;
 } Operand;
 
 typedef enum StepKind {
     STEP_LOAD,      // the operand's element
     STEP_IOTA,      // int32: the operand's address itself
     STEP_IMMEDIATE, // `immediate`
-    STEP_RESULT, // the anchor's element, in its class, not yet rounded; `operand` 1 is the twin's
-    STEP_OFFSET, // int64: clamp(arguments[0], 0, extent - 1) * stride, plus arguments[1] if any
-    STEP_TAKE,   // the element at the operand's address plus the offset arguments[0]
-    STEP_CHECK,  // arguments[0]; it raises `error_code` unless arguments[1] is true
-    STEP_MAP     // `function` of the arguments
+    STEP_RESULT,    // the anchor's element, in its class, not yet rounded; `operand` says which
+                    // anchor's
+    STEP_OFFSET,    // int64: clamp(arguments[0], 0, extent - 1) * stride, plus arguments[1] if any
+    STEP_TAKE,      // the element at the operand's address plus the offset arguments[0]
+    STEP_CHECK,     // arguments[0]; it raises `error_code` unless arguments[1] is true
+    STEP_STORE,     // arguments[0], which it also writes to the operand: a side output
+    STEP_MAP        // `function` of the arguments
 } StepKind;
 
 enum { NO_STEP = -1 };
@@ -88,8 +91,16 @@ typedef struct Expression {
 //                                updates                    and is changed in place
 //
 // The inputs of a matmul or a convolution are those of its `kind`.
-// A lone row may be multiplied by a twin of its matrix too, as in a gated layer. The twin's weights
-// then follow the first's, and the epilogue gets both results.
+//
+// For a device that `shares_launches`, one kernel may do more:
+// - Its expressions may have side outputs, if it is a map, a reduction, a softmax or a norm. One of
+//   a single element is broadcast over the domain, and written at its first position only.
+// - A map may have siblings: maps over domains of their own, of which none reads what another
+// writes.
+// - It may have two anchors that read the same input, and the epilogue gets both results. They are
+//   reductions, or GEMVs of one row, as in a gated layer. The second's weights follow the first's.
+// - A reduction's result may be broadcast, so that its epilogue has the domain of its prologue.
+//
 // Several kernels may write parts of one buffer, and with narrow types parts of one byte.
 enum { MAX_KERNEL_INPUTS = 8 };
 typedef struct Kernel {
@@ -105,7 +116,13 @@ typedef struct Kernel {
     int input_count;
     Expression prologue;
     Expression epilogue;
-    Operand output;   // receives the epilogue's value
+    Operand output; // receives the epilogue's value
+    // Of a map that appends to a padded tensor: each position of slack moves its output back by so
+    // many elements. The slack is its one input; see extent.h.
+    int64_t slack_stride;
+    int anchor_count;           // 0, 1 or 2
+    Reduction second_reduction; // of the second anchor
+    struct Kernel *sibling;     // the next, or NULL. Only the first has `origins` and `has_checks`.
     Buffer workspace; // scratch that the provider asked for; its `bytes` are 0 if it asked for none
     int *origins;     // the model's nodes that it covers, in order
     int origin_count;
@@ -114,6 +131,10 @@ typedef struct Kernel {
 // The buffers that a kernel reads, in the order of its operands. Returns how many.
 enum { MAX_KERNEL_READS = 2 * MAX_OPERANDS + MAX_KERNEL_INPUTS };
 int kernel_reads(const Kernel *kernel, int *buffers);
+
+// Those that it writes, its own output first. Siblings that write one buffer each list it.
+enum { MAX_SIBLINGS = 8, MAX_KERNEL_WRITES = MAX_KERNEL_READS };
+int kernel_writes(const Kernel *kernel, int *buffers);
 
 // Whether it only copies elements to the same places in another buffer. A device provider leaves it
 // out when both are the same memory.
@@ -157,6 +178,8 @@ static inline const Buffer *schedule_buffer(const Schedule *schedule, const Kern
     }
     return number == WORKSPACE ? &kernel->workspace : &schedule->buffers[number];
 }
+
+bool kernel_writes_output(const Schedule *schedule, const Kernel *kernel, int output);
 
 uint64_t schedule_scratch_bytes(const Schedule *schedule);
 

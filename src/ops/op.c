@@ -291,6 +291,55 @@ Ints ints_from(Op *op, const char *attribute, int index) {
     return has_input(op, index) ? known_ints(op, input(op, index)) : attr_ints(op, attribute);
 }
 
+static Sizes fixed_sizes(Op *op, Ints list) {
+    Affine *items = graph_allocate(op->graph, list.count, sizeof *items);
+    for (int i = 0; items != NULL && i < list.count; i++) {
+        items[i] = fixed(list.items[i]);
+    }
+    return (Sizes){items, items != NULL ? list.count : 0};
+}
+
+Sizes known_sizes(Op *op, Value value) {
+    bool may_vary = op->graph->slack.input && !value->is_constant && value->count <= MAX_KNOWN;
+    Affine *items = may_vary ? graph_allocate(op->graph, value->count, sizeof *items) : NULL;
+    return items != NULL && op->read_affine(op, value, items)
+               ? (Sizes){items, (int)value->count}
+               : fixed_sizes(op, known_ints(op, value));
+}
+
+Affine known_size(Op *op, Value value) {
+    (void)single(op, value);
+    Sizes list = known_sizes(op, value);
+    return list.count == 1 ? list.items[0] : fixed(0);
+}
+
+Sizes sizes_from(Op *op, const char *attribute, int index) {
+    return has_input(op, index) ? known_sizes(op, input(op, index))
+                                : fixed_sizes(op, attr_ints(op, attribute));
+}
+
+Ints known_dims(Op *op, Value value, Axes *padded) {
+    Sizes sizes = known_sizes(op, value);
+    int64_t *dims = graph_allocate(op->graph, sizes.count, sizeof *dims);
+    *padded = 0;
+    for (int i = 0; dims != NULL && i < sizes.count; i++) {
+        Affine size = sizes.items[i];
+        dims[i] = size.base;
+        if (size.slope != 0) {
+            expect_to_follow(op, size.slope == -1 && i < MAX_RANK &&
+                                     affine_less(op->graph, fixed(1), size));
+            *padded |= axis_bit(i % MAX_RANK);
+        }
+    }
+    return (Ints){dims, dims != NULL ? sizes.count : 0};
+}
+
+void expect_to_follow(Op *op, bool condition) {
+    if (!condition) {
+        op_unsupported(op, "it cannot follow a run-time extent");
+    }
+}
+
 Value shape_literal(Op *op, Type type, Shape shape, const void *data) {
     bool was_shaped = op->graph->is_shaped;
     op->graph->is_shaped = true;

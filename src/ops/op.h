@@ -2,7 +2,7 @@
 #ifndef TENON_OPS_OP_H
 #define TENON_OPS_OP_H
 
-#include "ir/build.h"
+#include "ir/extent.h"
 #include "onnx/model.h"
 
 typedef struct Op Op;
@@ -11,8 +11,11 @@ typedef struct Op Op;
 // there means that a device has them: the node is lowered again once they have come back.
 typedef const void *(*ValueReader)(Op *op, Value value);
 
-// Gives a value as a constant if the host can work it out with no read-back, and else NULL.
+// Gives a value in a form that known_sizes can read if that needs no read-back, and else NULL.
 typedef Value (*ValuePeeker)(Op *op, Value value);
+
+// Gives an integer value's elements as functions of the slack (ir/extent.h). False if it cannot.
+typedef bool (*AffineReader)(Op *op, Value value, Affine *elements);
 
 struct Op {
     Graph *graph;
@@ -23,6 +26,7 @@ struct Op {
     Value *outputs;
     ValueReader read;
     ValuePeeker peek; // like `read`, it ties the plan to the value
+    AffineReader read_affine;
     void *reader;
     bool is_in_loop; // so the plan should not be tied to a value that changes with each iteration
     bool jumps;      // set by a step of control flow; see control.h
@@ -40,6 +44,9 @@ typedef struct Operator {
 } Operator;
 
 const Operator *operator_find(const char *domain, const char *name); // or NULL
+
+// Whether a lowering may be given padded inputs; see ir/extent.h.
+bool lowering_follows_extents(Lowering lowering);
 
 // ---- Errors. The caller adds the node's name and type to the message.
 
@@ -106,6 +113,22 @@ Ints known_ints(Op *op, Value value);
 Reals known_reals(Op *op, Value value);
 int64_t known_int(Op *op, Value value); // an error unless it has one element
 double known_real(Op *op, Value value);
+
+// The same for an operator that can follow run-time extents. Without any, all slopes are 0.
+typedef struct Sizes {
+    const Affine *items;
+    int count;
+} Sizes;
+
+Sizes known_sizes(Op *op, Value value);
+Affine known_size(Op *op, Value value);
+Sizes sizes_from(Op *op, const char *attribute, int index); // as ints_from
+
+// The sizes of a shape, as they are with no slack. `padded` receives the axes that follow it.
+Ints known_dims(Op *op, Value value, Axes *padded);
+
+// Gives up a plan with run-time extents, unless the condition holds. One without them is made then.
+void expect_to_follow(Op *op, bool condition);
 
 // An attribute that became input `index` in later opsets: whichever of them the node has.
 Ints ints_from(Op *op, const char *attribute, int index);

@@ -48,3 +48,38 @@ bool operator_is_random(const Operator *row) {
                                     lower_random_uniform};
     return is_among(row->lower, list, COUNT_OF(list));
 }
+
+// Each of these uses no size of an axis as a number, or else takes it from extent_of.
+bool lowering_follows_extents(Lowering lowering) {
+    static const Lowering list[] = {lower_attention,
+                                    lower_binary,
+                                    lower_binary_swapped,
+                                    lower_cast,
+                                    lower_cast_like,
+                                    lower_clip,
+                                    lower_concat,
+                                    lower_cumulative,
+                                    lower_div,
+                                    lower_expand,
+                                    lower_fused_matmul,
+                                    lower_gather,
+                                    lower_group_query_attention,
+                                    lower_identity,
+                                    lower_matmul,
+                                    lower_multi_head_attention,
+                                    lower_reduce,
+                                    lower_relu,
+                                    lower_reshape,
+                                    lower_shape,
+                                    lower_size,
+                                    lower_slice,
+                                    lower_softmax,
+                                    lower_squeeze,
+                                    lower_transpose,
+                                    lower_trilu,
+                                    lower_unary,
+                                    lower_unsqueeze,
+                                    lower_variadic,
+                                    lower_where};
+    return is_among(lowering, list, COUNT_OF(list));
+}

@@ -3,20 +3,48 @@
 
 #include <string.h>
 
+// A mask is padded along its last axis.
+static Status pad_mask(const Tensor *mask, const Shape *shape, Tensor **padded) {
+    TRY(tensor_new(NULL, mask->type, shape, padded));
+    size_t used = type_bytes(mask->type, mask->shape.dims[shape->rank - 1]);
+    size_t whole = type_bytes(mask->type, shape->dims[shape->rank - 1]);
+    char *elements = memset((*padded)->memory, 0, tensor_bytes(*padded));
+    for (size_t row = 0; row * used < tensor_bytes(mask); row++) {
+        memcpy(elements + row * whole, (const char *)mask->memory + row * used, used);
+    }
+    return TENON_OK;
+}
+
+Status kv_cache_input(Tensor *const *values, const Register *input, int64_t slack,
+                      Tensor **tensor) {
+    if (input->value == NO_VALUE) {
+        return tensor_from_info(
+            &(TensorInfo){.type = TENON_INT32, .data = &(int32_t){(int32_t)slack}}, tensor);
+    }
+    Tensor *given = input_tensor(values, input);
+    if (input->padded && !input->pitch.capacity && input->last_stage >= 0) {
+        return pad_mask(given, &input->shape, tensor);
+    }
+    *tensor = tensor_retained(given);
+    return TENON_OK;
+}
+
 // Of two runs that continue one past, only the first gets its storage.
-static bool claim(const Register *output, const Tensor *past) {
+static bool claim(const Register *output, const Shape *shape, const Tensor *past) {
     int axis = output->pitch.axis;
     if (!past || !past->block || past->pitch.axis != axis ||
         past->pitch.capacity != output->pitch.capacity) {
         return false;
     }
     int_least64_t length = past->shape.dims[axis];
-    return atomic_compare_exchange_strong(&past->block->length, &length, output->shape.dims[axis]);
+    return atomic_compare_exchange_strong(&past->block->length, &length, shape->dims[axis]);
 }
 
-Status kv_cache_make(BufferPool *pool, const Register *output, Tensor *past, Tensor **tensor) {
-    if (claim(output, past)) {
-        *tensor = tensor_header(past->context, output->type, &output->shape);
+Status kv_cache_make(BufferPool *pool, const Register *output, int64_t slack, Tensor *past,
+                     Tensor **tensor) {
+    Shape shape = register_shape(output, slack);
+    if (claim(output, &shape, past)) {
+        *tensor = tensor_header(past->context, output->type, &shape);
         if (!*tensor) {
             return fail_memory();
         }
@@ -27,7 +55,7 @@ Status kv_cache_make(BufferPool *pool, const Register *output, Tensor *past, Ten
         (*tensor)->pitch = output->pitch;
         return TENON_OK;
     }
-    return tensor_new_pitched(pool, output->type, &output->shape, output->pitch, tensor);
+    return tensor_new_pitched(pool, output->type, &shape, output->pitch, tensor);
 }
 
 void kv_cache_compact(const Tensor *tensor, void *destination, const void *stored) {

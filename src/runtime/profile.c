@@ -24,19 +24,23 @@ static bool describe_nodes(Run *run, const Stage *stage, const Kernel *kernel,
     return true;
 }
 
+static const tenon_profile_tensor *describe_buffers(Run *run, const Stage *stage,
+                                                    const int *buffers, int count) {
+    tenon_profile_tensor *tensors = ARENA_NEW(&run->arena, tenon_profile_tensor, count);
+    for (int index = 0; tensors && index < count; index++) {
+        tensors[index] = stage->buffer_shapes[buffers[index]];
+    }
+    return tensors;
+}
+
 static bool describe_tensors(Run *run, const Stage *stage, const Kernel *kernel,
                              tenon_profile_record *record) {
     int buffers[MAX_KERNEL_READS];
-    int count = kernel_reads(kernel, buffers);
-    tenon_profile_tensor *inputs = ARENA_NEW(&run->arena, tenon_profile_tensor, count);
-    for (int index = 0; inputs && index < count; index++) {
-        inputs[index] = stage->buffer_shapes[buffers[index]];
-    }
-    record->inputs = inputs;
-    record->input_count = (size_t)count;
-    record->outputs = &stage->buffer_shapes[kernel->output.buffer];
-    record->output_count = 1;
-    return inputs != NULL;
+    record->input_count = (size_t)kernel_reads(kernel, buffers);
+    record->inputs = describe_buffers(run, stage, buffers, (int)record->input_count);
+    record->output_count = (size_t)kernel_writes(kernel, buffers);
+    record->outputs = describe_buffers(run, stage, buffers, (int)record->output_count);
+    return record->inputs && record->outputs;
 }
 
 static uint64_t since(uint64_t time, uint64_t start) {

@@ -67,6 +67,7 @@ struct tenon_run {
     Tensor **values; // by the model's value numbers
     Position position;
     Plan *plan;
+    int64_t slack; // for its run-time extents
     LIST(Held) registers;
     LIST(Memory *) memories; // room for an execution's inputs and outputs
     int stage;

@@ -103,13 +103,14 @@ static Status step_plan(Run *run, bool may_wait) {
     }
     const Plan *plan = run->plan;
     TRY(run_check_room(run, plan->run_bytes));
+    run->slack = plan_slack(plan, &run->position);
     for (int index = 0; index < plan->registers.count; index++) {
         if (!LIST_PUSH(&run->arena, &run->registers, (Held){0})) {
             return fail_memory();
         }
         if (index < plan->input_count) {
-            Tensor *input = input_tensor(run->values, &plan->registers.items[index]);
-            run->registers.items[index].tensor = tensor_retained(input);
+            TRY(kv_cache_input(run->values, &plan->registers.items[index], run->slack,
+                               &run->registers.items[index].tensor));
         }
     }
     run->stage = 0;
@@ -173,7 +174,7 @@ static Status gather_memories(Run *run, const Stage *stage) {
         }
         if (!*tensor) {
             Tensor *past = shareable_past(run, stage, output);
-            TRY(kv_cache_make(pool_of(run, stage), output, past, tensor));
+            TRY(kv_cache_make(pool_of(run, stage), output, run->slack, past, tensor));
             run->stats.dispatches -= past && past->memory == (*tensor)->memory;
         }
         if (!LIST_PUSH(&run->arena, &run->memories, (*tensor)->memory)) {
@@ -307,7 +308,7 @@ static Status store_result(Run *run, const Result *result) {
 
 static Status store_results(Run *run) {
     const Plan *plan = run->plan;
-    for (int index = 0; index < plan->input_count && !run->encoder; index++) {
+    for (int index = plan->extents.are_used; index < plan->input_count && !run->encoder; index++) {
         int value = plan->registers.items[index].value;
         if (flat_value_is_spent(&run->session->model.flat.values.items[value], plan->end)) {
             run_set_value(run, value, NULL);

@@ -68,9 +68,8 @@ static Status load(Session *session, OnnxSource source, const tenon_session_opti
     session->budget = budget_make(options, &model->onnx);
     TRY(flat_graph_make(&model->flat, &model->onnx, options, &session->arena));
     TRY(describe_ports(session, options));
-    session->cache.plans = ARENA_NEW(&session->arena, Plan *, model->flat.nodes.count + 1);
     model->output_names = ARENA_NEW(&session->arena, const char **, model->flat.numbered.count);
-    return session->cache.plans && model->output_names ? TENON_OK : fail_memory();
+    return model->output_names ? plan_cache_init(session) : fail_memory();
 }
 
 // The opening of a session's contexts. It follows the loading of the model, unless that has to wait

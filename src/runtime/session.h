@@ -44,8 +44,13 @@ typedef struct Weights {
 } Weights;
 
 typedef struct PlanCache {
-    Mutex planning; // held while a plan is made, which is slow. It guards the compiler.
-    Plan **plans;   // by their first node
+    Mutex planning;            // held while a plan is made, which is slow. It guards the compiler.
+    Table buckets;             // of CachedPlan; see plan_cache.c
+    struct Start *starts;      // by the first node of a plan
+    struct CachedPlan *newest; // by their latest use
+    struct CachedPlan *oldest;
+    uint64_t host_bytes;
+    uint64_t copied_bytes;
     uint64_t plans_made;
 } PlanCache;
 
@@ -109,6 +114,7 @@ void weights_free(Weights *weights);
 // plans. The caller releases it.
 Status plan_get(Session *session, const Position *position, bool may_wait, Progress progress,
                 Plan **plan);
+Status plan_cache_init(Session *session);
 void plan_cache_clear(Session *session);
 
 // ---- Inputs and outputs (bindings.c)

@@ -89,18 +89,19 @@ def token(seed):
 @pytest.mark.parametrize("kind", DECODERS)
 def test_decoding_makes_device_objects_only_when_the_cache_is_full(kind):
     decoder = Decoder(kind)
-    _, cache = decoder.step(random_floats(1, 5, WIDTH), [EMPTY, EMPTY])
+    _, cache = decoder.step(random_floats(1, 250, WIDTH), [EMPTY, EMPTY])
     busy_steps, dispatches = [], []
     for step in range(300):
         before = decoder.objects()
         _, cache = decoder.step(token(step), cache)
         busy_steps += [step] * (decoder.objects() != before)
         dispatches.append(decoder.session.stats().dispatches)
-    # The first steps change from a prompt to single tokens, and the cache has room for 256 more.
-    assert set(busy_steps) <= {0, 1, 256, 257}
-    assert dispatches[256] == dispatches[1] + 2 and set(dispatches[:256]) == {dispatches[1]}
+    # The first steps change from a prompt to tokens. The cache moves at 505 of its 512 positions.
+    assert set(busy_steps) <= {0, 1, 255, 256, 257}
+    assert dispatches[255] == dispatches[1] + 2 and set(dispatches[:255]) == {dispatches[1]}
+    assert decoder.session.stats().plans_made == 4
     error_word = 4 * (kind == "group_query")  # of the prompt, whose length the device checks
-    assert decoder.context.info().downloaded_bytes == (5 + 300) * WIDTH * 4 + error_word
+    assert decoder.context.info().downloaded_bytes == (250 + 300) * WIDTH * 4 + error_word
     decoder.checked_step(token(0), cache)
 
 
@@ -119,15 +120,15 @@ def test_two_continuations_of_one_past_are_both_right(kind, provider):
 
 
 @pytest.mark.parametrize("kind", DECODERS)
-def test_the_next_step_is_planned_ahead_and_a_wrong_guess_does_no_harm(kind):
+def test_single_tokens_share_a_plan_also_after_a_longer_step(kind):
     decoder = Decoder(kind)
     cache = decoder.checked_step(random_floats(1, 3, WIDTH), [EMPTY, EMPTY])
     for step in range(4):
         cache = decoder.checked_step(token(step), cache)
-    assert decoder.session.stats().plans_made == 5
+    assert decoder.session.stats().plans_made == 2
     cache = decoder.checked_step(random_floats(1, 2, WIDTH), cache)
     decoder.checked_step(token(9), cache)
-    assert decoder.session.stats().plans_made == 7 + 1
+    assert decoder.session.stats().plans_made == 3
 
 
 @pytest.mark.parametrize("given", [0, 1])
@@ -135,7 +136,6 @@ def test_a_cache_grows_in_place_unless_the_caller_has_a_tensor_for_it(given):
     decoder = Decoder("group_query")
     cache = decoder.checked_step(random_floats(1, 3, WIDTH), [EMPTY, EMPTY])
     cache = decoder.checked_step(token(0), cache)
-    in_place = decoder.session.stats().dispatches
     feed = decoder.feed(token(1), cache)
     expected = onnxruntime_outputs(decoder.model, {name: np.asarray(x) for name, x in feed.items()})
     own = Tensor.of(np.zeros_like(expected[given]))
@@ -146,7 +146,7 @@ def test_a_cache_grows_in_place_unless_the_caller_has_a_tensor_for_it(given):
     for actual, wanted in zip(decoder.session.finish(run).values(), expected, strict=True):
         np.testing.assert_allclose(np.asarray(actual), wanted, rtol=1e-4, atol=1e-5)
     np.testing.assert_allclose(np.asarray(own), expected[given], rtol=1e-4, atol=1e-5)
-    assert decoder.session.stats().dispatches == in_place + 2 * given
+    assert decoder.session.stats().plans_made == 2 + given  # one more, which copies the cache
 
 
 def test_a_cache_with_spare_capacity_serves_any_session_and_any_use():
@@ -327,7 +327,7 @@ def test_tokens_follow_a_prompt_that_may_be_padded(padding, provider):
         for actual, wanted in zip((y, *cache), expected, strict=True):
             np.testing.assert_allclose(np.asarray(actual), wanted, rtol=1e-4, atol=1e-5)
         x, mask = token(step), np.append(mask, np.int32([[1]]), 1)
-    if provider.name != "cpu" and not padding:
-        assert session.stats().plans_made == 5
-        with pytest.raises(Error, match="cache cannot be written"):  # so it grows in place
+    if provider.name != "cpu":
+        assert session.stats().plans_made == 2
+        with pytest.raises(Error, match="cache cannot be written"):  # it has spare capacity
             check(api().tensor_write(cache[0].handle, None, 0))

@@ -244,7 +244,9 @@ def test_what_a_loop_lets_go_of_does_not_count():
 
 def test_loop_limit_counts_the_iterations(provider):
     model = graph(GATHERING, s=[1, 3], turns=40)
-    assert "loop limit of 39 iterations" in refusal(*command(model, *provider.flags, "--loop-limit=39"))
+    assert "loop limit of 39 iterations" in refusal(
+        *command(model, *provider.flags, "--loop-limit=39")
+    )
     assert "[40,1,3]" in tenon(*command(model, *provider.flags, "--loop-limit=40")).stdout
 
 

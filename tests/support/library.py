@@ -139,7 +139,7 @@ class Session(Handle):
     With `fallback`, another Context, it is not strict. `files` lists ExternalData.
     """
 
-    def __init__(self, model, where, extra_outputs=(), fallback=None, files=()):
+    def __init__(self, model, where, extra_outputs=(), fallback=None, files=(), memory_limit=0):
         self.files = files
         self.context = where if isinstance(where, Context) else Context(where)
         contexts = [context.handle for context in (self.context, fallback) if context]
@@ -150,6 +150,7 @@ class Session(Handle):
             external_data=array_of(ExternalData, files),
             external_data_count=len(files),
             copy_bytes=True,
+            memory_limit=memory_limit,
             extra_outputs=array_of(c_char_p, [name.encode() for name in extra_outputs]),
             extra_output_count=len(extra_outputs),
         )

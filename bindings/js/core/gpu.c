@@ -37,7 +37,7 @@ Status web_view_texture(Object *device, void *texture, uint32_t level, uint32_t 
 GPU("createPipeline")
 Status web_create_pipeline(Object *device, const char *label, const char *source,
                            GpuPipelineKind kind, int binding_count, GpuFormat format,
-                           GpuPipeline **pipeline);
+                           uint32_t writable, GpuPipeline **pipeline);
 GPU("createGroup")
 Status web_create_group(Object *device, const GpuPipeline *pipeline, const double *bindings,
                         int count, GpuGroup **group);
@@ -217,7 +217,7 @@ void gpu_texture_release(Gpu *gpu, GpuTexture *texture) {
 Status gpu_pipeline_create(Gpu *gpu, const char *label, const char *source, GpuLayout layout,
                            GpuPipeline **pipeline) {
     return web_create_pipeline(gpu->device, label, source, layout.kind, layout.binding_count,
-                               layout.format, pipeline);
+                               layout.format, layout.writable, pipeline);
 }
 
 Status gpu_pipeline_status(const GpuPipeline *pipeline) {

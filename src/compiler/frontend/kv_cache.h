@@ -10,7 +10,4 @@
 // `node` is replaced. Otherwise NULL.
 Value kv_cache_widen(Value node, const Limits *limits, Pitch *pitch);
 
-// The input whose storage the stage's output may share, as one of the plan's registers.
-int kv_cache_find_source(const Stage *stage, int output);
-
 #endif

@@ -105,17 +105,17 @@ static bool match_input(Finder *finder, int first, int later, int depth) {
     if (first == NO_VALUE || later == NO_VALUE) {
         return first == later;
     }
-    int *twin = cell(finder, &finder->layers.value_columns[first]);
-    if (*twin != UNSET) {
-        return *twin == later;
+    int *later_one = cell(finder, &finder->layers.value_columns[first]);
+    if (*later_one != UNSET) {
+        return *later_one == later;
     }
     const FlatValue *a = &flat->values.items[first];
     const FlatValue *b = &flat->values.items[later];
     if (is_static_result(flat, a)) {
         return is_static_result(flat, b) && depth < DEEPEST_STATIC &&
-               match_node(finder, a->producer, b->producer, depth + 1) && *twin == later;
+               match_node(finder, a->producer, b->producer, depth + 1) && *later_one == later;
     }
-    *twin = later;
+    *later_one = later;
     if (a->initializer && b->initializer) {
         // A single number becomes part of a kernel.
         return (shape_count(&a->initializer->shape) > 1 ? tensors_alike : tensors_equal)(
@@ -302,9 +302,9 @@ static void note_counterparts(const FlatGraph *flat, Layers *layers) {
         const OnnxTensor *own = flat->values.items[value].initializer;
         for (int layer = 1;
              own && layer < layers->count && layers->value_columns[value] != NO_COLUMN; layer++) {
-            const OnnxTensor *twin =
+            const OnnxTensor *later_one =
                 flat->values.items[layers_value(layers, value, layer)].initializer;
-            layers->differs[value] |= !tensors_equal(own, twin);
+            layers->differs[value] |= !tensors_equal(own, later_one);
         }
     }
 }

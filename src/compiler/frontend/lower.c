@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "compiler/frontend/extents.h"
 #include "compiler/frontend/weights.h"
 #include "ir/build.h"
 
@@ -21,24 +22,47 @@ static Value keep_value(Segment *segment, int value, Value node) {
 
 // ---- Values from outside the segment
 
-static TensorInfo input_info(const Segment *segment, int input) {
+TensorInfo segment_input_info(const Segment *segment, int input) {
     const Register *kept = &segment->plan->registers.items[input];
     TensorInfo info = {0};
     segment->position->describe(segment->position->values, kept->value, kept->item, &info);
     return info;
 }
 
-// Ties the plan to the elements that one of its inputs has now.
-static void guard(Segment *segment, int input) {
+const void *segment_guard(Segment *segment, int input, GuardKind kind) {
     Register *kept = &segment->plan->registers.items[input];
-    TensorInfo info = input_info(segment, input);
-    segment->graph.has_fixed_shapes = false;
-    if (!kept->guard) {
-        kept->guard = arena_copy(&segment->plan->arena, info.data, info_bytes(&info));
+    if (kept->guard_kind != GUARD_NONE) {
+        return kept->guard_kind == kind ? kept->guard : NULL;
     }
-    if (!kept->guard) {
+    TensorInfo info = segment_input_info(segment, input);
+    size_t bytes = kind >= GUARD_UNIFORM ? type_bytes(info.type, 1) : info_bytes(&info);
+    void *elements = arena_copy(&segment->plan->arena, info.data, bytes);
+    if (!elements) {
         fail_lowering(segment);
+        return NULL;
     }
+    for (int64_t at = 0; kind == GUARD_SHIFTED && at < shape_count(&info.shape); at++) {
+        int64_t longest = scalar_load(info.type, elements, at).integer + segment->graph.slack.now;
+        scalar_store(info.type, elements, at, (Scalar){.integer = longest});
+    }
+    segment->graph.has_fixed_shapes = false;
+    kept->guard_kind = kind;
+    return kept->guard = elements;
+}
+
+static void guard(Segment *segment, int input) {
+    if (!segment_guard(segment, input, GUARD_EQUAL)) {
+        graph_fail(&segment->graph, TENON_ERROR_UNSUPPORTED, "it cannot follow a run-time extent");
+    }
+}
+
+static Axes free_axes(const FlatValue *value) {
+    Axes axes = 0;
+    for (int axis = 0; value->producer == NO_NODE && value->type && axis < value->type->shape.rank;
+         axis++) {
+        axes |= value->type->shape.dims[axis] < 0 ? axis_bit(axis) : 0;
+    }
+    return axes;
 }
 
 // Returns the register's number, or -1 after a failure.
@@ -46,6 +70,8 @@ static int add_input(Segment *segment, const TensorInfo *tensor, int value, int 
     Plan *plan = segment->plan;
     Register input = input_register(tensor, value);
     input.item = item;
+    extents_pad_input(segment, &input, free_axes(&segment->compiler->flat->values.items[value]),
+                      tensor->data && !item);
     if (!LIST_PUSH(&plan->arena, &plan->registers, input)) {
         fail_lowering(segment);
         return -1;
@@ -66,22 +92,20 @@ static Value import_tensor(Segment *segment, const TensorInfo *tensor, int value
         graph->is_shaped = false;
         return constant;
     }
-    Shape stored = stored_shape(tensor->shape, tensor->pitch);
+    const Register *input = &segment->plan->registers.items[index];
+    Shape stored = stored_shape(input->shape, tensor->pitch);
     Value node = graph_input(graph, index, tensor->type, &stored);
-    if (node->primitive == PRIM_INPUT && info_is_readable(tensor)) {
+    if (node->primitive == PRIM_INPUT && info_is_readable(tensor) && !input->padded) {
         node->data = tensor->data;
     }
     int axis = tensor->pitch.axis;
-    return tensor->pitch.capacity ? slice(node, axis, 0, tensor->shape.dims[axis]) : node;
-}
-
-static Axes free_axes(const FlatValue *value) {
-    Axes axes = 0;
-    for (int axis = 0; value->producer == NO_NODE && value->type && axis < value->type->shape.rank;
-         axis++) {
-        axes |= value->type->shape.dims[axis] < 0 ? axis_bit(axis) : 0;
+    if (input->padded && tensor->pitch.capacity &&
+        input->shape.dims[axis] + MOST_APPENDED > tensor->pitch.capacity) {
+        return graph_fail(graph, TENON_ERROR_UNSUPPORTED, "the KV caches differ in their room");
     }
-    return axes;
+    node = tensor->pitch.capacity ? slice(node, axis, 0, input->shape.dims[axis]) : node;
+    padding_mark(node, input->padded);
+    return node;
 }
 
 static Value import(Segment *segment, int value) {
@@ -110,7 +134,7 @@ void segment_open_sequence(Segment *segment, Value sequence) {
         return;
     }
     const Position *position = segment->position;
-    TensorInfo info = input_info(segment, sequence->attributes.input);
+    TensorInfo info = segment_input_info(segment, sequence->attributes.input);
     Register *input = &segment->plan->registers.items[sequence->attributes.input];
     int value = input->value;
     input->length = info.length;
@@ -158,7 +182,8 @@ bool segment_host_can_compute(Segment *segment, Value value, Values *needed) {
     bool can = graph_sort(&segment->graph, &value, 1, has_data, NULL, needed) == TENON_OK;
     for (int at = 0; at < needed->count && can; at++) {
         const Node *node = needed->items[at];
-        can = has_data(node, NULL) || (node->primitive != PRIM_INPUT && node->count <= SMALL_VALUE);
+        can = has_data(node, NULL) ||
+              (node->primitive != PRIM_INPUT && !node->padded && node->count <= SMALL_VALUE);
     }
     return can;
 }
@@ -203,6 +228,8 @@ static const void *read_value(Op *op, Value value) {
         return NULL;
     }
     const void *data = find_read_back(segment, read);
+    Value simpler = value->is_constant ? NULL : simplify_affine(segment, value, INPUTS_FIXED);
+    value = simpler ? simpler : value;
     if (!data && !value->is_constant && !claim_for_host(segment, value)) {
         segment->read_back = value;
         segment->plan->read_back = read;
@@ -228,7 +255,8 @@ static bool can_peek(Segment *segment, const Values *needed) {
     for (int at = 0; at < needed->count && can; at++) {
         const Node *node = needed->items[at];
         can = node->count <= MOST_ELEMENTS && !varies(segment, node);
-        if (node->primitive == PRIM_INPUT && !input_info(segment, node->attributes.input).data) {
+        if (node->primitive == PRIM_INPUT &&
+            !segment_input_info(segment, node->attributes.input).data) {
             int number = segment->plan->registers.items[node->attributes.input].value;
             FlatValue *value = &segment->compiler->flat->values.items[number];
             segment->plan->wants_new_peek |= value->producer != NO_NODE && !value->is_peeked;
@@ -252,7 +280,7 @@ static Value peek(Segment *segment, Value value) {
     for (int at = 0; at < needed.count; at++) {
         Node *node = needed.items[at];
         if (node->primitive == PRIM_INPUT) {
-            node->data = input_info(segment, node->attributes.input).data;
+            node->data = segment_input_info(segment, node->attributes.input).data;
             guard(segment, node->attributes.input);
         }
     }
@@ -269,7 +297,13 @@ static Value peek(Segment *segment, Value value) {
 }
 
 static Value peek_value(Op *op, Value value) {
-    return peek(op->reader, value);
+    return op->graph->slack.input ? simplify_affine(op->reader, value, INPUTS_LENGTHS)
+                                  : peek(op->reader, value);
+}
+
+static bool read_sizes(Op *op, Value value, Affine *elements) {
+    op->graph->is_shaped = true;
+    return read_affine(op->reader, value, INPUTS_GUESSED, elements);
 }
 
 // ---- Nodes
@@ -284,7 +318,7 @@ static Value with_few_views(Value value) {
     return views > MOST_VIEWS ? copy(value) : value;
 }
 
-static void keep_outputs(Segment *segment, Op *op) {
+static void keep_outputs(Segment *segment, Op *op, bool has_padding) {
     for (int index = 0; index < op->node->output_count; index++) {
         int value = op->node->outputs[index];
         if (value == NO_VALUE) {
@@ -292,9 +326,17 @@ static void keep_outputs(Segment *segment, Op *op) {
         }
         Value node = with_few_views(op->outputs[index]);
         bool is_peeked = segment->compiler->flat->values.items[value].is_peeked && node &&
-                         node_is_tensor(node) && node->count == 1;
-        Value constant = is_peeked ? peek(segment, node) : NULL;
-        keep_value(segment, value, constant ? constant : node);
+                         node_is_tensor(node) && node->count <= SMALL_VALUE;
+        Value simpler = NULL;
+        if (!segment->graph.slack.input) {
+            simpler = is_peeked ? peek(segment, node) : NULL;
+        } else if (node && node_is_tensor(node) && !node->is_constant) {
+            // The sizes that do not follow the slack are constants again, which patterns can match.
+            simpler = simplify_affine(segment, node, INPUTS_UNUSED);
+            expect_to_follow(op, !(node->padded & PADDING_LOST));
+        }
+        expect_to_follow(op, !has_padding || !node || (node_is_tensor(node) && node->count > 0));
+        keep_value(segment, value, simpler ? simpler : node);
         if (!op->outputs[index] &&
             segment->compiler->flat->values.items[value].last_use != NO_NODE) {
             op_unsupported(op, "its output %d is not supported", index);
@@ -311,8 +353,10 @@ static void lower_node(Segment *segment, int index) {
     if (!values) {
         return;
     }
+    bool has_padding = false;
     for (int at = 0; at < onnx->input_count; at++) {
         values[at] = onnx->inputs[at] == NO_VALUE ? NULL : fetch(segment, onnx->inputs[at]);
+        has_padding = has_padding || (values[at] && values[at]->padded);
         if (values[at] && !node_is_tensor(values[at]) && !node->takes_any) {
             graph_fail(graph, TENON_ERROR_MODEL, "input %d must be a tensor", at);
         } else if (values[at] && !node->forwards) {
@@ -327,8 +371,10 @@ static void lower_node(Segment *segment, int index) {
              .outputs = values + onnx->input_count,
              .read = read_value,
              .peek = peek_value,
+             .read_affine = read_sizes,
              .reader = segment,
              .is_in_loop = node->is_in_loop};
+    expect_to_follow(&op, !has_padding || node->is_step || lowering_follows_extents(node->lower));
     segment->node = index;
     segment->reads = 0;
     graph->origin = index;
@@ -338,7 +384,7 @@ static void lower_node(Segment *segment, int index) {
     }
     graph->is_shaped = false;
     if (graph->status == TENON_OK) {
-        keep_outputs(segment, &op);
+        keep_outputs(segment, &op, has_padding);
         segment->has_jumped = op.jumps;
     }
     if (graph->status == TENON_OK && !LIST_PUSH(&graph->arena, &segment->lowered, index)) {
@@ -424,6 +470,9 @@ Status segment_lower(Segment *segment) {
     graph->has_fixed_shapes = segment->compiler->has_fixed_inputs && position->node == 0 &&
                               position->read_backs.count == 0;
     segment->values = segment->compiler->memory.lowered;
+    if (plan->extents.are_used) {
+        extents_begin(segment);
+    }
     int limit = plan->piece.is_one ? plan->piece.end : flat->nodes.count;
     for (plan->end = plan->start; plan->end < limit && graph->status == TENON_OK;) {
         const FlatNode *node = &flat->nodes.items[plan->end];
@@ -444,7 +493,8 @@ Status segment_lower(Segment *segment) {
     }
     // The node that asked is rolled back simply by using nothing else that it built.
     graph->status = graph->status == TENON_PENDING ? TENON_OK : graph->status;
-    return graph->status;
+    return graph->status == TENON_OK && plan->extents.are_used ? extents_end(segment)
+                                                               : graph->status;
 }
 
 void segment_end(Segment *segment) {

@@ -16,6 +16,8 @@ typedef struct Segment {
     LIST(int) lowered; // the model's nodes, in the order of lowering
     Value read_back;   // what node plan->end asked for, or NULL
 
+    int64_t cache_length; // with run-time extents: of the KV cache in the run at hand
+
     int node; // in hand
     int reads;
     bool has_jumped;
@@ -37,6 +39,11 @@ void segment_open_sequence(Segment *segment, Value sequence);
 // Whether the value takes only small steps from constants and from small inputs that the host has.
 // `needed` receives those nodes.
 bool segment_host_can_compute(Segment *segment, Value value, Values *needed);
+TensorInfo segment_input_info(const Segment *segment, int input);
+
+// Ties the plan to the elements that one of its inputs has now. Returns the register's guard, or
+// NULL if the plan is tied to that input in another way.
+const void *segment_guard(Segment *segment, int input, GuardKind kind);
 
 // Makes a result of a value that the host can compute now.
 Status segment_constant(Segment *segment, Value node, Result *result);

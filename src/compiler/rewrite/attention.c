@@ -156,7 +156,8 @@ static void match_one(Value node) {
     Value v = operand_of(node, 1);
     node->graph->origin = node->origin;
     if (!is_head_size(dim(v, -1)) || !match_probabilities(&match, operand_of(node, 0)) ||
-        !is_head_size(dim(match.qk->inputs[0], -1)) || match.qk->inputs[1]->type != v->type) {
+        !is_head_size(dim(match.qk->inputs[0], -1)) || match.qk->spans_padding ||
+        match.qk->inputs[1]->type != v->type) {
         return;
     }
     Value q = unscaled(&match, operand_of(match.qk, 0), 0);
@@ -171,7 +172,8 @@ static void match_one(Value node) {
     Value fused = attention(in_batch_of(q, finest),
                             in_batch_of(move_axis(k, rank_of(k) - 1, rank_of(k) - 2), finest),
                             in_batch_of(v, finest), in_batch_of(bias, finest),
-                            (Attention){(float)match.scale, match.nan_is_zero, match.bias_hides});
+                            (Attention){(float)match.scale, match.nan_is_zero, match.bias_hides,
+                                        node->spans_padding != 0});
     if (fused->primitive != PRIM_ATTENTION) {
         return;
     }

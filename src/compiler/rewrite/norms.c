@@ -41,7 +41,8 @@ static Value averaged(Match *match, Value value) {
     Value sum = NULL;
     double count = 0;
     if (!is_map_with_number(keep(&match->pieces, strip(match, value)), MAP_DIV, &sum, &count) ||
-        sum->primitive != PRIM_REDUCE || sum->attributes.rows.reduction != REDUCE_SUM ||
+        sum->primitive != PRIM_REDUCE || sum->spans_padding ||
+        sum->attributes.rows.reduction != REDUCE_SUM ||
         count * (double)sum->count != (double)sum->inputs[0]->count ||
         (match->axes && match->axes != sum->attributes.rows.axes)) {
         return NULL;

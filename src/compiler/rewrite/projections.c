@@ -47,6 +47,7 @@ static bool find_projection(Value value, int *visits, Projection *projection) {
     }
     bool is_found = match_projection(node, projection);
     bool is_between = node->primitive == PRIM_MAP || node->primitive == PRIM_CONCAT ||
+                      node->primitive == PRIM_APPEND || node->primitive == PRIM_TAKE ||
                       node->primitive == PRIM_NORMALISE;
     for (int index = 0; index < node->input_count && is_between && !is_found; index++) {
         is_found = find_projection(node->inputs[index], visits, projection);

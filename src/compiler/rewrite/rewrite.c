@@ -12,6 +12,8 @@ static const Pass passes[] = {
     {.name = "fold"}, // only the constant folding that follows every pass
     {.name = "norms", .run = match_norms},
     {.name = "attention", .run = match_attention, .skips_sort = true},
+    {.name = "extents", .run = mask_padding, .is_required = true},
+    {.name = "concats", .run = nest_concats},
     {.name = "split", .run = split_weights, .is_required = true},
     {.name = "sink", .run = sink_views},
     // Last, since it refers to operands that a later pass might replace.

@@ -27,6 +27,9 @@ const char *pass_name(int index); // NULL past the last
 void match_norms(const Rewriter *rewriter);
 void match_attention(const Rewriter *rewriter);
 
+void mask_padding(const Rewriter *rewriter);
+void nest_concats(const Rewriter *rewriter);
+
 // Cuts up the weights that are larger than one buffer may be.
 void split_weights(const Rewriter *rewriter);
 

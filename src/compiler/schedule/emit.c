@@ -85,7 +85,7 @@ static int buffer_of(Emitter *emitter, Value node) {
 
 // The layout pass has seen to it that the view composes.
 static Operand stored_operand(Emitter *emitter, Value node, const View *view) {
-    Operand operand = {buffer_of(emitter, node), stored_type(node), *view};
+    Operand operand = {buffer_of(emitter, storage_of(node)), stored_type(node), *view, false};
     if (note_of(node)->layout) {
         view_compose(view, note_of(node)->layout, &operand.view);
     }
@@ -200,7 +200,7 @@ static int emit_value(Emitter *emitter, Value node, View view) {
     node = resolve_views(node, &view);
     Note *note = note_of(node);
     if (node->primitive == PRIM_IOTA && !note->is_leaf) {
-        return emit_load(emitter, STEP_IOTA, (Operand){NO_BUFFER, node->type, view});
+        return emit_load(emitter, STEP_IOTA, (Operand){NO_BUFFER, node->type, view, false});
     }
     if (note->is_repeated && note->part != emitter->part) {
         note->part = emitter->part; // each reader computes it once
@@ -227,11 +227,19 @@ static int emit_value(Emitter *emitter, Value node, View view) {
         }
     } else {
         step.kind = STEP_RESULT;
-        step.operand = node == emitter->part->group->twin;
+        step.operand = node == emitter->part->group->second;
     }
     step.is_inner = node->is_inner;
     add_origins(emitter, node);
     note->step = add_step(emitter, step);
+    if (note->is_side_output) {
+        Operand output = stored_operand(emitter, node, &view);
+        output.is_side_output = true;
+        step = new_step(STEP_STORE, node->type);
+        step.arguments[0] = note->step;
+        step.operand = add_operand(emitter, output);
+        note->step = add_step(emitter, step);
+    }
     return note->step;
 }
 
@@ -250,19 +258,16 @@ static Expression emit_expression(Emitter *emitter, Part *part, Value value) {
 
 // ---- Kernels
 
-static void emit_twin(Emitter *emitter, Value twin, Kernel *kernel) {
-    kernel->attributes.matmul.has_twin = true;
-    for (int index = 1; index <= weight_count(twin); index++) {
-        kernel->inputs[kernel->input_count++] = whole_operand(emitter, twin->inputs[index]);
-    }
-}
-
 static void emit_anchor(Emitter *emitter, Group *group, Kernel *kernel) {
     Value anchor = group->anchor;
     int end = anchor->input_count - has_prologue(anchor);
     kernel->primitive = anchor->primitive;
     kernel->attributes = anchor->attributes;
     kernel->type = anchor->type;
+    kernel->anchor_count = group->second ? 2 : 1;
+    if (group->second && anchor->primitive == PRIM_REDUCE) {
+        kernel->second_reduction = group->second->attributes.rows.reduction;
+    }
     kernel->kind = anchor->kind;
     kernel->accumulator = anchor->kind == GEMM_INT8 ? TENON_INT32 : type_widened(anchor->type);
     if (anchor->kind == GEMM_BLOCK_QUANTISED) {
@@ -270,8 +275,9 @@ static void emit_anchor(Emitter *emitter, Group *group, Kernel *kernel) {
     }
     for (int index = group->is_scatter; index < end; index++) {
         kernel->inputs[kernel->input_count++] = whole_operand(emitter, anchor->inputs[index]);
-        if (group->twin && index == weight_count(anchor)) {
-            emit_twin(emitter, group->twin, kernel);
+        for (int own = 1; group->second && index == weight_count(anchor) && own <= index; own++) {
+            kernel->inputs[kernel->input_count++] =
+                whole_operand(emitter, group->second->inputs[own]);
         }
     }
     if (has_prologue(anchor)) {
@@ -279,20 +285,38 @@ static void emit_anchor(Emitter *emitter, Group *group, Kernel *kernel) {
     }
 }
 
-static void emit_kernel(Emitter *emitter, Group *group, Kernel *kernel) {
+static void emit_shift(Emitter *emitter, Value target, Kernel *kernel) {
+    View layout = note_of(target)->layout ? *note_of(target)->layout : view_dense(&target->shape);
+    kernel->slack_stride = layout.strides[target->attributes.axis];
+    kernel->inputs[kernel->input_count++] = whole_operand(emitter, target->inputs[2]);
+}
+
+static void emit_group(Emitter *emitter, Group *group, Kernel *kernel) {
     *kernel = (Kernel){.primitive = PRIM_MAP,
                        .type = group->value->type,
-                       .has_checks = group->has_checks,
                        .sizes_vary = !emitter->fusion->graph->has_fixed_shapes};
-    emitter->origins.count = 0;
     add_origins(emitter, group->target);
     if (group->anchor) {
         emit_anchor(emitter, group, kernel);
+    }
+    if (group->is_shifted) {
+        emit_shift(emitter, group->target, kernel);
     }
     if (!group->is_scatter) {
         kernel->epilogue = emit_expression(emitter, &group->epilogue, group->value);
     }
     kernel->output = stored_operand(emitter, group->target, &group->place);
+}
+
+static void emit_kernel(Emitter *emitter, Group *group, Kernel *kernel) {
+    emitter->origins.count = 0;
+    for (Kernel *each = kernel; group && each; group = group->sibling, each = each->sibling) {
+        emit_group(emitter, group, each);
+        kernel->has_checks |= group->has_checks;
+        if (group->sibling && !(each->sibling = ARENA_NEW(emitter->arena, Kernel, 1))) {
+            fail_emitting(emitter);
+        }
+    }
     kernel->origins = keep(emitter, emitter->origins.items, emitter->origins.count, sizeof(int));
     kernel->origin_count = emitter->origins.count;
 }
@@ -338,9 +362,11 @@ static bool add_index_ranges(Emitter *emitter, const Expression *expression) {
 static void gather_index_ranges(Emitter *emitter, Schedule *schedule) {
     for (int index = 0; index < schedule->kernel_count; index++) {
         const Kernel *kernel = &schedule->kernels[index];
-        if (kernel->has_checks && !(add_index_ranges(emitter, &kernel->prologue) &&
-                                    add_index_ranges(emitter, &kernel->epilogue))) {
-            return;
+        for (const Kernel *each = kernel->has_checks ? kernel : NULL; each; each = each->sibling) {
+            if (!add_index_ranges(emitter, &each->prologue) ||
+                !add_index_ranges(emitter, &each->epilogue)) {
+                return;
+            }
         }
     }
     schedule->index_ranges = emitter->ranges.items;
@@ -362,14 +388,20 @@ void emit_kernels(Fusion *fusion, Arena *arena, Schedule *schedule, Values *inpu
                                                               .bytes = node_bytes(node),
                                                               .node = node});
     }
-    schedule->kernels = ARENA_NEW(arena, Kernel, fusion->group_count);
+    int kernel_count = 0;
+    for (const Group *group = fusion->groups; group; group = group->next) {
+        kernel_count += !group->is_dropped;
+    }
+    schedule->kernels = ARENA_NEW(arena, Kernel, kernel_count);
     if (!schedule->kernels) {
         fail_emitting(&emitter);
         return;
     }
     for (Group *group = fusion->groups; group && fusion->graph->status == TENON_OK;
          group = group->next) {
-        emit_kernel(&emitter, group, &schedule->kernels[schedule->kernel_count++]);
+        if (!group->is_dropped) {
+            emit_kernel(&emitter, group, &schedule->kernels[schedule->kernel_count++]);
+        }
         schedule->has_checks |= group->has_checks;
     }
     schedule->buffers =

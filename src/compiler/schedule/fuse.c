@@ -1,5 +1,6 @@
 // Groups nodes into kernels. It walks from the outputs back: a node joins the kernel that reads it
 // if no other does and the kernel has room, and otherwise gets a buffer and a kernel of its own.
+// A map with several readers may join the first of them to run, as a side output.
 #include "compiler/schedule/fusion.h"
 
 Value resolve_views(Value node, View *view) {
@@ -30,7 +31,7 @@ bool has_prologue(const Node *anchor) {
 static void record_read(Group *group, Part *part, Value node, const View *view) {
     Read *read = graph_allocate(node->graph, 1, sizeof *read);
     if (read) {
-        *read = (Read){node, *view, part, note_of(node)->reads, group->reads};
+        *read = (Read){node, *view, group, part, note_of(node)->reads, group->reads};
         note_of(node)->reads = read;
         group->reads = read;
     }
@@ -45,7 +46,7 @@ static void require_stored(Group *group, Value node) {
     record_read(group, NULL, node, &view);
 }
 
-static bool is_read_already(const Part *part, const Node *node, const View *view) {
+bool is_read_already(const Part *part, const Node *node, const View *view) {
     const Note *note = note_of(node);
     return note->reads && note->reads->part == part && view_equal(&note->reads->view, view);
 }
@@ -77,7 +78,11 @@ static Group *add_group(Fusion *fusion, Value value, Value target, const View *p
     if (!group) {
         return NULL;
     }
-    *group = (Group){.value = value, .target = target, .place = *place, .next = fusion->groups};
+    *group = (Group){.value = value,
+                     .target = target,
+                     .place = *place,
+                     .number = fusion->group_count,
+                     .next = fusion->groups};
     group->prologue.group = group;
     group->epilogue.group = group;
     group->next_writer = note_of(target)->writers;
@@ -97,7 +102,7 @@ static bool may_write_through(const Node *view) {
 
 // A kernel that stores `value` at `place` in `target`. Where the value only rearranges its source,
 // the source is stored through the inverse instead, so that an anchor can write there directly.
-static void add_copy(Fusion *fusion, Value value, Value target, View place) {
+static Group *add_copy(Fusion *fusion, Value value, Value target, View place) {
     View inverse;
     while (value->primitive == PRIM_VIEW && (value == target || value->uses == 1) &&
            may_write_through(value) &&
@@ -109,22 +114,28 @@ static void add_copy(Fusion *fusion, Value value, Value target, View place) {
     if (group) {
         demand(&group->epilogue, value, view_dense(&value->shape));
     }
+    return group;
 }
 
 static void add_concat(Fusion *fusion, Value node) {
     int axis = node->attributes.axis;
     View whole = view_dense(&node->shape);
+    int part_count = node->input_count - (node->primitive == PRIM_APPEND);
     int64_t end = 0;
-    for (int index = 0; index < node->input_count; index++) {
+    for (int index = 0; index < part_count; index++) {
         end += node->inputs[index]->shape.dims[axis];
     }
-    for (int index = node->input_count - 1; index >= 0; index--) {
+    for (int index = part_count - 1; index >= 0; index--) {
         View place = whole;
         place.shape = node->inputs[index]->shape;
         end -= place.shape.dims[axis];
         place.offset = end * whole.strides[axis];
         view_normalise(&place);
-        add_copy(fusion, node->inputs[index], node, place);
+        Group *group = add_copy(fusion, node->inputs[index], node, place);
+        if (group && node->primitive == PRIM_APPEND && index == 1) {
+            group->is_shifted = true;
+            require_stored(group, node->inputs[2]);
+        }
     }
 }
 
@@ -167,13 +178,14 @@ static void join(Part *part, Value node, View view) {
         return;
     }
     if (group->anchor) {
-        group->twin = node;
+        group->second = node;
         for (int index = 1; index <= weight_count(node); index++) {
             require_stored(group, node->inputs[index]);
         }
         return;
     }
     group->anchor = node;
+    group->broadcasts = shape_count(&view.shape) > node->count;
     int direct = node->input_count - has_prologue(node);
     for (int index = 0; index < direct; index++) {
         require_stored(group, node->inputs[index]);
@@ -183,132 +195,12 @@ static void join(Part *part, Value node, View view) {
     }
 }
 
-// How many more buffers the part would read if the node joined it.
-static int extra_bindings(const Part *part, Value node, const View *view) {
-    int extra = -1 + (node_checks(node) && !part->group->has_checks);
-    if (node_is_anchor(node) && part->group->anchor) {
-        // If it joins at all, it does as a twin.
-        return extra + (node->primitive == PRIM_MATMUL ? weight_count(node) : 0);
-    }
-    for (int index = 0; index < node->input_count; index++) {
-        Scalar splat;
-        View seen = *view;
-        Value input = node->inputs[index];
-        if (node->primitive != PRIM_MAP && node->primitive != PRIM_CHECK) {
-            extra++;
-        } else if (!node_is_splat(input, &splat)) {
-            input = resolve_views(input, &seen);
-            extra += !is_read_already(part, input, &seen);
-        }
-    }
-    return extra;
-}
-
-// A look into a weight, such as for a position's angles, or one that needs no kernel before it.
-// Where kernels are dear, each of its readers does it again.
-static bool is_cheap_lookup(const Fusion *fusion, const Node *node) {
-    if (!fusion->device->limits.prefers_recompute || node->primitive != PRIM_TAKE) {
-        return false;
-    }
-    bool are_leaves = true;
-    for (int index = 0; index < node->input_count; index++) {
-        are_leaves = are_leaves && note_of(node_base(node->inputs[index]))->is_leaf;
-    }
-    return are_leaves || (node->input_count == 2 && node_base(node->inputs[0])->is_folded);
-}
-
-// Different elements that a view shows, if its windows do not overlap.
-static int64_t distinct_count(const View *view) {
-    int64_t count = 1;
-    for (int axis = 0; axis < view->shape.rank; axis++) {
-        count *= view->strides[axis] ? view->shape.dims[axis] : 1;
-    }
-    return count;
-}
-
-// A reader of only a part of a checked node would let a fault in the rest pass.
-static bool sees_all_checks(Value node, const View *view) {
-    for (int index = 1; index < node->input_count && node_checks(node); index++) {
-        View all = view_dense(&node->shape);
-        View seen = *view;
-        if (resolve_views(node->inputs[index], &all) != resolve_views(node->inputs[index], &seen) ||
-            distinct_count(&seen) < distinct_count(&all)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-// The anchor whose unrounded result a map goes on with, as a convolution's bias does; or NULL.
-static const Node *inner_anchor(const Node *node, int depth) {
-    enum { DEEPEST = 4 };
-    const Node *found = NULL;
-    for (int index = 0; index < node->input_count && !found && depth < DEEPEST; index++) {
-        const Node *input = node->inputs[index];
-        bool is_same_operator =
-            input->is_inner || (input->primitive == PRIM_MAP && input->origin == node->origin &&
-                                input->type == TENON_FLOAT32);
-        if (is_same_operator && !note_of(input)->is_leaf) {
-            found = node_is_anchor(input) ? input : inner_anchor(input, depth + 1);
-        }
-    }
-    return found;
-}
-
-// It is better to store an operator's 16-bit result than its anchor's in float32.
-static bool would_part_from_anchor(const Part *part, const Node *node, const View *view) {
-    const Group *group = part->group;
-    const Node *anchor =
-        type_bits(node->type) == 16 && !node->is_inner ? inner_anchor(node, 0) : NULL;
-    View whole = view_dense(&node->shape);
-    return anchor && (part != &group->epilogue || !view_equal(view, &whole) ||
-                      (group->anchor && (group->twin || !are_twins(group->anchor, anchor))));
-}
-
-static bool can_join(const Fusion *fusion, const Part *part, Value node, const View *view) {
-    const Group *group = part->group;
-    const Limits *limits = &fusion->device->limits;
-    // Long rows are done in parts, whose last pass reads a workspace beside both expressions.
-    const Node *anchor = group->anchor ? group->anchor : node;
-    int workspace = anchor->primitive == PRIM_SOFTMAX || anchor->primitive == PRIM_NORMALISE;
-    if (part->steps + 2 * node->input_count + 1 > MAX_STEPS ||
-        part->operands + node->input_count > MAX_OPERANDS ||
-        group->bindings + extra_bindings(part, node, view) + workspace > limits->operands ||
-        !sees_all_checks(node, view)) {
-        return false;
-    }
-    bool is_repeated = shape_count(&view->shape) > node->count;
-    View whole = view_dense(&node->shape);
-    View unused;
-    switch (node->primitive) {
-    case PRIM_MAP:
-        if (would_part_from_anchor(part, node, view)) {
-            return false;
-        }
-        return !is_repeated ||
-               (limits->prefers_recompute && !map_info(node->attributes.function)->is_costly &&
-                !node->latest_anchor);
-    case PRIM_CHECK:
-        return !is_repeated || limits->prefers_recompute;
-    case PRIM_TAKE:
-        return (!is_repeated || is_cheap_lookup(fusion, node)) &&
-               view_compose_by_axis(view, &whole, &unused);
-    default:
-        // An anchor may compute padding lanes, whose values must not reach a check.
-        return node_is_anchor(node) && !note_of(node)->is_checked &&
-               node->primitive != PRIM_SCATTER && node->primitive != PRIM_RECURRENCE &&
-               part == &group->epilogue &&
-               (!group->anchor || (!group->twin && are_twins(group->anchor, node))) &&
-               view_equal(view, &whole);
-    }
-}
-
 static void add_kernels(Fusion *fusion, Value node) {
     View whole = view_dense(&node->shape);
     note_of(node)->is_stored = true;
     note_of(node)->part = NULL;
     note_of(node)->is_checked = false;
-    if (node->primitive == PRIM_CONCAT) {
+    if (node->primitive == PRIM_CONCAT || node->primitive == PRIM_APPEND) {
         add_concat(fusion, node);
     } else if (node->primitive == PRIM_SCATTER) {
         add_scatter(fusion, node);
@@ -324,22 +216,6 @@ static void add_kernels(Fusion *fusion, Value node) {
     }
 }
 
-// Several readers must be a few different kernels, so that each has the room that it seems to.
-static bool can_join_readers(const Fusion *fusion, Value node) {
-    enum { MOST_READERS = 4 };
-    const Read *reads = note_of(node)->reads;
-    bool can =
-        !fusion->graph->skips_passes && (!reads->next_of_node || is_cheap_lookup(fusion, node));
-    int count = 0;
-    for (const Read *read = reads; read && can; read = read->next_of_node) {
-        can = ++count <= MOST_READERS && can_join(fusion, read->part, node, &read->view);
-        for (const Read *other = reads; other != read && can; other = other->next_of_node) {
-            can = other->part->group != read->part->group;
-        }
-    }
-    return can;
-}
-
 static void join_readers(Value node) {
     Note *note = note_of(node);
     note->is_repeated = note->reads->next_of_node != NULL;
@@ -350,15 +226,27 @@ static void join_readers(Value node) {
     }
 }
 
+// The binding and the operand that were to load the node now store it.
+static void join_as_side_output(const Read *read, Value node) {
+    note_of(node)->is_stored = true;
+    note_of(node)->is_side_output = true;
+    read->group->has_side_outputs = true;
+    read->part->steps++;
+    join(read->part, node, read->view);
+}
+
 void fuse(Fusion *fusion) {
     for (int at = fusion->sorted.count - 1; at >= 0 && fusion->graph->status == TENON_OK; at--) {
         Value node = fusion->sorted.items[at];
         Note *note = note_of(node);
+        const Read *side_writer = NULL;
         if (note->is_leaf) {
             note->is_stored = true;
             note->part = NULL;
         } else if (note->reads && !note->is_stored && can_join_readers(fusion, node)) {
             join_readers(node);
+        } else if ((side_writer = find_side_writer(fusion, node))) {
+            join_as_side_output(side_writer, node);
         } else if (note->reads || note->is_stored) {
             add_kernels(fusion, node);
         }

@@ -71,7 +71,7 @@ void mark_gemv(const Limits *limits, Value product) {
     }
 }
 
-bool are_twins(const Node *a, const Node *b) {
+bool gemvs_can_share(const Node *a, const Node *b) {
     const Matmul *first = &a->attributes.matmul;
     const Matmul *second = &b->attributes.matmul;
     bool are = a->primitive == PRIM_MATMUL && b->primitive == PRIM_MATMUL && first->is_gemv &&

@@ -15,20 +15,23 @@ static bool keeps_channels(const View *view, const Node *node) {
                shape_product(&node->shape, CHANNEL_AXIS + 1, node->shape.rank);
 }
 
-static bool writes_channels_last(const Group *group) {
-    if (!keeps_channels(&group->place, group->target)) {
-        return false;
-    }
-    if (group->anchor && group->anchor->primitive >= PRIM_MATMUL) {
-        return is_windowed(group->anchor);
-    }
+static bool reads_channels_last(const Group *group, int rank) {
     for (const Read *read = group->reads; read; read = read->next_of_group) {
         if (note_of(read->node)->is_channels_last && keeps_channels(&read->view, read->node) &&
-            read->node->shape.rank == group->target->shape.rank) {
+            read->node->shape.rank == rank) {
             return true;
         }
     }
     return false;
+}
+
+static bool writes_channels_last(const Group *group) {
+    if (!keeps_channels(&group->place, group->target)) {
+        return false;
+    }
+    return group->anchor && group->anchor->primitive >= PRIM_MATMUL
+               ? is_windowed(group->anchor)
+               : reads_channels_last(group, group->target->shape.rank);
 }
 
 // Row-major, but for one axis that has moved.
@@ -42,7 +45,7 @@ static View with_axis_moved(const Shape *shape, int from, int to) {
     return view_ordered(shape, order);
 }
 
-static bool suits_every_access(const Note *note, const View *layout) {
+bool suits_every_access(const Note *note, const View *layout) {
     View unused;
     for (const Read *read = note->reads; read; read = read->next_of_node) {
         if (!view_compose(&read->view, layout, &unused)) {
@@ -59,11 +62,13 @@ static bool suits_every_access(const Note *note, const View *layout) {
 
 static void choose_layout(Value node) {
     Note *note = note_of(node);
-    bool is_image = note->wants_channels_last;
+    bool is_image =
+        note->wants_channels_last ||
+        (note->is_side_output && reads_channels_last(note->part->group, node->shape.rank));
     for (const Group *group = note->writers; group; group = group->next_writer) {
         is_image = is_image || writes_channels_last(group);
     }
-    const Node *anchor = note->writers->anchor;
+    const Node *anchor = note->writers ? note->writers->anchor : NULL;
     int rank = node->shape.rank;
     View layout;
     if (is_image) {
@@ -94,7 +99,8 @@ void choose_layouts(Fusion *fusion) {
     for (int at = 0; at < fusion->sorted.count; at++) {
         Value node = fusion->sorted.items[at];
         const Note *note = note_of(node);
-        if (note->writers && !note->is_output && node->primitive != PRIM_COPY) {
+        if ((note->writers || note->is_side_output) && !note->is_output &&
+            node->primitive != PRIM_COPY) {
             choose_layout(node);
         }
     }

@@ -8,7 +8,7 @@ enum {
     STEPS_PER_BUCKET = 16,
     MAX_NEIGHBOURS = 256, // past this many live at once, a tensor goes on top, to bound the time
     MAX_CROWD = 2 * MAX_NEIGHBOURS, // a bucket with this many lists no more, and has no room
-    MAX_TOUCHED = MAX_KERNEL_READS + 1,
+    MAX_TOUCHED = MAX_KERNEL_READS + MAX_KERNEL_WRITES,
     UNIFORM_BYTES = 512 // an allowance for what a provider keeps for each kernel
 };
 
@@ -45,10 +45,15 @@ static bool link_to(Planner *planner, Link **list, Lifetime *tensor) {
     return link != NULL;
 }
 
-// The buffers that a kernel touches, the one that it writes first.
-static int touched_by(const Kernel *kernel, int *buffers) {
-    buffers[0] = kernel->output.buffer;
-    return 1 + kernel_reads(kernel, buffers + 1);
+// The buffers that a kernel touches. The first `*written` are those that it writes.
+static int touched_by(const Kernel *kernel, int *buffers, int *written) {
+    *written = kernel_writes(kernel, buffers);
+    return *written + kernel_reads(kernel, buffers + *written);
+}
+
+static bool keep_apart(Planner *planner, Lifetime *a, Lifetime *b) {
+    return a == b || a->buffer->kind != BUFFER_SCRATCH || b->buffer->kind != BUFFER_SCRATCH ||
+           (link_to(planner, &a->rivals, b) && link_to(planner, &b->rivals, a));
 }
 
 static bool find_lifetimes(Planner *planner, const Schedule *schedule) {
@@ -59,17 +64,17 @@ static bool find_lifetimes(Planner *planner, const Schedule *schedule) {
     }
     for (int step = 0; step < schedule->kernel_count; step++) {
         int buffers[MAX_TOUCHED];
-        int count = touched_by(&schedule->kernels[step], buffers);
-        Lifetime *written = &planner->lifetimes[buffers[0]];
+        int written = 0;
+        int count = touched_by(&schedule->kernels[step], buffers, &written);
         for (int at = 0; at < count; at++) {
             Lifetime *tensor = &planner->lifetimes[buffers[at]];
             tensor->first = tensor->first < 0 ? step : tensor->first;
             tensor->last = step;
-            if (at > 0 && planner->limits->separates_writes &&
-                tensor->buffer->kind == BUFFER_SCRATCH &&
-                !(link_to(planner, &tensor->rivals, written) &&
-                  link_to(planner, &written->rivals, tensor))) {
-                return false;
+            for (int other = 0; other < min_i64(at, written) && planner->limits->separates_writes;
+                 other++) {
+                if (!keep_apart(planner, tensor, &planner->lifetimes[buffers[other]])) {
+                    return false;
+                }
             }
         }
     }
@@ -240,7 +245,8 @@ static size_t spare_bytes(const Planner *planner, const Schedule *schedule) {
 // The most room above the live tensors of any block that the kernel does not use.
 static Buffer largest_room(const Planner *planner, const Schedule *schedule, int step) {
     int touched[MAX_TOUCHED];
-    int count = touched_by(&schedule->kernels[step], touched);
+    int written = 0;
+    int count = touched_by(&schedule->kernels[step], touched, &written);
     Buffer best = {.kind = BUFFER_SCRATCH};
     bool is_crowded = planner->crowds[step / STEPS_PER_BUCKET] == MAX_CROWD;
     for (int block = 0; block < planner->blocks.count && !is_crowded; block++) {

@@ -123,6 +123,8 @@ static Status build(Fusion *fusion, Arena *arena, Schedule *schedule, Values *in
     fuse(fusion);
     TRY(fusion->graph->status);
     choose_layouts(fusion);
+    store_in_slices(fusion);
+    share_launches(fusion);
     emit_kernels(fusion, arena, schedule, inputs);
     TRY(fusion->graph->status);
     return plan_memory(fusion->device, arena, schedule);

@@ -8,7 +8,7 @@
 //   NAME_raw(at), NAME_decode(raw)  with IS_VEC4: a load in two steps, so that work can hide the wait
 //   NAME_load(at)                   without: one element
 //   NAME_put(at, value)             one vec4 or one element, likewise
-//   NAME_data                       with IS_UPDATED: the buffer, as atomic words or 64-bit codes
+//   buffer0                         with IS_UPDATED: the output, as atomic words or 64-bit codes
 #end
 
 #if IS_WRITTEN

@@ -1,7 +1,6 @@
-// Prints a fused expression as two portable functions: NAME_lane computes one lane from loaded
-// values, and NAME loads all lanes and calls it for each.
-#include <stdio.h>
-
+// Prints a fused expression as portable functions: NAME_lane computes one lane from loaded
+// values, and NAME loads all lanes and calls it for each. A side output has a function like
+// NAME_lane of its own, and the compiler merges what they have in common.
 #include "gpu/codegen/printer.h"
 
 static const char *scalar_of(const Printer *printer, Type type) {
@@ -77,10 +76,11 @@ static void print_value(const Printer *printer, const FusedExpression *fused,
         }
         break;
     case STEP_TAKE:
-        text_print(text, "%s%d_load(a%d + s%d)", fused->name, instruction->access,
+        text_print(text, "%s_%d_load(a%d + s%d)", fused->name, instruction->access,
                    instruction->access, arguments[0]);
         break;
     case STEP_CHECK:
+    case STEP_STORE:
         text_print(text, "s%d", arguments[0]);
         break;
     case STEP_MAP:
@@ -113,22 +113,33 @@ static bool needs_wrapping(const Instruction *instruction) {
            (kind == STEP_MAP && instruction->function == MAP_CAST);
 }
 
-static int result_count(const FusedExpression *fused) {
-    return (fused->result != TENON_UNDEFINED) + fused->has_twin;
+// The loaded values and the anchors' results: as parameters if `lane` is negative, else as that
+// lane's arguments.
+static void print_operands(const Printer *printer, const FusedExpression *fused, int lane) {
+    const char *separator = "";
+    for (int at = 0; at < fused->access_count + fused->result_count; at++) {
+        const Access *access =
+            at < fused->access_count ? &printer->key->accesses[fused->first_access + at] : NULL;
+        if (access && access->role == ROLE_WRITE) {
+            continue;
+        }
+        text_print(printer->text, access ? "%sa%d" : "%sresult%d", separator,
+                   access ? at : at - fused->access_count);
+        if (lane < 0) {
+            text_print(printer->text, ": %s",
+                       scalar_of(printer, access ? access_gives(access) : fused->result));
+        } else if (fused->lanes > 1) {
+            text_print(printer->text, "[%d]", lane);
+        }
+        separator = ", ";
+    }
 }
 
-static void print_lane(const Printer *printer, const FusedExpression *fused) {
+// The function for one lane of the instruction number `last`.
+static void print_lane(const Printer *printer, const FusedExpression *fused, int last) {
     Text *text = printer->text;
-    text_print(text, "\nfn %s_lane(", fused->name);
-    for (int at = 0; at < fused->access_count; at++) {
-        Type type = access_gives(&printer->key->accesses[fused->first_access + at]);
-        text_print(text, "%sa%d: %s", at ? ", " : "", at, scalar_of(printer, type));
-    }
-    for (int at = 0; at < result_count(fused); at++) {
-        text_print(text, "%sresult%d: %s", at + fused->access_count ? ", " : "", at,
-                   scalar_of(printer, fused->result));
-    }
-    int last = fused->instruction_count - 1;
+    text_print(text, "\nfn %s_lane%d(", fused->name, last);
+    print_operands(printer, fused, -1);
     text_print(text, ") -> %s {\n", scalar_of(printer, fused->instructions[last].type));
     for (int at = 0; at <= last; at++) {
         const Instruction *instruction = &fused->instructions[at];
@@ -145,37 +156,50 @@ static void print_lane(const Printer *printer, const FusedExpression *fused) {
     text_print(text, "    return s%d;\n}\n", last);
 }
 
-static void print_lane_call(Text *text, const FusedExpression *fused, int lane) {
-    char index[16] = "";
-    if (fused->lanes > 1) {
-        snprintf(index, sizeof index, "[%d]", lane);
+static void print_lanes(const Printer *printer, const FusedExpression *fused, int last) {
+    text_print(printer->text, "%s(",
+               lanes_type(printer, fused->instructions[last].type, fused->lanes));
+    for (int lane = 0; lane < fused->lanes; lane++) {
+        text_print(printer->text, "%s\n        %s_lane%d(", lane ? "," : "", fused->name, last);
+        print_operands(printer, fused, lane);
+        text_print(printer->text, ")");
     }
-    text_print(text, "%s\n        %s_lane(", lane ? "," : "", fused->name);
-    for (int at = 0; at < fused->access_count; at++) {
-        text_print(text, "%sa%d%s", at ? ", " : "", at, index);
-    }
-    for (int at = 0; at < result_count(fused); at++) {
-        text_print(text, "%sresult%d%s", at + fused->access_count ? ", " : "", at, index);
-    }
-    text_print(text, ")");
+    text_print(printer->text, ")");
+}
+
+static void print_side_output(const Printer *printer, const FusedExpression *fused, int at) {
+    const Instruction *store = &fused->instructions[at];
+    text_print(printer->text, "    if (%s) {\n        %s_%d_store(x, y, z, ",
+               store->word ? "x + y + z == 0" : "true", fused->name, store->access);
+    print_lanes(printer, fused, at);
+    text_print(printer->text, ");\n    }\n");
 }
 
 void print_fused_expression(const Printer *printer, const FusedExpression *fused) {
     Text *text = printer->text;
-    Type type = fused->instructions[fused->instruction_count - 1].type;
-    const char *value = lanes_type(printer, type, fused->lanes);
-    print_lane(printer, fused);
+    int last = fused->instruction_count - 1;
+    for (int at = 0; at <= last; at++) {
+        if (at == last || fused->instructions[at].kind == STEP_STORE) {
+            print_lane(printer, fused, at);
+        }
+    }
     text_print(text, "\nfn %s(x: u32, y: u32, z: u32", fused->name);
-    for (int at = 0; at < result_count(fused); at++) {
+    for (int at = 0; at < fused->result_count; at++) {
         text_print(text, ", result%d: %s", at, lanes_type(printer, fused->result, fused->lanes));
     }
-    text_print(text, ") -> %s {\n", value);
+    text_print(text, ") -> %s {\n",
+               lanes_type(printer, fused->instructions[last].type, fused->lanes));
     for (int at = 0; at < fused->access_count; at++) {
-        text_print(text, "    let a%d = %s%d(x, y, z);\n", at, fused->name, at);
+        if (printer->key->accesses[fused->first_access + at].role != ROLE_WRITE) {
+            text_print(text, "    let a%d = %s_%d(x, y, z);\n", at, fused->name, at);
+        }
     }
-    text_print(text, "    return %s(", value);
-    for (int lane = 0; lane < fused->lanes; lane++) {
-        print_lane_call(text, fused, lane);
+    for (int at = 0; at <= last; at++) {
+        if (fused->instructions[at].kind == STEP_STORE) {
+            print_side_output(printer, fused, at);
+        }
     }
-    text_print(text, ");\n}\n");
+    text_print(text, "    return ");
+    print_lanes(printer, fused, last);
+    text_print(text, ";\n}\n");
 }

@@ -64,6 +64,9 @@ static void print_address(const Access *access, const char *name, Text *text) {
             text_print(text, " * u.w%d", term->stride);
         }
     }
+    if (access->slack_stride != NO_WORD) {
+        text_print(text, " - run_slack() * u.w%d", access->slack_stride);
+    }
     text_print(text, ";\n}\n");
 }
 
@@ -71,7 +74,7 @@ static Status print_access(const Printer *printer, const Access *access) {
     const Language *language = printer->language;
     int bits = type_bits(access->type);
     char name[32];
-    snprintf(name, sizeof name, access->number < 0 ? "%s" : "%s%d", access->name, access->number);
+    snprintf(name, sizeof name, access->number < 0 ? "%s" : "%s_%d", access->name, access->number);
     const Variable variables[] = {
         {"NAME", 0, name},
         {"TYPE", 0, type_name(access->type)},
@@ -80,6 +83,7 @@ static Status print_access(const Printer *printer, const Access *access) {
         {"VALUE", 0, lanes_type(printer, access_gives(access), access->lanes)},
         {"BITS", bits, NULL},
         {"BINDING", access->binding, NULL},
+        {"SHARES_BINDING", access->shares_binding, NULL},
         {"LANES", access->lanes, NULL},
         {"IS_HALF", access->type == TENON_FLOAT16, NULL},
         {"IS_VEC4", access->spread == SPREAD_VEC4 && bits >= language->narrowest_vec4, NULL},
@@ -114,6 +118,11 @@ static Status print_body(const Printer *printer, const Shader *shader, const boo
     TRY(print_opening(printer));
     for (int index = 0; index < key->access_count; index++) {
         TRY(print_access(printer, &key->accesses[index]));
+    }
+    if (key->has_slack) {
+        text_print(
+            printer->text,
+            "\nfn run_slack() -> u32 {\n    return u32(slack_load(slack_at(0, 0, 0)));\n}\n");
     }
     for (int index = 0; index < key->expression_count; index++) {
         print_fused_expression(printer, &key->expressions[index]);

@@ -19,6 +19,8 @@ void shader_begin(Shader *shader, const Schedule *schedule, const Kernel *kernel
     shader->key.source = source;
     shader->key.has_checks = kernel && kernel->has_checks;
     shader->key.binding_count = 1 + shader->key.has_checks;
+    shader->key.writable = shader->key.has_checks ? 3 : 1;
+    shader->buffers[0] = NO_BUFFER;
     shader->buffers[1] = ERROR_WORD; // unless an input takes its place
     shader->schedule = schedule;
     shader->kernel = kernel;
@@ -103,6 +105,25 @@ static Spread find_spread(const Operand *operand, const Walk *walk, const Loops 
     return is_vec4 ? SPREAD_VEC4 : SPREAD_APART;
 }
 
+// The first buffer that is written gets binding 0. WebGPU cannot bind a written one twice.
+// Siblings bind each buffer once, so that more of them fit.
+static void bind(Shader *shader, Access *access, int buffer) {
+    KernelKey *key = &shader->key;
+    bool is_written = access->role >= ROLE_WRITE;
+    for (const Access *other = key->accesses;
+         other < access && (is_written || shader->kernel->sibling); other++) {
+        if (other->role != ROLE_ADDRESS && (other->role >= ROLE_WRITE) == is_written &&
+            shader->buffers[other->binding] == buffer) {
+            access->binding = other->binding;
+            access->shares_binding = true;
+            return;
+        }
+    }
+    access->binding = is_written && shader->buffers[0] == NO_BUFFER ? 0 : key->binding_count++;
+    key->writable |= (uint32_t)is_written << (unsigned)access->binding;
+    shader->buffers[access->binding] = buffer;
+}
+
 static Access *add_access(Shader *shader, const char *name, Role role, const Operand *operand,
                           const Walk *walk) {
     KernelKey *key = &shader->key;
@@ -110,13 +131,13 @@ static Access *add_access(Shader *shader, const char *name, Role role, const Ope
     memset(access, 0, sizeof *access);
     access->name = name;
     access->number = -1;
+    access->slack_stride = NO_WORD;
     access->role = role;
     access->type = operand->type;
     access->lanes = walk->lanes;
     int64_t offset = operand->view.offset;
     if (role != ROLE_ADDRESS) {
-        access->binding = role >= ROLE_WRITE ? 0 : key->binding_count++;
-        shader->buffers[access->binding] = operand->buffer;
+        bind(shader, access, operand->buffer);
         offset +=
             (int64_t)schedule_buffer(shader->schedule, shader->kernel, operand->buffer)->offset *
             8 / type_bits(operand->type);
@@ -145,6 +166,40 @@ void shader_output(Shader *shader, Role role, const Operand *operand, const Walk
     add_access(shader, "output", role, operand, walk);
 }
 
+void shader_slack(Shader *shader, const Operand *slack) {
+    if (!shader->key.has_slack) {
+        shader->key.has_slack = true;
+        add_access(shader, "slack", ROLE_READ, slack, &(Walk){.lanes = 1});
+    }
+}
+
+// A binding has one type of word, so its accesses all take vec4s, or none does.
+static void settle_word_types(KernelKey *key) {
+    uint32_t has_single_elements = 0;
+    for (const Access *access = key->accesses; access < key->accesses + key->access_count;
+         access++) {
+        has_single_elements |=
+            (uint32_t)(access->role != ROLE_ADDRESS && access->spread != SPREAD_VEC4)
+            << (unsigned)access->binding;
+    }
+    for (Access *access = key->accesses; access < key->accesses + key->access_count; access++) {
+        if (access->spread == SPREAD_VEC4 &&
+            has_single_elements >> (unsigned)access->binding & 1U) {
+            access->spread = SPREAD_APART;
+        }
+    }
+}
+
+void shader_map_output(Shader *shader, const char *name, const Kernel *map, const Walk *walk) {
+    Access *access = add_access(shader, name, ROLE_WRITE, &map->output, walk);
+    if (map->slack_stride) {
+        access->slack_stride = add_word(shader, map->slack_stride);
+        access->spread = map->slack_stride % VEC4 == 0 ? access->spread : SPREAD_APART;
+        shader_slack(shader, &map->inputs[0]);
+    }
+    settle_word_types(&shader->key);
+}
+
 // ---- Fused expressions
 
 static int add_immediate(Shader *shader, Type type, Scalar value) {
@@ -160,8 +215,10 @@ static int add_immediate(Shader *shader, Type type, Scalar value) {
 
 static Instruction make_instruction(Shader *shader, FusedExpression *fused, const Step *step,
                                     const Operand *operands, const Walk *walk) {
-    static const Role roles[] = {
-        [STEP_LOAD] = ROLE_READ, [STEP_IOTA] = ROLE_ADDRESS, [STEP_TAKE] = ROLE_TABLE};
+    static const Role roles[] = {[STEP_LOAD] = ROLE_READ,
+                                 [STEP_IOTA] = ROLE_ADDRESS,
+                                 [STEP_TAKE] = ROLE_TABLE,
+                                 [STEP_STORE] = ROLE_WRITE};
     Instruction instruction = {.kind = step->kind,
                                .type = step->type,
                                .function = step->function,
@@ -176,8 +233,10 @@ static Instruction make_instruction(Shader *shader, FusedExpression *fused, cons
         add_word(shader, step->stride);
     } else if (step->kind == STEP_RESULT) {
         instruction.access = step->operand;
-        fused->has_twin |= step->operand;
     } else if (step->kind != STEP_MAP && step->kind != STEP_CHECK) {
+        const View *view = &operands[step->operand].view;
+        instruction.word = step->kind == STEP_STORE &&
+                           view_equal(view, &(View){.shape = view->shape, .offset = view->offset});
         instruction.access = fused->access_count++;
         add_access(shader, fused->name, roles[step->kind], &operands[step->operand], walk)->number =
             instruction.access;
@@ -191,6 +250,7 @@ void shader_expression(Shader *shader, const char *name, const Expression *expre
     memset(fused, 0, offsetof(FusedExpression, instructions));
     fused->name = name;
     fused->result = result;
+    fused->result_count = result == TENON_UNDEFINED ? 0 : shader->kernel->anchor_count;
     fused->lanes = walk->lanes;
     fused->first_access = shader->key.access_count;
     fused->instruction_count = expression->step_count;

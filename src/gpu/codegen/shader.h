@@ -15,7 +15,7 @@ enum {
     MAX_VARIABLES = 32,
     MAX_NAMED_WORDS = 48,
     MAX_ACCESSES = 2 * MAX_OPERANDS + 4,
-    MAX_WORDS = MAX_NAMED_WORDS + MAX_ACCESSES * (2 * MAX_RANK + 1) + 6 * MAX_STEPS,
+    MAX_WORDS = MAX_NAMED_WORDS + MAX_ACCESSES * (2 * MAX_RANK + 2) + 6 * MAX_STEPS,
     NO_WORD = -1
 };
 
@@ -63,7 +63,9 @@ typedef struct Access {
     int lanes;
     Spread spread;
     int binding;
-    int offset; // a word
+    int shares_binding; // with an earlier access, which has declared it
+    int offset;         // a word
+    int slack_stride;   // a word, or NO_WORD; see Kernel
     int term_count;
     Term terms[MAX_RANK]; // each coordinate's innermost first
 } Access;
@@ -74,16 +76,17 @@ typedef struct Instruction {
     Type type;
     MapFunction function;
     int arguments[3];
-    int access; // of a result: 1 for the twin's
-    int word;   // an immediate's first; an offset's extent, then its stride
+    int access; // of a result: which anchor's
+    int word; // an immediate's first; an offset's extent, then its stride; for a store, whether it
+              // is broadcast
     int counts_back;
     int error_word; // the uniform that holds the error code, or NO_WORD if it raises none
 } Instruction;
 
 typedef struct FusedExpression {
     const char *name;
-    Type result;  // of the anchor's element that it is given, or TENON_UNDEFINED
-    int has_twin; // it is given a second such element
+    Type result;      // of the anchor's element that it is given, or TENON_UNDEFINED
+    int result_count; // how many such elements
     int lanes;
     int first_access;
     int access_count;
@@ -107,10 +110,12 @@ typedef struct KernelKey {
     int expression_count;
     int binding_count; // the output is the first
     int has_checks;    // then the error word is the second
+    uint32_t writable; // a bit for each binding
+    int has_slack;     // the access `slack` reads it, and the function run_slack() gives it
     Variable variables[MAX_VARIABLES];
     NamedWord named[MAX_NAMED_WORDS];
     Access accesses[MAX_ACCESSES];
-    FusedExpression expressions[2];
+    FusedExpression expressions[MAX_SIBLINGS];
 } KernelKey;
 
 typedef struct Shader {
@@ -143,8 +148,14 @@ const Access *shader_input(Shader *shader, const char *name, const Operand *oper
 // Defines output_store(x, y, z, value).
 void shader_output(Shader *shader, Role role, const Operand *operand, const Walk *walk);
 
+// The same for NAME_store, which follows the slack if the map does.
+void shader_map_output(Shader *shader, const char *name, const Kernel *map, const Walk *walk);
+
+// Defines run_slack(), unless it is there already.
+void shader_slack(Shader *shader, const Operand *slack);
+
 // Defines NAME(x, y, z), with the anchor's element as a fourth argument if `result` is a type,
-// and its twin's as a fifth if the expression reads that.
+// and the second anchor's as a fifth if there is one. It stores its side outputs itself.
 void shader_expression(Shader *shader, const char *name, const Expression *expression, Type result,
                        const Walk *walk);
 

@@ -22,8 +22,9 @@ typedef struct Split {
 
 bool is_decode_attention(const Hardware *hardware, const Kernel *kernel) {
     const Shape *scores = &kernel->prologue.domain;
-    return kernel->primitive == PRIM_ATTENTION && scores->dims[scores->rank - 2] <= MOST_QUERIES &&
-           !hardware->forced_tile;
+    return kernel->primitive == PRIM_ATTENTION &&
+           (kernel->attributes.attention.has_slack ||
+            (scores->dims[scores->rank - 2] <= MOST_QUERIES && !hardware->forced_tile));
 }
 
 static int64_t part_bytes(const Split *split) {
@@ -78,6 +79,10 @@ static void launch(Job *job, const Split *split, bool gathers, bool concludes) {
         TENON_FLOAT32, SHAPE(split->rows, split->parts, (split->value_vec4s + 1) * VEC4));
     Walk whole = walk_plain(COORDINATES, VEC4);
     Walk results = attention_walk(queries->rank);
+    shader_constant(shader, "HAS_SLACK", kernel->attributes.attention.has_slack);
+    if (gathers && kernel->attributes.attention.has_slack) {
+        shader_slack(shader, &kernel->inputs[3]);
+    }
     if (gathers) {
         shader_attention_inputs(shader, kernel);
     } else {

@@ -4,16 +4,30 @@
 extern const char map_wgsl[];
 extern const char scatter_wgsl[];
 
+#define FOR_EACH_SIBLING(name)                                                                     \
+    {name "0", name "1", name "2", name "3", name "4", name "5", name "6", name "7"}
+
+// Each sibling gets workgroups of its own.
 void translate_map(Job *job) {
-    const Kernel *kernel = job->kernel;
-    int64_t count = shape_count(&kernel->epilogue.domain);
-    Walk walk = {.lanes = count > FEW_ELEMENTS || !kernel->sizes_vary ? lanes_for(count) : 1};
-    walk_add_ordered(&walk, Z, &kernel->output.view, ~(Axes)0);
+    static const char *const names[][MAX_SIBLINGS] = {
+        FOR_EACH_SIBLING("LANES"), FOR_EACH_SIBLING("count"), FOR_EACH_SIBLING("first_group"),
+        FOR_EACH_SIBLING("value"), FOR_EACH_SIBLING("output")};
     Shader *shader = job_launch(job, "map", map_wgsl);
-    shader_grid(shader, ceil_div(count / walk.lanes, MAX_THREADS), MAX_THREADS);
-    shader_constant(shader, "LANES", walk.lanes);
-    shader_uniform(shader, "count", count);
-    shader_finish(shader, kernel, &walk);
+    int64_t groups = 0;
+    int number = 0;
+    for (const Kernel *map = job->kernel; map; map = map->sibling, number++) {
+        int64_t count = shape_count(&map->epilogue.domain);
+        Walk walk = {.lanes = count > FEW_ELEMENTS || !map->sizes_vary ? lanes_for(count) : 1};
+        walk_add_ordered(&walk, Z, &map->output.view, ~(Axes)0);
+        shader_constant(shader, names[0][number], walk.lanes);
+        shader_uniform(shader, names[1][number], count);
+        shader_uniform(shader, names[2][number], groups);
+        shader_expression(shader, names[3][number], &map->epilogue, TENON_UNDEFINED, &walk);
+        shader_map_output(shader, names[4][number], map, &walk);
+        groups += ceil_div(count / walk.lanes, MAX_THREADS);
+    }
+    shader_constant(shader, "SIBLINGS", number);
+    shader_grid(shader, groups, MAX_THREADS);
 }
 
 void translate_scatter(Job *job) {

@@ -11,8 +11,7 @@ Kernel with_k_first(const Hardware *hardware, const Kernel *kernel) {
         for (int axis = 0; axis < rank; axis++) {
             order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
         }
-        bool has_twin = kernel_is_gemv(kernel) && kernel->attributes.matmul.has_twin;
-        for (int at = 1; at <= 1 + has_twin; at++) {
+        for (int at = 1; at <= kernel->anchor_count; at++) {
             viewed.inputs[at].view = view_permuted(&kernel->inputs[at].view, order);
         }
     }
@@ -112,9 +111,10 @@ void shader_codes(Shader *shader, const Kernel *kernel, const Product *product) 
     shader_constant(shader, "BLOCK_WORDS",
                     dims[1] / kernel->inputs[INPUT_SCALES].view.shape.dims[1]);
     shader_constant(shader, "HAS_ZERO_POINTS", kernel->blocks.has_zero_points);
-    for (int side = 0; side <= kernel->attributes.matmul.has_twin; side++) {
+    for (int side = 0; side < kernel->anchor_count; side++) {
         const Operand *own = &kernel->inputs[INPUT_CODES + side * count];
-        Operand words = {own->buffer, TENON_UINT32, view_dense(&SHAPE(dims[0], dims[1], VEC4))};
+        Operand words = {own->buffer, TENON_UINT32, view_dense(&SHAPE(dims[0], dims[1], VEC4)),
+                         false};
         for (int at = 0; at < count; at++) {
             shader_input(shader, names[side][at], at == 0 ? &words : &own[at], &walk);
         }

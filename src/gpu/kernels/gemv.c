@@ -23,7 +23,7 @@ static void add_dense(Shader *shader, const Kernel *kernel, bool is_across) {
     Walk walk = {.lanes = VEC4};
     walk_add(&walk, is_across ? Y : Z, rank - 2);
     walk_add(&walk, is_across ? Z : Y, rank - 1);
-    for (int side = 0; side <= kernel->attributes.matmul.has_twin; side++) {
+    for (int side = 0; side < kernel->anchor_count; side++) {
         shader_input(shader, side ? "right1" : "right0", &kernel->inputs[1 + side], &walk);
     }
 }
@@ -48,10 +48,10 @@ void translate_gemv(Job *job) {
     shader_teams(shader, team, is_across);
     shader_constant(shader, "ROWS", own_rows);
     shader_constant(shader, "UNIT", unit);
-    shader_constant(
-        shader, "UNROLLED",
-        min_i64(ceil_div(units, team), LOADS_IN_FLIGHT >> (own_rows > 1 || how->has_twin)));
-    shader_constant(shader, "SIDES", 1 + how->has_twin);
+    shader_constant(shader, "UNROLLED",
+                    min_i64(ceil_div(units, team),
+                            LOADS_IN_FLIGHT >> (own_rows > 1 || kernel->anchor_count > 1)));
+    shader_constant(shader, "SIDES", kernel->anchor_count);
     shader_constant(shader, "IS_NORMED", how->is_normed);
     shader_constant(shader, "LANES", product.result_walk.lanes);
     shader_uniform(shader, "rows", sizes->rows);

@@ -92,17 +92,22 @@ void shader_class(const Job *job, Shader *shader, Type type) {
     shader_text(shader, "SCALAR", names->scalar);
 }
 
-void shader_reduction(const Job *job, Shader *shader, Type type, Reduction reduction) {
+void shader_combiner(const Job *job, Shader *shader, const char *function, const char *identity,
+                     Type type, Reduction reduction) {
     // For integers, and for floats, whose reductions start from an infinity.
     static const char *const functions[][2] = {[REDUCE_SUM] = {"add", "add"},
                                                [REDUCE_PRODUCT] = {"mul", "mul"},
                                                [REDUCE_MIN] = {"min", "least"},
                                                [REDUCE_MAX] = {"max", "greatest"}};
+    const ClassNames *names = class_names(job->hardware->dialect->language, type);
+    shader_text(shader, function, functions[reduction][type_is_float(type)]);
+    shader_text(shader, identity, names->identities[reduction]);
+}
+
+void shader_reduction(const Job *job, Shader *shader, Type type, Reduction reduction) {
     shader_class(job, shader, type);
     if (reduction <= REDUCE_MAX) {
-        const ClassNames *names = class_names(job->hardware->dialect->language, type);
-        shader_text(shader, "COMBINE", functions[reduction][type_is_float(type)]);
-        shader_text(shader, "IDENTITY", names->identities[reduction]);
+        shader_combiner(job, shader, "COMBINE", "IDENTITY", type, reduction);
     }
 }
 
@@ -116,7 +121,7 @@ void shader_teams(Shader *shader, int team, bool is_across) {
 }
 
 Operand workspace_operand(Type type, Shape shape) {
-    return (Operand){WORKSPACE, type, view_dense(&shape)};
+    return (Operand){WORKSPACE, type, view_dense(&shape), false};
 }
 
 Walk walk_plain(int rank, int lanes) {

@@ -75,6 +75,10 @@ Shader *job_launch(Job *job, const char *name, const char *source);
 void shader_class(const Job *job, Shader *shader, Type type);
 void shader_reduction(const Job *job, Shader *shader, Type type, Reduction reduction);
 
+// The last two of those, under other names.
+void shader_combiner(const Job *job, Shader *shader, const char *function, const char *identity,
+                     Type type, Reduction reduction);
+
 // After shader_grid: divides a workgroup into TEAMS of TEAM threads, in which a thread's team is
 // thread / TEAM_STEP % TEAMS and its member thread / MEMBER_STEP % TEAM. With IS_ACROSS,
 // neighbouring threads are in different teams.

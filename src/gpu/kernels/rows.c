@@ -93,7 +93,9 @@ static void launch_rows(Job *job, const Division *division, bool gathers, bool c
     const Kernel *kernel = job->kernel;
     const Rows *how = &kernel->attributes.rows;
     bool is_reduction = kernel->primitive == PRIM_REDUCE;
-    bool walks = gathers || !is_reduction;
+    bool broadcasts =
+        is_reduction && shape_equal(&kernel->epilogue.domain, &kernel->prologue.domain);
+    bool walks = gathers || !is_reduction || broadcasts;
     int64_t parts = walks ? division->parts : 1;
     int64_t items = ceil_div(division->length / division->walk.lanes, division->team * parts);
     Shader *shader =
@@ -109,6 +111,8 @@ static void launch_rows(Job *job, const Division *division, bool gathers, bool c
     shader_constant(shader, "GATHERS", gathers);
     shader_constant(shader, "CONCLUDES", concludes);
     shader_constant(shader, "IS_REDUCTION", is_reduction);
+    shader_constant(shader, "BROADCASTS", broadcasts);
+    shader_constant(shader, "IS_PAIR", kernel->anchor_count == 2);
     shader_constant(shader, "IS_SOFTMAX", kernel->primitive == PRIM_SOFTMAX);
     shader_constant(shader, "IS_LOG", how->is_log);
     shader_constant(shader, "IS_CENTRED", how->is_centred);
@@ -116,6 +120,10 @@ static void launch_rows(Job *job, const Division *division, bool gathers, bool c
     shader_constant(shader, "WANTS_MOST", how->reduction == REDUCE_ARG_MAX);
     shader_constant(shader, "IS_LONG", type_bits(row_type(kernel)) > 32);
     shader_reduction(job, shader, row_type(kernel), how->reduction);
+    if (kernel->anchor_count == 2) {
+        shader_combiner(job, shader, "SECOND_COMBINE", "SECOND_IDENTITY", row_type(kernel),
+                        kernel->second_reduction);
+    }
     shader_uniform(shader, "rows", division->rows);
     shader_uniform(shader, "length", division->length);
     shader_uniform(shader, "parts", parts);
@@ -125,8 +133,8 @@ static void launch_rows(Job *job, const Division *division, bool gathers, bool c
     Operand states = workspace_operand(TENON_UINT32, SHAPE(division->rows, division->parts, VEC4));
     Walk whole = walk_plain(COORDINATES, VEC4);
     Walk results = division->walk;
-    results.lanes = is_reduction ? 1 : results.lanes;
-    if (walks) {
+    results.lanes = is_reduction && !broadcasts ? 1 : results.lanes;
+    if (gathers || !is_reduction) {
         shader_expression(shader, "prologue", &kernel->prologue, TENON_UNDEFINED, &division->walk);
     }
     if (!gathers) {

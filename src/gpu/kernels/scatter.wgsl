@@ -10,17 +10,17 @@ fn combine(old: ${SCALAR}, update: ${SCALAR}) -> ${SCALAR} {
 
 fn apply(at: u32, update: ${SCALAR}) {
     #if BITS == 64
-    output_put(at, combine(${TYPE}_decode(output_data[at]), update));
+    output_put(at, combine(${TYPE}_decode(buffer0[at]), update));
     #elif BITS >= NARROWEST_STORE && !IS_COMBINED
     output_put(at, update);
     #else
     let word = at / (32 / BITS);
     let shift = at % (32 / BITS) * BITS;
     for (;;) {
-        let old = atomicLoad(&output_data[word]);
+        let old = atomicLoad(&buffer0[word]);
         let code = ${TYPE}_encode(combine(${TYPE}_decode(old >> shift), update));
         let next = insertBits(old, code, shift, BITS);
-        if (atomicCompareExchangeWeak(&output_data[word], old, next).exchanged) {
+        if (atomicCompareExchangeWeak(&buffer0[word], old, next).exchanged) {
             break;
         }
     }

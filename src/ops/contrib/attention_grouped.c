@@ -30,7 +30,7 @@ typedef struct Chunk {
     Value start;
     Value last;   // the position of the last key that is no padding
     Value counts; // NULL, or how many of the new tokens are no padding
-    int64_t capacity;
+    Affine capacity;
     bool is_prompt; // a prefill: the new tokens are the whole sequence
     bool appends;   // the new tokens simply follow a full past, so the KV cache grows in place
 } Chunk;
@@ -72,10 +72,6 @@ static Heads grouped_heads(Op *op) {
 
 // ---- Placing the new tokens
 
-static Value size_scalar(Op *op, int64_t size) {
-    return shape_scalar(op, TENON_INT32, (double)size);
-}
-
 // With `query_seqlens`, the total length is only a bound, and the padded chunk must fit the cache.
 static void place_padded(Op *op, const Heads *heads, int64_t total, int64_t past_length,
                          Chunk *chunk) {
@@ -84,45 +80,54 @@ static void place_padded(Op *op, const Heads *heads, int64_t total, int64_t past
     chunk->start = sub(plus(chunk->last, 1), chunk->counts);
     Value fits =
         both(is_inside(op, chunk->counts, length + 1),
-             is_inside(op, chunk->start, min_i64(past_length, chunk->capacity - length) + 1));
+             is_inside(op, chunk->start, min_i64(past_length, chunk->capacity.base - length) + 1));
     chunk->last = checked(chunk->last, both(fits, is_inside(op, chunk->last, total)), FAULT_CACHE);
 }
 
-// At batch 1 the past is full unless the prompt was padded, which only `seqlens_k` tells. If the
+// A sample's past is full unless its prompt was padded, which only `seqlens_k` tells. Where the
 // host cannot see that input, the KV cache is copied rather than grown in place.
-static bool follows_full_past(Op *op, const Heads *heads, int64_t total, int64_t past_length) {
-    if (past_length + dim(heads->q, 2) != total || dim(heads->q, 0) != 1 || op_failed(op)) {
-        return false;
+static bool follows_full_past(Op *op, Affine total) {
+    Value last = op_failed(op) ? NULL : op->peek(op, input(op, LAST_POSITIONS));
+    Sizes lasts = last != NULL ? known_sizes(op, last) : (Sizes){0};
+    bool follows = lasts.count > 0;
+    for (int i = 0; i < lasts.count && follows; i++) {
+        follows = affine_equal(op->graph, lasts.items[i], affine_plus(total, -1));
     }
-    Value last = op->peek(op, input(op, LAST_POSITIONS));
-    return last != NULL && known_int(op, last) == total - 1;
+    return follows;
 }
 
 static Chunk place_chunk(Op *op, const Heads *heads) {
+    Graph *graph = op->graph;
     int64_t length = dim(heads->q, 2);
-    int64_t past_length = has_input(op, PAST_KEY) ? dim(input(op, PAST_KEY), 2) : 0;
-    int64_t total =
-        checked_size(op, "total_sequence_length", known_int(op, input(op, TOTAL_LENGTH)), length);
+    Affine past = has_input(op, PAST_KEY) ? extent_of(input(op, PAST_KEY), 2) : fixed(0);
+    Affine total = known_size(op, input(op, TOTAL_LENGTH));
+    total.base = checked_size(op, "total_sequence_length", total.base, length);
+    bool extends = total.base == past.base + length;
+    expect_to_follow(op, total.slope == past.slope &&
+                             (past.slope == 0 || (extends && !has_input(op, QUERY_COUNTS))));
     Chunk chunk = {.last = per_sample(op, heads, input(op, LAST_POSITIONS)),
-                   .capacity = max_i64(total, past_length)};
+                   .capacity = total.base > past.base ? total : past};
     if (has_input(op, QUERY_COUNTS)) {
-        place_padded(op, heads, total, past_length, &chunk);
+        place_padded(op, heads, total.base, past.base, &chunk);
         return chunk;
     }
-    chunk.is_prompt = total == length;
-    if (!chunk.is_prompt && total > past_length && total != past_length + length) {
+    chunk.is_prompt = total.base == length;
+    if (!chunk.is_prompt && total.base > past.base && !extends) {
         op_invalid(op,
                    "total_sequence_length is %" PRId64 ", which is out of range for %" PRId64
                    " new tokens and a past of %" PRId64,
-                   total, length, past_length);
+                   total.base, length, past.base);
     }
-    if (!chunk.is_prompt && follows_full_past(op, heads, total, past_length)) {
-        return (Chunk){.start = size_scalar(op, past_length), .capacity = total, .appends = true};
+    if (!chunk.is_prompt && extends && follows_full_past(op, total)) {
+        return (Chunk){.start = affine_scalar(graph, past), .capacity = total, .appends = true};
     }
-    chunk.appends = chunk.is_prompt && past_length == 0;
-    chunk.start = chunk.is_prompt ? size_scalar(op, 0) : plus(chunk.last, (double)(1 - length));
-    chunk.last = checked_within(op, chunk.last, chunk.is_prompt ? 0 : length - 1,
-                                chunk.capacity - 1, FAULT_CACHE);
+    chunk.appends = chunk.is_prompt && past.base == 0;
+    chunk.start =
+        chunk.is_prompt ? affine_scalar(graph, fixed(0)) : plus(chunk.last, (double)(1 - length));
+    Value is_ok =
+        both(less_equal(affine_scalar(graph, fixed(chunk.is_prompt ? 0 : length - 1)), chunk.last),
+             less(chunk.last, affine_scalar(graph, chunk.capacity)));
+    chunk.last = checked(chunk.last, is_ok, FAULT_CACHE);
     // Stored once, or each of many queries would repeat the check for every key.
     chunk.last = length > 1 ? copy(chunk.last) : chunk.last;
     return chunk;
@@ -151,16 +156,17 @@ static Value write_cache(Op *op, int past, Value x, const Chunk *chunk) {
         return has_input(op, past) ? after_past(input(op, past), x) : x;
     }
     Shape shape = x->shape;
-    shape.dims[2] = chunk->capacity;
-    Value step = sub(iota_along(op->graph, 4, 2, chunk->capacity), chunk->start);
+    shape.dims[2] = chunk->capacity.base;
+    Value step = sub(iota_along(op->graph, 4, 2, shape.dims[2]), chunk->start);
     Value is_new =
         chunk->counts != NULL ? less(step, chunk->counts) : is_inside(op, step, dim(x, 2));
     Value cache = or_zero(is_new, take_along(x, 2, expand(step, shape), false));
     if (!has_input(op, past)) {
         return cache;
     }
-    Value earlier = pad_axis(input(op, past), 2, 0, chunk->capacity - dim(input(op, past), 2));
-    return where(less(step, scalar_like(step, 0)), expand(earlier, shape), cache);
+    Value earlier = pad_axis(input(op, past), 2, 0, shape.dims[2] - dim(input(op, past), 2));
+    cache = where(less(step, scalar_like(step, 0)), expand(earlier, shape), cache);
+    return with_padding(cache, chunk->capacity.slope != 0 ? axis_bit(2) : 0);
 }
 
 // ---- RoPE and the mask. `own` holds each query's position in its sample's sequence.
@@ -180,9 +186,18 @@ static Value rotary_positions(Op *op, const Chunk *chunk, Value own, int64_t len
     return or_zero(less(iota(op->graph, length), counts), positions);
 }
 
-static void rotate_grouped(Op *op, Heads *heads, Value positions) {
-    Value cosines = lookup(input(op, COSINES), 0, positions);
-    Value sines = lookup(input(op, SINES), 0, positions);
+// Positions that are sure to lie in the table need no check, which would cost each run a download.
+static Value angles_at(Op *op, int table, const Chunk *chunk, Value positions) {
+    bool is_sure = chunk->appends && !has_input(op, POSITIONS) &&
+                   !affine_less(op->graph, fixed(dim(input(op, table), 0)), chunk->capacity);
+    return is_sure ? gather(input(op, table), 0, positions, false)
+                   : lookup(input(op, table), 0, positions);
+}
+
+static void rotate_grouped(Op *op, Heads *heads, const Chunk *chunk, Value own) {
+    Value positions = rotary_positions(op, chunk, own, dim(heads->q, 2));
+    Value cosines = angles_at(op, COSINES, chunk, positions);
+    Value sines = angles_at(op, SINES, chunk, positions);
     bool is_interleaved = attr_flag(op, "rotary_interleaved", false);
     heads->q = rotate_heads(op, heads->q, cosines, sines, is_interleaved, widen(heads->q)->type);
     heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved, heads->k->type);
@@ -203,16 +218,20 @@ static void mask_grouped(Op *op, Heads *heads, const Chunk *chunk, Value own) {
     }
     if (has_input(op, BIAS)) {
         Value bias = input(op, BIAS);
+        expect_to_follow(op, extent_of(bias, 3).slope == chunk->capacity.slope);
         add_bias(heads, pad_axis(bias, 3, 0, dim(heads->k, 2) - dim(bias, 3)));
     }
 }
 
 void lower_group_query_attention(Op *op) {
     Heads heads = grouped_heads(op);
+    expect_to_follow(op, !heads.q->padded && !heads.k->padded && !heads.v->padded &&
+                             (!has_input(op, PAST_VALUE) ||
+                              input(op, PAST_VALUE)->padded == input(op, PAST_KEY)->padded));
     Chunk chunk = place_chunk(op, &heads);
     Value own = add(chunk.start, query_numbers(&heads));
     if (attr_flag(op, "do_rotary", false)) {
-        rotate_grouped(op, &heads, rotary_positions(op, &chunk, own, dim(heads.q, 2)));
+        rotate_grouped(op, &heads, &chunk, own);
     }
     heads.k = write_cache(op, PAST_KEY, cast(heads.k, heads.v->type), &chunk);
     heads.v = write_cache(op, PAST_VALUE, heads.v, &chunk);

@@ -27,7 +27,7 @@ static Value unpadded_keys(Op *op, const Heads *heads, Value mask) {
     return is_kept;
 }
 
-static Attended attend_masked(Op *op, Heads *heads, int mask, int bias, int64_t past_length) {
+static Attended attend_masked(Op *op, Heads *heads, int mask, int bias, Affine past_length) {
     if (has_input(op, mask)) {
         keep_keys(heads, unpadded_keys(op, heads, input(op, mask)),
                   attr_float(op, "mask_filter_value", -10000));
@@ -66,10 +66,10 @@ static void attend_projected(Op *op, Value projected, Type type, LaterInputs inp
     }
     int64_t count = head_count(op, "num_heads");
     Heads heads = split_projection(op, projected, sizes.items, count, count);
-    int64_t past_length = 0;
+    Affine past_length = fixed(0);
     if (has_input(op, inputs.past)) {
         Value past = widen(input(op, inputs.past));
-        past_length = dim(past, 3);
+        past_length = extent_of(past, 3);
         heads.k = after_past(part_of(past, 0, 0), heads.k);
         heads.v = after_past(part_of(past, 0, 1), heads.v);
     }
@@ -120,9 +120,9 @@ void lower_multi_head_attention(Op *op) {
         parts[i] = rank_of(x) == 4 && i > 0 ? x : split_heads(op, x, head_count(op, "num_heads"));
     }
     Heads heads = {.q = parts[0], .k = parts[1], .v = parts[2]};
-    int64_t past_length = 0;
+    Affine past_length = fixed(0);
     if (has_input(op, PAST_KEY)) {
-        past_length = dim(input(op, PAST_KEY), 2);
+        past_length = extent_of(input(op, PAST_KEY), 2);
         heads.k = after_past(input(op, PAST_KEY), heads.k);
         heads.v = after_past(input(op, PAST_VALUE), heads.v);
     }

@@ -74,10 +74,9 @@ void hide_keys_after(Heads *heads, Value last_key) {
     heads->last_key = heads->last_key != NULL ? minimum(heads->last_key, last_key) : last_key;
 }
 
-void hide_later_keys(Op *op, Heads *heads, int64_t past_length) {
-    if (past_length + 1 < dim(heads->k, 2)) {
-        hide_keys_after(
-            heads, add(query_numbers(heads), shape_scalar(op, TENON_INT32, (double)past_length)));
+void hide_later_keys(Op *op, Heads *heads, Affine past_length) {
+    if (affine_less(op->graph, affine_plus(past_length, 1), extent_of(heads->k, 2))) {
+        hide_keys_after(heads, add(query_numbers(heads), affine_scalar(op->graph, past_length)));
     }
 }
 
@@ -97,7 +96,7 @@ static Value whole_bias(const Heads *heads) {
 // shared one would be stored in memory, for every query and key.
 static Value sees_any_key(Op *op, const Heads *heads) {
     Value first = scalar(op->graph, TENON_INT32, 0);
-    Value last = shape_scalar(op, TENON_INT32, (double)(dim(heads->k, 2) - 1));
+    Value last = affine_scalar(op->graph, affine_plus(extent_of(heads->k, 2), -1));
     first = heads->first_key != NULL ? maximum(heads->first_key, first) : first;
     last = heads->last_key != NULL ? minimum(heads->last_key, last) : last;
     if (heads->is_unmasked == NULL) {
@@ -192,6 +191,8 @@ static void apply_mask(Op *op, Heads *heads, Value mask) {
     const int64_t before[MAX_RANK] = {0};
     int64_t after[MAX_RANK] = {0};
     if (op->opset >= 24 && rank_of(mask) > 0) {
+        expect_to_follow(op,
+                         extent_of(mask, rank_of(mask) - 1).slope == extent_of(heads->k, 2).slope);
         after[rank_of(mask) - 1] = max_i64(dim(heads->k, 2) - dim(mask, -1), 0);
     }
     if (mask->type == TENON_BOOL) {
@@ -230,17 +231,18 @@ void lower_attention(Op *op) {
     if (heads.q->type != heads.k->type) {
         op_invalid(op, "Q is %s, but K is %s", type_name(heads.q->type), type_name(heads.k->type));
     }
-    int64_t past_length = 0;
+    Affine past_length = fixed(0);
     if (has_input(op, PAST_KEY) || has_input(op, PAST_VALUE)) {
-        past_length = dim(input(op, PAST_KEY), 2);
+        past_length = extent_of(input(op, PAST_KEY), 2);
         heads.k = after_past(input(op, PAST_KEY), heads.k);
         heads.v = after_past(input(op, PAST_VALUE), heads.v);
     }
     if (has_input(op, MASK)) {
         apply_mask(op, &heads, input(op, MASK));
     }
-    Value own = add(query_numbers(&heads), shape_scalar(op, TENON_INT32, (double)past_length));
+    Value own = add(query_numbers(&heads), affine_scalar(op->graph, past_length));
     if (has_input(op, KEY_COUNTS)) {
+        expect_to_follow(op, !heads.k->padded && !heads.q->padded);
         if (has_input(op, PAST_KEY)) {
             op_invalid(op, "nonpad_kv_seqlen cannot go with past_key");
         }

@@ -56,6 +56,6 @@ Value per_sample(Op *op, const Heads *heads, Value list);
 void hide_keys_after(Heads *heads, Value last_key);
 
 // Hides from each query the keys after its own, which follows `past_length` earlier ones.
-void hide_later_keys(Op *op, Heads *heads, int64_t past_length);
+void hide_later_keys(Op *op, Heads *heads, Affine past_length);
 
 #endif

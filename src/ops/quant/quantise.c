@@ -68,8 +68,8 @@ void lower_dequantize_linear(Op *op) {
 
 Quantised quantise_dynamically(Op *op, Value x) {
     Value zero = scalar_like(x, 0);
-    Value low = minimum(single(op, reduce(flatten(x), axis_bit(0), REDUCE_MIN)), zero);
-    Value high = maximum(single(op, reduce(flatten(x), axis_bit(0), REDUCE_MAX)), zero);
+    Value low = minimum(single(op, reduce(x, axes_between(0, rank_of(x)), REDUCE_MIN)), zero);
+    Value high = maximum(single(op, reduce(x, axes_between(0, rank_of(x)), REDUCE_MAX)), zero);
     Value step = divide(sub(high, low), scalar_like(x, UINT8_MAX));
     Value scale = where(equal(high, low), scalar_like(x, 1), step);
     Value zero_point = saturate(unary(MAP_NEG, divide(low, scale)), TENON_UINT8);

@@ -13,19 +13,26 @@ void lower_shape(Op *op) {
     Value x = input(op, 0);
     int start = shape_bound(op, "start", 0, rank_of(x));
     int end = shape_bound(op, "end", rank_of(x), rank_of(x));
-    Shape shape = SHAPE(max_i64(end - start, 0));
-    output(op, 0, shape_literal(op, TENON_INT64, shape, x->shape.dims + start));
+    Affine sizes[MAX_RANK];
+    for (int axis = start; axis < end; axis++) {
+        sizes[axis - start] = extent_of(x, axis);
+    }
+    output(op, 0, affine_tensor(op->graph, TENON_INT64, SHAPE(max_i64(end - start, 0)), sizes));
 }
 
 void lower_size(Op *op) {
-    output(op, 0, shape_literal(op, TENON_INT64, (Shape){0}, &input(op, 0)->count));
+    Value x = input(op, 0);
+    expect_to_follow(op, __builtin_popcount(x->padded) <= 1);
+    Affine size = {x->count, x->padded ? -x->count / dim(x, __builtin_ctz(x->padded)) : 0};
+    output(op, 0, affine_tensor(op->graph, TENON_INT64, (Shape){0}, &size));
 }
 
 void lower_constant_of_shape(Op *op) {
-    Shape shape = to_shape(op, known_ints(op, input(op, 0)));
+    Axes padded = 0;
+    Shape shape = to_shape(op, known_dims(op, input(op, 0), &padded));
     Value fill = has_attr(op, "value") ? single(op, attr_tensor(op, "value"))
                                        : scalar(op->graph, TENON_FLOAT32, 0);
-    output(op, 0, expand(fill, shape));
+    output(op, 0, with_padding(expand(fill, shape), padded));
 }
 
 // Unsigned, so that the distance between any two int64 values fits. In a loop the plan is tied to
@@ -48,35 +55,43 @@ static double integer_steps(Op *op, int64_t delta) {
     return (double)steps;
 }
 
-static int64_t range_length(Op *op) {
+static Affine range_length(Op *op) {
     double delta = known_real(op, input(op, 2));
     if (delta == 0) {
         op_invalid(op, "delta is 0");
-        return 0;
+        return fixed(0);
     }
     double steps = 0;
+    int64_t slope = 0;
     if (type_is_float(input(op, 0)->type)) {
         double span = known_real(op, input(op, 1)) - known_real(op, input(op, 0));
         steps = ceil(span / delta);
+    } else if (op->graph->slack.input != NULL && delta == 1) {
+        Affine start = known_size(op, input(op, 0));
+        Affine limit = known_size(op, input(op, 1));
+        steps = (double)limit.base - (double)start.base;
+        slope = limit.slope - start.slope;
+        expect_to_follow(op, slope == 0 || (slope == -1 && steps > 1));
     } else {
         steps = integer_steps(op, known_int(op, input(op, 2)));
     }
     if (!(steps <= INT32_MAX)) {
         op_invalid(op, "the range would have %g elements", steps);
-        return 0;
+        return fixed(0);
     }
-    return steps > 0 ? (int64_t)steps : 0;
+    return (Affine){steps > 0 ? (int64_t)steps : 0, slope};
 }
 
 void lower_range(Op *op) {
-    int64_t length = range_length(op);
+    Affine length = range_length(op);
     if (type_bits(input(op, 0)->type) == 16 && type_is_float(input(op, 0)->type) &&
         type_bits(attr_type(op, "stash_type", TENON_FLOAT32)) < 32) {
         op_unsupported(op, "a stash_type narrower than float32 is not supported");
     }
     Value start = widen(single(op, input(op, 0)));
     Value delta = widen(single(op, input(op, 2)));
-    output_narrowed(op, add(start, mul(cast(iota(op->graph, length), start->type), delta)));
+    Value steps = with_padding(iota(op->graph, length.base), length.slope != 0 ? axis_bit(0) : 0);
+    output_narrowed(op, add(start, mul(cast(steps, start->type), delta)));
 }
 
 // column - row, for each element of x's last two axes

@@ -19,7 +19,8 @@ void lower_dropout(Op *op) {
 // 0 keeps the input's size, unless `allowzero` is set; -1 takes what is left.
 void lower_reshape(Op *op) {
     Value x = input(op, 0);
-    Ints wanted = known_ints(op, input(op, 1));
+    Axes padded = 0;
+    Ints wanted = known_dims(op, input(op, 1), &padded);
     bool keeps_zero = attr_flag(op, "allowzero", false);
     int64_t dims[MAX_RANK] = {0};
     int free_axis = -1;
@@ -45,7 +46,9 @@ void lower_reshape(Op *op) {
         }
         shape.dims[free_axis] = have / used;
     }
-    output(op, 0, reshape(x, shape));
+    x = reshape(x, shape);
+    expect_to_follow(op, (x->padded & padded) == padded);
+    output(op, 0, x);
 }
 
 void lower_flatten(Op *op) {
@@ -102,8 +105,13 @@ void lower_transpose(Op *op) {
 
 void lower_expand(Op *op) {
     Value x = input(op, 0);
-    Shape wanted = to_shape(op, known_ints(op, input(op, 1)));
-    output(op, 0, expand(x, broadcast_shape(op->graph, x->shape, wanted)));
+    Axes padded = 0;
+    Shape wanted = to_shape(op, known_dims(op, input(op, 1), &padded));
+    x = expand(x, broadcast_shape(op->graph, x->shape, wanted));
+    output(op, 0,
+           op_failed(op)
+               ? x
+               : with_padding(x, x->padded | padded << (unsigned)(rank_of(x) - wanted.rank)));
 }
 
 void lower_tile(Op *op) {
@@ -119,104 +127,6 @@ void lower_tile(Op *op) {
         }
     }
     output(op, 0, x);
-}
-
-// Where a slice along an axis of `size` may start and end.
-typedef struct Bounds {
-    int64_t lowest_end;
-    int64_t highest;
-} Bounds;
-
-static Bounds bounds_of(int64_t size, int64_t step) {
-    return step > 0 ? (Bounds){0, size} : (Bounds){-1, size - 1};
-}
-
-static int64_t clamp_position(int64_t position, int64_t size, int64_t low, int64_t high) {
-    return max_i64(min_i64(position < 0 ? position + size : position, high), low);
-}
-
-// The same for element `index` of a list that only a run knows.
-static Value clamp_listed(Op *op, Value list, int index, int64_t size, int64_t low, int64_t high) {
-    Value position = cast(slice(flatten(list), 0, index, 1), TENON_INT64);
-    Value wrapped = add(position, shape_scalar(op, TENON_INT64, (double)size));
-    position = where(less(position, scalar_like(position, 0)), wrapped, position);
-    return maximum(minimum(position, shape_scalar(op, TENON_INT64, (double)high)),
-                   scalar_like(position, (double)low));
-}
-
-// The elements that a slice takes, from the distance between its start and its end.
-static int64_t slice_count(int64_t size, int64_t span, int64_t step) {
-    int64_t stride = step < -size || step > size ? size + 1 : max_i64(step, -step);
-    span = step > 0 ? span : -span;
-    return span > 0 && size > 0 ? ceil_div(span, stride) : 0;
-}
-
-typedef struct Cut {
-    int axis;
-    int64_t step;
-} Cut;
-
-// As Python's x[start:end:step].
-static Value slice_range(Value x, Cut cut, int64_t start, int64_t end) {
-    int64_t size = dim(x, cut.axis);
-    Bounds bounds = bounds_of(size, cut.step);
-    start = clamp_position(start, size, 0, bounds.highest);
-    end = clamp_position(end, size, bounds.lowest_end, bounds.highest);
-    int64_t count = slice_count(size, end - start, cut.step);
-    return count <= 1 ? slice(x, cut.axis, count ? start : 0, count)
-                      : slice_step(x, cut.axis, start, count, cut.step);
-}
-
-// A window that moves with a loop's iterations. The plan is tied to its size, not to its place.
-static Value slice_moving(Op *op, Value x, const Cut *cuts, int count) {
-    Value starts[MAX_RANK];
-    Value spans[MAX_RANK];
-    for (int i = 0; i < count; i++) {
-        int64_t size = dim(x, cuts[i].axis);
-        Bounds bounds = bounds_of(size, cuts[i].step);
-        starts[i] = clamp_listed(op, input(op, 1), i, size, 0, bounds.highest);
-        spans[i] = sub(clamp_listed(op, input(op, 2), i, size, bounds.lowest_end, bounds.highest),
-                       starts[i]);
-    }
-    Ints known = known_ints(op, concat(spans, count, 0));
-    for (int i = 0; i < known.count && !op_failed(op); i++) {
-        int64_t size = dim(x, cuts[i].axis);
-        int64_t taken = slice_count(size, known.items[i], cuts[i].step);
-        if ((taken < size || cuts[i].step < 0) && expect_index_range(op, taken)) {
-            Value offsets =
-                mul(cast(iota(op->graph, taken), TENON_INT64),
-                    scalar(op->graph, TENON_INT64, taken > 1 ? (double)cuts[i].step : 0));
-            x = gather(x, cuts[i].axis, add(starts[i], offsets), false);
-        }
-    }
-    return x;
-}
-
-void lower_slice(Op *op) {
-    Value x = input(op, 0);
-    bool moves = op->is_in_loop && has_input(op, 1) && !input(op, 1)->is_constant &&
-                 !type_is_float(input(op, 1)->type) && !type_is_float(input(op, 2)->type);
-    Ints starts = moves ? (Ints){0} : ints_from(op, "starts", 1);
-    Ints ends = moves ? (Ints){0} : ints_from(op, "ends", 2);
-    Ints axes = ints_from(op, "axes", 3);
-    Ints steps = ints_from(op, "steps", 4);
-    int count = moves ? (int)min_i64(input(op, 1)->count, INT32_MAX) : starts.count;
-    expect_length(op, "ends", moves ? (int)min_i64(input(op, 2)->count, INT32_MAX) : ends.count,
-                  count);
-    expect_length(op, "axes", axes.count, axes.count > 0 ? count : 0);
-    expect_length(op, "steps", steps.count, steps.count > 0 ? count : 0);
-    (void)to_axes(op, axes, rank_of(x));
-    Cut cuts[MAX_RANK + 1]; // one too many fails, since no axis may come twice
-    for (int i = 0; i < count && !op_failed(op); i++) {
-        cuts[i] = (Cut){to_axis(op, axes.count > 0 ? axes.items[i] : i, rank_of(x)),
-                        steps.count > 0 ? steps.items[i] : 1};
-        if (cuts[i].step == 0) {
-            op_invalid(op, "a step is 0");
-        } else if (!moves) {
-            x = slice_range(x, cuts[i], starts.items[i], ends.items[i]);
-        }
-    }
-    output(op, 0, moves && !op_failed(op) ? slice_moving(op, x, cuts, count) : x);
 }
 
 // Without sizes the parts are equal, but for a shorter end.

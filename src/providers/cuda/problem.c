@@ -279,7 +279,7 @@ static bool choose_result(const Schedule *schedule, const Kernel *kernel, const 
     }
     Type type = call->problem.has_wide_result ? TENON_FLOAT32 : kernel->type;
     const Shape *shape = &kernel->epilogue.domain;
-    call->result = (Operand){WORKSPACE, type, walked_densely(shape, &product->result_walk)};
+    call->result = (Operand){WORKSPACE, type, walked_densely(shape, &product->result_walk), false};
     suits_as_result(&call->result, product, call);
     return !schedule || type_bytes(type, shape_count(shape)) <= kernel->workspace.bytes;
 }

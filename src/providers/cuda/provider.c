@@ -22,6 +22,7 @@ Status cuda_open(const void *host, const char *settings, Pool *pool, Device **op
     device->base.limits = (Limits){.operands = MOST_OPERANDS,
                                    .buffer_bytes = LARGEST_BUFFER,
                                    .prefers_recompute = true,
+                                   .shares_launches = true,
                                    .gemv_rows = GEMV_ROWS};
     device->shared.hardware.shared_bytes = STATIC_SHARED_BYTES;
     device->shared.most_buffers = MAX_ACCESSES;

@@ -65,10 +65,12 @@ static bool has_conflict(const Execution *execution, int index) {
     bool conflicts = false;
     for (int at = 0; at < schedule->kernel_count && is_shared; at++) {
         int reads[MAX_KERNEL_READS];
-        const Buffer *written = &schedule->buffers[schedule->kernels[at].output.buffer];
-        bool writes_there =
-            written->kind == BUFFER_OUTPUT && execution->outputs[written->index] &&
-            execution->outputs[written->index]->binding.buffer == memory->binding.buffer;
+        bool writes_there = false;
+        for (int output = 0; output < schedule->output_count; output++) {
+            writes_there |= execution->outputs[output] &&
+                            execution->outputs[output]->binding.buffer == memory->binding.buffer &&
+                            kernel_writes_output(schedule, &schedule->kernels[at], output);
+        }
         int count = writes_there ? kernel_reads(&schedule->kernels[at], reads) : 0;
         for (int read = 0; read < count; read++) {
             conflicts |= argument_of(schedule, &schedule->buffers[reads[read]]) == index;

@@ -138,11 +138,10 @@ void gpu_texture_release(Gpu *gpu, GpuTexture *texture);
 // ---- Pipelines. Binding 0 is a uniform buffer with a dynamic offset.
 
 typedef enum GpuPipelineKind {
-    GPU_COMPUTE,        // 1 is a writable buffer, and the rest are read-only ones
-    GPU_LOAD_TEXTURE,   // 1 is a writable buffer, and 2 a texture
-    GPU_STORE_TEXTURE,  // 1 is a storage texture, and 2 a read-only buffer
-    GPU_DRAW_TEXTURE,   // 1 is a read-only buffer; the entry points are `corner` and `main`
-    GPU_COMPUTE_CHECKED // as GPU_COMPUTE, but 2 is writable too
+    GPU_COMPUTE,       // the rest are buffers
+    GPU_LOAD_TEXTURE,  // 2 is a texture
+    GPU_STORE_TEXTURE, // 1 is a storage texture
+    GPU_DRAW_TEXTURE   // the entry points are `corner` and `main`
 } GpuPipelineKind;
 
 enum { GPU_MAX_BINDINGS = 16 };
@@ -151,6 +150,7 @@ typedef struct GpuLayout {
     GpuPipelineKind kind;
     int binding_count; // the uniforms included
     GpuFormat format;  // that is stored or drawn
+    uint32_t writable; // a bit for each binding of a buffer that is not read-only
 } GpuLayout;
 
 // If one of several calls made side by side fails, none of their pipelines may be used.

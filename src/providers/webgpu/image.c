@@ -154,7 +154,7 @@ static Status get_pipeline(WebDevice *device, const Image *image,
         {"IS_NEAREST", texture->filter == TENON_WEBGPU_NEAREST, NULL},
         {"IS_ANTIALIASED", texture->filter == TENON_WEBGPU_ANTIALIASED, NULL},
         {"SIDE", TILE_SIDE, NULL}};
-    GpuLayout layout = {kinds[way], binding_count(way), format};
+    GpuLayout layout = {kinds[way], binding_count(way), format, way == WAY_DRAW ? 0 : 1U << 1U};
     Recipe recipe = {.name = "image", .layout = &layout};
     hash_bytes(&recipe.key, variables, sizeof variables);
     *pipeline = pipeline_find(&device->shared, recipe.key);

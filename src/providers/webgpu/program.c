@@ -7,8 +7,7 @@ static Status compile(Device *device, Recipe *recipe) {
     const GpuLayout *given = recipe->layout;
     GpuLayout layout =
         given ? *given
-              : (GpuLayout){recipe->kernel->has_checks ? GPU_COMPUTE_CHECKED : GPU_COMPUTE,
-                            recipe->buffer_count + 1, 0};
+              : (GpuLayout){GPU_COMPUTE, recipe->buffer_count + 1, 0, recipe->writable << 1U};
     GpuPipeline *pipeline = NULL;
     char label[48];
     snprintf(label, sizeof label, "tenon %s", recipe->name);

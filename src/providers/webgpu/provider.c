@@ -77,6 +77,7 @@ static void take_measure(WebDevice *device) {
                  .buffer_bytes = info->buffer_bytes / WEBGPU_ALIGNMENT * WEBGPU_ALIGNMENT,
                  .separates_writes = true,
                  .prefers_recompute = true,
+                 .shares_launches = true,
                  .gemv_rows = device->shared.hardware.forced_tile ? 0 : GEMV_ROWS};
     device->shared.most_buffers = (int)info->storage_buffers;
     // No thread of ours touches a host's device, and debugging needs errors to name their kernels.

@@ -152,9 +152,10 @@ export const gpuImports = {
       kind: number,
       bindingCount: number,
       format: number,
+      writable: number,
       result: Pointer,
     ) => {
-      const layout = { kind, bindingCount, format: FORMATS[format] };
+      const layout = { kind, bindingCount, format: FORMATS[format], writable };
       give(result, new Pipeline(gpuAt(gpu), stringAt(label), stringAt(code), layout));
     },
   ),

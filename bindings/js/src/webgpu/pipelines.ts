@@ -14,16 +14,21 @@ export const FORMATS: readonly GPUTextureFormat[] = [
 ];
 
 /** As GpuPipelineKind. */
-const Kind = { compute: 0, load: 1, store: 2, draw: 3, checked: 4 };
+const Kind = { compute: 0, load: 1, store: 2, draw: 3 };
 const Stage = { fragment: 2, compute: 4 };
 
 export interface Layout {
   kind: number;
   bindingCount: number;
   format: GPUTextureFormat;
+  /** A bit for each binding of a buffer that is not read-only. */
+  writable: number;
 }
 
-function entryOf({ kind, format }: Layout, binding: number): Partial<GPUBindGroupLayoutEntry> {
+function entryOf(
+  { kind, format, writable }: Layout,
+  binding: number,
+): Partial<GPUBindGroupLayoutEntry> {
   if (binding === 0) {
     return { buffer: { type: "uniform", hasDynamicOffset: true } };
   }
@@ -33,7 +38,7 @@ function entryOf({ kind, format }: Layout, binding: number): Partial<GPUBindGrou
   if (binding === 2 && kind === Kind.load) {
     return { texture: { sampleType: "unfilterable-float" } };
   }
-  const isWritten = binding === 1 ? kind !== Kind.draw : binding === 2 && kind === Kind.checked;
+  const isWritten = ((writable >> binding) & 1) === 1;
   return { buffer: { type: isWritten ? "storage" : "read-only-storage" } };
 }
 

@@ -14,7 +14,6 @@ use crate::error::ErrorKind;
 const LOAD_TEXTURE: c_uint = 1;
 const STORE_TEXTURE: c_uint = 2;
 const DRAW_TEXTURE: c_uint = 3;
-const COMPUTE_CHECKED: c_uint = 4;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -22,6 +21,7 @@ struct Layout {
     kind: c_uint,
     binding_count: c_int,
     format: c_uint,
+    writable: u32,
 }
 
 /// A range of a buffer, or else a texture.
@@ -80,9 +80,8 @@ fn layout_entry(layout: Layout, binding: u32) -> wgpu::BindGroupLayoutEntry {
             view_dimension,
             multisampled: false,
         },
-        (2, COMPUTE_CHECKED) => buffer(BufferBindingType::Storage { read_only: false }),
         _ => buffer(BufferBindingType::Storage {
-            read_only: binding != 1 || is_drawn,
+            read_only: layout.writable >> binding & 1 == 0,
         }),
     };
     let visibility = if is_drawn {

@@ -5,7 +5,7 @@
 typedef u${BITS + (BITS < 8) * (8 - BITS)} ${NAME}_Code;
 typedef vec4<${NAME}_Code> ${NAME}_Codes;
 #if IS_UPDATED
-#define ${NAME}_data ((${CODE} *)buffers[${BINDING}])
+#define buffer${BINDING} ((${CODE} *)buffers[${BINDING}])
 #end
 
 #if IS_WRITTEN && IS_VEC4

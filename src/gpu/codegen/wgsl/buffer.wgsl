@@ -12,7 +12,9 @@ alias ${NAME}_Word = u32;
 #end
 #if IS_WRITTEN
 alias ${NAME}_Value = ${VALUE};
-@group(0) @binding(${BINDING + 1}) var<storage, read_write> ${NAME}_data: array<${NAME}_Word>;
+#if !SHARES_BINDING
+@group(0) @binding(${BINDING + 1}) var<storage, read_write> buffer${BINDING}: array<${NAME}_Word>;
+#end
 
 #if IS_VEC4
 fn ${NAME}_put(at: u32, value: ${VALUE}) {
@@ -20,35 +22,37 @@ fn ${NAME}_put(at: u32, value: ${VALUE}) {
     let code${lane} = ${TYPE}_encode(value[${lane}]);
     #end
     #if BITS == 32
-    ${NAME}_data[at / 4] = vec4u(code0, code1, code2, code3);
+    buffer${BINDING}[at / 4] = vec4u(code0, code1, code2, code3);
     #elif BITS == 16
-    ${NAME}_data[at / 4] = vec2u(code0 | (code1 << 16), code2 | (code3 << 16));
+    buffer${BINDING}[at / 4] = vec2u(code0 | (code1 << 16), code2 | (code3 << 16));
     #else
-    ${NAME}_data[at / 4] = code0 | (code1 << 8) | (code2 << 16) | (code3 << 24);
+    buffer${BINDING}[at / 4] = code0 | (code1 << 8) | (code2 << 16) | (code3 << 24);
     #end
 }
 #else
 fn ${NAME}_put(at: u32, value: ${SCALAR}) {
     #if BITS < 32
     let shift = at % ${32 / BITS} * ${BITS};
-    atomicAnd(&${NAME}_data[at / ${32 / BITS}], ~(((1u << ${BITS}) - 1) << shift));
-    atomicOr(&${NAME}_data[at / ${32 / BITS}], ${TYPE}_encode(value) << shift);
+    atomicAnd(&buffer${BINDING}[at / ${32 / BITS}], ~(((1u << ${BITS}) - 1) << shift));
+    atomicOr(&buffer${BINDING}[at / ${32 / BITS}], ${TYPE}_encode(value) << shift);
     #elif IS_UPDATED && BITS == 32
-    atomicStore(&${NAME}_data[at], ${TYPE}_encode(value));
+    atomicStore(&buffer${BINDING}[at], ${TYPE}_encode(value));
     #else
-    ${NAME}_data[at] = ${TYPE}_encode(value);
+    buffer${BINDING}[at] = ${TYPE}_encode(value);
     #end
 }
 #end
 #else
-@group(0) @binding(${BINDING + 1}) var<storage, read> ${NAME}_data: array<${NAME}_Word>;
+#if !SHARES_BINDING
+@group(0) @binding(${BINDING + 1}) var<storage, read> buffer${BINDING}: array<${NAME}_Word>;
+#end
 #if IS_VEC4
 
 fn ${NAME}_raw(at: u32) -> ${NAME}_Word {
     #if BITS < 8
-    return ${NAME}_data[at / ${32 / BITS}] >> (at % ${32 / BITS} * ${BITS});
+    return buffer${BINDING}[at / ${32 / BITS}] >> (at % ${32 / BITS} * ${BITS});
     #else
-    return ${NAME}_data[at / 4];
+    return buffer${BINDING}[at / 4];
     #end
 }
 
@@ -73,9 +77,9 @@ fn ${NAME}_decode(raw: ${NAME}_Word) -> ${VALUE} {
 
 fn ${NAME}_load(at: u32) -> ${SCALAR} {
     #if BITS < 32
-    return ${TYPE}_decode(${NAME}_data[at / ${32 / BITS}] >> (at % ${32 / BITS} * ${BITS}));
+    return ${TYPE}_decode(buffer${BINDING}[at / ${32 / BITS}] >> (at % ${32 / BITS} * ${BITS}));
     #else
-    return ${TYPE}_decode(${NAME}_data[at]);
+    return ${TYPE}_decode(buffer${BINDING}[at]);
     #end
 }
 #end

@@ -53,7 +53,11 @@ INLINE void run(u32 group, u32 thread) const {
     u32 row = group / u.parts;
     u32 batch = row / u.queries;
     u32 start = group % u.parts * u.part_keys;
+    #if HAS_SLACK
+    u32 end = least(start + u.part_keys, u.keys - run_slack());
+    #else
     u32 end = least(start + u.part_keys, u.keys);
+    #end
     u32 slice = thread / ACROSS;
     Quad queries[OWN_VEC4S];
     EACH(at, OWN_VEC4S) {

@@ -27,17 +27,53 @@ INLINE State state_of(Item item, u32 position) const {
     return state;
 }
 #elif IS_REDUCTION
-typedef Scalar State;
+#if IS_PAIR
+struct State {
+    Scalar first;
+    Scalar second;
+};
 
-INLINE State empty_state() const { return ${IDENTITY}; }
+INLINE State empty_state() const { return {${IDENTITY}, ${SECOND_IDENTITY}}; }
 
-INLINE State merge(State a, State b) const { return map_${COMBINE}(a, b); }
+INLINE State state_of_one(Scalar value) const { return {value, value}; }
+
+INLINE State merge(State a, State b) const {
+    return {map_${COMBINE}(a.first, b.first), map_${SECOND_COMBINE}(a.second, b.second)};
+}
+#else
+struct State {
+    Scalar first;
+};
+
+INLINE State empty_state() const { return {${IDENTITY}}; }
+
+INLINE State state_of_one(Scalar value) const { return {value}; }
+
+INLINE State merge(State a, State b) const { return {map_${COMBINE}(a.first, b.first)}; }
+#end
 
 INLINE State state_of(Item item, u32) const {
-    State state = item[0];
-    EACH(lane, LANES - 1) { state = merge(state, item[lane + 1]); }
+    State state = state_of_one(item[0]);
+    EACH(lane, LANES - 1) { state = merge(state, state_of_one(item[lane + 1])); }
     return state;
 }
+
+#if CONCLUDES
+INLINE void finish(State state, u32 row, u32 position) const {
+    Lanes<Scalar, BROADCASTS ? LANES : 1> results[2];
+    EACH(lane, BROADCASTS ? LANES : 1) {
+        results[0][lane] = state.first;
+        #if IS_PAIR
+        results[1][lane] = state.second;
+        #end
+    }
+    #if IS_PAIR
+    output_store(0, row, position, epilogue(0, row, position, results[0], results[1]));
+    #else
+    output_store(0, row, position, epilogue(0, row, position, results[0]));
+    #end
+}
+#end
 #elif IS_SOFTMAX && IS_LOG
 // The largest value's own term of 1 is left out of the sum, or it would round the small ones away.
 struct State {
@@ -185,9 +221,13 @@ INLINE void run(u32 group, u32 thread) const {
     if (member == 0) {
         output_store(0, row, 0, epilogue(0, row, 0, {i32(state.position)}));
     }
+    #elif BROADCASTS
+    for (u32 position = start; position < u.length; position += step) {
+        finish(state, row, position);
+    }
     #elif IS_REDUCTION
     if (member == 0) {
-        output_store(0, row, 0, epilogue(0, row, 0, {state}));
+        finish(state, row, 0);
     }
     #else
     #if GATHERS

@@ -28,7 +28,11 @@ fn run(group: u32, thread: u32) {
     let batch = row / u.queries;
     let own = row % u.queries;
     let start = group % u.parts * u.part_keys;
+    #if HAS_SLACK
+    let end = min(start + u.part_keys, u.keys - run_slack());
+    #else
     let end = min(start + u.part_keys, u.keys);
+    #end
     let member = thread % 4;
     let slice = thread / ACROSS;
     let quad = min(thread % ACROSS, VALUE_VEC4S - 1);

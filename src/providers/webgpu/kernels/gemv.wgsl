@@ -21,18 +21,18 @@ fn centred_field(words: vec4u, shift: u32) -> vec4f {
 }
 #end
 
-fn finish(row: u32, column: u32, sum: vec4f, twin: vec4f) {
+fn finish(row: u32, column: u32, sum: vec4f, second: vec4f) {
     #if LANES == 1
     for (var lane = 0u; lane < 4 && column + lane < u.columns; lane++) {
         let place = column + lane;
         #if SIDES == 2
-        output_store(0, row, place, epilogue(0, row, place, sum[lane], twin[lane]));
+        output_store(0, row, place, epilogue(0, row, place, sum[lane], second[lane]));
         #else
         output_store(0, row, place, epilogue(0, row, place, sum[lane]));
         #end
     }
     #elif SIDES == 2
-    output_store(0, row, column, epilogue(0, row, column, sum, twin));
+    output_store(0, row, column, epilogue(0, row, column, sum, second));
     #else
     output_store(0, row, column, epilogue(0, row, column, sum));
     #end

@@ -10,12 +10,13 @@ alias Item = vec4<${SCALAR}>;
 #end
 
 #if IS_REDUCTION
-// The state is (value, value's high word, position, whether there is one).
+// The state is (value, value's high word, position, whether there is one). For a pair of
+// reductions, the second's value is in place of the high word.
 fn state_of_one(value: ${SCALAR}, position: u32) -> vec4u {
     #if IS_LONG
     return vec4u(value, position, 1);
     #else
-    return vec4u(bitcast<u32>(value), 0, position, 1);
+    return vec4u(bitcast<u32>(value), bitcast<u32>(value) * IS_PAIR, position, 1);
     #end
 }
 
@@ -44,6 +45,19 @@ fn merge(a: vec4u, b: vec4u) -> vec4u {
     let is_ahead =
         beats(value_of(b), value_of(a)) || (!beats(value_of(a), value_of(b)) && b.z < a.z);
     return select(a, b, a.w == 0 || (b.w != 0 && is_ahead));
+}
+#elif IS_PAIR
+fn second_of(state: vec4u) -> ${SCALAR} {
+    return bitcast<${SCALAR}>(state.y);
+}
+
+fn empty_state() -> vec4u {
+    return vec4u(bitcast<u32>(${IDENTITY}), bitcast<u32>(${SECOND_IDENTITY}), 0, 1);
+}
+
+fn merge(a: vec4u, b: vec4u) -> vec4u {
+    return vec4u(bitcast<u32>(${CLASS}_${COMBINE}(value_of(a), value_of(b))),
+        bitcast<u32>(${CLASS}_${SECOND_COMBINE}(second_of(a), second_of(b))), 0, 1);
 }
 #else
 fn empty_state() -> vec4u {
@@ -234,10 +248,21 @@ fn run(group: u32, thread: u32) {
     if member == 0 {
         output_store(row, part, 0, state);
     }
+    #elif BROADCASTS
+    for (var position = start; position < u.length; position += step) {
+        #if IS_PAIR
+        let value = epilogue(0, row, position, Item(value_of(state)), Item(second_of(state)));
+        #else
+        let value = epilogue(0, row, position, Item(value_of(state)));
+        #end
+        output_store(0, row, position, value);
+    }
     #elif IS_REDUCTION
     if member == 0 {
         #if FINDS_POSITION
         output_store(0, row, 0, epilogue(0, row, 0, i32(state.z)));
+        #elif IS_PAIR
+        output_store(0, row, 0, epilogue(0, row, 0, value_of(state), second_of(state)));
         #else
         output_store(0, row, 0, epilogue(0, row, 0, value_of(state)));
         #end

@@ -19,8 +19,7 @@ static WGPUBindGroupLayout create_layout(const Gpu *gpu, GpuLayout layout) {
                 (WGPUTextureBindingLayout){.sampleType = WGPUTextureSampleType_UnfilterableFloat,
                                            .viewDimension = WGPUTextureViewDimension_2D};
         } else {
-            bool is_written = (index == 1 && layout.kind != GPU_DRAW_TEXTURE) ||
-                              (index == 2 && layout.kind == GPU_COMPUTE_CHECKED);
+            bool is_written = layout.writable >> (unsigned)index & 1U;
             entries[index].buffer.type =
                 is_written ? WGPUBufferBindingType_Storage : WGPUBufferBindingType_ReadOnlyStorage;
         }

@@ -1,0 +1,50 @@
+"""What a session keeps from one shape to the next: its weights, and plans up to a size."""
+
+import numpy as np
+import pytest
+
+from library import Session
+from support import CPU, onnxruntime_outputs, parse_model, random_floats
+
+pytestmark = pytest.mark.library
+
+MODEL = parse_model(
+    "g (float[T, 32] x) => (float[T, 32] y) { a = MatMul(x, w) y = Softmax<axis = 0>(a) }",
+    {"w": random_floats(32, 32)},
+)
+
+
+def rotate(session, lengths):
+    """Returns how many plans that made."""
+    before = session.stats().plans_made
+    for length in lengths:
+        session.prepare({"x": np.zeros((length, 32), np.float32)})
+    return session.stats().plans_made - before
+
+
+def test_500_shapes_in_rotation_are_planned_once():
+    session = Session(MODEL, CPU)
+    assert [rotate(session, range(1, 501)) for _ in range(2)] == [500, 0]
+    inputs = {"x": random_floats(77, 32)}
+    wanted = onnxruntime_outputs(MODEL, inputs)[0]
+    np.testing.assert_allclose(session.run(inputs)["y"], wanted, rtol=1e-4, atol=1e-6)
+
+
+def test_the_plans_that_were_used_longest_ago_make_way():
+    session = Session(MODEL, CPU, memory_limit=1 << 20)
+    for length in range(2, 301):
+        rotate(session, [1, length])
+    assert rotate(session, [1, 300, 299]) == 0
+    assert rotate(session, [2]) == 1
+
+
+def test_no_weight_is_packed_or_uploaded_again_when_its_plans_have_gone(provider):
+    session = Session(MODEL, provider, memory_limit=1 << 16)
+
+    def held():
+        return session.stats().weight_bytes, session.context.info().uploaded_bytes
+
+    rotate(session, [1, 20])
+    first = held()
+    rotate(session, range(21, 40))
+    assert rotate(session, [1]) == 1 and held() == first
