@@ -7,7 +7,7 @@ enum {
     MOST_OWN_KEYS = 16,
     UNSPLIT_KEYS = 1024, // take less time than one more launch
     LEAST_PART_KEYS = 256,
-    MOST_PARTS = 32,
+    MOST_SPLITS = 32,
     GROUPS_PER_CORE = 2,
     MERGING_THREADS = MAX_HEAD / VEC4
 };
@@ -40,11 +40,11 @@ static Split split_keys(const Hardware *hardware, const Kernel *kernel, size_t b
     int64_t parts = split.keys <= UNSPLIT_KEYS
                         ? 1
                         : min_i64((int64_t)hardware->cores * GROUPS_PER_CORE / split.rows,
-                                  min_i64(split.keys / LEAST_PART_KEYS, MOST_PARTS));
-    parts = hardware->forced_parts ? hardware->forced_parts : parts;
+                                  min_i64(split.keys / LEAST_PART_KEYS, MOST_SPLITS));
+    parts = hardware->forced_splits ? hardware->forced_splits : parts;
     parts = max_i64(1, min_i64(parts, (int64_t)budget / part_bytes(&split)));
     split.part_keys =
-        round_up(ceil_div(split.keys, parts), hardware->forced_parts ? 1 : LEAST_PART_KEYS);
+        round_up(ceil_div(split.keys, parts), hardware->forced_splits ? 1 : LEAST_PART_KEYS);
     split.parts = ceil_div(split.keys, split.part_keys);
     return split;
 }

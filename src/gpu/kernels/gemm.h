@@ -1,4 +1,4 @@
-// Matmul and convolution as one matrix product, with an image's windows as the left matrix's rows.
+// Matmul and convolution as one GEMM, with an image's windows as the left matrix's rows.
 #ifndef TENON_GPU_KERNELS_GEMM_H
 #define TENON_GPU_KERNELS_GEMM_H
 
@@ -8,12 +8,12 @@ typedef struct Sizes {
     int64_t batches;
     int64_t rows;
     int64_t columns;
-    int64_t depth;
+    int64_t k;
     bool vary;
 } Sizes;
 
 // Each walk is (batch, row, column) of its matrix. A convolution's batches are its groups.
-typedef struct Product {
+typedef struct Gemm {
     Sizes sizes;
     Operand left;
     Operand right;
@@ -25,11 +25,11 @@ typedef struct Product {
     int64_t left_step;  // between channels
     int64_t batch_step; // the channels and the result columns from one group to the next
     int64_t batch_columns;
-    int code_bits; // of a block-quantised right matrix, whose operand is then unset
-} Product;
+    int quant_bits; // of a block-quantised right matrix, whose operand is then unset
+} Gemm;
 
 // The right matrix is then the prologue, and its operand is all zeros.
-static inline bool product_is_decoding(const Kernel *kernel) {
+static inline bool gemm_is_decoding(const Kernel *kernel) {
     return kernel->kind == GEMM_DECODING;
 }
 
@@ -41,12 +41,12 @@ static inline bool kernel_is_gemv(const Kernel *kernel) {
 Kernel with_k_first(const Hardware *hardware, const Kernel *kernel);
 
 // The kernel's second input is [..., K, N].
-Product product_describe(const Kernel *kernel);
+Gemm gemm_describe(const Kernel *kernel);
 
-// Gives the template CODE_BITS. Unless that is 0, also CODE_MIDDLE, BLOCK_WORDS and
-// HAS_ZERO_POINTS; and for each matrix N, codesN(vec4 of columns, word, 0), and scalesN and
+// Gives the template QUANT_BITS. Unless that is 0, also QUANT_MIDDLE, BLOCK_WORDS and
+// HAS_ZERO_POINTS; and for each matrix N, quantsN(vec4 of columns, word, 0), and scalesN and
 // zero_pointsN(vec4 of columns, block, 0).
-void shader_codes(Shader *shader, const Kernel *kernel, const Product *product);
+void shader_block_weights(Shader *shader, const Kernel *kernel, const Gemm *gemm);
 
 void translate_gemv(Job *job);
 

@@ -13,8 +13,8 @@ const char *kernels_decline(const Hardware *hardware, const Node *node) {
         // From the matmul on, no coordinate counts through the whole of a broadcast input.
         count = max_i64(count, node->primitive < PRIM_MATMUL ? node->inputs[index]->count : 0);
     }
-    bool is_product = node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
-    if (is_product && type_bits(node->type) > 32) {
+    bool is_gemm = node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
+    if (is_gemm && type_bits(node->type) > 32) {
         return "matrix products of 64-bit types are not supported on a GPU";
     }
     if (node->primitive != PRIM_VIEW && count > INT32_MAX) {
@@ -111,13 +111,13 @@ void shader_reduction(const Job *job, Shader *shader, Type type, Reduction reduc
     }
 }
 
-void shader_teams(Shader *shader, int team, bool is_across) {
-    int teams = shader->threads / team;
-    shader_constant(shader, "TEAM", team);
-    shader_constant(shader, "TEAMS", teams);
+void shader_thread_groups(Shader *shader, int group_size, bool is_across) {
+    int thread_groups = shader->threads / group_size;
+    shader_constant(shader, "GROUP_SIZE", group_size);
+    shader_constant(shader, "GROUPS", thread_groups);
     shader_constant(shader, "IS_ACROSS", is_across);
-    shader_constant(shader, "MEMBER_STEP", is_across ? teams : 1);
-    shader_constant(shader, "TEAM_STEP", is_across ? 1 : team);
+    shader_constant(shader, "MEMBER_STEP", is_across ? thread_groups : 1);
+    shader_constant(shader, "GROUP_STEP", is_across ? 1 : group_size);
 }
 
 Operand workspace_operand(Type type, Shape shape) {

@@ -32,8 +32,8 @@ typedef struct Hardware {
     bool allows_tf32;
     int cores;
     int64_t shared_bytes;
-    int forced_tile;  // from 1, else 0
-    int forced_parts; // likewise
+    int forced_tile;   // from 1, else 0
+    int forced_splits; // likewise
 } Hardware;
 
 // One kernel's translation. `shaders` has room for MAX_LAUNCHES.
@@ -57,7 +57,7 @@ Packing kernels_pack(const Device *device, const Node *node);
 
 // The inputs of GEMM_BLOCK_QUANTISED after the left matrix: the integers [N / 4, words of K, 4, a
 // word's bytes], the scales [N / 4, blocks, 4], and maybe zero points like them.
-enum { INPUT_CODES = 1, INPUT_SCALES, INPUT_ZERO_POINTS };
+enum { INPUT_QUANTS = 1, INPUT_SCALES, INPUT_ZERO_POINTS };
 
 bool kernel_is_gemm(const Kernel *kernel);
 
@@ -79,10 +79,10 @@ void shader_reduction(const Job *job, Shader *shader, Type type, Reduction reduc
 void shader_combiner(const Job *job, Shader *shader, const char *function, const char *identity,
                      Type type, Reduction reduction);
 
-// After shader_grid: divides a workgroup into TEAMS of TEAM threads, in which a thread's team is
-// thread / TEAM_STEP % TEAMS and its member thread / MEMBER_STEP % TEAM. With IS_ACROSS,
-// neighbouring threads are in different teams.
-void shader_teams(Shader *shader, int team, bool is_across);
+// After shader_grid: divides a workgroup into GROUPS thread groups of GROUP_SIZE threads. A thread
+// is member thread / MEMBER_STEP % GROUP_SIZE of thread group thread / GROUP_STEP % GROUPS. With
+// IS_ACROSS, neighbouring threads are in different thread groups.
+void shader_thread_groups(Shader *shader, int group_size, bool is_across);
 
 // The kernel's workspace as a row-major tensor.
 Operand workspace_operand(Type type, Shape shape);
@@ -93,8 +93,8 @@ Walk walk_plain(int rank, int lanes);
 // Adds the axes among `axes`, in the order in which the view's memory runs.
 void walk_add_ordered(Walk *walk, int coordinate, const View *view, Axes axes);
 
-// Up to this many elements, a kernel's time is its launch. If sizes vary, it then takes its most
-// general form, so that a mask which is one longer with each token never needs another.
+// Up to this many elements, launching a kernel takes longer than running it. If sizes vary, such a
+// kernel takes its most general form, so that a mask that grows with each token compiles only once.
 enum { FEW_ELEMENTS = 1 << 15 };
 
 // As many lanes as an extent allows.

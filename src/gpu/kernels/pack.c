@@ -1,4 +1,4 @@
-// Lays a product's weights out as its kernel reads them.
+// Lays a GEMM's weights out as its kernel reads them.
 #include "gpu/device.h"
 #include "ir/build.h"
 #include "ir/quantisation.h"

@@ -9,7 +9,7 @@ int64_t recurrence_shared_bytes(int64_t hidden) {
     return SHARED_VECTORS * hidden * WORD_BYTES;
 }
 
-static void add_curves(Shader *shader, const Recurrence *how) {
+static void add_activations(Shader *shader, const Recurrence *how) {
     static const char *const functions[] = {
 #define X(NAME, name, alpha, beta, parameters) name,
         ACTIVATIONS(X)
@@ -23,10 +23,10 @@ static void add_curves(Shader *shader, const Recurrence *how) {
                                                               {"H1", "h1_alpha", "h1_beta"}}};
     for (int direction = 0; direction < 2; direction++) {
         for (int at = 0; at < MAX_ACTIVATIONS; at++) {
-            Activation curve = how->curves[direction][at];
-            shader_text(shader, names[direction][at][0], functions[curve.kind]);
-            shader_real(shader, names[direction][at][1], curve.alpha);
-            shader_real(shader, names[direction][at][2], curve.beta);
+            Activation activation = how->curves[direction][at];
+            shader_text(shader, names[direction][at][0], functions[activation.kind]);
+            shader_real(shader, names[direction][at][1], activation.alpha);
+            shader_real(shader, names[direction][at][2], activation.beta);
         }
     }
 }
@@ -53,7 +53,7 @@ void translate_recurrence(Job *job) {
     shader_uniform(shader, "steps", dims[2] - 2);
     shader_uniform(shader, "reversed", how->is_reversed);
     shader_real(shader, "clip", how->clip);
-    add_curves(shader, how);
+    add_activations(shader, how);
     shader_input(shader, "given", &kernel->inputs[0], &examples);
     shader_input(shader, "weights", &kernel->inputs[1], &matrices);
     shader_input(shader, "extras", &kernel->inputs[2], &examples);

@@ -20,9 +20,9 @@ typedef struct Division {
     int64_t rows;
     int64_t length;
     bool is_across; // neighbouring threads take neighbouring rows
-    int team;       // the threads of one workgroup that share a row
+    int group_size; // the threads of one workgroup that share a row
     int threads;
-    bool is_general; // its form does not depend on its length
+    bool is_general; // its kernel key does not depend on its length
     int64_t parts;   // the workgroups that share a row
 } Division;
 
@@ -52,33 +52,33 @@ static Division find_rows(const Kernel *kernel) {
     return division;
 }
 
-static int team_for(int64_t items, int64_t most) {
-    int team = 1;
-    while (team < most && (int64_t)team * KEPT_ITEMS < items) {
-        team *= 2;
+static int group_size_for(int64_t items, int64_t most) {
+    int group_size = 1;
+    while (group_size < most && (int64_t)group_size * KEPT_ITEMS < items) {
+        group_size *= 2;
     }
-    return team;
+    return group_size;
 }
 
 static Division divide_rows(const Hardware *hardware, const Kernel *kernel, size_t budget) {
     Division division = find_rows(kernel);
     if (kernel->sizes_vary && kernel->primitive != PRIM_NORMALISE && division.rows <= FEW_ROWS &&
-        division.rows * division.length <= FEW_ELEMENTS && !hardware->forced_parts) {
+        division.rows * division.length <= FEW_ELEMENTS && !hardware->forced_splits) {
         division.is_across = false;
         division.is_general = true;
-        division.team = division.threads = MAX_THREADS;
+        division.group_size = division.threads = MAX_THREADS;
         return division;
     }
     division.walk.lanes = division.is_across ? 1 : lanes_for(division.length);
     int64_t items = division.length / division.walk.lanes;
     int side_by_side =
-        division.is_across ? team_for(division.rows * KEPT_ITEMS, ROWS_SIDE_BY_SIDE) : 1;
-    division.team = team_for(items, MAX_THREADS / side_by_side);
-    division.threads = (int)max_i64(LEAST_THREADS, (int64_t)division.team * side_by_side);
-    int64_t groups = ceil_div(division.rows * division.team, division.threads);
-    int64_t parts = min_i64(items / division.team / ITEMS_PER_PART,
+        division.is_across ? group_size_for(division.rows * KEPT_ITEMS, ROWS_SIDE_BY_SIDE) : 1;
+    division.group_size = group_size_for(items, MAX_THREADS / side_by_side);
+    division.threads = (int)max_i64(LEAST_THREADS, (int64_t)division.group_size * side_by_side);
+    int64_t groups = ceil_div(division.rows * division.group_size, division.threads);
+    int64_t parts = min_i64(items / division.group_size / ITEMS_PER_PART,
                             (int64_t)hardware->cores * GROUPS_PER_CORE / groups);
-    parts = hardware->forced_parts ? hardware->forced_parts : min_i64(parts, MAX_PARTS);
+    parts = hardware->forced_splits ? hardware->forced_splits : min_i64(parts, MAX_PARTS);
     division.parts = max_i64(1, min_i64(parts, (int64_t)budget / VEC4_BYTES / division.rows));
     return division;
 }
@@ -97,12 +97,12 @@ static void launch_rows(Job *job, const Division *division, bool gathers, bool c
         is_reduction && shape_equal(&kernel->epilogue.domain, &kernel->prologue.domain);
     bool walks = gathers || !is_reduction || broadcasts;
     int64_t parts = walks ? division->parts : 1;
-    int64_t items = ceil_div(division->length / division->walk.lanes, division->team * parts);
+    int64_t items = ceil_div(division->length / division->walk.lanes, division->group_size * parts);
     Shader *shader =
         job_launch(job, primitive_name(kernel->primitive), job->hardware->dialect->rows);
-    shader_grid(shader, ceil_div(division->rows * division->team, division->threads) * parts,
+    shader_grid(shader, ceil_div(division->rows * division->group_size, division->threads) * parts,
                 division->threads);
-    shader_teams(shader, division->team, division->is_across);
+    shader_thread_groups(shader, division->group_size, division->is_across);
     shader_constant(shader, "LANES", division->walk.lanes);
     shader_constant(shader, "KEPT",
                     !gathers || !concludes ? 0
@@ -169,13 +169,14 @@ static Shader *launch_ordered(Job *job, const Division *division, const char *so
 void translate_scan(Job *job) {
     Division division = find_rows(job->kernel);
     bool has_rows_enough = division.rows >= (int64_t)job->hardware->cores * MAX_THREADS;
-    int team = has_rows_enough || (division.rows > FEW_ROWS && division.length <= LEAST_THREADS)
-                   ? 1
-                   : MAX_THREADS;
+    int group_size =
+        has_rows_enough || (division.rows > FEW_ROWS && division.length <= LEAST_THREADS)
+            ? 1
+            : MAX_THREADS;
     Shader *shader = launch_ordered(job, &division, scan_wgsl);
-    shader_grid(shader, ceil_div(division.rows * team, MAX_THREADS), MAX_THREADS);
-    shader_constant(shader, "TEAM", team);
-    shader_uniform(shader, "share", ceil_div(division.length, team));
+    shader_grid(shader, ceil_div(division.rows * group_size, MAX_THREADS), MAX_THREADS);
+    shader_constant(shader, "GROUP_SIZE", group_size);
+    shader_uniform(shader, "share", ceil_div(division.length, group_size));
 }
 
 void translate_top_k(Job *job) {

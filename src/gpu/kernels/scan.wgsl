@@ -1,7 +1,7 @@
 // A running reduction. Each thread of a row's thread group totals its share, learns the total of
 // the shares before it, and walks its share again.
 
-#if TEAM > 1
+#if GROUP_SIZE > 1
 var<workgroup> totals: array<${SCALAR}, THREADS>;
 #end
 
@@ -10,11 +10,11 @@ fn combine(a: ${SCALAR}, b: ${SCALAR}) -> ${SCALAR} {
 }
 
 fn run(group: u32, thread: u32) {
-    let row = (group * (THREADS / TEAM)) + thread / TEAM;
-    let start = thread % TEAM * u.share;
+    let row = (group * (THREADS / GROUP_SIZE)) + thread / GROUP_SIZE;
+    let start = thread % GROUP_SIZE * u.share;
     let end = select(0u, min(start + u.share, u.length), row < u.rows);
     var running = ${IDENTITY};
-    #if TEAM > 1
+    #if GROUP_SIZE > 1
     for (var position = start; position < end; position++) {
         running = combine(running, prologue(0, row, position));
     }

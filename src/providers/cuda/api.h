@@ -69,9 +69,9 @@ typedef unsigned long long Address; // on the device
     X(property, cublasLtGetProperty, int, int *)                                                   \
     X(create, cublasLtCreate, void **)                                                             \
     X(destroy, cublasLtDestroy, void *)                                                            \
-    X(product_create, cublasLtMatmulDescCreate, void **, int, int)                                 \
-    X(product_set, cublasLtMatmulDescSetAttribute, void *, int, const void *, size_t)              \
-    X(product_destroy, cublasLtMatmulDescDestroy, void *)                                          \
+    X(matmul_create, cublasLtMatmulDescCreate, void **, int, int)                                  \
+    X(matmul_set, cublasLtMatmulDescSetAttribute, void *, int, const void *, size_t)               \
+    X(matmul_destroy, cublasLtMatmulDescDestroy, void *)                                           \
     X(layout_create, cublasLtMatrixLayoutCreate, void **, int, uint64_t, uint64_t, int64_t)        \
     X(layout_set, cublasLtMatrixLayoutSetAttribute, void *, int, const void *, size_t)             \
     X(layout_destroy, cublasLtMatrixLayoutDestroy, void *)                                         \

@@ -1,4 +1,4 @@
-// Matrix products through cuBLASLt. Its matrices are column-major, so it is asked for the
+// GEMMs through cuBLASLt. Its matrices are column-major, so it is asked for the
 // transposed result, as right^T x left^T.
 #include "providers/cuda/library.h"
 
@@ -34,7 +34,7 @@ typedef struct Suggestion {
 } Suggestion;
 
 typedef struct Plan {
-    void *product;
+    void *matmul;
     void *layouts[RESULT + 1];
     bool has_bias;
     bool has_residual;
@@ -52,11 +52,11 @@ static bool is_transposed(Strides strides) {
     return strides.column != 1;
 }
 
-static int make_layout(const Blas *blas, const Problem *problem, Party party, void **layout) {
-    Strides strides = problem->strides[party];
-    uint64_t rows = (uint64_t)(party == RIGHT ? problem->depth : problem->rows);
-    uint64_t columns = (uint64_t)(party == LEFT ? problem->depth : problem->columns);
-    bool is_wide = party == RESULT && problem->has_wide_result;
+static int make_layout(const Blas *blas, const Problem *problem, CallTensor tensor, void **layout) {
+    Strides strides = problem->strides[tensor];
+    uint64_t rows = (uint64_t)(tensor == RIGHT ? problem->k : problem->rows);
+    uint64_t columns = (uint64_t)(tensor == LEFT ? problem->k : problem->columns);
+    bool is_wide = tensor == RESULT && problem->has_wide_result;
     int type = problem->type == TENON_FLOAT32 || is_wide ? CUDA_R_32F
                : problem->type == TENON_FLOAT16          ? CUDA_R_16F
                                                          : CUDA_R_16BF;
@@ -72,8 +72,8 @@ static int make_layout(const Blas *blas, const Problem *problem, Party party, vo
 }
 
 static int set_bias(const Blas *blas, const Plan *plan, Address address) {
-    return plan->has_bias ? blas->product_set(plan->product, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-                                              &address, sizeof address)
+    return plan->has_bias ? blas->matmul_set(plan->matmul, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                                             &address, sizeof address)
                           : 0;
 }
 
@@ -84,27 +84,27 @@ static int describe(const Blas *blas, const Problem *problem, Plan *plan) {
     uint32_t epilogue = (plan->has_bias ? CUBLASLT_EPILOGUE_BIAS : 0) |
                         (problem->has_relu ? CUBLASLT_EPILOGUE_RELU : 0);
     epilogue = epilogue ? epilogue : CUBLASLT_EPILOGUE_DEFAULT;
-    int result = blas->product_create(
-        &plan->product, uses_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
-    for (int party = LEFT; party <= RESULT && !result; party++) {
-        result = make_layout(blas, problem, (Party)party, &plan->layouts[party]);
+    int result = blas->matmul_create(
+        &plan->matmul, uses_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
+    for (int tensor = LEFT; tensor <= RESULT && !result; tensor++) {
+        result = make_layout(blas, problem, (CallTensor)tensor, &plan->layouts[tensor]);
     }
     // Choosing an algorithm looks only at how the bias is aligned.
     return result ? result
-                  : blas->product_set(plan->product, CUBLASLT_MATMUL_DESC_TRANSA, &flips[0],
-                                      sizeof *flips) |
-                        blas->product_set(plan->product, CUBLASLT_MATMUL_DESC_TRANSB, &flips[1],
-                                          sizeof *flips) |
-                        blas->product_set(plan->product, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
-                                          sizeof epilogue) |
+                  : blas->matmul_set(plan->matmul, CUBLASLT_MATMUL_DESC_TRANSA, &flips[0],
+                                     sizeof *flips) |
+                        blas->matmul_set(plan->matmul, CUBLASLT_MATMUL_DESC_TRANSB, &flips[1],
+                                         sizeof *flips) |
+                        blas->matmul_set(plan->matmul, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
+                                         sizeof epilogue) |
                         set_bias(blas, plan, CUDA_ALIGNMENT);
 }
 
 // Of every matrix of a batch, and not only the first.
 static uint32_t least_alignment(const Problem *problem) {
     size_t steps = CUDA_ALIGNMENT;
-    for (int party = LEFT; party <= RESULT && problem->batches > 1; party++) {
-        steps |= type_bytes((Type)problem->type, problem->strides[party].batch);
+    for (int tensor = LEFT; tensor <= RESULT && problem->batches > 1; tensor++) {
+        steps |= type_bytes((Type)problem->type, problem->strides[tensor].batch);
     }
     return (uint32_t)(steps & -steps);
 }
@@ -135,11 +135,11 @@ static Status list(CudaDevice *device, const Problem *problem, void **made, int 
     plan->has_bias = problem->bytes[BIAS];
     plan->has_residual = problem->bytes[RESIDUAL];
     TRY(device->blas_handle ? TENON_OK : check(blas->create(&device->blas_handle), "start"));
-    TRY(check(describe(blas, problem, plan), "describe a product"));
-    TRY(check(blas->preference_create(&preference), "describe a product"));
+    TRY(check(describe(blas, problem, plan), "describe a GEMM"));
+    TRY(check(blas->preference_create(&preference), "describe a GEMM"));
     void *const *layouts = plan->layouts;
     if (set_preferences(blas, problem, preference) != 0 ||
-        blas->suggest(device->blas_handle, plan->product, layouts[RIGHT], layouts[LEFT],
+        blas->suggest(device->blas_handle, plan->matmul, layouts[RIGHT], layouts[LEFT],
                       layouts[RESULT], layouts[RESULT], preference, MOST_ALGORITHMS,
                       plan->suggestions, count) != 0) {
         *count = 0;
@@ -163,7 +163,7 @@ static Status launch(CudaDevice *device, void *made, const Address *tensors, Add
     const float beta = plan->has_residual;
     void *const *layouts = plan->layouts;
     TRY(check(set_bias(blas, plan, tensors[BIAS]), "take a bias"));
-    return check(blas->multiply(device->blas_handle, plan->product, &alpha,
+    return check(blas->multiply(device->blas_handle, plan->matmul, &alpha,
                                 address_pointer(tensors[RIGHT]), layouts[RIGHT],
                                 address_pointer(tensors[LEFT]), layouts[LEFT], &beta,
                                 address_pointer(tensors[plan->has_residual ? RESIDUAL : RESULT]),
@@ -175,13 +175,13 @@ static Status launch(CudaDevice *device, void *made, const Address *tensors, Add
 
 static void free_plan(CudaDevice *device, void *made) {
     Plan *plan = made;
-    for (int party = LEFT; plan && party <= RESULT; party++) {
-        if (plan->layouts[party]) {
-            device->blas.layout_destroy(plan->layouts[party]);
+    for (int tensor = LEFT; plan && tensor <= RESULT; tensor++) {
+        if (plan->layouts[tensor]) {
+            device->blas.layout_destroy(plan->layouts[tensor]);
         }
     }
-    if (plan && plan->product) {
-        device->blas.product_destroy(plan->product);
+    if (plan && plan->matmul) {
+        device->blas.matmul_destroy(plan->matmul);
     }
     memory_free(plan);
 }

@@ -11,7 +11,7 @@
 // Of every buffer's start: kernels move 16 bytes at a time.
 enum { CUDA_ALIGNMENT = 16 };
 
-// Which products go to cuBLASLt and cuDNN.
+// Which GEMMs go to cuBLASLt and cuDNN.
 typedef enum Reliance { RELY_NEVER, RELY_FOR_LARGE, RELY_ALWAYS } Reliance;
 
 typedef struct Settings {

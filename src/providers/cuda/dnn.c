@@ -136,7 +136,7 @@ static void *finalised(Plan *plan, void *descriptor) {
 
 // ---- The graph
 
-// A tensor's id is its party. Those from PARTIES on lie between two operations.
+// A tensor's id is its tensor. Those from CALL_TENSORS on lie between two operations.
 static void *add_tensor(Plan *plan, int64_t id) {
     const Convolution *how = &plan->problem.convolution;
     const int64_t alignment = CUDA_ALIGNMENT;
@@ -151,7 +151,7 @@ static void *add_tensor(Plan *plan, int64_t id) {
         strides[axis] = stride;
     }
     strides[0] = stride;
-    bool is_virtual = id >= PARTIES;
+    bool is_virtual = id >= CALL_TENSORS;
     Type type = is_virtual ? TENON_FLOAT32 : (Type)plan->problem.type;
     void *tensor = create(plan, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
     set_enum(plan, tensor, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
@@ -172,7 +172,7 @@ static void *add_operation(Plan *plan, void *operation, int attribute) {
     int64_t followers =
         (problem->bytes[RESIDUAL] > 0) + (problem->bytes[BIAS] > 0) + problem->has_relu;
     void *result = add_tensor(
-        plan, plan->operation_count < followers ? PARTIES + plan->operation_count : RESULT);
+        plan, plan->operation_count < followers ? CALL_TENSORS + plan->operation_count : RESULT);
     set_link(plan, operation, attribute, result);
     plan->operations[plan->operation_count++] = finalised(plan, operation);
     return result;
@@ -225,9 +225,9 @@ static void *add_pointwise(Plan *plan, int mode, void *value, void *addend) {
 static void *make_graph(Plan *plan, void *handle) {
     const Problem *problem = &plan->problem;
     void *value = add_convolution(plan);
-    for (int party = RESIDUAL; party >= BIAS; party--) {
-        if (problem->bytes[party]) {
-            value = add_pointwise(plan, CUDNN_POINTWISE_ADD, value, add_tensor(plan, party));
+    for (int tensor = RESIDUAL; tensor >= BIAS; tensor--) {
+        if (problem->bytes[tensor]) {
+            value = add_pointwise(plan, CUDNN_POINTWISE_ADD, value, add_tensor(plan, tensor));
         }
     }
     if (problem->has_relu) {
@@ -323,13 +323,13 @@ static bool choose(CudaDevice *device, void *made, int algorithm) {
 static Status launch(CudaDevice *device, void *made, const Address *tensors, Address workspace,
                      void *stream) {
     Plan *plan = made;
-    int64_t ids[PARTIES];
-    Address pointers[PARTIES];
+    int64_t ids[CALL_TENSORS];
+    Address pointers[CALL_TENSORS];
     int count = 0;
-    for (int party = 0; party < PARTIES; party++) {
-        ids[count] = party;
-        pointers[count] = tensors[party];
-        count += plan->problem.bytes[party] > 0;
+    for (int tensor = 0; tensor < CALL_TENSORS; tensor++) {
+        ids[count] = tensor;
+        pointers[count] = tensors[tensor];
+        count += plan->problem.bytes[tensor] > 0;
     }
     void *pack = NULL;
     plan->failure = device->dnn.descriptor_create(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR, &pack);

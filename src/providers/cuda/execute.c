@@ -22,12 +22,12 @@ static Address address_of(const Submission *submission, const Kernel *kernel, in
 static Status make_call(const Submission *submission, const Kernel *kernel, const Call *call,
                         void *queue) {
     CudaDevice *device = submission->stream->device;
-    Address tensors[PARTIES] = {0};
-    for (int party = 0; party < PARTIES; party++) {
-        Spot spot = call->spots[party];
-        tensors[party] = spot.buffer == NO_BUFFER
-                             ? 0
-                             : address_of(submission, kernel, spot.buffer) + spot.offset;
+    Address tensors[CALL_TENSORS] = {0};
+    for (int tensor = 0; tensor < CALL_TENSORS; tensor++) {
+        TensorPlace place = call->places[tensor];
+        tensors[tensor] = place.buffer == NO_BUFFER
+                              ? 0
+                              : address_of(submission, kernel, place.buffer) + place.offset;
     }
     mutex_lock(&device->calling);
     Status status =

@@ -1,4 +1,4 @@
-// The products that cuBLASLt and cuDNN compute, with as much of their epilogue as those can.
+// The GEMMs and convolutions that cuBLASLt and cuDNN compute, with what they can of the epilogue.
 #ifndef TENON_PROVIDERS_CUDA_LIBRARY_H
 #define TENON_PROVIDERS_CUDA_LIBRARY_H
 
@@ -7,7 +7,7 @@
 enum { LIBRARY_WORKSPACE_BYTES = 32 << 20, MOST_ALGORITHMS = 12 };
 
 // result = relu(left * right + bias + residual)
-typedef enum Party { LEFT, RIGHT, RESULT, BIAS, RESIDUAL, PARTIES } Party;
+typedef enum CallTensor { LEFT, RIGHT, RESULT, BIAS, RESIDUAL, CALL_TENSORS } CallTensor;
 
 typedef struct Strides {
     int64_t batch;
@@ -17,7 +17,7 @@ typedef struct Strides {
 
 // Its tensors are dense, with the channels last in memory. The axes are named in ONNX's order.
 typedef struct Convolution {
-    int64_t rank; // spatial, and at least 2; 0 for a matrix product
+    int64_t rank; // spatial, and at least 2; 0 for a GEMM
     int64_t dims[RESULT + 1][2 + MAX_SPATIAL];
     int64_t before[MAX_SPATIAL];
     int64_t after[MAX_SPATIAL];
@@ -31,11 +31,11 @@ typedef struct Problem {
     int32_t has_wide_result; // in float32, whatever the operands' type; for cuBLASLt only
     int64_t allows_tf32;
     int64_t has_relu;
-    int64_t bytes[PARTIES]; // that each tensor spans; 0 for one that is absent
+    int64_t bytes[CALL_TENSORS]; // that each tensor spans; 0 for one that is absent
     int64_t batches;
     int64_t rows;
     int64_t columns;
-    int64_t depth;
+    int64_t k;
     Strides strides[RESULT + 1]; // the residual's are the result's
     Convolution convolution;
 } Problem;
@@ -56,15 +56,15 @@ extern const Library dnn_library;
 
 // ---- From a kernel to a problem (problem.c)
 
-typedef struct Spot {
+typedef struct TensorPlace {
     int buffer;    // or NO_BUFFER
     size_t offset; // in bytes
-} Spot;
+} TensorPlace;
 
 typedef struct Call {
     const Library *library;
     Problem problem;
-    Spot spots[PARTIES];
+    TensorPlace places[CALL_TENSORS];
     Operand result;   // in the kernel's output if that suits the library, else in its workspace
     bool is_complete; // the library applies the whole epilogue
     int last_step;    // if not, the step of the epilogue whose value it gives

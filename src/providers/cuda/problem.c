@@ -1,4 +1,4 @@
-// Finds out whether a product suits a library, and what of its epilogue the library can apply.
+// Finds out whether a GEMM suits a library, and what of its epilogue the library can apply.
 #include <string.h>
 
 #include "providers/cuda/library.h"
@@ -39,13 +39,13 @@ static bool is_matrix(Strides *strides, int64_t rows, int64_t columns) {
     return strides->row == 1 && strides->column >= rows;
 }
 
-static bool describe_matrices(const Product *product, Problem *problem) {
+static bool describe_matrices(const Gemm *gemm, Problem *problem) {
     Strides *strides = problem->strides;
-    return !product->is_windowed && (product->batch_step == 0 || problem->batches == 1) &&
-           find_strides(&product->left.view, &product->left_walk, &strides[LEFT]) &&
-           find_strides(&product->right.view, &product->right_walk, &strides[RIGHT]) &&
-           is_matrix(&strides[LEFT], problem->rows, problem->depth) &&
-           is_matrix(&strides[RIGHT], problem->depth, problem->columns);
+    return !gemm->is_windowed && (gemm->batch_step == 0 || problem->batches == 1) &&
+           find_strides(&gemm->left.view, &gemm->left_walk, &strides[LEFT]) &&
+           find_strides(&gemm->right.view, &gemm->right_walk, &strides[RIGHT]) &&
+           is_matrix(&strides[LEFT], problem->rows, problem->k) &&
+           is_matrix(&strides[RIGHT], problem->k, problem->columns);
 }
 
 // ---- Convolutions
@@ -89,14 +89,14 @@ static bool describe_axis(const Kernel *kernel, int axis, int place, Convolution
     return before >= 0 && how->after[place] < least + window->stride[axis];
 }
 
-static bool describe_convolution(const Kernel *kernel, const Product *product, Convolution *how) {
+static bool describe_convolution(const Kernel *kernel, const Gemm *gemm, Convolution *how) {
     const Window *window = &kernel->attributes.window;
     const View *image = &kernel->inputs[0].view;
     const int64_t *results = kernel->epilogue.domain.dims;
-    View channels_last = walked_densely(&image->shape, &product->result_walk);
+    View channels_last = walked_densely(&image->shape, &gemm->result_walk);
     *how = (Convolution){.rank = max_i64(window->rank, LEAST_CONVOLUTION_RANK),
                          .dims = {[LEFT] = {results[0], image->shape.dims[1], 1},
-                                  [RIGHT] = {results[1], product->channels, 1},
+                                  [RIGHT] = {results[1], gemm->channels, 1},
                                   [RESULT] = {results[0], results[1], 1}},
                          .stride = {1},
                          .dilation = {1}};
@@ -113,7 +113,7 @@ static bool is_aligned(const Operand *operand) {
     return type_bytes(operand->type, operand->view.offset) % CUDA_ALIGNMENT == 0;
 }
 
-static void place(const Schedule *schedule, const Kernel *kernel, Party party,
+static void place(const Schedule *schedule, const Kernel *kernel, CallTensor tensor,
                   const Operand *operand, Call *call) {
     const View *view = &operand->view;
     int64_t span = 1;
@@ -121,11 +121,12 @@ static void place(const Schedule *schedule, const Kernel *kernel, Party party,
         span += (view->shape.dims[axis] - 1) * view->strides[axis];
     }
     size_t start = schedule ? schedule_buffer(schedule, kernel, operand->buffer)->offset : 0;
-    call->problem.bytes[party] = (int64_t)type_bytes(operand->type, span);
-    call->spots[party] = (Spot){operand->buffer, start + type_bytes(operand->type, view->offset)};
+    call->problem.bytes[tensor] = (int64_t)type_bytes(operand->type, span);
+    call->places[tensor] =
+        (TensorPlace){operand->buffer, start + type_bytes(operand->type, view->offset)};
 }
 
-static bool suits_as_result(const Operand *operand, const Product *product, Call *call) {
+static bool suits_as_result(const Operand *operand, const Gemm *gemm, Call *call) {
     Problem *problem = &call->problem;
     Strides *strides = &problem->strides[RESULT];
     Type type = problem->has_wide_result ? TENON_FLOAT32 : (Type)problem->type;
@@ -133,22 +134,22 @@ static bool suits_as_result(const Operand *operand, const Product *product, Call
         return false;
     }
     if (call->library == &dnn_library) {
-        View dense = walked_densely(&operand->view.shape, &product->result_walk);
+        View dense = walked_densely(&operand->view.shape, &gemm->result_walk);
         return has_strides_of(&operand->view, &dense);
     }
-    return find_strides(&operand->view, &product->result_walk, strides) &&
+    return find_strides(&operand->view, &gemm->result_walk, strides) &&
            is_matrix(strides, problem->rows, problem->columns) && strides->column == 1 &&
            (problem->batches == 1 || strides->batch >= problem->rows * strides->row);
 }
 
-// ---- The epilogue, read from its end back to the product
+// ---- The epilogue, read from its end back to the GEMM
 
 static bool is_map(const Step *step, MapFunction function) {
     return step->kind == STEP_MAP && step->function == function;
 }
 
-static bool is_bias(const View *view, const Product *product) {
-    int columns = product->result_walk.axes[Z][0];
+static bool is_bias(const View *view, const Gemm *gemm) {
+    int columns = gemm->result_walk.axes[Z][0];
     bool is_one = true;
     for (int axis = 0; axis < view->shape.rank; axis++) {
         is_one = is_one && view->strides[axis] == (axis == columns);
@@ -156,21 +157,21 @@ static bool is_bias(const View *view, const Product *product) {
     return is_one;
 }
 
-// `addends` are by party.
-static bool take_addend(const Kernel *kernel, const Product *product, const Step *load,
+// `addends` are by tensor.
+static bool take_addend(const Kernel *kernel, const Gemm *gemm, const Step *load,
                         const Operand **addends) {
     const Operand *operand = &kernel->epilogue.operands[load->operand];
     if (operand->type != kernel->type || !is_aligned(operand)) {
         return false;
     }
-    Party party = is_bias(&operand->view, product) && !addends[BIAS] ? BIAS : RESIDUAL;
-    bool fits = party == BIAS ||
+    CallTensor tensor = is_bias(&operand->view, gemm) && !addends[BIAS] ? BIAS : RESIDUAL;
+    bool fits = tensor == BIAS ||
                 (!addends[RESIDUAL] && has_strides_of(&operand->view, &kernel->output.view));
-    addends[party] = operand;
+    addends[tensor] = operand;
     return fits;
 }
 
-static bool match_epilogue(const Kernel *kernel, const Product *product, const Operand **addends,
+static bool match_epilogue(const Kernel *kernel, const Gemm *gemm, const Operand **addends,
                            bool *has_relu) {
     const Step *steps = kernel->epilogue.steps;
     const Step *step = &steps[kernel->epilogue.step_count - 1];
@@ -180,7 +181,7 @@ static bool match_epilogue(const Kernel *kernel, const Product *product, const O
     while (is_map(step, MAP_ADD)) {
         int side = steps[step->arguments[1]].kind == STEP_LOAD;
         const Step *load = &steps[step->arguments[side]];
-        if (load->kind != STEP_LOAD || !take_addend(kernel, product, load, addends)) {
+        if (load->kind != STEP_LOAD || !take_addend(kernel, gemm, load, addends)) {
             return false;
         }
         step = &steps[step->arguments[!side]];
@@ -188,16 +189,16 @@ static bool match_epilogue(const Kernel *kernel, const Product *product, const O
     return step->kind == STEP_RESULT;
 }
 
-static void fuse_epilogue(const Schedule *schedule, const Kernel *kernel, const Product *product,
+static void fuse_epilogue(const Schedule *schedule, const Kernel *kernel, const Gemm *gemm,
                           bool may_fuse, Call *call) {
-    const Operand *addends[PARTIES] = {0};
+    const Operand *addends[CALL_TENSORS] = {0};
     bool has_relu = false;
-    call->is_complete = match_epilogue(kernel, product, addends, &has_relu) &&
+    call->is_complete = match_epilogue(kernel, gemm, addends, &has_relu) &&
                         (may_fuse || kernel->epilogue.step_count == 1);
     call->problem.has_relu = call->is_complete && has_relu;
-    for (int party = BIAS; party < PARTIES && call->is_complete; party++) {
-        if (addends[party]) {
-            place(schedule, kernel, (Party)party, addends[party], call);
+    for (int tensor = BIAS; tensor < CALL_TENSORS && call->is_complete; tensor++) {
+        if (addends[tensor]) {
+            place(schedule, kernel, (CallTensor)tensor, addends[tensor], call);
         }
     }
 }
@@ -210,10 +211,11 @@ static int result_step(const Expression *epilogue) {
     return at;
 }
 
-// A library rounds its result to the product's type. So where the product's operator goes on with
-// the unrounded sum, the library must do all of that part, which it can if that is a bias.
-static bool fuse_rest_of_operator(const Schedule *schedule, const Kernel *kernel,
-                                  const Product *product, bool may_fuse, Call *call) {
+// A library rounds its result to the GEMM's type. Where the ONNX operator goes on with the
+// unrounded sum, the library must do the rest of that operator too. It can if the rest only adds a
+// bias.
+static bool fuse_rest_of_operator(const Schedule *schedule, const Kernel *kernel, const Gemm *gemm,
+                                  bool may_fuse, Call *call) {
     const Expression *epilogue = &kernel->epilogue;
     int result = result_step(epilogue);
     call->last_step = result;
@@ -226,12 +228,12 @@ static bool fuse_rest_of_operator(const Schedule *schedule, const Kernel *kernel
             step->arguments[2] != result) {
             continue;
         }
-        const Operand *addends[PARTIES] = {0};
+        const Operand *addends[CALL_TENSORS] = {0};
         if (!may_fuse || call->last_step != result || !is_map(step, MAP_ADD) || step->is_inner) {
             return false;
         }
         const Step *load = &epilogue->steps[step->arguments[step->arguments[0] == result]];
-        if (load->kind != STEP_LOAD || !take_addend(kernel, product, load, addends) ||
+        if (load->kind != STEP_LOAD || !take_addend(kernel, gemm, load, addends) ||
             !addends[BIAS]) {
             return false;
         }
@@ -243,34 +245,33 @@ static bool fuse_rest_of_operator(const Schedule *schedule, const Kernel *kernel
 
 // ---- The whole
 
-static bool is_for_a_library(const CudaDevice *device, const Kernel *kernel,
-                             const Product *product) {
+static bool is_for_a_library(const CudaDevice *device, const Kernel *kernel, const Gemm *gemm) {
     Type type = kernel->type;
-    Sizes sizes = product->sizes;
+    Sizes sizes = gemm->sizes;
     double work =
-        (double)sizes.batches * (double)sizes.rows * (double)sizes.columns * (double)sizes.depth;
-    bool is_ours = work < LEAST_LARGE || product_is_thin(sizes) ||
-                   (product->is_windowed && product->channels < LEAST_CHANNELS);
+        (double)sizes.batches * (double)sizes.rows * (double)sizes.columns * (double)sizes.k;
+    bool is_ours = work < LEAST_LARGE || gemm_is_thin(sizes) ||
+                   (gemm->is_windowed && gemm->channels < LEAST_CHANNELS);
     return (type == TENON_FLOAT32 || type == TENON_FLOAT16 || type == TENON_BFLOAT16) &&
-           product->left.type == type && product->right.type == type &&
+           gemm->left.type == type && gemm->right.type == type &&
            device->settings.reliance >= (is_ours ? RELY_ALWAYS : RELY_FOR_LARGE) &&
-           is_aligned(&product->left) && is_aligned(&product->right);
+           is_aligned(&gemm->left) && is_aligned(&gemm->right);
 }
 
 // False if the library cannot give a result that the rest of the epilogue may go on from.
-static bool choose_result(const Schedule *schedule, const Kernel *kernel, const Product *product,
+static bool choose_result(const Schedule *schedule, const Kernel *kernel, const Gemm *gemm,
                           bool may_fuse, Call *call) {
-    bool is_in_place = suits_as_result(&kernel->output, product, call);
+    bool is_in_place = suits_as_result(&kernel->output, gemm, call);
     if (is_in_place) {
-        fuse_epilogue(schedule, kernel, product, may_fuse, call);
+        fuse_epilogue(schedule, kernel, gemm, may_fuse, call);
     }
     Call biased = *call;
-    if (call->is_complete || fuse_rest_of_operator(schedule, kernel, product, may_fuse, &biased)) {
+    if (call->is_complete || fuse_rest_of_operator(schedule, kernel, gemm, may_fuse, &biased)) {
         *call = biased;
     } else if (call->library == &blas_library) {
         call->problem.has_wide_result = true;
         call->last_step = result_step(&kernel->epilogue);
-        is_in_place = suits_as_result(&kernel->output, product, call);
+        is_in_place = suits_as_result(&kernel->output, gemm, call);
     } else {
         return false;
     }
@@ -279,21 +280,21 @@ static bool choose_result(const Schedule *schedule, const Kernel *kernel, const 
     }
     Type type = call->problem.has_wide_result ? TENON_FLOAT32 : kernel->type;
     const Shape *shape = &kernel->epilogue.domain;
-    call->result = (Operand){WORKSPACE, type, walked_densely(shape, &product->result_walk), false};
-    suits_as_result(&call->result, product, call);
+    call->result = (Operand){WORKSPACE, type, walked_densely(shape, &gemm->result_walk), false};
+    suits_as_result(&call->result, gemm, call);
     return !schedule || type_bytes(type, shape_count(shape)) <= kernel->workspace.bytes;
 }
 
 bool call_describe(const CudaDevice *device, const Schedule *schedule, const Kernel *kernel,
                    bool may_fuse, Call *call) {
-    if (!kernel_is_gemm(kernel) || product_is_decoding(kernel) ||
+    if (!kernel_is_gemm(kernel) || gemm_is_decoding(kernel) ||
         kernel->kind == GEMM_BLOCK_QUANTISED || kernel_is_gemv(kernel) ||
         kernel->inputs[1].type != kernel->inputs[0].type) {
         return false;
     }
     Kernel viewed = with_k_first(&device->shared.hardware, kernel);
-    Product product = product_describe(&viewed);
-    Sizes sizes = product.sizes;
+    Gemm gemm = gemm_describe(&viewed);
+    Sizes sizes = gemm.sizes;
     *call = (Call){
         .library = &blas_library,
         .problem = {.type = kernel->type,
@@ -301,27 +302,27 @@ bool call_describe(const CudaDevice *device, const Schedule *schedule, const Ker
                     .batches = sizes.batches,
                     .rows = sizes.rows,
                     .columns = sizes.columns,
-                    .depth = sizes.depth},
-        .spots = {[BIAS] = {NO_BUFFER, 0}, [RESIDUAL] = {NO_BUFFER, 0}},
+                    .k = sizes.k},
+        .places = {[BIAS] = {NO_BUFFER, 0}, [RESIDUAL] = {NO_BUFFER, 0}},
         .result = kernel->output};
-    if (!is_for_a_library(device, kernel, &product)) {
+    if (!is_for_a_library(device, kernel, &gemm)) {
         return false;
     }
-    if (!describe_matrices(&product, &call->problem)) {
+    if (!describe_matrices(&gemm, &call->problem)) {
         call->library = &dnn_library;
-        product.left = kernel->inputs[0];
+        gemm.left = kernel->inputs[0];
         memset(call->problem.strides, 0, sizeof call->problem.strides);
         if (kernel->primitive != PRIM_CONV || !view_is_dense(&kernel->inputs[1].view) ||
-            !is_aligned(&product.left) ||
-            !describe_convolution(kernel, &product, &call->problem.convolution)) {
+            !is_aligned(&gemm.left) ||
+            !describe_convolution(kernel, &gemm, &call->problem.convolution)) {
             return false;
         }
     }
-    if (!choose_result(schedule, kernel, &product, may_fuse, call)) {
+    if (!choose_result(schedule, kernel, &gemm, may_fuse, call)) {
         return false;
     }
-    place(schedule, kernel, LEFT, &product.left, call);
-    place(schedule, kernel, RIGHT, &product.right, call);
+    place(schedule, kernel, LEFT, &gemm.left, call);
+    place(schedule, kernel, RIGHT, &gemm.right, call);
     place(schedule, kernel, RESULT, &call->result, call);
     return (size_t)call->problem.bytes[RESULT] <= device->base.limits.buffer_bytes;
 }

@@ -18,18 +18,18 @@ typedef struct Bench {
     void *stream;
     void *events[2];
     Address memory;
-    Address tensors[PARTIES];
+    Address tensors[CALL_TENSORS];
 } Bench;
 
 static Status bench_open(Bench *bench) {
     CudaDevice *device = bench->device;
     const Driver *cu = &device->cu;
-    const char *doing = "prepare to time a product";
-    size_t offsets[PARTIES];
+    const char *doing = "prepare to time a GEMM";
+    size_t offsets[CALL_TENSORS];
     size_t bytes = LIBRARY_WORKSPACE_BYTES;
-    for (int party = 0; party < PARTIES; party++) {
-        offsets[party] = bytes;
-        bytes += (size_t)round_up(bench->call->problem.bytes[party], TENSOR_ALIGNMENT);
+    for (int tensor = 0; tensor < CALL_TENSORS; tensor++) {
+        offsets[tensor] = bytes;
+        bytes += (size_t)round_up(bench->call->problem.bytes[tensor], TENSOR_ALIGNMENT);
     }
     TRY(cuda_check(device, cu->stream_create(&bench->stream, CU_STREAM_NON_BLOCKING), doing));
     TRY(cuda_check(device, cu->event_create(&bench->events[0], CU_EVENT_DEFAULT), doing));
@@ -38,8 +38,8 @@ static Status bench_open(Bench *bench) {
                    device->has_pools ? cu->allocate_in_order(&bench->memory, bytes, bench->stream)
                                      : cu->allocate(&bench->memory, bytes),
                    doing));
-    for (int party = 0; party < PARTIES; party++) {
-        bench->tensors[party] = bench->memory + offsets[party];
+    for (int tensor = 0; tensor < CALL_TENSORS; tensor++) {
+        bench->tensors[tensor] = bench->memory + offsets[tensor];
     }
     return cuda_check(device, cu->fill(bench->memory, FILLER, bytes, bench->stream), doing);
 }
@@ -61,7 +61,7 @@ static void bench_close(const Bench *bench) {
 
 static Status launch_many(void *user, void *stream) {
     const Bench *bench = user;
-    for (int turn = 0; turn < LAUNCHES_PER_TRIAL; turn++) {
+    for (int iteration = 0; iteration < LAUNCHES_PER_TRIAL; iteration++) {
         TRY(bench->call->library->launch(bench->device, bench->call->plan, bench->tensors,
                                          bench->memory, stream));
     }
@@ -107,7 +107,7 @@ static Status find_fastest(CudaDevice *device, const Call *call, int count, int3
     log_message(TENON_LOG_DEBUG,
                 "timed %d algorithms of %s for %lld x %lld x %lld: number %d takes %.1f us", count,
                 call->library->name, (long long)call->problem.rows,
-                (long long)call->problem.columns, (long long)call->problem.depth, (int)*fastest,
+                (long long)call->problem.columns, (long long)call->problem.k, (int)*fastest,
                 least * 1e3 / LAUNCHES_PER_TRIAL);
     return status;
 }

@@ -35,7 +35,7 @@ static bool apply_setting(WebDevice *device, GpuOptions *options, const char *na
            (strcmp(name, "tile") == 0 &&
             setting_number(value, tile_count(), &device->shared.hardware.forced_tile)) ||
            (strcmp(name, "parts") == 0 &&
-            setting_number(value, MOST_PARTS, &device->shared.hardware.forced_parts));
+            setting_number(value, MOST_SPLITS, &device->shared.hardware.forced_splits));
 }
 
 static Status read_settings(WebDevice *device, const char *settings, GpuOptions *options) {
@@ -48,7 +48,7 @@ static Status read_settings(WebDevice *device, const char *settings, GpuOptions 
                         "implementation=plugin|native, limits=best|default, "
                         "power=high|low, debug=0|1, dump=FOLDER, cores=N, tile=0..%d and "
                         "parts=0..%d",
-                        found.length, found.item, tile_count(), MOST_PARTS);
+                        found.length, found.item, tile_count(), MOST_SPLITS);
         }
     }
     return status;
@@ -147,8 +147,8 @@ static void web_describe(Device *device, tenon_context_info *info) {
 
 static size_t web_workspace_bytes(const Device *device, const Kernel *kernel, size_t budget) {
     const Hardware *hardware = &shader_device(device)->hardware;
-    budget = hardware->forced_parts ? device->limits.buffer_bytes : budget;
-    return kernel_is_gemm(kernel) ? product_workspace(hardware, kernel, budget)
+    budget = hardware->forced_splits ? device->limits.buffer_bytes : budget;
+    return kernel_is_gemm(kernel) ? gemm_workspace(hardware, kernel, budget)
                                   : kernel_workspace(hardware, kernel, budget);
 }
 

@@ -97,7 +97,7 @@ template <u32 BITS> INLINE f32 centred_field(u32 word, u32 shift) {
 }
 
 // ---- The tensor cores. A warp multiplies 16 x 8 words by 8 x 8, where a word holds PACK numbers
-// along the depth. With `high` = lane / 4 and `low` = lane % 4, a lane holds
+// along K. With `high` = lane / 4 and `low` = lane % 4, a lane holds
 //   of the left    [high][low], [high + 8][low], [high][low + 4], [high + 8][low + 4]
 //   of the right   [low][high], [low + 4][high]
 //   of the result  [high][2 low], [high][2 low + 1], [high + 8][2 low], [high + 8][2 low + 1]
@@ -119,7 +119,7 @@ INLINE u32 to_halves(f32 first, f32 second) {
 }
 
 // The same in float32, through shuffles.
-template <class Sums> __noinline__ Sums product_of_tiles(Words left, u32 first, u32 second) {
+template <class Sums> __noinline__ Sums multiply_by_shuffles(Words left, u32 first, u32 second) {
     u32 lane = threadIdx.x % WARP;
     Sums sums = {};
     EACH(step, 8) {
@@ -144,7 +144,7 @@ template <class Sums> __noinline__ Sums product_of_tiles(Words left, u32 first, 
 template <bool USES_CORES, u32 PACK>
 INLINE void multiply_tiles(Lanes<f32, 4> &sums, Words left, u32 first, u32 second) {
     if constexpr (!USES_CORES) {
-        auto product = product_of_tiles<Lanes<f32, 4>>(left, first, second);
+        auto product = multiply_by_shuffles<Lanes<f32, 4>>(left, first, second);
         EACH(at, 4) { sums[at] += product[at]; }
     } else if constexpr (PACK == 2) {
         MULTIPLY_TILES("m16n8k16.row.col.f32.f16.f16.f32");

@@ -2,12 +2,12 @@
 // Each such slice has a largest score of its own, and they meet at the end.
 
 static constexpr u32 SLICES = THREADS / ACROSS;
-static constexpr u32 TEAM = ACROSS < WARP ? ACROSS : WARP; // that add up one score
+static constexpr u32 GROUP_SIZE = ACROSS < WARP ? ACROSS : WARP; // that add up one score
 
-typedef Lanes<f32, 4> Quad;
+typedef Lanes<f32, 4> Vec4;
 
 struct State {
-    Quad sum;
+    Vec4 sum;
     f32 largest;
     f32 total; // of exp(score - largest)
 };
@@ -21,29 +21,32 @@ INLINE void merge(State &state, const State &other) const {
     EACH(lane, 4) { state.sum[lane] = state.sum[lane] * shrink + other.sum[lane] * weight; }
 }
 
-INLINE void finish(u32 row, u32 part, u32 quad, const State &state) const {
+INLINE void finish(u32 row, u32 part, u32 column4, const State &state) const {
     #if CONCLUDES
     bool is_zero = NAN_IS_ZERO && !(state.total > 0);
-    Quad result;
+    Vec4 result;
     EACH(lane, 4) { result[lane] = is_zero ? 0 : state.sum[lane] / state.total; }
     u32 batch = row / u.queries;
-    output_store(batch, row % u.queries, quad * 4, epilogue(batch, row % u.queries, quad * 4, result));
+    output_store(batch, row % u.queries, column4 * 4, epilogue(batch, row % u.queries,
+        column4 * 4, result));
     #else
-    output_store(row, part, quad * 4, state.sum);
-    if (quad == 0) {
-        output_store(row, part, VALUE_VEC4S * 4, Quad{state.largest, state.total, 0, 0});
+    output_store(row, part, column4 * 4, state.sum);
+    if (column4 == 0) {
+        output_store(row, part, VALUE_VEC4S * 4, Vec4{state.largest, state.total, 0, 0});
     }
     #end
 }
 
 #if GATHERS
-static constexpr u32 OWN_VEC4S = (HEAD_VEC4S + TEAM - 1) / TEAM;
+static constexpr u32 OWN_VEC4S = (HEAD_VEC4S + GROUP_SIZE - 1) / GROUP_SIZE;
 
-INLINE f32 score_of(const Quad (&queries)[OWN_VEC4S], u32 batch, u32 number, u32 member) const {
+INLINE f32 score_of(const Vec4 (&queries)[OWN_VEC4S], u32 batch, u32 number, u32 member) const {
     f32 score = 0;
     EACH(at, OWN_VEC4S) {
-        Quad keys = key(batch, number, least(member + at * TEAM, HEAD_VEC4S - 1) * 4);
-        EACH(lane, 4) { score += member + at * TEAM < HEAD_VEC4S ? queries[at][lane] * keys[lane] : 0; }
+        Vec4 keys = key(batch, number, least(member + at * GROUP_SIZE, HEAD_VEC4S - 1) * 4);
+        EACH(lane, 4) {
+            score += member + at * GROUP_SIZE < HEAD_VEC4S ? queries[at][lane] * keys[lane] : 0;
+        }
     }
     return score;
 }
@@ -59,25 +62,26 @@ INLINE void run(u32 group, u32 thread) const {
     u32 end = least(start + u.part_keys, u.keys);
     #end
     u32 slice = thread / ACROSS;
-    Quad queries[OWN_VEC4S];
+    Vec4 queries[OWN_VEC4S];
     EACH(at, OWN_VEC4S) {
-        queries[at] = query(batch, row % u.queries, least(thread % TEAM + at * TEAM, HEAD_VEC4S - 1) * 4);
+        u32 column4 = least(thread % GROUP_SIZE + at * GROUP_SIZE, HEAD_VEC4S - 1);
+        queries[at] = query(batch, row % u.queries, column4 * 4);
     }
     State state = {{}, LOWEST_FINITE, 0};
     // Past the end, the last key stands in: it cannot raise the largest score.
     for (u32 first = start; first < end; first += SLICES * OWN_KEYS) {
         f32 scores[OWN_KEYS];
         f32 biases[OWN_KEYS];
-        Quad values[OWN_KEYS];
+        Vec4 values[OWN_KEYS];
         EACH(at, OWN_KEYS) {
             u32 number = least(first + slice + at * SLICES, end - 1);
-            scores[at] = score_of(queries, batch, number, thread % TEAM);
+            scores[at] = score_of(queries, batch, number, thread % GROUP_SIZE);
             biases[at] = bias(batch, row % u.queries, number)[0];
             values[at] = value(batch, number, least(thread % ACROSS, VALUE_VEC4S - 1) * 4);
         }
         State next = {{}, LOWEST_FINITE, 0};
         EACH(at, OWN_KEYS) {
-            for (u32 distance = TEAM / 2; distance > 0; distance /= 2) {
+            for (u32 distance = GROUP_SIZE / 2; distance > 0; distance /= 2) {
                 scores[at] += from_lane_across(scores[at], distance);
             }
             #if BIAS_HIDES
@@ -106,7 +110,7 @@ INLINE void run(u32 row, u32 thread) const {
     State state = {{}, LOWEST_FINITE, 0};
     if (thread < VALUE_VEC4S) {
         for (u32 part = 0; part < u.parts; part++) {
-            Quad ending = parts(row, part, VALUE_VEC4S * 4);
+            Vec4 ending = parts(row, part, VALUE_VEC4S * 4);
             merge(state, {parts(row, part, thread * 4), ending[0], ending[1]});
         }
         finish(row, 0, thread, state);

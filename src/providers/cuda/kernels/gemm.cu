@@ -1,23 +1,23 @@
-// A matrix product of any type, strides, windows and decoded weights: what the libraries do not
-// take. A block computes a tile, DEPTH products at a time. A thread has OWN_ROWS x 4 of its results,
-// or on the tensor cores a warp has some rows of 32 columns.
+// The GEMM for what cuBLASLt and cuDNN do not take: any type, strides, windows or quantisation.
+// A block computes a tile, in steps of TILE_K along K. A thread has OWN_ROWS x 4 of the results; on
+// the tensor cores, a warp has some rows of 32 columns.
 
 typedef ${SCALAR} Scalar;
 
 static constexpr u32 ACROSS = COLUMNS / 4;
 static constexpr u32 DOWN = THREADS / ACROSS;
 static constexpr u32 OWN_ROWS = ROWS / DOWN;
-static constexpr u32 LEFT_ITEMS = ROWS * DEPTH / LEFT_LANES;
-static constexpr u32 RIGHT_ITEMS = DEPTH * COLUMNS / RIGHT_LANES;
-static constexpr u32 LEFT_TURNS = (LEFT_ITEMS + THREADS - 1) / THREADS;
-static constexpr u32 RIGHT_TURNS = (RIGHT_ITEMS + THREADS - 1) / THREADS;
+static constexpr u32 LEFT_ITEMS = ROWS * TILE_K / LEFT_LANES;
+static constexpr u32 RIGHT_ITEMS = TILE_K * COLUMNS / RIGHT_LANES;
+static constexpr u32 LEFT_LOADS = (LEFT_ITEMS + THREADS - 1) / THREADS;
+static constexpr u32 RIGHT_LOADS = (RIGHT_ITEMS + THREADS - 1) / THREADS;
 
-INLINE Lanes<Scalar, LEFT_LANES> fetch_left(u32 batch, u32 row, u32 depth) const {
-    bool is_inside = row < u.rows && depth < u.depth;
+INLINE Lanes<Scalar, LEFT_LANES> fetch_left(u32 batch, u32 row, u32 k) const {
+    bool is_inside = row < u.rows && k < u.k;
     u32 offset = 0;
     #if RANK
-    u32 tap = depth / u.channels;
-    depth %= u.channels;
+    u32 tap = k / u.channels;
+    k %= u.channels;
     #for i RANK
     {
         u32 position = row % u.positions${RANK - 1 - i} * u.stride${RANK - 1 - i} +
@@ -31,69 +31,69 @@ INLINE Lanes<Scalar, LEFT_LANES> fetch_left(u32 batch, u32 row, u32 depth) const
     #end
     Lanes<Scalar, LEFT_LANES> values = {};
     if (is_inside) {
-        auto loaded = left_beside(batch, row, batch * u.batch_step + depth, offset);
+        auto loaded = left_beside(batch, row, batch * u.batch_step + k, offset);
         EACH(lane, LEFT_LANES) { values[lane] = loaded[lane]; }
     }
     return values;
 }
 
-#if CODE_BITS
-INLINE Lanes<f32, 4> right(u32, u32 depth, u32 column) const {
-    u32 word = depth * CODE_BITS / 32;
-    Lanes<u32, 4> words = codes0(column / 4, word, 0);
+#if QUANT_BITS
+INLINE Lanes<f32, 4> right(u32, u32 k, u32 column) const {
+    u32 word = k * QUANT_BITS / 32;
+    Lanes<u32, 4> words = quants0(column / 4, word, 0);
     Lanes<f32, 4> values = scales0(column / 4, word / BLOCK_WORDS, 0);
     #if HAS_ZERO_POINTS
     Lanes<f32, 4> zeros = zero_points0(column / 4, word / BLOCK_WORDS, 0);
     #else
-    Lanes<f32, 4> zeros = f32(CODE_MIDDLE);
+    Lanes<f32, 4> zeros = f32(QUANT_MIDDLE);
     #end
     EACH(lane, 4) {
-        f32 centred = centred_field<CODE_BITS>(words[lane] >> depth * CODE_BITS % 32, 0);
-        values[lane] *= HAS_ZERO_POINTS ? centred + (CODE_MIDDLE - zeros[lane]) : centred;
+        f32 centred = centred_field<QUANT_BITS>(words[lane] >> k * QUANT_BITS % 32, 0);
+        values[lane] *= HAS_ZERO_POINTS ? centred + (QUANT_MIDDLE - zeros[lane]) : centred;
     }
     return values;
 }
 
 #end
-INLINE Lanes<Scalar, RIGHT_LANES> fetch_right(u32 batch, u32 depth, u32 column) const {
+INLINE Lanes<Scalar, RIGHT_LANES> fetch_right(u32 batch, u32 k, u32 column) const {
     Lanes<Scalar, RIGHT_LANES> values = {};
-    if (depth < u.depth && column < u.columns) {
-        auto loaded = right(batch, depth, column);
+    if (k < u.k && column < u.columns) {
+        auto loaded = right(batch, k, column);
         EACH(lane, RIGHT_LANES) { values[lane] = loaded[lane]; }
     }
     return values;
 }
 
 // Neighbouring threads follow the right matrix's memory.
-INLINE u32 depth_of(u32 item) const {
-    return IS_DEPTH_LAST ? item % DEPTH : item / (COLUMNS / RIGHT_LANES);
+INLINE u32 k_of(u32 item) const {
+    return IS_K_LAST ? item % TILE_K : item / (COLUMNS / RIGHT_LANES);
 }
 
 INLINE u32 column_of(u32 item) const {
-    return (IS_DEPTH_LAST ? item / DEPTH : item % (COLUMNS / RIGHT_LANES)) * RIGHT_LANES;
+    return (IS_K_LAST ? item / TILE_K : item % (COLUMNS / RIGHT_LANES)) * RIGHT_LANES;
 }
 
 struct Fetched {
-    Lanes<Scalar, LEFT_LANES> lefts[LEFT_TURNS];
-    Lanes<Scalar, RIGHT_LANES> rights[RIGHT_TURNS];
+    Lanes<Scalar, LEFT_LANES> lefts[LEFT_LOADS];
+    Lanes<Scalar, RIGHT_LANES> rights[RIGHT_LOADS];
 };
 
-INLINE Fetched fetch(u32 thread, u32 batch, u32 row, u32 column, u32 depth) const {
+INLINE Fetched fetch(u32 thread, u32 batch, u32 row, u32 column, u32 k) const {
     Fetched fetched;
-    EACH(turn, LEFT_TURNS) {
-        u32 at = (thread + turn * THREADS) % LEFT_ITEMS * LEFT_LANES;
-        fetched.lefts[turn] = fetch_left(batch, row + at / DEPTH, depth + at % DEPTH);
+    EACH(iteration, LEFT_LOADS) {
+        u32 at = (thread + iteration * THREADS) % LEFT_ITEMS * LEFT_LANES;
+        fetched.lefts[iteration] = fetch_left(batch, row + at / TILE_K, k + at % TILE_K);
     }
-    EACH(turn, RIGHT_TURNS) {
-        u32 item = (thread + turn * THREADS) % RIGHT_ITEMS;
-        fetched.rights[turn] = fetch_right(batch, depth + depth_of(item), column + column_of(item));
+    EACH(iteration, RIGHT_LOADS) {
+        u32 item = (thread + iteration * THREADS) % RIGHT_ITEMS;
+        fetched.rights[iteration] = fetch_right(batch, k + k_of(item), column + column_of(item));
     }
     return fetched;
 }
 
 struct Tiles {
-    Scalar lefts[ROWS][DEPTH + (USES_TENSOR_CORES ? 4 : 1)]; // padded against bank conflicts
-    Lanes<Scalar, 4> rights[DEPTH][ACROSS + 1 + USES_TENSOR_CORES];
+    Scalar lefts[ROWS][TILE_K + (USES_TENSOR_CORES ? 4 : 1)]; // padded against bank conflicts
+    Lanes<Scalar, 4> rights[TILE_K][ACROSS + 1 + USES_TENSOR_CORES];
 };
 
 INLINE Scalar narrowed(Scalar x) const {
@@ -105,20 +105,22 @@ INLINE Scalar narrowed(Scalar x) const {
 }
 
 INLINE void share(Tiles &tiles, u32 thread, const Fetched &fetched) const {
-    EACH(turn, LEFT_TURNS) {
-        u32 at = (thread + turn * THREADS) * LEFT_LANES;
+    EACH(iteration, LEFT_LOADS) {
+        u32 at = (thread + iteration * THREADS) * LEFT_LANES;
         EACH(lane, LEFT_LANES) {
-            if (at < ROWS * DEPTH) {
-                tiles.lefts[at / DEPTH][at % DEPTH + lane] = narrowed(fetched.lefts[turn][lane]);
+            if (at < ROWS * TILE_K) {
+                tiles.lefts[at / TILE_K][at % TILE_K + lane] =
+                    narrowed(fetched.lefts[iteration][lane]);
             }
         }
     }
-    EACH(turn, RIGHT_TURNS) {
-        u32 item = thread + turn * THREADS;
+    EACH(iteration, RIGHT_LOADS) {
+        u32 item = thread + iteration * THREADS;
         EACH(lane, RIGHT_LANES) {
             u32 column = column_of(item) + lane;
             if (item < RIGHT_ITEMS) {
-                tiles.rights[depth_of(item)][column / 4][column % 4] = narrowed(fetched.rights[turn][lane]);
+                tiles.rights[k_of(item)][column / 4][column % 4] =
+                    narrowed(fetched.rights[iteration][lane]);
             }
         }
     }
@@ -138,17 +140,17 @@ INLINE void finish(u32 batch, u32 row, u32 column, Lanes<Scalar, 4> sums) const 
 typedef Lanes<Scalar, 4> Sums[OWN_ROWS];
 
 #if USES_TENSOR_CORES
-// Four products' columns are interleaved, so that a lane reads and finishes four side by side.
+// Four tiles' columns are interleaved, so that a lane reads and finishes four side by side.
 INLINE u32 first_row_of(u32 thread) const {
     return thread / WARP / (COLUMNS / 32) * OWN_ROWS * 4 + thread % WARP / 4;
 }
 
 INLINE void accumulate(Sums &sums, const Tiles &tiles, u32 thread) const {
     u32 low = thread % 4;
-    u32 quad = thread / WARP % (COLUMNS / 32) * 8 + thread % WARP / 4;
-    EACH(step, DEPTH / 8) {
-        Words upper = bitcast<Words>(tiles.rights[8 * step + low][quad]);
-        Words lower = bitcast<Words>(tiles.rights[8 * step + low + 4][quad]);
+    u32 column4 = thread / WARP % (COLUMNS / 32) * 8 + thread % WARP / 4;
+    EACH(step, TILE_K / 8) {
+        Words upper = bitcast<Words>(tiles.rights[8 * step + low][column4]);
+        Words lower = bitcast<Words>(tiles.rights[8 * step + low + 4][column4]);
         EACH(tile, OWN_ROWS / 4) {
             Words words;
             EACH(at, 4) {
@@ -170,7 +172,7 @@ INLINE void finish_all(const Sums &sums, u32 thread, u32 batch, u32 row, u32 col
 }
 #else
 INLINE void accumulate(Sums &sums, const Tiles &tiles, u32 thread) const {
-    EACH(step, DEPTH) {
+    EACH(step, TILE_K) {
         Lanes<Scalar, 4> factors = tiles.rights[step][thread % ACROSS];
         EACH(own, OWN_ROWS) {
             Scalar factor = tiles.lefts[thread / ACROSS + own * DOWN][step];
@@ -193,12 +195,12 @@ INLINE void run(u32 group, u32 thread) const {
     u32 batch = group / u.tiles_across / u.tiles_down;
     Sums sums = {};
     Fetched fetched = fetch(thread, batch, row, column, 0);
-    for (u32 depth = 0; depth < u.depth; depth += DEPTH) {
+    for (u32 k = 0; k < u.k; k += TILE_K) {
         __syncthreads();
         share(tiles, thread, fetched);
         __syncthreads();
-        if (depth + DEPTH < u.depth) {
-            fetched = fetch(thread, batch, row, column, depth + DEPTH);
+        if (k + TILE_K < u.k) {
+            fetched = fetch(thread, batch, row, column, k + TILE_K);
         }
         accumulate(sums, tiles, thread);
     }

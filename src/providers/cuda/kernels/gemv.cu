@@ -1,50 +1,51 @@
-// A few rows times a weight matrix. A team of threads computes four columns, and its members take
-// the depth's units in turn, as the weights' memory runs.
+// GEMV: a few rows times a weight matrix. A thread group computes four columns. K is cut into units,
+// and neighbouring threads take neighbouring units, as the weights' memory runs.
 //
-// It keeps SUMS sums: one for each row; or for a lone row, one for each of its matrices' SIDES, and
-// then that of its squares if it is normed.
+// A thread keeps SUMS sums. With several rows there is one for each row. With a single row there is
+// one for each of the SIDES matrices, and with IS_NORMED one more for the row's squares.
 
-static constexpr u32 WARPS = (TEAM + WARP - 1) / WARP; // of one team
+static constexpr u32 WARPS = (GROUP_SIZE + WARP - 1) / WARP; // of one thread group
 static constexpr u32 SUMS = ROWS * SIDES + IS_NORMED;
 
-typedef Lanes<f32, 4> Quad;
+typedef Lanes<f32, 4> Vec4;
 
 struct Weights {
-    #if CODE_BITS
+    #if QUANT_BITS
     Lanes<u32, 4> words;
-    Quad scales;
-    Quad zero_points;
+    Vec4 scales;
+    Vec4 zero_points;
     #else
-    Quad columns[4];
+    Vec4 columns[4];
     #end
 };
 
 struct Unit {
     Weights sides[SIDES];
-    Quad lefts[ROWS][UNIT / 4];
+    Vec4 lefts[ROWS][UNIT / 4];
     f32 squares;
 };
 
-INLINE Unit fetch(u32 first_row, u32 quad, u32 unit) const {
+INLINE Unit fetch(u32 first_row, u32 column4, u32 unit) const {
     Unit fetched = {};
     #for s SIDES
-    #if CODE_BITS
-    fetched.sides[${s}].words = codes${s}(quad, unit, 0);
-    fetched.sides[${s}].scales = scales${s}(quad, unit / BLOCK_WORDS, 0);
+    #if QUANT_BITS
+    fetched.sides[${s}].words = quants${s}(column4, unit, 0);
+    fetched.sides[${s}].scales = scales${s}(column4, unit / BLOCK_WORDS, 0);
     #if HAS_ZERO_POINTS
-    fetched.sides[${s}].zero_points = zero_points${s}(quad, unit / BLOCK_WORDS, 0);
+    fetched.sides[${s}].zero_points = zero_points${s}(column4, unit / BLOCK_WORDS, 0);
     #end
     #else
     EACH(lane, 4) {
-        fetched.sides[${s}].columns[lane] = right${s}(0, least(quad * 4 + lane, u.columns - 1), unit * 4);
+        fetched.sides[${s}].columns[lane] =
+            right${s}(0, least(column4 * 4 + lane, u.columns - 1), unit * 4);
     }
     #end
     #end
     EACH(row, ROWS) {
         EACH(at, UNIT / 4) {
-            Quad x = left(0, least(first_row + row, u.rows - 1), unit * UNIT + 4 * at);
+            Vec4 x = left(0, least(first_row + row, u.rows - 1), unit * UNIT + 4 * at);
             #if IS_NORMED
-            Quad factors = gains(0, 0, unit * UNIT + 4 * at);
+            Vec4 factors = gains(0, 0, unit * UNIT + 4 * at);
             EACH(lane, 4) {
                 fetched.squares += x[lane] * x[lane];
                 x[lane] *= factors[lane];
@@ -56,27 +57,28 @@ INLINE Unit fetch(u32 first_row, u32 quad, u32 unit) const {
     return fetched;
 }
 
-INLINE f32 product_of(const Quad (&row)[UNIT / 4], const Weights &weights, u32 lane) const {
+INLINE f32 dot_product(const Vec4 (&row)[UNIT / 4], const Weights &weights, u32 lane) const {
     f32 sum = 0;
     EACH(at, UNIT) {
         f32 x = row[at / 4][at % 4];
-        #if CODE_BITS
-        f32 centred = centred_field<CODE_BITS>(weights.words[lane], at * CODE_BITS);
-        sum += x * (HAS_ZERO_POINTS ? centred - (weights.zero_points[lane] - CODE_MIDDLE) : centred);
+        #if QUANT_BITS
+        f32 centred = centred_field<QUANT_BITS>(weights.words[lane], at * QUANT_BITS);
+        sum +=
+            x * (HAS_ZERO_POINTS ? centred - (weights.zero_points[lane] - QUANT_MIDDLE) : centred);
         #else
         sum += x * weights.columns[lane][at];
         #end
     }
-    #if CODE_BITS
+    #if QUANT_BITS
     sum *= weights.scales[lane];
     #end
     return sum;
 }
 
-INLINE void accumulate(Quad (&sums)[SUMS], const Unit &unit, bool is_new) const {
+INLINE void accumulate(Vec4 (&sums)[SUMS], const Unit &unit, bool is_new) const {
     EACH(at, ROWS * SIDES) {
         EACH(lane, 4) {
-            f32 part = product_of(unit.lefts[at % ROWS], unit.sides[at % SIDES], lane);
+            f32 part = dot_product(unit.lefts[at % ROWS], unit.sides[at % SIDES], lane);
             sums[at][lane] += is_new ? part : 0;
         }
     }
@@ -85,7 +87,7 @@ INLINE void accumulate(Quad (&sums)[SUMS], const Unit &unit, bool is_new) const 
     #end
 }
 
-INLINE void finish(u32 row, u32 column, const Quad (&totals)[SIDES + IS_NORMED]) const {
+INLINE void finish(u32 row, u32 column, const Vec4 (&totals)[SIDES + IS_NORMED]) const {
     #if IS_NORMED
     f32 factor = rsqrtf(totals[SIDES][0] / f32(u.units * UNIT) + u.epsilon);
     #else
@@ -107,35 +109,37 @@ INLINE void finish(u32 row, u32 column, const Quad (&totals)[SIDES + IS_NORMED])
 }
 
 INLINE void run(u32 group, u32 thread) const {
-    __shared__ Quad shared[TEAMS][WARPS][SUMS];
-    u32 team = thread / TEAM;
-    u32 member = thread % TEAM;
-    u32 wanted = group % u.across * TEAMS + team;
-    u32 quad = least(wanted, (u.columns - 1) / 4);
+    __shared__ Vec4 shared[GROUPS][WARPS][SUMS];
+    u32 thread_group = thread / GROUP_SIZE;
+    u32 member = thread % GROUP_SIZE;
+    u32 wanted = group % u.across * GROUPS + thread_group;
+    u32 column4 = least(wanted, (u.columns - 1) / 4);
     u32 first_row = group / u.across * ROWS;
-    Quad sums[SUMS] = {};
-    for (u32 first = member; first < u.units; first += UNROLLED * TEAM) {
+    Vec4 sums[SUMS] = {};
+    for (u32 first = member; first < u.units; first += UNROLLED * GROUP_SIZE) {
         Unit units[UNROLLED];
-        EACH(at, UNROLLED) { units[at] = fetch(first_row, quad, least(first + at * TEAM, u.units - 1)); }
-        EACH(at, UNROLLED) { accumulate(sums, units[at], first + at * TEAM < u.units); }
+        EACH(at, UNROLLED) {
+            units[at] = fetch(first_row, column4, least(first + at * GROUP_SIZE, u.units - 1));
+        }
+        EACH(at, UNROLLED) { accumulate(sums, units[at], first + at * GROUP_SIZE < u.units); }
     }
     EACH(at, SUMS) {
-        for (u32 distance = least(TEAM, WARP) / 2; distance > 0; distance /= 2) {
-            Quad others = from_lane_across(sums[at], distance);
+        for (u32 distance = least(GROUP_SIZE, WARP) / 2; distance > 0; distance /= 2) {
+            Vec4 others = from_lane_across(sums[at], distance);
             EACH(lane, 4) { sums[at][lane] += others[lane]; }
         }
         if (member % WARP == 0) {
-            shared[team][member / WARP][at] = sums[at];
+            shared[thread_group][member / WARP][at] = sums[at];
         }
     }
     __syncthreads();
-    if (member < ROWS && first_row + member < u.rows && wanted == quad) {
-        Quad totals[SIDES + IS_NORMED] = {};
+    if (member < ROWS && first_row + member < u.rows && wanted == column4) {
+        Vec4 totals[SIDES + IS_NORMED] = {};
         EACH(at, SIDES + IS_NORMED) {
             EACH(warp, WARPS) {
-                EACH(lane, 4) { totals[at][lane] += shared[team][warp][member + at][lane]; }
+                EACH(lane, 4) { totals[at][lane] += shared[thread_group][warp][member + at][lane]; }
             }
         }
-        finish(first_row + member, quad * 4, totals);
+        finish(first_row + member, column4 * 4, totals);
     }
 }

@@ -1,4 +1,4 @@
-// Which nodes CUDA takes, and the launches of its own product and attention.
+// Which nodes CUDA takes, and the launches of its own GEMM and attention.
 #include "providers/cuda/kernels/kernels.h"
 
 extern const char attention_cu[];
@@ -15,12 +15,12 @@ const char *cuda_declines(const Device *device, const Node *node) {
                : kernels_decline(&shader_device(device)->hardware, node);
 }
 
-// ---- Products
+// ---- GEMM
 
 typedef struct Tile {
     int rows;
     int columns;
-    int depth;
+    int k;
     int threads;
 } Tile;
 
@@ -37,23 +37,23 @@ static Tile choose_tile(const Hardware *hardware, Sizes sizes) {
     return sizes.columns <= narrow.columns ? narrow : large;
 }
 
-static void add_window(Shader *shader, const Kernel *kernel, const Product *product) {
+static void add_window(Shader *shader, const Kernel *kernel, const Gemm *gemm) {
     static const char *const sizes[MAX_SPATIAL] = {"size0", "size1", "size2"};
-    if (!product->is_windowed) {
+    if (!gemm->is_windowed) {
         shader_constant(shader, "RANK", 0);
         return;
     }
     shader_window(shader, kernel);
-    shader_uniform(shader, "channels", product->channels);
+    shader_uniform(shader, "channels", gemm->channels);
     for (int axis = 0; axis < kernel->attributes.window.rank; axis++) {
         shader_uniform(shader, sizes[axis], kernel->attributes.window.size[axis]);
     }
 }
 
-bool product_is_thin(Sizes sizes) {
-    enum { LEAST_INTENSITY = 32, DEEPEST_THIN = 256 };
-    return sizes.depth <= DEEPEST_THIN &&
-           sizes.depth * sizes.columns < LEAST_INTENSITY * (sizes.depth + sizes.columns);
+bool gemm_is_thin(Sizes sizes) {
+    enum { LEAST_INTENSITY = 32, LONGEST_THIN_K = 256 };
+    return sizes.k <= LONGEST_THIN_K &&
+           sizes.k * sizes.columns < LEAST_INTENSITY * (sizes.k + sizes.columns);
 }
 
 // The templates use this shape, and for float16 its sibling with twice the K.
@@ -65,43 +65,43 @@ bool may_use_tensor_cores(const Hardware *hardware, Type type) {
 
 static void translate_gemm(Job *job) {
     Kernel kernel = with_k_first(job->hardware, job->kernel);
-    Product product = product_describe(&kernel);
-    Sizes sizes = product.sizes;
+    Gemm gemm = gemm_describe(&kernel);
+    Sizes sizes = gemm.sizes;
     Tile tile = choose_tile(job->hardware, sizes);
-    const View *right = &product.right.view;
-    bool is_depth_last = product.code_bits || (!product_is_decoding(&kernel) &&
-                                               right->strides[right->shape.rank - 2] == 1);
+    const View *right = &gemm.right.view;
+    bool is_k_last = gemm.quant_bits ||
+                     (!gemm_is_decoding(&kernel) && right->strides[right->shape.rank - 2] == 1);
     int64_t across = ceil_div(sizes.columns, tile.columns);
     int64_t down = ceil_div(sizes.rows, tile.rows);
     Shader *shader = job_launch(job, primitive_name(kernel.primitive), gemm_cu);
     shader_grid(shader, across * down * sizes.batches, tile.threads);
     shader_class(job, shader, kernel.accumulator);
     shader_constant(shader, "USES_TENSOR_CORES",
-                    tile.rows > tile.depth && may_use_tensor_cores(job->hardware, kernel.type) &&
-                        (type_bits(kernel.type) < 32 || !product_is_thin(sizes)));
+                    tile.rows > tile.k && may_use_tensor_cores(job->hardware, kernel.type) &&
+                        (type_bits(kernel.type) < 32 || !gemm_is_thin(sizes)));
     shader_constant(shader, "ROWS", tile.rows);
     shader_constant(shader, "COLUMNS", tile.columns);
-    shader_constant(shader, "DEPTH", tile.depth);
-    shader_constant(shader, "LANES", product.result_walk.lanes);
-    shader_constant(shader, "LEFT_LANES", product.left_walk.lanes);
-    shader_constant(shader, "RIGHT_LANES", product.right_walk.lanes);
-    shader_constant(shader, "IS_DEPTH_LAST", is_depth_last);
+    shader_constant(shader, "TILE_K", tile.k);
+    shader_constant(shader, "LANES", gemm.result_walk.lanes);
+    shader_constant(shader, "LEFT_LANES", gemm.left_walk.lanes);
+    shader_constant(shader, "RIGHT_LANES", gemm.right_walk.lanes);
+    shader_constant(shader, "IS_K_LAST", is_k_last);
     shader_uniform(shader, "rows", sizes.rows);
     shader_uniform(shader, "columns", sizes.columns);
-    shader_uniform(shader, "depth", sizes.depth);
+    shader_uniform(shader, "k", sizes.k);
     shader_uniform(shader, "tiles_across", across);
     shader_uniform(shader, "tiles_down", down);
-    shader_uniform(shader, "batch_step", product.batch_step);
-    shader_uniform(shader, "batch_columns", product.batch_columns);
-    add_window(shader, &kernel, &product);
-    shader_input(shader, "left", &product.left, &product.left_walk);
-    shader_codes(shader, &kernel, &product);
-    if (product_is_decoding(&kernel)) {
-        shader_expression(shader, "right", &kernel.prologue, TENON_UNDEFINED, &product.right_walk);
-    } else if (!product.code_bits) {
-        shader_input(shader, "right", &product.right, &product.right_walk);
+    shader_uniform(shader, "batch_step", gemm.batch_step);
+    shader_uniform(shader, "batch_columns", gemm.batch_columns);
+    add_window(shader, &kernel, &gemm);
+    shader_input(shader, "left", &gemm.left, &gemm.left_walk);
+    shader_block_weights(shader, &kernel, &gemm);
+    if (gemm_is_decoding(&kernel)) {
+        shader_expression(shader, "right", &kernel.prologue, TENON_UNDEFINED, &gemm.right_walk);
+    } else if (!gemm.quant_bits) {
+        shader_input(shader, "right", &gemm.right, &gemm.right_walk);
     }
-    shader_finish(shader, &kernel, &product.result_walk);
+    shader_finish(shader, &kernel, &gemm.result_walk);
 }
 
 // ---- Attention
@@ -128,7 +128,7 @@ static Blocking choose_blocking(const Job *job, int64_t batches, int64_t queries
     int64_t tiles = ceil_div(queries, TILE_QUERIES);
     int64_t blocks = max_i64(job->hardware->cores / batches, ceil_div(tiles, MOST_TILES));
     blocking.tiles = ceil_div(tiles, blocks);
-    if (job->kernel->sizes_vary) { // two forms then serve every size
+    if (job->kernel->sizes_vary) { // two kernel keys then serve every size
         blocking.tiles = tiles == 1 ? 1 : LEAST_WARPS;
     }
     while (blocking.slices > 1 &&

@@ -16,8 +16,8 @@ const char *cuda_declines(const Device *device, const Node *node);
 // For a GEMM of this type. Their operands have 10 bits of mantissa.
 bool may_use_tensor_cores(const Hardware *hardware, Type type);
 
-// Whether it is so shallow or narrow that memory bounds its time. Then one kernel of our own, in
+// Whether K or N is so small that memory bounds the GEMM's time. Then one kernel of our own, in
 // float32 and with the whole epilogue, is as fast as the tensor cores.
-bool product_is_thin(Sizes sizes);
+bool gemm_is_thin(Sizes sizes);
 
 #endif

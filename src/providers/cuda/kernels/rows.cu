@@ -1,4 +1,4 @@
-// Reductions, softmax and normalisation. A team of threads gathers a row into a state, from which
+// Reductions, softmax and normalisation. A thread group gathers a row into a state, from which
 // the results are concluded. A state is up to four words that `merge` can combine in any order.
 
 typedef ${SCALAR} Scalar;
@@ -152,8 +152,9 @@ INLINE f32 conclude(State state, f32 x) const {
 #end
 
 // Members in one warp meet through shuffles, and the warps' first ones through shared memory.
-INLINE State merge_team(State state, u32 team, u32 member) const {
-    constexpr u32 IN_WARP = MEMBER_STEP >= WARP ? 1 : TEAM < WARP / MEMBER_STEP ? TEAM : WARP / MEMBER_STEP;
+INLINE State merge_thread_group(State state, u32 thread_group, u32 member) const {
+    constexpr u32 IN_WARP =
+        MEMBER_STEP >= WARP ? 1 : GROUP_SIZE < WARP / MEMBER_STEP ? GROUP_SIZE : WARP / MEMBER_STEP;
     EACH(round, 5) {
         if (1u << round < IN_WARP) {
             State other = from_lane_across(state, MEMBER_STEP << round);
@@ -161,14 +162,16 @@ INLINE State merge_team(State state, u32 team, u32 member) const {
             state = merge(is_low ? state : other, is_low ? other : state);
         }
     }
-    if constexpr (TEAM > IN_WARP) {
-        __shared__ State shares[TEAM / IN_WARP][TEAMS];
+    if constexpr (GROUP_SIZE > IN_WARP) {
+        __shared__ State shares[GROUP_SIZE / IN_WARP][GROUPS];
         if (member % IN_WARP == 0) {
-            shares[member / IN_WARP][team] = state;
+            shares[member / IN_WARP][thread_group] = state;
         }
         __syncthreads();
-        state = shares[0][team];
-        EACH(other, TEAM / IN_WARP - 1) { state = merge(state, shares[other + 1][team]); }
+        state = shares[0][thread_group];
+        EACH(other, GROUP_SIZE / IN_WARP - 1) {
+            state = merge(state, shares[other + 1][thread_group]);
+        }
     }
     return state;
 }
@@ -181,13 +184,13 @@ INLINE void finish(State state, u32 row, u32 position, Item item) const {
 #end
 
 INLINE void run(u32 group, u32 thread) const {
-    u32 team = thread / TEAM_STEP % TEAMS;
-    u32 member = thread / MEMBER_STEP % TEAM;
+    u32 thread_group = thread / GROUP_STEP % GROUPS;
+    u32 member = thread / MEMBER_STEP % GROUP_SIZE;
     u32 part = group % u.parts;
-    u32 wanted_row = group / u.parts * TEAMS + team;
+    u32 wanted_row = group / u.parts * GROUPS + thread_group;
     u32 row = least(wanted_row, u.rows - 1);
-    u32 start = (part * TEAM + member) * LANES;
-    u32 step = u.parts * TEAM * LANES;
+    u32 start = (part * GROUP_SIZE + member) * LANES;
+    u32 step = u.parts * GROUP_SIZE * LANES;
 
     State state = empty_state();
     #if GATHERS
@@ -202,11 +205,11 @@ INLINE void run(u32 group, u32 thread) const {
         state = merge(state, state_of(prologue(0, row, position), position));
     }
     #else
-    for (u32 other = member; other < u.states; other += TEAM) {
+    for (u32 other = member; other < u.states; other += GROUP_SIZE) {
         state = merge(state, bitcast<State>(states(row, other, 0)));
     }
     #end
-    state = merge_team(state, team, member);
+    state = merge_thread_group(state, thread_group, member);
     if (wanted_row >= u.rows) {
         return;
     }

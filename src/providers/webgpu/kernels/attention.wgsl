@@ -1,7 +1,7 @@
 // Attention. A workgroup keeps a block of queries, and streams the keys and values past it, scaling
 // its sums down whenever a query's largest score grows. In a vec4f of scores or statistics, the
 // lanes are the thread's four queries, which lie DOWN apart. Where there are more threads across
-// than value quads, they form SLICES, which share out the keys and add their sums up at the end.
+// than value vec4s, they form SLICES, which share out the keys and add their sums up at the end.
 
 const QUERIES = DOWN * 4;
 const KEYS = ACROSS * OWN_KEYS;
@@ -57,9 +57,9 @@ fn run(group: u32, thread: u32) {
 
     for (var item = thread; item < QUERIES * HEAD_VEC4S; item += THREADS) {
         let row = item / HEAD_VEC4S;
-        let quad = item % HEAD_VEC4S;
-        queries[row * PITCH + quad] =
-            query(batch, min(first_query + row, u.queries - 1), quad * 4) * u.scale;
+        let column4 = item % HEAD_VEC4S;
+        queries[row * PITCH + column4] =
+            query(batch, min(first_query + row, u.queries - 1), column4 * 4) * u.scale;
     }
     let slice = across / (ACROSS / SLICES);
     var largest = vec4f(LOWEST);
@@ -104,13 +104,13 @@ fn run(group: u32, thread: u32) {
         var score${k} = vec4f();
         #end
         for (var first = 0u; first < HEAD_VEC4S; first += UNROLLED) {
-            #for quad UNROLLED
+            #for column4 UNROLLED
             {
                 #for i 4
-                let q${i} = queries[down * PITCH + first + (${i} * DOWN * PITCH + ${quad})];
+                let q${i} = queries[down * PITCH + first + (${i} * DOWN * PITCH + ${column4})];
                 #end
                 #for k OWN_KEYS
-                let k${k} = block[across * PITCH + first + (${k} * ACROSS * PITCH + ${quad})];
+                let k${k} = block[across * PITCH + first + (${k} * ACROSS * PITCH + ${column4})];
                 #for lane 4
                 score${k} += vec4f(q0[${lane}], q1[${lane}], q2[${lane}], q3[${lane}]) *
                     k${k}[${lane}];

@@ -6,7 +6,7 @@ const LOWEST = -0x1.fffffep127f;
 const SLICES = THREADS / ACROSS;
 const KEYS = SLICES * OWN_KEYS;
 
-fn finish(row: u32, quad: u32, sum: vec4f, total: f32) {
+fn finish(row: u32, column4: u32, sum: vec4f, total: f32) {
     var result = sum / total;
     #if NAN_IS_ZERO
     result = select(result, vec4f(), is_nan(total) || total == 0);
@@ -14,7 +14,7 @@ fn finish(row: u32, quad: u32, sum: vec4f, total: f32) {
     #if CONCLUDES
     let batch = row / u.queries;
     let own = row % u.queries;
-    output_store(batch, own, quad * 4, epilogue(batch, own, quad * 4, result));
+    output_store(batch, own, column4 * 4, epilogue(batch, own, column4 * 4, result));
     #end
 }
 
@@ -35,7 +35,7 @@ fn run(group: u32, thread: u32) {
     #end
     let member = thread % 4;
     let slice = thread / ACROSS;
-    let quad = min(thread % ACROSS, VALUE_VEC4S - 1);
+    let column4 = min(thread % ACROSS, VALUE_VEC4S - 1);
     #for q (HEAD_VEC4S + 3) / 4
     let place${q} = min(member + ${4 * q}, HEAD_VEC4S - 1) * 4;
     let query${q} = query(batch, own, place${q}) * u.scale;
@@ -66,7 +66,7 @@ fn run(group: u32, thread: u32) {
         #end
         #end
         #for k OWN_KEYS
-        let value${k} = value(batch, min(first + slice + ${k} * SLICES, end - 1), quad * 4);
+        let value${k} = value(batch, min(first + slice + ${k} * SLICES, end - 1), column4 * 4);
         #end
         workgroupBarrier();
         #for k THREADS / ACROSS * OWN_KEYS * 4 / THREADS

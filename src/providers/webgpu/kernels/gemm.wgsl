@@ -1,23 +1,23 @@
-// A tiled matrix product. With RANK > 0, the left matrix is an image's windows: a row is a result
-// pixel, and the depth runs through the taps and, within each, the channels.
+// A tiled GEMM. With RANK > 0, the left matrix is an image's windows: a row is a result
+// pixel, and K runs through the taps and, within each, the channels.
 //
-// Both tiles lie in workgroup memory as they do in the buffers, so that a quad is moved whole: the
-// left one's quads run along the depth, and the right one's along the columns. The next tiles are
+// Both tiles lie in workgroup memory as they do in the buffers, so that a vec4 is moved whole: the
+// left one's vec4s run along K, and the right one's along the columns. The next tiles are
 // fetched into registers while these are multiplied.
 
-alias Quad = vec4<${SCALAR}>;
+alias Vec4 = vec4<${SCALAR}>;
 
-const DEPTH_VEC4S = DEPTH / 4;
+const K_VEC4S = TILE_K / 4;
 const COLUMN_VEC4S = COLUMNS / 4;
 const THREADS_DOWN = ROWS / OWN_ROWS;
 const THREADS_ACROSS = COLUMN_VEC4S / OWN_VEC4S;
 const LEFT_VEC4S = ROWS * PITCH;
-const LEFT_FETCH_ROWS = THREADS / DEPTH_VEC4S;
+const LEFT_FETCH_ROWS = THREADS / K_VEC4S;
 const RIGHT_FETCH_ROWS = THREADS / COLUMN_VEC4S;
 
-var<workgroup> tiles: array<Quad, SHARED_VEC4S>;
+var<workgroup> tiles: array<Vec4, SHARED_VEC4S>;
 
-// A row of the left matrix, or a step along its depth: an address, and a place in the image.
+// A row of the left matrix, or a step along K: an address, and a place in the image.
 struct Place {
     at: u32,
     pixel: vec3u,
@@ -26,7 +26,7 @@ struct Place {
 #if RANK > 0
 // Several times cheaper than an integer division, and exact at these sizes.
 fn quotient(value: u32, divisor: u32, reciprocal: f32) -> u32 {
-    #if IS_SHALLOW
+    #if K_IS_SHORT
     return u32((f32(value) + 0.5) * reciprocal);
     #else
     return value / divisor;
@@ -47,11 +47,11 @@ fn place_of_row(batch: u32, row: u32) -> Place {
     return place;
 }
 
-fn place_of_depth(depth: u32) -> Place {
+fn place_of_k(k: u32) -> Place {
     var place = Place();
-    var channel = depth;
+    var channel = k;
     #if RANK > 0
-    var tap = quotient(depth, u.channels, u.per_channels);
+    var tap = quotient(k, u.channels, u.per_channels);
     channel -= tap * u.channels;
     #for i RANK - 1
     {
@@ -84,37 +84,37 @@ fn is_inside(row: Place, step: Place) -> bool {
 
 // What is fetched stays undecoded until it is needed, so that nothing waits for it early.
 #if LEFT_IS_VEC4
-fn fetch_left(row: Place, depth: u32, end: u32) -> left_Word {
-    let step = place_of_depth(depth);
+fn fetch_left(row: Place, k: u32, end: u32) -> left_Word {
+    let step = place_of_k(k);
     var raw = left_Word();
-    if (depth < end) & is_inside(row, step) {
+    if (k < end) & is_inside(row, step) {
         raw = left_raw(row.at + step.at);
     }
     return raw;
 }
 #else
-fn fetch_left(row: Place, depth: u32, end: u32) -> Quad {
-    var quad = Quad();
+fn fetch_left(row: Place, k: u32, end: u32) -> Vec4 {
+    var values = Vec4();
     #for lane 4
-    let step${lane} = place_of_depth(depth + ${lane});
-    if (depth + ${lane} < end) & is_inside(row, step${lane}) {
-        quad[${lane}] = left_load(row.at + step${lane}.at);
+    let step${lane} = place_of_k(k + ${lane});
+    if (k + ${lane} < end) & is_inside(row, step${lane}) {
+        values[${lane}] = left_load(row.at + step${lane}.at);
     }
     #end
-    return quad;
+    return values;
 }
 
-fn left_decode(quad: Quad) -> Quad {
-    return quad;
+fn left_decode(values: Vec4) -> Vec4 {
+    return values;
 }
 #end
 
-#if CODE_BITS
-// A thread's rows of the right tile follow each other, so that one word holds a column's codes.
-const CODE_ROWS = (COLUMN_VEC4S * DEPTH + THREADS - 1) / THREADS;
-const WORD_CODES = 32 / CODE_BITS;
+#if QUANT_BITS
+// A thread's rows of the right tile follow each other, so that one word holds a column's weights.
+const QUANT_ROWS = (COLUMN_VEC4S * TILE_K + THREADS - 1) / THREADS;
+const WORD_QUANTS = 32 / QUANT_BITS;
 
-struct Coded {
+struct Quantised {
     words: vec4u,
     scale: scales0_Word,
     #if HAS_ZERO_POINTS
@@ -122,73 +122,75 @@ struct Coded {
     #end
 }
 
-fn fetch_codes(column: u32, depth: u32, end: u32) -> Coded {
-    let quad = min(column, u.right_columns - 4) / 4;
-    var coded = Coded();
-    if depth < end {
-        coded.words = codes0(quad, depth / WORD_CODES, 0);
-        coded.scale = scales0_raw(scales0_at(quad, depth / (WORD_CODES * BLOCK_WORDS), 0));
+fn fetch_quantised(column: u32, k: u32, end: u32) -> Quantised {
+    let column4 = min(column, u.right_columns - 4) / 4;
+    var quantised = Quantised();
+    if k < end {
+        quantised.words = quants0(column4, k / WORD_QUANTS, 0);
+        quantised.scale = scales0_raw(scales0_at(column4, k / (WORD_QUANTS * BLOCK_WORDS), 0));
         #if HAS_ZERO_POINTS
-        coded.zero = zero_points0_raw(zero_points0_at(quad, depth / (WORD_CODES * BLOCK_WORDS), 0));
+        quantised.zero =
+            zero_points0_raw(zero_points0_at(column4, k / (WORD_QUANTS * BLOCK_WORDS), 0));
         #end
     }
-    return coded;
+    return quantised;
 }
 
 // Setting a field into the mantissa of 2^23 costs less than converting it.
-fn decode_codes(coded: Coded, depth: u32) -> Quad {
-    let fields = (coded.words >> vec4u(depth % WORD_CODES * CODE_BITS)) & vec4u(2 * CODE_MIDDLE - 1);
+fn dequantise(quantised: Quantised, k: u32) -> Vec4 {
+    let fields =
+        (quantised.words >> vec4u(k % WORD_QUANTS * QUANT_BITS)) & vec4u(2 * QUANT_MIDDLE - 1);
     #if HAS_ZERO_POINTS
-    return (vec4f(fields) - zero_points0_decode(coded.zero)) * scales0_decode(coded.scale);
+    return (vec4f(fields) - zero_points0_decode(quantised.zero)) * scales0_decode(quantised.scale);
     #else
     let raised = bitcast<vec4f>(fields | vec4u(150u << 23));
-    return (raised - f32((1u << 23) + CODE_MIDDLE)) * scales0_decode(coded.scale);
+    return (raised - f32((1u << 23) + QUANT_MIDDLE)) * scales0_decode(quantised.scale);
     #end
 }
 #elif RIGHT_IS_VEC4
-fn fetch_right(batch: u32, column: u32, depth: u32, end: u32) -> right_Word {
+fn fetch_right(batch: u32, column: u32, k: u32, end: u32) -> right_Word {
     let start = right_at(batch, 0, min(column, u.right_columns - 4));
     var raw = right_Word();
-    if depth < end {
-        raw = right_raw(start + depth * u.right_step);
+    if k < end {
+        raw = right_raw(start + k * u.right_step);
     }
     return raw;
 }
 #else
-fn fetch_right(batch: u32, column: u32, depth: u32, end: u32) -> Quad {
-    var quad = Quad();
-    if depth < end {
+fn fetch_right(batch: u32, column: u32, k: u32, end: u32) -> Vec4 {
+    var values = Vec4();
+    if k < end {
         #if RIGHT_LANES == 4
-        quad = right(batch, depth, min(column, u.right_columns - 4));
+        values = right(batch, k, min(column, u.right_columns - 4));
         #else
         #for lane 4
-        quad[${lane}] = right(batch, depth, min(column + ${lane}, u.right_columns - 1));
+        values[${lane}] = right(batch, k, min(column + ${lane}, u.right_columns - 1));
         #end
         #end
     }
-    return quad;
+    return values;
 }
 
-fn right_decode(quad: Quad) -> Quad {
-    return quad;
+fn right_decode(values: Vec4) -> Vec4 {
+    return values;
 }
 #end
 
 // Finishing is in two steps, of which only `put` branches, so that the epilogue's loads for
-// several results can be under way together. `layer` counts the batches and their parts.
+// several results can be under way together. `layer` counts the batches and their splits of K.
 #if IS_SPLIT || LANES == 1
-fn finish(layer: u32, row: u32, column: u32, sum: Quad) -> Quad {
+fn finish(layer: u32, row: u32, column: u32, sum: Vec4) -> Vec4 {
     return sum;
 }
 #else
-fn finish(layer: u32, row: u32, column: u32, sum: Quad) -> output_Value {
+fn finish(layer: u32, row: u32, column: u32, sum: Vec4) -> output_Value {
     let place = layer * u.batch_columns + min(column, u.columns - 4);
     return epilogue(layer, min(row, u.rows - 1), place, sum);
 }
 #end
 
 #if LANES == 1
-fn put(layer: u32, row: u32, column: u32, sum: Quad) {
+fn put(layer: u32, row: u32, column: u32, sum: Vec4) {
     for (var lane = 0u; lane < 4 && column + lane < u.columns && row < u.rows; lane++) {
         let place = layer * u.batch_columns + column + lane;
         output_store(layer, row, place, epilogue(layer, row, place, sum[lane]));
@@ -207,58 +209,58 @@ fn run(group: u32, thread: u32) {
     let first_row = group / u.tiles_across % u.tiles_down * ROWS;
     let layer = group / u.tiles_across / u.tiles_down;
     #if IS_SPLIT
-    let batch = layer / u.parts;
-    let start = layer % u.parts * u.part_depth;
+    let batch = layer / u.splits;
+    let start = layer % u.splits * u.split_length;
     #else
     let batch = layer;
     let start = 0u;
     #end
-    let end = min(start + u.part_depth, u.depth);
+    let end = min(start + u.split_length, u.k);
 
     // Neighbouring threads form 2 x 2 squares, so that each read of either tile is shared by two.
     const PAIR = min(THREADS_DOWN, 2);
     let slice = thread / (THREADS_DOWN * THREADS_ACROSS);
     let across = thread / PAIR % THREADS_ACROSS;
     let down = thread % PAIR + thread / (PAIR * THREADS_ACROSS) * PAIR % THREADS_DOWN;
-    let left_read = down * PITCH + slice * (DEPTH_VEC4S / SLICES);
-    let right_read = LEFT_VEC4S + slice * (DEPTH / SLICES) * COLUMN_VEC4S + across;
+    let left_read = down * PITCH + slice * (K_VEC4S / SLICES);
+    let right_read = LEFT_VEC4S + slice * (TILE_K / SLICES) * COLUMN_VEC4S + across;
 
-    let left_row = thread / DEPTH_VEC4S;
-    let left_quad = thread % DEPTH_VEC4S;
+    let left_row = thread / K_VEC4S;
+    let left_k4 = thread % K_VEC4S;
     let right_row = thread / COLUMN_VEC4S;
     let right_column = first_column + thread % COLUMN_VEC4S * 4;
-    #for i (ROWS * DEPTH / 4 + THREADS - 1) / THREADS
+    #for i (ROWS * TILE_K / 4 + THREADS - 1) / THREADS
     let row${i} = place_of_row(batch,
         min(first_row + (left_row + ${i} * LEFT_FETCH_ROWS) % ROWS, u.rows - 1));
     #end
     #for i OWN_ROWS
     #for j OWN_VEC4S
-    var sum${i}_${j} = Quad();
+    var sum${i}_${j} = Vec4();
     #end
     #end
 
-    for (var depth = start;; depth += DEPTH) {
-        #for i (ROWS * DEPTH / 4 + THREADS - 1) / THREADS
-        let next_left${i} = fetch_left(row${i}, depth + left_quad * 4, end);
+    for (var k = start;; k += TILE_K) {
+        #for i (ROWS * TILE_K / 4 + THREADS - 1) / THREADS
+        let next_left${i} = fetch_left(row${i}, k + left_k4 * 4, end);
         #end
-        #if CODE_BITS
-        let next_codes = fetch_codes(right_column, depth + right_row * CODE_ROWS, end);
+        #if QUANT_BITS
+        let next_quantised = fetch_quantised(right_column, k + right_row * QUANT_ROWS, end);
         #else
-        #for i (COLUMNS * DEPTH / 4 + THREADS - 1) / THREADS
+        #for i (COLUMNS * TILE_K / 4 + THREADS - 1) / THREADS
         let next_right${i} =
-            fetch_right(batch, right_column, depth + right_row + ${i} * RIGHT_FETCH_ROWS, end);
+            fetch_right(batch, right_column, k + right_row + ${i} * RIGHT_FETCH_ROWS, end);
         #end
         #end
-        if depth > start {
-            #for quad DEPTH / 4 / SLICES
+        if k > start {
+            #for k4 TILE_K / 4 / SLICES
             {
                 #for i OWN_ROWS
-                let a${i} = tiles[left_read + (${i} * THREADS_DOWN * PITCH + ${quad})];
+                let a${i} = tiles[left_read + (${i} * THREADS_DOWN * PITCH + ${k4})];
                 #end
                 #for lane 4
                 #for j OWN_VEC4S
                 let b${lane}_${j} =
-                    tiles[right_read + (${quad * 4 + lane} * COLUMN_VEC4S + ${j} * THREADS_ACROSS)];
+                    tiles[right_read + (${k4 * 4 + lane} * COLUMN_VEC4S + ${j} * THREADS_ACROSS)];
                 #for i OWN_ROWS
                 sum${i}_${j} += a${i}[${lane}] * b${lane}_${j};
                 #end
@@ -267,22 +269,22 @@ fn run(group: u32, thread: u32) {
             }
             #end
         }
-        if depth >= end {
+        if k >= end {
             break;
         }
         workgroupBarrier();
-        #for i (ROWS * DEPTH / 4 + THREADS - 1) / THREADS
+        #for i (ROWS * TILE_K / 4 + THREADS - 1) / THREADS
         if ${i + 1} * LEFT_FETCH_ROWS <= ROWS || left_row + ${i} * LEFT_FETCH_ROWS < ROWS {
-            tiles[(left_row + ${i} * LEFT_FETCH_ROWS) * PITCH + left_quad] =
+            tiles[(left_row + ${i} * LEFT_FETCH_ROWS) * PITCH + left_k4] =
                 left_decode(next_left${i});
         }
         #end
-        #for i (COLUMNS * DEPTH / 4 + THREADS - 1) / THREADS
-        if ${i + 1} * RIGHT_FETCH_ROWS <= DEPTH || right_row + ${i} * RIGHT_FETCH_ROWS < DEPTH {
-            #if CODE_BITS
-            let row = right_row * CODE_ROWS + ${i};
+        #for i (COLUMNS * TILE_K / 4 + THREADS - 1) / THREADS
+        if ${i + 1} * RIGHT_FETCH_ROWS <= TILE_K || right_row + ${i} * RIGHT_FETCH_ROWS < TILE_K {
+            #if QUANT_BITS
+            let row = right_row * QUANT_ROWS + ${i};
             tiles[LEFT_VEC4S + row * COLUMN_VEC4S + thread % COLUMN_VEC4S] =
-                decode_codes(next_codes, row);
+                dequantise(next_quantised, row);
             #else
             tiles[LEFT_VEC4S + thread + ${i} * THREADS] = right_decode(next_right${i});
             #end

@@ -1,4 +1,4 @@
-// Adds up the parts of a product whose depth was split among workgroups, and finishes it.
+// Adds up the partial sums of a split-K GEMM, and applies the epilogue.
 
 fn run(group: u32, thread: u32) {
     let item = group * THREADS + thread;
@@ -8,14 +8,14 @@ fn run(group: u32, thread: u32) {
     let column = item % u.items * LANES;
     let row = item / u.items % u.rows;
     let batch = item / u.items / u.rows;
-    var sum = sums(batch * u.parts, row, column);
-    for (var part = 1u; part < u.parts; part += 4) {
+    var sum = sums(batch * u.splits, row, column);
+    for (var split = 1u; split < u.splits; split += 4) {
         // Four loads at a time, so that their waits overlap.
         #for i 4
-        let part${i} = sums(batch * u.parts + min(part + ${i}, u.parts - 1), row, column);
+        let split${i} = sums(batch * u.splits + min(split + ${i}, u.splits - 1), row, column);
         #end
         #for i 4
-        sum = select(sum, sum + part${i}, part + ${i} < u.parts);
+        sum = select(sum, sum + split${i}, split + ${i} < u.splits);
         #end
     }
     let place = batch * u.batch_columns + column;

@@ -1,23 +1,23 @@
-// A few rows times a weight matrix. A team of threads computes four columns, and its members take
-// the depth's units in turn. Neighbouring threads follow the weights' memory: across the columns
-// for dense ones, and along the depth for codes.
+// GEMV: a few rows times a weight matrix. A thread group computes four columns, and its members
+// share out the units into which K is cut. Neighbouring threads follow the weights' memory: across
+// the columns for dense weights, and along K for block-quantised ones.
 //
-// It keeps SUMS sums: one for each row; or for a lone row, one for each of its matrices' SIDES, and
-// then that of its squares if it is normed.
+// A thread keeps SUMS sums. With several rows there is one for each row. With a single row there is
+// one for each of the SIDES matrices, and with IS_NORMED one more for the row's squares.
 
 const SUMS = ROWS * SIDES + IS_NORMED;
 
 var<workgroup> sums: array<vec4f, THREADS * SUMS>;
 
-#if CODE_BITS
+#if QUANT_BITS
 // A field is set into the mantissa of a float whose last place there is 1, which costs less than
-// converting it. What comes back is its distance from the middle of the codes' range.
+// converting it. What comes back is its distance from the middle of the integers' range.
 fn centred_field(words: vec4u, shift: u32) -> vec4f {
     let place = shift % 16;
     let base = (150 - place) << 23;
-    let fields = (words >> vec4u(shift - place)) & vec4u(((1u << CODE_BITS) - 1) << place);
+    let fields = (words >> vec4u(shift - place)) & vec4u(((1u << QUANT_BITS) - 1) << place);
     return bitcast<vec4f>(fields | vec4u(base)) -
-        f32((1u << (23 - place)) + (1u << (CODE_BITS - 1)));
+        f32((1u << (23 - place)) + (1u << (QUANT_BITS - 1)));
 }
 #end
 
@@ -39,10 +39,10 @@ fn finish(row: u32, column: u32, sum: vec4f, second: vec4f) {
 }
 
 // The members' sums meet in one or two rounds, of at most 16 each.
-#if TEAM > 16
-const LEFT = 8u << u32(TEAM > 128);
+#if GROUP_SIZE > 16
+const LEFT = 8u << u32(GROUP_SIZE > 128);
 #else
-const LEFT = TEAM;
+const LEFT = GROUP_SIZE;
 #end
 
 fn total_of(first: u32, count: u32, step: u32) -> vec4f {
@@ -54,27 +54,27 @@ fn total_of(first: u32, count: u32, step: u32) -> vec4f {
 }
 
 fn run(group: u32, thread: u32) {
-    let member = thread / MEMBER_STEP % TEAM;
-    let wanted = group % u.across * TEAMS + thread / TEAM_STEP % TEAMS;
-    let quad = min(wanted, (u.columns - 1) / 4);
+    let member = thread / MEMBER_STEP % GROUP_SIZE;
+    let wanted = group % u.across * GROUPS + thread / GROUP_STEP % GROUPS;
+    let column4 = min(wanted, (u.columns - 1) / 4);
     let first_row = group / u.across * ROWS;
     #for n ROWS * SIDES + IS_NORMED
     var sum${n} = vec4f();
     #end
 
-    for (var first = member; first < u.units; first += UNROLLED * TEAM) {
+    for (var first = member; first < u.units; first += UNROLLED * GROUP_SIZE) {
         #for i UNROLLED
-        let unit${i} = min(first + ${i} * TEAM, u.units - 1);
+        let unit${i} = min(first + ${i} * GROUP_SIZE, u.units - 1);
         #for s SIDES
-        #if CODE_BITS
-        let words${i}_${s} = codes${s}(quad, unit${i}, 0);
-        let scale${i}_${s} = scales${s}(quad, unit${i} / BLOCK_WORDS, 0);
+        #if QUANT_BITS
+        let words${i}_${s} = quants${s}(column4, unit${i}, 0);
+        let scale${i}_${s} = scales${s}(column4, unit${i} / BLOCK_WORDS, 0);
         #if HAS_ZERO_POINTS
-        let zero${i}_${s} = zero_points${s}(quad, unit${i} / BLOCK_WORDS, 0) - ${CODE_MIDDLE};
+        let zero${i}_${s} = zero_points${s}(column4, unit${i} / BLOCK_WORDS, 0) - ${QUANT_MIDDLE};
         #end
         #else
         #for k 4
-        let weights${i}_${s}_${k} = right${s}(0, unit${i} * 4 + ${k}, quad * 4);
+        let weights${i}_${s}_${k} = right${s}(0, unit${i} * 4 + ${k}, column4 * 4);
         #end
         #end
         #end
@@ -92,7 +92,7 @@ fn run(group: u32, thread: u32) {
         #end
 
         #for i UNROLLED
-        let is_new${i} = first + ${i} * TEAM < u.units;
+        let is_new${i} = first + ${i} * GROUP_SIZE < u.units;
         #for q UNIT / 4 * IS_NORMED
         sum${SIDES}.x += select(0f, dot(given${i}_0_${q}, given${i}_0_${q}), is_new${i});
         #end
@@ -102,11 +102,11 @@ fn run(group: u32, thread: u32) {
             var part${r} = vec4f();
             #end
             #for k UNIT
-            #if CODE_BITS
+            #if QUANT_BITS
             #if HAS_ZERO_POINTS
-            let factors${k} = centred_field(words${i}_${s}, ${k * CODE_BITS}) - zero${i}_${s};
+            let factors${k} = centred_field(words${i}_${s}, ${k * QUANT_BITS}) - zero${i}_${s};
             #else
-            let factors${k} = centred_field(words${i}_${s}, ${k * CODE_BITS});
+            let factors${k} = centred_field(words${i}_${s}, ${k * QUANT_BITS});
             #end
             #else
             let factors${k} = weights${i}_${s}_${k};
@@ -116,7 +116,7 @@ fn run(group: u32, thread: u32) {
             #end
             #end
             #for r ROWS
-            #if CODE_BITS
+            #if QUANT_BITS
             part${r} *= scale${i}_${s};
             #end
             sum${r + s} += select(vec4f(), part${r}, is_new${i});
@@ -130,14 +130,14 @@ fn run(group: u32, thread: u32) {
     sums[thread + ${n} * THREADS] = sum${n};
     #end
     workgroupBarrier();
-    #if TEAM > 16
+    #if GROUP_SIZE > 16
     if member < LEFT * SUMS {
         let at = thread + member / LEFT * (THREADS - LEFT * MEMBER_STEP);
-        sums[at] = total_of(at, TEAM / LEFT, LEFT);
+        sums[at] = total_of(at, GROUP_SIZE / LEFT, LEFT);
     }
     workgroupBarrier();
     #end
-    if member < ROWS && first_row + member < u.rows && wanted == quad {
+    if member < ROWS && first_row + member < u.rows && wanted == column4 {
         let at = thread + member * (THREADS - MEMBER_STEP);
         #if IS_NORMED
         let squares = total_of(at + SIDES * THREADS, LEFT, 1).x;
@@ -145,7 +145,7 @@ fn run(group: u32, thread: u32) {
         #else
         let factor = 1f;
         #end
-        finish(first_row + member, quad * 4, factor * total_of(at, LEFT, 1),
+        finish(first_row + member, column4 * 4, factor * total_of(at, LEFT, 1),
             factor * total_of(at + (SIDES - 1) * THREADS, LEFT, 1));
     }
 }

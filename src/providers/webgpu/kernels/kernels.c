@@ -6,7 +6,7 @@ extern const char rows_wgsl[];
 extern const char gemv_wgsl[];
 
 const Dialect wgsl_dialect = {.language = &wgsl_language,
-                              .translate_gemm = translate_product,
+                              .translate_gemm = translate_gemm,
                               .translate_attention = translate_attention,
                               .rows = rows_wgsl,
                               .gemv = gemv_wgsl,

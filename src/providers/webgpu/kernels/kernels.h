@@ -10,8 +10,8 @@ extern const Dialect wgsl_dialect;
 // As Provider.declines.
 const char *web_declines(const Device *device, const Node *node);
 
-void translate_product(Job *job);
+void translate_gemm(Job *job);
 void translate_attention(Job *job);
-size_t product_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);
+size_t gemm_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);
 
 #endif

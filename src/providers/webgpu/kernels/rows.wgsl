@@ -1,4 +1,4 @@
-// Reductions, softmax and normalisation. A team of threads gathers a row into a state, from which
+// Reductions, softmax and normalisation. A thread group gathers a row into a state, from which
 // the results are concluded. A state is any four words that `merge` can combine in any order.
 
 #if LANES == 1
@@ -181,43 +181,45 @@ fn conclude(state: vec4f, item: Item) -> Item {
 #end
 #end
 
-#if TEAM > 1
-var<workgroup> team_states: array<vec4u, THREADS>;
+#if GROUP_SIZE > 1
+var<workgroup> member_states: array<vec4u, THREADS>;
 
-// Every member gets the whole team's state. Each round merges up to eight, to save barriers.
-fn merge_team(own: vec4u, team: u32, member: u32) -> vec4u {
-    let first = team * TEAM_STEP;
+// Every member gets its thread group's state. Each round merges up to eight, to save barriers.
+fn merge_thread_group(own: vec4u, thread_group: u32, member: u32) -> vec4u {
+    let first = thread_group * GROUP_STEP;
     var state = own;
-    team_states[first + member * MEMBER_STEP] = state;
+    member_states[first + member * MEMBER_STEP] = state;
     workgroupBarrier();
-    #for round (TEAM > 8) + (TEAM > 64)
+    #for round (GROUP_SIZE > 8) + (GROUP_SIZE > 64)
     {
-        const LEFT = TEAM >> ${3 * round + 3};
+        const LEFT = GROUP_SIZE >> ${3 * round + 3};
         if member < LEFT {
             #for other 7
-            state = merge(state, team_states[first + (member + ${other + 1} * LEFT) * MEMBER_STEP]);
+            state =
+                merge(state, member_states[first + (member + ${other + 1} * LEFT) * MEMBER_STEP]);
             #end
-            team_states[first + member * MEMBER_STEP] = state;
+            member_states[first + member * MEMBER_STEP] = state;
         }
         workgroupBarrier();
     }
     #end
-    state = team_states[first];
-    for (var other = 1u; other < (TEAM >> ${3 * ((TEAM > 8) + (TEAM > 64))}); other++) {
-        state = merge(state, team_states[first + other * MEMBER_STEP]);
+    state = member_states[first];
+    for (var other = 1u;
+        other < (GROUP_SIZE >> ${3 * ((GROUP_SIZE > 8) + (GROUP_SIZE > 64))}); other++) {
+        state = merge(state, member_states[first + other * MEMBER_STEP]);
     }
     return state;
 }
 #end
 
 fn run(group: u32, thread: u32) {
-    let team = thread / TEAM_STEP % TEAMS;
-    let member = thread / MEMBER_STEP % TEAM;
+    let thread_group = thread / GROUP_STEP % GROUPS;
+    let member = thread / MEMBER_STEP % GROUP_SIZE;
     let part = group % u.parts;
-    let wanted_row = group / u.parts * TEAMS + team;
+    let wanted_row = group / u.parts * GROUPS + thread_group;
     let row = min(wanted_row, u.rows - 1);
-    let start = (part * TEAM + member) * LANES;
-    let step = u.parts * TEAM * LANES;
+    let start = (part * GROUP_SIZE + member) * LANES;
+    let step = u.parts * GROUP_SIZE * LANES;
 
     var state = empty_state();
     #if GATHERS
@@ -233,12 +235,12 @@ fn run(group: u32, thread: u32) {
         state = merge(state, state_of(prologue(0, row, position), position));
     }
     #else
-    for (var other = member; other < u.states; other += TEAM) {
+    for (var other = member; other < u.states; other += GROUP_SIZE) {
         state = merge(state, states(row, other, 0));
     }
     #end
-    #if TEAM > 1
-    state = merge_team(state, team, member);
+    #if GROUP_SIZE > 1
+    state = merge_thread_group(state, thread_group, member);
     #end
     if wanted_row >= u.rows {
         return;

@@ -1,4 +1,4 @@
-// The tile shapes of the matrix product, and the cost model that chooses among them.
+// The GEMM's tile shapes, and the cost model that chooses among them.
 #include "providers/webgpu/kernels/tiles.h"
 
 #include <math.h>
@@ -26,7 +26,8 @@ static const Tile tiles[] = {
 
 enum { STAPLES = 3, NARROW_COLUMNS = 32, MEMOS = 64 };
 
-// Of the launch that adds the parts up, in nanoseconds: to start it, and for each byte.
+// Of the launch that adds up split-K's partial sums, in nanoseconds: to start it, and for each
+// byte.
 static const double combine_latency = 4500;
 static const double combine_work = 0.0008;
 
@@ -34,17 +35,18 @@ int tile_count(void) {
     return COUNT_OF(tiles);
 }
 
-size_t tiling_workspace(Sizes sizes, int64_t parts) {
-    int64_t bytes = parts * sizes.batches * sizes.rows * round_up(sizes.columns, VEC4) * WORD_BYTES;
-    return parts > 1 ? (size_t)bytes : 0;
+size_t tiling_workspace(Sizes sizes, int64_t splits) {
+    int64_t bytes =
+        splits * sizes.batches * sizes.rows * round_up(sizes.columns, VEC4) * WORD_BYTES;
+    return splits > 1 ? (size_t)bytes : 0;
 }
 
 // A padded pitch keeps neighbouring rows off one memory bank. The slices' sums pass through the
 // same memory at the end. A second copy of the tiles would save a barrier, but costs more in
 // occupancy.
 static bool fit_tile(const Hardware *hardware, const Tile *tile, Tiling *tiling) {
-    int vec4s = tile->depth / VEC4;
-    int64_t right = (int64_t)tile->depth * tile->columns / VEC4;
+    int vec4s = tile->k / VEC4;
+    int64_t right = (int64_t)tile->k * tile->columns / VEC4;
     int64_t room = hardware->shared_bytes / VEC4_BYTES;
     bool pads = vec4s > VEC4 && (int64_t)tile->rows * (vec4s + 1) + right <= room;
     *tiling = (Tiling){.tile = tile, .pitch = vec4s + pads};
@@ -66,12 +68,12 @@ static bool is_offered(const Hardware *hardware, Sizes sizes, int index) {
 static double estimate(const Hardware *hardware, Sizes sizes, const Tiling *tiling) {
     const Tile *tile = tiling->tile;
     int64_t groups = ceil_div(sizes.rows, tile->rows) * ceil_div(sizes.columns, tile->columns) *
-                     sizes.batches * tiling->parts;
-    double steps = (double)ceil_div(tiling->part_depth, tile->depth);
+                     sizes.batches * tiling->splits;
+    double steps = (double)ceil_div(tiling->split_length, tile->k);
     double others = (double)(ceil_div(groups, hardware->cores) - 1);
     double time = steps * tile->step_latency + tile->end_latency +
                   others * (steps * tile->step_work + tile->end_work);
-    size_t workspace = tiling_workspace(sizes, tiling->parts);
+    size_t workspace = tiling_workspace(sizes, tiling->splits);
     return time + (workspace ? combine_latency + combine_work * (double)workspace : 0);
 }
 
@@ -84,15 +86,15 @@ static Tiling choose_among(const Hardware *hardware, Sizes sizes, size_t budget,
         if (!is_offered(hardware, sizes, index) || !fit_tile(hardware, &tiles[index], &tiling)) {
             continue;
         }
-        for (int64_t parts = 1; parts <= MOST_PARTS; parts += 1 + parts / 4) {
-            tiling.part_depth = round_up(ceil_div(sizes.depth, parts), tiles[index].depth);
-            tiling.parts = ceil_div(sizes.depth, tiling.part_depth);
-            if (tiling_workspace(sizes, tiling.parts) > budget) {
+        for (int64_t splits = 1; splits <= MOST_SPLITS; splits += 1 + splits / 4) {
+            tiling.split_length = round_up(ceil_div(sizes.k, splits), tiles[index].k);
+            tiling.splits = ceil_div(sizes.k, tiling.split_length);
+            if (tiling_workspace(sizes, tiling.splits) > budget) {
                 break;
             }
             double time = estimate(hardware, sizes, &tiling);
-            if (hardware->forced_parts) {
-                time += 1e15 * fabs((double)(tiling.parts - hardware->forced_parts));
+            if (hardware->forced_splits) {
+                time += 1e15 * fabs((double)(tiling.splits - hardware->forced_splits));
             }
             if (time < least) {
                 least = time;
@@ -121,11 +123,11 @@ Tiling tiling_choose(const Hardware *hardware, Sizes sizes, size_t budget) {
     const int64_t facts[] = {hardware->cores,
                              hardware->shared_bytes,
                              hardware->forced_tile,
-                             hardware->forced_parts,
+                             hardware->forced_splits,
                              sizes.batches,
                              sizes.rows,
                              sizes.columns,
-                             sizes.depth,
+                             sizes.k,
                              sizes.vary,
                              (int64_t)budget};
     Hash key = {0};

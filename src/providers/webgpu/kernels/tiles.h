@@ -1,32 +1,32 @@
-// The choice of how to cut a matrix product into workgroups.
+// The choice of how to cut a GEMM into workgroups.
 #ifndef TENON_PROVIDERS_WEBGPU_TILES_H
 #define TENON_PROVIDERS_WEBGPU_TILES_H
 
 #include "gpu/kernels/gemm.h"
 #include "providers/webgpu/kernels/kernels.h"
 
-// A workgroup computes rows x columns results, `depth` products at a time. Its threads form
-// `slices` teams, each of which takes a share of that depth.
+// A workgroup computes rows x columns results, in steps of `k` along K. Its threads form `slices`
+// thread groups, each of which takes a share of each step.
 typedef struct Tile {
     int rows;
     int columns;
-    int depth;
+    int k;
     int thread_rows;
     int thread_columns;
     int slices;
     // Measured, in nanoseconds; see docs/performance.md.
-    float step_work;    // of a core that has enough else to do, for one step of `depth`
+    float step_work;    // of a core that has enough else to do, for one step of `k`
     float step_latency; // of one step, for a workgroup alone
     float end_work;     // likewise, for starting and finishing a workgroup
     float end_latency;
 } Tile;
 
-enum { MOST_PARTS = 32 };
+enum { MOST_SPLITS = 32 };
 
 typedef struct Tiling {
     const Tile *tile;
-    int64_t parts; // workgroups that share one tile's depth, and leave their sums in the workspace
-    int64_t part_depth;
+    int64_t splits; // workgroups that share one tile's K, and leave their sums in the workspace
+    int64_t split_length;
     int pitch; // of a row of the left tile, in vec4s
     int64_t shared_vec4s;
 } Tiling;
@@ -39,6 +39,6 @@ static inline int tile_threads(const Tile *tile) {
 
 // The fastest, by a cost model, whose workspace is at most `budget` bytes.
 Tiling tiling_choose(const Hardware *hardware, Sizes sizes, size_t budget);
-size_t tiling_workspace(Sizes sizes, int64_t parts);
+size_t tiling_workspace(Sizes sizes, int64_t splits);
 
 #endif
