@@ -225,7 +225,7 @@ static const Flag FLAGS[] = {
     {"--memory-limit", "BYTES", parse_bytes, FIELD(memory_limit), OPEN_MODELS,
      "for a run's tensors, with K, M, G or T (default 16G at most)"},
     {"--loop-limit", "N", parse_turns, FIELD(loop_limit), OPEN_MODELS,
-     "turns of all a run's loops (default 1000000)"},
+     "iterations of all a run's loops (default 1000000)"},
     {"--assume-opset", "N", parse_count, FIELD(assumed_opset), OPEN_MODELS,
      "run a model of a later opset than Tenon knows as this one"},
     {"--dim", "NAME=SIZE", parse_dim, FIELD(dims), EVERY_COMMAND,

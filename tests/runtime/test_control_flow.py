@@ -12,10 +12,10 @@ from library import Binding, Context, Error, Session, Tensor, api, array_of, che
 from support import WEBGPU, check_model, parse_model, random_floats, tenon, write_case
 
 NESTED = """
-g (float[N, 4] x, int64 turns) => (float[N, 4] y, float[T] sums) {
+g (float[N, 4] x, int64 trips) => (float[N, 4] y, float[T] sums) {
     zero = Constant<value = float {0}>()
     scale = Sigmoid(x)
-    y, sums = Loop(turns, "", x) <body = turn (int64 i, bool going, float[N, 4] state)
+    y, sums = Loop(trips, "", x) <body = step (int64 i, bool going, float[N, 4] state)
         => (bool again, float[N, 4] next, float total) {
         again = Identity(going)
         total = ReduceSum<keepdims = 0>(state)
@@ -37,10 +37,10 @@ g (float[N, 4] x, int64 turns) => (float[N, 4] y, float[T] sums) {
 }"""
 
 COUNTED = """
-g (float[200] x, int64 turns) => (float[200] y, float count) {
+g (float[200] x, int64 trips) => (float[200] y, float count) {
     start = Constant<value = float {0}>()
-    y, count = Loop(turns, "", x, start)
-        <body = turn (int64 i, bool going, float[200] state, float old)
+    y, count = Loop(trips, "", x, start)
+        <body = step (int64 i, bool going, float[200] state, float old)
         => (bool again, float[200] next, float more) {
         one = Constant<value = float {1}>()
         again = Identity(going)
@@ -52,8 +52,8 @@ g (float[200] x, int64 turns) => (float[200] y, float count) {
 
 def test_branches_and_loops_nest_and_see_outer_values(provider):
     feeds = [
-        {"x": random_floats(rows, 4) + 1, "turns": np.int64(turns)}
-        for rows, turns in ((3, 6), (20, 3), (3, 0))
+        {"x": random_floats(rows, 4) + 1, "trips": np.int64(trips)}
+        for rows, trips in ((3, 6), (20, 3), (3, 0))
     ]
     check_model(NESTED, feeds, provider)
 
@@ -61,7 +61,7 @@ def test_branches_and_loops_nest_and_see_outer_values(provider):
 def test_a_loop_stops_on_a_condition_from_the_device_while_its_state_grows(provider):
     model = """
     g (float[N] x, bool begin) => (float[M] y) {
-        y = Loop("", begin, x) <body = turn (int64 i, bool going, float[K] state)
+        y = Loop("", begin, x) <body = step (int64 i, bool going, float[K] state)
             => (bool again, float[L] next) {
             limit = Constant<value = float {40}>()
             total = ReduceSum(state)
@@ -75,8 +75,8 @@ def test_a_loop_stops_on_a_condition_from_the_device_while_its_state_grows(provi
 
 def test_states_that_swap_places_are_moved_at_once(provider):
     model = """
-    g (float[2] a, float[2] b, int64 turns) => (float[2] c, float[2] d) {
-        c, d = Loop(turns, "", a, b) <body = turn (int64 i, bool going, float[2] p, float[2] q)
+    g (float[2] a, float[2] b, int64 trips) => (float[2] c, float[2] d) {
+        c, d = Loop(trips, "", a, b) <body = step (int64 i, bool going, float[2] p, float[2] q)
             => (bool again, float[2] r, float[2] s) {
             again = Identity(going)
             r = Identity(q)
@@ -84,7 +84,7 @@ def test_states_that_swap_places_are_moved_at_once(provider):
         }>
     }"""
     check_model(
-        model, {"a": np.float32([1, 2]), "b": np.float32([3, 4]), "turns": np.int64(3)}, provider
+        model, {"a": np.float32([1, 2]), "b": np.float32([3, 4]), "trips": np.int64(3)}, provider
     )
 
 
@@ -95,7 +95,7 @@ def test_scan_follows_its_axes_and_directions(provider):
         last, sums, products = Scan<num_scan_inputs = 2, scan_input_axes = [-1, 0],
             scan_input_directions = [1, 0],
             scan_output_axes = [1, 0], scan_output_directions = [0, 1],
-            body = turn (float[3] state, float[3] p, float[3] q)
+            body = step (float[3] state, float[3] p, float[3] q)
                 => (float[3] next, float[3] sum, float[3] product) {
                 next = Add(state, p)
                 sum = Identity(next)
@@ -114,9 +114,9 @@ def test_a_sequence_is_built_in_a_loop_and_taken_apart(provider):
     g (float[4, 3] x, int64 place)
         => (float[A, B] joined, float[C, D, E] piled, float[F, G] picked, int64 length) {
         rows = SplitToSequence(x)
-        turns = SequenceLength(rows)
+        trips = SequenceLength(rows)
         none = SequenceEmpty()
-        all = Loop(turns, "", none) <body = turn (int64 i, bool going, seq(float[]) old)
+        all = Loop(trips, "", none) <body = step (int64 i, bool going, seq(float[]) old)
             => (bool again, seq(float[]) more) {
             again = Identity(going)
             row = SequenceAt(rows, i)
@@ -186,7 +186,7 @@ def test_faulty_control_flow_is_refused(tmp_path, nodes, complaint):
 
 def test_info_lists_each_node_of_the_subgraphs_once(tmp_path):
     folder = write_case(
-        tmp_path, parse_model(COUNTED), {"x": random_floats(200), "turns": np.int64(2)}
+        tmp_path, parse_model(COUNTED), {"x": random_floats(200), "trips": np.int64(2)}
     )
     nodes = support.tenon_json("info", folder, *WEBGPU.flags)["nodes"]
     assert [node["op_type"] for node in nodes] == ["Loop", "Identity", "Add", "Mul"]
@@ -197,7 +197,7 @@ def test_a_counted_loop_reuses_one_plan_and_reads_nothing_back():
     context = Context(WEBGPU)
     session = Session(parse_model(COUNTED), context)
     x = np.linspace(0.9, 1.1, 200, dtype=np.float32)
-    outputs = session.run({"x": x, "turns": np.int64(50)}, keep_on_device=True)
+    outputs = session.run({"x": x, "trips": np.int64(50)}, keep_on_device=True)
     assert context.info().downloaded_bytes == 0
     assert context.info().uploaded_bytes < 3 * x.nbytes
     assert session.stats().plans_made <= 3
@@ -206,27 +206,27 @@ def test_a_counted_loop_reuses_one_plan_and_reads_nothing_back():
 
 
 @pytest.mark.library
-def test_each_run_and_each_turn_draws_new_random_numbers(provider):
+def test_each_run_and_each_iteration_draws_new_random_numbers(provider):
     model = parse_model("""
-    g (int64 turns) => (float[T, 8] y) {
-        y = Loop(turns, "") <body = turn (int64 i, bool going) => (bool again, float[8] drawn) {
+    g (int64 trips) => (float[T, 8] y) {
+        y = Loop(trips, "") <body = step (int64 i, bool going) => (bool again, float[8] drawn) {
             again = Identity(going)
             drawn = RandomUniform<shape = [8], seed = 1.0>()
         }>
     }""")
     first, second = (Session(model, provider) for _ in range(2))
     runs = [
-        np.asarray(session.run({"turns": np.int64(3)})["y"]) for session in (first, first, second)
+        np.asarray(session.run({"trips": np.int64(3)})["y"]) for session in (first, first, second)
     ]
     assert len(np.unique(runs[:2])) == 2 * 3 * 8
     np.testing.assert_array_equal(runs[0], runs[2])
 
 
 @pytest.mark.library
-def test_a_long_loop_that_uploads_each_turn_needs_no_more_memory_than_a_short_one():
+def test_a_long_loop_that_uploads_each_iteration_needs_no_more_memory_than_a_short_one():
     model = parse_model("""
-    g (float[200] x, int64 turns) => (float[200] y) {
-        y = Loop(turns, "", x) <body = turn (int64 i, bool going, float[200] old)
+    g (float[200] x, int64 trips) => (float[200] y) {
+        y = Loop(trips, "", x) <body = step (int64 i, bool going, float[200] old)
             => (bool going, float[200] new) {
             step = Cast<to = 1>(i)
             new = Add(old, step)
@@ -234,9 +234,9 @@ def test_a_long_loop_that_uploads_each_turn_needs_no_more_memory_than_a_short_on
     }""")
     session = Session(model, WEBGPU)
     held = []
-    for turns in (100, 2000):
-        y = session.run({"x": np.zeros(200, np.float32), "turns": np.int64(turns)})["y"]
-        np.testing.assert_array_equal(y, sum(range(turns)))
+    for trips in (100, 2000):
+        y = session.run({"x": np.zeros(200, np.float32), "trips": np.int64(trips)})["y"]
+        np.testing.assert_array_equal(y, sum(range(trips)))
         held.append(session.context.info().device_bytes + session.context.info().staging_bytes)
     assert held[1] < 2 * held[0]
 
@@ -246,18 +246,18 @@ def test_a_long_loop_that_uploads_each_turn_needs_no_more_memory_than_a_short_on
 def test_an_endless_loop_can_be_polled_and_cancelled(provider, operator):
     pending = 1
     model = parse_model(f"""
-    g (float[200] x, int64 turns) => (float[200] y) {{
-        y = Loop(turns, "", x) <body = turn (int64 i, bool going, float[200] old)
+    g (float[200] x, int64 trips) => (float[200] y) {{
+        y = Loop(trips, "", x) <body = step (int64 i, bool going, float[200] old)
             => (bool going, float[200] new) {{ new = {operator}(old) }}>
     }}""")
     session = Session(model, provider)
     x = random_floats(200)
-    run = session.start({"x": x, "turns": np.int64(2**62)})
+    run = session.start({"x": x, "trips": np.int64(2**62)})
     assert [api().run_poll(run.handle) for _ in range(5)] == [pending] * 5
     api().run_cancel(run.handle)
     with pytest.raises(Error, match="cancelled"):
         check(api().run_poll(run.handle))
-    np.testing.assert_array_equal(session.run({"x": x, "turns": np.int64(70)})["y"], x)
+    np.testing.assert_array_equal(session.run({"x": x, "trips": np.int64(70)})["y"], x)
 
 
 @pytest.mark.library
@@ -273,42 +273,42 @@ def test_an_output_may_not_be_written_over_an_item_of_an_input():
 
 def test_a_subgraph_may_give_one_value_twice_an_initializer_or_an_outer_value(provider):
     model = """
-    g (float[2] x, int64 turns) => (float[2] a, float[2] b, float[2] c, float[2] d, float[T, 2] e) {
-        a, b, c, d, e = Loop(turns, "", x, x, x, x)
-            <body = turn (int64 i, bool going, float[2] p, float[2] q, float[2] r, float[2] s)
+    g (float[2] x, int64 trips) => (float[2] a, float[2] b, float[2] c, float[2] d, float[T, 2] e) {
+        a, b, c, d, e = Loop(trips, "", x, x, x, x)
+            <body = step (int64 i, bool going, float[2] p, float[2] q, float[2] r, float[2] s)
             => (bool going, float[2] sum, float[2] sum, float[2] own, float[2] x, float[2] sum)
             <float[2] own = {10, 20}> { sum = Sum(p, q, r, s) }>
     }"""
     x, own = np.float32([1, 2]), np.float32([10, 20])
     sums = [4 * x, 9 * x + own, 19 * x + 3 * own]
     expected = [sums[-1], sums[-1], own, x, np.stack(sums)]
-    check_model(model, {"x": x, "turns": np.int64(3)}, provider, expected)
+    check_model(model, {"x": x, "trips": np.int64(3)}, provider, expected)
 
 
 def test_a_local_function_with_subgraphs_may_be_called_twice(provider):
     model = """
     <ir_version: 10, opset_import: ["" : 21, "local" : 1]>
-    g (float[N] x, int64 turns) => (float[N] y) {
-        half = local.repeat<slope = 0.5>(x, turns)
-        y = local.repeat<slope = 3.0>(half, turns)
+    g (float[N] x, int64 trips) => (float[N] y) {
+        half = local.repeat<slope = 0.5>(x, trips)
+        y = local.repeat<slope = 3.0>(half, trips)
     }
     <domain: "local", opset_import: ["" : 21]>
     repeat <slope> (start, count) => (last) {
-        last = Loop(count, "", start) <body = turn (int64 i, bool going, float[N] old)
+        last = Loop(count, "", start) <body = step (int64 i, bool going, float[N] old)
             => (bool again, float[N] new) {
             again = Identity(going)
             bent = LeakyRelu<alpha : float = @slope>(old)
             new = Add(bent, start)
         }>
     }"""
-    feeds = [{"x": random_floats(size), "turns": np.int64(size % 4)} for size in (3, 70, 4)]
+    feeds = [{"x": random_floats(size), "trips": np.int64(size % 4)} for size in (3, 70, 4)]
     check_model(model, feeds, provider)
 
 
-def test_a_loop_may_pass_between_providers_in_each_turn(tmp_path):
+def test_a_loop_may_pass_between_providers_in_each_iteration(tmp_path):
     model = parse_model("""
-    g (float[N] x, int64 turns) => (float[N] y, double[T, N] all) {
-        y, all = Loop(turns, "", x) <body = turn (int64 i, bool going, float[N] old)
+    g (float[N] x, int64 trips) => (float[N] y, double[T, N] all) {
+        y, all = Loop(trips, "", x) <body = step (int64 i, bool going, float[N] old)
             => (bool again, float[N] new, double[N] square) {
             again = Identity(going)
             bent = Tanh(old)
@@ -318,7 +318,7 @@ def test_a_loop_may_pass_between_providers_in_each_turn(tmp_path):
             new = Add(narrow, x)
         }>
     }""")
-    feeds = [{"x": random_floats(size), "turns": np.int64(40)} for size in (3, 100)]
+    feeds = [{"x": random_floats(size), "trips": np.int64(40)} for size in (3, 100)]
     mixed = support.Provider("mixed", "webgpu", ("--providers", "webgpu,cpu"))
     support.check_case(write_case(tmp_path, model, feeds), mixed)
 

@@ -31,7 +31,7 @@ public sealed partial class SessionOptions : IDisposable
     /// </summary>
     public ulong MemoryLimit { get; set; }
 
-    /// <summary>The turns that all of a run's loops may take; 0 means a million.</summary>
+    /// <summary>The iterations that all of a run's loops may take; 0 means a million.</summary>
     public ulong LoopLimit { get; set; }
 
     /// <summary>

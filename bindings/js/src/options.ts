@@ -11,7 +11,7 @@ export interface SessionOptions extends InferenceSession.SessionOptions {
   strict?: boolean;
   /** The bytes that a run's tensors may take at once. The default is 16 GiB. */
   memoryLimit?: number;
-  /** The turns that all of a run's loops may take together. The default is a million. */
+  /** The iterations that all of a run's loops may take together; by default a million. */
   loopLimit?: number;
   /** The opset to run a model as, if its own is later than Tenon knows. By default it is refused. */
   assumedOpset?: number;

@@ -49,7 +49,7 @@ class SessionOptions:
     """The bytes that a run's tensors may take at once. 0 means 16 GiB, or less on a small machine,
     and -1 no limit."""
     loop_limit: int = 0
-    """The turns that all of a run's loops may take. 0 means a million, and -1 no limit."""
+    """The iterations that all of a run's loops may take. 0 means a million, and -1 no limit."""
     assumed_opset: int = 0
     """The opset to run a model as, if its own is later than Tenon knows. 0 refuses such a model."""
     enable_profiling: bool = False

@@ -110,9 +110,9 @@ impl SessionBuilder {
         self
     }
 
-    /// The turns that all of a run's loops may take together. 0 means a million.
-    pub fn with_loop_limit(mut self, turns: u64) -> Self {
-        self.loop_limit = turns;
+    /// The iterations that all of a run's loops may take together. 0 means a million.
+    pub fn with_loop_limit(mut self, iterations: u64) -> Self {
+        self.loop_limit = iterations;
         self
     }
 

@@ -102,6 +102,14 @@ tenon_status try_session(const Model *model, tenon_session_options options,
     return status;
 }
 
+tenon_status try_written_session(const char *name, tenon_session_options options,
+                                 tenon_session **session) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s", getenv("TENON_TEST_MODELS"), name);
+    options.size = sizeof options;
+    return tenon_session_create(path, &options, session);
+}
+
 tenon_session *open_session(const Model *model) {
     tenon_session *session = NULL;
     assert_ok(try_session(model, (tenon_session_options){.contexts = &context, .context_count = 1},

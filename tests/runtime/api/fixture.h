@@ -50,6 +50,9 @@ void check_status(tenon_status given, tenon_status wanted, const char *words, co
 
 tenon_status try_session(const Model *model, tenon_session_options options,
                          tenon_session **session);
+// From a file that test_api.py writes into the folder TENON_TEST_MODELS.
+tenon_status try_written_session(const char *name, tenon_session_options options,
+                                 tenon_session **session);
 tenon_session *open_session(const Model *model); // on `context` alone
 tenon_session *open_default_session(const Model *model, const char *providers,
                                     tenon_context_options options);

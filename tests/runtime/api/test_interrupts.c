@@ -1,4 +1,4 @@
-// Runs that pause or stop between two kernels on the CPU. No test here depends on timing.
+// Runs that pause or stop between two kernels, or two submits. No test here depends on timing.
 #include <math.h>
 #include <pthread.h>
 
@@ -126,6 +126,36 @@ TEST(another_thread_stops_a_wait_inside_a_stage) {
     tenon_session_release(session);
 }
 
+static void cancel_after_a_submit(void *run) {
+    if (spy.submits > 0) {
+        tenon_run_cancel(run);
+    }
+}
+
+// The first run of a chain of products makes a bind group for each, and so allocates all along.
+TEST(a_gpu_stops_at_the_next_submit_inside_a_stage) {
+    Job job;
+    tenon_run *run = NULL;
+    tenon_session *session = NULL;
+    tenon_tensor *input = input_tensor(1, ROWS);
+    tenon_session_options options = {.contexts = &context, .context_count = 1};
+    assert_ok(try_written_session("chain.onnx", options, &session));
+    job_options(&job, input, NULL)->time_slice_ns = 1;
+    assert_ok(tenon_run_start(session, &job.options, &run));
+    spy.submits = 0;
+    spy.on_allocation = cancel_after_a_submit;
+    spy.user = run;
+    tenon_status status = tenon_run_wait(run);
+    spy.on_allocation = NULL;
+    assert_status(status, TENON_ERROR_CANCELLED, "cancelled");
+    assert_int_equal(spy.submits, 1);
+    assert_ok(run_into(session, input, NULL));
+    assert_true(spy.submits > 3);
+    tenon_run_release(run);
+    tenon_tensor_release(input);
+    tenon_session_release(session);
+}
+
 static void count_records(void *count, const tenon_profile *profile) {
     *(size_t *)count = tenon_profile_count(profile);
 }
@@ -148,6 +178,7 @@ int main(void) {
         BARE_TEST(a_paused_run_goes_on_where_it_was_though_another_run_came_between),
         BARE_TEST(a_paused_run_that_is_cancelled_runs_no_further_kernel),
         BARE_TEST(another_thread_stops_a_wait_inside_a_stage),
+        HOSTED_TEST(a_gpu_stops_at_the_next_submit_inside_a_stage),
         BARE_TEST(a_paused_run_has_each_kernel_once_in_its_profile)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
