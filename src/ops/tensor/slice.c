@@ -118,7 +118,7 @@ void lower_slice(Op *op) {
     expect_length(op, "axes", axes.count, axes.count > 0 ? count : 0);
     expect_length(op, "steps", steps.count, steps.count > 0 ? count : 0);
     (void)to_axes(op, axes, rank_of(x));
-    Cut cuts[MAX_RANK + 1]; // one too many fails, since no axis may come twice
+    Cut cuts[MAX_RANK + 1] = {0}; // one too many fails, since no axis may come twice
     for (int i = 0; i < count && !op_failed(op); i++) {
         cuts[i] = (Cut){to_axis(op, axes.count > 0 ? axes.items[i] : i, rank_of(x)),
                         steps.count > 0 ? steps.items[i] : 1};
