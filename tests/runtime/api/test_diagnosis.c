@@ -69,7 +69,7 @@ static void assert_profiles(tenon_session *session, const char *provider) {
     }
     assert_int_equal(session_stats(session).plans_made, 1);
     assert_non_null(strstr(seen.table, "MatMul+Relu: float32[5,8]"));
-    assert_non_null(strstr(seen.trace, "\"nodes\":[\"make_product\",\"make_hidden\"]"));
+    assert_non_null(strstr(seen.trace, "\"nodes\": [\"make_product\",\"make_hidden\"]"));
     tenon_session_release(session);
 }
 

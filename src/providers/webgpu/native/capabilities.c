@@ -63,14 +63,15 @@ void native_find_capabilities(const Gpu *gpu, Capabilities *capabilities) {
     const Api *api = &gpu->api;
     WGPUAdapterInfo adapter = {.adapterType = WGPUAdapterType_Unknown};
     capabilities->has_float16 = has_feature(gpu, WGPUFeatureName_ShaderF16);
-    // wgpu-native cannot be asked, but its WGSL has had packed dot products since before
-    // version 29.
+    // Only Dawn is asked. wgpu-native aborts at the question, also where a host's `lookup` hides
+    // what it is, but its WGSL has had packed dot products since before version 29.
+    bool is_dawn = api->InstanceHasWGSLLanguageFeature &&
+                   gpu->handles.lookup(gpu->handles.user, "wgpuDeviceTick");
     capabilities->has_int8_dot =
-        !gpu->is_plain &&
-        (api->InstanceHasWGSLLanguageFeature
-             ? api->InstanceHasWGSLLanguageFeature(
-                   gpu->handles.instance, WGPUWGSLLanguageFeatureName_Packed4x8IntegerDotProduct)
-             : is_wgpu_native(gpu));
+        !gpu->is_plain && (is_dawn ? api->InstanceHasWGSLLanguageFeature(
+                                         gpu->handles.instance,
+                                         WGPUWGSLLanguageFeatureName_Packed4x8IntegerDotProduct)
+                                   : is_wgpu_native(gpu));
     if ((has_feature(gpu, WGPUFeatureName_Subgroups) ||
          has_feature(gpu, WGPUNativeFeature_Subgroup)) &&
         api->AdapterGetInfo(gpu->handles.adapter, &adapter) == WGPUStatus_Success) {
