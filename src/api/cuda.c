@@ -19,7 +19,7 @@ tenon_status tenon_cuda_import(const tenon_cuda_device *device,
     TRY(sized_read(&host, sizeof host, device));
     tenon_context_options ours;
     TRY(sized_read(&ours, sizeof ours, options));
-    return context_open(&cuda_provider, &ours, cuda_open, &host, context);
+    return context_import(&cuda_provider, &ours, &host, context);
 }
 
 tenon_status tenon_cuda_get_device(tenon_context *context, tenon_cuda_device *device) {

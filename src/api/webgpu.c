@@ -31,7 +31,7 @@ tenon_status tenon_webgpu_import(const tenon_webgpu_device *device,
     TRY(sized_read(&host, sizeof host, device));
     tenon_context_options ours;
     TRY(sized_read(&ours, sizeof ours, options));
-    return context_open(&webgpu_provider, &ours, webgpu_open, &host, context);
+    return context_import(&webgpu_provider, &ours, &host, context);
 }
 
 tenon_status tenon_webgpu_get_device(tenon_context *context, tenon_webgpu_device *device) {

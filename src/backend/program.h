@@ -3,6 +3,7 @@
 #define TENON_BACKEND_PROGRAM_H
 
 #include "backend/device.h"
+#include "base/progress.h"
 
 typedef struct Program Program; // compiled work; immutable, and shared by streams
 
@@ -10,8 +11,10 @@ typedef struct ProgramCalls {
     // Optional. TENON_PENDING while it still compiles.
     Status (*status)(Device *device, const Program *program);
     void (*free)(Device *device, Program *program);
+    // A provider with a KernelCompiler has these two. Any other program is one dispatch, `name`.
     const char *(*kernel_name)(const Program *program, int kernel);
     int (*dispatch_count)(const Program *program);
+    const char *name;
 } ProgramCalls;
 
 // ---- From fused kernels with planned memory: the CPU, WebGPU and CUDA
@@ -37,8 +40,8 @@ typedef struct KernelCompiler {
     // Scratch bytes that would speed a kernel up, at most `budget`. Optional.
     size_t (*workspace_bytes)(const Device *device, const Kernel *kernel, size_t budget);
 
-    // The schedule outlives the program. `progress` may be NULL.
-    Status (*compile)(Device *device, const Schedule *schedule, tenon_progress progress, void *user,
+    // The schedule outlives the program.
+    Status (*compile)(Device *device, const Schedule *schedule, Progress progress,
                       Program **program);
 } KernelCompiler;
 
@@ -75,8 +78,8 @@ typedef struct Delegate {
     // Both give TENON_ERROR_UNSUPPORTED for a subgraph that it cannot run, after refusing the nodes
     // at fault if it knows them.
     Status (*examine)(Device *device, const struct OnnxPart *part);
-    Status (*compile)(Device *device, const struct OnnxPart *part, tenon_progress progress,
-                      void *user, Program **program);
+    Status (*compile)(Device *device, const struct OnnxPart *part, Progress progress,
+                      Program **program);
 } Delegate;
 
 #endif

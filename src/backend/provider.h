@@ -6,13 +6,19 @@
 #include "backend/memory.h"
 #include "backend/stream.h"
 
+typedef struct DeviceOptions {
+    const char *settings; // as in tenon_context_options, and never NULL
+    Pool *pool;
+    const void *imported; // the host application's device, as the provider describes it; or NULL
+    bool is_default;      // for a default context, which sessions share
+} DeviceOptions;
+
 struct Provider {
     const char *name;
     bool is_host;       // its Memory is host memory, so it has no `memory` calls
     bool shares_layers; // it heeds Execution.layer
 
-    // `settings` is as in tenon_context_options, and never NULL.
-    Status (*open)(const char *settings, Pool *pool, Device **device);
+    Status (*open)(const DeviceOptions *options, Device **device);
     void (*close)(Device *device);
     void (*describe)(Device *device, tenon_context_info *info); // fills the counters; optional
     // NULL if it takes the node, else the reason, as a string literal. A delegate has its own.

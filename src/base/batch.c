@@ -27,8 +27,8 @@ static void run_one(Running *running, int index, int worker) {
         snprintf(running->message, sizeof running->message, "%s", tenon_last_error());
     }
     int done = ++running->done;
-    if (worker == 0 && batch->progress && status == TENON_OK) {
-        batch->progress(batch->progress_user, (size_t)done, (size_t)batch->count);
+    if (worker == 0 && status == TENON_OK) {
+        progress_report(batch->progress, (size_t)done, (size_t)batch->count);
     }
 }
 

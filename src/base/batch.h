@@ -2,15 +2,14 @@
 #ifndef TENON_BASE_BATCH_H
 #define TENON_BASE_BATCH_H
 
-#include "base/error.h"
 #include "base/pool.h"
+#include "base/progress.h"
 
 typedef struct Batch {
     Status (*task)(void *user, int index);
     void *user;
     int count;
-    tenon_progress progress; // optional; called on the caller's thread alone
-    void *progress_user;
+    Progress progress; // reported on the caller's thread alone
 } Batch;
 
 // No task starts after one has failed. The first failure's status and message become the caller's,

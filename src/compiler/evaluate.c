@@ -51,7 +51,7 @@ static Status run_schedule(Evaluator *evaluator, const Schedule *schedule, void 
         TRY(provider->stream->create(evaluator->device, &evaluator->stream));
     }
     Program *program = NULL;
-    TRY(provider->kernel_compiler->compile(evaluator->device, schedule, NULL, NULL, &program));
+    TRY(provider->kernel_compiler->compile(evaluator->device, schedule, (Progress){0}, &program));
     Memory *output = destination;
     Status status = provider->stream->execute(
         evaluator->stream,

@@ -65,11 +65,6 @@ typedef struct Position {
 
 Hash position_read_backs(const Position *position);
 
-typedef struct Progress {
-    tenon_progress callback;
-    void *user;
-} Progress;
-
 // ---- The plan
 
 enum { ANY_LENGTH = -1 };
@@ -131,7 +126,8 @@ typedef struct Result {
     const TensorInfo *constant;
     tenon_kind kind; // a sequence's items are the results that follow it
     bool is_item;
-    // If there are any, a sequence's items are instead these views of `source`, which is on the host.
+    // If there are any, a sequence's items are instead these views of `source`, which is on the
+    // host.
     const View *views;
     int view_count;
 } Result;

@@ -176,13 +176,6 @@ static Status know_results(Linker *linker, const Plan *piece, int layer, const i
 
 // ---- The pieces
 
-static void report_piece(void *user, size_t done, size_t total) {
-    const Linker *linker = user;
-    size_t before = (size_t)linker->piece * PROGRESS_PER_PIECE;
-    linker->progress.callback(linker->progress.user, before + done * PROGRESS_PER_PIECE / total,
-                              (size_t)PIECES * PROGRESS_PER_PIECE);
-}
-
 static Status make_piece(Linker *linker, int start, int end, Plan **piece) {
     *piece = plan_create();
     if (!*piece) {
@@ -191,8 +184,10 @@ static Status make_piece(Linker *linker, int start, int end, Plan **piece) {
     (*piece)->avoids_large = linker->plan->avoids_large;
     (*piece)->piece = (Piece){.is_one = true, .is_layer = linker->piece == 1, .end = end};
     linker->position.node = start;
-    Progress progress = {linker->progress.callback ? report_piece : NULL, linker};
-    TRY(plan_segment(linker->compiler, &linker->position, progress, *piece));
+    size_t before = (size_t)linker->piece * PROGRESS_PER_PIECE;
+    ProgressShare share = {linker->progress, before, before + PROGRESS_PER_PIECE,
+                           (size_t)PIECES * PROGRESS_PER_PIECE, 0};
+    TRY(plan_segment(linker->compiler, &linker->position, progress_of(&share), *piece));
     if ((*piece)->wants_new_peek) {
         return fail(TENON_PENDING, "a layer needs a value from before it on the host");
     }

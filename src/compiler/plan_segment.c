@@ -340,39 +340,24 @@ static Status add_host_stage(Planner *planner, Value node, Result *result) {
     return settle_buffers(planner, stage);
 }
 
-// Spreads each stage's own progress over the whole plan's, which counts kernels.
-typedef struct Share {
-    Progress whole;
-    size_t before;
-    size_t kernels;
-    size_t total;
-} Share;
-
-static void report_share(void *user, size_t done, size_t total) {
-    const Share *share = user;
-    share->whole.callback(share->whole.user, share->before + share->kernels * done / total,
-                          share->total);
-}
-
+// The plan's progress counts kernels, and one more for the end.
 static Status compile_stages(Planner *planner) {
     Plan *plan = planner->plan;
-    Share share = {.whole = planner->progress, .total = 1};
+    ProgressShare share = {.whole = planner->progress, .total = 1};
     for (int index = 0; index < plan->stages.count; index++) {
         share.total += (size_t)plan->stages.items[index].schedule.kernel_count;
     }
     for (int index = 0; index < plan->stages.count; index++) {
         Stage *stage = &plan->stages.items[index];
-        share.kernels = (size_t)stage->schedule.kernel_count;
-        if (stage->owner->provider->kernel_compiler) {
-            TRY(stage->owner->provider->kernel_compiler->compile(
-                stage->owner, &stage->schedule, share.whole.callback ? report_share : NULL, &share,
-                &stage->program));
+        const KernelCompiler *compiler = stage->owner->provider->kernel_compiler;
+        share.start = share.end;
+        share.end += (size_t)stage->schedule.kernel_count;
+        if (compiler) {
+            TRY(compiler->compile(stage->owner, &stage->schedule, progress_of(&share),
+                                  &stage->program));
         }
-        share.before += share.kernels;
     }
-    if (share.whole.callback) {
-        share.whole.callback(share.whole.user, share.total, share.total);
-    }
+    progress_report(share.whole, share.total, share.total);
     return TENON_OK;
 }
 

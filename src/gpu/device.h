@@ -88,8 +88,8 @@ void *pipeline_find(ShaderDevice *device, Hash key);
 
 // Compiles the recipes for pipeline_find. After a failure, `culprit` is the recipe that it came
 // from, or NULL if that is not known.
-Status pipelines_compile(ShaderDevice *device, Recipe *recipes, int count, tenon_progress progress,
-                         void *user, const Recipe **culprit);
+Status pipelines_compile(ShaderDevice *device, Recipe *recipes, int count, Progress progress,
+                         const Recipe **culprit);
 void pipelines_free(ShaderDevice *device);
 
 #endif

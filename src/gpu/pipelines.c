@@ -54,13 +54,13 @@ static Status keep(ShaderDevice *device, Recipe *recipe) {
     return is_new && !is_kept ? fail_memory() : TENON_OK;
 }
 
-Status pipelines_compile(ShaderDevice *device, Recipe *recipes, int count, tenon_progress progress,
-                         void *user, const Recipe **culprit) {
+Status pipelines_compile(ShaderDevice *device, Recipe *recipes, int count, Progress progress,
+                         const Recipe **culprit) {
     *culprit = NULL;
     for (int index = 0; index < count && device->dump; index++) {
         TRY(dump(device, &recipes[index]));
     }
-    Batch batch = {compile_one, &(Compiling){device, recipes}, count, progress, user};
+    Batch batch = {compile_one, &(Compiling){device, recipes}, count, progress};
     int failed = -1;
     Status status =
         batch_run(device->compiles_serially ? NULL : device->base.pool, &batch, &failed);

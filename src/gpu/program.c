@@ -94,7 +94,7 @@ static Status add_routine(Compiler *compiler, const Kernel *kernel, Routine *rou
     return TENON_OK;
 }
 
-static Status compile(Compiler *compiler, tenon_progress progress, void *user) {
+static Status compile(Compiler *compiler, Progress progress) {
     Program *program = compiler->program;
     const Schedule *schedule = program->schedule;
     program->routines = ARENA_NEW(&program->arena, Routine, schedule->kernel_count);
@@ -110,7 +110,7 @@ static Status compile(Compiler *compiler, tenon_progress progress, void *user) {
     }
     const Recipe *culprit = NULL;
     Status status = pipelines_compile(compiler->device, compiler->recipes.items,
-                                      compiler->recipes.count, progress, user, &culprit);
+                                      compiler->recipes.count, progress, &culprit);
     if (culprit) {
         schedule_blame(schedule, culprit->kernel, 0);
     }
@@ -124,7 +124,7 @@ static Status compile(Compiler *compiler, tenon_progress progress, void *user) {
 }
 
 Status program_compile(Device *device, const Schedule *schedule, const Offload *offload,
-                       tenon_progress progress, void *user, Program **program) {
+                       Progress progress, Program **program) {
     Program *made = memory_zeroed(1, sizeof *made);
     Compiler *compiler = memory_allocate(sizeof *compiler);
     if (!made || !compiler) {
@@ -138,7 +138,7 @@ Status program_compile(Device *device, const Schedule *schedule, const Offload *
     compiler->device = shader_device(device);
     compiler->offload = offload;
     compiler->program = made;
-    Status status = compile(compiler, progress, user);
+    Status status = compile(compiler, progress);
     for (int index = 0; index < compiler->recipes.count; index++) {
         text_free(&compiler->recipes.items[index].source);
     }

@@ -43,7 +43,7 @@ typedef struct Offload {
 
 // As KernelCompiler.compile. `offload` may be NULL.
 Status program_compile(Device *device, const Schedule *schedule, const Offload *offload,
-                       tenon_progress progress, void *user, Program **program);
+                       Progress progress, Program **program);
 
 // As in ProgramCalls.
 void program_free(Device *device, Program *program);

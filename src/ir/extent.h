@@ -1,6 +1,6 @@
-// Run-time extents, with which one plan serves a KV cache of many lengths.
+// Run-time extents, with which one plan serves a KV cache of many lengths, or many counts from NonZero.
 //
-// The graph is built for the longest of those lengths. A run passes in one number, the slack, which
+// The graph is built for the longest of them. A run passes in one number, the slack, which
 // says how much shorter it is. Along a padded axis of size n, the first n - slack positions are
 // real, and the others may hold anything. Kernels compute the padding too, so only what combines
 // elements along such an axis must know the slack.

@@ -114,22 +114,21 @@ static Status open_base(const Provider *provider, tenon_context_options options,
     return status;
 }
 
-// A device that the host brings, in `user`, is the host's to vouch for, in a child too.
-static Status open_device(Context *context, const char *settings, DeviceOpener opener,
-                          const void *user) {
+// An imported device is allowed in a forked child too: the host application vouches for it.
+static Status open_device(Context *context, const DeviceOptions *options) {
     const Provider *provider = context->provider;
     if (provider->is_host) {
-        return provider->open(settings, context->pool, &context->device);
+        return provider->open(options, &context->device);
     }
-    if (has_inherited_driver && !user) {
+    if (has_inherited_driver && !options->imported) {
         return fail(TENON_ERROR_UNAVAILABLE,
                     "this process was forked after its parent had opened a GPU (fork "
                     "earlier, or start workers with spawn)");
     }
     gpus_opened++;
-    Status status = opener ? opener(user, settings, context->pool, &context->device)
-                           : provider->open(settings, context->pool, &context->device);
+    Status status = provider->open(options, &context->device);
     if (status != TENON_OK) {
+        context->device = NULL;
         gpus_opened--;
         return status;
     }
@@ -138,10 +137,26 @@ static Status open_device(Context *context, const char *settings, DeviceOpener o
     return TENON_OK;
 }
 
+// How a context opens, beside its options.
+typedef struct Opening {
+    DeviceOptions device;
+    Context *base;    // for a delegate; or NULL to open one
+    bool shares_base; // the one that is opened is then the default context
+} Opening;
+
+static Status attach_base(Context *context, const tenon_context_options *options,
+                          const Opening *how) {
+    const Provider *provider = context->provider;
+    context->base = how->base;
+    context_retain(how->base);
+    TRY(how->base ? TENON_OK : open_base(provider, *options, how->shares_base, &context->base));
+    return provider->delegate->attach(context->device, context->base->device);
+}
+
 static Status open_context(const Provider *provider, const tenon_context_options *options,
-                           DeviceOpener opener, const void *user, Context **context) {
-    const char *settings = options->settings ? options->settings : "";
-    TRY(check_settings(settings));
+                           Opening how, Context **context) {
+    how.device.settings = options->settings ? options->settings : "";
+    TRY(check_settings(how.device.settings));
     if (options->threads < 0) {
         return fail(TENON_ERROR_ARGUMENT, "the number of threads cannot be negative");
     }
@@ -149,67 +164,47 @@ static Status open_context(const Provider *provider, const tenon_context_options
     if (!made) {
         return fail_memory();
     }
-    *made = (Context){.provider = provider, .pool = pool_create(options->threads), .references = 1};
-    Status status = made->pool ? open_device(made, settings, opener, user) : fail_memory();
+    how.device.pool = pool_create(options->threads);
+    *made = (Context){.provider = provider, .pool = how.device.pool, .references = 1};
+    Status status = made->pool ? open_device(made, &how.device) : fail_memory();
+    if (status == TENON_OK && provider->delegate) {
+        status = attach_base(made, options, &how);
+    }
     if (status != TENON_OK) {
+        context_free(made);
         if (status == TENON_ERROR_UNAVAILABLE) {
             error_prefix("provider %s is unavailable", provider->name);
         }
-        made->device = NULL;
-        context_free(made);
         return status;
     }
+    capabilities_print(&made->device->capabilities, made->device->capability_text);
+    log_message(TENON_LOG_INFO, "provider %s is on %s", provider->name, made->device->name);
     *context = made;
     return TENON_OK;
 }
 
-static Status announce(const Context *context) {
-    log_message(TENON_LOG_INFO, "provider %s is on %s", context->provider->name,
-                context->device->name);
-    return TENON_OK;
-}
-
-Status context_open(const Provider *provider, const tenon_context_options *options,
-                    DeviceOpener opener, const void *user, Context **context) {
-    TRY(open_context(provider, options, opener, user, context));
-    return announce(*context);
+Status context_import(const Provider *provider, const tenon_context_options *options,
+                      const void *imported, Context **context) {
+    return open_context(provider, options, (Opening){.device.imported = imported}, context);
 }
 
 Status context_open_on(const Provider *provider, const tenon_context_options *options,
-                       Context *base, bool shares_base, Context **context) {
-    Context *made = NULL;
+                       Context *base, Context **context) {
     TRY(context_check_own(base));
-    TRY(open_context(provider, options, NULL, NULL, &made));
-    made->base = base;
-    context_retain(base);
-    Status status = base ? TENON_OK : open_base(provider, *options, shares_base, &made->base);
-    status =
-        status == TENON_OK ? provider->delegate->attach(made->device, made->base->device) : status;
-    if (status != TENON_OK) {
-        context_free(made);
-        if (status == TENON_ERROR_UNAVAILABLE) {
-            error_prefix("provider %s is unavailable", provider->name);
-        }
-        return status;
-    }
-    *context = made;
-    return announce(made);
+    return open_context(provider, options, (Opening){.base = base, .shares_base = true}, context);
+}
+
+static Status open_by_name(const char *name, const tenon_context_options *options, bool is_default,
+                           Context **context) {
+    const Provider *provider = provider_find(name, strlen(name));
+    return provider ? open_context(provider, options, (Opening){.device.is_default = is_default},
+                                   context)
+                    : TENON_ERROR_ARGUMENT;
 }
 
 Status context_create(const char *provider, const tenon_context_options *options,
                       Context **context) {
-    const Provider *found = provider_find(provider, strlen(provider));
-    if (found && found->delegate) {
-        return context_open_on(found, options, NULL, false, context);
-    }
-    return found ? context_open(found, options, NULL, NULL, context) : TENON_ERROR_ARGUMENT;
-}
-
-static Status open_default(const char *provider, const tenon_context_options *options,
-                           Context **context) {
-    return strcmp(provider, webgpu_provider.name) == 0
-               ? context_open(&webgpu_provider, options, webgpu_open_default, NULL, context)
-               : context_create(provider, options, context);
+    return open_by_name(provider, options, false, context);
 }
 
 static Context *retain_default(Hash key) {
@@ -260,7 +255,7 @@ Status context_default(const char *provider, const tenon_context_options *option
     contexts_release_kept(true);
     mutex_lock(&opening);
     *context = retain_default(key);
-    Status status = *context ? TENON_OK : open_default(provider, options, context);
+    Status status = *context ? TENON_OK : open_by_name(provider, options, true, context);
     if (status == TENON_OK && !hash_equal((*context)->key, key)) {
         mutex_lock(&counting);
         (*context)->key = key;

@@ -33,13 +33,12 @@ void context_retain(Context *context); // these two take NULL too
 void context_release(Context *context);
 void contexts_release_kept(bool only_lost); // the default ones that `keep_alive` holds
 
-// Opens the device of a context in some other way than its provider's `open`.
-typedef Status (*DeviceOpener)(const void *user, const char *settings, Pool *pool, Device **device);
-Status context_open(const Provider *provider, const tenon_context_options *options,
-                    DeviceOpener opener, const void *user, Context **context);
+// A context on a device of the host application's; see DeviceOptions.imported.
+Status context_import(const Provider *provider, const tenon_context_options *options,
+                      const void *imported, Context **context);
 
-// A delegate's context on `base`, or if that is NULL on the default one or on one of its own.
+// A delegate's context on `base`, or if that is NULL on its base's default context.
 Status context_open_on(const Provider *provider, const tenon_context_options *options,
-                       Context *base, bool shares_base, Context **context);
+                       Context *base, Context **context);
 
 #endif

@@ -48,9 +48,9 @@ static Status plan_segments(Session *session, Tensor **values, Progress progress
         plan_release(*plan);
         TRY(plan_get(session, &position, true, progress, plan));
     }
-    if (progress.callback && compiler_delegates(&session->compiler)) {
+    if (compiler_delegates(&session->compiler)) {
         size_t total = total_shares(&session->compiler);
-        progress.callback(progress.user, total, total);
+        progress_report(progress, total, total);
     }
     if (!(*plan)->is_last) {
         error_set("it needs a value that only a run gives");

@@ -60,11 +60,11 @@ Status run_report_profile(Run *run) {
     for (int index = 0; index < run->timings.count; index++) {
         const Timing *timing = &run->timings.items[index];
         const Stage *stage = timing->stage;
-        const Provider *provider = stage->owner->provider;
+        const ProgramCalls *calls = stage->owner->provider->program;
         for (int at = 0; at < stage->schedule.kernel_count; at++) {
             tenon_profile_record *record = &profile.records[profile.count++];
-            record->provider = provider->name;
-            record->kernel = provider->program->kernel_name(stage->program, at);
+            record->provider = stage->owner->provider->name;
+            record->kernel = calls->name ? calls->name : calls->kernel_name(stage->program, at);
             record->start_ns = since(timing->times[at].start_ns, run->start_ns);
             record->end_ns = since(timing->times[at].end_ns, run->start_ns);
             if (!describe_nodes(run, stage, &stage->schedule.kernels[at], record) ||

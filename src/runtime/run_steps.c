@@ -199,10 +199,10 @@ static Status add_timing(Run *run, const Stage *stage, KernelTime **times) {
 
 static void count_stage(Run *run, const Stage *stage) {
     const Schedule *schedule = &stage->schedule;
-    const Provider *provider = stage->owner->provider;
+    const ProgramCalls *calls = stage->owner->provider->program;
     int64_t scratch = (int64_t)schedule_scratch_bytes(schedule);
     run->stats.partitions += !stage->continues;
-    run->stats.dispatches += (uint64_t)provider->program->dispatch_count(stage->program);
+    run->stats.dispatches += calls->name ? 1 : (uint64_t)calls->dispatch_count(stage->program);
     run->stats.scratch_bytes = (uint64_t)max_i64((int64_t)run->stats.scratch_bytes, scratch);
     run->stats.live_bytes =
         (uint64_t)max_i64((int64_t)run->stats.live_bytes, (int64_t)schedule->live_bytes);

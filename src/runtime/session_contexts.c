@@ -64,8 +64,7 @@ static Status context_for(const Contexts *contexts, const Provider *provider,
     }
     if (provider->delegate) {
         return context_open_on(provider, options->context_options,
-                               given_context(options, provider->delegate->base_name), true,
-                               context);
+                               given_context(options, provider->delegate->base_name), context);
     }
     return context_default(provider->name, options->context_options, context);
 }

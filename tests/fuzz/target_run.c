@@ -37,9 +37,9 @@ static double steps_of(const Kernel *kernel) {
     return (results + reads) * (kernel->primitive >= PRIM_MATMUL ? 4 : 16);
 }
 
-static Status compile_if_short(Device *device, const Schedule *schedule, tenon_progress progress,
-                               void *user, Program **program) {
-    TRY(cpu_provider.kernel_compiler->compile(device, schedule, progress, user, program));
+static Status compile_if_short(Device *device, const Schedule *schedule, Progress progress,
+                               Program **program) {
+    TRY(cpu_provider.kernel_compiler->compile(device, schedule, progress, program));
     double steps = 0;
     for (int index = 0; index < schedule->kernel_count; index++) {
         steps += steps_of(&schedule->kernels[index]);

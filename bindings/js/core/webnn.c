@@ -5,7 +5,7 @@
 TENON_API tenon_status js_webnn_import(MlContext *ml, const char *name, size_t tensor_bytes,
                                        tenon_context **context) {
     WebnnHost host = {ml, name, tensor_bytes};
-    return context_open(&webnn_provider, &(tenon_context_options){0}, webnn_open, &host, context);
+    return context_import(&webnn_provider, &(tenon_context_options){0}, &host, context);
 }
 
 // It frees the memory, also when it fails.

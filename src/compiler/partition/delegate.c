@@ -261,31 +261,16 @@ static Status lower_with(Compiler *compiler, const Position *position, Choice ch
     return status;
 }
 
-// Spreads a subgraph's progress over its share of the model's nodes, and never lets it fall.
-typedef struct Share {
-    Progress whole;
-    size_t start;
-    size_t end;
-    size_t total;
-    size_t told;
-} Share;
-
-static void report_share(void *user, size_t done, size_t total) {
-    Share *share = user;
-    size_t reached = share->start + (share->end - share->start) * done / total;
-    share->told = reached > share->told ? reached : share->told;
-    share->whole.callback(share->whole.user, share->told, share->total);
-}
-
 static Status plan_subgraph(Compiler *compiler, const Position *position, Progress whole,
                             Plan *plan) {
     int count = compiler->flat->nodes.count;
     int first = next_other_than(compiler, position->node, CHOICE_NONE);
     Choice choice = first < count ? choice_of(compiler, first) : CHOICE_DECLINED;
-    Share share = {whole, (size_t)position->node * SHARES_PER_NODE,
-                   (size_t)next_other_than(compiler, position->node, choice) * SHARES_PER_NODE,
-                   total_shares(compiler), 0};
-    Progress progress = {whole.callback ? report_share : NULL, &share};
+    ProgressShare share = {whole, (size_t)position->node * SHARES_PER_NODE,
+                           (size_t)next_other_than(compiler, position->node, choice) *
+                               SHARES_PER_NODE,
+                           total_shares(compiler), 0};
+    Progress progress = progress_of(&share);
     if (choice == CHOICE_DELEGATED) {
         return lower_with(compiler, position, choice, progress, plan);
     }

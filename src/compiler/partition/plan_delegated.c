@@ -98,8 +98,8 @@ static Status compile_subgraph(Subgraph *subgraph, Progress progress, Program **
                         input->name, delegate->provider->name);
         }
     }
-    Status status = delegate->provider->delegate->compile(
-        delegate, &subgraph->part, progress.callback, progress.user, program);
+    Status status =
+        delegate->provider->delegate->compile(delegate, &subgraph->part, progress, program);
     if (status != TENON_ERROR_UNSUPPORTED) {
         return status;
     }

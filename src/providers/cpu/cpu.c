@@ -38,7 +38,8 @@ static Status read_settings(CpuDevice *cpu, const char *settings, Arena *arena) 
     return isa_choose(isa, &cpu->isa, &cpu->device.capabilities);
 }
 
-static Status cpu_open(const char *settings, Pool *pool, Device **device) {
+static Status cpu_open(const DeviceOptions *options, Device **device) {
+    Pool *pool = options->pool;
     CpuDevice made = {.device = {.provider = &cpu_provider,
                                  .pool = pool,
                                  .limits = {.operands = OPERAND_LIMIT,
@@ -47,12 +48,11 @@ static Status cpu_open(const char *settings, Pool *pool, Device **device) {
                                  .has_timestamps = true},
                       .largest_tile = SMALL_TILE};
     Arena arena = {0};
-    Status status = read_settings(&made, settings, &arena);
+    Status status = read_settings(&made, options->settings, &arena);
     arena_free(&arena);
     TRY(status);
     snprintf(made.device.name, sizeof made.device.name, "this processor (%s, %d thread%s)",
              made.isa.name, pool_size(pool), pool_size(pool) == 1 ? "" : "s");
-    capabilities_print(&made.device.capabilities, made.device.capability_text);
     CpuDevice *cpu = memory_allocate(sizeof *cpu);
     if (!cpu) {
         return fail_memory();

@@ -24,8 +24,7 @@ struct Program {
     int workers;
 };
 
-Status cpu_compile(Device *device, const Schedule *schedule, tenon_progress progress, void *user,
-                   Program **result);
+Status cpu_compile(Device *device, const Schedule *schedule, Progress progress, Program **result);
 void cpu_program_free(Device *device, Program *program);
 
 // ---- Streams (stream.c)

@@ -52,10 +52,8 @@ void cpu_program_free(Device *device, Program *program) {
     }
 }
 
-Status cpu_compile(Device *device, const Schedule *schedule, tenon_progress progress, void *user,
-                   Program **result) {
+Status cpu_compile(Device *device, const Schedule *schedule, Progress progress, Program **result) {
     (void)progress;
-    (void)user;
     Arena arena = {0};
     Program *program = ARENA_NEW(&arena, Program, 1);
     if (!program) {

@@ -6,11 +6,8 @@
 #include "backend/provider.h"
 #include "tenon/cuda.h"
 
-extern const Provider cuda_provider;
+extern const Provider cuda_provider; // it imports a tenon_cuda_device
 extern const CudaInterop cuda_interop;
-
-// `host` is a tenon_cuda_device, or NULL for the primary context and a stream of our own.
-Status cuda_open(const void *host, const char *settings, Pool *pool, Device **device);
 
 tenon_cuda_device cuda_handles(const Device *device);
 Status cuda_synchronize(Device *device);

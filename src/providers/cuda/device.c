@@ -218,7 +218,6 @@ Status device_open(CudaDevice *device, const tenon_cuda_device *host) {
     }
     hash_word(&device->identity, (uint64_t)device->capability);
     find_capabilities(device->capability, &device->base.capabilities);
-    capabilities_print(&device->base.capabilities, device->base.capability_text);
     return TENON_OK;
 }
 

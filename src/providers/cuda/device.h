@@ -112,8 +112,7 @@ extern const ShaderBackend cuda_backend;
 
 // ---- Programs (program.c)
 
-Status cuda_compile(Device *device, const Schedule *schedule, tenon_progress progress, void *user,
-                    Program **program);
+Status cuda_compile(Device *device, const Schedule *schedule, Progress progress, Program **program);
 void cuda_program_free(Device *device, Program *program);
 
 #endif

@@ -54,12 +54,11 @@ static Status offer(void *user, Program *program, Job *job, Routine *routine) {
                : fail_memory();
 }
 
-Status cuda_compile(Device *base, const Schedule *schedule, tenon_progress progress, void *user,
-                    Program **program) {
+Status cuda_compile(Device *base, const Schedule *schedule, Progress progress, Program **program) {
     Offloader offloader = {.device = cuda_device(base)};
     TRY(cuda_enter(offloader.device));
     Status status =
-        program_compile(base, schedule, &(Offload){offer, &offloader}, progress, user, program);
+        program_compile(base, schedule, &(Offload){offer, &offloader}, progress, program);
     table_free(&offloader.calls);
     arena_free(&offloader.arena);
     return cuda_leave(offloader.device, status);

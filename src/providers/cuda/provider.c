@@ -12,12 +12,13 @@ static void cuda_close(Device *base) {
     shader_device_free(&device->shared);
 }
 
-Status cuda_open(const void *host, const char *settings, Pool *pool, Device **opened) {
+static Status cuda_open(const DeviceOptions *options, Device **opened) {
     CudaDevice *device = memory_zeroed(1, sizeof *device);
     if (!device) {
         return fail_memory();
     }
-    shader_device_init(&device->shared, &cuda_provider, &cuda_backend, &cuda_dialect, pool);
+    shader_device_init(&device->shared, &cuda_provider, &cuda_backend, &cuda_dialect,
+                       options->pool);
     device->base.has_timestamps = true;
     device->base.limits = (Limits){.operands = MOST_OPERANDS,
                                    .buffer_bytes = LARGEST_BUFFER,
@@ -27,18 +28,14 @@ Status cuda_open(const void *host, const char *settings, Pool *pool, Device **op
     device->shared.hardware.shared_bytes = STATIC_SHARED_BYTES;
     device->shared.most_buffers = MAX_ACCESSES;
     mutex_init(&device->calling);
-    Status status = settings_read(device, settings);
-    status = status == TENON_OK ? device_open(device, host) : status;
+    Status status = settings_read(device, options->settings);
+    status = status == TENON_OK ? device_open(device, options->imported) : status;
     if (status != TENON_OK) {
         cuda_close(&device->base);
         return status;
     }
     *opened = &device->base;
     return TENON_OK;
-}
-
-static Status open_default(const char *settings, Pool *pool, Device **device) {
-    return cuda_open(NULL, settings, pool, device);
 }
 
 tenon_cuda_device cuda_handles(const Device *base) {
@@ -84,7 +81,7 @@ static const StreamCalls stream_calls = {.create = cuda_stream_create,
 const Provider cuda_provider = {
     .name = "cuda",
     .shares_layers = true,
-    .open = open_default,
+    .open = cuda_open,
     .close = cuda_close,
     .describe = shader_device_describe,
     .declines = cuda_declines,

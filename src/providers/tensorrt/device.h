@@ -91,7 +91,7 @@ Status network_check(TensorrtDevice *device, const OnnxPart *part);
 
 // From the cache, or else built and put there. With `blames`, refused nodes are marked in `part`.
 Status network_load(TensorrtDevice *device, const OnnxPart *part, const Range *ranges, bool blames,
-                    tenon_progress progress, void *user, Runner **runner);
+                    Progress progress, Runner **runner);
 
 // ---- Engines (engines.c)
 
@@ -101,6 +101,6 @@ void family_release(TensorrtDevice *device, Family *family);
 // Finds or builds the engine that serves the subgraph's inputs, and counts one more program that
 // uses it.
 Status family_engine(TensorrtDevice *device, Family *family, const OnnxPart *part,
-                     tenon_progress progress, void *user, Engine **engine);
+                     Progress progress, Engine **engine);
 
 #endif

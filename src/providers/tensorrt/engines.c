@@ -176,7 +176,7 @@ static bool is_forsaken(const Engine *engine, int count) {
 }
 
 static Status build_widest(TensorrtDevice *device, Family *family, const OnnxPart *part,
-                           tenon_progress progress, void *user, Engine *engine) {
+                           Progress progress, Engine *engine) {
     int count = part->inputs.count;
     Range *narrower = ARENA_NEW(&family->arena, Range, count);
     Status status = narrower ? TENON_ERROR_UNSUPPORTED : fail_memory();
@@ -196,14 +196,13 @@ static Status build_widest(TensorrtDevice *device, Family *family, const OnnxPar
                         is_exact ? "one shape" : "a narrower one", tenon_last_error());
         }
         memcpy(engine->ranges, narrower, (size_t)count * sizeof *narrower);
-        status =
-            network_load(device, part, engine->ranges, is_exact, progress, user, &engine->runner);
+        status = network_load(device, part, engine->ranges, is_exact, progress, &engine->runner);
     }
     return status;
 }
 
 Status family_engine(TensorrtDevice *device, Family *family, const OnnxPart *part,
-                     tenon_progress progress, void *user, Engine **engine) {
+                     Progress progress, Engine **engine) {
     TRY(note_seen(device, family, part));
     for (*engine = family->engines; *engine; *engine = (*engine)->next) {
         if (serves(*engine, part)) {
@@ -217,7 +216,7 @@ Status family_engine(TensorrtDevice *device, Family *family, const OnnxPart *par
         return fail_memory();
     }
     made->ranges = ranges;
-    TRY(build_widest(device, family, part, progress, user, made));
+    TRY(build_widest(device, family, part, progress, made));
     for (Engine *old = family->engines; old; old = old->next) {
         bool is_covered = covers(made->ranges, old->ranges, part->inputs.count);
         if (!old->is_retired && (is_covered || is_forsaken(old, part->inputs.count))) {

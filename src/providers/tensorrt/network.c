@@ -224,13 +224,13 @@ static Status load(Job *job) {
 }
 
 Status network_load(TensorrtDevice *device, const OnnxPart *part, const Range *ranges, bool blames,
-                    tenon_progress progress, void *user, Runner **runner) {
+                    Progress progress, Runner **runner) {
     Job job = {.device = device, .part = part, .ranges = ranges, .blames = blames};
     job.options = (BuildOptions){.target = device->gpu.is_absent ? device->gpu.capability : 0,
                                  .workspace_bytes = device->settings.workspace_bytes,
                                  .allows_tf32 = device->gpu.allows_tf32,
-                                 .progress = progress,
-                                 .progress_user = user,
+                                 .progress = progress.callback,
+                                 .progress_user = progress.user,
                                  .keep = keep_engine,
                                  .user = &job};
     Status status = load(&job);

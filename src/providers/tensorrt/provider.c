@@ -39,17 +39,17 @@ static void close_device(Device *opened) {
     memory_free(device);
 }
 
-static Status open_device(const char *settings, Pool *pool, Device **opened) {
+static Status open_device(const DeviceOptions *options, Device **opened) {
     TensorrtDevice *device = memory_zeroed(1, sizeof *device);
     if (!device) {
         return fail_memory();
     }
     device->device.provider = &tensorrt_provider;
-    device->device.pool = pool;
+    device->device.pool = options->pool;
     device->device.has_timestamps = true;
     mutex_init(&device->mutex);
     mutex_init(&device->loading);
-    Status status = tensorrt_read_settings(device, settings);
+    Status status = tensorrt_read_settings(device, options->settings);
     status = status == TENON_OK ? tensorrt_load(device) : status;
     if (status != TENON_OK) {
         close_device(&device->device);
@@ -75,7 +75,7 @@ static Status try_gpu(void *user, void *queue) {
                 plain_words(complaint.text).text);
 }
 
-static Status stand(Device *opened, Device *base) {
+static Status attach(Device *opened, Device *base) {
     TensorrtDevice *device = (TensorrtDevice *)opened;
     device->base = base;
     device->interop = base->provider->interop;
@@ -152,38 +152,26 @@ static Status keep_tensors(Program *program, const OnnxPart *part) {
     return has_memory ? TENON_OK : fail_memory();
 }
 
-static Status fill_program(Program *program, const OnnxPart *part, tenon_progress progress,
-                           void *user) {
+static Status fill_program(Program *program, const OnnxPart *part, Progress progress) {
     TRY(keep_tensors(program, part));
     TRY(family_acquire(program->device, part, &program->family));
-    return family_engine(program->device, program->family, part, progress, user, &program->engine);
+    return family_engine(program->device, program->family, part, progress, &program->engine);
 }
 
-static Status compile_subgraph(Device *device, const OnnxPart *part, tenon_progress progress,
-                               void *user, Program **program) {
+static Status compile_subgraph(Device *device, const OnnxPart *part, Progress progress,
+                               Program **program) {
     Program *made = memory_zeroed(1, sizeof *made);
     if (!made) {
         return fail_memory();
     }
     made->device = (TensorrtDevice *)device;
-    Status status = fill_program(made, part, progress, user);
+    Status status = fill_program(made, part, progress);
     if (status != TENON_OK) {
         program_free(device, made);
         return status;
     }
     *program = made;
     return TENON_OK;
-}
-
-static const char *kernel_name(const Program *program, int kernel) {
-    (void)program;
-    (void)kernel;
-    return "engine";
-}
-
-static int dispatch_count(const Program *program) {
-    (void)program;
-    return 1;
 }
 
 // Runs share an execution context and its scratch memory, since the queue keeps them in order.
@@ -214,12 +202,11 @@ static Status execute(Stream *stream, const Execution *execution) {
 }
 
 static const Delegate delegate_calls = {.base_name = "cuda",
-                                        .attach = stand,
+                                        .attach = attach,
                                         .declines = declines_operator,
                                         .examine = examine,
                                         .compile = compile_subgraph};
-static const ProgramCalls program_calls = {
-    .free = program_free, .kernel_name = kernel_name, .dispatch_count = dispatch_count};
+static const ProgramCalls program_calls = {.free = program_free, .name = "engine"};
 static const StreamCalls stream_calls = {.execute = execute};
 
 const Provider tensorrt_provider = {

@@ -73,8 +73,7 @@ void groups_forget(WebDevice *device, Memory *memory);
 
 extern const ShaderBackend web_backend; // a Recipe's layout is a GpuLayout
 
-Status web_compile(Device *device, const Schedule *schedule, tenon_progress progress, void *user,
-                   Program **program);
+Status web_compile(Device *device, const Schedule *schedule, Progress progress, Program **program);
 Status web_program_status(Device *device, const Program *program);
 
 #endif

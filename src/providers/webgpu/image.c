@@ -169,7 +169,7 @@ static Status get_pipeline(WebDevice *device, const Image *image,
                                         &recipe.source);
     }
     if (status == TENON_OK) {
-        status = pipelines_compile(&device->shared, &recipe, 1, NULL, NULL, &culprit);
+        status = pipelines_compile(&device->shared, &recipe, 1, (Progress){0}, &culprit);
     }
     text_free(&recipe.source);
     *pipeline = pipeline_find(&device->shared, recipe.key);

@@ -28,10 +28,9 @@ const ShaderBackend web_backend = {.suffix = ".wgsl",
                                    .compile = compile,
                                    .release = release};
 
-Status web_compile(Device *device, const Schedule *schedule, tenon_progress progress, void *user,
-                   Program **program) {
+Status web_compile(Device *device, const Schedule *schedule, Progress progress, Program **program) {
     TRY(memory_flush_writes(web_device(device)));
-    return program_compile(device, schedule, NULL, progress, user, program);
+    return program_compile(device, schedule, NULL, progress, program);
 }
 
 Status web_program_status(Device *device, const Program *program) {

@@ -69,7 +69,6 @@ static void web_close(Device *base) {
 static void take_measure(WebDevice *device) {
     const GpuInfo *info = gpu_info(device->gpu);
     snprintf(device->base.name, sizeof device->base.name, "%s", info->name);
-    capabilities_print(&device->base.capabilities, device->base.capability_text);
     device->base.is_software = info->is_software;
     device->base.has_timestamps = info->has_timestamps;
     device->base.limits =
@@ -90,19 +89,18 @@ static void take_measure(WebDevice *device) {
     }
 }
 
-static Status open_device(const void *host, bool is_default, const char *settings, Pool *pool,
-                          Device **opened) {
+static Status web_open(const DeviceOptions *given, Device **opened) {
     WebDevice *device = memory_zeroed(1, sizeof *device);
     if (!device) {
         return fail_memory();
     }
-    shader_device_init(&device->shared, &webgpu_provider, &web_backend, &wgsl_dialect, pool);
+    shader_device_init(&device->shared, &webgpu_provider, &web_backend, &wgsl_dialect, given->pool);
     GpuOptions options = {.is_lost = &device->base.is_lost,
-                          .is_default = is_default,
+                          .is_default = given->is_default,
                           .capabilities = &device->base.capabilities};
-    Status status = read_settings(device, settings, &options);
+    Status status = read_settings(device, given->settings, &options);
     if (status == TENON_OK) {
-        status = gpu_open(host, &options, &device->gpu);
+        status = gpu_open(given->imported, &options, &device->gpu);
     }
     if (status != TENON_OK) {
         web_close(&device->base);
@@ -110,24 +108,11 @@ static Status open_device(const void *host, bool is_default, const char *setting
     }
     take_measure(device);
     // The exit handler of NVIDIA's Vulkan driver joins threads, which a forked child does not have.
-    if (!host && strstr(device->base.name, "NVIDIA")) {
+    if (!given->imported && strstr(device->base.name, "NVIDIA")) {
         fork_skip_exit_handlers();
     }
     *opened = &device->base;
     return TENON_OK;
-}
-
-Status webgpu_open(const void *host, const char *settings, Pool *pool, Device **device) {
-    return open_device(host, false, settings, pool, device);
-}
-
-Status webgpu_open_default(const void *unused, const char *settings, Pool *pool, Device **device) {
-    (void)unused;
-    return open_device(NULL, true, settings, pool, device);
-}
-
-static Status web_open(const char *settings, Pool *pool, Device **device) {
-    return webgpu_open(NULL, settings, pool, device);
 }
 
 tenon_webgpu_wishes webgpu_wishes(void) {

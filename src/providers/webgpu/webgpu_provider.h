@@ -5,13 +5,7 @@
 #include "backend/provider.h"
 #include "tenon/webgpu.h"
 
-extern const Provider webgpu_provider;
-
-// `host` is a tenon_webgpu_device, or NULL to open a device of our own.
-Status webgpu_open(const void *host, const char *settings, Pool *pool, Device **device);
-
-// For a default context, whose device is the plug-in's where there is one.
-Status webgpu_open_default(const void *unused, const char *settings, Pool *pool, Device **device);
+extern const Provider webgpu_provider; // it imports a tenon_webgpu_device
 
 tenon_webgpu_wishes webgpu_wishes(void);
 tenon_webgpu_device webgpu_handles(const Device *device);

@@ -16,9 +16,8 @@ static MlContext *context_of(const Device *device) {
     return ((const WebnnDevice *)device)->context;
 }
 
-Status webnn_open(const void *user, const char *settings, Pool *pool, Device **device) {
-    (void)settings;
-    const WebnnHost *host = user;
+static Status webnn_open(const DeviceOptions *options, Device **device) {
+    const WebnnHost *host = options->imported;
     if (!host) {
         return fail(TENON_ERROR_UNAVAILABLE, "only JavaScript can give it an MLContext");
     }
@@ -28,7 +27,7 @@ Status webnn_open(const void *user, const char *settings, Pool *pool, Device **d
     }
     made->context = host->context;
     made->base.provider = &webnn_provider;
-    made->base.pool = pool;
+    made->base.pool = options->pool;
     made->base.limits =
         (Limits){.buffer_bytes = (size_t)min_i64((int64_t)host->tensor_bytes, MOST_WEIGHT_BYTES),
                  .decodes_ahead = true};
@@ -36,10 +35,6 @@ Status webnn_open(const void *user, const char *settings, Pool *pool, Device **d
     snprintf(made->base.name, sizeof made->base.name, "%s", host->name);
     *device = &made->base;
     return TENON_OK;
-}
-
-static Status webnn_open_default(const char *settings, Pool *pool, Device **device) {
-    return webnn_open(NULL, settings, pool, device);
 }
 
 static void webnn_close(Device *device) {
@@ -105,17 +100,6 @@ static void webnn_program_free(Device *device, Program *program) {
     ml_release(program);
 }
 
-static const char *webnn_kernel_name(const Program *program, int kernel) {
-    (void)program;
-    (void)kernel;
-    return "graph";
-}
-
-static int webnn_dispatch_count(const Program *program) {
-    (void)program;
-    return 1;
-}
-
 // ---- Memory and streams
 
 static Status webnn_memory_create(Device *device, Type type, const Shape *shape, Memory **memory) {
@@ -148,10 +132,8 @@ static Status webnn_poll(Stream *stream, bool wait) {
 }
 
 static const GraphCompiler graph_compiler = {.translate = webnn_translate};
-static const ProgramCalls program_calls = {.status = webnn_program_status,
-                                           .free = webnn_program_free,
-                                           .kernel_name = webnn_kernel_name,
-                                           .dispatch_count = webnn_dispatch_count};
+static const ProgramCalls program_calls = {
+    .status = webnn_program_status, .free = webnn_program_free, .name = "graph"};
 static const MemoryCalls memory_calls = {.create_typed = webnn_memory_create,
                                          .free = webnn_memory_free};
 static const StreamCalls stream_calls = {.create = webnn_stream_create,
@@ -164,7 +146,7 @@ static const StreamCalls stream_calls = {.create = webnn_stream_create,
 
 const Provider webnn_provider = {
     .name = "webnn",
-    .open = webnn_open_default,
+    .open = webnn_open,
     .close = webnn_close,
     .describe = webnn_describe,
     .declines = webnn_declines,

@@ -4,7 +4,7 @@
 
 #include "backend/provider.h"
 
-extern const Provider webnn_provider;
+extern const Provider webnn_provider; // it imports a WebnnHost
 
 typedef struct MlContext MlContext; // JavaScript's, as are this provider's memory and programs
 
@@ -13,8 +13,5 @@ typedef struct WebnnHost {
     const char *name;
     size_t tensor_bytes; // the most that one may have
 } WebnnHost;
-
-// A DeviceOpener, whose `user` is a WebnnHost.
-Status webnn_open(const void *user, const char *settings, Pool *pool, Device **device);
 
 #endif
