@@ -65,6 +65,7 @@ static Status add_launch(Compiler *compiler, const Kernel *kernel, const Shader 
         .threads = (uint32_t)shader->threads,
         .buffers = arena_copy(&program->arena, shader->buffers, (size_t)buffer_count * sizeof(int)),
         .buffer_count = buffer_count,
+        .writable = shader->key.writable,
         .uniform_offset = (uint32_t)program->uniforms.length};
     launch->uniform_bytes =
         append_uniforms(&program->uniforms, shader, is_argument, backend->word_alignment);

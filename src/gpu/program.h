@@ -11,6 +11,7 @@ typedef struct Launch {
     uint32_t threads;
     int *buffers; // a written one first
     int buffer_count;
+    uint32_t writable;       // a bit for each of them
     uint32_t uniform_offset; // within Program.uniforms
     uint32_t uniform_bytes;
 } Launch;

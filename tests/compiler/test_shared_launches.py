@@ -149,3 +149,11 @@ def test_a_part_may_be_computed_from_its_neighbour(provider):
         y = Concat<axis = 1>(c, a, b)
     }"""
     assert launches(text, {"x": random_floats(4, 6)}, provider) <= 5
+
+
+def test_two_kernels_may_bind_the_same_buffers_and_write_different_ones(provider):
+    """The maps and the matmul all bind y, x and z, but only the maps write z."""
+    text = """g (float[4, 4] x) => (float[8, 4] y, float[4, 4] z) {
+        a = Sin(x) z = Cos(x) b = MatMul(x, z) y = Concat<axis = 0>(a, b)
+    }"""
+    expect(launches(text, {"x": random_floats(4, 4)}, provider), 2, provider)

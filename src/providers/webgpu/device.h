@@ -65,8 +65,10 @@ Status memory_flush_writes(WebDevice *device);
 
 // The cached group of these memories, of which the first holds `uniform_bytes` at a time. It lives
 // until one of them is freed. Each memory is bound from its offset on; `offsets` may be NULL.
+// `writable` tells apart the layouts of kernels that bind the same memories but write other ones.
 Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *memories,
-                 const size_t *offsets, int count, uint32_t uniform_bytes, GpuGroup **group);
+                 const size_t *offsets, int count, uint32_t writable, uint32_t uniform_bytes,
+                 GpuGroup **group);
 void groups_forget(WebDevice *device, Memory *memory);
 
 // ---- Programs (program.c)

@@ -183,7 +183,8 @@ static Status encode_kernel(Stream *stream, const Execution *execution, int inde
                       .grid = {(uint32_t)min_i64(launch->groups, GRID_WIDTH),
                                (uint32_t)ceil_div(launch->groups, GRID_WIDTH)}};
         TRY(group_get(stream->device, work[at].pipeline, memories, offsets,
-                      launch->buffer_count + 1, launch->uniform_bytes, &work[at].group));
+                      launch->buffer_count + 1, launch->writable, launch->uniform_bytes,
+                      &work[at].group));
     }
     int slot = index % KERNELS_PER_QUERY_SET;
     gpu_dispatch(stream->encoder, work, count, execution->times ? stream->queries : NULL,

@@ -53,8 +53,10 @@ static Status keep(WebDevice *device, Hash key, Memory *const *memories, int cou
 }
 
 Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *memories,
-                 const size_t *offsets, int count, uint32_t uniform_bytes, GpuGroup **group) {
+                 const size_t *offsets, int count, uint32_t writable, uint32_t uniform_bytes,
+                 GpuGroup **group) {
     Hash key = {0};
+    hash_word(&key, writable);
     hash_word(&key, uniform_bytes);
     for (int index = 0; index < count; index++) {
         hash_word(&key, memories[index]->serial);

@@ -269,7 +269,7 @@ Status image_read(Stream *stream, Memory *image, Memory *dense) {
     const Uniforms *uniforms = &image->image->uniforms;
     GpuWork work = work_over(image->image->reader, uniforms->width, uniforms->height);
     Memory *memories[] = {image->image->constants, dense, image};
-    TRY(group_get(stream->device, work.pipeline, memories, NULL, COUNT_OF(memories),
+    TRY(group_get(stream->device, work.pipeline, memories, NULL, COUNT_OF(memories), 0,
                   WEBGPU_ALIGNMENT, &work.group));
     gpu_dispatch(stream->encoder, &work, 1, NULL, 0);
     stream->has_commands = true;
@@ -287,7 +287,7 @@ Status image_write(Stream *stream, Memory *dense, Memory *image) {
                            (size_t)row_bytes * area.height, &stream->texels));
         memories[1] = stream->texels;
     }
-    TRY(group_get(stream->device, work.pipeline, memories, NULL, binding_count(how->way_out),
+    TRY(group_get(stream->device, work.pipeline, memories, NULL, binding_count(how->way_out), 0,
                   WEBGPU_ALIGNMENT, &work.group));
     stream->has_commands = true;
     if (how->way_out == WAY_DRAW) {
