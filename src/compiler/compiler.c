@@ -24,11 +24,12 @@ Status compiler_init(Compiler *compiler) {
     compiler->reports = ARENA_NEW(arena, NodeReport, flat->numbered.count);
     compiler->verdicts =
         ARENA_NEW(arena, Verdict, compiler->target.delegate ? flat->nodes.count : 0);
+    compiler->extent_failures = ARENA_NEW(arena, unsigned, flat->nodes.count + 1);
     memory->graph_sizes = ARENA_NEW(arena, size_t, flat->nodes.count + 1);
     memory->places = places_create(arena, flat->nodes.count);
     memory->lowered = ARENA_NEW(arena, Value, flat->values.count);
-    return compiler->reports && compiler->verdicts && memory->graph_sizes && memory->places &&
-                   memory->lowered
+    return compiler->reports && compiler->extent_failures && compiler->verdicts &&
+                   memory->graph_sizes && memory->places && memory->lowered
                ? TENON_OK
                : fail_memory();
 }
@@ -99,18 +100,31 @@ static Status plan_with_extents(Compiler *compiler, const Position *position, Pr
     return plan_segment(compiler, position, progress, plan);
 }
 
-// It leaves `*plan` NULL if the step of a decoder cannot have run-time extents. If the step before
-// was planned too, the last try has not helped, even if it gave a plan.
+// How often run-time extents have not helped at the position. For a decoder, that is whenever the
+// step before was planned too, even if it got them. NULL if there can be none.
+static unsigned *extent_failures(Compiler *compiler, const Position *position) {
+    unsigned *failures = &compiler->extent_failures[position->node];
+    int64_t length = cache_length(compiler, position);
+    if (length > 0) {
+        int64_t gained = length - compiler->planned_length;
+        *failures = gained > 0 && gained <= MOST_APPENDED ? *failures + 1 : 0;
+        compiler->planned_length = length;
+    }
+    return length > 0 || is_at_count(compiler, position) ? failures : NULL;
+}
+
+// It leaves `*plan` NULL if the segment cannot have run-time extents.
 static void make_with_extents(const Request *request, Plan **plan) {
-    Compiler *compiler = request->compiler;
-    int64_t length = cache_length(compiler, request->position);
-    int64_t gained = length - compiler->planned_length;
-    compiler->planned_steps =
-        gained > 0 && gained <= MOST_APPENDED ? compiler->planned_steps + 1 : 0;
-    compiler->planned_length = length;
-    if (length > 0 && !compiler->skips_passes && is_time_to_retry(compiler->planned_steps) &&
+    unsigned *failures = extent_failures(request->compiler, request->position);
+    if (!failures || request->compiler->skips_passes) {
+        return;
+    }
+    if (is_time_to_retry(*failures) &&
         try_making(request, plan_with_extents, false, plan) != TENON_OK) {
-        log_message(TENON_LOG_INFO, "the steps cannot share a plan: %s", tenon_last_error());
+        log_message(TENON_LOG_INFO, "the plan cannot serve other sizes: %s", tenon_last_error());
+    }
+    if (request->position->read_backs.count > 0) {
+        *failures = *plan ? 0 : *failures + 1;
     }
 }
 

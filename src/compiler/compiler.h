@@ -56,14 +56,14 @@ typedef struct Compiler {
     bool has_fixed_inputs;
     Dump dump;
 
-    bool skips_passes;       // as TENON_PASSES=0 asks
-    Layers layers;           // those that can share a plan on this target
-    unsigned unshared_plans; // in a row, in which they did not
-    int64_t planned_length;  // of the KV cache in the latest plan
-    unsigned planned_steps;  // of a decoder in a row, each of which has needed a plan
-    Table layer_weights;     // by hash and device: the memory of a weight in each layer
-    Verdict *verdicts;       // by node, if there is a delegate
-    NodeReport *reports;     // by the number of the model's node
+    bool skips_passes;         // as TENON_PASSES=0 asks
+    Layers layers;             // those that can share a plan on this target
+    unsigned unshared_plans;   // in a row, in which they did not
+    int64_t planned_length;    // of the KV cache in the latest plan
+    unsigned *extent_failures; // by the first node of a plan
+    Table layer_weights;       // by hash and device: the memory of a weight in each layer
+    Verdict *verdicts;         // by node, if there is a delegate
+    NodeReport *reports;       // by the number of the model's node
     Table reasons;
     PlanningMemory memory;
     Arena arena;

@@ -41,6 +41,11 @@ Hash position_read_backs(const Position *position) {
     return hash;
 }
 
+int64_t position_count(const Position *position) {
+    const ReadBack *only = position->read_backs.count == 1 ? position->read_backs.items : NULL;
+    return only && only->bytes == sizeof(int32_t) ? *(const int32_t *)only->data : -1;
+}
+
 Register input_register(const TensorInfo *info, int value) {
     return (Register){.type = info->type,
                       .shape = info->shape,
@@ -109,6 +114,9 @@ int64_t plan_slack(const Plan *plan, const Position *position) {
     if (!plan->extents.are_used) {
         return 0;
     }
+    if (plan->extents.padded_count) {
+        return plan->extents.padded_count - position_count(position);
+    }
     const Register *cache = &plan->registers.items[MEASURED_REGISTER];
     TensorInfo info = {0};
     position->describe(position->values, cache->value, 0, &info);
@@ -117,7 +125,8 @@ int64_t plan_slack(const Plan *plan, const Position *position) {
 
 bool plan_matches(const Plan *plan, const Position *position, Hash read_backs) {
     int64_t slack = plan_slack(plan, position);
-    bool matches = hash_equal(plan->read_backs, read_backs) && plan->grows == position->grows &&
+    bool matches = (plan->extents.padded_count || hash_equal(plan->read_backs, read_backs)) &&
+                   plan->grows == position->grows &&
                    !(position->avoids_sharing_layers && plan->pieces[0]) &&
                    slack >= plan->extents.least_slack && slack <= plan->extents.most_slack;
     for (int index = plan->extents.are_used; index < plan->input_count && matches; index++) {
@@ -130,13 +139,19 @@ bool plan_matches(const Plan *plan, const Position *position, Hash read_backs) {
 }
 
 size_t plan_host_bytes(const Plan *plan) {
-    enum { PROGRAM_BYTES = 1024 }; // for each kernel
+    enum {
+        KERNEL_BYTES = 1024,
+        FOREIGN_BYTES = 8 << 20
+    }; // the second, for another compiler's graph
     size_t bytes = sizeof *plan + plan->arena.total;
     for (int index = 0; index < PIECES && plan->pieces[index]; index++) {
         bytes += plan_host_bytes(plan->pieces[index]);
     }
     for (int index = 0; index < plan->stages.count && !plan->pieces[0]; index++) {
-        bytes += (size_t)plan->stages.items[index].schedule.kernel_count * PROGRAM_BYTES;
+        const Stage *stage = &plan->stages.items[index];
+        bytes += stage->owner->provider->kernel_compiler
+                     ? (size_t)stage->schedule.kernel_count * KERNEL_BYTES
+                     : FOREIGN_BYTES;
     }
     return bytes;
 }

@@ -64,6 +64,7 @@ typedef struct Position {
 } Position;
 
 Hash position_read_backs(const Position *position);
+int64_t position_count(const Position *position); // its one read-back, as an int32; else -1
 
 // ---- The plan
 
@@ -142,10 +143,12 @@ typedef struct Piece {
 } Piece;
 
 // With run-time extents (ir/extent.h), the first input is the slack, which is none of the model's
-// values. The second is a KV cache, whose length tells the slack.
+// values. The slack follows from a count that was read back, or else from the length of the second
+// input, a KV cache.
 enum { SLACK_REGISTER, MEASURED_REGISTER };
 typedef struct Extents {
     bool are_used;
+    int64_t padded_count; // or 0 for a KV cache
     int64_t least_slack;
     int64_t most_slack;
 } Extents;

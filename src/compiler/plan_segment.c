@@ -62,9 +62,11 @@ static Status add_root(Planner *planner, int value, Value node, bool may_grow) {
     Plan *plan = planner->plan;
     Graph *graph = node->graph;
     Fate fate = {.result = plan->results.count - 1, .shape = node->shape, .padded = node->padded};
-    Value wide =
-        may_grow ? kv_cache_widen(node, &planner->placement.devices[0]->limits, &fate.pitch) : NULL;
-    if (fate.padded && !wide) {
+    bool follows_count = node->padded && !graph->slack.follows_cache;
+    Value wide = may_grow && !follows_count
+                     ? kv_cache_widen(node, &planner->placement.devices[0]->limits, &fate.pitch)
+                     : NULL;
+    if (fate.padded && !follows_count && !wide) {
         return fail(TENON_ERROR_UNSUPPORTED, "the KV cache cannot have spare capacity");
     }
     node = wide ? wide : node;

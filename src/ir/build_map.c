@@ -1,8 +1,8 @@
 // Builders of element-wise maps.
 #include <math.h>
 
-#include "ir/build.h"
 #include "ir/check.h"
+#include "ir/extent.h"
 
 // Whether x, broadcast to `rank` axes, is the same all along one of them.
 static bool is_flat_along(Value x, int rank, int axis) {
@@ -115,6 +115,7 @@ Value where(Value condition, Value a, Value b) {
 
 Value checked(Value x, Value is_ok, Fault fault) {
     Shape shape = broadcast_shape(x->graph, x->shape, is_ok->shape);
+    is_ok = is_ok->padded ? padding_filled(is_ok, is_ok->padded, scalar_like(is_ok, 1)) : is_ok;
     return graph_node(x->graph, PRIM_CHECK, x->type, &shape,
                       (Value[]){expand(x, shape), expand(is_ok, shape)}, 2,
                       &(Attributes){.fault = fault});

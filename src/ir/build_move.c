@@ -49,8 +49,8 @@ Value concat(const Value *parts, int count, int axis) {
     if (filled_count == 1 && !starts_cache) {
         return filled_parts[0];
     }
-    if (filled_count == 2 && filled_parts[0]->padded == axis_bit(axis) &&
-        dim(filled_parts[1], axis) <= MOST_APPENDED) {
+    if (graph->slack.follows_cache && filled_count == 2 &&
+        filled_parts[0]->padded == axis_bit(axis) && dim(filled_parts[1], axis) <= MOST_APPENDED) {
         return graph_node(graph, PRIM_APPEND, parts[0]->type, &shape,
                           (Value[]){filled_parts[0], filled_parts[1], graph->slack.input}, 3,
                           &(Attributes){.axis = axis});
@@ -75,6 +75,9 @@ Value take(Value x, Shape shape, Take how, const Value *indices) {
             if (index->type != TENON_INT32 && index->type != TENON_INT64) {
                 return graph_fail(graph, TENON_ERROR_MODEL,
                                   "indices must be int32 or int64, not %s", type_name(index->type));
+            }
+            if (how.is_checked && index->padded) {
+                index = padding_filled(index, index->padded, scalar_like(index, 0));
             }
             inputs[count++] = expand(index, shape);
         } else if (from < 0 || from >= shape.rank || shape.dims[from] > dim(x, axis)) {
@@ -192,7 +195,12 @@ Value scatter(Value data, Value indices, Value updates, Reduction reduction) {
     if (updates->count == 0) {
         return data;
     }
-    Value inputs[] = {data, expand(indices, updates->shape), updates};
+    indices = expand(indices, updates->shape);
+    if (indices->padded || updates->padded) {
+        indices =
+            padding_filled(indices, indices->padded | updates->padded, scalar_like(indices, -1));
+    }
+    Value inputs[] = {data, indices, updates};
     return graph_node(data->graph, PRIM_SCATTER, data->type, &data->shape, inputs, 3,
                       &(Attributes){.scatter = {reduction}});
 }

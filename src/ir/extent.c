@@ -127,7 +127,7 @@ static Axes padding_of_take(const Node *node, Axes indices) {
             result |= is_whole ? axis_bit(from) : PADDING_LOST;
         }
     }
-    return result | (indices && node_checks(node) ? PADDING_LOST : indices);
+    return result | indices;
 }
 
 static Axes padding_of_matmul(Node *node, Axes right) {
@@ -147,7 +147,8 @@ static Axes padding_of(Node *node, Axes later) {
         return 0; // strided() knows the view before it is merged with others
     case PRIM_MAP:
     case PRIM_COPY:
-    case PRIM_SCAN: // no result depends on a later element
+    case PRIM_CHECK: // the builders make padding pass a check, and a scatter skip it
+    case PRIM_SCAN:  // no result depends on a later element
         return all;
     case PRIM_TAKE:
         return padding_of_take(node, later);
@@ -155,6 +156,8 @@ static Axes padding_of(Node *node, Axes later) {
         return all & axis_bit(node->attributes.axis) ? PADDING_LOST : all;
     case PRIM_APPEND:
         return later ? PADDING_LOST : all;
+    case PRIM_SCATTER:
+        return node->inputs[0]->padded || later != axis_bit(1) ? PADDING_LOST : 0;
     case PRIM_MATMUL:
         return padding_of_matmul(node, later);
     case PRIM_SOFTMAX:

@@ -1,4 +1,5 @@
-// Run-time extents, with which one plan serves a KV cache of many lengths, or many counts from NonZero.
+// Run-time extents, with which one plan serves a KV cache of many lengths, or many counts from
+// NonZero.
 //
 // The graph is built for the longest of them. A run passes in one number, the slack, which
 // says how much shorter it is. Along a padded axis of size n, the first n - slack positions are

@@ -61,10 +61,10 @@ typedef LIST(Value) Values;
 
 // By how much the padded axes are longer than a run's own; see extent.h.
 typedef struct Slack {
-    Value input;   // an int32 scalar, or NULL if nothing is padded
-        bool follows_cache; // rather than a count, so a GPU runs the plan
-    int64_t now;    // in the run that the graph is made for
-    int64_t least; // the graph is right for these and all between
+    Value input;        // an int32 scalar, or NULL if nothing is padded
+    bool follows_cache; // rather than a count, so a GPU runs the plan
+    int64_t now;        // in the run that the graph is made for
+    int64_t least;      // the graph is right for these and all between
     int64_t most;
 } Slack;
 

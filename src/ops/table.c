@@ -63,6 +63,9 @@ bool lowering_follows_extents(Lowering lowering) {
                                     lower_expand,
                                     lower_fused_matmul,
                                     lower_gather,
+                                    lower_gather_nd,
+                                    lower_gemm,
+                                    lower_scatter_nd,
                                     lower_group_query_attention,
                                     lower_identity,
                                     lower_matmul,
@@ -82,4 +85,8 @@ bool lowering_follows_extents(Lowering lowering) {
                                     lower_variadic,
                                     lower_where};
     return is_among(lowering, list, COUNT_OF(list));
+}
+
+bool lowering_reads_a_count(Lowering lowering) {
+    return lowering == lower_non_zero || lowering == lower_compress;
 }

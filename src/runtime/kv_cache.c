@@ -55,7 +55,11 @@ Status kv_cache_make(BufferPool *pool, const Register *output, int64_t slack, Te
         (*tensor)->pitch = output->pitch;
         return TENON_OK;
     }
-    return tensor_new_pitched(pool, output->type, &shape, output->pitch, tensor);
+    // Without a pitch, any padding follows the tensor's elements.
+    TRY(tensor_new_pitched(pool, output->type, output->pitch.capacity ? &shape : &output->shape,
+                           output->pitch, tensor));
+    (*tensor)->shape = shape;
+    return TENON_OK;
 }
 
 void kv_cache_compact(const Tensor *tensor, void *destination, const void *stored) {

@@ -33,10 +33,10 @@ Status plan_cache_init(Session *session) {
     return session->cache.starts ? TENON_OK : fail_memory();
 }
 
-// Plans with run-time extents serve many shapes, so theirs do not count.
+// Plans with run-time extents serve many shapes, and counts, so neither goes into their key.
 static Hash key_of(const PlanCache *cache, const Position *position, bool has_extents) {
     const Start *start = &cache->starts[position->node];
-    Hash key = position_read_backs(position);
+    Hash key = has_extents ? (Hash){0} : position_read_backs(position);
     hash_word(&key, (uint64_t)position->node * 2 + has_extents);
     for (int index = 0; index < start->inputs.count && !has_extents; index++) {
         TensorInfo info;
@@ -65,7 +65,8 @@ static Plan *find(Session *session, const Position *position) {
     mutex_lock(&session->mutex);
     CachedPlan *entry = cache->starts[position->node].latest;
     entry = entry && plan_matches(entry->plan, position, read_backs) ? entry : NULL;
-    for (int has_extents = position->grows; has_extents >= 0 && !entry; has_extents--) {
+    for (int has_extents = position->grows || position->read_backs.count == 1;
+         has_extents >= 0 && !entry; has_extents--) {
         entry = table_find(&cache->buckets, key_of(cache, position, has_extents));
         while (entry && !plan_matches(entry->plan, position, read_backs)) {
             entry = entry->next;

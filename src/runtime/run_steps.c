@@ -61,8 +61,9 @@ static Status claim_outputs(Run *run) {
             for (const OutputBinding *binding = first_taker(run, output); binding;
                  binding = binding->next) {
                 if (binding->tensor) {
-                    TRY(check_binding(run, binding, output->type, &output->shape));
-                    if (!held->tensor && binding->tensor->context == context &&
+                    Shape shape = register_shape(output, run->slack);
+                    TRY(check_binding(run, binding, output->type, &shape));
+                    if (!held->tensor && !output->padded && binding->tensor->context == context &&
                         !(binding->tensor->is_image && is_read_later(run, number, binding))) {
                         held->tensor = tensor_retained(binding->tensor);
                     }

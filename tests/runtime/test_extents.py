@@ -173,3 +173,65 @@ def test_lengths_that_the_caller_passes_in_follow_the_cache():
         np.testing.assert_allclose(np.asarray(y), wanted, rtol=1e-4, atol=1e-4)
         np.testing.assert_array_equal(np.asarray(feed["past_k"]), before["past_k"])
     assert session.stats().plans_made == 3
+
+
+# Each goes on from `at`, the rows of x whose first element is positive, as [count, 1].
+FOUND = """first = Gather<axis = 1>(x, zero) is_kept = Greater(first, nought)
+    found = NonZero(is_kept) at = Transpose(found)"""
+COUNTING = {
+    "gathers": "rows = GatherND(x, at) y = MatMul(rows, w)",
+    "compresses": "rows = Compress<axis = 0>(x, is_kept) y = Softmax<axis = 0>(rows)",
+    "sums": "rows = GatherND(x, at) y = ReduceMin(rows, axis0)",
+    "scatters": "rows = GatherND(x, at) more = Exp(rows) y = ScatterND(x, at, more)",
+    "counts": """size = Shape(at) count = Gather(size, zero) real = Cast<to = 1>(count)
+        y = Mul(x, real)""",
+}
+NOT_COUNTING = {
+    "gaps": "rows = GatherND(x, at) y = Transpose(rows)",
+    "mean": "rows = GatherND(x, at) y = ReduceMean(rows, axis0)",
+}
+
+
+def counting_model(rest):
+    return parse_model(
+        f"""g (float[300, 4] x) => (float[A, B] y)
+            <int64 zero = {{0}}, float nought = {{0}}, int64[1] axis0 = {{0}}>
+            {{ {FOUND if "at" in rest else FOUND.split("found")[0]} {rest} }}""",
+        {"w": random_floats(4, 4)},
+    )
+
+
+def plans_for_counts(model, provider, counts):
+    """Runs the model with so many rows kept. Returns how many plans follow the read-back."""
+    session = Session(model, provider)
+    for count in counts:
+        x = np.abs(random_floats(300, 4, seed=count)) + 1
+        x[np.random.default_rng(count).permutation(300)[count:], 0] *= -1
+        (wanted,) = onnxruntime_outputs(model, {"x": x})
+        np.testing.assert_allclose(session.run({"x": x})["y"], wanted, rtol=1e-4, atol=1e-4)
+    return session.stats().plans_made - 1
+
+
+@pytest.mark.parametrize("kind", COUNTING)
+def test_counts_that_are_close_share_a_plan(kind, provider):
+    assert plans_for_counts(counting_model(COUNTING[kind]), provider, [260, 257, 288, 271]) == 1
+
+
+@pytest.mark.parametrize("kind", NOT_COUNTING)
+def test_a_model_that_cannot_follow_a_count_is_planned_for_each(kind, provider):
+    assert plans_for_counts(counting_model(NOT_COUNTING[kind]), provider, [6, 7, 8]) == 3
+
+
+def test_small_counts_and_none_are_right(provider):
+    assert plans_for_counts(counting_model(COUNTING["gathers"]), provider, [3, 0, 1, 2, 4, 5]) == 4
+
+
+def test_a_bad_index_among_the_counted_is_still_reported(provider):
+    model = counting_model("shifted = Add(at, at) y = GatherND(x, shifted)")
+    session = Session(model, provider)
+    x = -np.ones((300, 4), np.float32)
+    x[:5] = 1
+    assert session.run({"x": x})["y"].shape == (5, 4)
+    x[150] = 1
+    with pytest.raises(Error, match="GatherND"):
+        session.run({"x": x})

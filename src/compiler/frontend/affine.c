@@ -42,7 +42,8 @@ static bool of_input(const Reader *reader, Value node, int64_t index, Affine *re
         return false;
     }
     int64_t gained = scalar_load(node->type, node->data, 0).integer - segment->cache_length;
-    bool is_length = (node->type == TENON_INT32 || node->type == TENON_INT64) &&
+    bool is_length = segment->graph.slack.follows_cache &&
+                     (node->type == TENON_INT32 || node->type == TENON_INT64) &&
                      (reader->use == INPUTS_LENGTHS ||
                       (reader->use == INPUTS_GUESSED && gained >= 0 && gained <= MOST_APPENDED));
     for (int64_t at = 0; at < node->count && is_length; at++) {

@@ -1,9 +1,16 @@
-// Chooses which of a decoder's inputs are padded, and by how much.
+// Chooses what is padded and by how much, and checks that no padding leaves the run.
 #include "compiler/frontend/extents.h"
 
-// A plan serves this many lengths, or an eighth of a long cache's. More would waste work on
-// padding.
-enum { LEAST_LENGTHS = 256, SHARE_OF_LENGTH = 8 };
+// A plan serves an eighth more than its least size, since more would waste work on padding. But it
+// serves at least so many lengths of a KV cache, or so many counts.
+enum { SHARE_OF_SIZE = 8, LEAST_LENGTHS = 256, LEAST_COUNTS = 4 };
+
+static int64_t sizes_served(int64_t size, int64_t least) {
+    while (2 * least * SHARE_OF_SIZE <= size) {
+        least *= 2;
+    }
+    return least;
+}
 
 // The first input with spare capacity, or NO_VALUE.
 static int find_cache(const Compiler *compiler, const Position *position, TensorInfo *info) {
@@ -23,29 +30,46 @@ int64_t cache_length(const Compiler *compiler, const Position *position) {
     return find_cache(compiler, position, &info) == NO_VALUE ? 0 : info.shape.dims[info.pitch.axis];
 }
 
-void extents_begin(Segment *segment) {
-    Graph *graph = &segment->graph;
+bool is_at_count(const Compiler *compiler, const Position *position) {
+    const Target *target = &compiler->target;
+    const FlatNode *node =
+        position_count(position) > 1 ? &compiler->flat->nodes.items[position->node] : NULL;
+    return node && lowering_reads_a_count(node->lower) && !node->is_in_loop && !target->delegate &&
+           target->devices[0]->provider->kernel_compiler;
+}
+
+static void add_slack(Segment *segment, Slack slack) {
     Plan *plan = segment->plan;
+    Register input = {.type = TENON_INT32, .value = NO_VALUE, .last_stage = -1, .result = NO_VALUE};
+    if (!LIST_PUSH(&plan->arena, &plan->registers, input)) {
+        graph_fail(&segment->graph, TENON_ERROR_MEMORY, "out of memory");
+        return;
+    }
+    slack.input = graph_input(&segment->graph, plan->input_count++, input.type, &input.shape);
+    segment->graph.slack = slack;
+}
+
+void extents_begin(Segment *segment) {
+    int64_t count = position_count(segment->position);
+    if (count > 0) {
+        int64_t step = sizes_served(count, LEAST_COUNTS);
+        segment->plan->extents.padded_count = round_up(count, step);
+        add_slack(segment, (Slack){.now = round_up(count, step) - count, .most = step});
+        return;
+    }
     TensorInfo cache = {0};
     int value = find_cache(segment->compiler, segment->position, &cache);
     int64_t length = segment->cache_length = cache.shape.dims[cache.pitch.axis];
-    int64_t step = LEAST_LENGTHS;
-    while (2 * step * SHARE_OF_LENGTH <= length) {
-        step *= 2;
-    }
+    int64_t step = sizes_served(length, LEAST_LENGTHS);
     int64_t room = min_i64(round_up(length + MOST_APPENDED, step), cache.pitch.capacity);
-    Register slack = {.type = TENON_INT32, .value = NO_VALUE, .last_stage = -1, .result = NO_VALUE};
     if (length + MOST_APPENDED > room) {
-        graph_fail(graph, TENON_ERROR_UNSUPPORTED, "the KV cache is about to be enlarged");
-    } else if (!LIST_PUSH(&plan->arena, &plan->registers, slack)) {
-        graph_fail(graph, TENON_ERROR_MEMORY, "out of memory");
-    } else {
-        graph->slack =
-            (Slack){.input = graph_input(graph, plan->input_count++, slack.type, &slack.shape),
-                    .now = room - MOST_APPENDED - length,
-                    .most = step};
-        segment_value(segment, value);
+        graph_fail(&segment->graph, TENON_ERROR_UNSUPPORTED,
+                   "the KV cache is about to be enlarged");
+        return;
     }
+    add_slack(segment,
+              (Slack){.follows_cache = true, .now = room - MOST_APPENDED - length, .most = step});
+    segment_value(segment, value);
 }
 
 void extents_pad_input(const Segment *segment, Register *input, Axes free_axes, bool is_on_host) {
@@ -53,10 +77,17 @@ void extents_pad_input(const Segment *segment, Register *input, Axes free_axes, 
     int64_t gained = axis < 0 ? 0 : input->shape.dims[axis] - segment->cache_length;
     bool is_mask = is_on_host && gained > 0 && gained <= MOST_APPENDED &&
                    (free_axes & axis_bit(axis)) && type_bits(input->type) >= 8;
-    if (segment->graph.slack.input && (input->pitch.capacity || is_mask)) {
+    if (segment->graph.slack.follows_cache && (input->pitch.capacity || is_mask)) {
         input->padded = axis_bit(axis);
         input->shape.dims[axis] += segment->graph.slack.now;
     }
+}
+
+// Padding at the very end of a tensor's memory leaves no gaps.
+static bool ends_in_padding(const Node *node) {
+    int axis = __builtin_ctz(node->padded);
+    return node->padded == axis_bit(axis) && shape_product(&node->shape, 0, axis) == 1 &&
+           type_bits(node->type) >= 8;
 }
 
 // Only a KV cache may leave the run with gaps.
@@ -81,9 +112,11 @@ Status extents_end(Segment *segment) {
     }
     for (int index = 0; index < flat->result_count; index++) {
         Value node = segment_value(segment, flat->results[index]);
-        if (!node_is_tensor(node) || (node->padded && !is_like_a_cache(plan, node))) {
-            return fail(TENON_ERROR_UNSUPPORTED,
-                        "output %d is a sequence, or grows but is no KV cache", index);
+        if (!node_is_tensor(node) ||
+            (node->padded &&
+             !(slack->follows_cache ? is_like_a_cache(plan, node) : ends_in_padding(node)))) {
+            return fail(TENON_ERROR_UNSUPPORTED, "output %d is a sequence, or would have gaps",
+                        index);
         }
     }
     plan->extents.least_slack = slack->least;

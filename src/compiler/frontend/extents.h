@@ -1,4 +1,5 @@
-// Gives a decoder's step run-time extents (ir/extent.h), so that one plan serves many tokens.
+// Gives a plan run-time extents (ir/extent.h): the length of a decoder's KV cache, or the count
+// that NonZero or Compress has read back.
 #ifndef TENON_COMPILER_FRONTEND_EXTENTS_H
 #define TENON_COMPILER_FRONTEND_EXTENTS_H
 
@@ -7,7 +8,10 @@
 // The length of the KV cache among the inputs of a run that is at its start; 0 if there is none.
 int64_t cache_length(const Compiler *compiler, const Position *position);
 
-// Chooses the slack, and makes the plan's first two inputs. It comes before any lowering.
+// Whether the run stands at a count that could be a run-time extent.
+bool is_at_count(const Compiler *compiler, const Position *position);
+
+// Chooses the slack, and makes the plan's first inputs. It comes before any lowering.
 void extents_begin(Segment *segment);
 
 // Fails unless the plan that has been lowered can have run-time extents, and notes their range.

@@ -302,8 +302,13 @@ static Value peek_value(Op *op, Value value) {
 }
 
 static bool read_sizes(Op *op, Value value, Affine *elements) {
+    Segment *segment = op->reader;
     op->graph->is_shaped = true;
-    return read_affine(op->reader, value, INPUTS_GUESSED, elements);
+    if (segment->plan->extents.padded_count && segment->node == segment->position->node) {
+        *elements = (Affine){segment->plan->extents.padded_count, -1};
+        return true;
+    }
+    return read_affine(segment, value, INPUTS_GUESSED, elements);
 }
 
 // ---- Nodes

@@ -157,6 +157,7 @@ static void match_one(Value node) {
     node->graph->origin = node->origin;
     if (!is_head_size(dim(v, -1)) || !match_probabilities(&match, operand_of(node, 0)) ||
         !is_head_size(dim(match.qk->inputs[0], -1)) || match.qk->spans_padding ||
+        (node->spans_padding && !node->graph->slack.follows_cache) ||
         match.qk->inputs[1]->type != v->type) {
         return;
     }

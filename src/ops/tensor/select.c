@@ -31,10 +31,17 @@ static Value true_positions(Op *op, Value mask) {
     return counted_positions(op, mask, known_int(op, true_count(mask)));
 }
 
+// The same, but the count may be a run-time extent.
+static Value padded_positions(Op *op, Value mask) {
+    Affine count = known_size(op, true_count(mask));
+    return with_padding(counted_positions(op, mask, count.base),
+                        count.slope != 0 ? axis_bit(0) : 0);
+}
+
 // A scalar counts as a list of one, as in NumPy.
 void lower_non_zero(Op *op) {
     Value x = input(op, 0);
-    Value position = unsqueeze(true_positions(op, flatten(cast(x, TENON_BOOL))), 0);
+    Value position = unsqueeze(padded_positions(op, flatten(cast(x, TENON_BOOL))), 0);
     Value coordinates[MAX_RANK] = {position};
     for (int axis = 0; axis < rank_of(x); axis++) {
         coordinates[axis] = unravel(op, position, &x->shape, axis);
@@ -55,7 +62,7 @@ void lower_compress(Op *op) {
     Value mask = cast(input(op, 1), TENON_BOOL);
     expect_rank(op, mask, "condition", 1, 1);
     mask = slice(mask, 0, 0, min_i64(mask->count, dim(x, axis)));
-    output(op, 0, gather(x, axis, true_positions(op, mask), false));
+    output(op, 0, gather(x, axis, padded_positions(op, mask), false));
 }
 
 static Value pick(Value x, Value positions) {
