@@ -10,7 +10,7 @@ foreach(source IN LISTS examples)
         RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
 endforeach()
 
-foreach(name planning decoding first_result)
+foreach(name planning rotation decoding first_result)
     add_executable(bench_${name} bench/${name}.c)
     target_link_libraries(bench_${name} PRIVATE tenon_static)
 endforeach()

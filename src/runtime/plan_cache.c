@@ -3,7 +3,7 @@
 #include "runtime/session.h"
 
 enum {
-    MOST_HOST_BYTES = 256 << 20,
+    MOST_HOST_BYTES = 256 << 20, // or half the size of the weights, if that is more
     // The plans of a decoder whose steps cannot share one are seldom used twice, and quick to make.
     // So they count several times.
     WEIGHT_OF_STEP = 16,
@@ -116,8 +116,8 @@ static CachedPlan *make_room(Session *session, CachedPlan *added) {
     if (entry) {
         evict(cache, entry, &evicted);
     }
-    uint64_t most = session->budget.run_bytes / 4;
-    most = most < MOST_HOST_BYTES ? most : MOST_HOST_BYTES;
+    uint64_t most = (uint64_t)max_i64(MOST_HOST_BYTES, (int64_t)(session->weights.bytes / 2));
+    most = most < session->budget.run_bytes / 4 ? most : session->budget.run_bytes / 4;
     for (entry = cache->oldest;
          entry != added && (cache->host_bytes > most || cache->copied_bytes > MOST_COPIED_BYTES);) {
         CachedPlan *newer = entry->newer;
