@@ -56,6 +56,10 @@ SHARING = {
             (q, k, v, each, past_k, past_v)""",
     "multi_head": """keep = Cast<to = 6>(mask) y, present_k, present_v =
         com.microsoft.MultiHeadAttention<num_heads = 2>(q, k, v, , keep, , past_k, past_v)""",
+    "latest_key": f"{APPEND} own = Gather<axis = 3>(scores, last) logits = Mul(scores, own) {MIX}",
+    "gathered_mask": f"""{APPEND} {LENGTHS} all = Range(zero, total, one)
+        own = Gather<axis = 1>(mask, all) spread = Unsqueeze(own, axes12)
+        real = Cast<to = 1>(spread) logits = Mul(scores, real) {MIX}""",
     "group_query": f"{LENGTHS} {GROUPED.format(', local_window_size = 6', '')}",
     "group_query_softcap": f"{LENGTHS} {GROUPED.format(', softcap = 2.0', '')}",
 }
@@ -64,7 +68,6 @@ NOT_SHARING = {
     "mean": f"{APPEND} mean = ReduceMean(scores, last) logits = Mul(scores, mean) {MIX}",
     "merged_axis": f"""{APPEND} flat = Flatten<axis = 2>(present_k) most = ReduceMax(flat)
         logits = Mul(scores, most) {MIX}""",
-    "latest_key": f"{APPEND} own = Gather<axis = 3>(scores, last) logits = Mul(scores, own) {MIX}",
     "argmax": f"""{APPEND} best = ArgMin<axis = 3>(scores) real = Cast<to = 1>(best)
         logits = Mul(scores, real) {MIX}""",
 }
@@ -144,6 +147,25 @@ def test_a_plan_ends_with_the_table_that_it_slices():
         step(count, total)
     with pytest.raises(Error, match="do not broadcast"):
         step(1, 41)
+
+
+def test_an_index_into_the_padding_is_an_error():
+    model = decoder(f"{APPEND} own = Gather<axis = 3>(scores, twenty) y = Identity(own)")
+    session = Session(model, GPUS[0])
+
+    def step(count, cache):
+        feed = {"x": random_floats(1, count, WIDTH), "mask": np.ones((1, 1), np.int64)}
+        outputs = session.run({**feed, "past_k": cache[0], "past_v": cache[1]}, keep_on_device=True)
+        return list(outputs.values())[1:]
+
+    cache = step(21, [np.zeros((1, HEADS, 0, HEAD), np.float32)] * 2)
+    step(1, cache)
+    feed = {"x": random_floats(1, 5, WIDTH), "mask": np.ones((1, 5), np.int64)}
+    feed |= dict.fromkeys(("past_k", "past_v"), np.zeros((1, HEADS, 0, HEAD), np.float32))
+    short = Session(decoder(SHARING["not_fused"]), session.context).run(feed, keep_on_device=True)
+    with pytest.raises(Error, match="Gather"):
+        step(1, list(short.values())[1:])
+    assert session.stats().plans_made == 2
 
 
 def test_a_long_cache_is_split_among_workgroups_and_then_enlarged():

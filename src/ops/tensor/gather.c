@@ -18,10 +18,25 @@ static Value gather_one(Op *op, Value x, int axis, Value indices) {
     return rank_of(indices) == 0 ? squeeze(x, axis) : x;
 }
 
+// Indices into a padded axis count from its real end, and must lie before it. `*x` then needs no
+// more care along that axis.
+static Value within_extent(Op *op, Value *x, int axis, Value indices) {
+    Affine extent = extent_of(*x, axis);
+    if (extent.slope == 0 || op_failed(op)) {
+        return indices;
+    }
+    *x = with_padding(*x, (*x)->padded & ~axis_bit(axis));
+    Value size = affine_tensor(op->graph, indices->type, (Shape){0}, &extent);
+    Value zero = scalar_like(indices, 0);
+    indices = where(less(indices, zero), add(indices, size), indices);
+    return checked(indices, both(less_equal(zero, indices), less(indices, size)), FAULT_INDEX);
+}
+
 void lower_gather(Op *op) {
     Value x = input(op, 0);
     Value indices = input(op, 1);
     int axis = attr_axis(op, "axis", 0, rank_of(x));
+    indices = within_extent(op, &x, axis, indices);
     bool is_slice = indices->is_constant && indices->count == 1;
     output(op, 0, is_slice ? gather_one(op, x, axis, indices) : gather(x, axis, indices, true));
 }
@@ -70,6 +85,7 @@ void lower_gather_nd(Op *op) {
                    shape_text(&indices->shape).text, shape_text(&x->shape).text);
     }
     if (!op_failed(op) && dim(indices, last) > MAX_INDEXED) {
+        expect_to_follow(op, !x->padded);
         merge_indexed(op, &x, &indices, batch, (int)dim(indices, last));
     }
     if (op_failed(op)) {
@@ -87,7 +103,8 @@ void lower_gather_nd(Op *op) {
     how.is_checked = how.counts_back = true;
     for (int i = 0; i < depth; i++) {
         how.from[batch + i] = TAKE_INDEXED;
-        coordinates[i] = reshape(slice(indices, last, i, 1), index_shape);
+        coordinates[i] =
+            within_extent(op, &x, batch + i, reshape(slice(indices, last, i, 1), index_shape));
     }
     for (int i = 0; i < kept; i++) {
         how.from[batch + depth + i] = (int8_t)(last + i);
