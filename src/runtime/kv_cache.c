@@ -29,11 +29,13 @@ Status kv_cache_input(Tensor *const *values, const Register *input, int64_t slac
     return TENON_OK;
 }
 
-// Of two runs that continue one past, only the first gets its storage.
+// Of two runs that continue one past, only the first gets its storage. A shorter cache does not
+// either, since what is appended to it next would overwrite the end of the past.
 static bool claim(const Register *output, const Shape *shape, const Tensor *past) {
     int axis = output->pitch.axis;
     if (!past || !past->block || past->pitch.axis != axis ||
-        past->pitch.capacity != output->pitch.capacity) {
+        past->pitch.capacity != output->pitch.capacity ||
+        shape->dims[axis] < past->shape.dims[axis]) {
         return false;
     }
     int_least64_t length = past->shape.dims[axis];

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from library import Error, Session
+from library import Context, Error, Session
 from support import PROVIDERS, onnxruntime_outputs, parse_model, random_floats
 
 pytestmark = pytest.mark.library
@@ -257,3 +257,21 @@ def test_a_bad_index_among_the_counted_is_still_reported(provider):
     x[150] = 1
     with pytest.raises(Error, match="GatherND"):
         session.run({"x": x})
+
+
+def test_a_cache_that_is_cropped_and_continued_leaves_the_longer_one_as_it_was():
+    context = Context(GPUS[0])
+    ports = f"{PAST} past) => ({PRESENT} present) <{CONSTANTS}, int64[1] axis2 = {{2}}>"
+    append, crop = (
+        Session(parse_model(text), context)
+        for text in (
+            f"g ({PAST.replace('P', 'T')} x, {ports} {{ present = Concat<axis = 2>(past, x) }}",
+            f"g ({ports} {{ present = Slice(past, first, last, axis2) }}",
+        )
+    )
+    prompt, token = (random_floats(1, HEADS, count, HEAD) for count in (9, 1))
+    whole = append.run({"x": prompt, "past": prompt[:, :, :0]}, keep_on_device=True)["present"]
+    cropped = crop.run({"past": whole}, keep_on_device=True)["present"]
+    continued = append.run({"x": token, "past": cropped}, keep_on_device=True)["present"]
+    np.testing.assert_array_equal(np.asarray(continued), np.append(prompt[:, :, :-1], token, 2))
+    np.testing.assert_array_equal(np.asarray(whole), prompt)
