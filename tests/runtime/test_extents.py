@@ -275,3 +275,9 @@ def test_a_cache_that_is_cropped_and_continued_leaves_the_longer_one_as_it_was()
     continued = append.run({"x": token, "past": cropped}, keep_on_device=True)["present"]
     np.testing.assert_array_equal(np.asarray(continued), np.append(prompt[:, :, :-1], token, 2))
     np.testing.assert_array_equal(np.asarray(whole), prompt)
+
+
+def test_a_fixed_size_that_equals_a_padded_count_stays_fixed(provider):
+    """Three rows are padded to four."""
+    rest = "rows = GatherND(x, at) size = Constant<value_ints = [4, -1]>() y = Reshape(rows, size)"
+    assert plans_for_counts(counting_model(rest), provider, [4, 3]) == 2

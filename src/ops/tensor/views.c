@@ -28,6 +28,7 @@ void lower_reshape(Op *op) {
         dims[axis] = wanted.items[axis];
         if (dims[axis] == 0 && !keeps_zero) {
             dims[axis] = dim(x, to_axis(op, axis, rank_of(x)));
+            padded |= x->padded & axis_bit(axis);
         } else if (dims[axis] == -1 && free_axis < 0) {
             dims[axis] = 1;
             free_axis = axis;
@@ -47,7 +48,9 @@ void lower_reshape(Op *op) {
         shape.dims[free_axis] = have / used;
     }
     x = reshape(x, shape);
-    expect_to_follow(op, (x->padded & padded) == padded);
+    // A fixed size may happen to equal a padded one, and must not take its place.
+    Axes left_over = free_axis >= 0 ? x->padded & axis_bit(free_axis) : 0;
+    expect_to_follow(op, x->padded == (padded | left_over));
     output(op, 0, x);
 }
 
