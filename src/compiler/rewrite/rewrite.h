@@ -27,7 +27,10 @@ const char *pass_name(int index); // NULL past the last
 void match_norms(const Rewriter *rewriter);
 void match_attention(const Rewriter *rewriter);
 
+// Keeps the padding of run-time extents out of sums.
 void mask_padding(const Rewriter *rewriter);
+
+// Builds a concat on an earlier one that joins its first parts.
 void nest_concats(const Rewriter *rewriter);
 
 // Cuts up the weights that are larger than one buffer may be.
