@@ -96,14 +96,12 @@ static void print_window(Text *line, const Window *window) {
 }
 
 static void print_anchor_attributes(Text *line, Primitive primitive, const Attributes *attributes) {
-    static const char *const reductions[] = {"sum",     "product", "min", "max",
-                                             "arg_min", "arg_max", "last"};
     const Rows *rows = &attributes->rows;
     switch (primitive) {
     case PRIM_REDUCE:
     case PRIM_SCAN:
     case PRIM_TOP_K:
-        text_print(line, " %s", reductions[rows->reduction]);
+        text_print(line, " %s", reduction_name(rows->reduction));
         print_axes(line, rows->axes);
         break;
     case PRIM_SOFTMAX:
@@ -115,14 +113,14 @@ static void print_anchor_attributes(Text *line, Primitive primitive, const Attri
         print_axes(line, rows->axes);
         break;
     case PRIM_SCATTER:
-        text_print(line, " %s", reductions[attributes->scatter.reduction]);
+        text_print(line, " %s", reduction_name(attributes->scatter.reduction));
         break;
     case PRIM_CONV:
         text_print(line, " groups=%d", attributes->window.groups);
         print_window(line, &attributes->window);
         break;
     case PRIM_POOL:
-        text_print(line, " %s", reductions[attributes->window.reduction]);
+        text_print(line, " %s", reduction_name(attributes->window.reduction));
         print_window(line, &attributes->window);
         break;
     case PRIM_ATTENTION:

@@ -2,9 +2,7 @@
 #include "compiler/in_place.h"
 
 Value in_place_root(Value result) {
-    bool is_reshape = result->primitive == PRIM_VIEW && view_is_dense(&result->attributes.view) &&
-                      result->count == result->inputs[0]->count;
-    return is_reshape && result->inputs[0]->primitive == PRIM_SCATTER ? result->inputs[0] : result;
+    return unreshaped(result)->primitive == PRIM_SCATTER ? unreshaped(result) : result;
 }
 
 int in_place_source(const Stage *stage, int output, bool only_appends) {

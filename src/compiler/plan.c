@@ -156,8 +156,22 @@ size_t plan_host_bytes(const Plan *plan) {
     return bytes;
 }
 
+Status plan_add_stage(Plan *plan, int context, Device *owner, Stage **stage) {
+    if (!LIST_PUSH(&plan->arena, &plan->stages, (Stage){.context = context, .owner = owner})) {
+        return fail_memory();
+    }
+    *stage = &plan->stages.items[plan->stages.count - 1];
+    return TENON_OK;
+}
+
 // A register lives from the stage that writes it to its last.
-Status plan_count_bytes(Plan *plan) {
+Status plan_finish(Plan *plan, const Budget *budget) {
+    for (int index = 0; index < plan->results.count; index++) {
+        int source = plan->results.items[index].source;
+        if (source != NO_REGISTER) {
+            plan->registers.items[source].last_stage = plan->stages.count;
+        }
+    }
     uint64_t *freed = ARENA_NEW(&plan->arena, uint64_t, plan->stages.count + 1);
     bool *is_made = ARENA_NEW(&plan->arena, bool, plan->registers.count);
     uint64_t held = 0;
@@ -178,5 +192,5 @@ Status plan_count_bytes(Plan *plan) {
         plan->run_bytes = needed > plan->run_bytes ? needed : plan->run_bytes;
         held -= freed[number];
     }
-    return TENON_OK;
+    return budget_check_run(budget, plan->run_bytes);
 }

@@ -4,7 +4,9 @@
 #define TENON_COMPILER_PLAN_H
 
 #include <stdatomic.h>
+#include <string.h>
 
+#include "compiler/budget.h"
 #include "compiler/evaluate.h"
 #include "compiler/partition/place.h"
 
@@ -182,6 +184,12 @@ static inline bool plan_reads_back(const Plan *plan) {
     return plan->read_back >= 0;
 }
 
+static inline tenon_profile_tensor profile_tensor(Type type, const Shape *shape) {
+    tenon_profile_tensor tensor = {.type = type, .rank = (size_t)shape->rank};
+    memcpy(tensor.shape, shape->dims, tensor.rank * sizeof(int64_t));
+    return tensor;
+}
+
 Plan *plan_create(void); // empty, with one reference; NULL when memory runs out
 void plan_release(Plan *plan);
 
@@ -200,7 +208,12 @@ bool plan_matches(const Plan *plan, const Position *position, Hash read_backs);
 
 size_t plan_host_bytes(const Plan *plan); // about what it takes to keep
 
-// Sets `run_bytes`.
-Status plan_count_bytes(Plan *plan);
+// ---- For those who fill a plan
+
+Status plan_add_stage(Plan *plan, int context, Device *owner, Stage **stage);
+
+// Keeps the results' registers alive to the end, sets `run_bytes`, and checks it against the
+// budget.
+Status plan_finish(Plan *plan, const Budget *budget);
 
 #endif

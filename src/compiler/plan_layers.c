@@ -235,12 +235,6 @@ static void find_last_stages(Plan *plan) {
             plan->registers.items[stage->outputs[at]].last_stage = number;
         }
     }
-    for (int index = 0; index < plan->results.count; index++) {
-        int source = plan->results.items[index].source;
-        if (source != NO_REGISTER) {
-            plan->registers.items[source].last_stage = plan->stages.count;
-        }
-    }
 }
 
 static Status link_pieces(Linker *linker, const Position *position) {
@@ -257,8 +251,7 @@ static Status link_pieces(Linker *linker, const Position *position) {
     TRY(add_piece(linker, layers->starts[0], layers->starts[1], layers->count));
     TRY(add_piece(linker, layers->starts[layers->count], flat->nodes.count, 1));
     find_last_stages(linker->plan);
-    TRY(plan_count_bytes(linker->plan));
-    return budget_check_run(linker->compiler->budget, linker->plan->run_bytes);
+    return plan_finish(linker->plan, linker->compiler->budget);
 }
 
 Status plan_by_layers(Compiler *compiler, const Position *position, Progress progress, Plan *plan) {

@@ -275,9 +275,7 @@ static Status settle_buffers(Planner *planner, Stage *stage) {
         Value node = buffer->node;
         buffer->node = NULL;
         if (node) {
-            tenon_profile_tensor *shape = &stage->buffer_shapes[index];
-            *shape = (tenon_profile_tensor){.type = node->type, .rank = (size_t)node->shape.rank};
-            memcpy(shape->shape, node->shape.dims, shape->rank * sizeof(int64_t));
+            stage->buffer_shapes[index] = profile_tensor(node->type, &node->shape);
         }
         if (buffer->kind == BUFFER_WEIGHT && stage->context != ON_HOST) {
             TRY(weight_bind(&planner->segment, stage->context, node, buffer));
@@ -297,8 +295,8 @@ static Status translate_stage(Planner *planner, const Partition *partition, Stag
                              .evaluate = evaluate_leaf,
                              .evaluator = &planner->segment.evaluator};
     size_t weight_bytes = 0;
-    TRY(schedule_unfused(&planner->segment.graph, partition, planner->placement.origin_count,
-                         &planner->plan->arena, &stage->schedule, &primitives));
+    TRY(schedule_unfused(&planner->segment.graph, partition, &planner->plan->arena,
+                         &stage->schedule, &primitives));
     TRY(device->provider->graph_compiler->translate(device, &primitives, &stage->program,
                                                     &weight_bytes));
     planner->plan->copied_bytes += weight_bytes;
@@ -309,13 +307,9 @@ static Status translate_stage(Planner *planner, const Partition *partition, Stag
 static Status add_stage(Planner *planner, const Partition *partition) {
     Plan *plan = planner->plan;
     Values inputs = {0};
-    if (!LIST_PUSH(&plan->arena, &plan->stages,
-                   (Stage){.context = partition->device,
-                           .owner = planner->placement.devices[partition->device]})) {
-        return fail_memory();
-    }
-    Stage *stage = &plan->stages.items[plan->stages.count - 1];
-    const Device *device = planner->placement.devices[partition->device];
+    Device *device = planner->placement.devices[partition->device];
+    Stage *stage = NULL;
+    TRY(plan_add_stage(plan, partition->device, device, &stage));
     TRY(device->provider->graph_compiler
             ? translate_stage(planner, partition, stage, &inputs)
             : schedule_build(&planner->segment.graph, device, partition, &plan->arena,
@@ -330,11 +324,8 @@ static Status add_host_stage(Planner *planner, Value node, Result *result) {
     Plan *plan = planner->plan;
     Values inputs = {0};
     Value root = copy(node);
-    if (!LIST_PUSH(&plan->arena, &plan->stages,
-                   (Stage){.context = ON_HOST, .owner = planner->compiler->target.host})) {
-        return fail_memory();
-    }
-    Stage *stage = &plan->stages.items[plan->stages.count - 1];
+    Stage *stage = NULL;
+    TRY(plan_add_stage(plan, ON_HOST, planner->compiler->target.host, &stage));
     TRY(schedule_for_host(stage->owner, root, &plan->arena, &stage->schedule, &inputs));
     TRY(connect_stage(planner, stage, &inputs, &(Values){&root, 1, 1}));
     result->source = stage->outputs[0];
@@ -382,12 +373,6 @@ static void connect_results(const Planner *planner) {
             output->past = output->pitch.capacity ? in_place_source(stage, at, true) : NO_REGISTER;
         }
     }
-    for (int index = 0; index < plan->results.count; index++) {
-        int source = plan->results.items[index].source;
-        if (source != NO_REGISTER) {
-            plan->registers.items[source].last_stage = plan->stages.count;
-        }
-    }
 }
 
 // ---- The whole
@@ -426,11 +411,10 @@ static Status make(Planner *planner) {
         TRY(add_stage(planner, &planner->placement.partitions.items[index]));
     }
     connect_results(planner);
+    TRY(plan_finish(plan, planner->compiler->budget));
     if (is_in_loop(planner)) {
         in_place_find_donors(plan, planner->compiler->flat);
     }
-    TRY(plan_count_bytes(planner->plan));
-    TRY(budget_check_run(planner->compiler->budget, planner->plan->run_bytes));
     TRY(compile_stages(planner));
     return report_places(planner->compiler, segment, &planner->placement);
 }
@@ -481,7 +465,6 @@ Status plan_segment(Compiler *compiler, const Position *position, Progress progr
                       .device_count = device_count,
                       .is_strict = compiler->target.is_strict && !compiler->target.delegate,
                       .avoids_large = plan->avoids_large,
-                      .origin_count = compiler->flat->nodes.count,
                       .places = compiler->memory.places},
         .progress = progress};
     Status status = begin_graph(&planner) ? make(&planner) : fail_memory();

@@ -37,6 +37,7 @@ Value unsqueeze(Value x, int axis);
 Value squeeze(Value x, int axis);
 Value split_axis(Value x, int axis, int64_t outer, int64_t inner);
 Value merge_axes(Value x, int from, int to); // those in [from, to); none gives an axis of size 1
+Value along(Value x, int axis, int rank);    // x's elements on one axis; the others have size 1
 Value slice(Value x, int axis, int64_t start, int64_t count);
 Value slice_step(Value x, int axis, int64_t start, int64_t count, int64_t step);
 Value flip(Value x, int axis);
@@ -77,8 +78,8 @@ BINARY_BUILDER(both, MAP_AND)
 BINARY_BUILDER(either, MAP_OR)
 #undef BINARY_BUILDER
 
-static inline Value offset_by(Value x, double offset) {
-    return offset != 0 ? add(x, scalar_like(x, offset)) : x;
+static inline Value plus(Value x, double term) {
+    return term != 0 ? add(x, scalar_like(x, term)) : x;
 }
 
 // ---- Moving data (build_move.c)

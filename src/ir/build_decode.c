@@ -52,10 +52,7 @@ static void split_across(Decoder *decoder, const View *view, const Shape *inner)
 
 // A stored operand, copied if need be so that its memory runs in the view's order.
 static Value stored_in_order(Value node, const View *view) {
-    View distinct = *view;
-    for (int axis = 0; axis < view->shape.rank; axis++) {
-        distinct.shape.dims[axis] = view->strides[axis] ? view->shape.dims[axis] : 1;
-    }
+    View distinct = view_distinct(view);
     if (view_is_dense(&distinct) || !node_is_weight(node)) {
         return strided(node, *view);
     }

@@ -61,8 +61,8 @@ static bool check_operand(MapFunction function, Value x) {
 // cast copy of itself.
 static Value rounded(Value x) {
     const Node *base = node_base(x);
-    bool is_rounded = base->primitive == PRIM_INPUT || base->primitive == PRIM_CONSTANT ||
-                      (base->primitive == PRIM_MAP && base->attributes.function == MAP_CAST);
+    bool is_rounded =
+        base->primitive == PRIM_INPUT || base->primitive == PRIM_CONSTANT || is_map(base, MAP_CAST);
     return is_rounded || type_bits(x->type) != 16 ? x : cast(widen(x), x->type);
 }
 

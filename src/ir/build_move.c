@@ -7,11 +7,7 @@ Value copy(Value x) {
 }
 
 Value contiguous(Value x) {
-    Value whole = x;
-    if (x->primitive == PRIM_VIEW && view_is_dense(&x->attributes.view) &&
-        x->count == x->inputs[0]->count) {
-        whole = x->inputs[0];
-    }
+    Value whole = unreshaped(x);
     bool is_row_major = whole->primitive == PRIM_INPUT || whole->primitive == PRIM_CONSTANT ||
                         whole->primitive == PRIM_COPY;
     return is_row_major ? x : copy(x);

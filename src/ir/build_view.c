@@ -78,11 +78,7 @@ Value move_axis(Value x, int from, int to) {
         return &x->graph->invalid;
     }
     int order[MAX_RANK] = {0};
-    int next = 0;
-    for (int axis = 0; axis < rank_of(x); axis++) {
-        next += axis != to && next == from;
-        order[axis] = axis == to ? from : next++;
-    }
+    order_moving_axis(rank_of(x), from, to, order);
     return transpose(x, order);
 }
 
@@ -125,19 +121,27 @@ Value merge_axes(Value x, int from, int to) {
     return replace_axes(x, from, to, SHAPE(is_inside ? shape_product(&x->shape, from, to) : 1));
 }
 
+Value along(Value x, int axis, int rank) {
+    Shape shape = {.rank = rank};
+    for (int i = 0; i < rank && i < MAX_RANK; i++) {
+        shape.dims[i] = i == axis ? x->count : 1;
+    }
+    return reshape(x, shape);
+}
+
 Value slice_step(Value x, int axis, int64_t start, int64_t count, int64_t step) {
     if (!check_axis(x, axis)) {
         return &x->graph->invalid;
     }
-    View along = {SHAPE(count), {count > 1 ? step : 0}, start};
-    if (count < 0 || (count > 0 && !stays_inside(&along, dim(x, axis)))) {
+    View taken = {SHAPE(count), {count > 1 ? step : 0}, start};
+    if (count < 0 || (count > 0 && !stays_inside(&taken, dim(x, axis)))) {
         return graph_fail(x->graph, TENON_ERROR_MODEL,
                           "%" PRId64 " elements from %" PRId64 " do not fit axis %d of %s", count,
                           start, axis, shape_text(&x->shape).text);
     }
     View view = view_dense(&x->shape);
     view.offset = count > 0 ? start * view.strides[axis] : 0;
-    view.strides[axis] *= along.strides[0];
+    view.strides[axis] *= taken.strides[0];
     view.shape.dims[axis] = count;
     return strided(x, view);
 }

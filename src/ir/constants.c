@@ -34,9 +34,5 @@ Value iota(Graph *graph, int64_t count) {
 }
 
 Value iota_along(Graph *graph, int rank, int axis, int64_t count) {
-    Shape shape = {.rank = rank};
-    for (int at = 0; at < rank && at < MAX_RANK; at++) {
-        shape.dims[at] = at == axis ? count : 1;
-    }
-    return reshape(iota(graph, count), shape);
+    return along(iota(graph, count), axis, rank);
 }

@@ -36,7 +36,7 @@ Value graph_fail(Graph *graph, Status status, const char *format, ...) {
     return &graph->invalid;
 }
 
-static Value graph_fail_memory(Graph *graph) {
+Value graph_fail_memory(Graph *graph) {
     return graph_fail(graph, TENON_ERROR_MEMORY, "out of memory");
 }
 
@@ -242,8 +242,7 @@ Value graph_identity(Value x, uint32_t tag) {
 
 void graph_mark_inner(Value operand) {
     Node *base = node_base(operand);
-    bool is_rounded = base->primitive == PRIM_MAP && (base->attributes.function == MAP_CAST ||
-                                                      base->attributes.function == MAP_BITCAST);
+    bool is_rounded = is_map(base, MAP_CAST) || is_map(base, MAP_BITCAST);
     bool is_computed =
         base->primitive == PRIM_MAP || (node_is_anchor(base) && base->primitive != PRIM_SCATTER);
     base->is_inner |= is_computed && !is_rounded && base->builder == base->graph->origin &&
@@ -369,6 +368,29 @@ bool node_is_splat(Value value, Scalar *scalar) {
     }
     *scalar = scalar_load(base->type, base->data, index);
     return true;
+}
+
+static void add_origin(Graph *graph, OriginSet *set, int origin) {
+    int at = set->count;
+    while (at > 0 && set->items[at - 1] > origin) {
+        at--;
+    }
+    if (origin == NO_ORIGIN || (at > 0 && set->items[at - 1] == origin)) {
+        return;
+    }
+    if (!LIST_PUSH(&graph->arena, set, origin)) {
+        graph_fail_memory(graph);
+        return;
+    }
+    memmove(set->items + at + 1, set->items + at, (size_t)(set->count - 1 - at) * sizeof(int));
+    set->items[at] = origin;
+}
+
+void origins_add(OriginSet *set, const Node *node) {
+    add_origin(node->graph, set, node->origin);
+    for (const Origins *link = node->merged; link; link = link->next) {
+        add_origin(node->graph, set, link->origin);
+    }
 }
 
 // ---- Sorting: depth first, on a stack of its own, since graphs are deep.

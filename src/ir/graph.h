@@ -59,6 +59,12 @@ struct Node {
 
 typedef LIST(Value) Values;
 
+typedef LIST(int) OriginSet; // in the graph's arena
+
+// Adds the model's nodes whose work a node does, keeping the set sorted. A failure sticks to the
+// graph.
+void origins_add(OriginSet *set, const Node *node);
+
 // By how much the padded axes are longer than a run's own; see extent.h.
 typedef struct Slack {
     Value input;        // an int32 scalar, or NULL if nothing is padded
@@ -93,6 +99,7 @@ void graph_free(Graph *graph);
 
 // Records an error, unless there is one already, and returns the harmless value.
 Value graph_fail(Graph *graph, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
+Value graph_fail_memory(Graph *graph);
 
 // Zeroed memory that lives as long as the graph. NULL after recording the failure.
 void *graph_allocate(Graph *graph, int64_t count, size_t size);
@@ -170,6 +177,22 @@ static inline bool node_checks(const Node *node) {
 
 static inline size_t node_bytes(const Node *node) {
     return type_bytes(node->type, node->count);
+}
+
+static inline bool is_map(const Node *node, MapFunction function) {
+    return node->primitive == PRIM_MAP && node->attributes.function == function;
+}
+
+// How a value shows the node beneath it, or itself if it is no view.
+static inline View view_of(const Node *value) {
+    return value->primitive == PRIM_VIEW ? value->attributes.view : view_dense(&value->shape);
+}
+
+// The input of a view that only reshapes it; any other value as it is.
+static inline Value unreshaped(Value value) {
+    bool is_reshape = value->primitive == PRIM_VIEW && value->count == value->inputs[0]->count &&
+                      view_is_dense(&value->attributes.view);
+    return is_reshape ? value->inputs[0] : value;
 }
 
 // The node beneath any views.

@@ -38,3 +38,18 @@ const char *primitive_name(Primitive primitive) {
     };
     return names[primitive];
 }
+
+const char *reduction_name(Reduction reduction) {
+    static const char *const names[] = {"sum",     "product", "min", "max",
+                                        "arg_min", "arg_max", "last"};
+    return names[reduction];
+}
+
+const ActivationInfo *activation_info(ActivationKind kind) {
+    static const ActivationInfo table[] = {
+#define X(NAME, name, alpha, beta, parameters) {name, alpha, beta, parameters},
+        ACTIVATIONS(X)
+#undef X
+    };
+    return &table[kind];
+}

@@ -116,6 +116,8 @@ typedef enum Reduction {
     REDUCE_LAST // scatter only: replace
 } Reduction;
 
+const char *reduction_name(Reduction reduction);
+
 typedef uint32_t Axes; // bit i stands for axis i
 
 static inline Axes axis_bit(int axis) {
@@ -226,7 +228,17 @@ typedef enum ActivationKind {
 #define X(NAME, name, alpha, beta, parameters) ACTIVATION_##NAME,
     ACTIVATIONS(X)
 #undef X
+        ACTIVATION_COUNT
 } ActivationKind;
+
+typedef struct ActivationInfo {
+    const char *name;
+    float alpha;
+    float beta;
+    int parameters;
+} ActivationInfo;
+
+const ActivationInfo *activation_info(ActivationKind kind);
 
 typedef struct Activation {
     ActivationKind kind;
@@ -239,10 +251,10 @@ typedef struct Activation {
 enum { MAX_ACTIVATIONS = 3 };
 typedef struct Recurrence {
     Cell cell;
-    int is_reversed;                       // a second direction always is
-    int is_variant;                        // linear_before_reset, or input_forget
-    float clip;                            // of what goes into the gates' curves
-    Activation curves[2][MAX_ACTIVATIONS]; // f, g and h of each direction
+    int is_reversed;                            // a second direction always is
+    int is_variant;                             // linear_before_reset, or input_forget
+    float clip;                                 // of what goes into the gates' activations
+    Activation activations[2][MAX_ACTIVATIONS]; // f, g and h of each direction
 } Recurrence;
 
 typedef union Attributes {

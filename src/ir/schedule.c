@@ -99,10 +99,8 @@ View leading_view(const Expression *expression) {
     int64_t most = 1;
     for (int at = 0; at < expression->operand_count; at++) {
         const View *view = &expression->operands[at].view;
-        int64_t count = 1;
-        for (int axis = 0; axis < view->shape.rank; axis++) {
-            count *= view->strides[axis] ? view->shape.dims[axis] : 1;
-        }
+        View distinct = view_distinct(view);
+        int64_t count = shape_count(&distinct.shape);
         if (count > most && expression->operands[at].buffer != NO_BUFFER) {
             best = *view;
             most = count;

@@ -68,6 +68,10 @@ typedef struct Step {
     bool is_inner;      // as in Node: it may not be rounded to its type
 } Step;
 
+static inline bool step_is_map(const Step *step, MapFunction function) {
+    return step->kind == STEP_MAP && step->function == function;
+}
+
 // A value for each position of `domain`: that of the last step. Operands have the domain's shape.
 enum { MAX_STEPS = 96, MAX_OPERANDS = 24 };
 typedef struct Expression {

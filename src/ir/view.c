@@ -45,6 +45,21 @@ View view_permuted(const View *view, const int *order) {
     return result;
 }
 
+View view_distinct(const View *view) {
+    View result = *view;
+    for (int axis = 0; axis < view->shape.rank; axis++) {
+        result.shape.dims[axis] = view->strides[axis] ? view->shape.dims[axis] : 1;
+    }
+    return result;
+}
+
+void order_moving_axis(int rank, int from, int to, int *order) {
+    for (int axis = 0, next = 0; axis < rank; axis++) {
+        next += axis != to && next == from;
+        order[axis] = axis == to ? from : next++;
+    }
+}
+
 bool view_equal(const View *a, const View *b) {
     if (a->offset != b->offset || !shape_equal(&a->shape, &b->shape)) {
         return false;

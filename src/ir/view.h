@@ -16,6 +16,12 @@ View view_dense(const Shape *shape);                     // row-major
 View view_ordered(const Shape *shape, const int *order); // dense, order[0] the outermost axis
 View view_permuted(const View *view, const int *order);  // axis i is the old axis order[i]
 void view_normalise(View *view);                         // zeroes the strides of unit axes
+// The view without its repeats: each broadcast axis gets size 1.
+View view_distinct(const View *view);
+
+// Fills `order`, as for view_permuted, so that axis `from` moves to place `to`.
+void order_moving_axis(int rank, int from, int to, int *order);
+
 bool view_equal(const View *a, const View *b);
 bool view_is_dense(const View *view); // row-major, from offset 0
 

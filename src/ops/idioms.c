@@ -167,10 +167,6 @@ Value scaled_by(Value x, double factor) {
     return factor == 1 ? x : mul(x, scalar_like(x, factor));
 }
 
-Value plus(Value x, double term) {
-    return term == 0 ? x : add(x, scalar_like(x, term));
-}
-
 void output_narrowed(Op *op, Value y) {
     output(op, 0, cast(y, input(op, 0)->type));
 }
@@ -191,14 +187,6 @@ Value drop_axes(Value x, Axes axes) {
         if ((axes & axis_bit(axis)) == 0) {
             shape.dims[shape.rank++] = dim(x, axis);
         }
-    }
-    return reshape(x, shape);
-}
-
-Value along(Value x, int axis, int rank) {
-    Shape shape = {.rank = rank};
-    for (int i = 0; i < rank && i < MAX_RANK; i++) {
-        shape.dims[i] = i == axis ? x->count : 1;
     }
     return reshape(x, shape);
 }

@@ -42,7 +42,6 @@ Value floor_mod(Value a, Value b);                      // has the divisor's sig
 Value unravel(Op *op, Value position, const Shape *shape, int axis); // row-major, to a coordinate
 Value saturate(Value x, Type type); // rounds and clamps a float into an integer type; else casts
 Value scaled_by(Value x, double factor);
-Value plus(Value x, double term);
 
 // as_index, but the run ends with the fault unless all of x is from `low` to `high`.
 Value checked_within(Op *op, Value x, int64_t low, int64_t high, Fault fault);
@@ -66,8 +65,7 @@ void output_narrowed(Op *op, Value y);
 
 Axes axes_between(int from, int to); // [from, to)
 Value flatten(Value x);
-Value drop_axes(Value x, Axes axes);      // which have size 1
-Value along(Value x, int axis, int rank); // x's elements on one axis; the others have size 1
+Value drop_axes(Value x, Axes axes); // which have size 1
 Value swap_last_axes(Value x);
 
 // ---- Picking elements

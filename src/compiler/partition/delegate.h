@@ -25,7 +25,7 @@ typedef struct Subgraph {
     OnnxPart part;
     Compiler *compiler;
     Segment *segment;
-    LIST(int) places; // in the flat graph, of each of the part's nodes
+    OriginSet places; // in the flat graph, of each of the part's nodes
     int refusals;     // by the delegate so far
     Status status;    // of noting them
 } Subgraph;

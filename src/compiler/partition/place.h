@@ -17,10 +17,9 @@ typedef struct Placement {
     int device_count;
     bool is_strict;
     bool avoids_large; // a device is spared the tensors that it cannot bind, if another follows
-    int origin_count;
-    Place *places;    // from places_create; one per origin, with NO_ORIGIN's at places[-1]
-    LIST(int) placed; // origins
-    int refused;      // after TENON_ERROR_UNSUPPORTED: the origin that no device would take
+    Place *places;     // from places_create; one per origin, with NO_ORIGIN's at places[-1]
+    LIST(int) placed;  // origins
+    int refused;       // after TENON_ERROR_UNSUPPORTED: the origin that no device would take
     LIST(Partition) partitions; // in an order in which they can run
 } Placement;
 

@@ -13,40 +13,19 @@ static int input_register_of(const Plan *plan, int value) {
 
 // ---- The stage
 
-static tenon_profile_tensor profile_tensor(const PartValue *value) {
-    tenon_profile_tensor tensor = {.type = value->type, .rank = (size_t)value->shape.rank};
-    memcpy(tensor.shape, value->shape.dims, tensor.rank * sizeof(int64_t));
-    return tensor;
-}
-
 // To runs and profiles it is one kernel.
 static Status describe_kernel(const Subgraph *subgraph, Arena *arena, Stage *stage) {
     const OnnxPart *part = &subgraph->part;
     int inputs = part->inputs.count;
-    int shown = (int)min_i64(inputs, MAX_OPERANDS);
-    Kernel *kernel = ARENA_NEW(arena, Kernel, 1);
-    Operand *operands = ARENA_NEW(arena, Operand, shown);
-    int *origins =
-        arena_copy(arena, subgraph->places.items, (size_t)subgraph->places.count * sizeof(int));
-    stage->buffer_shapes = ARENA_NEW(arena, tenon_profile_tensor, shown + 1);
-    if (!kernel || !operands || !origins || !stage->buffer_shapes) {
+    stage->buffer_shapes = ARENA_NEW(arena, tenon_profile_tensor, inputs + 1);
+    if (!stage->buffer_shapes) {
         return fail_memory();
     }
-    for (int at = 0; at < shown; at++) {
-        operands[at].buffer = at;
-        stage->buffer_shapes[at] = profile_tensor(&part->inputs.items[at]);
+    for (int at = 0; at <= inputs; at++) {
+        const PartValue *value = at < inputs ? &part->inputs.items[at] : part->outputs.items;
+        stage->buffer_shapes[at] = profile_tensor(value->type, &value->shape);
     }
-    stage->buffer_shapes[shown] = profile_tensor(&part->outputs.items[0]);
-    *kernel = (Kernel){.primitive = PRIM_MAP,
-                       .epilogue = {.operands = operands, .operand_count = shown},
-                       .output = {.buffer = shown},
-                       .origins = origins,
-                       .origin_count = subgraph->places.count};
-    stage->schedule = (Schedule){.kernels = kernel,
-                                 .kernel_count = 1,
-                                 .input_count = inputs,
-                                 .output_count = part->outputs.count};
-    return TENON_OK;
+    return schedule_opaque(inputs, part->outputs.count, &subgraph->places, arena, &stage->schedule);
 }
 
 static Status connect(const OnnxPart *part, Plan *plan, Stage *stage) {
@@ -110,12 +89,8 @@ static Status compile_subgraph(Subgraph *subgraph, Progress progress, Program **
 static Status add_stage(Subgraph *subgraph, Progress progress) {
     Compiler *compiler = subgraph->compiler;
     Plan *plan = subgraph->segment->plan;
-    if (!LIST_PUSH(&plan->arena, &plan->stages,
-                   (Stage){.context = compiler->target.delegate_base,
-                           .owner = compiler->target.delegate})) {
-        return fail_memory();
-    }
-    Stage *stage = plan->stages.items;
+    Stage *stage = NULL;
+    TRY(plan_add_stage(plan, compiler->target.delegate_base, compiler->target.delegate, &stage));
     TRY(compile_subgraph(subgraph, progress, &stage->program));
     TRY(describe_kernel(subgraph, &plan->arena, stage));
     return connect(&subgraph->part, plan, stage);

@@ -18,13 +18,10 @@ typedef struct Match {
 
 // A cast, or a reshape that only regroups the batch axes.
 static bool is_transparent(Value node) {
-    if (node->primitive != PRIM_VIEW) {
-        return is_float_cast(node);
-    }
-    Value source = node->inputs[0];
-    return view_is_dense(&node->attributes.view) && node->count == source->count &&
-           rank_of(source) >= 2 && dim(node, -1) == dim(source, -1) &&
-           dim(node, -2) == dim(source, -2);
+    Value source = unreshaped(node);
+    return is_float_cast(node) ||
+           (source != node && rank_of(source) >= 2 && dim(node, -1) == dim(source, -1) &&
+            dim(node, -2) == dim(source, -2));
 }
 
 static Value strip(Match *match, Value node) {

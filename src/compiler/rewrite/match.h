@@ -17,10 +17,6 @@ static inline Value operand_of(Value node, int index) {
     return current(node->inputs[index]);
 }
 
-static inline bool is_map(const Node *node, MapFunction function) {
-    return node->primitive == PRIM_MAP && node->attributes.function == function;
-}
-
 static inline bool is_float_cast(Value node) {
     return is_map(node, MAP_CAST) && type_class(node->type) == CLASS_F32 &&
            type_class(node->inputs[0]->type) == CLASS_F32 && type_bits(node->type) >= 16 &&

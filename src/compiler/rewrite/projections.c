@@ -13,7 +13,7 @@ typedef struct Projection {
 
 // The last axis of a weight that is the same along all the others, or NULL.
 static Value lone_row(Value value) {
-    View view = value->primitive == PRIM_VIEW ? value->attributes.view : view_dense(&value->shape);
+    View view = view_of(value);
     for (int axis = 0; axis < rank_of(value) - 1; axis++) {
         if (view.strides[axis] != 0) {
             return NULL;

@@ -174,15 +174,15 @@ static Value bytes_behind(Value nibbles) {
 // As BlockWeights.data. Adding `offset` makes the integers unsigned.
 static Value packed_data(Value integers, int bits, double offset) {
     if (bits == BYTE_BITS) {
-        return cast(offset != 0 ? offset_by(cast(integers, TENON_INT32), offset) : integers,
+        return cast(offset != 0 ? plus(cast(integers, TENON_INT32), offset) : integers,
                     TENON_UINT8);
     }
     Value stored = bytes_behind(integers);
     if (stored) {
         return stored;
     }
-    Value low = offset_by(cast(from_blocks(integers, 2, 0), TENON_INT32), offset);
-    Value high = offset_by(cast(from_blocks(integers, 2, 1), TENON_INT32), offset);
+    Value low = plus(cast(from_blocks(integers, 2, 0), TENON_INT32), offset);
+    Value high = plus(cast(from_blocks(integers, 2, 1), TENON_INT32), offset);
     Value pairs = cast(add(low, mul(high, scalar_like(high, 1 << NIBBLE_BITS))), TENON_UINT8);
     pairs->source_bytes = min_i64(integers->source_bytes, pairs->count); // of both halves together
     return pairs;
@@ -202,7 +202,7 @@ static Value as_scales(Value stored) {
 
 // float16 holds any byte exactly.
 static Value as_zero_points(Value stored, double offset) {
-    Value moved = offset_by(cast(stored, TENON_FLOAT32), offset);
+    Value moved = plus(cast(stored, TENON_FLOAT32), offset);
     return is_short_integer(stored->type) ? cast(moved, TENON_FLOAT16) : moved;
 }
 

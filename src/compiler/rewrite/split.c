@@ -20,10 +20,9 @@ static bool is_oversized(Value value, size_t limit) {
 // slice shows.
 static Value weight_piece(Value value, int axis, int64_t start, int64_t count) {
     Value part = slice(value, axis, start, count);
+    View shown = view_of(part);
     View distinct = view_dense(&part->shape);
-    for (int at = 0; at < rank_of(part) && part->primitive == PRIM_VIEW; at++) {
-        distinct.shape.dims[at] = part->attributes.view.strides[at] ? dim(part, at) : 1;
-    }
+    distinct.shape = view_distinct(&shown).shape;
     Value piece = copy(strided(part, distinct));
     piece->is_folded = piece->is_constant;
     return expand(piece, part->shape);

@@ -9,7 +9,7 @@ typedef struct Emitter {
     Arena *arena;
     Values *inputs;
     LIST(Buffer) buffers;
-    LIST(int) origins; // of the kernel in hand, sorted
+    OriginSet origins; // of the kernel in hand
     LIST(IndexRange) ranges;
     size_t literal_bytes;
 
@@ -20,14 +20,10 @@ typedef struct Emitter {
     int step_count;
 } Emitter;
 
-static void fail_emitting(const Emitter *emitter) {
-    graph_fail(emitter->fusion->graph, TENON_ERROR_MEMORY, "out of memory");
-}
-
 static void *keep(const Emitter *emitter, const void *items, int count, size_t size) {
     void *kept = arena_copy(emitter->arena, items, (size_t)count * size);
     if (!kept) {
-        fail_emitting(emitter);
+        graph_fail_memory(emitter->fusion->graph);
     }
     return kept;
 }
@@ -42,7 +38,7 @@ static int add_buffer(Emitter *emitter, Buffer buffer) {
                    buffer.bytes, device->limits.buffer_bytes, device->provider->name);
     }
     if (!LIST_PUSH(&emitter->fusion->graph->arena, &emitter->buffers, buffer)) {
-        fail_emitting(emitter);
+        graph_fail_memory(emitter->fusion->graph);
     }
     return emitter->buffers.count - 1;
 }
@@ -76,7 +72,7 @@ static int buffer_of(Emitter *emitter, Value node) {
         buffer.kind = BUFFER_INPUT;
         buffer.index = emitter->inputs->count;
         if (!LIST_PUSH(&node->graph->arena, emitter->inputs, node)) {
-            fail_emitting(emitter);
+            graph_fail_memory(emitter->fusion->graph);
         }
     }
     note->buffer = add_buffer(emitter, buffer);
@@ -99,30 +95,6 @@ static Operand whole_operand(Emitter *emitter, Value node) {
 }
 
 // ---- Expressions
-
-static void add_origin(Emitter *emitter, int origin) {
-    int at = emitter->origins.count;
-    while (at > 0 && emitter->origins.items[at - 1] > origin) {
-        at--;
-    }
-    if (origin == NO_ORIGIN || (at > 0 && emitter->origins.items[at - 1] == origin)) {
-        return;
-    }
-    if (!LIST_PUSH(&emitter->fusion->graph->arena, &emitter->origins, origin)) {
-        fail_emitting(emitter);
-        return;
-    }
-    int *items = emitter->origins.items;
-    memmove(items + at + 1, items + at, (size_t)(emitter->origins.count - 1 - at) * sizeof *items);
-    items[at] = origin;
-}
-
-static void add_origins(Emitter *emitter, const Node *node) {
-    add_origin(emitter, node->origin);
-    for (const Origins *link = node->merged; link; link = link->next) {
-        add_origin(emitter, link->origin);
-    }
-}
 
 static Step new_step(StepKind kind, Type type) {
     return (Step){.kind = kind, .type = type, .arguments = {NO_STEP, NO_STEP, NO_STEP}};
@@ -230,7 +202,7 @@ static int emit_value(Emitter *emitter, Value node, View view) {
         step.operand = node == emitter->part->group->second;
     }
     step.is_inner = node->is_inner;
-    add_origins(emitter, node);
+    origins_add(&emitter->origins, node);
     note->step = add_step(emitter, step);
     if (note->is_side_output) {
         Operand output = stored_operand(emitter, node, &view);
@@ -295,7 +267,7 @@ static void emit_group(Emitter *emitter, Group *group, Kernel *kernel) {
     *kernel = (Kernel){.primitive = PRIM_MAP,
                        .type = group->value->type,
                        .sizes_vary = !emitter->fusion->graph->has_fixed_shapes};
-    add_origins(emitter, group->target);
+    origins_add(&emitter->origins, group->target);
     if (group->anchor) {
         emit_anchor(emitter, group, kernel);
     }
@@ -314,7 +286,7 @@ static void emit_kernel(Emitter *emitter, Group *group, Kernel *kernel) {
         emit_group(emitter, group, each);
         kernel->has_checks |= group->has_checks;
         if (group->sibling && !(each->sibling = ARENA_NEW(emitter->arena, Kernel, 1))) {
-            fail_emitting(emitter);
+            graph_fail_memory(emitter->fusion->graph);
         }
     }
     kernel->origins = keep(emitter, emitter->origins.items, emitter->origins.count, sizeof(int));
@@ -325,7 +297,7 @@ static void gather_literals(const Emitter *emitter, Schedule *schedule) {
     schedule->literal_bytes = emitter->literal_bytes;
     schedule->literals = arena_allocate(emitter->arena, emitter->literal_bytes, 1);
     if (!schedule->literals) {
-        fail_emitting(emitter);
+        graph_fail_memory(emitter->fusion->graph);
         return;
     }
     for (int index = 0; index < emitter->buffers.count; index++) {
@@ -353,7 +325,7 @@ static bool add_index_ranges(Emitter *emitter, const Expression *expression) {
         }
         IndexRange range = {buffer->index, step->counts_back ? -step->extent : 0, step->extent};
         if (!LIST_PUSH(emitter->arena, &emitter->ranges, range)) {
-            fail_emitting(emitter);
+            graph_fail_memory(emitter->fusion->graph);
         }
     }
     return true;
@@ -394,7 +366,7 @@ void emit_kernels(Fusion *fusion, Arena *arena, Schedule *schedule, Values *inpu
     }
     schedule->kernels = ARENA_NEW(arena, Kernel, kernel_count);
     if (!schedule->kernels) {
-        fail_emitting(&emitter);
+        graph_fail_memory(fusion->graph);
         return;
     }
     for (Group *group = fusion->groups; group && fusion->graph->status == TENON_OK;

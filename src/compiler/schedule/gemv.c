@@ -17,12 +17,6 @@ static Value uncast(Value value, int partition, Type type) {
     return value;
 }
 
-static Value unreshaped(Value value) {
-    bool is_reshaped = value->primitive == PRIM_VIEW && value->count == value->inputs[0]->count &&
-                       view_is_dense(&value->attributes.view);
-    return is_reshaped ? value->inputs[0] : value;
-}
-
 static bool is_whole_rms_norm(const Node *node, int partition) {
     bool is_one = node->primitive == PRIM_NORMALISE && node->partition == partition &&
                   !node->attributes.rows.is_centred;

@@ -37,11 +37,7 @@ static bool writes_channels_last(const Group *group) {
 // Row-major, but for one axis that has moved.
 static View with_axis_moved(const Shape *shape, int from, int to) {
     int order[MAX_RANK] = {0};
-    int next = 0;
-    for (int at = 0; at < shape->rank; at++) {
-        next += at != to && next == from;
-        order[at] = at == to ? from : next++;
-    }
+    order_moving_axis(shape->rank, from, to, order);
     return view_ordered(shape, order);
 }
 

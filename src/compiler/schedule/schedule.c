@@ -47,7 +47,7 @@ static Status sort(Fusion *fusion) {
 // The layout pass cannot reorder what comes from outside or through a reshape.
 static Value channels_last(const Fusion *fusion, Value image) {
     Value base = node_base(image);
-    View view = image->primitive == PRIM_VIEW ? image->attributes.view : view_dense(&image->shape);
+    View view = view_of(image);
     bool is_fixed = is_leaf(base, fusion->partition) || rank_of(base) != rank_of(image);
     if (!is_fixed || dim(image, 1) < LEAST_CHANNELS_TO_COPY || view.strides[1] == 1) {
         return image;

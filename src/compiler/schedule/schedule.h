@@ -18,8 +18,13 @@ Status schedule_build(Graph *graph, const Device *device, const Partition *parti
 
 // ---- Its alternative, for a provider that translates (unfused.c)
 
-// Fills the three lists of `primitives`, and makes a schedule of one kernel that stands for them.
-Status schedule_unfused(Graph *graph, const Partition *partition, int origin_count, Arena *arena,
-                        Schedule *schedule, Primitives *primitives);
+// A schedule of one kernel that stands, in runs and profiles, for a program that another compiler
+// makes. Its operands number the inputs and then the first output.
+Status schedule_opaque(int input_count, int output_count, const OriginSet *origins, Arena *arena,
+                       Schedule *schedule);
+
+// Fills the three lists of `primitives`, and makes such a schedule for them.
+Status schedule_unfused(Graph *graph, const Partition *partition, Arena *arena, Schedule *schedule,
+                        Primitives *primitives);
 
 #endif

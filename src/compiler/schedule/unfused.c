@@ -11,41 +11,27 @@ static bool is_leaf(const Node *node, const void *partition) {
     return node->is_folded || is_input(node, partition);
 }
 
-static Status list_nodes(Graph *graph, const Partition *partition, Primitives *primitives) {
-    primitives->outputs = partition->outputs;
-    TRY(graph_sort(graph, partition->outputs.items, partition->outputs.count, is_leaf, partition,
-                   &primitives->nodes));
-    for (int at = 0; at < primitives->nodes.count; at++) {
-        Value node = primitives->nodes.items[at];
-        if (is_input(node, partition) && !LIST_PUSH(&graph->arena, &primitives->inputs, node)) {
-            return fail_memory();
-        }
+Status schedule_opaque(int input_count, int output_count, const OriginSet *origins, Arena *arena,
+                       Schedule *schedule) {
+    int shown = (int)min_i64(input_count, MAX_OPERANDS);
+    Operand *operands = ARENA_NEW(arena, Operand, shown);
+    int *kept = arena_copy(arena, origins->items, (size_t)origins->count * sizeof(int));
+    Kernel *kernel = ARENA_NEW(arena, Kernel, 1);
+    if (!operands || !kept || !kernel) {
+        return fail_memory();
     }
-    return TENON_OK;
-}
-
-static Status list_origins(Graph *graph, const Partition *partition, const Values *nodes,
-                           int origin_count, Arena *arena, Kernel *kernel) {
-    bool *is_covered = graph_allocate(graph, origin_count + 1, sizeof *is_covered);
-    TRY(graph->status);
-    is_covered++; // for NO_ORIGIN
-    for (int at = 0; at < nodes->count; at++) {
-        const Node *node = nodes->items[at];
-        if (node->partition == partition->number) {
-            is_covered[node->origin] = true;
-            for (const Origins *merged = node->merged; merged; merged = merged->next) {
-                is_covered[merged->origin] = true;
-            }
-        }
+    for (int index = 0; index < shown; index++) {
+        operands[index].buffer = index;
     }
-    LIST(int) origins = {0};
-    for (int origin = 0; origin < origin_count; origin++) {
-        if (is_covered[origin] && !LIST_PUSH(arena, &origins, origin)) {
-            return fail_memory();
-        }
-    }
-    kernel->origins = origins.items;
-    kernel->origin_count = origins.count;
+    *kernel = (Kernel){.primitive = PRIM_MAP,
+                       .epilogue = {.operands = operands, .operand_count = shown},
+                       .output = {.buffer = input_count},
+                       .origins = kept,
+                       .origin_count = origins->count};
+    *schedule = (Schedule){.kernels = kernel,
+                           .kernel_count = 1,
+                           .input_count = input_count,
+                           .output_count = output_count};
     return TENON_OK;
 }
 
@@ -58,29 +44,28 @@ static void add_buffers(Schedule *schedule, BufferKind kind, const Values *nodes
     }
 }
 
-Status schedule_unfused(Graph *graph, const Partition *partition, int origin_count, Arena *arena,
-                        Schedule *schedule, Primitives *primitives) {
-    TRY(list_nodes(graph, partition, primitives));
-    int input_count = primitives->inputs.count;
-    int output_count = primitives->outputs.count;
-    int shown = (int)min_i64(input_count, MAX_OPERANDS);
-    Operand *operands = ARENA_NEW(arena, Operand, shown);
-    *schedule = (Schedule){.kernels = ARENA_NEW(arena, Kernel, 1),
-                           .kernel_count = 1,
-                           .buffers = ARENA_NEW(arena, Buffer, input_count + output_count),
-                           .input_count = input_count,
-                           .output_count = output_count};
-    if (!operands || !schedule->kernels || !schedule->buffers) {
+Status schedule_unfused(Graph *graph, const Partition *partition, Arena *arena, Schedule *schedule,
+                        Primitives *primitives) {
+    Values *inputs = &primitives->inputs;
+    const Values *outputs = &partition->outputs;
+    OriginSet origins = {0};
+    primitives->outputs = *outputs;
+    TRY(graph_sort(graph, outputs->items, outputs->count, is_leaf, partition, &primitives->nodes));
+    for (int at = 0; at < primitives->nodes.count; at++) {
+        Value node = primitives->nodes.items[at];
+        if (node->partition == partition->number) {
+            origins_add(&origins, node);
+        } else if (is_input(node, partition) && !LIST_PUSH(&graph->arena, inputs, node)) {
+            return fail_memory();
+        }
+    }
+    TRY(graph->status);
+    TRY(schedule_opaque(inputs->count, outputs->count, &origins, arena, schedule));
+    schedule->buffers = ARENA_NEW(arena, Buffer, inputs->count + outputs->count);
+    if (!schedule->buffers) {
         return fail_memory();
     }
-    add_buffers(schedule, BUFFER_INPUT, &primitives->inputs);
-    add_buffers(schedule, BUFFER_OUTPUT, &primitives->outputs);
-    for (int index = 0; index < shown; index++) {
-        operands[index].buffer = index;
-    }
-    schedule->kernels[0] = (Kernel){.primitive = PRIM_MAP,
-                                    .epilogue = {.operands = operands, .operand_count = shown},
-                                    .output = {.buffer = input_count}};
-    return list_origins(graph, partition, &primitives->nodes, origin_count, arena,
-                        schedule->kernels);
+    add_buffers(schedule, BUFFER_INPUT, inputs);
+    add_buffers(schedule, BUFFER_OUTPUT, outputs);
+    return TENON_OK;
 }

@@ -13,8 +13,7 @@ const char *kernels_decline(const Hardware *hardware, const Node *node) {
         // From the matmul on, no coordinate counts through the whole of a broadcast input.
         count = max_i64(count, node->primitive < PRIM_MATMUL ? node->inputs[index]->count : 0);
     }
-    bool is_gemm = node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
-    if (is_gemm && type_bits(node->type) > 32) {
+    if (node_is_gemm(node) && type_bits(node->type) > 32) {
         return "matrix products of 64-bit types are not supported on a GPU";
     }
     if (node->primitive != PRIM_VIEW && count > INT32_MAX) {

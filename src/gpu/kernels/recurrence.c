@@ -10,11 +10,6 @@ int64_t recurrence_shared_bytes(int64_t hidden) {
 }
 
 static void add_activations(Shader *shader, const Recurrence *how) {
-    static const char *const functions[] = {
-#define X(NAME, name, alpha, beta, parameters) name,
-        ACTIVATIONS(X)
-#undef X
-    };
     static const char *const names[2][MAX_ACTIVATIONS][3] = {{{"F0", "f0_alpha", "f0_beta"},
                                                               {"G0", "g0_alpha", "g0_beta"},
                                                               {"H0", "h0_alpha", "h0_beta"}},
@@ -23,8 +18,8 @@ static void add_activations(Shader *shader, const Recurrence *how) {
                                                               {"H1", "h1_alpha", "h1_beta"}}};
     for (int direction = 0; direction < 2; direction++) {
         for (int at = 0; at < MAX_ACTIVATIONS; at++) {
-            Activation activation = how->curves[direction][at];
-            shader_text(shader, names[direction][at][0], functions[activation.kind]);
+            Activation activation = how->activations[direction][at];
+            shader_text(shader, names[direction][at][0], activation_info(activation.kind)->name);
             shader_real(shader, names[direction][at][1], activation.alpha);
             shader_real(shader, names[direction][at][2], activation.beta);
         }

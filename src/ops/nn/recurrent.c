@@ -10,17 +10,6 @@ enum { INPUT_X, INPUT_W, INPUT_R, INPUT_B, INPUT_LENGTHS, INPUT_H, INPUT_C, INPU
 enum { INPUT_W_SCALE = INPUT_P + 1, INPUT_W_ZERO, INPUT_R_SCALE, INPUT_R_ZERO };
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
 
-static const struct {
-    const char *name;
-    float alpha;
-    float beta;
-    int parameters;
-} known_activations[] = {
-#define X(NAME, name, alpha, beta, parameters) {name, alpha, beta, parameters},
-    ACTIVATIONS(X)
-#undef X
-};
-
 static float next_parameter(Reals *list, bool is_taken, float fallback) {
     if (!is_taken || list->count == 0) {
         return fallback;
@@ -42,18 +31,18 @@ static void read_activations(Op *op, int directions, Recurrence *how) {
     }
     for (int at = 0; at < directions * count; at++) {
         int kind = names || (count > 1 && at % count == 0) ? ACTIVATION_SIGMOID : ACTIVATION_TANH;
-        while (names && strcasecmp(known_activations[kind].name, names->strings[at]) != 0) {
-            if (++kind == COUNT_OF(known_activations)) {
+        while (names &&
+               strcasecmp(activation_info((ActivationKind)kind)->name, names->strings[at]) != 0) {
+            if (++kind == ACTIVATION_COUNT) {
                 op_invalid(op, "there is no activation \"%s\"", names->strings[at]);
                 return;
             }
         }
-        Activation *activation = &how->curves[at / count][at % count];
+        const ActivationInfo *info = activation_info((ActivationKind)kind);
+        Activation *activation = &how->activations[at / count][at % count];
         activation->kind = (ActivationKind)kind;
-        activation->alpha = next_parameter(&alphas, known_activations[kind].parameters > 0,
-                                           known_activations[kind].alpha);
-        activation->beta = next_parameter(&betas, known_activations[kind].parameters > 1,
-                                          known_activations[kind].beta);
+        activation->alpha = next_parameter(&alphas, info->parameters > 0, info->alpha);
+        activation->beta = next_parameter(&betas, info->parameters > 1, info->beta);
     }
 }
 

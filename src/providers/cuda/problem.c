@@ -144,10 +144,6 @@ static bool suits_as_result(const Operand *operand, const Gemm *gemm, Call *call
 
 // ---- The epilogue, read from its end back to the GEMM
 
-static bool is_map(const Step *step, MapFunction function) {
-    return step->kind == STEP_MAP && step->function == function;
-}
-
 static bool is_bias(const View *view, const Gemm *gemm) {
     int columns = gemm->result_walk.axes[Z][0];
     bool is_one = true;
@@ -175,10 +171,10 @@ static bool match_epilogue(const Kernel *kernel, const Gemm *gemm, const Operand
                            bool *has_relu) {
     const Step *steps = kernel->epilogue.steps;
     const Step *step = &steps[kernel->epilogue.step_count - 1];
-    *has_relu = is_map(step, MAP_MAX) && steps[step->arguments[1]].kind == STEP_IMMEDIATE &&
+    *has_relu = step_is_map(step, MAP_MAX) && steps[step->arguments[1]].kind == STEP_IMMEDIATE &&
                 steps[step->arguments[1]].immediate.real == 0;
     step = *has_relu ? &steps[step->arguments[0]] : step;
-    while (is_map(step, MAP_ADD)) {
+    while (step_is_map(step, MAP_ADD)) {
         int side = steps[step->arguments[1]].kind == STEP_LOAD;
         const Step *load = &steps[step->arguments[side]];
         if (load->kind != STEP_LOAD || !take_addend(kernel, gemm, load, addends)) {
@@ -229,7 +225,8 @@ static bool fuse_rest_of_operator(const Schedule *schedule, const Kernel *kernel
             continue;
         }
         const Operand *addends[CALL_TENSORS] = {0};
-        if (!may_fuse || call->last_step != result || !is_map(step, MAP_ADD) || step->is_inner) {
+        if (!may_fuse || call->last_step != result || !step_is_map(step, MAP_ADD) ||
+            step->is_inner) {
             return false;
         }
         const Step *load = &epilogue->steps[step->arguments[step->arguments[0] == result]];

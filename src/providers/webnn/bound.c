@@ -6,10 +6,6 @@ typedef struct Range {
     int64_t high;
 } Range;
 
-static bool is_map(const Node *node, MapFunction function) {
-    return node->primitive == PRIM_MAP && node->attributes.function == function;
-}
-
 static bool range_of_bytes(Value value, Range *range) {
     const Node *node = node_base(value);
     Scalar number;

@@ -5,11 +5,6 @@
 
 #include "providers/webnn/bound.h"
 
-static const char *const reductions[] = {[REDUCE_SUM] = "sum",         [REDUCE_PRODUCT] = "product",
-                                         [REDUCE_MIN] = "min",         [REDUCE_MAX] = "max",
-                                         [REDUCE_ARG_MIN] = "arg_min", [REDUCE_ARG_MAX] = "arg_max",
-                                         [REDUCE_LAST] = "last"};
-
 // ---- Fields, each after a comma
 
 static void print_name(Text *text, const char *key, const char *name) {
@@ -79,14 +74,14 @@ static void print_rows(Text *text, const Node *node) {
         }
     }
     print_ints(text, "axes", axes, count);
-    print_name(text, "reduction", reductions[rows->reduction]);
+    print_name(text, "reduction", reduction_name(rows->reduction));
     print_real(text, "epsilon", rows->epsilon);
     print_flag(text, "isLog", rows->is_log);
     print_flag(text, "isCentred", rows->is_centred);
 }
 
 static void print_scatter(Text *text, const Node *node) {
-    print_name(text, "reduction", reductions[node->attributes.scatter.reduction]);
+    print_name(text, "reduction", reduction_name(node->attributes.scatter.reduction));
 }
 
 static void print_product(Text *text, const Node *node) {
@@ -99,7 +94,7 @@ static void print_product(Text *text, const Node *node) {
 static void print_window(Text *text, const Node *node) {
     const Window *window = &node->attributes.window;
     print_whole(text, "groups", window->groups);
-    print_name(text, "reduction", reductions[window->reduction]);
+    print_name(text, "reduction", reduction_name(window->reduction));
     print_ints(text, "sizes", window->size, window->rank);
     print_ints(text, "strides", window->stride, window->rank);
     print_ints(text, "dilations", window->dilation, window->rank);
@@ -118,22 +113,19 @@ static void print_attention(Text *text, const Node *node) {
 }
 
 static void print_recurrence(Text *text, const Node *node) {
-    static const char *const names[] = {
-#define X(NAME, name, alpha, beta, parameters) name,
-        ACTIVATIONS(X)
-#undef X
-    };
     const Recurrence *how = &node->attributes.recurrence;
     print_whole(text, "gates", how->cell);
     print_flag(text, "isReversed", how->is_reversed);
     print_flag(text, "isVariant", how->is_variant);
     print_real(text, "clip", how->clip);
-    text_print(text, ",\"curves\":[");
+    text_print(text, ",\"activations\":[");
     for (int at = 0; at < 2 * MAX_ACTIVATIONS; at++) {
-        const Activation *curve = &how->curves[at / MAX_ACTIVATIONS][at % MAX_ACTIVATIONS];
-        text_print(text, "%s{\"kind\":\"%s\"", at ? "," : "", names[curve->kind]);
-        print_real(text, "alpha", curve->alpha);
-        print_real(text, "beta", curve->beta);
+        const Activation *activation =
+            &how->activations[at / MAX_ACTIVATIONS][at % MAX_ACTIVATIONS];
+        text_print(text, "%s{\"kind\":\"%s\"", at ? "," : "",
+                   activation_info(activation->kind)->name);
+        print_real(text, "alpha", activation->alpha);
+        print_real(text, "beta", activation->beta);
         text_print(text, "}");
     }
     text_print(text, "]");

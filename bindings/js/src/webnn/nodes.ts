@@ -55,7 +55,7 @@ export interface Attention {
   hidingBias?: Printed;
 }
 
-export interface Curve {
+export interface Activation {
   kind: string;
   alpha: Printed;
   beta: Printed;
@@ -67,7 +67,7 @@ export interface Recurrence {
   isVariant: boolean;
   clip: Printed;
   /** Three for each direction. */
-  curves: Curve[];
+  activations: Activation[];
 }
 
 /** `inputs` are the numbers of earlier nodes. */

@@ -1,8 +1,8 @@
-// Recurrent layers, unrolled. WebNN's own take no lengths, no clip and few curves, and they want
+// Recurrent layers, unrolled. WebNN's own take no lengths, no clip and few activations, and they want
 // the inputs that the core has multiplied already.
 import { add, clamp, div, less, lessOrEqual, mul, sub, unary, where } from "./elements.js";
 import { concat, range, reshape, sliceAxis } from "./move.js";
-import { type Curve, realOf, type Recurrence } from "./nodes.js";
+import { type Activation, realOf, type Recurrence } from "./nodes.js";
 import { Declined, type Operand } from "./operand.js";
 import { matmul } from "./products.js";
 import { exp, log1p } from "./reals.js";
@@ -12,7 +12,7 @@ const MOST_STEPS = 256;
 /** The rows of a layer's extras. */
 const Extra = { output: 0, cell: 1, length: 2, gates: 3 } as const;
 
-const CURVES: Record<string, (x: Operand, alpha: number, beta: number) => Operand> = {
+const ACTIVATIONS: Record<string, (x: Operand, alpha: number, beta: number) => Operand> = {
   Sigmoid: (x) => unary("sigmoid", x),
   Tanh: (x) => unary("tanh", x),
   Relu: (x) => clamp(x, 0, Infinity),
@@ -92,10 +92,19 @@ function byGate(x: Operand, gates: number): Operand[] {
   return range(gates).map((at) => sliceAxis(x, 1, at * hidden, hidden));
 }
 
-function layerOf(weights: Operand, extras: Operand[], curves: Curve[], node: Recurrence): Layer {
+function layerOf(
+  weights: Operand,
+  extras: Operand[],
+  activations: Activation[],
+  node: Recurrence,
+): Layer {
   const clip = realOf(node.clip);
   const curve = (which: number, x: Operand): Operand =>
-    CURVES[curves[which].kind](x, realOf(curves[which].alpha), realOf(curves[which].beta));
+    ACTIVATIONS[activations[which].kind](
+      x,
+      realOf(activations[which].alpha),
+      realOf(activations[which].beta),
+    );
   return {
     isVariant: node.isVariant,
     weights: byGate(weights, node.gates),
@@ -108,7 +117,7 @@ function layerOf(weights: Operand, extras: Operand[], curves: Curve[], node: Rec
 /** An example's state stands still at the steps past its length, whichever way they are taken. */
 function runDirection(direction: number, inputs: Operand[], node: Recurrence): Operand {
   const [given, extras] = [unstack(inputs[0], 1), unstack(inputs[2], 1)];
-  const layer = layerOf(inputs[1], extras, node.curves.slice(3 * direction), node);
+  const layer = layerOf(inputs[1], extras, node.activations.slice(3 * direction), node);
   const isLive = (step: number): Operand => lessOrEqual(step + 1, extras[Extra.length]);
   const steps = range(given.length);
   const outputs: Operand[] = [];

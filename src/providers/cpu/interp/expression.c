@@ -228,8 +228,7 @@ static void assign_slots(FusedExpression *fused) {
 static bool is_copy(const FusedExpression *fused) {
     const Step *steps = fused->expression->steps;
     int count = fused->expression->step_count;
-    bool keeps_bits =
-        count == 1 || (count == 2 && steps[1].kind == STEP_MAP && steps[1].function == MAP_BITCAST);
+    bool keeps_bits = count == 1 || (count == 2 && step_is_map(&steps[1], MAP_BITCAST));
     return fused->output && keeps_bits && steps[0].kind == STEP_LOAD &&
            steps[count - 1].type == fused->output->type && type_bits(steps[0].type) >= 8;
 }

@@ -4,8 +4,7 @@
 #include "providers/cpu/interp/expression.h"
 
 static bool is_float_map(const Step *steps, int at, MapFunction function) {
-    return steps[at].kind == STEP_MAP && steps[at].function == function &&
-           type_class(steps[at].type) == CLASS_F32;
+    return step_is_map(&steps[at], function) && type_class(steps[at].type) == CLASS_F32;
 }
 
 static bool is_number(const Step *step) {
@@ -113,9 +112,9 @@ static bool match_leak(const Step *steps, int at, int *arguments) {
     const int *factors = steps[steps[at].arguments[1]].arguments;
     int x = arguments[0] = steps[at].arguments[2];
     arguments[1] = factors[factors[0] == x];
-    return (factors[0] == x || factors[1] == x) && test->kind == STEP_MAP &&
-           test->function == MAP_LESS && test->arguments[0] == x &&
-           is_number(&steps[test->arguments[1]]) && steps[test->arguments[1]].immediate.real == 0;
+    return (factors[0] == x || factors[1] == x) && step_is_map(test, MAP_LESS) &&
+           test->arguments[0] == x && is_number(&steps[test->arguments[1]]) &&
+           steps[test->arguments[1]].immediate.real == 0;
 }
 
 int idiom_arity(Idiom idiom) {

@@ -9,10 +9,6 @@ static const Step *step_at(const FusedExpression *fused, int at) {
     return &fused->expression->steps[at];
 }
 
-static bool is_function(const Step *step, MapFunction function) {
-    return step->kind == STEP_MAP && step->function == function;
-}
-
 static bool has_dense_rows(const FusedExpression *fused, Type type, int view) {
     return type == TENON_FLOAT32 && nest_stride(&fused->columns, view) == 1;
 }
@@ -27,7 +23,7 @@ static bool is_column_load(const FusedExpression *fused, const Step *step) {
 
 static int peel_limit(const FusedExpression *fused, int at, MapFunction function, float *limit) {
     const Step *step = step_at(fused, at);
-    for (int side = 0; side < 2 && is_function(step, function); side++) {
+    for (int side = 0; side < 2 && step_is_map(step, function); side++) {
         const Step *bound = step_at(fused, step->arguments[side]);
         if (bound->kind == STEP_IMMEDIATE) {
             *limit = (float)bound->immediate.real;
@@ -68,7 +64,7 @@ static int peel_activation(FusedExpression *fused, int at) {
 static int peel_addend(FusedExpression *fused, int at) {
     Chain *chain = &fused->chain;
     const Step *step = step_at(fused, at);
-    for (int side = 0; side < 2 && is_function(step, MAP_ADD); side++) {
+    for (int side = 0; side < 2 && step_is_map(step, MAP_ADD); side++) {
         const Step *addend = step_at(fused, step->arguments[side]);
         bool is_bias = chain->bias == NO_OPERAND && is_column_load(fused, addend);
         if (is_bias || (chain->residual == NO_OPERAND && is_dense_load(fused, addend))) {

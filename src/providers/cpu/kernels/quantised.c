@@ -36,7 +36,7 @@ static Value pack_parameters(const Isa *isa, Value *parts, int count, int64_t co
 
 // Between int8 and uint8. It flips the top bit, which moves a number by 128 into the other's range.
 static Value as_bytes(Value x, Type type) {
-    return x->type == type ? x : cast(offset_by(cast(x, TENON_INT32), BYTE_MIDDLE), type);
+    return x->type == type ? x : cast(plus(cast(x, TENON_INT32), BYTE_MIDDLE), type);
 }
 
 // The dot-product instructions take an unsigned input and signed weights.
@@ -48,13 +48,13 @@ Packing pack_int8(const Isa *isa, const Int8Gemm *gemm) {
     Value facts[COLUMN_FACTS] = {
         [COLUMN_SUM] = reduce(cast(weights, TENON_INT32), axis_bit(0), REDUCE_SUM),
         [COLUMN_ZERO_POINT] =
-            offset_by(gemm->zero_points, gemm->weights->type == TENON_INT8 ? 0 : -BYTE_MIDDLE),
+            plus(gemm->zero_points, gemm->weights->type == TENON_INT8 ? 0 : -BYTE_MIDDLE),
         [COLUMN_LARGEST] = cast(largest, TENON_INT32),
         [COLUMN_SCALE] = gemm->scales ? bitcast(gemm->scales, TENON_INT32) : gemm->zero_points};
     return (Packing){GEMM_INT8,
                      {input, pack_words(isa, weights, isa->int8->k_step),
                       pack_parameters(isa, facts, COLUMN_FACTS, dim(weights, 1)),
-                      offset_by(gemm->input_zero_point, input == gemm->input ? 0 : BYTE_MIDDLE)}};
+                      plus(gemm->input_zero_point, input == gemm->input ? 0 : BYTE_MIDDLE)}};
 }
 
 Packing pack_block_quantised(const Isa *isa, Value input, const BlockWeights *weights) {

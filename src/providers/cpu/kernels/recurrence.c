@@ -246,7 +246,7 @@ static State start_state(const Job *job, Worker *worker, int64_t direction, Shee
     float *rows = scratch_at(worker, plan->state);
     State state = {.isa = job->isa,
                    .how = how,
-                   .activations = how->curves[direction],
+                   .activations = how->activations[direction],
                    .weights = elements_plane(&weights).data,
                    .panels = plan->packs ? scratch_at(worker, plan->panels) : NULL,
                    .extras = rows + EXTRA_GATES * hidden,
