@@ -1,5 +1,6 @@
 // The public calls that take a host's WebGPU handles.
 #include "api/options.h"
+#include "providers/webgpu/gpu.h"
 #include "providers/webgpu/webgpu_provider.h"
 #include "runtime/inherited.h"
 #include "runtime/run.h"
@@ -19,7 +20,7 @@ static Status check_context(const Context *context) {
 
 tenon_status tenon_webgpu_get_wishes(tenon_webgpu_wishes *wishes) {
     REQUIRE(wishes);
-    tenon_webgpu_wishes ours = webgpu_wishes();
+    tenon_webgpu_wishes ours = gpu_wishes();
     return sized_write(wishes, &ours, sizeof ours);
 }
 

@@ -271,8 +271,7 @@ static void print_gemm_form(Text *line, const Kernel *kernel) {
         [GEMM_PLAIN] = "plain",       [GEMM_PACKED] = "packed",
         [GEMM_WINOGRAD] = "winograd", [GEMM_DECODING] = "decoding",
         [GEMM_INT8] = "int8",         [GEMM_BLOCK_QUANTISED] = "block_quantised"};
-    bool is_gemv = kernel->primitive == PRIM_MATMUL && kernel->attributes.matmul.is_gemv;
-    text_print(line, "%s %s", is_gemv ? " gemv" : "", kinds[kernel->kind]);
+    text_print(line, "%s %s", kernel_is_gemv(kernel) ? " gemv" : "", kinds[kernel->kind]);
     if (kernel->kind == GEMM_BLOCK_QUANTISED) {
         print_blocks(line, &kernel->blocks);
     }

@@ -132,6 +132,10 @@ typedef struct Kernel {
     int origin_count;
 } Kernel;
 
+static inline bool kernel_is_gemv(const Kernel *kernel) {
+    return kernel->primitive == PRIM_MATMUL && kernel->attributes.matmul.is_gemv;
+}
+
 // The buffers that a kernel reads, in the order of its operands. Returns how many.
 enum { MAX_KERNEL_READS = 2 * MAX_OPERANDS + MAX_KERNEL_INPUTS };
 int kernel_reads(const Kernel *kernel, int *buffers);

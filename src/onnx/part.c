@@ -21,7 +21,7 @@ PartName part_value_name(int value) {
     return name;
 }
 
-PartName part_node_name(int node) {
+static PartName part_node_name(int node) {
     PartName name;
     snprintf(name.text, sizeof name.text, NODE_PREFIX "%d", node);
     return name;

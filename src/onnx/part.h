@@ -35,7 +35,6 @@ typedef struct PartName {
     char text[24];
 } PartName;
 PartName part_value_name(int value);
-PartName part_node_name(int node);
 
 // The place of the node that gives a value, or else of the first that reads it; or -1.
 int part_first_node_with(const OnnxPart *part, long value);

@@ -7,17 +7,19 @@
 
 enum { MOST_NAMES_SHOWN = 12 };
 
-static Status fail_no_port(const Port *ports, int count, const char *kind, const char *name) {
+static Status fail_no_port(const Ports *ports, const char *kind, const char *name) {
+    int count = ports->count;
     error_set("the model has no %s \"%s\"; its %ss are", kind, name, kind);
     for (int index = 0; index < count && index < MOST_NAMES_SHOWN; index++) {
-        error_set("%s%s \"%s\"", tenon_last_error(), index ? "," : "", ports[index].name);
+        error_set("%s%s \"%s\"", tenon_last_error(), index ? "," : "", ports->items[index].name);
     }
     return fail(TENON_ERROR_ARGUMENT, "%s%s%s", tenon_last_error(), count ? "" : " none",
                 count > MOST_NAMES_SHOWN ? " and more" : "");
 }
 
-static Status find_port(const Port *ports, int count, const char *kind, const char *name,
-                        size_t position, int *port) {
+static Status find_port(const Ports *ports, const char *kind, const char *name, size_t position,
+                        int *port) {
+    int count = ports->count;
     if (!name) {
         *port = (int)position;
         return position < (size_t)count ? TENON_OK
@@ -27,11 +29,11 @@ static Status find_port(const Port *ports, int count, const char *kind, const ch
     // Callers mostly keep the model's order, so the search starts at their position.
     for (int step = 0; step < count; step++) {
         *port = (int)((position + (size_t)step) % (size_t)count);
-        if (strcmp(ports[*port].name, name) == 0) {
+        if (strcmp(ports->items[*port].name, name) == 0) {
             return TENON_OK;
         }
     }
-    return fail_no_port(ports, count, kind, name);
+    return fail_no_port(ports, kind, name);
 }
 
 // As in ONNX Runtime, a list of one element may stand for a scalar.
@@ -99,8 +101,7 @@ Status bind_inputs(const Session *session, const tenon_binding *inputs, size_t c
     }
     for (size_t index = 0; index < count; index++) {
         int at = 0;
-        TRY(find_port(session->model.inputs.items, session->model.inputs.count, "input",
-                      inputs[index].name, index, &at));
+        TRY(find_port(&session->model.inputs, "input", inputs[index].name, index, &at));
         const Port *port = &session->model.inputs.items[at];
         TRY(check_input(port, inputs[index].tensor, allows_shapes));
         if (values[port->value]) {
@@ -109,14 +110,11 @@ Status bind_inputs(const Session *session, const tenon_binding *inputs, size_t c
         values[port->value] = tensor_retained(inputs[index].tensor);
     }
     for (int index = 0; index < session->model.inputs.count; index++) {
-        if (!values[session->model.inputs.items[index].value] &&
-            session->model.inputs.items[index].type.is_optional) {
-            TRY(tensor_container(TENON_NOTHING, TENON_UNDEFINED,
-                                 &values[session->model.inputs.items[index].value]));
-        }
-        if (!values[session->model.inputs.items[index].value]) {
-            return fail(TENON_ERROR_ARGUMENT, "input \"%s\" is missing",
-                        session->model.inputs.items[index].name);
+        const Port *port = &session->model.inputs.items[index];
+        if (!values[port->value]) {
+            TRY(port->type.is_optional
+                    ? tensor_container(TENON_NOTHING, TENON_UNDEFINED, &values[port->value])
+                    : fail(TENON_ERROR_ARGUMENT, "input \"%s\" is missing", port->name));
         }
     }
     return TENON_OK;
@@ -137,8 +135,8 @@ Status bind_draws(Session *session, bool is_fresh, Tensor **values) {
 }
 
 Status bind_output(const Session *session, const tenon_binding *outputs, size_t index, int *port) {
-    return find_port(session->model.outputs.items, session->model.outputs.count, "output",
-                     outputs ? outputs[index].name : NULL, index, port);
+    return find_port(&session->model.outputs, "output", outputs ? outputs[index].name : NULL, index,
+                     port);
 }
 
 static bool describe_tensor(const void *values, int value, int item, TensorInfo *info) {

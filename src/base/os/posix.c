@@ -35,7 +35,7 @@ static uint64_t nanoseconds(struct timespec time) {
 
 // ---- Files
 
-Status fail_with_errno(void) {
+static Status fail_with_errno(void) {
     if (errno == ENOENT) {
         return fail(TENON_ERROR_FILE, "no such file");
     }

@@ -8,7 +8,6 @@
 
 // ---- platform.c
 
-Status fail_with_errno(void);
 Status file_open(const char *path, int *descriptor);      // to read it
 Status file_describe(int descriptor, struct stat *facts); // fails unless it is a regular file
 uint64_t modified_ns(const struct stat *facts);

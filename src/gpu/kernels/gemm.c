@@ -81,8 +81,8 @@ static Gemm describe_conv(const Kernel *kernel) {
 Gemm gemm_describe(const Kernel *kernel) {
     Gemm gemm = kernel->primitive == PRIM_CONV ? describe_conv(kernel) : describe_matmul(kernel);
     const Shape *right =
-        gemm_is_decoding(kernel) ? &kernel->prologue.domain : &gemm.right.view.shape;
-    if (gemm_is_decoding(kernel)) {
+        kernel->kind == GEMM_DECODING ? &kernel->prologue.domain : &gemm.right.view.shape;
+    if (kernel->kind == GEMM_DECODING) {
         gemm.right_walk = (Walk){0};
         for (int axis = 0; axis < right->rank; axis++) {
             walk_add(&gemm.right_walk,

@@ -16,7 +16,7 @@ typedef struct Sizes {
 typedef struct Gemm {
     Sizes sizes;
     Operand left;
-    Operand right;
+    Operand right; // all zeros for GEMM_DECODING, where the prologue is the right matrix
     Walk left_walk;
     Walk right_walk;
     Walk result_walk;
@@ -27,15 +27,6 @@ typedef struct Gemm {
     int64_t batch_columns;
     int quant_bits; // of a block-quantised right matrix, whose operand is then unset
 } Gemm;
-
-// The right matrix is then the prologue, and its operand is all zeros.
-static inline bool gemm_is_decoding(const Kernel *kernel) {
-    return kernel->kind == GEMM_DECODING;
-}
-
-static inline bool kernel_is_gemv(const Kernel *kernel) {
-    return kernel->primitive == PRIM_MATMUL && kernel->attributes.matmul.is_gemv;
-}
 
 // The kernel with its packed weights viewed as [..., K, N], whichever way they are stored.
 Kernel with_k_first(const Hardware *hardware, const Kernel *kernel);

@@ -114,7 +114,6 @@ void shader_thread_groups(Shader *shader, int group_size, bool is_across) {
     int thread_groups = shader->threads / group_size;
     shader_constant(shader, "GROUP_SIZE", group_size);
     shader_constant(shader, "GROUPS", thread_groups);
-    shader_constant(shader, "IS_ACROSS", is_across);
     shader_constant(shader, "MEMBER_STEP", is_across ? thread_groups : 1);
     shader_constant(shader, "GROUP_STEP", is_across ? 1 : group_size);
 }

@@ -81,7 +81,7 @@ void shader_combiner(const Job *job, Shader *shader, const char *function, const
 
 // After shader_grid: divides a workgroup into GROUPS thread groups of GROUP_SIZE threads. A thread
 // is member thread / MEMBER_STEP % GROUP_SIZE of thread group thread / GROUP_STEP % GROUPS. With
-// IS_ACROSS, neighbouring threads are in different thread groups.
+// `is_across`, neighbouring threads are in different thread groups.
 void shader_thread_groups(Shader *shader, int group_size, bool is_across);
 
 // The kernel's workspace as a row-major tensor.

@@ -284,7 +284,7 @@ static bool choose_result(const Schedule *schedule, const Kernel *kernel, const 
 
 bool call_describe(const CudaDevice *device, const Schedule *schedule, const Kernel *kernel,
                    bool may_fuse, Call *call) {
-    if (!kernel_is_gemm(kernel) || gemm_is_decoding(kernel) ||
+    if (!kernel_is_gemm(kernel) || kernel->kind == GEMM_DECODING ||
         kernel->kind == GEMM_BLOCK_QUANTISED || kernel_is_gemv(kernel) ||
         kernel->inputs[1].type != kernel->inputs[0].type) {
         return false;

@@ -115,10 +115,6 @@ static Status web_open(const DeviceOptions *given, Device **opened) {
     return TENON_OK;
 }
 
-tenon_webgpu_wishes webgpu_wishes(void) {
-    return gpu_wishes();
-}
-
 tenon_webgpu_device webgpu_handles(const Device *device) {
     return gpu_handles(web_device(device)->gpu);
 }

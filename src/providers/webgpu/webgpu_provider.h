@@ -7,7 +7,6 @@
 
 extern const Provider webgpu_provider; // it imports a tenon_webgpu_device
 
-tenon_webgpu_wishes webgpu_wishes(void);
 tenon_webgpu_device webgpu_handles(const Device *device);
 
 Status webgpu_wrap_buffer(Device *device, const tenon_webgpu_buffer *buffer, size_t bytes,

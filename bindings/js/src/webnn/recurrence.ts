@@ -1,5 +1,5 @@
-// Recurrent layers, unrolled. WebNN's own take no lengths, no clip and few activations, and they want
-// the inputs that the core has multiplied already.
+// Recurrent layers, unrolled. WebNN's own take no lengths, no clip and few activations, and they
+// want the inputs that the core has multiplied already.
 import { add, clamp, div, less, lessOrEqual, mul, sub, unary, where } from "./elements.js";
 import { concat, range, reshape, sliceAxis } from "./move.js";
 import { type Activation, realOf, type Recurrence } from "./nodes.js";

@@ -13,7 +13,7 @@ enum {
     LINE_FLOATS = 16,
     SOFTMAX_STEPS = 8
 };
-enum { QUERIES, KEYS, VALUES, ATTENTION_INPUTS };
+enum { QUERIES, KEYS, VALUES };
 
 // Neighbouring heads with the same keys and values count as one, with all their queries.
 typedef struct AttentionPlan {

@@ -70,7 +70,7 @@ static void translate_gemm(Job *job) {
     Tile tile = choose_tile(job->hardware, sizes);
     const View *right = &gemm.right.view;
     bool is_k_last = gemm.quant_bits ||
-                     (!gemm_is_decoding(&kernel) && right->strides[right->shape.rank - 2] == 1);
+                     (kernel.kind != GEMM_DECODING && right->strides[right->shape.rank - 2] == 1);
     int64_t across = ceil_div(sizes.columns, tile.columns);
     int64_t down = ceil_div(sizes.rows, tile.rows);
     Shader *shader = job_launch(job, primitive_name(kernel.primitive), gemm_cu);
@@ -96,7 +96,7 @@ static void translate_gemm(Job *job) {
     add_window(shader, &kernel, &gemm);
     shader_input(shader, "left", &gemm.left, &gemm.left_walk);
     shader_block_weights(shader, &kernel, &gemm);
-    if (gemm_is_decoding(&kernel)) {
+    if (kernel.kind == GEMM_DECODING) {
         shader_expression(shader, "right", &kernel.prologue, TENON_UNDEFINED, &gemm.right_walk);
     } else if (!gemm.quant_bits) {
         shader_input(shader, "right", &gemm.right, &gemm.right_walk);

@@ -31,7 +31,7 @@ static void add_right(Shader *shader, const Kernel *kernel, const Gemm *gemm) {
     const View *view = &gemm->right.view;
     bool is_vec4 = false;
     shader_block_weights(shader, kernel, gemm);
-    if (gemm_is_decoding(kernel)) {
+    if (kernel->kind == GEMM_DECODING) {
         shader_expression(shader, "right", &kernel->prologue, TENON_UNDEFINED, &gemm->right_walk);
     } else if (!gemm->quant_bits) {
         is_vec4 =
