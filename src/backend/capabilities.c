@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-bool has_matrix_unit(const Capabilities *capabilities, MatrixUnit wanted) {
+bool has_matrix_unit(const Capabilities *capabilities, MatrixUnit needed) {
     for (int index = 0; index < capabilities->matrix_unit_count; index++) {
         const MatrixUnit *unit = &capabilities->matrix_units[index];
-        if (unit->operands == wanted.operands && unit->sums == wanted.sums && unit->m == wanted.m &&
-            unit->n == wanted.n && unit->k == wanted.k && unit->is_tf32 == wanted.is_tf32) {
+        if (unit->operands == needed.operands && unit->sums == needed.sums && unit->m == needed.m &&
+            unit->n == needed.n && unit->k == needed.k && unit->is_tf32 == needed.is_tf32) {
             return true;
         }
     }

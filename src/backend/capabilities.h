@@ -27,7 +27,7 @@ typedef struct Capabilities {
     MatrixUnit matrix_units[MAX_MATRIX_UNITS];
 } Capabilities;
 
-bool has_matrix_unit(const Capabilities *capabilities, MatrixUnit wanted);
+bool has_matrix_unit(const Capabilities *capabilities, MatrixUnit needed);
 
 // Does nothing if the unit is listed already, has an undefined type, or finds the list full.
 void add_matrix_unit(Capabilities *capabilities, MatrixUnit unit);

@@ -17,7 +17,7 @@ typedef struct Limits {
     bool shares_launches;   // a kernel may have several outputs and anchors; see Kernel
     bool decodes_ahead;     // no kernel decodes weights, so the host does, however much they grow
     bool has_int8_gemm;     // it takes every Int8Gemm, so those need not be stated as blocks too
-    int gemv_rows;          // the most of a product that is to be marked Matmul.is_gemv
+    int gemv_rows;          // the most rows of a matmul that is marked Matmul.is_gemv
 } Limits;
 
 // The first member of each provider's own device.

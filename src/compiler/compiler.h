@@ -32,7 +32,7 @@ typedef struct NodeReport {
     _Atomic(const char *) reason; // why earlier providers declined it, or NULL
 } NodeReport;
 
-// The delegate's answer for one node.
+// Whether the delegate takes one node, and if not, why.
 typedef struct Verdict {
     Choice choice;
     const char *reason;

@@ -48,7 +48,7 @@ static inline bool info_is_readable(const TensorInfo *info) {
 
 // A value that lowering asked for, and that has come back from a device.
 typedef struct ReadBack {
-    int read; // which of the node's reads it answers
+    int read; // which of the node's reads asked for it
     void *data;
     size_t bytes;
 } ReadBack;
@@ -165,7 +165,7 @@ typedef struct Plan {
     bool grows;
     bool avoids_large;     // as in Placement
     Choice choice;         // unless it is open, the segment ends at a node with another
-    int read_back;         // the read of node `end` that the last result answers, or -1
+    int read_back;         // which read of node `end` needs the last result, or -1
     bool wants_new_peek;   // it would be faster if the segment before it were planned again
     bool has_error_output; // one more result follows all others; see gather_error_output
     bool has_host_stage;   // it computes a loop's integers on the host, from inputs that lie there

@@ -8,14 +8,14 @@ typedef struct Compiler {
     const Offload *offload;
     Program *program;
     Arena arena;
-    Table wanted; // the keys of the recipes
+    Table queued; // the keys of the recipes
     LIST(Recipe) recipes;
     Shader shaders[MAX_LAUNCHES];
 } Compiler;
 
 static Status want_pipeline(Compiler *compiler, const Kernel *kernel, const Shader *shader,
                             const bool *is_argument, Hash key) {
-    if (table_find(&compiler->wanted, key)) {
+    if (table_find(&compiler->queued, key)) {
         return TENON_OK;
     }
     Recipe recipe = {.key = key,
@@ -24,7 +24,7 @@ static Status want_pipeline(Compiler *compiler, const Kernel *kernel, const Shad
                      .buffer_count = shader->key.binding_count,
                      .writable = shader->key.writable};
     if (!LIST_PUSH(&compiler->arena, &compiler->recipes, recipe) ||
-        !table_put(&compiler->wanted, key, compiler)) {
+        !table_put(&compiler->queued, key, compiler)) {
         return fail_memory();
     }
     return shader_print(compiler->device->hardware.dialect->language, shader, is_argument,
@@ -143,7 +143,7 @@ Status program_compile(Device *device, const Schedule *schedule, const Offload *
     for (int index = 0; index < compiler->recipes.count; index++) {
         text_free(&compiler->recipes.items[index].source);
     }
-    table_free(&compiler->wanted);
+    table_free(&compiler->queued);
     arena_free(&compiler->arena);
     memory_free(compiler);
     if (status != TENON_OK) {

@@ -58,7 +58,7 @@ Value clamp(Value x, Value low, Value high);
 Value checked(Value x, Value is_ok, Fault fault);
 
 // Narrow floats as float32, others as they are. Use it where an operator has constants that must
-// stay exact, or passes its own sums on to a take, a concat or a product.
+// stay exact, or passes its own sums on to a take, a concat or a matmul.
 Value widen(Value x);
 
 #define BINARY_BUILDER(name, function)                                                             \

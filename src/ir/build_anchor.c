@@ -120,7 +120,7 @@ static Value matmul_node(Value a, Value b) {
     }
     Value inputs[] = {expand(a, batch_of_matrices(batch, dim(a, -2), dim(a, -1))),
                       expand(b, batch_of_matrices(batch, dim(b, -2), dim(b, -1)))};
-    // No device has a tuned product of 64-bit integers, and a sum of products is as exact.
+    // No device has a tuned matmul of 64-bit integers, and a sum of products is as exact.
     if (!type_is_float(a->type) && type_bits(a->type) == 64 && shape.rank < MAX_RANK) {
         Value terms = mul(unsqueeze(inputs[0], shape.rank), unsqueeze(inputs[1], batch.rank));
         return reshape(reduce(terms, axis_bit(batch.rank + 1), REDUCE_SUM), shape);

@@ -126,18 +126,18 @@ static Value crop(Value x, const int64_t *before, const int64_t *after) {
     return x;
 }
 
-// Pads as many axes as one take can index to their sizes in `wanted`.
-static Value grow(Value x, const Shape *wanted, const int64_t *before, Value fill) {
+// Pads as many axes as one take can index to their sizes in `target`.
+static Value grow(Value x, const Shape *target, const int64_t *before, Value fill) {
     Shape shape = x->shape;
     Take how = {0};
     Value indices[MAX_INDEXED] = {0};
     Value is_inside = NULL;
     int count = 0;
     for (int axis = 0; axis < shape.rank; axis++) {
-        bool grows = wanted->dims[axis] != dim(x, axis) && count < MAX_INDEXED;
+        bool grows = target->dims[axis] != dim(x, axis) && count < MAX_INDEXED;
         how.from[axis] = (int8_t)(grows ? TAKE_INDEXED : axis);
         if (grows) {
-            shape.dims[axis] = wanted->dims[axis];
+            shape.dims[axis] = target->dims[axis];
             Value position = iota_along(x->graph, shape.rank, axis, shape.dims[axis]);
             Value index = sub(position, scalar_like(position, (double)max_i64(before[axis], 0)));
             Value fits = both(less_equal(scalar_like(index, 0), index),

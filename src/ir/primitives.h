@@ -73,7 +73,7 @@ typedef struct MapInfo {
 
 const MapInfo *map_info(MapFunction function);
 
-// Each has one result. None sees an empty tensor: the builders answer for those themselves.
+// Each has one result. None sees an empty tensor: the builders handle those themselves.
 typedef enum Primitive {
     PRIM_INPUT,    // a tensor that the run supplies
     PRIM_SEQUENCE, // of its inputs. This and the next are no tensors, and reach no pass.
@@ -169,8 +169,8 @@ typedef struct BlockFormat {
 // What scheduling adds to a matmul, for a device with Limits.gemv_rows. In a graph it is all
 // zero.
 typedef struct Matmul {
-    bool is_gemv;   // a few rows, of a depth that 4 divides, times one packed matrix
-    bool is_normed; // its lone row is first RMS-normed, and multiplied by its last input
+    bool is_gemv;   // a few rows times one packed matrix, with K a multiple of 4
+    bool is_normed; // its single row is first RMS-normed, and multiplied by its last input
     float epsilon;
 } Matmul;
 
@@ -196,7 +196,7 @@ enum { MAX_HEAD = 256 };
 typedef struct Attention {
     float scale;
     bool nan_is_zero; // a row whose softmax is NaN, as when all of it is masked, gives zeros
-    bool bias_hides;  // a bias of HIDING_BIAS or less stands alone, even beside a product of NaN
+    bool bias_hides;  // a bias of HIDING_BIAS or less replaces the score, even a NaN
     bool has_slack;   // n is padded, and the keys in the padding are never read; see extent.h
 } Attention;
 

@@ -38,13 +38,13 @@ static Status find_place(const Session *session, const tenon_run_options *option
 
 static Status link_takers(Run *run) {
     const Session *session = run->session;
-    run->takers = ARENA_NEW(&run->arena, OutputBinding *, session->model.flat.values.count);
-    if (!run->takers) {
+    run->bound_to = ARENA_NEW(&run->arena, OutputBinding *, session->model.flat.values.count);
+    if (!run->bound_to) {
         return fail_memory();
     }
     for (int index = run->binding_count - 1; index >= 0; index--) {
         OutputBinding **first =
-            &run->takers[session->model.outputs.items[run->bindings[index].port].value];
+            &run->bound_to[session->model.outputs.items[run->bindings[index].port].value];
         run->bindings[index].next = *first;
         *first = &run->bindings[index];
     }

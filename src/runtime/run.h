@@ -10,7 +10,7 @@ typedef enum Phase {
     PHASE_PLAN,      // find the next segment's plan
     PHASE_EXECUTE,   // its stages, in order
     PHASE_READ_BACK, // bring back the value that it ended on
-    PHASE_DELIVER,   // move the outputs to where they are wanted
+    PHASE_DELIVER,   // move the outputs to where they are bound
     PHASE_RECORDED,  // wait to hear that the host has submitted
     PHASE_FINISH,    // wait for the devices
     PHASE_ENDED
@@ -31,7 +31,7 @@ typedef struct OutputBinding {
     Tensor *tensor; // the caller's, or once delivered a new one
     Held source;
     bool is_delivered;
-    struct OutputBinding *next; // of the same value; see `takers`
+    struct OutputBinding *next; // of the same value; see `bound_to`
 } OutputBinding;
 
 // A stream that the run has used.
@@ -76,9 +76,8 @@ struct tenon_run {
 
     OutputBinding *bindings;
     int binding_count;
-    OutputBinding *
-        *takers;   // the first of them for each value; NULL unless a tensor is given for any
-    void *encoder; // the host's, if the run is recorded
+    OutputBinding **bound_to; // each value's first binding; NULL unless the caller gave a tensor
+    void *encoder;            // the host's, if the run is recorded
 
     Workspace *workspace;
     LIST(Lane) lanes;

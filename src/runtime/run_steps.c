@@ -28,26 +28,26 @@ Status run_check_binding(const Run *run, const OutputBinding *binding, const Ten
                            : TENON_OK;
 }
 
-static const OutputBinding *first_taker(const Run *run, const Register *output) {
-    return output->result == NO_VALUE ? NULL : run->takers[output->result];
+static const OutputBinding *first_binding(const Run *run, const Register *output) {
+    return output->result == NO_VALUE ? NULL : run->bound_to[output->result];
 }
 
-// An image keeps only a likeness of its value, so nothing may need that value afterwards.
+// Writing to an image loses precision, so nothing may read the value from there afterwards.
 static bool is_read_later(const Run *run, int stage, const OutputBinding *binding) {
     const Session *session = run->session;
     int value = session->model.outputs.items[binding->port].value;
-    int takers = run->takers[value]->next ? 2 : 1;
+    int readers = run->bound_to[value]->next ? 2 : 1;
     for (int number = stage + 1; number < run->plan->stages.count; number++) {
         const Stage *later = &run->plan->stages.items[number];
         for (int at = 0; at < later->schedule.input_count; at++) {
-            takers += run->plan->registers.items[later->inputs[at]].result == value;
+            readers += run->plan->registers.items[later->inputs[at]].result == value;
         }
     }
-    return takers > 1;
+    return readers > 1;
 }
 
 // Checks the caller's outputs before any work, and lets the stages write to them where they can.
-static Status claim_outputs(Run *run) {
+static Status bind_outputs(Run *run) {
     const Plan *plan = run->plan;
     const Session *session = run->session;
     for (int number = 0; number < plan->stages.count; number++) {
@@ -58,7 +58,7 @@ static Status claim_outputs(Run *run) {
         for (int at = 0; at < stage->schedule.output_count; at++) {
             const Register *output = &plan->registers.items[stage->outputs[at]];
             Held *held = &run->registers.items[stage->outputs[at]];
-            for (const OutputBinding *binding = first_taker(run, output); binding;
+            for (const OutputBinding *binding = first_binding(run, output); binding;
                  binding = binding->next) {
                 if (binding->tensor) {
                     Shape shape = register_shape(output, run->slack);
@@ -79,7 +79,7 @@ static bool grows_into_given(const Run *run) {
     const Plan *plan = run->plan;
     for (int at = plan->input_count; at < plan->registers.count; at++) {
         const Register *output = &plan->registers.items[at];
-        for (const OutputBinding *binding = first_taker(run, output); binding;
+        for (const OutputBinding *binding = first_binding(run, output); binding;
              binding = binding->next) {
             if (output->pitch.capacity && binding->tensor) {
                 return true;
@@ -97,7 +97,7 @@ static Status step_plan(Run *run, bool may_wait) {
     }
     TRY(bind_draws(run->session, true, run->values));
     TRY(plan_get(run->session, &run->position, may_wait, (Progress){0}, &run->plan));
-    if (run->takers && run->plan->grows && grows_into_given(run)) {
+    if (run->bound_to && run->plan->grows && grows_into_given(run)) {
         run->position.grows = false;
         run_drop_segment(run);
         return TENON_OK;
@@ -117,7 +117,7 @@ static Status step_plan(Run *run, bool may_wait) {
     run->stage = 0;
     run->stats.segments++;
     run->phase = PHASE_EXECUTE;
-    return run->takers && plan->is_last ? claim_outputs(run) : TENON_OK;
+    return run->bound_to && plan->is_last ? bind_outputs(run) : TENON_OK;
 }
 
 // ---- Executing
@@ -366,14 +366,15 @@ void run_drop_segment(Run *run) {
 
 static Status step_read_back(Run *run) {
     const Plan *plan = run->plan;
-    Tensor *answer = NULL;
+    Tensor *on_host = NULL;
     int source = plan->results.items[plan->results.count - 1 - plan->has_error_output].source;
-    TRY(run_fetch(run, &run->registers.items[source], ON_HOST, &answer));
-    ReadBack kept = {plan->read_back, memory_allocate(tensor_bytes(answer)), tensor_bytes(answer)};
+    TRY(run_fetch(run, &run->registers.items[source], ON_HOST, &on_host));
+    ReadBack kept = {plan->read_back, memory_allocate(tensor_bytes(on_host)),
+                     tensor_bytes(on_host)};
     if (!kept.data) {
         return fail_memory();
     }
-    memcpy(kept.data, answer->memory, kept.bytes);
+    memcpy(kept.data, on_host->memory, kept.bytes);
     end_segment(run);
     if (!LIST_PUSH(&run->arena, &run->position.read_backs, kept)) {
         memory_free(kept.data);
@@ -398,7 +399,7 @@ static Status download_items(Run *run, const Tensor *source, Tensor **sequence) 
     return TENON_OK;
 }
 
-// A cache that is wanted on the host must arrive there before its gaps can be closed.
+// A KV cache that is bound to the host must arrive there before its gaps can be closed.
 static bool must_move(const OutputBinding *binding) {
     const Tensor *source = binding->source.tensor;
     return !binding->tensor && source->kind == TENON_TENSOR &&

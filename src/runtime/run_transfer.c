@@ -116,9 +116,9 @@ static Status transfer(Run *run, const Tensor *source, const Tensor *destination
 
 Status run_fetch(Run *run, Held *held, int context, Tensor **tensor) {
     BufferPool *pool = context == ON_HOST ? NULL : run->session->contexts.pools[context];
-    Context *wanted = pool ? buffer_pool_context(pool) : NULL;
-    *tensor = held->moved && held->moved->context == wanted ? held->moved : held->tensor;
-    if ((*tensor)->context == wanted) {
+    Context *destination = pool ? buffer_pool_context(pool) : NULL;
+    *tensor = held->moved && held->moved->context == destination ? held->moved : held->tensor;
+    if ((*tensor)->context == destination) {
         return TENON_OK;
     }
     // From one device to another, it goes by way of the host.

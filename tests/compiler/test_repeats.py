@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from c_api import Progress
 from library import Context, Session
 from support import (
     CPU,
@@ -98,6 +99,14 @@ def test_layers_that_are_alike_take_turns(variant, provider, tmp_path):
     log = log_of_checked_runs(tmp_path, decoder(**options), *provider.flags)
     assert "cannot share" not in log
     assert turns is None or log.count(f" as {turns + 2} stages") == 2
+
+
+@pytest.mark.library
+def test_progress_rises_to_the_total_when_layers_share_a_plan(provider):
+    shares = []
+    progress = Progress(lambda user, done, total: shares.append(done / total))
+    Session(decoder(), provider).prepare(feed(3, pasts_of(0)), progress)
+    assert shares == sorted(shares) and shares[-1] == 1
 
 
 def test_layers_with_scalars_of_their_own_are_planned_whole(provider, tmp_path):

@@ -39,6 +39,12 @@ SHARING = {
         own = Range(before, total, one) column = Unsqueeze(own, axis1) all = Range(zero, total, one)
         is_earlier = LessOrEqual(all, column) is_seen = And(is_earlier, is_open)
         bias = Where(is_seen, shown, hidden) logits = Add(scores, bias) {MIX}""",
+    "length_by_arithmetic": f"""{APPEND} {LENGTHS} {IS_OPEN}
+        minus = Neg(total) negated = Unsqueeze(minus, first) pair = Concat<axis = 0>(last, negated)
+        second = Gather(pair, one) length = Neg(second)
+        all = Range(zero, length, one) is_new = GreaterOrEqual(all, before)
+        is_seen = Or(is_new, is_open) bias = Where(is_seen, shown, hidden)
+        logits = Add(scores, bias) {MIX}""",
     "not_fused": f"{APPEND} logits = Tanh(scores) {MIX}",
     "slices_of_a_table": f"""{APPEND} {LENGTHS} from = Unsqueeze(before, first)
         to = Unsqueeze(total, first) rows = Slice(table, from, to, first)

@@ -38,6 +38,20 @@ def test_the_plans_that_were_used_longest_ago_make_way():
     assert rotate(session, [2]) == 1
 
 
+def test_plans_that_differ_only_in_an_inputs_value_are_limited_in_number():
+    model = parse_model("g (int64[1] size) => (float[N] y) { y = ConstantOfShape(size) }")
+    session = Session(model, CPU)
+
+    def plans_made_for(sizes):
+        before = session.stats().plans_made
+        for size in sizes:
+            assert session.run({"size": np.array([size])})["y"].shape == (size,)
+        return session.stats().plans_made - before
+
+    assert plans_made_for(range(1, 101)) == 100
+    assert [plans_made_for([100, 99]), plans_made_for([1])] == [0, 1]
+
+
 def test_no_weight_is_packed_or_uploaded_again_when_its_plans_have_gone(provider):
     session = Session(MODEL, provider, memory_limit=1 << 16)
 

@@ -194,10 +194,10 @@ class Session(Handle):
             outputs[name] = Tensor(handle)
         return outputs
 
-    def prepare(self, inputs):
+    def prepare(self, inputs, progress=None):
         tensors = {name.encode(): Tensor.of(value) for name, value in inputs.items()}
         bindings = array_of(Binding, [Binding(name, x.handle) for name, x in tensors.items()])
-        check(api().session_prepare(self.handle, bindings, len(bindings), None, None))
+        check(api().session_prepare(self.handle, bindings, len(bindings), progress, None))
 
     def stats(self):
         """The fields of tenon_session_stats."""

@@ -1,4 +1,4 @@
-// Read leases, and the one thread that read_backs for them all when a writer comes.
+// Read leases, and the one thread that handles them all when a writer opens a leased file.
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 #include "base/os/posix.h"
 

@@ -108,8 +108,8 @@ static void find_uses(FlatGraph *flat) {
     }
 }
 
-// What a loop reads from before it lives until its last iteration is over.
-static void stretch_lives(FlatGraph *flat) {
+// A value that is made before a loop and read in it lives until the last iteration is over.
+static void extend_lives_over_loops(FlatGraph *flat) {
     for (int end = 0; end < flat->nodes.count; end++) {
         const FlatNode *next = &flat->nodes.items[end];
         bool ends_loop = next->action == ACTION_NEXT && next->is_used;
@@ -222,7 +222,7 @@ Status flat_graph_make(FlatGraph *flat, const OnnxModel *model,
     find_producers(flat);
     TRY(find_extra_outputs(flat, options->extra_outputs, extra_count));
     find_uses(flat);
-    stretch_lives(flat);
+    extend_lives_over_loops(flat);
     TRY(check_operators(flat));
     return check_nodes(flat);
 }

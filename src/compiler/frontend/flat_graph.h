@@ -56,7 +56,7 @@ typedef struct FlatValue {
     bool is_opaque;       // a sequence that actions handle wherever it is used
     bool is_stored;       // an action reads it, so its node is never static
     bool is_read_once;    // a loop's state between two iterations, which its first reader uses up
-    bool is_peeked;       // a later segment's lowering has wanted to see it; see lower.c
+    bool is_peeked;       // a later segment's lowering has asked for its elements; see lower.c
     bool
         is_carried; // it changes from iteration to iteration, so no plan may take it for a constant
 } FlatValue;

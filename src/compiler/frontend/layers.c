@@ -105,17 +105,17 @@ static bool match_input(Finder *finder, int first, int later, int depth) {
     if (first == NO_VALUE || later == NO_VALUE) {
         return first == later;
     }
-    int *later_one = cell(finder, &finder->layers.value_columns[first]);
-    if (*later_one != UNSET) {
-        return *later_one == later;
+    int *counterpart = cell(finder, &finder->layers.value_columns[first]);
+    if (*counterpart != UNSET) {
+        return *counterpart == later;
     }
     const FlatValue *a = &flat->values.items[first];
     const FlatValue *b = &flat->values.items[later];
     if (is_static_result(flat, a)) {
         return is_static_result(flat, b) && depth < DEEPEST_STATIC &&
-               match_node(finder, a->producer, b->producer, depth + 1) && *later_one == later;
+               match_node(finder, a->producer, b->producer, depth + 1) && *counterpart == later;
     }
-    *later_one = later;
+    *counterpart = later;
     if (a->initializer && b->initializer) {
         // A single number becomes part of a kernel.
         return (shape_count(&a->initializer->shape) > 1 ? tensors_alike : tensors_equal)(
@@ -214,9 +214,9 @@ static const FlatNode *member(const Finder *finder, int at) {
 // goes where the fewest do, which is between two layers.
 static int narrowest_cut(const Finder *finder, int from, const int *crossing) {
     int best = 0;
-    const int *second_turn = finder->members.items + from + finder->period;
+    const int *second_layer = finder->members.items + from + finder->period;
     for (int at = 1; at < finder->period; at++) {
-        best = crossing[second_turn[at]] < crossing[second_turn[best]] ? at : best;
+        best = crossing[second_layer[at]] < crossing[second_layer[best]] ? at : best;
     }
     return from + best;
 }
@@ -302,9 +302,9 @@ static void note_counterparts(const FlatGraph *flat, Layers *layers) {
         const OnnxTensor *own = flat->values.items[value].initializer;
         for (int layer = 1;
              own && layer < layers->count && layers->value_columns[value] != NO_COLUMN; layer++) {
-            const OnnxTensor *later_one =
+            const OnnxTensor *counterpart =
                 flat->values.items[layers_value(layers, value, layer)].initializer;
-            layers->differs[value] |= !tensors_equal(own, later_one);
+            layers->differs[value] |= !tensors_equal(own, counterpart);
         }
     }
 }

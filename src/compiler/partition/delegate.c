@@ -1,4 +1,4 @@
-// Decides, once for a model, which nodes its delegate takes, and plans the subgraphs in turn.
+// Decides, once for a model, which nodes its delegate takes, and plans each subgraph.
 #include "compiler/partition/delegate.h"
 
 #include <string.h>
@@ -151,7 +151,7 @@ static Status examine(Compiler *compiler, Segment *segment, int start, int end) 
     return examine_all(compiler, segment, (start + end) / 2, end);
 }
 
-// A subgraph in which nodes were refused has fallen apart, and its pieces are examined in turn.
+// A subgraph in which nodes were refused has fallen apart, and each piece is examined again.
 static Status examine_all(Compiler *compiler, Segment *segment, int start, int end) {
     while ((start = next_lowered(segment, start, end)) < end) {
         int stop = start;
@@ -167,7 +167,7 @@ static Status examine_all(Compiler *compiler, Segment *segment, int start, int e
     return TENON_OK;
 }
 
-// The delegate would have to wait for the card, inside a poll, to learn such a size.
+// The delegate would have to wait for the GPU, inside a poll, to learn such a size.
 static Status decline_read_back(Compiler *compiler, const Segment *segment) {
     int node = segment->plan->end;
     const char *reason = refusal_of_form(compiler->flat, &compiler->flat->nodes.items[node]);
@@ -176,7 +176,8 @@ static Status decline_read_back(Compiler *compiler, const Segment *segment) {
 }
 
 // Gives a verdict to each node that lowering has reached. A later run may bring other types, or
-// have on the device what was on the host, so a claim can be taken back: that is TENON_PENDING.
+// have on the device what was on the host, so a delegated node may be declined after all. That
+// returns TENON_PENDING.
 static Status judge_nodes(Compiler *compiler, Segment *segment) {
     int opset = 0;
     bool has_changed = plan_reads_back(segment->plan);
@@ -233,8 +234,8 @@ static Status use_lowered(Compiler *compiler, Segment *segment, Progress progres
     return status == TENON_OK ? plan_fill_delegated(compiler, segment, progress) : status;
 }
 
-// An open choice surveys, and leaves the plan empty. So does TENON_PENDING, which asks for another
-// try, unless the plan is left with a read-back that only a run can answer.
+// With CHOICE_OPEN this only gives verdicts, and leaves the plan empty. TENON_PENDING with an empty
+// plan asks for another try; with a read-back in the plan, it needs a value that only a run has.
 static Status lower_with(Compiler *compiler, const Position *position, Choice choice,
                          Progress progress, Plan *plan) {
     Segment segment = {.evaluator = {compiler->target.host, NULL},
@@ -294,14 +295,14 @@ Status plan_with_delegate(Compiler *compiler, const Position *position, Progress
 // ---- What is left to the others
 
 const char *delegate_refusal(const Segment *segment, const Placement *placement, int node) {
-    const FlatNode *scripted = &segment->compiler->flat->nodes.items[node];
+    const FlatNode *flat_node = &segment->compiler->flat->nodes.items[node];
     bool has_work = placement->places[node].device != NOT_PLACED;
-    for (int at = 0; at < scripted->onnx->output_count && !scripted->is_step; at++) {
-        int value = scripted->onnx->outputs[at];
+    for (int at = 0; at < flat_node->onnx->output_count && !flat_node->is_step; at++) {
+        int value = flat_node->onnx->outputs[at];
         const Node *result = value == NO_VALUE ? NULL : segment->values[value];
         has_work = has_work || (result && !result->is_constant);
     }
-    return has_work && !scripted->is_static ? segment->compiler->verdicts[node].reason : NULL;
+    return has_work && !flat_node->is_static ? segment->compiler->verdicts[node].reason : NULL;
 }
 
 static Status fail_declined(const Compiler *compiler, int node) {

@@ -55,7 +55,7 @@ static Status choose_devices(Placement *placement) {
     return TENON_OK;
 }
 
-// Partitions take turns in the order of the devices, and a node joins the earliest that it can.
+// Partitions cycle through the devices in order, and a node joins the earliest that it can.
 static int assign_numbers(const Values *sorted, const Placement *placement) {
     int highest = 0;
     for (int at = 0; at < sorted->count; at++) {

@@ -104,14 +104,13 @@ View take_origin(const Node *take, const View *table);
 
 bool has_prologue(const Node *anchor);
 
-// Fills in the attributes of a matmul with one right matrix, and may give it other inputs
-// (vector.c).
-void mark_gemv(const Limits *limits, Value product);
+// Marks a matmul as a GEMV if it is one. Absorbing an RMS norm changes its inputs; see gemv.c.
+void mark_gemv(const Limits *limits, Value node);
 
 // How many of a matmul's inputs, after the first, are its right matrix.
-static inline int weight_count(const Node *product) {
-    return product->primitive == PRIM_MATMUL
-               ? product->input_count - 1 - product->attributes.matmul.is_normed
+static inline int weight_count(const Node *node) {
+    return node->primitive == PRIM_MATMUL
+               ? node->input_count - 1 - node->attributes.matmul.is_normed
                : 0;
 }
 

@@ -1,14 +1,14 @@
-// Marks the products of a few rows with weights, as in a decoder's step. A launch takes about as
-// long as their work, so one of a single row takes in the RMS norm before it.
+// Marks the matmuls of a few rows with weights as GEMVs, as in a decoder's step. A launch takes
+// about as long as their work, so a GEMV of a single row absorbs the RMS norm before it.
 #include "compiler/rewrite/match.h"
 #include "compiler/schedule/fusion.h"
 
 enum {
-    DEPTH_STEP = 4,
-    MOST_NORMED_WEIGHTS = 1 << 25 // past which working the norm out again and again costs more
+    K_STEP = 4,
+    MOST_NORMED_WEIGHTS = 1 << 25 // past this, recomputing the norm costs more than a launch
 };
 
-// Behind the casts that this partition makes, as far as they round no more than to `type`.
+// Looks through this partition's float casts, as long as they cast to `type` or to float32.
 static Value uncast(Value value, int partition, Type type) {
     while (value->partition == partition && is_float_cast(value) &&
            (value->type == type || value->type == TENON_FLOAT32)) {
@@ -26,42 +26,42 @@ static bool is_whole_rms_norm(const Node *node, int partition) {
     return is_one;
 }
 
-static void take_in_norm(Value product) {
-    int partition = product->partition;
-    Value row = product->inputs[0];
+static void absorb_norm(Value matmul) {
+    int partition = matmul->partition;
+    Value row = matmul->inputs[0];
     Value scaled = uncast(unreshaped(row), partition, row->type);
     for (int side = 0; side < 2 && is_map(scaled, MAP_MUL) && scaled->partition == partition;
          side++) {
         Value norm = uncast(scaled->inputs[side], partition, row->type);
         Value *inputs = is_whole_rms_norm(norm, partition)
-                            ? graph_allocate(row->graph, product->input_count + 1, sizeof(Value))
+                            ? graph_allocate(row->graph, matmul->input_count + 1, sizeof(Value))
                             : NULL;
         if (!inputs) {
             continue;
         }
         inputs[0] = reshape(uncast(norm->inputs[0], partition, TENON_FLOAT32), row->shape);
-        for (int index = 1; index < product->input_count; index++) {
-            inputs[index] = product->inputs[index];
+        for (int index = 1; index < matmul->input_count; index++) {
+            inputs[index] = matmul->inputs[index];
         }
-        inputs[product->input_count++] = reshape(scaled->inputs[1 - side], row->shape);
-        product->inputs = inputs;
-        product->attributes.matmul.is_normed = true;
-        product->attributes.matmul.epsilon = norm->attributes.rows.epsilon;
+        inputs[matmul->input_count++] = reshape(scaled->inputs[1 - side], row->shape);
+        matmul->inputs = inputs;
+        matmul->attributes.matmul.is_normed = true;
+        matmul->attributes.matmul.epsilon = norm->attributes.rows.epsilon;
         return;
     }
 }
 
-void mark_gemv(const Limits *limits, Value product) {
-    int64_t rows = product->count / dim(product, -1);
-    int64_t depth = dim(product->inputs[0], -1);
-    bool is_packed = product->kind == GEMM_PACKED || product->kind == GEMM_BLOCK_QUANTISED;
-    if (!is_packed || type_class(product->type) != CLASS_F32 || rows > limits->gemv_rows ||
-        depth % DEPTH_STEP != 0) {
+void mark_gemv(const Limits *limits, Value matmul) {
+    int64_t rows = matmul->count / dim(matmul, -1);
+    int64_t k = dim(matmul->inputs[0], -1);
+    bool is_packed = matmul->kind == GEMM_PACKED || matmul->kind == GEMM_BLOCK_QUANTISED;
+    if (!is_packed || type_class(matmul->type) != CLASS_F32 || rows > limits->gemv_rows ||
+        k % K_STEP != 0) {
         return;
     }
-    product->attributes.matmul.is_gemv = true;
-    if (rows == 1 && depth * product->count <= MOST_NORMED_WEIGHTS) {
-        take_in_norm(product);
+    matmul->attributes.matmul.is_gemv = true;
+    if (rows == 1 && k * matmul->count <= MOST_NORMED_WEIGHTS) {
+        absorb_norm(matmul);
     }
 }
 

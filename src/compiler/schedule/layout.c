@@ -1,5 +1,5 @@
 // Chooses the order in which each stored tensor's axes lie in memory. Kernels read and write any
-// strides, so this only decides speed, and row-major is always a valid answer.
+// strides, so this only decides speed, and row-major is always a valid choice.
 #include "compiler/schedule/fusion.h"
 
 enum { CHANNEL_AXIS = 1, LEAST_IMAGE_RANK = 3, LEAST_HEADS_RANK = 4 };

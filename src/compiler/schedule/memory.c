@@ -31,7 +31,7 @@ typedef struct Planner {
     Arena arena;
     const Limits *limits;
     Lifetime *lifetimes; // one per buffer
-    Link **buckets;      // the placed tensors that are alive in each stretch of kernels
+    Link **buckets;      // the placed tensors that are alive in each range of kernels
     int *crowds;         // and their number
     LIST(size_t) blocks;
 } Planner;
@@ -272,7 +272,7 @@ static Buffer largest_room(const Planner *planner, const Schedule *schedule, int
     return best;
 }
 
-// Those that find no room take turns in one more block.
+// Workspaces that find no room between the tensors share one more block.
 static bool place_workspaces(Planner *planner, const Device *device, Schedule *schedule) {
     size_t spare = spare_bytes(planner, schedule);
     size_t extra = 0;

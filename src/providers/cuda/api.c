@@ -7,32 +7,31 @@
 
 typedef void (*Function)(void);
 
-typedef struct OutputBinding {
+typedef struct LibrarySpec {
     const char *files[2]; // the newest first
     const char *cure;
     const char *const *symbols; // in the order of the table's fields
     size_t count;
-} OutputBinding;
+} LibrarySpec;
 
-static Status load(OutputBinding wanted, void *table) {
+static Status load(LibrarySpec spec, void *table) {
     void *library = NULL;
-    for (int at = 0; at < COUNT_OF(wanted.files) && wanted.files[at] && !library; at++) {
-        library = library_open(wanted.files[at]);
+    for (int at = 0; at < COUNT_OF(spec.files) && spec.files[at] && !library; at++) {
+        library = library_open(spec.files[at]);
         // The loader's message starts with the file that it missed, which may be a further one.
-        if (!library &&
-            strncmp(tenon_last_error(), wanted.files[at], strlen(wanted.files[at])) != 0) {
-            return fail(TENON_ERROR_UNAVAILABLE, "%s cannot be loaded: %s", wanted.files[at],
+        if (!library && strncmp(tenon_last_error(), spec.files[at], strlen(spec.files[at])) != 0) {
+            return fail(TENON_ERROR_UNAVAILABLE, "%s cannot be loaded: %s", spec.files[at],
                         tenon_last_error());
         }
     }
     if (!library) {
-        return fail(TENON_ERROR_UNAVAILABLE, "%s was not found (%s)", wanted.files[0], wanted.cure);
+        return fail(TENON_ERROR_UNAVAILABLE, "%s was not found (%s)", spec.files[0], spec.cure);
     }
-    for (size_t at = 0; at < wanted.count; at++) {
-        Function function = library_symbol(library, wanted.symbols[at]);
+    for (size_t at = 0; at < spec.count; at++) {
+        Function function = library_symbol(library, spec.symbols[at]);
         if (!function) {
-            return fail(TENON_ERROR_UNAVAILABLE, "%s is too old: it has no %s (%s)",
-                        wanted.files[0], wanted.symbols[at], wanted.cure);
+            return fail(TENON_ERROR_UNAVAILABLE, "%s is too old: it has no %s (%s)", spec.files[0],
+                        spec.symbols[at], spec.cure);
         }
         memcpy((char *)table + at * sizeof function, (const void *)&function, sizeof function);
     }
@@ -50,29 +49,29 @@ static const char *const dnn_symbols[] = {DNN_FUNCTIONS(X)};
 
 Status driver_load(Driver *driver) {
     return load(
-        (OutputBinding){
+        (LibrarySpec){
             {"libcuda.so.1"}, "install NVIDIA's driver", driver_symbols, COUNT_OF(driver_symbols)},
         driver);
 }
 
 Status nvrtc_load(Nvrtc *nvrtc) {
-    return load((OutputBinding){{"libnvrtc.so.13", "libnvrtc.so.12"},
-                                INSTALL("CUDA's NVRTC"),
-                                nvrtc_symbols,
-                                COUNT_OF(nvrtc_symbols)},
+    return load((LibrarySpec){{"libnvrtc.so.13", "libnvrtc.so.12"},
+                              INSTALL("CUDA's NVRTC"),
+                              nvrtc_symbols,
+                              COUNT_OF(nvrtc_symbols)},
                 nvrtc);
 }
 
 Status blas_load(Blas *blas) {
-    return load((OutputBinding){{"libcublasLt.so.13", "libcublasLt.so.12"},
-                                INSTALL("cuBLAS"),
-                                blas_symbols,
-                                COUNT_OF(blas_symbols)},
+    return load((LibrarySpec){{"libcublasLt.so.13", "libcublasLt.so.12"},
+                              INSTALL("cuBLAS"),
+                              blas_symbols,
+                              COUNT_OF(blas_symbols)},
                 blas);
 }
 
 Status dnn_load(Dnn *dnn) {
     return load(
-        (OutputBinding){{"libcudnn.so.9"}, INSTALL("cuDNN 9"), dnn_symbols, COUNT_OF(dnn_symbols)},
+        (LibrarySpec){{"libcudnn.so.9"}, INSTALL("cuDNN 9"), dnn_symbols, COUNT_OF(dnn_symbols)},
         dnn);
 }

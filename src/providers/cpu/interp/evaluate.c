@@ -110,18 +110,18 @@ ALWAYS_INLINE void gather_bits(int64_t size, Plane out, Plane in, Plane offsets,
 static void gather_elements(const Block *block, Elements in, Plane offsets, Plane out,
                             Extent extent) {
     int bits = type_bits(in.type);
-    Elements quantised = {in.type, slot_data(block, 0), 0, extent.columns, 1};
+    Elements stored = {in.type, slot_data(block, 0), 0, extent.columns, 1};
     if (bits == 64) {
         gather_bits(8, out, elements_plane(&in), offsets, extent);
     } else if (bits == 32) {
         gather_bits(4, out, elements_plane(&in), offsets, extent);
     } else {
         if (bits == 16) {
-            gather_bits(2, elements_plane(&quantised), elements_plane(&in), offsets, extent);
+            gather_bits(2, elements_plane(&stored), elements_plane(&in), offsets, extent);
         } else {
-            gather_bits(1, elements_plane(&quantised), elements_plane(&in), offsets, extent);
+            gather_bits(1, elements_plane(&stored), elements_plane(&in), offsets, extent);
         }
-        plane_load(block->fused->isa, out, &quantised, extent);
+        plane_load(block->fused->isa, out, &stored, extent);
     }
 }
 
@@ -160,10 +160,10 @@ static void run_map(const Block *block, const Instruction *instruction, Plane ou
 
 static void run_recode(const Block *block, const Instruction *instruction, Plane out,
                        Extent extent) {
-    Elements quantised = {instruction->from, slot_data(block, 0), 0, extent.columns, 1};
-    plane_store(block->fused->isa, &quantised, block->values[instruction->arguments[0]], extent);
-    quantised.type = instruction->type;
-    plane_load(block->fused->isa, out, &quantised, extent);
+    Elements stored = {instruction->from, slot_data(block, 0), 0, extent.columns, 1};
+    plane_store(block->fused->isa, &stored, block->values[instruction->arguments[0]], extent);
+    stored.type = instruction->type;
+    plane_load(block->fused->isa, out, &stored, extent);
 }
 
 static void run_narrow(Type type, Plane in, Plane out, Extent extent) {

@@ -16,11 +16,11 @@ typedef struct RowsPlan {
     bool is_across; // lanes are the columns of a chunk, rather than its rows
     int64_t lanes;
     int64_t length;
-    int64_t width;   // lanes in a task
-    int64_t span;    // of a chunk along the reduced axes
-    int64_t stretch; // of the reduced axes in a task
-    int64_t stretches;
-    size_t results; // of the tasks, if there are several stretches; in the common scratch
+    int64_t width;        // lanes in a task
+    int64_t span;         // of a chunk along the reduced axes
+    int64_t split_length; // of the reduced axes in a task
+    int64_t splits;
+    size_t results; // of the tasks, if there are several splits; in the common scratch
     size_t x;       // this and the next three hold a chunk
     size_t terms;
     size_t whole; // only in a log-softmax
@@ -80,7 +80,7 @@ static bool is_one_chunk(const Pass *pass) {
 
 static void move_to(Pass *pass, int64_t start) {
     int64_t span = min_i64(pass->plan->span, pass->plan->length - start);
-    pass->is_first = start % pass->plan->stretch == 0;
+    pass->is_first = start % pass->plan->split_length == 0;
     pass->region = pass->plan->is_across ? (Region){start, pass->lane, {span, pass->width}}
                                          : (Region){pass->lane, start, {pass->width, span}};
 }
@@ -154,9 +154,9 @@ static void accumulate(const Pass *pass, MapFunction function, Plane x, Plane to
     combine(pass, function, part, total);
 }
 
-// Folds the stretch that begins at `from`.
+// Folds the split that begins at `from`.
 static void fold_input(Pass *pass, MapFunction function, int64_t from, Plane total) {
-    int64_t end = min_i64(from + pass->plan->stretch, pass->plan->length);
+    int64_t end = min_i64(from + pass->plan->split_length, pass->plan->length);
     for (int64_t start = from; start < end; start += pass->plan->span) {
         move_to(pass, start);
         bool is_kept = pass->job->kernel->primitive != PRIM_REDUCE; // for the next pass
@@ -174,10 +174,10 @@ static Pass start_pass(const Job *job, Worker *worker, int64_t index) {
                   .width = min_i64(plan->width, plan->lanes - lane)};
 }
 
-static Plane stretch_result(const Pass *pass, int64_t stretch) {
+static Plane split_result(const Pass *pass, int64_t split) {
     const RowsPlan *plan = pass->plan;
     return dense_plane(element_at(pass->worker->common + plan->results,
-                                  stretch * round_up(plan->lanes, LANE_STEP) + pass->lane,
+                                  split * round_up(plan->lanes, LANE_STEP) + pass->lane,
                                   class_size(plan->class)),
                        pass->width);
 }
@@ -189,26 +189,26 @@ static void write_totals(const Pass *pass, Plane total) {
 
 static void run_reduce(const Job *job, Worker *worker, int64_t index) {
     const RowsPlan *plan = job->plan;
-    int64_t stretch = index % plan->stretches;
-    Pass pass = start_pass(job, worker, index / plan->stretches);
-    Plane total = job->conclude ? stretch_result(&pass, stretch) : lanes_plane(&pass, plan->total);
+    int64_t split = index % plan->splits;
+    Pass pass = start_pass(job, worker, index / plan->splits);
+    Plane total = job->conclude ? split_result(&pass, split) : lanes_plane(&pass, plan->total);
     fold_input(&pass, reduction_function(job->kernel->attributes.rows.reduction),
-               stretch * plan->stretch, total);
+               split * plan->split_length, total);
     if (!job->conclude) {
         write_totals(&pass, total);
     }
 }
 
-static void combine_stretches(const Job *job, Worker *worker) {
+static void combine_splits(const Job *job, Worker *worker) {
     const RowsPlan *plan = job->plan;
     for (int64_t index = 0; index * plan->width < plan->lanes; index++) {
         Pass pass = start_pass(job, worker, index);
-        for (int64_t stretch = 0; stretch < plan->stretches; stretch++) {
-            pass.is_first = stretch == 0;
+        for (int64_t split = 0; split < plan->splits; split++) {
+            pass.is_first = split == 0;
             combine(&pass, reduction_function(job->kernel->attributes.rows.reduction),
-                    stretch_result(&pass, stretch), stretch_result(&pass, 0));
+                    split_result(&pass, split), split_result(&pass, 0));
         }
-        write_totals(&pass, stretch_result(&pass, 0));
+        write_totals(&pass, split_result(&pass, 0));
     }
 }
 
@@ -382,18 +382,19 @@ static void plan_tasks(Job *job, RowsPlan *plan) {
     int64_t blocks = ceil_div(plan->lanes, plan->width);
     bool reduces = job->kernel->primitive == PRIM_REDUCE;
     int64_t chunks = ceil_div(plan->length, plan->span);
-    plan->stretch = ceil_div(chunks, reduces ? ceil_div(FEWEST_TASKS, blocks) : 1) * plan->span;
-    plan->stretches = ceil_div(plan->length, plan->stretch);
-    if (plan->stretches > 1) {
-        plan->results = job_reserve(job, plan->stretches * round_up(plan->lanes, LANE_STEP),
+    plan->split_length =
+        ceil_div(chunks, reduces ? ceil_div(FEWEST_TASKS, blocks) : 1) * plan->span;
+    plan->splits = ceil_div(plan->length, plan->split_length);
+    if (plan->splits > 1) {
+        plan->results = job_reserve(job, plan->splits * round_up(plan->lanes, LANE_STEP),
                                     class_size(plan->class));
-        job->conclude = combine_stretches;
+        job->conclude = combine_splits;
     }
     job->task = reduces ? run_reduce : run_rescale;
     if (job->kernel->primitive == PRIM_NORMALISE && chunks == 1 && has_float_rows(plan)) {
         job->task = run_normalise;
     }
-    job->task_count = blocks * plan->stretches;
+    job->task_count = blocks * plan->splits;
 }
 
 bool plan_rows(Job *job) {
