@@ -231,13 +231,18 @@ Value graph_identity(Value x, uint32_t tag) {
     Hash hash = x->hash;
     hash_word(&hash, ~(uint64_t)tag);
     Node *node = table_find(&graph->nodes, hash);
-    if (!node && graph->status == TENON_OK &&
-        (node = add_node(graph, hash, PRIM_MAP, x->type, &x->shape, 1))) {
-        node->inputs[0] = x;
-        node->attributes.function = MAP_CAST;
-        node->is_constant = false;
+    if (node) {
+        return node;
     }
-    return node ? node : &graph->invalid;
+    node =
+        graph->status == TENON_OK ? add_node(graph, hash, PRIM_MAP, x->type, &x->shape, 1) : NULL;
+    if (!node) {
+        return &graph->invalid;
+    }
+    node->inputs[0] = x;
+    node->attributes.function = MAP_CAST;
+    node->is_constant = false;
+    return node;
 }
 
 void graph_mark_inner(Value operand) {
