@@ -4,14 +4,14 @@
  * `struct CUstream_st *` is a CUstream, and a cudaStream_t too. docs/nvidia.md shows the calls.
  *
  * Settings, for tenon_context_options:
- *   cuda.device=N            the card, from 0
- *   cuda.tf32=0              float32 products keep their whole precision, off the tensor cores
+ *   cuda.device=N            the GPU, from 0
+ *   cuda.tf32=0              float32 matmuls keep their whole precision, off the tensor cores
  *   cuda.cache=FOLDER        for kernels and choices of algorithms; `off` for none
  *   cuda.cache_limit=N       its size in MiB, 4096 by default; the least recently used go first
- *   cuda.libraries=WHICH     the products for cuBLASLt and cuDNN: never, large or always
+ *   cuda.libraries=WHICH     the matmuls for cuBLASLt and cuDNN: never, large or always
  *   cuda.graphs=0            launch each kernel by itself
  *   cuda.dump=FOLDER         write each generated kernel to a file there
- *   cuda.target=N            only compile, for compute capability N / 10, and with no card
+ *   cuda.target=N            only compile, for compute capability N / 10, and with no GPU
  */
 #ifndef TENON_CUDA_H
 #define TENON_CUDA_H
@@ -44,12 +44,12 @@ TENON_API tenon_status tenon_cuda_get_device(tenon_context *context, tenon_cuda_
  * filling an input on such a stream and starting a run. */
 TENON_API tenon_status tenon_cuda_synchronize(tenon_context *context);
 
-/* A tensor over dense, row-major elements on the context's card, as an input or an output. The
+/* A tensor over dense, row-major elements on the context's GPU, as an input or an output. The
  * pointer is aligned to 16 bytes, and has room for the tensor's bytes rounded up to 4. */
 TENON_API tenon_status tenon_cuda_wrap(tenon_context *context, void *pointer, tenon_type type,
                                        const int64_t *shape, size_t rank, tenon_tensor **tensor);
 
-/* Where a tensor on a card lies. Once the tensor is released, later runs may write there. A cache
+/* Where a tensor on a GPU lies. Once the tensor is released, later runs may write there. A cache
  * with gaps to grow into is refused. */
 TENON_API tenon_status tenon_cuda_get_pointer(const tenon_tensor *tensor, void **pointer);
 
