@@ -149,6 +149,8 @@ test-tensorrt: test-programs
 
 # It reports even after a failed test, and then fails. coverage-report repeats just the report.
 coverage coverage-report: BUILD := build-coverage
+# A test that fills the disk would find gcov's complaint among the CLI's messages.
+coverage: export GCOV_ERROR_FILE := /dev/null
 coverage:
 	@$(fetch) wgpu stb cmocka $(bridge_headers) lavapipe nvrtc tensorrt venv venv-coverage
 	@$(call configure,ON,-DCMAKE_BUILD_TYPE=Coverage \

@@ -31,7 +31,7 @@ Status kv_cache_input(Tensor *const *values, const Register *input, int64_t slac
 
 // Of two runs that continue one past, only the first gets its storage. A shorter cache does not
 // either, since what is appended to it next would overwrite the end of the past.
-static bool claim(const Register *output, const Shape *shape, const Tensor *past) {
+static bool take_storage(const Register *output, const Shape *shape, const Tensor *past) {
     int axis = output->pitch.axis;
     if (!past || !past->block || past->pitch.axis != axis ||
         past->pitch.capacity != output->pitch.capacity ||
@@ -45,7 +45,7 @@ static bool claim(const Register *output, const Shape *shape, const Tensor *past
 Status kv_cache_make(BufferPool *pool, const Register *output, int64_t slack, Tensor *past,
                      Tensor **tensor) {
     Shape shape = register_shape(output, slack);
-    if (claim(output, &shape, past)) {
+    if (take_storage(output, &shape, past)) {
         *tensor = tensor_header(past->context, output->type, &shape);
         if (!*tensor) {
             return fail_memory();

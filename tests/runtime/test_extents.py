@@ -251,7 +251,29 @@ def test_a_model_that_cannot_follow_a_count_is_planned_for_each(kind, provider):
 
 
 def test_small_counts_and_none_are_right(provider):
-    assert plans_for_counts(counting_model(COUNTING["gathers"]), provider, [3, 0, 1, 2, 4, 5]) == 4
+    model = counting_model("twice = Add(at, at) y = Cast<to = 1>(twice)")
+    assert plans_for_counts(model, provider, [3, 0, 1, 2, 4, 5]) == 4
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Add(rows, w)",
+        "MatMul(w, rows)",
+        "Gemm(rows, w, w)",
+        "Concat<axis = 1>(rows, w)",
+        "ScatterND(x, at, w)",
+        "Expand(rows, square)",
+    ],
+)
+def test_a_count_does_not_pass_for_the_fixed_size_that_it_is_padded_to(node, provider):
+    model = counting_model(f"rows = GatherND(x, at) square = Shape(w) y = {node}")
+    assert plans_for_counts(model, provider, [4]) == 1
+    session = Session(model, provider)
+    x = -np.ones((300, 4), np.float32)
+    x[:3] = 1
+    with pytest.raises(Error, match=node.split("(")[0].split("<")[0]):
+        session.run({"x": x})
 
 
 def test_a_bad_index_among_the_counted_is_still_reported(provider):

@@ -62,3 +62,20 @@ def test_no_weight_is_packed_or_uploaded_again_when_its_plans_have_gone(provider
     first = held()
     rotate(session, range(21, 40))
     assert rotate(session, [1]) == 1 and held() == first
+
+
+def test_a_part_of_a_weight_that_a_shape_chose_is_not_kept_for_each_shape(provider):
+    model = parse_model(
+        """g (float[N, 32] x) => (float[N, N] y) <int64[1] zero = {0}> {
+        count = Shape<end = 1>(x) rows = Slice(w, zero, count) columns = Transpose(rows)
+        y = MatMul(x, columns) }""",
+        {"w": random_floats(200, 32)},
+    )
+    session = Session(model, provider)
+    held = set()
+    for count in (20, 35, 50):
+        inputs = {"x": random_floats(count, 32)}
+        (wanted,) = onnxruntime_outputs(model, inputs)
+        np.testing.assert_allclose(session.run(inputs)["y"], wanted, rtol=1e-4, atol=1e-4)
+        held.add(session.stats().weight_bytes)
+    assert len(held) == 1

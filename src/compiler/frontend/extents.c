@@ -42,7 +42,7 @@ static void add_slack(Segment *segment, Slack slack) {
     Plan *plan = segment->plan;
     Register input = {.type = TENON_INT32, .value = NO_VALUE, .last_stage = -1, .result = NO_VALUE};
     if (!LIST_PUSH(&plan->arena, &plan->registers, input)) {
-        graph_fail(&segment->graph, TENON_ERROR_MEMORY, "out of memory");
+        graph_fail_memory(&segment->graph);
         return;
     }
     slack.input = graph_input(&segment->graph, plan->input_count++, input.type, &input.shape);
@@ -81,6 +81,29 @@ void extents_pad_input(const Segment *segment, Register *input, Axes free_axes, 
         input->padded = axis_bit(axis);
         input->shape.dims[axis] += segment->graph.slack.now;
     }
+}
+
+static bool has_fixed_size(const Node *node, int64_t size) {
+    bool has = false;
+    for (int axis = 0; node && axis < node->shape.rank && !has; axis++) {
+        has = !(node->padded & axis_bit(axis)) && node->shape.dims[axis] == size;
+    }
+    return has;
+}
+
+bool has_ambiguous_size(const Value *inputs, int count) {
+    for (int at = 0; at < count; at++) {
+        for (Axes left = inputs[at] ? inputs[at]->padded & ~PADDING_LOST : 0; left;
+             left &= left - 1) {
+            int64_t size = dim(inputs[at], __builtin_ctz(left));
+            for (int other = 0; other < count; other++) {
+                if (other != at && has_fixed_size(inputs[other], size)) {
+                    return true;
+                }
+            }
+        }
+    }
+    return false;
 }
 
 // Padding at the very end of a tensor's memory leaves no gaps.

@@ -7,15 +7,11 @@
 #include "compiler/frontend/weights.h"
 #include "ir/build.h"
 
-static void fail_lowering(Segment *segment) {
-    graph_fail(&segment->graph, TENON_ERROR_MEMORY, "out of memory");
-}
-
 static Value keep_value(Segment *segment, int value, Value node) {
     if (LIST_PUSH(&segment->graph.arena, &segment->known, value)) {
         segment->values[value] = node;
     } else {
-        fail_lowering(segment);
+        graph_fail_memory(&segment->graph);
     }
     return node;
 }
@@ -38,7 +34,7 @@ const void *segment_guard(Segment *segment, int input, GuardKind kind) {
     size_t bytes = kind >= GUARD_UNIFORM ? type_bytes(info.type, 1) : info_bytes(&info);
     void *elements = arena_copy(&segment->plan->arena, info.data, bytes);
     if (!elements) {
-        fail_lowering(segment);
+        graph_fail_memory(&segment->graph);
         return NULL;
     }
     for (int64_t at = 0; kind == GUARD_SHIFTED && at < shape_count(&info.shape); at++) {
@@ -73,7 +69,7 @@ static int add_input(Segment *segment, const TensorInfo *tensor, int value, int 
     extents_pad_input(segment, &input, free_axes(&segment->compiler->flat->values.items[value]),
                       tensor->data && !item);
     if (!LIST_PUSH(&plan->arena, &plan->registers, input)) {
-        fail_lowering(segment);
+        graph_fail_memory(&segment->graph);
         return -1;
     }
     return plan->input_count++;
@@ -190,7 +186,7 @@ bool segment_host_can_compute(Segment *segment, Value value, Values *needed) {
 
 // Whether the host is to compute the value now, which ties the plan to the inputs that it needs. A
 // value that follows from a loop's index is read back instead: `i % 2` then takes two plans.
-static bool claim_for_host(Segment *segment, Value value) {
+static bool assign_to_host(Segment *segment, Value value) {
     Values needed = {0};
     if (!segment_host_can_compute(segment, value, &needed)) {
         return false;
@@ -230,7 +226,7 @@ static const void *read_value(Op *op, Value value) {
     const void *data = find_read_back(segment, read);
     Value simpler = value->is_constant ? NULL : simplify_affine(segment, value, INPUTS_FIXED);
     value = simpler ? simpler : value;
-    if (!data && !value->is_constant && !claim_for_host(segment, value)) {
+    if (!data && !value->is_constant && !assign_to_host(segment, value)) {
         segment->read_back = value;
         segment->plan->read_back = read;
         graph_fail(graph, TENON_PENDING, "a value must come back from the device first");
@@ -380,6 +376,7 @@ static void lower_node(Segment *segment, int index) {
              .reader = segment,
              .is_in_loop = node->is_in_loop};
     expect_to_follow(&op, !has_padding || node->is_step || lowering_follows_extents(node->lower));
+    expect_to_follow(&op, !has_padding || !has_ambiguous_size(values, onnx->input_count));
     segment->node = index;
     segment->reads = 0;
     graph->origin = index;
@@ -393,7 +390,7 @@ static void lower_node(Segment *segment, int index) {
         segment->has_jumped = op.jumps;
     }
     if (graph->status == TENON_OK && !LIST_PUSH(&graph->arena, &segment->lowered, index)) {
-        fail_lowering(segment);
+        graph_fail_memory(&segment->graph);
     }
     if (graph->status != TENON_OK) {
         flat_graph_blame(segment->compiler->flat, index);
@@ -431,7 +428,7 @@ static void lower_with_statics(Segment *segment, int index) {
         int producer = missing_producer(segment, onnx->inputs[top.next_input++]);
         if (producer != NO_NODE) {
             if (!LIST_PUSH(&segment->graph.arena, &stack, top)) {
-                fail_lowering(segment);
+                graph_fail_memory(&segment->graph);
             }
             top = (Waiting){producer, 0};
         }

@@ -44,6 +44,10 @@ static Packing pack_matmul(const Node *node, bool is_k_last) {
         for (int axis = 0; axis < rank_of(weights) - 2; axis++) {
             distinct.shape.dims[axis] = distinct.strides[axis] ? distinct.shape.dims[axis] : 1;
         }
+        // A part that an input's shape chose is read in place, or each shape would keep a copy.
+        if (weights->is_shaped && shape_count(&distinct.shape) < node_base(weights)->count) {
+            return packing_of_weights(GEMM_PLAIN, node, NULL);
+        }
         weights = strided(weights->inputs[0], distinct);
     }
     if (!is_quantised(weights)) {

@@ -110,6 +110,11 @@ void lower_expand(Op *op) {
     Value x = input(op, 0);
     Axes padded = 0;
     Shape wanted = to_shape(op, known_dims(op, input(op, 1), &padded));
+    for (int axis = 0; axis < wanted.rank; axis++) { // a fixed size must not pass for a padded one
+        int own = axis + rank_of(x) - wanted.rank;
+        expect_to_follow(op, own < 0 || dim(x, own) == 1 || wanted.dims[axis] == 1 ||
+                                 !(x->padded & axis_bit(own)) == !(padded & axis_bit(axis)));
+    }
     x = expand(x, broadcast_shape(op->graph, x->shape, wanted));
     output(op, 0,
            op_failed(op)
