@@ -26,7 +26,7 @@ struct Node {
     Value *inputs;
     Value replacement; // set by a pass; see graph_replace
     int input_count;
-    int uses;
+    int uses; // by other nodes and as a root, at the last graph_sort
     unsigned visit;
     int partition; // from 1; 0 for what each partition makes for itself, such as a view
     Primitive primitive;
@@ -40,7 +40,7 @@ struct Node {
     int64_t count;        // of elements
 
     Graph *graph;
-    void *note; // the pass in hand's
+    void *note; // scratch for the running pass; it may hold what an earlier one left
     Hash hash;  // of all that decides its value
     Origins *merged;
     Quantisation *quantisation; // as the QDQ pass has stated it, or NULL

@@ -9,6 +9,8 @@
 // Every result is wrapped to its integer type. Floats narrower than 32 bits are rounded only by a
 // cast and by a store, so fused intermediates keep float32's precision.
 //
+// The order matters: build_map.c tests for ranges, such as FLOOR to IS_INF, which take only floats.
+//
 // X(NAME, name, inputs, is costly)
 #define MAP_FUNCTIONS(X)                                                                           \
     X(CAST, cast, 1, false) /* to an integer: floats truncate and saturate at the class's range,   \

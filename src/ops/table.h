@@ -13,6 +13,9 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
 //
 // X(domain, name, lowering without its prefix `lower_`, variant, first opset, signature)
 //
+// The variant reaches the lowering as Op.variant. Write it as one name or number, since
+// tools/operator_docs.py parses these rows.
+//
 // A node may have only what its signature lists; signature.h gives the notation.
 #define OPERATORS(X)                                                                               \
     X(ONNX, Abs, unary, MAP_ABS, 1, "X -> Y : ~consumed_inputs[:6]")                               \

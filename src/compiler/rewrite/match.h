@@ -13,6 +13,7 @@ static inline Value current(Value node) {
     return node;
 }
 
+// A node's input, after the replacements so far.
 static inline Value operand_of(Value node, int index) {
     return current(node->inputs[index]);
 }
@@ -23,7 +24,7 @@ static inline bool is_float_cast(Value node) {
            type_bits(node->inputs[0]->type) >= 16;
 }
 
-bool is_number(Value value, double *number); // a float splat
+bool is_number(Value value, double *number); // a float constant that is one number, broadcast
 
 // Whether `node` is `function` of something and a number, on either side where that is the same.
 bool is_map_with_number(Value node, MapFunction function, Value *other, double *number);
@@ -41,6 +42,8 @@ typedef struct Pieces {
 Value keep(Pieces *pieces, Value piece); // returns the piece
 void note_pieces(Value into, const Pieces *pieces);
 
+// Makes all readers of `node` read `replacement`, which must have the same type and shape. It does
+// nothing after an error, or if the two are one node.
 void replace(Value node, Value replacement);
 
 // Two steps of the QDQ pass, for a pass that merges quantised anchors before it runs (qdq.c).

@@ -5,7 +5,7 @@ typedef struct Pass {
     const char *name; // of its stage in a dump
     void (*run)(const Rewriter *rewriter);
     bool is_required; // it runs even with TENON_PASSES=0
-    bool skips_sort;  // it is indifferent to the replacements of the pass before, which saves time
+    bool skips_sort;  // saves time: `sorted` and `uses` stay as the pass before found them
 } Pass;
 
 static const Pass passes[] = {

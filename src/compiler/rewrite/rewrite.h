@@ -6,8 +6,13 @@
 #include "compiler/dump.h"
 #include "compiler/evaluate.h"
 
-// What a pass works on. It walks `sorted`, builds new nodes, and calls graph_replace. Errors stick
-// to the graph.
+// What a pass works on. It walks `sorted`, builds new nodes with ir/build.h, and calls `replace`
+// from match.h. Errors stick to the graph.
+//   - `sorted`, and each node's `inputs` and `uses`, are updated only between passes. So read an
+//     input with operand_of, which follows the replacements so far.
+//   - Set graph->origin to the matched node's origin before building. Errors, dumps and profiles
+//     name the ONNX node by it.
+//   - A node that nothing reads any more drops out by itself.
 typedef struct Rewriter {
     Graph *graph;
     Evaluator *evaluator;
