@@ -158,7 +158,7 @@ Status compile_plan(Compiler *compiler, const Position *position, Progress progr
     TRY(*plan ? TENON_OK : make_whole(&request, plan));
     int stages = (*plan)->stages.count;
     log_message(TENON_LOG_INFO, "planned nodes %d to %d as %d %s%s in %.3f ms", (*plan)->start,
-                (*plan)->end, stages, (*plan)->pieces[0] ? "stage" : "partition",
+                (*plan)->end - 1, stages, (*plan)->pieces[0] ? "stage" : "partition",
                 stages == 1 ? "" : "s", (double)(clock_ns() - start) / 1e6);
     return TENON_OK;
 }

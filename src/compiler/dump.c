@@ -41,7 +41,7 @@ Status dump_heading(const Dump *dump, const Plan *plan) {
         return TENON_OK;
     }
     Text line = {0};
-    text_print(&line, "plan for nodes %d to %d%s", plan->start, plan->end,
+    text_print(&line, "plan for nodes %d to %d%s", plan->start, plan->end - 1,
                plan->piece.is_layer ? ", which every layer shares" : "");
     return end_line(dump, &line);
 }

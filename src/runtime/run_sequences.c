@@ -165,7 +165,8 @@ static void copy_view(const Tensor *whole, const View *view, char *destination) 
     int64_t size = type_bits(whole->type) / 8;
     int outer_rank = shape->rank;
     int64_t length = 1; // of the runs of elements that lie side by side
-    while (outer_rank > 0 && (shape->dims[outer_rank - 1] == 1 || view->strides[outer_rank - 1] == length)) {
+    while (outer_rank > 0 &&
+           (shape->dims[outer_rank - 1] == 1 || view->strides[outer_rank - 1] == length)) {
         length *= shape->dims[--outer_rank];
     }
     for (int64_t row = 0, rows = shape_product(shape, 0, outer_rank); row < rows; row++) {
@@ -173,13 +174,15 @@ static void copy_view(const Tensor *whole, const View *view, char *destination) 
         for (int64_t axis = outer_rank - 1, rest = row; axis >= 0; rest /= shape->dims[axis--]) {
             offset += rest % shape->dims[axis] * view->strides[axis];
         }
-        memcpy(destination + row * length * size, (char *)whole->memory + offset * size, (size_t)(length * size));
+        memcpy(destination + row * length * size, (char *)whole->memory + offset * size,
+               (size_t)(length * size));
     }
 }
 
 // Of an item in a slab: its header, and then its elements.
 static int64_t slab_bytes(Type type, const View *view) {
-    return round_up((int64_t)(sizeof(Tensor) + type_file_bytes(type, shape_count(&view->shape))), _Alignof(Tensor));
+    return round_up((int64_t)(sizeof(Tensor) + type_file_bytes(type, shape_count(&view->shape))),
+                    _Alignof(Tensor));
 }
 
 // All the items lie in one slab, so they take no allocation each.
@@ -189,14 +192,18 @@ Status run_cut(Run *run, const Tensor *whole, const Result *result, Tensor **seq
         shape.dims[0] += slab_bytes(whole->type, &result->views[index]);
     }
     Tensor *slab = NULL;
-    TRY(shape_is_valid(&shape) ? run_new_tensor(run, NULL, TENON_UINT8, &shape, &slab) : fail_memory());
+    TRY(shape_is_valid(&shape) ? run_new_tensor(run, NULL, TENON_UINT8, &shape, &slab)
+                               : fail_memory());
     Status status = tensor_container(TENON_SEQUENCE, whole->type, sequence);
     char *place = (char *)slab->memory;
     for (int index = 0; index < result->view_count && status == TENON_OK; index++) {
         const View *view = &result->views[index];
         Tensor *item = (Tensor *)place;
-        *item = (Tensor){.references = 1, .type = whole->type, .shape = view->shape,
-                         .memory = (Memory *)(item + 1), .slab = tensor_retained(slab)};
+        *item = (Tensor){.references = 1,
+                         .type = whole->type,
+                         .shape = view->shape,
+                         .memory = (Memory *)(item + 1),
+                         .slab = tensor_retained(slab)};
         copy_view(whole, view, (char *)item->memory);
         status = tensor_append(*sequence, item);
         tensor_release(item);

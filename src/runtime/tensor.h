@@ -42,7 +42,7 @@ struct tenon_tensor {
         int count;
     } items;            // of a sequence: a window on its store
     ItemStore *store;   // or NULL
-    Tensor *slab; // in whose memory this header and its elements lie; or NULL
+    Tensor *slab;       // in whose memory this header and its elements lie; or NULL
     int64_t spare_rows; // of a chunk of a scan output: room in its memory
     uint64_t *account;  // of the one run that has it: counts `charged_bytes` until it is freed
     uint64_t charged_bytes;

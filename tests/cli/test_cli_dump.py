@@ -39,7 +39,7 @@ def test_each_stage_that_an_unknown_one_lists_gives_a_graph_in_order():
     assert (first, last) == ("lower", "schedule") and "norms" in passes
     for stage in (first, *passes):
         heading, *nodes, results = dump(stage).splitlines()
-        assert heading == "plan for nodes 0 to 8" and results == f"  results %{len(nodes) - 1}"
+        assert heading == "plan for nodes 0 to 7" and results == f"  results %{len(nodes) - 1}"
         for place, node in enumerate(nodes):
             own, *inputs = map(int, re.findall(r"%(\d+)", node))
             assert own == place and all(number < place for number in inputs)

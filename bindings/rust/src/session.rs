@@ -111,8 +111,8 @@ impl SessionBuilder {
     }
 
     /// The iterations that all of a run's loops may take together. 0 means a million.
-    pub fn with_loop_limit(mut self, iterations: u64) -> Self {
-        self.loop_limit = iterations;
+    pub fn with_loop_limit(mut self, turns: u64) -> Self {
+        self.loop_limit = turns;
         self
     }
 

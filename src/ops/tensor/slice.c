@@ -60,7 +60,7 @@ static Value slice_moving(Op *op, Value x, const Cut *cuts, int count) {
                        starts[i]);
     }
     Ints known = known_ints(op, concat(spans, count, 0));
-    for (int i = 0; i < known.count && !op_failed(op); i++) {
+    for (int i = 0; i < count && !op_failed(op); i++) {
         int64_t size = dim(x, cuts[i].axis);
         int64_t taken = slice_count(size, known.items[i], cuts[i].step);
         if ((taken < size || cuts[i].step < 0) && expect_index_range(op, taken)) {
