@@ -16,7 +16,7 @@ DENSE = """g (float[N, 64] x) => (float[N, 64] y, float[N, 64] z) {
     row = Einsum<equation = "ij->j">(w)
     [product] p = Mul(x, row)
     [bias] y = Add(p, b)
-    [sign] z = Neg(x)
+    [shares] z = Softmax(x)
 }"""
 SUMMER = f"""g {PORTS} {{
     split = Constant<value = int64[4] {{1, {HEADS}, -1, {HEAD}}}>()

@@ -57,6 +57,20 @@ def test_a_norm_also_gives_its_sum(rows, width, wanted, provider):
     expect(launches(text, inputs, provider, weights), wanted, provider)
 
 
+def test_a_float16_output_is_used_as_it_is_given_out(provider):
+    text = """g (float16[64] x) => (float16[64] square, float16[64] y) {
+        square = Mul(x, x)
+        scaled = Mul(square, k)
+        whole = Floor(scaled)
+        y = Sub(scaled, whole)
+    }"""
+    session = Session(parse_model(text, {"k": np.float16(1024)}), provider)
+    square, y = session.run({"x": np.linspace(1, 2, 64, dtype=np.float16)}).values()
+    assert square.min() >= 1  # so its step is 1/1024 or more, and no fraction is left
+    np.testing.assert_array_equal(y, 0)
+    expect(session.stats().dispatches, 1, provider)
+
+
 def test_a_side_output_serves_the_kernels_after_its_own(provider):
     text = """g (float[6, 8] a, float[8, 6] b) => (float[8, 8] z) {
         turned = Transpose(a)

@@ -21,17 +21,19 @@ test("profiling gives the records of onnxruntime-web, also if set after create",
   const [records, printed] = [[], spy(console, "log")];
   env.webgpu.profiling = { mode: "default", ondata: (record) => records.push(record) };
   await checkExample(session, models.dense);
-  const { programName, startTime, endTime, ...rest } = records.find((r) => r.kernelName === "sign");
+  const softmax = records.find((record) => record.kernelName === "shares");
+  const { programName, startTime, endTime, ...rest } = softmax;
   equal(rest, {
     version: 1,
     inputsMetadata: [MATRIX],
     outputsMetadata: [MATRIX],
     kernelId: 3,
-    kernelType: "Neg",
-    kernelName: "sign",
+    kernelType: "Softmax",
+    kernelName: "shares",
   });
   assert(programName.length > 0 && startTime >= 0 && endTime >= startTime);
-  equal(records.flatMap(({ kernelType }) => kernelType.split("+")).sort(), ["Add", "Mul", "Neg"]);
+  const types = records.flatMap(({ kernelType }) => kernelType.split("+"));
+  equal(types.sort(), ["Add", "Mul", "Softmax"]);
   const first = records.splice(0);
   await checkExample(session, models.dense);
   assert(records[0].startTime > first[0].startTime, "the times of a later run start again");
@@ -71,7 +73,7 @@ testEach("overlapping runs each get their own profile, or none", async (models, 
   equal(profiles.length, 2);
   for (const kernels of profiles) {
     const names = kernels.flatMap(({ nodes }) => nodes.map(({ name }) => name));
-    equal(names.sort(), ["bias", "product", "sign"]);
+    equal(names.sort(), ["bias", "product", "shares"]);
     assert(kernels.every(({ provider }) => provider === options.executionProviders[0]));
   }
 });

@@ -204,6 +204,12 @@ static int emit_value(Emitter *emitter, Value node, View view) {
     step.is_inner = node->is_inner;
     origins_add(&emitter->origins, node);
     note->step = add_step(emitter, step);
+    if (note->is_side_output && is_rounded_when_stored(node)) {
+        step = new_step(STEP_MAP, node->type);
+        step.function = MAP_CAST;
+        step.arguments[0] = note->step;
+        note->step = add_step(emitter, step);
+    }
     if (note->is_side_output) {
         Operand output = stored_operand(emitter, node, &view);
         output.is_side_output = true;

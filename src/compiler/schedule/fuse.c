@@ -231,7 +231,7 @@ static void join_as_side_output(const Read *read, Value node) {
     note_of(node)->is_stored = true;
     note_of(node)->is_side_output = true;
     read->group->has_side_outputs = true;
-    read->part->steps++;
+    read->part->steps += 1 + is_rounded_when_stored(node);
     join(read->part, node, read->view);
 }
 

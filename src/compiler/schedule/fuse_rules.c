@@ -221,7 +221,7 @@ const Read *find_side_writer(const Fusion *fusion, Value node) {
     View inverse;
     if (!is_alone || !first->part || group->is_shifted || group->target->primitive == PRIM_APPEND ||
         !can_join(fusion, first->part, node, &first->view) ||
-        first->part->steps + 2 * node->input_count + 2 > MAX_STEPS ||
+        first->part->steps + 2 * node->input_count + 2 + is_rounded_when_stored(node) > MAX_STEPS ||
         first->part->operands + node->input_count >= MAX_OPERANDS ||
         group->bindings + extra_bindings(first->part, node, &first->view) + 2 >
             fusion->device->limits.operands) {

@@ -84,6 +84,11 @@ static inline Value storage_of(Value node) {
     return note_of(node)->home ? note_of(node)->home : node;
 }
 
+// A kernel goes on from a 16-bit side output as its caller will see it, not from more digits.
+static inline bool is_rounded_when_stored(const Node *node) {
+    return note_of(node)->is_output && type_is_float(node->type) && type_bits(node->type) == 16;
+}
+
 static inline bool read_is_side_output(const Read *read) {
     return note_of(read->node)->is_side_output && note_of(read->node)->part == read->part;
 }
