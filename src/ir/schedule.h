@@ -116,7 +116,7 @@ typedef struct Kernel {
     BlockFormat blocks; // of GEMM_BLOCK_QUANTISED
     bool has_checks;    // some step may raise an error code
     bool sizes_vary;    // other runs may bring other sizes, so it pays to share code with them
-    Operand inputs[MAX_KERNEL_INPUTS];
+    Operand *inputs;
     int input_count;
     Expression prologue;
     Expression epilogue;

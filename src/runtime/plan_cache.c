@@ -1,14 +1,16 @@
-// The plans of a session, found by the shapes and the values that they were made for. Those that
-// have gone unused the longest make way when the plans take too much memory.
+// The plans of a session, found by the shapes and the values that they were made for. Some
+// are evicted when they take too much memory.
 #include "runtime/session.h"
 
 enum {
-    MOST_HOST_BYTES = 256 << 20, // or half the size of the weights, if that is more
+    MOST_HOST_BYTES = 384 << 20, // or half the size of the weights, if that is more
     // The plans of a decoder whose steps cannot share one are seldom used twice, and quick to make.
     // So they count several times.
     WEIGHT_OF_STEP = 16,
     MOST_COPIED_BYTES = 512 << 20, // of weights, where each plan has its own copy
     LEAST_PLANS = 2,               // from one node: a language model's prompt and its tokens
+    NEW_PLANS = 16,                // a plan is new until so many more have been made
+    LRU_PERIOD = 8,                // see first_to_evict
     MOST_IN_BUCKET = 64            // which differ only in the values that they are tied to
 };
 
@@ -16,6 +18,8 @@ typedef struct CachedPlan {
     Plan *plan;
     Hash key;
     uint64_t host_bytes;
+    uint64_t number;         // how many plans were made before it
+    bool was_reused;         // after it had ceased to be new
     struct CachedPlan *next; // in its bucket, and older
     struct CachedPlan *newer;
     struct CachedPlan *older;
@@ -59,6 +63,10 @@ static void link_as_newest(PlanCache *cache, CachedPlan *entry) {
     cache->newest = cache->starts[entry->plan->start].latest = entry;
 }
 
+static bool is_new(const PlanCache *cache, const CachedPlan *entry) {
+    return cache->plans_made - entry->number <= NEW_PLANS;
+}
+
 static Plan *find(Session *session, const Position *position) {
     PlanCache *cache = &session->cache;
     Hash read_backs = position_read_backs(position);
@@ -76,6 +84,7 @@ static Plan *find(Session *session, const Position *position) {
     if (entry) {
         unlink_use(cache, entry);
         link_as_newest(cache, entry);
+        entry->was_reused |= !is_new(cache, entry);
         plan->references++;
     }
     mutex_unlock(&session->mutex);
@@ -106,6 +115,27 @@ static void evict(PlanCache *cache, CachedPlan *entry, CachedPlan **evicted) {
     *evicted = entry;
 }
 
+static bool may_evict(const PlanCache *cache, const CachedPlan *entry) {
+    return entry != cache->newest && cache->starts[entry->plan->start].count > LEAST_PLANS;
+}
+
+// Under plain LRU, a rotation of shapes that just fails to fit would miss every time. So the latest
+// plan that was used only while it was new goes first. One eviction in LRU_PERIOD still takes the
+// least recently used, so that plans which are needed no more drain away. NULL if none may go.
+static CachedPlan *first_to_evict(PlanCache *cache) {
+    CachedPlan *entry = ++cache->evictions % LRU_PERIOD ? cache->newest : NULL;
+    for (; entry; entry = entry->older) {
+        if (!is_new(cache, entry) && !entry->was_reused && may_evict(cache, entry)) {
+            return entry;
+        }
+    }
+    entry = cache->oldest;
+    while (entry && !may_evict(cache, entry)) {
+        entry = entry->newer;
+    }
+    return entry;
+}
+
 static CachedPlan *make_room(Session *session, CachedPlan *added) {
     PlanCache *cache = &session->cache;
     CachedPlan *evicted = NULL;
@@ -118,13 +148,9 @@ static CachedPlan *make_room(Session *session, CachedPlan *added) {
     }
     uint64_t most = (uint64_t)max_i64(MOST_HOST_BYTES, (int64_t)(session->weights.bytes / 2));
     most = most < session->budget.run_bytes / 4 ? most : session->budget.run_bytes / 4;
-    for (entry = cache->oldest;
-         entry != added && (cache->host_bytes > most || cache->copied_bytes > MOST_COPIED_BYTES);) {
-        CachedPlan *newer = entry->newer;
-        if (cache->starts[entry->plan->start].count > LEAST_PLANS) {
-            evict(cache, entry, &evicted);
-        }
-        entry = newer;
+    while ((cache->host_bytes > most || cache->copied_bytes > MOST_COPIED_BYTES) &&
+           (entry = first_to_evict(cache))) {
+        evict(cache, entry, &evicted);
     }
     return evicted;
 }
@@ -162,7 +188,7 @@ static bool add_entry(Session *session, const Position *position, CachedPlan *en
     start->count++;
     cache->host_bytes += entry->host_bytes;
     cache->copied_bytes += plan->copied_bytes;
-    cache->plans_made++;
+    entry->number = cache->plans_made++;
     plan->references++;
     return true;
 }

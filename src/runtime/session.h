@@ -52,6 +52,7 @@ typedef struct PlanCache {
     uint64_t host_bytes;
     uint64_t copied_bytes;
     uint64_t plans_made;
+    unsigned evictions;
 } PlanCache;
 
 // The streams of one run at a time: one for each of the session's contexts, made on first use.

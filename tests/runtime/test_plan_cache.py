@@ -38,6 +38,15 @@ def test_the_plans_that_were_used_longest_ago_make_way():
     assert rotate(session, [2]) == 1
 
 
+def test_a_rotation_that_just_fails_to_fit_mostly_finds_its_plans():
+    def plans_made_in_later_round(count):
+        session = Session(MODEL, CPU, memory_limit=8 << 20)
+        return [rotate(session, range(1, count + 1)) for _ in range(3)][-1]
+
+    too_many = next(count for count in range(50, 2000, 25) if plans_made_in_later_round(count))
+    assert plans_made_in_later_round(too_many) < too_many / 2
+
+
 def test_plans_that_differ_only_in_an_inputs_value_are_limited_in_number():
     model = parse_model("g (int64[1] size) => (float[N] y) { y = ConstantOfShape(size) }")
     session = Session(model, CPU)

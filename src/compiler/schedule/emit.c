@@ -270,7 +270,9 @@ static void emit_shift(Emitter *emitter, Value target, Kernel *kernel) {
 }
 
 static void emit_group(Emitter *emitter, Group *group, Kernel *kernel) {
+    Operand inputs[MAX_KERNEL_INPUTS];
     *kernel = (Kernel){.primitive = PRIM_MAP,
+                       .inputs = inputs,
                        .type = group->value->type,
                        .sizes_vary = !emitter->fusion->graph->has_fixed_shapes};
     origins_add(&emitter->origins, group->target);
@@ -280,6 +282,7 @@ static void emit_group(Emitter *emitter, Group *group, Kernel *kernel) {
     if (group->is_shifted) {
         emit_shift(emitter, group->target, kernel);
     }
+    kernel->inputs = keep(emitter, inputs, kernel->input_count, sizeof *inputs);
     if (!group->is_scatter) {
         kernel->epilogue = emit_expression(emitter, &group->epilogue, group->value);
     }

@@ -1,9 +1,12 @@
 // Finds the matrices of a matmul or a convolution.
 #include "gpu/kernels/gemm.h"
 
+#include <string.h>
+
 enum { FIRST_SPATIAL = 2 };
 
-Kernel with_k_first(const Hardware *hardware, const Kernel *kernel) {
+Kernel with_k_first(const Hardware *hardware, const Kernel *kernel,
+                    Operand room[MAX_KERNEL_INPUTS]) {
     Kernel viewed = *kernel;
     if (hardware->dialect->is_k_last && kernel->kind == GEMM_PACKED) {
         int rank = kernel->inputs[1].view.shape.rank;
@@ -11,6 +14,7 @@ Kernel with_k_first(const Hardware *hardware, const Kernel *kernel) {
         for (int axis = 0; axis < rank; axis++) {
             order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
         }
+        viewed.inputs = memcpy(room, kernel->inputs, (size_t)kernel->input_count * sizeof *room);
         for (int at = 1; at <= kernel->anchor_count; at++) {
             viewed.inputs[at].view = view_permuted(&kernel->inputs[at].view, order);
         }

@@ -29,7 +29,9 @@ typedef struct Gemm {
 } Gemm;
 
 // The kernel with its packed weights viewed as [..., K, N], whichever way they are stored.
-Kernel with_k_first(const Hardware *hardware, const Kernel *kernel);
+// The result may keep its inputs in `room`.
+Kernel with_k_first(const Hardware *hardware, const Kernel *kernel,
+                    Operand room[MAX_KERNEL_INPUTS]);
 
 // The kernel's second input is [..., K, N].
 Gemm gemm_describe(const Kernel *kernel);

@@ -30,7 +30,8 @@ static void add_dense(Shader *shader, const Kernel *kernel, bool is_across) {
 }
 
 void translate_gemv(Job *job) {
-    const Kernel viewed = with_k_first(job->hardware, job->kernel);
+    Operand room[MAX_KERNEL_INPUTS];
+    const Kernel viewed = with_k_first(job->hardware, job->kernel, room);
     const Kernel *kernel = &viewed;
     const Matmul *how = &kernel->attributes.matmul;
     const Gemm gemm = gemm_describe(kernel);

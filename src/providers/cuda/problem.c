@@ -289,7 +289,8 @@ bool call_describe(const CudaDevice *device, const Schedule *schedule, const Ker
         kernel->inputs[1].type != kernel->inputs[0].type) {
         return false;
     }
-    Kernel viewed = with_k_first(&device->shared.hardware, kernel);
+    Operand room[MAX_KERNEL_INPUTS];
+    Kernel viewed = with_k_first(&device->shared.hardware, kernel, room);
     Gemm gemm = gemm_describe(&viewed);
     Sizes sizes = gemm.sizes;
     *call = (Call){

@@ -64,7 +64,8 @@ bool may_use_tensor_cores(const Hardware *hardware, Type type) {
 }
 
 static void translate_gemm(Job *job) {
-    Kernel kernel = with_k_first(job->hardware, job->kernel);
+    Operand room[MAX_KERNEL_INPUTS];
+    Kernel kernel = with_k_first(job->hardware, job->kernel, room);
     Gemm gemm = gemm_describe(&kernel);
     Sizes sizes = gemm.sizes;
     Tile tile = choose_tile(job->hardware, sizes);
