@@ -148,8 +148,11 @@ static CachedPlan *make_room(Session *session, CachedPlan *added) {
     }
     uint64_t most = (uint64_t)max_i64(MOST_HOST_BYTES, (int64_t)(session->weights.bytes / 2));
     most = most < session->budget.run_bytes / 4 ? most : session->budget.run_bytes / 4;
-    while ((cache->host_bytes > most || cache->copied_bytes > MOST_COPIED_BYTES) &&
-           (entry = first_to_evict(cache))) {
+    while (cache->host_bytes > most || cache->copied_bytes > MOST_COPIED_BYTES) {
+        entry = first_to_evict(cache);
+        if (!entry) {
+            break;
+        }
         evict(cache, entry, &evicted);
     }
     return evicted;

@@ -144,7 +144,7 @@ internal static class SessionTests
         using SessionOptions options = Options();
         options.LoopLimit = 5;
         using var brief = new InferenceSession("endless.onnx", options);
-        Throws<OnnxRuntimeException>(() => brief.Run(null, ["x"], [x], ["y"]), "limit of 5 iterations");
+        Throws<OnnxRuntimeException>(() => brief.Run(null, ["x"], [x], ["y"]), "loop limit of 5");
         options.MemoryLimit = 1;
         using var small = new InferenceSession("endless.onnx", options);
         Throws<OnnxRuntimeException>(() => small.Run(null, ["x"], [x], ["y"]), "memory limit");
