@@ -141,7 +141,7 @@ bool plan_matches(const Plan *plan, const Position *position, Hash read_backs) {
 size_t plan_host_bytes(const Plan *plan) {
     enum {
         KERNEL_BYTES = 1024,
-        FOREIGN_BYTES = 8 << 20
+        FOREIGN_BYTES = 12 << 20
     }; // the second, for another compiler's graph
     size_t bytes = sizeof *plan + plan->arena.total;
     for (int index = 0; index < PIECES && plan->pieces[index]; index++) {
