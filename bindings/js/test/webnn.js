@@ -156,7 +156,7 @@ test("the graphs of old shapes are destroyed", async (models) => {
   for (let rows = 1; rows <= 40; rows++) {
     await session.run({ x: new Tensor("float32", new Float32Array(rows * 4), [rows, 4]) });
   }
-  equal(liveKinds(seen).filter((kind) => kind === "MLGraph").length, 31); // each counts as 8 MiB
+  equal(liveKinds(seen).filter((kind) => kind === "MLGraph").length, 31); // each counts as 12 MiB
   await checkRun(session, models, models.layer, 1);
 });
 
