@@ -162,7 +162,8 @@ def time_onnxruntime(form: Form, inputs: Inputs, seconds: float) -> tuple[float,
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(form.model.SerializeToString(), options)
     times: list[float] = []
-    while len(times) < 2 or sum(times) < seconds:
+    deadline = time.perf_counter() + seconds
+    while len(times) < 2 or time.perf_counter() < deadline:
         start = time.perf_counter()
         (output,) = session.run(None, inputs)
         times.append(time.perf_counter() - start)
