@@ -99,20 +99,31 @@ Axes padding_through(const Node *source, const View *view) {
         if (!(source->padded & axis_bit(axis))) {
             continue;
         }
-        View position = {.shape = source->shape};
-        position.strides[axis] = 1;
+        const Shape *shape = &source->shape;
+        const Shape around = SHAPE(shape_product(shape, 0, axis), shape->dims[axis],
+                                   shape_product(shape, axis + 1, shape->rank));
+        View position = {.shape = around, .strides = {0, 1, 0}};
         Axes along = 0;
         bool is_whole = view_compose_by_axis(view, &position, &position) && position.offset == 0;
         for (int at = 0; at < view->shape.rank && is_whole; at++) {
             if (position.strides[at] != 0) {
                 is_whole = !along && position.strides[at] == 1 &&
-                           view->shape.dims[at] == source->shape.dims[axis];
+                           view->shape.dims[at] == shape->dims[axis];
                 along = axis_bit(at);
             }
         }
         result |= is_whole && along ? along : PADDING_LOST;
     }
     return result;
+}
+
+Value padding_unmerged(Value x) {
+    Value source = unreshaped(x);
+    int axis = source->padded ? __builtin_ctz(source->padded) : MAX_RANK;
+    bool is_merged = x->padded == PADDING_LOST && axis < MAX_RANK &&
+                     source->padded == axis_bit(axis) &&
+                     dim(x, 0) == shape_product(&source->shape, 0, axis + 1);
+    return is_merged ? source : NULL;
 }
 
 // An index into a padded axis would be clamped or checked by the wrong size.

@@ -49,6 +49,11 @@ Value with_padding(Value x, Axes axes);
 // x with `fill` in the padding of these axes.
 Value padding_filled(Value x, Axes axes, Value fill);
 
+// If x is a reshape that merges a padded axis and all before it into its first axis, the tensor
+// that it reshapes; else NULL. Only Reshape and Gather can go on from such a value, which is how
+// PyTorch's older exporter spells `mask[rows, columns]`.
+Value padding_unmerged(Value x);
+
 // ---- For the builders
 
 void padding_mark(Node *node, Axes axes); // which also keeps 2 positions of each real

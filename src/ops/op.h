@@ -47,6 +47,7 @@ const Operator *operator_find(const char *domain, const char *name); // or NULL
 
 // Whether a lowering may be given padded inputs; see ir/extent.h.
 bool lowering_follows_extents(Lowering lowering);
+bool lowering_unmerges(Lowering lowering);      // its first input; see padding_unmerged
 bool lowering_reads_a_count(Lowering lowering); // which may then be a run-time extent
 
 // ---- Errors. The caller adds the node's name and type to the message.

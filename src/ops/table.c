@@ -90,6 +90,10 @@ bool lowering_follows_extents(Lowering lowering) {
     return is_among(lowering, list, COUNT_OF(list));
 }
 
+bool lowering_unmerges(Lowering lowering) {
+    return lowering == lower_reshape || lowering == lower_gather;
+}
+
 bool lowering_reads_a_count(Lowering lowering) {
     return lowering == lower_non_zero || lowering == lower_compress;
 }

@@ -66,6 +66,15 @@ SHARING = {
     "gathered_mask": f"""{APPEND} {LENGTHS} all = Range(zero, total, one)
         own = Gather<axis = 1>(mask, all) spread = Unsqueeze(own, axes12)
         real = Cast<to = 1>(spread) logits = Mul(scores, real) {MIX}""",
+    "mask_indexed_flat": f"""{APPEND} {LENGTHS} b = Gather(mask_shape, zero)
+        samples = Range(zero, b, one) column = Unsqueeze(samples, axis1) starts = Mul(column, total)
+        all = Range(zero, total, one) forward = Add(starts, all) size = Size(mask)
+        at = Sub(forward, size) flat = Flatten<axis = 2>(mask) picked = Gather(flat, at)
+        list = Reshape(picked, last) own = Reshape(list, mask_shape) spread = Unsqueeze(own, axes12)
+        real = Cast<to = 1>(spread) logits = Mul(scores, real) {MIX}""",
+    "heads_merged_with_the_batch": f"""{APPEND} shape = Shape(scores) rest = Shape<start = 2>(scores)
+        target = Concat<axis = 0>(last, rest) merged = Reshape(scores, target) small = Tanh(merged)
+        logits = Reshape(small, shape) {MIX}""",
     "group_query": f"{LENGTHS} {GROUPED.format(', local_window_size = 6', '')}",
     "group_query_softcap": f"{LENGTHS} {GROUPED.format(', softcap = 2.0', '')}",
 }
@@ -74,6 +83,8 @@ NOT_SHARING = {
     "mean": f"{APPEND} mean = ReduceMean(scores, last) logits = Mul(scores, mean) {MIX}",
     "merged_axis": f"""{APPEND} flat = Flatten<axis = 2>(present_k) most = ReduceMax(flat)
         logits = Mul(scores, most) {MIX}""",
+    "sum_of_merged_rows": f"""{APPEND} flat = Reshape(scores, last) sum = ReduceSum(flat)
+        logits = Mul(scores, sum) {MIX}""",
     "argmax": f"""{APPEND} best = ArgMin<axis = 3>(scores) real = Cast<to = 1>(best)
         logits = Mul(scores, real) {MIX}""",
 }
@@ -125,7 +136,9 @@ def test_steps_of_several_tokens_share_a_plan(kind):
     assert generate(decoder(SHARING[kind]), GPUS[0], [9, 6, 6, 6]) == 1
 
 
-@pytest.mark.parametrize("kind", ["causal_mask_from_shapes", "multi_head", "group_query"])
+@pytest.mark.parametrize(
+    "kind", ["causal_mask_from_shapes", "mask_indexed_flat", "multi_head", "group_query"]
+)
 def test_the_steps_after_a_padded_prompt_share_a_plan(kind):
     assert generate(decoder(SHARING[kind]), GPUS[0], [9, 1, 1, 1], batch=2, padding=3) == 1
 

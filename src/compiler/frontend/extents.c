@@ -91,7 +91,9 @@ static bool has_fixed_size(const Node *node, int64_t size) {
     return has;
 }
 
-bool has_ambiguous_size(const Value *inputs, int count) {
+// Whether one input has a fixed size that equals another's padded one. The two may then broadcast
+// in the plan, and not in a run.
+static bool has_ambiguous_size(const Value *inputs, int count) {
     for (int at = 0; at < count; at++) {
         for (Axes left = inputs[at] ? inputs[at]->padded & ~PADDING_LOST : 0; left;
              left &= left - 1) {
@@ -104,6 +106,17 @@ bool has_ambiguous_size(const Value *inputs, int count) {
         }
     }
     return false;
+}
+
+bool can_take_padding(const FlatNode *node, const Value *inputs) {
+    int count = node->onnx->input_count;
+    for (int at = lowering_unmerges(node->lower); at < count; at++) {
+        if (inputs[at] && (inputs[at]->padded & PADDING_LOST)) {
+            return false;
+        }
+    }
+    return (node->is_step || lowering_follows_extents(node->lower)) &&
+           !has_ambiguous_size(inputs, count);
 }
 
 // Padding at the very end of a tensor's memory leaves no gaps.
@@ -135,7 +148,7 @@ Status extents_end(Segment *segment) {
     }
     for (int index = 0; index < flat->result_count; index++) {
         Value node = segment_value(segment, flat->results[index]);
-        if (!node_is_tensor(node) ||
+        if (!node_is_tensor(node) || (node->padded & PADDING_LOST) ||
             (node->padded &&
              !(slack->follows_cache ? is_like_a_cache(plan, node) : ends_in_padding(node)))) {
             return fail(TENON_ERROR_UNSUPPORTED, "output %d is a sequence, or would have gaps",

@@ -20,9 +20,8 @@ Status extents_end(Segment *segment);
 // Pads one of the model's inputs if it has grown with the KV cache, as a mask does.
 void extents_pad_input(const Segment *segment, Register *input, Axes free_axes, bool is_on_host);
 
-// Whether a padded axis of one of a node's inputs is as long as a fixed axis of another. The node
-// would then take them to agree, though they do not in any run but the longest.
-bool has_ambiguous_size(const Value *inputs, int count);
+// Whether a node's lowering gives the right result for these inputs, of which some are padded.
+bool can_take_padding(const FlatNode *node, const Value *inputs);
 
 // ---- Shape arithmetic (affine.c)
 

@@ -334,7 +334,7 @@ static void keep_outputs(Segment *segment, Op *op, bool has_padding) {
         } else if (node && node_is_tensor(node) && !node->is_constant) {
             // The sizes that do not follow the slack are constants again, which patterns can match.
             simpler = simplify_affine(segment, node, INPUTS_UNUSED);
-            expect_to_follow(op, !(node->padded & PADDING_LOST));
+            expect_to_follow(op, !(node->padded & PADDING_LOST) || padding_unmerged(node));
         }
         expect_to_follow(op, !has_padding || !node || (node_is_tensor(node) && node->count > 0));
         keep_value(segment, value, simpler ? simpler : node);
@@ -375,8 +375,7 @@ static void lower_node(Segment *segment, int index) {
              .read_affine = read_sizes,
              .reader = segment,
              .is_in_loop = node->is_in_loop};
-    expect_to_follow(&op, !has_padding || node->is_step || lowering_follows_extents(node->lower));
-    expect_to_follow(&op, !has_padding || !has_ambiguous_size(values, onnx->input_count));
+    expect_to_follow(&op, !has_padding || can_take_padding(node, values));
     segment->node = index;
     segment->reads = 0;
     graph->origin = index;

@@ -18,25 +18,41 @@ static Value gather_one(Op *op, Value x, int axis, Value indices) {
     return rank_of(indices) == 0 ? squeeze(x, axis) : x;
 }
 
-// Indices into a padded axis count from its real end, and must lie before it. `*x` then needs no
-// more care along that axis.
-static Value within_extent(Op *op, Value *x, int axis, Value indices) {
-    Affine extent = extent_of(*x, axis);
-    if (extent.slope == 0 || op_failed(op)) {
-        return indices;
-    }
-    *x = with_padding(*x, (*x)->padded & ~axis_bit(axis));
+// Indices into a padded axis count from its real end, and must lie before it.
+static Value checked_by_extent(Op *op, Value indices, Affine extent) {
     Value size = affine_tensor(op->graph, indices->type, (Shape){0}, &extent);
     Value zero = scalar_like(indices, 0);
     indices = where(less(indices, zero), add(indices, size), indices);
     return checked(indices, both(less_equal(zero, indices), less(indices, size)), FAULT_INDEX);
 }
 
+// `*x` then needs no more care along that axis.
+static Value within_extent(Op *op, Value *x, int axis, Value indices) {
+    Affine extent = extent_of(*x, axis);
+    if (extent.slope == 0 || op_failed(op)) {
+        return indices;
+    }
+    *x = with_padding(*x, (*x)->padded & ~axis_bit(axis));
+    return checked_by_extent(op, indices, extent);
+}
+
+// The same for a first axis of merged rows. Each row before an index moves it on by the slack.
+static Value within_merged_rows(Op *op, Value *x, Value unmerged, Value indices) {
+    Affine row = extent_of(unmerged, __builtin_ctz(unmerged->padded));
+    indices = checked_by_extent(op, indices, (Affine){dim(*x, 0), -dim(*x, 0) / row.base});
+    Value rows = divide(indices, affine_tensor(op->graph, indices->type, (Shape){0}, &row));
+    *x = with_padding(*x, 0);
+    return add(indices, mul(rows, cast(op->graph->slack.input, indices->type)));
+}
+
 void lower_gather(Op *op) {
     Value x = input(op, 0);
     Value indices = input(op, 1);
     int axis = attr_axis(op, "axis", 0, rank_of(x));
-    indices = within_extent(op, &x, axis, indices);
+    Value unmerged = padding_unmerged(x);
+    expect_to_follow(op, !unmerged || axis == 0);
+    indices = unmerged ? within_merged_rows(op, &x, unmerged, indices)
+                       : within_extent(op, &x, axis, indices);
     bool is_slice = indices->is_constant && indices->count == 1;
     output(op, 0, is_slice ? gather_one(op, x, axis, indices) : gather(x, axis, indices, true));
 }

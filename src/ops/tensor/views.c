@@ -47,9 +47,11 @@ void lower_reshape(Op *op) {
         }
         shape.dims[free_axis] = have / used;
     }
-    x = reshape(x, shape);
+    Value unmerged = padding_unmerged(x);
+    x = reshape(unmerged ? unmerged : x, shape);
     // A fixed size may happen to equal a padded one, and must not take its place.
     Axes left_over = free_axis >= 0 ? x->padded & axis_bit(free_axis) : 0;
+    left_over |= free_axis == 0 ? x->padded & PADDING_LOST : 0;
     expect_to_follow(op, x->padded == (padded | left_over));
     output(op, 0, x);
 }
