@@ -2,33 +2,10 @@
 #include "ops/op.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 // Lists that decide a shape are short; Split's sizes are the longest.
-enum { MAX_KNOWN = 1 << 20, MESSAGE_CAPACITY = 512 };
-
-static void report(Op *op, Status status, const char *format, va_list arguments) PRINTF_LIKE(3, 0);
-
-static void report(Op *op, Status status, const char *format, va_list arguments) {
-    char message[MESSAGE_CAPACITY];
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    graph_fail(op->graph, status, "%s", message);
-}
-
-void op_invalid(Op *op, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    report(op, TENON_ERROR_MODEL, format, arguments);
-    va_end(arguments);
-}
-
-void op_unsupported(Op *op, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    report(op, TENON_ERROR_UNSUPPORTED, format, arguments);
-    va_end(arguments);
-}
+enum { MAX_KNOWN = 1 << 20 };
 
 // ---- Inputs and outputs
 
@@ -132,19 +109,22 @@ Ints attr_ints(Op *op, const char *name) {
     return attribute != NULL ? (Ints){attribute->ints, attribute->count} : (Ints){0};
 }
 
-Reals attr_reals(Op *op, const char *name) {
-    const OnnxAttribute *attribute = find(op, name, ATTRIBUTE_FLOATS, "a list of floats");
-    if (attribute == NULL) {
-        return (Reals){0};
-    }
-    double *items = graph_allocate(op->graph, attribute->count, sizeof *items);
+// Empty if `data` is NULL.
+static Reals to_reals(Op *op, Type type, const void *data, int64_t count) {
+    double *items = data != NULL ? graph_allocate(op->graph, count, sizeof *items) : NULL;
     if (items == NULL) {
         return (Reals){0};
     }
-    for (int i = 0; i < attribute->count; i++) {
-        items[i] = attribute->floats[i];
+    for (int64_t i = 0; i < count; i++) {
+        items[i] = scalar_to_double(type, scalar_load(type, data, i));
     }
-    return (Reals){items, attribute->count};
+    return (Reals){items, (int)count};
+}
+
+Reals attr_reals(Op *op, const char *name) {
+    const OnnxAttribute *attribute = find(op, name, ATTRIBUTE_FLOATS, "a list of floats");
+    return attribute != NULL ? to_reals(op, TENON_FLOAT32, attribute->floats, attribute->count)
+                             : (Reals){0};
 }
 
 Value attr_floats(Op *op, const char *name) {
@@ -256,15 +236,7 @@ Ints known_ints(Op *op, Value value) {
 }
 
 Reals known_reals(Op *op, Value value) {
-    const void *data = read_list(op, value);
-    double *items = data != NULL ? graph_allocate(op->graph, value->count, sizeof *items) : NULL;
-    if (items == NULL) {
-        return (Reals){0};
-    }
-    for (int64_t i = 0; i < value->count; i++) {
-        items[i] = scalar_to_double(value->type, scalar_load(value->type, data, i));
-    }
-    return (Reals){items, (int)value->count};
+    return to_reals(op, value->type, read_list(op, value), value->count);
 }
 
 Value single(Op *op, Value value) {

@@ -52,8 +52,9 @@ bool lowering_reads_a_count(Lowering lowering); // which may then be a run-time 
 
 // ---- Errors. The caller adds the node's name and type to the message.
 
-void op_invalid(Op *op, const char *format, ...) PRINTF_LIKE(2, 3);     // the model is wrong
-void op_unsupported(Op *op, const char *format, ...) PRINTF_LIKE(2, 3); // Tenon lacks something
+// The first says that the model is wrong, and the second that Tenon lacks something.
+#define op_invalid(op, ...) graph_fail((op)->graph, TENON_ERROR_MODEL, __VA_ARGS__)
+#define op_unsupported(op, ...) graph_fail((op)->graph, TENON_ERROR_UNSUPPORTED, __VA_ARGS__)
 
 static inline bool op_failed(const Op *op) {
     return op->graph->status != TENON_OK;

@@ -108,7 +108,7 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
     X(ONNX, Gather, gather, 0, 1, "data indices -> output : axis")                                 \
     X(ONNX, GatherElements, gather_elements, 0, 11, "data indices -> output : axis")               \
     X(ONNX, GatherND, gather_nd, 0, 11, "data indices -> output : batch_dims[12:]")                \
-    X(ONNX, Gelu, gelu, 0, 20, "X -> Y : approximate(none|tanh)")                                  \
+    X(ONNX, Gelu, gelu, false, 20, "X -> Y : approximate(none|tanh)")                              \
     X(ONNX, Gemm, gemm, 0, 7, "A B C -> Y : alpha beta transA transB")                             \
     X(ONNX, GlobalAveragePool, global_average_pool, 0, 1, "X -> Y")                                \
     X(ONNX, GlobalLpPool, global_lp_pool, 0, 2, "X -> Y : p")                                      \
@@ -319,7 +319,7 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
       "present : do_rotary(0) mask_filter_value num_heads past_present_share_buffer(0) "           \
       "qkv_hidden_sizes ~rotary_embedding_dim scale unidirectional")                               \
     X(MICROSOFT, BiasAdd, variadic, MAP_ADD, 1, "X bias skip -> Y")                                \
-    X(MICROSOFT, BiasGelu, bias_gelu, 0, 1, "A B -> C")                                            \
+    X(MICROSOFT, BiasGelu, gelu, false, 1, "A B -> C")                                             \
     X(MICROSOFT, BiasSplitGelu, bias_split_gelu, 0, 1, "X bias -> Y")                              \
     X(MICROSOFT, DequantizeLinear, dequantize_linear, 0, 1, "x x_scale x_zero_point -> y : axis")  \
     X(MICROSOFT, DynamicQuantizeLSTM, quantised_lstm, CELL_LSTM, 1,                                \
@@ -333,17 +333,17 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
     X(MICROSOFT, EmbedLayerNormalization, embed_layer_norm, 0, 1,                                  \
       "input_ids segment_ids word_embedding position_embedding segment_embedding gamma beta"       \
       " mask position_ids -> output mask_index embedding_sum : epsilon ~mask_index_type")          \
-    X(MICROSOFT, FastGelu, fast_gelu, 0, 1, "X bias -> Y")                                         \
-    X(MICROSOFT, FusedConv, fused_conv, 0, 1,                                                      \
+    X(MICROSOFT, FastGelu, gelu, true, 1, "X bias -> Y")                                           \
+    X(MICROSOFT, FusedConv, conv, 0, 1,                                                            \
       "X W B Z -> Y : activation(|Relu|Tanh|Sigmoid|LeakyRelu|Clip|HardSigmoid) "                  \
       "activation_params auto_pad(|NOTSET|SAME_UPPER|SAME_LOWER|VALID) dilations group "           \
       "kernel_shape pads strides")                                                                 \
-    X(MICROSOFT, FusedMatMul, fused_matmul, 0, 1,                                                  \
+    X(MICROSOFT, FusedMatMul, matmul, 0, 1,                                                        \
       "A B -> Y : alpha transA transB transBatchA transBatchB")                                    \
     X(MICROSOFT, GatherBlockQuantized, gather_block_quantized, 0, 1,                               \
       "data indices scales zero_points -> output : bits(2|4|8) block_size gather_axis "            \
       "quantize_axis")                                                                             \
-    X(MICROSOFT, Gelu, bias_gelu, 0, 1, "X -> Y")                                                  \
+    X(MICROSOFT, Gelu, gelu, false, 1, "X -> Y")                                                   \
     X(MICROSOFT, GroupNorm, group_norm_activated, 0, 1,                                            \
       "X gamma beta -> Y : activation channels_last epsilon groups")                               \
     X(MICROSOFT, GroupQueryAttention, group_query_attention, 0, 1,                                 \
@@ -377,21 +377,21 @@ enum { NEWEST_OPSET = 29, NEWEST_MICROSOFT_OPSET = 1 };
       "transA transB")                                                                             \
     X(MICROSOFT, QLinearAdd, qlinear_binary, MAP_ADD, 1,                                           \
       "A A_scale A_zero_point B B_scale B_zero_point C_scale C_zero_point -> C")                   \
-    X(MICROSOFT, QLinearAveragePool, qlinear_average_pool, 0, 1,                                   \
+    X(MICROSOFT, QLinearAveragePool, qlinear_unary, 0, 1,                                          \
       "X x_scale x_zero_point y_scale y_zero_point -> Y : "                                        \
       "auto_pad(|NOTSET|SAME_UPPER|SAME_LOWER|VALID) ceil_mode channels_last "                     \
       "count_include_pad kernel_shape pads strides")                                               \
     X(MICROSOFT, QLinearConcat, qlinear_concat, 0, 1,                                              \
       "Y_scale Y_zero_point inputs... -> Y : axis")                                                \
-    X(MICROSOFT, QLinearGlobalAveragePool, qlinear_global_average_pool, 0, 1,                      \
+    X(MICROSOFT, QLinearGlobalAveragePool, qlinear_unary, 0, 1,                                    \
       "X x_scale x_zero_point y_scale y_zero_point -> Y : channels_last")                          \
-    X(MICROSOFT, QLinearLeakyRelu, qlinear_leaky_relu, 0, 1,                                       \
+    X(MICROSOFT, QLinearLeakyRelu, qlinear_unary, 0, 1,                                            \
       "X X_scale X_zero_point Y_scale Y_zero_point -> Y : alpha")                                  \
     X(MICROSOFT, QLinearMul, qlinear_binary, MAP_MUL, 1,                                           \
       "A A_scale A_zero_point B B_scale B_zero_point C_scale C_zero_point -> C")                   \
     X(MICROSOFT, QLinearSigmoid, qlinear_unary, MAP_SIGMOID, 1,                                    \
       "X X_scale X_zero_point Y_scale Y_zero_point -> Y")                                          \
-    X(MICROSOFT, QLinearSoftmax, qlinear_softmax, false, 1,                                        \
+    X(MICROSOFT, QLinearSoftmax, qlinear_unary, false, 1,                                          \
       "X X_scale x_zero_point y_scale y_zero_point -> Y : axis opset")                             \
     X(MICROSOFT, QLinearWhere, qlinear_where, 0, 1,                                                \
       "condition X x_scale x_zero_point Y y_scale y_zero_point z_scale z_zero_point -> Z")         \

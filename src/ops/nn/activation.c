@@ -117,23 +117,16 @@ void lower_shrink(Op *op) {
     output_narrowed(op, where(less(x, scalar_like(x, -lambda)), plus(x, bias), unless_low));
 }
 
-void lower_gelu(Op *op) {
-    static const char *const approximations[] = {"none", "tanh", NULL};
-    Value x = real_input(op, 0);
-    bool is_exact = attr_choice(op, "approximate", approximations) == 0;
-    output_narrowed(op, is_exact ? gelu_erf(x) : gelu_tanh(x));
-}
-
 static Value biased_input(Op *op) {
     return has_input(op, 1) ? add(real_input(op, 0), real_input(op, 1)) : real_input(op, 0);
 }
 
-void lower_bias_gelu(Op *op) {
-    output_narrowed(op, gelu_erf(biased_input(op)));
-}
-
-void lower_fast_gelu(Op *op) {
-    output_narrowed(op, gelu_tanh(biased_input(op)));
+// The variant says whether tanh is the default, as in FastGelu.
+void lower_gelu(Op *op) {
+    static const char *const approximations[] = {"none", "tanh", NULL};
+    Value x = biased_input(op);
+    bool is_exact = !op->variant && attr_choice(op, "approximate", approximations) == 0;
+    output_narrowed(op, is_exact ? gelu_erf(x) : gelu_tanh(x));
 }
 
 void lower_quick_gelu(Op *op) {

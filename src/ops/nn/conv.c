@@ -4,11 +4,8 @@
 #include "ops/nn/window.h"
 #include "ops/table.h"
 
+// FusedConv also has an addend and an activation.
 void lower_conv(Op *op) {
-    output(op, 0, add_channel_bias(op, convolve(op, input(op, 0), input(op, 1)), 2));
-}
-
-void lower_fused_conv(Op *op) {
     Value y = add_channel_bias(op, convolve(op, input(op, 0), input(op, 1)), 2);
     output_narrowed(op, fused_activation(op, has_input(op, 3) ? add(y, input(op, 3)) : y));
 }

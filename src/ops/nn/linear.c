@@ -17,10 +17,6 @@ Value numpy_matmul(Op *op, Value a, Value b) {
     return rank_of(b) == 1 ? squeeze(y, rank_of(y) - 1) : y;
 }
 
-void lower_matmul(Op *op) {
-    output(op, 0, numpy_matmul(op, input(op, 0), input(op, 1)));
-}
-
 // The result is widened, unless the factor is 1.
 static Value scaled(Op *op, Value x, const char *attribute) {
     float factor = attr_float(op, attribute, 1);
@@ -51,7 +47,7 @@ void lower_gemm(Op *op) {
 }
 
 // A transposed batch has the matrix's rows as its first axis.
-static Value fused_operand(Op *op, int index, const char *batch_flag, const char *matrix_flag) {
+static Value matmul_operand(Op *op, int index, const char *batch_flag, const char *matrix_flag) {
     Value x = input(op, index);
     if (attr_flag(op, batch_flag, false) && expect_rank(op, x, "a transposed batch", 3, MAX_RANK)) {
         x = move_axis(x, 0, rank_of(x) - 2);
@@ -59,9 +55,10 @@ static Value fused_operand(Op *op, int index, const char *batch_flag, const char
     return transposed_if(op, x, matrix_flag);
 }
 
-void lower_fused_matmul(Op *op) {
-    Value a = fused_operand(op, 0, "transBatchA", "transA");
-    Value b = fused_operand(op, 1, "transBatchB", "transB");
+// Only FusedMatMul has the attributes.
+void lower_matmul(Op *op) {
+    Value a = matmul_operand(op, 0, "transBatchA", "transA");
+    Value b = matmul_operand(op, 1, "transBatchB", "transB");
     output_narrowed(op, scaled(op, numpy_matmul(op, a, b), "alpha"));
 }
 

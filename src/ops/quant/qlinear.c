@@ -1,5 +1,7 @@
 // The QLinear operators of com.microsoft: each dequantises, runs the float operator, and quantises.
 // A quantised operand is three inputs in a row: values, scale and optional zero point.
+#include <string.h>
+
 #include "ops/idioms.h"
 #include "ops/quant/quantise.h"
 #include "ops/table.h"
@@ -24,42 +26,26 @@ static void output_quantised(Op *op, Value y, int index, Type type) {
     output(op, 0, quantised(op, scaled, zero_point_at(op, index + 1), type));
 }
 
-static void output_quantised_result(Op *op, Lowering lowering) {
+// QLinearNAME runs ONNX's NAME. QLinearSoftmax's attribute `opset` is that of its Softmax.
+void lower_qlinear_unary(Op *op) {
+    Lowering lowering = operator_find(ONNX, op->node->op_type + strlen("QLinear"))->lower;
+    Op plain = *op;
+    if (lowering == lower_softmax) {
+        plain.opset = (int)attr_int_in(op, "opset", 0, 1, INT32_MAX);
+    }
     bool is_channels_last = attr_flag(op, "channels_last", false);
     Value x = operand_at(op, 0);
     int last = rank_of(x) - 1;
-    Value y = result_of(op, lowering, (Value[]){is_channels_last ? move_axis(x, last, 1) : x}, 1);
+    x = is_channels_last ? move_axis(x, last, 1) : x;
+    Value y = result_of(&plain, lowering, &x, 1);
     y = is_channels_last ? move_axis(y, 1, last) : y;
     output_quantised(op, y, OPERAND_INPUTS, input(op, 0)->type);
 }
 
-void lower_qlinear_average_pool(Op *op) {
-    output_quantised_result(op, lower_average_pool);
-}
-
-void lower_qlinear_global_average_pool(Op *op) {
-    output_quantised_result(op, lower_global_average_pool);
-}
-
-void lower_qlinear_leaky_relu(Op *op) {
-    output_quantised_result(op, lower_leaky_relu);
-}
-
-// The variant of these two is the MapFunction.
-void lower_qlinear_unary(Op *op) {
-    output_quantised_result(op, lower_unary);
-}
-
+// The variant is the MapFunction.
 void lower_qlinear_binary(Op *op) {
     Value y = binary((MapFunction)op->variant, operand_at(op, 0), operand_at(op, OPERAND_INPUTS));
     output_quantised(op, y, 2 * OPERAND_INPUTS, input(op, 0)->type);
-}
-
-// The attribute `opset` is that of the Softmax which the node replaced.
-void lower_qlinear_softmax(Op *op) {
-    Op original = *op;
-    original.opset = (int)attr_int_in(op, "opset", 0, 1, INT32_MAX);
-    output_quantised_result(&original, lower_softmax);
 }
 
 void lower_qlinear_where(Op *op) {

@@ -72,31 +72,27 @@ void lower_arg_reduce(Op *op) {
 }
 
 // Before opset 13 a row is all the axes from `axis` on.
-static void row_axes(Op *op, int rank, int *from, int *to) {
+static Axes row_axes(Op *op, int rank) {
     bool is_flattened = op->opset < 13;
-    *from = attr_axis(op, "axis", is_flattened ? 1 : -1, rank);
-    *to = is_flattened ? rank : *from + 1;
+    int first = attr_axis(op, "axis", is_flattened ? 1 : -1, rank);
+    return axes_between(first, is_flattened ? rank : first + 1);
 }
 
 // The variant says whether it is LogSoftmax.
 void lower_softmax(Op *op) {
     Value x = input(op, 0);
-    int from = 0;
-    int to = 0;
-    row_axes(op, rank_of(x), &from, &to);
-    output(op, 0, softmax(x, axes_between(from, to), op->variant != 0));
+    output(op, 0, softmax(x, row_axes(op, rank_of(x)), op->variant != 0));
 }
 
 void lower_hardmax(Op *op) {
     Value x = input(op, 0);
-    int from = 0;
-    int to = 0;
-    row_axes(op, rank_of(x), &from, &to);
+    Axes axes = row_axes(op, rank_of(x));
     if (op_failed(op) || x->count == 0) {
         output(op, 0, x);
         return;
     }
-    Value rows = merge_axes(x, from, to);
+    int from = __builtin_ctz(axes);
+    Value rows = merge_axes(x, from, from + __builtin_popcount(axes));
     Value position = iota_along(op->graph, rank_of(rows), from, dim(rows, from));
     Value is_best = equal(position, reduce(rows, axis_bit(from), REDUCE_ARG_MAX));
     output_narrowed(op, reshape(is_best, x->shape));
