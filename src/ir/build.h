@@ -19,7 +19,6 @@ static inline int64_t dim(Value x, int axis) {
 
 // ---- Constants (constants.c)
 
-Value literal(Graph *graph, Type type, Shape shape, const void *data); // copies the data
 Value scalar_exact(Graph *graph, Type type, Scalar value);
 Value scalar(Graph *graph, Type type, double value);
 Value scalar_like(Value x, double value);

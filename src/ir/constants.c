@@ -1,10 +1,6 @@
 // Builders of constants.
 #include "ir/build.h"
 
-Value literal(Graph *graph, Type type, Shape shape, const void *data) {
-    return graph->status == TENON_OK ? graph_literal(graph, type, &shape, data) : &graph->invalid;
-}
-
 Value scalar_exact(Graph *graph, Type type, Scalar value) {
     uint64_t bytes = 0;
     scalar_store(type, &bytes, 0, value);

@@ -194,7 +194,7 @@ Value graph_node(Graph *graph, Primitive primitive, Type type, const Shape *shap
         return &graph->invalid;
     }
     if (shape_count(shape) == 0) {
-        return graph_literal(graph, type, shape, &no_elements);
+        return literal(graph, type, *shape, &no_elements);
     }
     Hash hash = hash_header(graph, primitive, type, shape);
     if (attributes) {
@@ -258,19 +258,19 @@ Value graph_input(Graph *graph, int index, Type type, const Shape *shape) {
     return graph_node(graph, PRIM_INPUT, type, shape, NULL, 0, &(Attributes){.input = index});
 }
 
-Value graph_literal(Graph *graph, Type type, const Shape *shape, const void *data) {
-    if (!check_header(graph, type, shape)) {
+Value literal(Graph *graph, Type type, Shape shape, const void *data) {
+    if (!check_header(graph, type, &shape)) {
         return &graph->invalid;
     }
-    size_t bytes = type_bytes(type, shape_count(shape));
-    Hash hash = hash_header(graph, PRIM_CONSTANT, type, shape);
+    size_t bytes = type_bytes(type, shape_count(&shape));
+    Hash hash = hash_header(graph, PRIM_CONSTANT, type, &shape);
     hash_bytes(&hash, data, bytes);
     Node *node = table_find(&graph->nodes, hash);
     if (node) {
         return node;
     }
     const void *copied = arena_copy(&graph->arena, data, bytes);
-    node = copied ? add_node(graph, hash, PRIM_CONSTANT, type, shape, 0) : NULL;
+    node = copied ? add_node(graph, hash, PRIM_CONSTANT, type, &shape, 0) : NULL;
     if (!node) {
         return graph_fail_memory(graph);
     }
@@ -285,7 +285,7 @@ Value graph_weight(Graph *graph, uint64_t identity, Type type, const Shape *shap
     }
     // By value, so that patterns see one number where a model stores it twice.
     if (shape_count(shape) <= 1) {
-        return graph_literal(graph, type, shape, data);
+        return literal(graph, type, *shape, data);
     }
     Hash hash = hash_header(NULL, PRIM_CONSTANT, type, shape);
     hash_word(&hash, UINT64_MAX); // no literal has this length

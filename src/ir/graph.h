@@ -122,7 +122,7 @@ void graph_mark_inner(Value operand);
 Value graph_input(Graph *graph, int index, Type type, const Shape *shape);
 
 // Bytes that are copied, and told apart by their contents.
-Value graph_literal(Graph *graph, Type type, const Shape *shape, const void *data);
+Value literal(Graph *graph, Type type, Shape shape, const void *data);
 
 // Bytes that outlive the session, in `data` or else in `source`. `identity` tells them from all its
 // other weights.

@@ -47,8 +47,7 @@ void *input_start(const Job *job, const Worker *worker, int input) {
                       type_bits(operand->type) / 8);
 }
 
-Elements input_matrix(const Job *job, const Worker *worker, int input, int64_t offset) {
-    const Operand *operand = &job->kernel->inputs[input];
+Elements operand_matrix(const Worker *worker, const Operand *operand, int64_t offset) {
     const int64_t *strides = operand->view.strides + operand->view.shape.rank - 2;
     return (Elements){operand->type, worker->buffers[operand->buffer],
                       operand->view.offset + offset, strides[0], strides[1]};

@@ -87,8 +87,8 @@ static inline void *scratch_at(const Worker *worker, size_t offset) {
 // An input's first element, in a type of whole bytes.
 void *input_start(const Job *job, const Worker *worker, int input);
 
-// The last two axes of an input, `offset` elements after its start.
-Elements input_matrix(const Job *job, const Worker *worker, int input, int64_t offset);
+// The last two axes of an operand, `offset` elements after its start.
+Elements operand_matrix(const Worker *worker, const Operand *operand, int64_t offset);
 
 // ---- What the GEMMs share (kernels/gemm.c)
 

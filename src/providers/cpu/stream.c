@@ -14,8 +14,7 @@ struct Stream {
     Pool *pool;
     Room tables; // the workers, then the address of each buffer
     Room scratch;
-    Room *blocks;
-    int block_count;
+    Room blocks; // one after another
 };
 
 Status cpu_stream_create(Device *device, Stream **stream) {
@@ -31,16 +30,13 @@ void cpu_stream_free(Stream *stream) {
     if (!stream) {
         return;
     }
-    for (int at = 0; at < stream->block_count; at++) {
-        memory_free(stream->blocks[at].memory);
-    }
-    memory_free(stream->blocks);
+    memory_free(stream->blocks.memory);
     memory_free(stream->scratch.memory);
     memory_free(stream->tables.memory);
     memory_free(stream);
 }
 
-static Status room_reserve(Room *room, size_t count, size_t size) {
+static Status room_reserve(Room *room, size_t count, uint64_t size) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes >= SIZE_MAX / 2) {
         return fail_memory();
@@ -53,23 +49,12 @@ static Status room_reserve(Room *room, size_t count, size_t size) {
     return room->memory ? TENON_OK : fail_memory();
 }
 
-static Status reserve_blocks(Stream *stream, const Schedule *schedule) {
-    if (schedule->block_count > stream->block_count) {
-        Room *blocks = memory_zeroed((size_t)schedule->block_count, sizeof *blocks);
-        if (!blocks) {
-            return fail_memory();
-        }
-        for (int at = 0; at < stream->block_count; at++) {
-            blocks[at] = stream->blocks[at];
-        }
-        memory_free(stream->blocks);
-        stream->blocks = blocks;
-        stream->block_count = schedule->block_count;
+static uint8_t *block_start(const Stream *stream, const Schedule *schedule, int block) {
+    uint8_t *start = stream->blocks.memory;
+    for (int at = 0; at < block; at++) {
+        start += schedule->block_bytes[at];
     }
-    for (int at = 0; at < schedule->block_count; at++) {
-        TRY(room_reserve(&stream->blocks[at], 1, schedule->block_bytes[at]));
-    }
-    return TENON_OK;
+    return start;
 }
 
 static void *buffer_address(const Stream *stream, const Execution *execution,
@@ -84,7 +69,7 @@ static void *buffer_address(const Stream *stream, const Execution *execution,
     case BUFFER_LITERAL:
         return execution->program->schedule->literals + buffer->offset;
     default:
-        return (uint8_t *)stream->blocks[buffer->index].memory + buffer->offset;
+        return block_start(stream, execution->program->schedule, buffer->index) + buffer->offset;
     }
 }
 
@@ -92,7 +77,7 @@ static Status prepare_workers(Stream *stream, const Execution *execution) {
     const Program *program = execution->program;
     const Schedule *schedule = program->schedule;
     size_t count = (size_t)program->workers;
-    TRY(reserve_blocks(stream, schedule));
+    TRY(room_reserve(&stream->blocks, 1, schedule_scratch_bytes(schedule)));
     TRY(room_reserve(&stream->scratch, count, program->scratch_bytes));
     TRY(room_reserve(&stream->tables, 1,
                      count * sizeof(Worker) + (size_t)schedule->buffer_count * sizeof(void *)));

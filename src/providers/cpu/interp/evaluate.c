@@ -141,8 +141,8 @@ static void run_take(const Block *block, const Instruction *instruction, Plane o
             Elements part = in;
             part.offset += row * in.row_stride + column * in.column_stride +
                            ((int64_t *)offsets.data)[index_in(offsets, row, column)];
-            void *to = element_at(out.data, row * out.row_stride + column, instruction->size);
-            plane_load(block->fused->isa, dense_plane(to, out.row_stride), &part, piece);
+            plane_load(block->fused->isa, plane_from(out, row, column, instruction->size), &part,
+                       piece);
         }
     }
 }
@@ -266,14 +266,12 @@ static void read_block(Block *block, Plane out) {
     const FusedExpression *fused = block->fused;
     Plane value = run_instructions(block, out);
     if (value.data != out.data) {
-        int size = fused->instructions[fused->instruction_count - 1].size;
-        plane_move(fused->isa, size, out, value, block->extent);
+        plane_move(fused->isa, fused->plane_size, out, value, block->extent);
     }
 }
 
-// Cuts a region into blocks. `plane` covers it, and has elements of `size` bytes.
-static void walk(const FusedExpression *fused, Worker *worker, const Region *region, Plane plane,
-                 int64_t size) {
+// Cuts the region into blocks.
+void fused_run(const FusedExpression *fused, Worker *worker, const Region *region, Plane plane) {
     Block block;
     block.fused = fused;
     block.worker = worker;
@@ -289,10 +287,7 @@ static void walk(const FusedExpression *fused, Worker *worker, const Region *reg
             memcpy(block.addresses, starts, address_bytes);
             run = nest_locate(&fused->rows, region->row + row, block.addresses);
             block.extent.rows = min_i64(min_i64(run, height), region->extent.rows - row);
-            block.result = plane;
-            if (plane.data) {
-                block.result.data = element_at(plane.data, index_in(plane, row, column), size);
-            }
+            block.result = plane.data ? plane_from(plane, row, column, fused->plane_size) : plane;
             if (fused->output) {
                 write_block(&block);
             } else {
@@ -300,10 +295,6 @@ static void walk(const FusedExpression *fused, Worker *worker, const Region *reg
             }
         }
     }
-}
-
-void fused_read(const FusedExpression *fused, Worker *worker, const Region *region, Plane out) {
-    walk(fused, worker, region, out, fused->instructions[fused->instruction_count - 1].size);
 }
 
 Plane fused_find(const FusedExpression *fused, const Worker *worker, const Region *region) {
@@ -318,13 +309,4 @@ Plane fused_find(const FusedExpression *fused, const Worker *worker, const Regio
     return elements_plane(&(Elements){operand->type, worker->buffers[operand->buffer],
                                       operand->view.offset + offset, nest_stride(&fused->rows, 0),
                                       1});
-}
-
-void fused_write(const FusedExpression *fused, Worker *worker, const Region *region, Plane result) {
-    int64_t size = 0;
-    for (int at = 0; result.data && size == 0 && at < fused->instruction_count; at++) {
-        const Instruction *instruction = &fused->instructions[at];
-        size = instruction->opcode == OPCODE_RESULT ? instruction->size : 0;
-    }
-    walk(fused, worker, region, result, size);
 }

@@ -107,45 +107,38 @@ static int emit_function(FusedExpression *fused, const Step *step, const int *in
 
 // With short rows, an operand that varies at all is spread over the block, so that the steps after
 // it see one long row.
-static int emit_operand(FusedExpression *fused, Instruction instruction, int operand) {
+static void vary_as_operand(const FusedExpression *fused, Instruction *instruction, int operand) {
     bool by_row = nest_stride(&fused->rows, operand) != 0;
     bool by_column = nest_stride(&fused->columns, operand) != 0;
     bool spreads = (by_row || by_column) && nest_run(&fused->columns) < SHORT_COLUMNS;
-    instruction.varies_by_row = by_row || spreads;
-    instruction.varies_by_column = by_column || spreads;
-    return emit(fused, instruction);
+    instruction->varies_by_row = by_row || spreads;
+    instruction->varies_by_column = by_column || spreads;
 }
 
-static int emit_step(FusedExpression *fused, const Step *step, const int *in, bool is_stored) {
-    Instruction instruction = {.type = step->type, .step = step, .arguments = {in[0], in[1]}};
-    switch (step->kind) {
-    case STEP_IMMEDIATE:
-        instruction.opcode = OPCODE_CONSTANT;
-        instruction.constant = number_from_scalar(type_class(step->type), step->immediate);
-        return emit(fused, instruction);
-    case STEP_RESULT:
-        instruction.opcode = OPCODE_RESULT;
+static int emit_step(FusedExpression *fused, const Step *step, const int *values, bool is_stored) {
+    static const Opcode opcodes[] = {
+        [STEP_LOAD] = OPCODE_LOAD,          [STEP_IOTA] = OPCODE_IOTA,
+        [STEP_IMMEDIATE] = OPCODE_CONSTANT, [STEP_RESULT] = OPCODE_RESULT,
+        [STEP_OFFSET] = OPCODE_OFFSET,      [STEP_TAKE] = OPCODE_TAKE,
+        [STEP_CHECK] = OPCODE_CHECK,        [STEP_MAP] = OPCODE_MAP};
+    Instruction instruction = {.opcode = opcodes[step->kind], .type = step->type, .step = step};
+    for (int i = 0; i < COUNT_OF(step->arguments) && step->arguments[i] != NO_STEP; i++) {
+        instruction.arguments[instruction.argument_count++] = values[step->arguments[i]];
+    }
+    if (step->kind == STEP_MAP) {
+        return emit_function(fused, step, instruction.arguments, is_stored);
+    }
+    if (step->kind == STEP_RESULT) {
         instruction.varies_by_row = instruction.varies_by_column = true;
         return emit_fit(fused, emit(fused, instruction), step->type,
                         is_stored || type_is_float(step->type));
-    case STEP_OFFSET:
-        instruction.opcode = OPCODE_OFFSET;
-        instruction.argument_count = step->arguments[1] == NO_STEP ? 1 : 2;
-        return emit(fused, instruction);
-    case STEP_CHECK:
-        instruction.opcode = OPCODE_CHECK;
-        instruction.argument_count = 2;
-        return emit(fused, instruction);
-    case STEP_TAKE:
-        instruction.opcode = OPCODE_TAKE;
-        instruction.argument_count = 1;
-        return emit_operand(fused, instruction, step->operand);
-    case STEP_MAP:
-        return emit_function(fused, step, in, is_stored);
-    default:
-        instruction.opcode = step->kind == STEP_LOAD ? OPCODE_LOAD : OPCODE_IOTA;
-        return emit_operand(fused, instruction, step->operand);
     }
+    if (step->kind == STEP_IMMEDIATE) {
+        instruction.constant = number_from_scalar(type_class(step->type), step->immediate);
+    } else if (step->kind != STEP_OFFSET && step->kind != STEP_CHECK) {
+        vary_as_operand(fused, &instruction, step->operand);
+    }
+    return emit(fused, instruction);
 }
 
 // Returns NO_STEP if no idiom ends at the step.
@@ -247,15 +240,13 @@ bool fused_compile(FusedExpression *fused, Arena *arena) {
     int value = 0;
     for (int at = 0; at < expression->step_count; at++) {
         const Step *step = &expression->steps[at];
-        int in[3] = {0};
-        for (int i = 0; i < COUNT_OF(in); i++) {
-            in[i] =
-                step->arguments[i] >= 0 && step->arguments[i] < at ? values[step->arguments[i]] : 0;
-        }
         bool is_stored =
             at == expression->step_count - 1 && fused->output && fused->output->type == step->type;
         value = emit_idiom(fused, at, values);
-        value = values[at] = value != NO_STEP ? value : emit_step(fused, step, in, is_stored);
+        value = values[at] = value != NO_STEP ? value : emit_step(fused, step, values, is_stored);
+        if (!fused->output || step->kind == STEP_RESULT) {
+            fused->plane_size = class_size(type_class(step->type));
+        }
     }
     drop_unused(fused, value);
     assign_slots(fused);

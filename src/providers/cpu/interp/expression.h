@@ -105,9 +105,10 @@ typedef struct FusedExpression {
     Nest columns;
     Instruction *instructions;
     int instruction_count;
-    bool is_copy; // of one operand's bits
-    int64_t cost; // per element, in simple steps
-    size_t slots; // where they start in a worker's scratch
+    bool is_copy;       // of one operand's bits
+    int64_t plane_size; // of an element of a prologue's value, or of the anchor's result
+    int64_t cost;       // per element, in simple steps
+    size_t slots;       // where they start in a worker's scratch
     size_t slot_bytes;
     int slot_count;
     Chain chain;
@@ -121,14 +122,12 @@ bool fused_arrange(FusedExpression *fused, Arena *arena, const AxisList *rows,
 bool fused_arrange_freely(FusedExpression *fused, Arena *arena, bool *transposes);
 bool fused_compile(FusedExpression *fused, Arena *arena);
 
-// Evaluates a prologue into `out`, in its class.
-void fused_read(const FusedExpression *fused, Worker *worker, const Region *region, Plane out);
+// Evaluates a prologue into `plane`, in its class. Evaluates an epilogue on the anchor's result in
+// `plane`, and stores it.
+void fused_run(const FusedExpression *fused, Worker *worker, const Region *region, Plane plane);
 
 // The region of a prologue that only loads, if it can be read where it is; else NULL data.
 Plane fused_find(const FusedExpression *fused, const Worker *worker, const Region *region);
-
-// Evaluates an epilogue on the anchor's `result`, and stores it.
-void fused_write(const FusedExpression *fused, Worker *worker, const Region *region, Plane result);
 
 // idioms.c. The idiom that ends at a step, with the steps that are its arguments.
 Idiom match_idiom(const Step *steps, int at, int arguments[3]);

@@ -72,12 +72,6 @@ static void run_unary(MapLoop loop, Plane out, Plane in, Extent extent) {
 
 // ---- Moving bits
 
-static Plane plane_from(Plane plane, int64_t row, int64_t column, int64_t size) {
-    plane.data =
-        element_at(plane.data, row * plane.row_stride + column * plane.column_stride, size);
-    return plane;
-}
-
 static Plane turned(Plane plane) {
     return (Plane){plane.data, plane.column_stride, plane.row_stride};
 }

@@ -35,6 +35,13 @@ static inline void *element_at(const void *data, int64_t index, int64_t size) {
     return (char *)data + index * size;
 }
 
+// The part of a plane from one element on. Its elements have `size` bytes.
+static inline Plane plane_from(Plane plane, int64_t row, int64_t column, int64_t size) {
+    plane.data =
+        element_at(plane.data, row * plane.row_stride + column * plane.column_stride, size);
+    return plane;
+}
+
 static inline Plane dense_plane(void *data, int64_t row_stride) {
     return (Plane){data, row_stride, 1};
 }

@@ -96,8 +96,8 @@ static void attend_band(const Head *head, int64_t first, int64_t rows) {
     Plane scores = dense_plane(scratch_at(head->worker, plan->scores), plan->score_stride);
     float *biases = plan->has_bias ? scratch_at(head->worker, plan->biases) : NULL;
     if (biases) {
-        fused_read(&head->job->prologue, head->worker, &band,
-                   dense_plane(biases, plan->score_stride));
+        fused_run(&head->job->prologue, head->worker, &band,
+                  dense_plane(biases, plan->score_stride));
     }
     GemmBlock scoring = {.extent = band.extent,
                          .a = scratch_at(head->worker, plan->queries),
@@ -153,7 +153,7 @@ static void stage_queries(const Head *head) {
     Extent extent = {head->region.extent.rows, head->plan->d};
     Plane staged = dense_plane(scratch_at(head->worker, head->plan->queries), extent.columns);
     Number scale = {.f32 = job->kernel->attributes.attention.scale};
-    load_rows(job->isa, staged, input_matrix(job, head->worker, QUERIES, 0),
+    load_rows(job->isa, staged, operand_matrix(head->worker, &job->kernel->inputs[QUERIES], 0),
               &head->plan->query_nest, head->region.row, extent);
     plane_apply(job->isa, MAP_MUL, CLASS_F32, staged, staged, uniform_plane(&scale), extent);
 }
@@ -172,7 +172,7 @@ static void write_rows(const Head *head) {
         }
     }
     apply_factors(head, sums, region.extent.rows);
-    fused_write(&head->job->epilogue, head->worker, &region, sums);
+    fused_run(&head->job->epilogue, head->worker, &region, sums);
 }
 
 static void run_attention(const Job *job, Worker *worker, int64_t index) {
@@ -182,8 +182,8 @@ static void run_attention(const Job *job, Worker *worker, int64_t index) {
     Head head = {.job = job,
                  .plan = plan,
                  .worker = worker,
-                 .keys = input_matrix(job, worker, KEYS, offsets[0]),
-                 .values = input_matrix(job, worker, VALUES, offsets[1]),
+                 .keys = operand_matrix(worker, &job->kernel->inputs[KEYS], offsets[0]),
+                 .values = operand_matrix(worker, &job->kernel->inputs[VALUES], offsets[1]),
                  .region = grid_region(&plan->grid, index)};
     stage_queries(&head);
     for (int64_t key = 0; key < plan->n; key += plan->band.columns) {

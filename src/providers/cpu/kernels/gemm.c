@@ -107,10 +107,10 @@ static GemmLoop gemm_loop(const Isa *isa, Class class, TapKind kind) {
     if (class == CLASS_F32) {
         return isa->gemm;
     }
-    if (kind == TAPS_DENSE && isa->dense_gemms[class]) {
+    if (kind == TAPS_DENSE) {
         return isa->dense_gemms[class];
     }
-    return class == CLASS_I32 ? isa->sliding_ints : plain_loops(class)->gemm;
+    return class == CLASS_I32 ? isa->sliding_ints : plain_loops(class)->sliding_gemm;
 }
 
 void gemm_run(const Job *job, Worker *worker, GemmBlock *gemm, const Region *region, Plane sums,
@@ -126,6 +126,6 @@ void gemm_run(const Job *job, Worker *worker, GemmBlock *gemm, const Region *reg
     if (is_aimed) {
         fused_activate(&job->epilogue, dense_plane(gemm->out, gemm->out_stride), region->extent);
     } else if (is_last) {
-        fused_write(&job->epilogue, worker, region, sums);
+        fused_run(&job->epilogue, worker, region, sums);
     }
 }

@@ -24,7 +24,7 @@ typedef struct Int8Plan {
 // ---- The rows of `a`
 
 static Elements a_matrix(const Job *job, const Worker *worker) {
-    Elements a = input_matrix(job, worker, 0, 0);
+    Elements a = operand_matrix(worker, &job->kernel->inputs[0], 0);
     if (job->kernel->primitive == PRIM_CONV) {
         a.column_stride = job->kernel->inputs[0].view.strides[1];
     }
@@ -249,7 +249,7 @@ static void run_int8_gemm(const Job *job, Worker *worker, int64_t index) {
     if (job->kernel->type != job->kernel->accumulator) {
         scale_sums(job, worker, &region, &gemm);
     }
-    fused_write(&job->epilogue, worker, &region, dense_plane(gemm.out, gemm.out_stride));
+    fused_run(&job->epilogue, worker, &region, dense_plane(gemm.out, gemm.out_stride));
 }
 
 // ---- Planning

@@ -16,7 +16,7 @@ static void run_map(const Job *job, Worker *worker, int64_t index) {
                      .column = index % plan->across * plan->block.columns};
     region.extent = (Extent){min_i64(plan->block.rows, plan->whole.rows - region.row),
                              min_i64(plan->block.columns, plan->whole.columns - region.column)};
-    fused_write(&job->epilogue, worker, &region, (Plane){0});
+    fused_run(&job->epilogue, worker, &region, (Plane){0});
 }
 
 bool plan_map(Job *job) {

@@ -21,8 +21,7 @@ typedef struct MatmulPlan {
     Nest a_rows;
     Nest b_batches;
     bool reads_in_place;
-    QuantisedPanels quantised; // its bits are 0 unless the weights are quantised
-    size_t offsets;            // from here on, scratch
+    size_t offsets; // from here on, scratch
     size_t a;
     size_t b;
     size_t sums;
@@ -64,7 +63,7 @@ static void list_rows(const MatmulPlan *plan, const Region *region, int64_t *off
 static void fetch_a(const Job *job, Worker *worker, const Region *region, int64_t k,
                     GemmBlock *gemm) {
     const MatmulPlan *plan = job->plan;
-    Elements a = input_matrix(job, worker, 0, 0);
+    Elements a = operand_matrix(worker, &job->kernel->inputs[0], 0);
     a.offset += k * a.column_stride;
     gemm->a = plan->reads_in_place ? elements_plane(&a).data : scratch_at(worker, plan->a);
     if (!plan->reads_in_place) {
@@ -74,10 +73,9 @@ static void fetch_a(const Job *job, Worker *worker, const Region *region, int64_
 }
 
 static QuantisedPanels locate_quantised(const Job *job, const Worker *worker) {
-    QuantisedPanels quantised = ((const MatmulPlan *)job->plan)->quantised;
-    quantised.words = input_start(job, worker, 1);
-    quantised.parameters = input_start(job, worker, INPUT_PARAMETERS);
-    return quantised;
+    return (QuantisedPanels){input_start(job, worker, 1),
+                             input_start(job, worker, INPUT_PARAMETERS), job->kernel->blocks,
+                             ((const MatmulPlan *)job->plan)->k};
 }
 
 static void stage_b(const Job *job, Worker *worker, const Region *region, int64_t k,
@@ -87,7 +85,7 @@ static void stage_b(const Job *job, Worker *worker, const Region *region, int64_
     void *panels = scratch_at(worker, plan->b);
     gemm->b = panels;
     gemm->panel_stride = gemm->k_count * width;
-    if (plan->quantised.bits) {
+    if (job->kernel->kind == GEMM_BLOCK_QUANTISED) {
         QuantisedPanels quantised = locate_quantised(job, worker);
         for (int64_t column = 0; column < region->extent.columns; column += width) {
             job->isa->decode_panel(&quantised, (region->column + column) / width, k, gemm->k_count,
@@ -95,7 +93,7 @@ static void stage_b(const Job *job, Worker *worker, const Region *region, int64_
         }
         return;
     }
-    Elements b = input_matrix(job, worker, 1, 0);
+    Elements b = operand_matrix(worker, &job->kernel->inputs[1], 0);
     nest_locate(&plan->b_batches, region->row / plan->grid.whole.rows, &b.offset);
     b.offset += k * b.row_stride + region->column * b.column_stride;
     load_panels(job->isa, panels, b, (Extent){gemm->k_count, region->extent.columns});
@@ -154,20 +152,12 @@ static void run_quantised_gemv(const Job *job, Worker *worker, int64_t index) {
                                          .panel_count = ceil_div(region.extent.columns, width),
                                          .out = (float *)sums.data + row * sums.row_stride});
     }
-    fused_write(&job->epilogue, worker, &region, sums);
-}
-
-static void plan_quantised(Job *job, MatmulPlan *plan) {
-    const BlockFormat *format = &job->kernel->blocks;
-    plan->quantised = (QuantisedPanels){.bits = format->bits,
-                                        .has_zero_points = format->has_zero_points,
-                                        .k_count = plan->k,
-                                        .block = format->block};
-    job->name = plan->quantised.bits == 4 ? "matmul_4bit" : "matmul_8bit";
+    fused_run(&job->epilogue, worker, &region, sums);
 }
 
 static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whole) {
-    bool decodes = plan->quantised.bits && whole.rows > MOST_GEMV_ROWS;
+    bool is_quantised = job->kernel->kind == GEMM_BLOCK_QUANTISED;
+    bool decodes = is_quantised && whole.rows > MOST_GEMV_ROWS;
     Extent limit = decodes ? (Extent){DECODED_ROWS, whole.rows > FEW_ROWS ? BLOCK_COLUMNS / 2 : 1}
                            : (Extent){BLOCK_ROWS, BLOCK_COLUMNS};
     bool stages_b = decodes || job->kernel->kind == GEMM_PLAIN;
@@ -181,11 +171,11 @@ static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whol
     plan->k_block = even_piece(plan->k, k_count, K_STEP);
     job->task = run_matmul;
     job->task_count = plan->grid.count;
-    if (plan->quantised.bits && !decodes) {
+    if (is_quantised && !decodes) {
         job->task = run_quantised_gemv;
         plan->k_block = plan->k;
         plan->reads_in_place = false;
-        plan->b = job_reserve(job, plan->k / plan->quantised.block, sizeof(float));
+        plan->b = job_reserve(job, plan->k / job->kernel->blocks.block, sizeof(float));
     } else if (stages_b) {
         plan->b = job_reserve(job, plan->k_block * block.columns, plan->size);
     }
@@ -220,7 +210,7 @@ bool plan_matmul(Job *job) {
     double results = (double)max_i64(whole.rows, STRIP_ROWS) * (double)whole.columns;
     job->work += (double)batches * results * (double)plan->k * MULTIPLY_WORK;
     if (kernel->kind == GEMM_BLOCK_QUANTISED) {
-        plan_quantised(job, plan);
+        job->name = kernel->blocks.bits == 4 ? "matmul_4bit" : "matmul_8bit";
     }
     plan_blocks(job, plan, batches, whole);
     return true;

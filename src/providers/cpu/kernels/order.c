@@ -40,7 +40,7 @@ static void run_scan(const Job *job, Worker *worker, int64_t index) {
     Plane x = dense_plane(element_at(carry, 1, size), plan->span);
     for (int64_t start = 0; start < plan->length; start += plan->span) {
         Region region = chunk_region(plan, index, start);
-        fused_read(&job->prologue, worker, &region, x);
+        fused_run(&job->prologue, worker, &region, x);
         int64_t carried = start > 0;
         for (int64_t row = 0; row < region.extent.rows; row++) {
             plain_loops(plan->class)
@@ -48,7 +48,7 @@ static void run_scan(const Job *job, Worker *worker, int64_t index) {
                        region.extent.columns + carried, job->kernel->attributes.rows.reduction);
         }
         memcpy(carry, element_at(carry, region.extent.columns, size), (size_t)size);
-        fused_write(&job->epilogue, worker, &region, x);
+        fused_run(&job->epilogue, worker, &region, x);
     }
 }
 
@@ -110,7 +110,7 @@ static void run_top_k(const Job *job, Worker *worker, int64_t index) {
     for (int64_t start = 0; start < plan->length; start += plan->span) {
         region = chunk_region(plan, index, start);
         int64_t count = region.extent.columns;
-        fused_read(&job->prologue, worker, &region, dense_plane(x, count));
+        fused_run(&job->prologue, worker, &region, dense_plane(x, count));
         make_keys(job, x, region.extent.rows * count, keys);
         for (int64_t row = 0; row < region.extent.rows; row++) {
             offer(heap, plan->k, keys + row * count, start, count);
@@ -119,8 +119,8 @@ static void run_top_k(const Job *job, Worker *worker, int64_t index) {
             }
         }
     }
-    fused_write(&job->epilogue, worker, &(Region){region.row, 0, {region.extent.rows, plan->k}},
-                dense_plane(positions, plan->k));
+    fused_run(&job->epilogue, worker, &(Region){region.row, 0, {region.extent.rows, plan->k}},
+              dense_plane(positions, plan->k));
 }
 
 bool plan_order(Job *job) {

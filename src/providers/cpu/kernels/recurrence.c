@@ -16,13 +16,6 @@ typedef struct RecurrencePlan {
 typedef float Floats
     __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), aligned(sizeof(float)), may_alias));
 
-// One example's rows of an operand [directions, batch, rows, columns].
-typedef struct Sheet {
-    float *data;
-    int64_t row_stride;
-    int64_t column_stride;
-} Sheet;
-
 typedef struct State {
     const Isa *isa;
     const Recurrence *how;
@@ -36,16 +29,12 @@ typedef struct State {
     float *sums;
 } State;
 
-static Sheet sheet_of(const Worker *worker, const Operand *operand, int64_t direction,
-                      int64_t example) {
-    const View *view = &operand->view;
-    float *data = worker->buffers[operand->buffer];
-    return (Sheet){data + view->offset + direction * view->strides[0] + example * view->strides[1],
-                   view->strides[2], view->strides[3]};
-}
-
-static float *at(Sheet sheet, int64_t row, int64_t column) {
-    return sheet.data + row * sheet.row_stride + column * sheet.column_stride;
+// One example's rows of an operand [directions, batch, rows, columns].
+static Plane rows_of(const Worker *worker, const Operand *operand, int64_t direction,
+                     int64_t example) {
+    const int64_t *strides = operand->view.strides;
+    Elements rows = operand_matrix(worker, operand, direction * strides[0] + example * strides[1]);
+    return elements_plane(&rows);
 }
 
 // The activations that have no SIMD loop.
@@ -226,23 +215,19 @@ static void step_lstm(const State *state) {
 
 // ---- The whole
 
-static Plane sheet_row(Sheet sheet, int64_t row) {
-    return (Plane){at(sheet, row, 0), sheet.row_stride, sheet.column_stride};
-}
-
-static void store_row(const State *state, Sheet results, int64_t row, float *values) {
+static void store_row(const State *state, Plane results, int64_t row, float *values) {
     static const Number zero = {.f32 = 0};
-    plane_move(state->isa, sizeof(float), sheet_row(results, row),
+    plane_move(state->isa, sizeof(float), plane_from(results, row, 0, sizeof(float)),
                values ? dense_plane(values, 0) : uniform_plane(&zero), (Extent){1, state->hidden});
 }
 
 // The scratch has a row for each extra, then for each gate, and one for a GEMV.
-static State start_state(const Job *job, Worker *worker, int64_t direction, Sheet extras) {
+static State start_state(const Job *job, Worker *worker, int64_t direction, Plane extras) {
     const RecurrencePlan *plan = job->plan;
     const Recurrence *how = &job->kernel->attributes.recurrence;
     int64_t hidden = job->kernel->output.view.shape.dims[3];
-    Elements weights =
-        input_matrix(job, worker, 1, direction * job->kernel->inputs[1].view.strides[0]);
+    Elements weights = operand_matrix(worker, &job->kernel->inputs[1],
+                                      direction * job->kernel->inputs[1].view.strides[0]);
     float *rows = scratch_at(worker, plan->state);
     State state = {.isa = job->isa,
                    .how = how,
@@ -254,7 +239,7 @@ static State start_state(const Job *job, Worker *worker, int64_t direction, Shee
                    .output = rows + EXTRA_OUTPUT * hidden,
                    .cell = rows + EXTRA_CELL * hidden,
                    .sums = rows + EXTRA_COUNT * hidden};
-    plane_move(job->isa, sizeof(float), dense_plane(rows, hidden), sheet_row(extras, 0),
+    plane_move(job->isa, sizeof(float), dense_plane(rows, hidden), extras,
                (Extent){EXTRA_COUNT, hidden});
     for (int which = 0; plan->packs && which < (int)how->cell; which++, weights.offset += hidden) {
         load_panels(job->isa, state.panels + which * gate_panels(job->isa, hidden), weights,
@@ -269,14 +254,16 @@ static void run_example(const Job *job, Worker *worker, int64_t index) {
     const int64_t *dims = kernel->output.view.shape.dims;
     int64_t direction = index / dims[1];
     int64_t steps = dims[2] - 2;
-    Sheet gates = sheet_of(worker, &kernel->inputs[0], direction, index % dims[1]);
-    Sheet extras = sheet_of(worker, &kernel->inputs[2], direction, index % dims[1]);
-    Sheet results = sheet_of(worker, &kernel->output, direction, index % dims[1]);
+    Plane gates = rows_of(worker, &kernel->inputs[0], direction, index % dims[1]);
+    Plane extras = rows_of(worker, &kernel->inputs[2], direction, index % dims[1]);
+    Plane results = rows_of(worker, &kernel->output, direction, index % dims[1]);
     State state = start_state(job, worker, direction, extras);
-    int64_t length = min_i64((int64_t)fmaxf(*at(extras, EXTRA_LENGTH, 0), 0), steps);
+    int64_t length =
+        min_i64((int64_t)fmaxf(((float *)extras.data)[EXTRA_LENGTH * extras.row_stride], 0), steps);
     for (int64_t iteration = 0; iteration < length; iteration++) {
         int64_t step = how->is_reversed || direction ? length - 1 - iteration : iteration;
-        plane_move(job->isa, sizeof(float), dense_plane(state.sums, 0), sheet_row(gates, step),
+        plane_move(job->isa, sizeof(float), dense_plane(state.sums, 0),
+                   plane_from(gates, step, 0, sizeof(float)),
                    (Extent){1, how->cell * state.hidden});
         (how->cell == CELL_LSTM  ? step_lstm
          : how->cell == CELL_GRU ? step_gru

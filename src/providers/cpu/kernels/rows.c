@@ -87,7 +87,7 @@ static void move_to(Pass *pass, int64_t start) {
 
 static Plane read_chunk(const Pass *pass) {
     Plane x = chunk_plane(pass, pass->plan->x);
-    fused_read(&pass->job->prologue, pass->worker, &pass->region, x);
+    fused_run(&pass->job->prologue, pass->worker, &pass->region, x);
     return x;
 }
 
@@ -183,8 +183,8 @@ static Plane split_result(const Pass *pass, int64_t split) {
 }
 
 static void write_totals(const Pass *pass, Plane total) {
-    fused_write(&pass->job->epilogue, pass->worker, &(Region){0, pass->lane, {1, pass->width}},
-                total);
+    fused_run(&pass->job->epilogue, pass->worker, &(Region){0, pass->lane, {1, pass->width}},
+              total);
 }
 
 static void run_reduce(const Job *job, Worker *worker, int64_t index) {
@@ -300,7 +300,7 @@ static void run_rescale(const Job *job, Worker *worker, int64_t index) {
         }
         Plane y = chunk_plane(&pass, is_softmax(job) && !is_log ? plan->terms : plan->x);
         on_chunk(&pass, is_log ? MAP_SUB : MAP_MUL, y, y, spread_plane(&pass, plan->total));
-        fused_write(&job->epilogue, worker, &pass.region, y);
+        fused_run(&job->epilogue, worker, &pass.region, y);
     }
 }
 
@@ -309,7 +309,7 @@ static void run_normalise(const Job *job, Worker *worker, int64_t index) {
     move_to(&pass, 0);
     Plane y = chunk_plane(&pass, pass.plan->x);
     job->isa->normalise(y, view_chunk(&pass), pass.region.extent, &job->kernel->attributes.rows);
-    fused_write(&job->epilogue, worker, &pass.region, y);
+    fused_run(&job->epilogue, worker, &pass.region, y);
 }
 
 // ---- Planning

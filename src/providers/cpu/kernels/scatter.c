@@ -40,10 +40,11 @@ static void combine(const Job *job, const Elements *out, const Elements *updates
 static void run_scatter(const Job *job, Worker *worker, int64_t outer) {
     const Kernel *kernel = job->kernel;
     const View *view = &kernel->output.view;
-    Elements indices = input_matrix(job, worker, 0, outer * kernel->inputs[0].view.strides[0]);
-    Elements updates = input_matrix(job, worker, 1, outer * kernel->inputs[1].view.strides[0]);
-    Elements out = {kernel->output.type, worker->buffers[kernel->output.buffer],
-                    view->offset + outer * view->strides[0], view->strides[1], view->strides[2]};
+    Elements indices =
+        operand_matrix(worker, &kernel->inputs[0], outer * kernel->inputs[0].view.strides[0]);
+    Elements updates =
+        operand_matrix(worker, &kernel->inputs[1], outer * kernel->inputs[1].view.strides[0]);
+    Elements out = operand_matrix(worker, &kernel->output, outer * view->strides[0]);
     int64_t inner = view->shape.dims[2];
     int64_t run = indices.column_stride == 0 ? RUN_ELEMENTS : 1;
     for (int64_t j = 0; j < kernel->inputs[1].view.shape.dims[1]; j++) {

@@ -108,7 +108,7 @@ static int64_t fetch_input(const Job *job, Worker *worker, const Box *box, int64
     }
     const Layout *layout = is_in_place ? &plan->in_place : &plan->staged;
     if (is_in_place) {
-        Elements x = input_matrix(job, worker, 0, box->offset + channel);
+        Elements x = operand_matrix(worker, &job->kernel->inputs[0], box->offset + channel);
         gemm->a = elements_plane(&x).data;
     } else {
         void *pixels = scratch_at(worker, plan->pixels);

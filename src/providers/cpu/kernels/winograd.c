@@ -412,7 +412,7 @@ static bool write_run(const Job *job, Worker *worker, const Run *run, int64_t co
     region.extent.rows = run->extent.columns;
     for (int64_t at = 0; at < run->extent.rows; at++, region.row += width) {
         float *pixels = transform->pixels + at * transform->line_pixels * transform->channels;
-        fused_write(&job->epilogue, worker, &region, dense_plane(pixels, transform->channels));
+        fused_run(&job->epilogue, worker, &region, dense_plane(pixels, transform->channels));
     }
     return true;
 }

@@ -12,14 +12,15 @@ ALWAYS_INLINE Vector to_floats(Words x) {
 }
 
 ALWAYS_INLINE Vector zero_points(const QuantisedPanels *quantised, const float *scales, int bits) {
-    return quantised->has_zero_points ? load(scales + PANEL) : splat((float)(1 << (bits - 1)));
+    return quantised->format.has_zero_points ? load(scales + PANEL)
+                                             : splat((float)(1 << (bits - 1)));
 }
 
 ALWAYS_INLINE const float *scales_of(const QuantisedPanels *quantised, int64_t panel,
                                      int64_t block) {
-    int64_t blocks = quantised->k_count / quantised->block;
+    int64_t blocks = quantised->k_count / quantised->format.block;
     return quantised->parameters +
-           (panel * blocks + block) * (1 + quantised->has_zero_points) * PANEL;
+           (panel * blocks + block) * (1 + quantised->format.has_zero_points) * PANEL;
 }
 
 ALWAYS_INLINE void decode_as(const QuantisedPanels *quantised, int64_t panel, int64_t from,
@@ -28,9 +29,9 @@ ALWAYS_INLINE void decode_as(const QuantisedPanels *quantised, int64_t panel, in
     const int fields = WORD_BITS / bits;
     const uint32_t *words = quantised->words + (panel * quantised->k_count + from) / fields * PANEL;
     for (int64_t k = from; k < from + count;) {
-        int64_t block = k / quantised->block;
+        int64_t block = k / quantised->format.block;
         const float *scales = scales_of(quantised, panel, block);
-        int64_t end = min_i64((block + 1) * quantised->block, from + count);
+        int64_t end = min_i64((block + 1) * quantised->format.block, from + count);
         for (; k < end; k += fields, words += PANEL, out += (int64_t)fields * PANEL) {
             EACH_VECTOR {
                 __builtin_prefetch(words + v * LANES + STREAM_AHEAD_WORDS, 0, 2);
@@ -49,7 +50,7 @@ ALWAYS_INLINE void decode_as(const QuantisedPanels *quantised, int64_t panel, in
 static void decode_panel(const QuantisedPanels *quantised, int64_t panel, int64_t from,
                          int64_t count, float *out) {
     const QuantisedPanels local = *quantised;
-    if (local.bits == 4) {
+    if (local.format.bits == 4) {
         decode_as(&local, panel, from, count, out, 4);
     } else {
         decode_as(&local, panel, from, count, out, 8);
@@ -68,8 +69,8 @@ ALWAYS_INLINE void prepare_row(const QuantisedPanels *quantised, float *a, float
     UNROLLED for (int lane = 0; lane < LANES; lane++) {
         undo[lane] = 1.0F / field_factor(lane, bits);
     }
-    for (int64_t k = 0; k < quantised->k_count; k += quantised->block) {
-        *block_sums++ = fold_row(a + k, quantised->block, 0, plus);
+    for (int64_t k = 0; k < quantised->k_count; k += quantised->format.block) {
+        *block_sums++ = fold_row(a + k, quantised->format.block, 0, plus);
     }
     for (int64_t k = 0; k < quantised->k_count; k += LANES) {
         store(a + k, load(a + k) * undo);
@@ -104,7 +105,7 @@ ALWAYS_INLINE void row_by_panel(const QuantisedPanels *quantised, const Quantise
     Vector totals[PANEL_VECTORS] = {0};
     for (const float *a = row->a; a < row->a + quantised->k_count; block_sum++) {
         HalfSums sums = {0};
-        for (const float *end = a + quantised->block; a < end; a += fields, words += PANEL) {
+        for (const float *end = a + quantised->format.block; a < end; a += fields, words += PANEL) {
             add_words(sums, a, words, bits);
         }
         EACH_VECTOR {
@@ -113,7 +114,7 @@ ALWAYS_INLINE void row_by_panel(const QuantisedPanels *quantised, const Quantise
                                           splat(-*block_sum), sums[0][v] + sums[1][v]);
             totals[v] = multiply_add(centred, load(scales + v * LANES), totals[v]);
         }
-        scales += (int64_t)(1 + quantised->has_zero_points) * PANEL;
+        scales += (int64_t)(1 + quantised->format.has_zero_points) * PANEL;
     }
     EACH_VECTOR {
         store(out + v * LANES, totals[v]);
@@ -139,7 +140,7 @@ __attribute__((cold)) static void decoded_gemv(const QuantisedPanels *quantised,
             if (k % STEP == 0) {
                 decode_panel(quantised, row->panel + at, k, STEP, weights);
             }
-            Vector x = splat(row->a[k] * field_factor(k, quantised->bits));
+            Vector x = splat(row->a[k] * field_factor(k, quantised->format.bits));
             for (int64_t column = 0; column < PANEL; column += LANES) {
                 float *sums = row->out + at * PANEL + column;
                 store(sums, multiply_add(x, load(weights + k % STEP * PANEL + column), load(sums)));
@@ -152,7 +153,7 @@ __attribute__((cold)) static void decoded_gemv(const QuantisedPanels *quantised,
 // the true sum does not. So a row that does not come out finite is done again.
 static void quantised_gemv(const QuantisedPanels *quantised, const QuantisedGemv *row) {
     const QuantisedPanels local = *quantised;
-    if (local.bits == 4) {
+    if (local.format.bits == 4) {
         quantised_gemv_as(&local, row, 4);
     } else {
         quantised_gemv_as(&local, row, 8);

@@ -19,22 +19,43 @@ typedef struct Tile {
 
 typedef Vector Sums[STRIP_ROWS][PANEL_VECTORS];
 
+// Applies a Finish to the sums that begin at `row` and `column`, in `lanes` of each vector.
+ALWAYS_INLINE void finish_sums(const Finish *finish, int64_t row, int64_t column, Sums sums,
+                               int rows, int vectors, int64_t lanes) {
+    if (finish->bias) {
+        EACH_VECTOR {
+            Vector bias = load_some(finish->bias + column + v * LANES, lanes);
+            EACH_ROW {
+                sums[r][v] += bias;
+            }
+        }
+    }
+    if (finish->residual) {
+        const float *residual = finish->residual + row * finish->residual_stride;
+        EACH_ROW EACH_VECTOR {
+            sums[r][v] +=
+                load_some(residual + r * finish->residual_stride + column + v * LANES, lanes);
+        }
+    }
+    if (finish->slope) {
+        EACH_ROW EACH_VECTOR {
+            sums[r][v] = leak(sums[r][v], load_some(finish->slope + column + v * LANES, lanes));
+        }
+    }
+    if (finish->clamps) {
+        EACH_ROW EACH_VECTOR {
+            sums[r][v] = at_most(at_least(sums[r][v], splat(finish->low)), splat(finish->high));
+        }
+    }
+}
+
 // Finishes `count` lanes of one row.
 ALWAYS_INLINE Vector finished(const Finish *finish, int64_t row, int64_t column, int64_t count,
                               Vector x) {
-    if (finish->bias) {
-        x += load_some(finish->bias + column, count);
-    }
-    if (finish->residual) {
-        x += load_some(finish->residual + row * finish->residual_stride + column, count);
-    }
-    if (finish->slope) {
-        x = leak(x, load_some(finish->slope + column, count));
-    }
-    if (finish->clamps) {
-        x = at_most(at_least(x, splat(finish->low)), splat(finish->high));
-    }
-    return x;
+    Sums sums;
+    sums[0][0] = x;
+    finish_sums(finish, row, column, sums, 1, 1, count);
+    return sums[0][0];
 }
 
 static void finish_some(const GemmBlock *gemm, int64_t row, int64_t column, const Vector *sum) {
@@ -43,44 +64,15 @@ static void finish_some(const GemmBlock *gemm, int64_t row, int64_t column, cons
                finished(&gemm->finish, row, column, count, *sum), count);
 }
 
-ALWAYS_INLINE void finish_whole(const GemmBlock *gemm, const Tile *tile, Sums sums, int rows,
-                                int vectors) {
-    const Finish *finish = &gemm->finish;
-    if (finish->bias) {
-        EACH_VECTOR {
-            Vector bias = load(finish->bias + tile->column + v * LANES);
-            EACH_ROW {
-                sums[r][v] += bias;
-            }
-        }
-    }
-    if (finish->residual) {
-        const float *residual = finish->residual + tile->row * finish->residual_stride;
-        EACH_ROW EACH_VECTOR {
-            sums[r][v] += load(residual + r * finish->residual_stride + tile->column + v * LANES);
-        }
-    }
-    if (finish->slope) {
-        EACH_ROW EACH_VECTOR {
-            sums[r][v] = leak(sums[r][v], load(finish->slope + tile->column + v * LANES));
-        }
-    }
-    if (finish->clamps) {
-        EACH_ROW EACH_VECTOR {
-            sums[r][v] = at_most(at_least(sums[r][v], splat(finish->low)), splat(finish->high));
-        }
-    }
-    int64_t stride = gemm->out_stride;
-    float *out = (float *)gemm->out + tile->row * stride + tile->column;
-    EACH_ROW EACH_VECTOR {
-        store(out + r * stride + v * LANES, sums[r][v]);
-    }
-}
-
 ALWAYS_INLINE void finish_tile(const GemmBlock *gemm, const Tile *tile, Sums sums, int rows,
                                int vectors) {
     if (tile->column + (int64_t)vectors * LANES <= gemm->extent.columns) {
-        finish_whole(gemm, tile, sums, rows, vectors);
+        finish_sums(&gemm->finish, tile->row, tile->column, sums, rows, vectors, LANES);
+        int64_t stride = gemm->out_stride;
+        float *out = (float *)gemm->out + tile->row * stride + tile->column;
+        EACH_ROW EACH_VECTOR {
+            store(out + r * stride + v * LANES, sums[r][v]);
+        }
         return;
     }
     Sums spilled;
@@ -439,6 +431,10 @@ static void sliding_ints(const GemmBlock *gemm) {
 // Unsigned arithmetic wraps, and gives signed integers the same bits.
 #define NUMBER uint32_t
 #define NAMED(name) word_##name
+#include "providers/cpu/simd/gemm_class.h"
+
+#define NUMBER uint64_t
+#define NAMED(name) long_##name
 #include "providers/cpu/simd/gemm_class.h"
 
 #define NUMBER double

@@ -109,10 +109,8 @@ typedef struct Int8Loops {
 typedef struct QuantisedPanels {
     const uint32_t *words;   // [panel, K / integers in a word, column], low bits first
     const float *parameters; // [panel, block, the scale and perhaps the zero point, column]
-    int bits;                // 4 or 8
-    bool has_zero_points;    // else they are the middle of the range
+    BlockFormat format;      // without zero points, they are the middle of the range
     int64_t k_count;
-    int64_t block; // a multiple of 8
 } QuantisedPanels;
 
 // A GEMV: one row times some of the QuantisedPanels.
@@ -233,9 +231,9 @@ extern const Int8Loops int8_dotprod;
 #endif
 
 typedef struct PlainLoops {
-    MapLoop map;  // from this class
-    MapLoop cast; // to this class
-    GemmLoop gemm;
+    MapLoop map;           // from this class
+    MapLoop cast;          // to this class
+    GemmLoop sliding_gemm; // any kind but TAPS_DENSE
 
     // Runs the reduction along x in place.
     void (*scan)(void *x, int64_t count, Reduction reduction);

@@ -152,48 +152,30 @@ static void NAMED(cast)(const Mapping *mapping) {
     }
 }
 
-// Combines one tap into `count` sums, which lie in one panel.
-static void NAMED(gemm_tap)(const GemmBlock *gemm, NUMBER *sums, int64_t count, const NUMBER *a,
-                            const NUMBER *b) {
-    if (gemm->kind == TAPS_DENSE) {
-        for (int64_t k = 0; k < gemm->k_count; k++, b += gemm->panel_columns) {
-            for (int64_t c = 0; c < count; c++) {
-                sums[c] = (NUMBER)((Wide)sums[c] + (Wide)a[k] * (Wide)b[c]);
-            }
-        }
-        return;
-    }
-    for (int64_t c = 0; c < count; c++) {
-        Wide term = b ? (Wide)a[c] * (Wide)b[c] : (Wide)a[c];
-        sums[c] =
-            gemm->kind == TAPS_MAX ? NAMED(most)(sums[c], a[c]) : (NUMBER)((Wide)sums[c] + term);
-    }
-}
-
-static void NAMED(gemm_row)(const GemmBlock *gemm, int64_t row, int64_t column) {
+// One row's results in the panel that begins at `column`.
+static void NAMED(slide)(const GemmBlock *gemm, int64_t row, int64_t column) {
     int64_t count = min_i64(gemm->extent.columns - column, gemm->panel_columns);
-    NUMBER *sums = (NUMBER *)gemm->out + row * gemm->out_stride + column;
-    const NUMBER *partial = gemm->partial;
-    const NUMBER lowest = LOWEST;
-    NUMBER identity = gemm->kind == TAPS_MAX ? lowest : 0;
-    for (int64_t c = 0; c < count; c++) {
-        sums[c] = partial ? partial[row * gemm->partial_stride + column + c] : identity;
-    }
-    const NUMBER *a =
-        (const NUMBER *)gemm->a + gemm->rows[row] + (gemm->kind == TAPS_DENSE ? 0 : column);
     int64_t panel = column / gemm->panel_columns * gemm->panel_stride;
+    NUMBER *sums = (NUMBER *)gemm->out + row * gemm->out_stride + column;
+    const NUMBER lowest = LOWEST;
+    for (int64_t c = 0; c < count; c++) {
+        sums[c] = gemm->kind == TAPS_MAX ? lowest : 0;
+    }
     for (int64_t tap = 0; tap < gemm->tap_count; tap++) {
-        bool has_weights = gemm->kind == TAPS_DENSE || gemm->kind == TAPS_DEPTHWISE;
-        const NUMBER *b =
-            has_weights ? (const NUMBER *)gemm->b + panel + tap * gemm->tap_stride : NULL;
-        NAMED(gemm_tap)(gemm, sums, count, a + gemm->taps[tap], b);
+        const NUMBER *a = (const NUMBER *)gemm->a + gemm->rows[row] + column + gemm->taps[tap];
+        const NUMBER *b = gemm->b ? (const NUMBER *)gemm->b + panel + tap * gemm->tap_stride : NULL;
+        for (int64_t c = 0; c < count; c++) {
+            Wide term = b ? (Wide)a[c] * (Wide)b[c] : (Wide)a[c];
+            sums[c] = gemm->kind == TAPS_MAX ? NAMED(most)(sums[c], a[c])
+                                             : (NUMBER)((Wide)sums[c] + term);
+        }
     }
 }
 
-static void NAMED(gemm)(const GemmBlock *gemm) {
+static void NAMED(sliding_gemm)(const GemmBlock *gemm) {
     for (int64_t column = 0; column < gemm->extent.columns; column += gemm->panel_columns) {
         for (int64_t row = 0; row < gemm->extent.rows; row++) {
-            NAMED(gemm_row)(gemm, row, column);
+            NAMED(slide)(gemm, row, column);
         }
     }
 }
@@ -212,7 +194,7 @@ static void NAMED(scan)(void *data, int64_t count, Reduction reduction) {
     }
 }
 
-static const PlainLoops NAMED(loops) = {NAMED(map), NAMED(cast), NAMED(gemm), NAMED(scan),
+static const PlainLoops NAMED(loops) = {NAMED(map), NAMED(cast), NAMED(sliding_gemm), NAMED(scan),
                                         NAMED(sort_keys)};
 
 #undef Wide

@@ -69,6 +69,9 @@ ALWAYS_INLINE Ints first_lanes(int64_t count) {
 
 // The first `count` lanes, which are 1 to LANES, and zeros.
 ALWAYS_INLINE Vector load_some(const void *data, int64_t count) {
+    if (__builtin_constant_p(count) && count == LANES) {
+        return load(data);
+    }
 #if LANES == 16
     return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), data);
 #elif LANES == 8

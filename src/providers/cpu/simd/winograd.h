@@ -109,35 +109,6 @@ static void to_points(const Transform *transform) {
 
 #define EACH_PIXEL UNROLLED for (int64_t i = 0; i < side; i++)
 
-// `side` pixels of a line, and a whole vector of their channels.
-ALWAYS_INLINE void finish_pixels(const Transform *transform, Vector *y, int64_t pixel,
-                                 int64_t channel, int side) {
-    const Finish *finish = &transform->finish;
-    if (finish->bias) {
-        EACH_PIXEL {
-            y[i] += load(finish->bias + channel);
-        }
-    }
-    if (finish->residual) {
-        EACH_PIXEL {
-            y[i] += load(finish->residual + (pixel + i) * finish->residual_stride + channel);
-        }
-    }
-    if (finish->slope) {
-        EACH_PIXEL {
-            y[i] = leak(y[i], load(finish->slope + channel));
-        }
-    }
-    if (finish->clamps) {
-        EACH_PIXEL {
-            y[i] = at_most(at_least(y[i], splat(finish->low)), splat(finish->high));
-        }
-    }
-    EACH_PIXEL {
-        store(transform->pixels + (pixel + i) * transform->pixel_stride + channel, y[i]);
-    }
-}
-
 // Returns the sum of the tile's results, which is not finite if one of them is not.
 ALWAYS_INLINE Vector tile_to_pixels(const Transform *transform, int64_t tile, int64_t channel,
                                     int side, bool is_whole) {
@@ -153,14 +124,18 @@ ALWAYS_INLINE Vector tile_to_pixels(const Transform *transform, int64_t tile, in
         points_to_pixels(x, &half[0][across], WIDEST, side);
     }
     Vector total = {0};
-    Vector y[LARGE_TILE];
+    Sums y; // a row for each pixel of a line
     if (is_whole) {
         UNROLLED for (int64_t line = 0; line < side; line++) {
-            points_to_pixels(half[line], y, 1, side);
+            int64_t pixel = line * transform->line_pixels + tile * side;
+            points_to_pixels(half[line], y[0], PANEL_VECTORS, side);
             EACH_PIXEL {
-                total = line == 0 && i == 0 ? y[i] : total + y[i];
+                total = line == 0 && i == 0 ? y[i][0] : total + y[i][0];
             }
-            finish_pixels(transform, y, line * transform->line_pixels + tile * side, channel, side);
+            finish_sums(&transform->finish, pixel, channel, y, side, 1, LANES);
+            EACH_PIXEL {
+                store(transform->pixels + (pixel + i) * transform->pixel_stride + channel, y[i][0]);
+            }
         }
         return total;
     }
@@ -168,12 +143,12 @@ ALWAYS_INLINE Vector tile_to_pixels(const Transform *transform, int64_t tile, in
     int64_t channels = min_i64(transform->channels - channel, LANES);
     for (int64_t line = 0; line < transform->extent.rows; line++) {
         int64_t pixel = line * transform->line_pixels + tile * side;
-        points_to_pixels(half[line], y, 1, side);
+        points_to_pixels(half[line], y[0], PANEL_VECTORS, side);
         EACH_PIXEL {
             if (i < width) {
-                total += y[i];
+                total += y[i][0];
                 store_some(transform->pixels + (pixel + i) * transform->pixel_stride + channel,
-                           finished(&transform->finish, pixel + i, channel, channels, y[i]),
+                           finished(&transform->finish, pixel + i, channel, channels, y[i][0]),
                            channels);
             }
         }
