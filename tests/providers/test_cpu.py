@@ -109,6 +109,11 @@ def matmuls():
         a, b = whole_numbers(2, 77, 270, dtype=dtype), whole_numbers(270, 67, dtype=dtype)
         yield single("MatMul", {"a": a}, a @ b, {"b": b})
         yield single("MatMul", {"a": a, "b": b}, a @ b)
+    # With no axis to spare, 64-bit integers cannot be lowered to a sum of products.
+    a = whole_numbers(1, 1, 1, 1, 1, 2, 77, 270, dtype=np.int64) << 33
+    b = whole_numbers(270, 67, dtype=np.int64)
+    yield single("MatMul", {"a": a}, a @ b, {"b": b})
+    yield single("MatMul", {"a": a, "b": b}, a @ b)
 
 
 def integer_products():
