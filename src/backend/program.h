@@ -53,9 +53,9 @@ typedef struct Primitives {
     Values inputs; // in an execution's order; so are the outputs
     Values outputs;
     const void *scope; // within which a weight's hash stands for its elements
+    struct Evaluator *evaluator;
     // Computes a folded node, row-major.
-    Status (*evaluate)(void *evaluator, Value node, void *destination);
-    void *evaluator;
+    Status (*evaluate)(struct Evaluator *evaluator, Value node, void *destination);
 } Primitives;
 
 typedef struct GraphCompiler {

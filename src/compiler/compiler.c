@@ -20,7 +20,7 @@ Status compiler_init(Compiler *compiler) {
     PlanningMemory *memory = &compiler->memory;
     const char *passes = environment_get("TENON_PASSES");
     compiler->skips_passes = passes && strcmp(passes, "0") == 0;
-    TRY(may_share_layers(compiler) ? layers_find(flat, arena, &compiler->layers) : TENON_OK);
+    TRY(may_share_layers(compiler) ? layers_find(flat, &compiler->layers) : TENON_OK);
     compiler->reports = ARENA_NEW(arena, NodeReport, flat->numbered.count);
     compiler->verdicts =
         ARENA_NEW(arena, Verdict, compiler->target.delegate ? flat->nodes.count : 0);
@@ -37,6 +37,7 @@ Status compiler_init(Compiler *compiler) {
 void compiler_free(Compiler *compiler) {
     table_free(&compiler->layer_weights);
     table_free(&compiler->reasons);
+    arena_free(&compiler->layers.arena);
     arena_free(&compiler->memory.graph_arena);
     arena_free(&compiler->arena);
 }

@@ -138,10 +138,9 @@ static void print_blocks(Text *line, const BlockFormat *format) {
 
 // ---- Graphs
 
-// `places` gives, by hash, each node's place in `sorted`.
-static void print_reference(Text *line, const Table *places, const Values *sorted, Value node) {
-    const Value *place = table_find(places, node->hash);
-    text_print(line, " %%%d", (int)(place - sorted->items));
+// Each node's note is its place in `sorted`.
+static void print_reference(Text *line, const Values *sorted, Value node) {
+    text_print(line, " %%%d", (int)((const Value *)node->note - sorted->items));
 }
 
 static void print_node_attributes(Text *line, Value node) {
@@ -164,21 +163,18 @@ static void print_node_attributes(Text *line, Value node) {
     }
 }
 
-static Status write_nodes(const Dump *dump, Table *places, const Values *sorted,
-                          const Values *roots) {
+Status dump_graph(const Dump *dump, const Values *sorted, const Values *roots) {
     Text line = {0};
     for (int at = 0; at < sorted->count; at++) {
         Value node = sorted->items[at];
-        if (!table_put(places, node->hash, (void *)&sorted->items[at])) {
-            return fail_memory();
-        }
+        node->note = (void *)&sorted->items[at];
         bool hides_inputs = node->is_folded && node->input_count > 0;
         text_print(&line, "  %%%d: %s%s = %s%s", at, type_name(node->type),
                    shape_text(&node->shape).text, hides_inputs ? "folded " : "",
                    node->primitive == PRIM_MAP ? map_info(node->attributes.function)->name
                                                : primitive_name(node->primitive));
         for (int index = 0; index < node->input_count && !hides_inputs; index++) {
-            print_reference(&line, places, sorted, node->inputs[index]);
+            print_reference(&line, sorted, node->inputs[index]);
         }
         print_node_attributes(&line, node);
         print_origin(&line, dump, node->origin);
@@ -186,16 +182,9 @@ static Status write_nodes(const Dump *dump, Table *places, const Values *sorted,
     }
     text_print(&line, "  results");
     for (int index = 0; index < roots->count; index++) {
-        print_reference(&line, places, sorted, roots->items[index]);
+        print_reference(&line, sorted, roots->items[index]);
     }
     return end_line(dump, &line);
-}
-
-Status dump_graph(const Dump *dump, const Values *sorted, const Values *roots) {
-    Table places = {0};
-    Status status = write_nodes(dump, &places, sorted, roots);
-    table_free(&places);
-    return status;
 }
 
 // ---- Schedules

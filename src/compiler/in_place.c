@@ -5,7 +5,11 @@ Value in_place_root(Value result) {
     return unreshaped(result)->primitive == PRIM_SCATTER ? unreshaped(result) : result;
 }
 
-int in_place_source(const Stage *stage, int output, bool only_appends) {
+// The register whose storage a stage's output may share, or NO_REGISTER. It is an input that the
+// output's first kernel only copies, and that kernel is then left out. The output's other kernels
+// may not read that input. Nor may any kernel after them, unless they leave its elements as they
+// are.
+static int find_source(const Stage *stage, int output, bool only_appends) {
     const Schedule *schedule = &stage->schedule;
     int source = NO_BUFFER;
     int writers = 0;
@@ -31,19 +35,16 @@ int in_place_source(const Stage *stage, int output, bool only_appends) {
     return source == NO_BUFFER ? NO_REGISTER : stage->inputs[schedule->buffers[source].index];
 }
 
-void in_place_find_donors(Plan *plan, const FlatGraph *flat) {
+void in_place_find_sources(Plan *plan, const FlatGraph *flat, bool is_in_loop) {
     for (int number = 0; number < plan->stages.count; number++) {
         const Stage *stage = &plan->stages.items[number];
-        const Schedule *schedule = &stage->schedule;
-        for (int at = 0; at < schedule->output_count && stage->owner->provider->kernel_compiler;
-             at++) {
-            int donor = in_place_source(stage, at, false);
-            if (donor == NO_REGISTER) {
-                continue;
-            }
-            const Register *input = &plan->registers.items[donor];
+        bool may_donate = is_in_loop && stage->owner->provider->kernel_compiler;
+        for (int at = 0; at < stage->schedule.output_count; at++) {
             Register *output = &plan->registers.items[stage->outputs[at]];
-            if (donor < plan->input_count && !input->item && input->last_stage == number &&
+            output->past = output->pitch.capacity ? find_source(stage, at, true) : NO_REGISTER;
+            int donor = may_donate ? find_source(stage, at, false) : NO_REGISTER;
+            const Register *input = donor == NO_REGISTER ? NULL : &plan->registers.items[donor];
+            if (input && donor < plan->input_count && !input->item && input->last_stage == number &&
                 flat_value_is_spent(&flat->values.items[input->value], plan->end) &&
                 input->type == output->type && shape_equal(&input->shape, &output->shape)) {
                 output->donor = donor + 1;

@@ -10,12 +10,7 @@
 // The scatter that `result` merely reshapes, and which can so be stored in its place; or `result`.
 Value in_place_root(Value result);
 
-void in_place_find_donors(Plan *plan, const FlatGraph *flat); // sets Register.donor
-
-// The register whose storage a stage's output may share, or NO_REGISTER. It is an input that the
-// output's first kernel only copies, and that kernel is then left out. The output's other kernels
-// may not read that input. Nor may any kernel after them, unless they leave its elements as they
-// are.
-int in_place_source(const Stage *stage, int output, bool only_appends);
+// Sets Register.past, and in a loop Register.donor.
+void in_place_find_sources(Plan *plan, const FlatGraph *flat, bool is_in_loop);
 
 #endif

@@ -164,6 +164,10 @@ Status plan_add_stage(Plan *plan, int context, Device *owner, Stage **stage) {
     return TENON_OK;
 }
 
+Status plan_add_result(Plan *plan, Result result) {
+    return LIST_PUSH(&plan->arena, &plan->results, result) ? TENON_OK : fail_memory();
+}
+
 // A register lives from the stage that writes it to its last.
 Status plan_finish(Plan *plan, const Budget *budget) {
     for (int index = 0; index < plan->results.count; index++) {

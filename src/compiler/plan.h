@@ -211,6 +211,7 @@ size_t plan_host_bytes(const Plan *plan); // about what it takes to keep
 // ---- For those who fill a plan
 
 Status plan_add_stage(Plan *plan, int context, Device *owner, Stage **stage);
+Status plan_add_result(Plan *plan, Result result);
 
 // Keeps the results' registers alive to the end, sets `run_bytes`, and checks it against the
 // budget.

@@ -18,13 +18,6 @@ typedef struct Linker {
     int piece;
 } Linker;
 
-// A piece's registers as the plan's, in this layer and the two before.
-typedef struct Wiring {
-    int *now;
-    int *last;
-    int *earlier;
-} Wiring;
-
 static Status unfit(const char *reason) {
     return fail(TENON_ERROR_UNSUPPORTED, "%s", reason);
 }
@@ -85,20 +78,22 @@ static Status wire_inputs(Linker *linker, const Plan *piece, int layer, int *wir
     return TENON_OK;
 }
 
-static Status wire_others(Linker *linker, const Plan *piece, int layer, const Wiring *wiring) {
+// `wires` gives the plan's register for each of the piece's. Those of earlier layers precede it.
+static Status wire_others(Linker *linker, const Plan *piece, int layer, int *wires) {
     const Layers *layers = &linker->compiler->layers;
     for (int index = piece->input_count; index < piece->registers.count; index++) {
         Register added = piece->registers.items[index];
-        int *wire = &wiring->now[index];
-        if (linker->reuses && layer >= 2 && !added.pitch.capacity &&
-            linker->last_nodes.items[wiring->earlier[index]] < layers->starts[layer]) {
-            *wire = wiring->earlier[index];
+        int earlier =
+            linker->reuses && layer >= 2 ? wires[index - 2 * piece->registers.count] : NO_REGISTER;
+        if (earlier != NO_REGISTER && !added.pitch.capacity &&
+            linker->last_nodes.items[earlier] < layers->starts[layer]) {
+            wires[index] = earlier;
             continue;
         }
         added.result = layers_value(layers, added.result, layer);
-        added.past = added.pitch.capacity && added.past != NO_REGISTER ? wiring->now[added.past]
-                                                                       : NO_REGISTER;
-        TRY(add_register(linker, added, wire));
+        added.past =
+            added.pitch.capacity && added.past != NO_REGISTER ? wires[added.past] : NO_REGISTER;
+        TRY(add_register(linker, added, &wires[index]));
     }
     return TENON_OK;
 }
@@ -132,19 +127,11 @@ static Status know_register(Linker *linker, int value, int source) {
     int *last_node = &linker->last_nodes.items[source];
     *last_node = (int)max_i64(*last_node, linker->compiler->flat->values.items[value].last_use);
     linker->sources[value] = source;
-    if (source < linker->plan->input_count) {
-        linker->known[value] = linker->known[known->value];
-        return TENON_OK;
-    }
-    TensorInfo *shadow = ARENA_NEW(&linker->arena, TensorInfo, 1);
-    if (!shadow) {
-        return fail_memory();
-    }
-    shadow->type = known->type;
-    shadow->shape = known->shape;
-    shadow->pitch = known->pitch;
-    linker->known[value] = shadow;
-    return TENON_OK;
+    TensorInfo shadow = {.type = known->type, .shape = known->shape, .pitch = known->pitch};
+    linker->known[value] = source < linker->plan->input_count
+                               ? linker->known[known->value]
+                               : arena_copy(&linker->arena, &shadow, sizeof shadow);
+    return linker->known[value] ? TENON_OK : fail_memory();
 }
 
 static Status know_results(Linker *linker, const Plan *piece, int layer, const int *wires) {
@@ -166,9 +153,7 @@ static Status know_results(Linker *linker, const Plan *piece, int layer, const i
             TRY(know_register(linker, result.value, result.source));
         }
         if (flat->values.items[result.value].last_use == flat->nodes.count) {
-            if (!LIST_PUSH(&linker->plan->arena, &linker->plan->results, result)) {
-                return fail_memory();
-            }
+            TRY(plan_add_result(linker->plan, result));
         }
     }
     return TENON_OK;
@@ -181,7 +166,6 @@ static Status make_piece(Linker *linker, int start, int end, Plan **piece) {
     if (!*piece) {
         return fail_memory();
     }
-    (*piece)->avoids_large = linker->plan->avoids_large;
     (*piece)->piece = (Piece){.is_one = true, .is_layer = linker->piece == 1, .end = end};
     linker->position.node = start;
     size_t before = (size_t)linker->piece * PROGRESS_PER_PIECE;
@@ -207,18 +191,16 @@ static Status add_piece(Linker *linker, int start, int end, int repeats) {
     TRY(make_piece(linker, start, end, &linker->plan->pieces[linker->piece]));
     const Plan *piece = linker->plan->pieces[linker->piece++];
     int count = piece->registers.count;
-    int *wires = ARENA_NEW(&linker->arena, int, 3 * count);
+    int *wires = ARENA_NEW(&linker->arena, int, (int64_t)repeats *count);
     if (!wires) {
         return fail_memory();
     }
-    Wiring wiring = {wires, wires + count, wires + count + count};
     linker->reuses = has_one_context(linker->plan, piece);
-    for (int layer = 0; layer < repeats; layer++) {
-        wiring = (Wiring){wiring.earlier, wiring.now, wiring.last};
-        TRY(wire_inputs(linker, piece, layer, wiring.now));
-        TRY(wire_others(linker, piece, layer, &wiring));
-        TRY(add_stages(linker, piece, layer, wiring.now));
-        TRY(know_results(linker, piece, layer, wiring.now));
+    for (int layer = 0; layer < repeats; layer++, wires += count) {
+        TRY(wire_inputs(linker, piece, layer, wires));
+        TRY(wire_others(linker, piece, layer, wires));
+        TRY(add_stages(linker, piece, layer, wires));
+        TRY(know_results(linker, piece, layer, wires));
     }
     linker->slots += piece->stages.count;
     return TENON_OK;

@@ -41,7 +41,7 @@ static bool any_translates(const Planner *planner) {
 
 // ---- What the segment gives to the rest of the run
 
-static Status add_host_stage(Planner *planner, Value node, Result *result);
+static Status add_host_stage(Planner *planner, Value node, Result result);
 
 // A loop's counters, positions and conditions stay on the host, so that no iteration waits for a
 // GPU.
@@ -58,9 +58,10 @@ static bool stays_on_host(Planner *planner, Value node) {
     return stays;
 }
 
-static Status add_root(Planner *planner, int value, Value node, bool may_grow) {
+static Status add_root(Planner *planner, Result result, Value node, bool may_grow) {
     Plan *plan = planner->plan;
     Graph *graph = node->graph;
+    TRY(plan_add_result(plan, result));
     Fate fate = {.result = plan->results.count - 1, .shape = node->shape, .padded = node->padded};
     bool follows_count = node->padded && !graph->slack.follows_cache;
     Value wide = may_grow && !follows_count
@@ -70,8 +71,9 @@ static Status add_root(Planner *planner, int value, Value node, bool may_grow) {
         return fail(TENON_ERROR_UNSUPPORTED, "the KV cache cannot have spare capacity");
     }
     node = wide ? wide : node;
-    graph->origin = value == NO_VALUE ? (plan->has_error_output ? node->origin : plan->end)
-                                      : planner->compiler->flat->values.items[value].producer;
+    graph->origin = result.value == NO_VALUE
+                        ? (plan->has_error_output ? node->origin : plan->end)
+                        : planner->compiler->flat->values.items[result.value].producer;
     graph->origin = node->primitive == PRIM_INPUT ? NO_ORIGIN : graph->origin;
     Value root = graph_node(graph, PRIM_COPY, node->type, &node->shape, &node, 1,
                             &(Attributes){.input = plan->results.count});
@@ -81,23 +83,18 @@ static Status add_root(Planner *planner, int value, Value node, bool may_grow) {
 }
 
 // A model's output is always written by a provider, into memory that is its alone.
-static Status add_tensor(Planner *planner, Result added, Value node, bool is_output) {
-    Plan *plan = planner->plan;
-    if (!LIST_PUSH(&plan->arena, &plan->results, added)) {
-        return fail_memory();
-    }
-    Result *result = &plan->results.items[plan->results.count - 1];
+static Status add_tensor(Planner *planner, Result result, Value node, bool is_output) {
     if (node->count == 0 || (!is_output && node->is_constant && node->count <= SMALL_VALUE)) {
-        return segment_constant(&planner->segment, node, result);
+        return segment_add_constant(&planner->segment, node, result);
     }
     if (!is_output && node->primitive == PRIM_INPUT) {
-        result->source = node->attributes.input;
-        return TENON_OK;
+        result.source = node->attributes.input;
+        return plan_add_result(planner->plan, result);
     }
     if (stays_on_host(planner, node)) {
         return add_host_stage(planner, node, result);
     }
-    return add_root(planner, added.value, node, is_output && plan->grows && !added.is_item);
+    return add_root(planner, result, node, is_output && planner->plan->grows && !result.is_item);
 }
 
 // Whether the items are many views of one tensor on the host, as SplitToSequence makes them. The
@@ -114,16 +111,13 @@ static bool is_cut_by_run(const Planner *planner, Value sequence) {
 }
 
 static Status add_cut_sequence(Planner *planner, Result result, Value sequence) {
-    Plan *plan = planner->plan;
-    View *views = ARENA_NEW(&plan->arena, View, sequence->input_count);
+    View *views = ARENA_NEW(&planner->plan->arena, View, sequence->input_count);
     for (int index = 0; views && index < sequence->input_count; index++) {
         views[index] = sequence->inputs[index]->attributes.view;
     }
     result.views = views;
     result.view_count = sequence->input_count;
-    return views && LIST_PUSH(&plan->arena, &plan->results, result)
-               ? add_root(planner, result.value, sequence->inputs[0]->inputs[0], false)
-               : fail_memory();
+    return views ? add_root(planner, result, sequence->inputs[0]->inputs[0], false) : fail_memory();
 }
 
 static Status add_result(Planner *planner, int value, Value node, bool is_output) {
@@ -138,16 +132,13 @@ static Status add_result(Planner *planner, int value, Value node, bool is_output
     }
     if (stays_in_run && node_is_closed_sequence(node)) {
         result.source = node->attributes.input;
-        return LIST_PUSH(&planner->plan->arena, &planner->plan->results, result) ? TENON_OK
-                                                                                 : fail_memory();
+        return plan_add_result(planner->plan, result);
     }
     segment_open_sequence(&planner->segment, node);
     TRY(planner->segment.graph.status);
     Result whole = result;
     whole.kind = node->primitive == PRIM_SEQUENCE ? TENON_SEQUENCE : TENON_NOTHING;
-    if (!LIST_PUSH(&planner->plan->arena, &planner->plan->results, whole)) {
-        return fail_memory();
-    }
+    TRY(plan_add_result(planner->plan, whole));
     result.is_item = true;
     for (int index = 0; index < node->input_count; index++) {
         TRY(add_tensor(planner, result, node->inputs[index], is_output));
@@ -284,16 +275,11 @@ static Status settle_buffers(Planner *planner, Stage *stage) {
     return TENON_OK;
 }
 
-static Status evaluate_leaf(void *evaluator, Value node, void *destination) {
-    return evaluate(evaluator, node, destination);
-}
-
 static Status translate_stage(Planner *planner, const Partition *partition, Stage *stage,
                               Values *inputs) {
     Device *device = planner->placement.devices[partition->device];
-    Primitives primitives = {.scope = planner->compiler,
-                             .evaluate = evaluate_leaf,
-                             .evaluator = &planner->segment.evaluator};
+    Primitives primitives = {
+        .scope = planner->compiler, .evaluate = evaluate, .evaluator = &planner->segment.evaluator};
     size_t weight_bytes = 0;
     TRY(schedule_unfused(&planner->segment.graph, partition, &planner->plan->arena,
                          &stage->schedule, &primitives));
@@ -320,7 +306,7 @@ static Status add_stage(Planner *planner, const Partition *partition) {
     return settle_buffers(planner, stage);
 }
 
-static Status add_host_stage(Planner *planner, Value node, Result *result) {
+static Status add_host_stage(Planner *planner, Value node, Result result) {
     Plan *plan = planner->plan;
     Values inputs = {0};
     Value root = copy(node);
@@ -328,7 +314,8 @@ static Status add_host_stage(Planner *planner, Value node, Result *result) {
     TRY(plan_add_stage(plan, ON_HOST, planner->compiler->target.host, &stage));
     TRY(schedule_for_host(stage->owner, root, &plan->arena, &stage->schedule, &inputs));
     TRY(connect_stage(planner, stage, &inputs, &(Values){&root, 1, 1}));
-    result->source = stage->outputs[0];
+    result.source = stage->outputs[0];
+    TRY(plan_add_result(plan, result));
     plan->has_host_stage = true;
     return settle_buffers(planner, stage);
 }
@@ -365,13 +352,6 @@ static void connect_results(const Planner *planner) {
         source->pitch = fate->pitch;
         source->padded = fate->padded;
         source->shape = fate->shape;
-    }
-    for (const Stage *stage = plan->stages.items;
-         stage && stage < plan->stages.items + plan->stages.count; stage++) {
-        for (int at = 0; at < stage->schedule.output_count; at++) {
-            Register *output = &plan->registers.items[stage->outputs[at]];
-            output->past = output->pitch.capacity ? in_place_source(stage, at, true) : NO_REGISTER;
-        }
     }
 }
 
@@ -412,9 +392,7 @@ static Status make(Planner *planner) {
     }
     connect_results(planner);
     TRY(plan_finish(plan, planner->compiler->budget));
-    if (is_in_loop(planner)) {
-        in_place_find_donors(plan, planner->compiler->flat);
-    }
+    in_place_find_sources(plan, planner->compiler->flat, is_in_loop(planner));
     TRY(compile_stages(planner));
     return report_places(planner->compiler, segment, &planner->placement);
 }

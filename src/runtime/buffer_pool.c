@@ -27,7 +27,7 @@ BufferPool *buffer_pool_create(Context *context) {
 }
 
 Context *buffer_pool_context(const BufferPool *pool) {
-    return pool->context;
+    return pool ? pool->context : NULL;
 }
 
 static void free_blocks(const BufferPool *pool, Block *tree) {

@@ -40,10 +40,6 @@ __attribute__((constructor)) static void watch_forks(void) {
     fork_watch(&forks);
 }
 
-static void disown_in_child(void *context) {
-    context_disown_device(context);
-}
-
 const Provider *provider_at(size_t index) {
     return index < (size_t)COUNT_OF(providers) ? providers[index] : NULL;
 }
@@ -132,7 +128,7 @@ static Status open_device(Context *context, const DeviceOptions *options) {
         gpus_opened--;
         return status;
     }
-    context->forks = (ForkWatcher){.in_child = disown_in_child, .user = context};
+    context->forks = (ForkWatcher){.in_child = context_disown_device, .user = context};
     fork_watch(&context->forks);
     return TENON_OK;
 }

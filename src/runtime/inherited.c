@@ -57,7 +57,8 @@ static const StreamCalls stream_calls = {
     .create = refuse_stream, .free = leave_stream, .abandon = leave_stream};
 static const RecordCalls record_calls = {.record = refuse_recording};
 
-void context_disown_device(Context *context) {
+void context_disown_device(void *user) {
+    Context *context = user;
     context->stand_in = (Provider){.name = context->provider->name,
                                    .close = leave_device,
                                    .program = &program_calls,

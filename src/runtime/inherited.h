@@ -6,7 +6,7 @@
 #include "runtime/context.h"
 
 // Gives the context a provider that refuses all work and frees nothing.
-void context_disown_device(Context *context);
+void context_disown_device(void *user); // a ForkWatcher's callback, given the Context
 
 // Fails for a context whose device has been disowned. NULL, which stands for the host, passes.
 Status context_check_own(const Context *context);

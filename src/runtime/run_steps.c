@@ -6,26 +6,19 @@
 
 // ---- Planning
 
-static Status check_binding(const Run *run, const OutputBinding *binding, Type type,
-                            const Shape *shape) {
+Status run_check_binding(const Run *run, const OutputBinding *binding, const TensorInfo *output) {
     const Tensor *tensor = binding->tensor;
-    if (tensor && (tensor->type != type || !shape_equal(&tensor->shape, shape))) {
-        return fail(TENON_ERROR_ARGUMENT, "output \"%s\" is %s %s, but its tensor is %s %s",
-                    run->session->model.outputs.items[binding->port].name, type_name(type),
-                    shape_text(shape).text, type_name(tensor->type),
-                    shape_text(&tensor->shape).text);
+    const char *name = run->session->model.outputs.items[binding->port].name;
+    if (tensor && (!output || output->kind != TENON_TENSOR)) {
+        return fail(TENON_ERROR_ARGUMENT,
+                    "output \"%s\" is not a tensor, so it cannot be written in place", name);
+    }
+    if (tensor && (tensor->type != output->type || !shape_equal(&tensor->shape, &output->shape))) {
+        return fail(TENON_ERROR_ARGUMENT, "output \"%s\" is %s %s, but its tensor is %s %s", name,
+                    type_name(output->type), shape_text(&output->shape).text,
+                    type_name(tensor->type), shape_text(&tensor->shape).text);
     }
     return TENON_OK;
-}
-
-Status run_check_binding(const Run *run, const OutputBinding *binding, const TensorInfo *output) {
-    if (output && output->kind == TENON_TENSOR) {
-        return check_binding(run, binding, output->type, &output->shape);
-    }
-    return binding->tensor ? fail(TENON_ERROR_ARGUMENT,
-                                  "output \"%s\" is not a tensor, so it cannot be written in place",
-                                  run->session->model.outputs.items[binding->port].name)
-                           : TENON_OK;
 }
 
 static const OutputBinding *first_binding(const Run *run, const Register *output) {
@@ -49,24 +42,21 @@ static bool is_read_later(const Run *run, int stage, const OutputBinding *bindin
 // Checks the caller's outputs before any work, and lets the stages write to them where they can.
 static Status bind_outputs(Run *run) {
     const Plan *plan = run->plan;
-    const Session *session = run->session;
     for (int number = 0; number < plan->stages.count; number++) {
         const Stage *stage = &plan->stages.items[number];
-        const Context *context = session->contexts.pools[stage->context]
-                                     ? session->contexts.items[stage->context]
-                                     : NULL;
+        const Context *context = buffer_pool_context(run->session->contexts.pools[stage->context]);
         for (int at = 0; at < stage->schedule.output_count; at++) {
             const Register *output = &plan->registers.items[stage->outputs[at]];
             Held *held = &run->registers.items[stage->outputs[at]];
             for (const OutputBinding *binding = first_binding(run, output); binding;
                  binding = binding->next) {
-                if (binding->tensor) {
-                    Shape shape = register_shape(output, run->slack);
-                    TRY(check_binding(run, binding, output->type, &shape));
-                    if (!held->tensor && !output->padded && binding->tensor->context == context &&
-                        !(binding->tensor->is_image && is_read_later(run, number, binding))) {
-                        held->tensor = tensor_retained(binding->tensor);
-                    }
+                TensorInfo info = {.type = output->type,
+                                   .shape = register_shape(output, run->slack)};
+                TRY(run_check_binding(run, binding, &info));
+                if (binding->tensor && !held->tensor && !output->padded &&
+                    binding->tensor->context == context &&
+                    !(binding->tensor->is_image && is_read_later(run, number, binding))) {
+                    held->tensor = tensor_retained(binding->tensor);
                 }
             }
         }
@@ -145,8 +135,7 @@ static Tensor *find_donor(const Run *run, const Stage *stage, const Register *ou
     Tensor *donor = output->donor ? run->registers.items[output->donor - 1].tensor : NULL;
     bool is_free = donor && donor->account && donor->references == 2 &&
                    donor == run->values[run->plan->registers.items[output->donor - 1].value];
-    const BufferPool *pool = pool_of(run, stage);
-    return is_free && donor->context == (pool ? buffer_pool_context(pool) : NULL) ? donor : NULL;
+    return is_free && donor->context == buffer_pool_context(pool_of(run, stage)) ? donor : NULL;
 }
 
 // Begins every download that the stage needs before it pends, so that they share one wait.

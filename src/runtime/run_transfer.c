@@ -116,7 +116,7 @@ static Status transfer(Run *run, const Tensor *source, const Tensor *destination
 
 Status run_fetch(Run *run, Held *held, int context, Tensor **tensor) {
     BufferPool *pool = context == ON_HOST ? NULL : run->session->contexts.pools[context];
-    Context *destination = pool ? buffer_pool_context(pool) : NULL;
+    Context *destination = buffer_pool_context(pool);
     *tensor = held->moved && held->moved->context == destination ? held->moved : held->tensor;
     if ((*tensor)->context == destination) {
         return TENON_OK;

@@ -55,7 +55,7 @@ Status tensor_new(BufferPool *pool, Type type, const Shape *shape, Tensor **tens
 Status tensor_new_pitched(BufferPool *pool, Type type, const Shape *shape, Pitch pitch,
                           Tensor **tensor) {
     *tensor = NULL;
-    Tensor *made = tensor_header(pool ? buffer_pool_context(pool) : NULL, type, shape);
+    Tensor *made = tensor_header(buffer_pool_context(pool), type, shape);
     if (!made) {
         return fail_memory();
     }

@@ -127,7 +127,7 @@ void tensor_release(Tensor *tensor); // takes NULL too
 
 BufferPool *buffer_pool_create(Context *context); // NULL when memory runs out
 void buffer_pool_close(BufferPool *pool); // blocks that are still in use are freed when they return
-Context *buffer_pool_context(const BufferPool *pool);
+Context *buffer_pool_context(const BufferPool *pool); // NULL, the host, for no pool
 Status buffer_pool_take(BufferPool *pool, size_t bytes, Block **block);
 void buffer_pool_return(BufferPool *pool, Block *block);
 

@@ -37,10 +37,9 @@ static Status find_extra_outputs(FlatGraph *flat, const char *const *names, size
     return status;
 }
 
-static bool is_static(const FlatGraph *flat, int value) {
-    const FlatValue *known = value == NO_VALUE ? NULL : &flat->values.items[value];
-    return !known || known->initializer ||
-           (known->producer != NO_NODE && flat->nodes.items[known->producer].is_static);
+static bool is_constant(const FlatGraph *flat, int value) {
+    return value == NO_VALUE || flat->values.items[value].initializer ||
+           flat_value_is_static(flat, value);
 }
 
 static void find_producers(FlatGraph *flat) {
@@ -53,7 +52,7 @@ static void find_producers(FlatGraph *flat) {
         node->is_used = node->is_step;
         node->is_static = !node->is_step && node->action == ACTION_LOWER;
         for (int at = 0; at < node->onnx->input_count; at++) {
-            node->is_static = node->is_static && is_static(flat, node->onnx->inputs[at]);
+            node->is_static = node->is_static && is_constant(flat, node->onnx->inputs[at]);
         }
         for (int at = 0; at < node->onnx->output_count; at++) {
             int value = node->onnx->outputs[at];

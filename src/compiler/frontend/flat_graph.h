@@ -73,6 +73,12 @@ typedef struct FlatGraph {
     int draws; // a uint32 that differs in every segment, for the random operators; or NO_VALUE
 } FlatGraph;
 
+// Whether a static node computes the value, which may be NO_VALUE.
+static inline bool flat_value_is_static(const FlatGraph *flat, int value) {
+    int producer = value == NO_VALUE ? NO_NODE : flat->values.items[value].producer;
+    return producer != NO_NODE && flat->nodes.items[producer].is_static;
+}
+
 // Whether nothing will read a value again, once the segment that ends before node `end` has.
 static inline bool flat_value_is_spent(const FlatValue *value, int end) {
     return value->is_read_once || value->last_use < end;

@@ -94,10 +94,6 @@ static bool is_result(const FlatGraph *flat, int value) {
     return value != NO_VALUE && flat->values.items[value].last_use == flat->nodes.count;
 }
 
-static bool is_static_result(const FlatGraph *flat, const FlatValue *value) {
-    return value->producer != NO_NODE && flat->nodes.items[value->producer].is_static;
-}
-
 static bool match_node(Finder *finder, int first, int later, int depth);
 
 static bool match_input(Finder *finder, int first, int later, int depth) {
@@ -111,8 +107,8 @@ static bool match_input(Finder *finder, int first, int later, int depth) {
     }
     const FlatValue *a = &flat->values.items[first];
     const FlatValue *b = &flat->values.items[later];
-    if (is_static_result(flat, a)) {
-        return is_static_result(flat, b) && depth < DEEPEST_STATIC &&
+    if (flat_value_is_static(flat, first)) {
+        return flat_value_is_static(flat, later) && depth < DEEPEST_STATIC &&
                match_node(finder, a->producer, b->producer, depth + 1) && *counterpart == later;
     }
     *counterpart = later;
@@ -121,7 +117,7 @@ static bool match_input(Finder *finder, int first, int later, int depth) {
         return (shape_count(&a->initializer->shape) > 1 ? tensors_alike : tensors_equal)(
             a->initializer, b->initializer);
     }
-    return !a->initializer && !b->initializer && !is_static_result(flat, b) &&
+    return !a->initializer && !b->initializer && !flat_value_is_static(flat, later) &&
            b->producer < finder->start;
 }
 
@@ -179,17 +175,18 @@ static Status match_layers(Finder *finder, int from) {
     const int *members = finder->members.items + from;
     int most = (finder->members.count - from) / finder->period;
     Layers *layers = &finder->layers;
-    *layers =
-        (Layers){.starts = filled_ints(&finder->scratch, most + 1, members[0]),
-                 .node_columns = filled_ints(&finder->scratch, flat->nodes.count, NO_COLUMN),
-                 .value_columns = filled_ints(&finder->scratch, flat->values.count, NO_COLUMN)};
+    arena_free(&layers->arena); // of the try before
+    *layers = (Layers){0};
+    layers->starts = filled_ints(&layers->arena, most + 1, members[0]);
+    layers->node_columns = filled_ints(&layers->arena, flat->nodes.count, NO_COLUMN);
+    layers->value_columns = filled_ints(&layers->arena, flat->values.count, NO_COLUMN);
     finder->row =
         filled_ints(&finder->scratch, (int64_t)flat->nodes.count + flat->values.count, UNSET);
     if (!layers->starts || !layers->node_columns || !layers->value_columns || !finder->row) {
         return fail_memory();
     }
     int count = match_layer(finder, members, 0);
-    layers->counterparts = filled_ints(&finder->scratch, (int64_t)most * layers->width, UNSET);
+    layers->counterparts = filled_ints(&layers->arena, (int64_t)most * layers->width, UNSET);
     if (!layers->counterparts) {
         return fail_memory();
     }
@@ -228,7 +225,7 @@ static int *count_crossings(Finder *finder) {
     for (int number = 0; crossing && number < flat->values.count; number++) {
         const FlatValue *value = &flat->values.items[number];
         if (value->producer != NO_NODE && value->last_use != NO_NODE &&
-            !is_static_result(flat, value) && !is_result(flat, number)) {
+            !flat_value_is_static(flat, number) && !is_result(flat, number)) {
             crossing[value->producer + 1]++;
             crossing[value->last_use + 1]--;
         }
@@ -288,7 +285,12 @@ static Status search(Finder *finder) {
 
 // ---- The result
 
-static void note_counterparts(const FlatGraph *flat, Layers *layers) {
+static Status note_counterparts(const FlatGraph *flat, Layers *layers) {
+    layers->firsts = ARENA_NEW(&layers->arena, int, flat->nodes.count);
+    layers->differs = ARENA_NEW(&layers->arena, bool, flat->values.count);
+    if (!layers->firsts || !layers->differs) {
+        return fail_memory();
+    }
     for (int node = 0; node < flat->nodes.count; node++) {
         layers->firsts[node] = node;
     }
@@ -307,37 +309,18 @@ static void note_counterparts(const FlatGraph *flat, Layers *layers) {
             layers->differs[value] |= !tensors_equal(own, counterpart);
         }
     }
-}
-
-static Status keep(const FlatGraph *flat, const Layers *found, Arena *arena, Layers *layers) {
-    size_t nodes = (size_t)flat->nodes.count;
-    size_t values = (size_t)flat->values.count;
-    size_t count = (size_t)found->count;
-    Layers kept = {.count = found->count,
-                   .starts = arena_copy(arena, found->starts, (count + 1) * sizeof(int)),
-                   .node_columns = arena_copy(arena, found->node_columns, nodes * sizeof(int)),
-                   .value_columns = arena_copy(arena, found->value_columns, values * sizeof(int)),
-                   .counterparts = arena_copy(arena, found->counterparts,
-                                              count * (size_t)found->width * sizeof(int)),
-                   .width = found->width,
-                   .firsts = ARENA_NEW(arena, int, nodes),
-                   .differs = ARENA_NEW(arena, bool, values)};
-    if (!kept.starts || !kept.node_columns || !kept.value_columns || !kept.counterparts ||
-        !kept.firsts || !kept.differs) {
-        return fail_memory();
-    }
-    note_counterparts(flat, &kept);
-    *layers = kept;
     return TENON_OK;
 }
 
 // Random operators draw by their place in the model, so their layers are not alike.
-Status layers_find(const FlatGraph *flat, Arena *arena, Layers *layers) {
+Status layers_find(const FlatGraph *flat, Layers *layers) {
     Finder finder = {.flat = flat};
-    *layers = (Layers){0};
     Status status = flat->draws == NO_VALUE ? search(&finder) : TENON_OK;
     if (status == TENON_OK && finder.layers.count >= LEAST_LAYERS) {
-        status = keep(flat, &finder.layers, arena, layers);
+        *layers = finder.layers;
+        status = note_counterparts(flat, layers);
+    } else {
+        arena_free(&finder.layers.arena);
     }
     arena_free(&finder.scratch);
     return status;

@@ -16,9 +16,11 @@ typedef struct Layers {
     int width;
     int *firsts;   // by node: its counterpart in the first layer, or itself
     bool *differs; // by value: an initializer whose counterparts have other elements
+    Arena arena;
 } Layers;
 
-Status layers_find(const FlatGraph *flat, Arena *arena, Layers *layers);
+// `layers` is zeroed. The caller frees its arena, also after a failure.
+Status layers_find(const FlatGraph *flat, Layers *layers);
 
 // Both give what they are given if it is no part of the first layer. A value may have no
 // counterpart, if it is an output that the layer leaves out.

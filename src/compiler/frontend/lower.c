@@ -108,21 +108,19 @@ static Value import(Segment *segment, int value) {
     Graph *graph = &segment->graph;
     const Position *position = segment->position;
     TensorInfo info;
-    const TensorInfo *tensor = &info;
     if (!position->describe(position->values, value, 0, &info)) {
         return graph_fail(graph, TENON_ERROR_MODEL, "it reads a value that has not been computed");
     }
-    if (tensor->kind == TENON_TENSOR) {
-        Value node = import_tensor(segment, tensor, value, 0);
+    if (info.kind == TENON_TENSOR) {
+        Value node = import_tensor(segment, &info, value, 0);
         node->free_axes |=
-            segment->position->grows ? free_axes(&segment->compiler->flat->values.items[value]) : 0;
+            position->grows ? free_axes(&segment->compiler->flat->values.items[value]) : 0;
         return node;
     }
     info.length = ANY_LENGTH;
-    int input = add_input(segment, tensor, value, 0);
+    int input = add_input(segment, &info, value, 0);
     graph->has_fixed_shapes = false;
-    return tensor->kind == TENON_NOTHING ? graph_nothing(graph)
-                                         : graph_sequence_input(graph, input);
+    return info.kind == TENON_NOTHING ? graph_nothing(graph) : graph_sequence_input(graph, input);
 }
 
 void segment_open_sequence(Segment *segment, Value sequence) {
@@ -399,10 +397,8 @@ static void lower_node(Segment *segment, int index) {
 // The static node that must be lowered before the value can be had, or NO_NODE.
 static int missing_producer(const Segment *segment, int value) {
     const FlatGraph *flat = segment->compiler->flat;
-    int producer = value == NO_VALUE ? NO_NODE : flat->values.items[value].producer;
-    bool is_missing =
-        producer != NO_NODE && !segment->values[value] && flat->nodes.items[producer].is_static;
-    return is_missing ? producer : NO_NODE;
+    bool is_missing = flat_value_is_static(flat, value) && !segment->values[value];
+    return is_missing ? flat->values.items[value].producer : NO_NODE;
 }
 
 typedef struct Waiting {
@@ -442,7 +438,7 @@ Value segment_value(Segment *segment, int value) {
     return segment->graph.status == TENON_OK ? fetch(segment, value) : &segment->graph.invalid;
 }
 
-Status segment_constant(Segment *segment, Value node, Result *result) {
+Status segment_add_constant(Segment *segment, Value node, Result result) {
     Arena *arena = &segment->plan->arena;
     TensorInfo *info = ARENA_NEW(arena, TensorInfo, 1);
     void *data = arena_allocate(arena, node_bytes(node), 1);
@@ -450,13 +446,14 @@ Status segment_constant(Segment *segment, Value node, Result *result) {
         return fail_memory();
     }
     bool is_carried =
-        result->is_item || (result->value != NO_VALUE &&
-                            segment->compiler->flat->values.items[result->value].is_carried);
+        result.is_item || (result.value != NO_VALUE &&
+                           segment->compiler->flat->values.items[result.value].is_carried);
     *info = (TensorInfo){.type = node->type,
                          .shape = node->shape,
                          .data = data,
                          .is_constant = node->count > 0 && !is_carried};
-    result->constant = info;
+    result.constant = info;
+    TRY(plan_add_result(segment->plan, result));
     return node->count ? evaluate(&segment->evaluator, node, data) : TENON_OK;
 }
 

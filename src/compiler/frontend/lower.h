@@ -45,8 +45,8 @@ TensorInfo segment_input_info(const Segment *segment, int input);
 // NULL if the plan is tied to that input in another way.
 const void *segment_guard(Segment *segment, int input, GuardKind kind);
 
-// Makes a result of a value that the host can compute now.
-Status segment_constant(Segment *segment, Value node, Result *result);
+// Gives the plan a result whose value the host can compute now.
+Status segment_add_constant(Segment *segment, Value node, Result result);
 
 // Notes in the compiler's reports where the segment's nodes went (report.c).
 Status report_places(Compiler *compiler, const Segment *segment, const Placement *placement);

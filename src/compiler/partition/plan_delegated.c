@@ -47,11 +47,10 @@ static Status connect(const OnnxPart *part, Plan *plan, Stage *stage) {
                          .last_stage = 1,
                          .result = output->value,
                          .past = NO_REGISTER};
-        Result result = {.value = output->value, .source = stage->outputs[at]};
-        if (!LIST_PUSH(&plan->arena, &plan->registers, made) ||
-            !LIST_PUSH(&plan->arena, &plan->results, result)) {
+        if (!LIST_PUSH(&plan->arena, &plan->registers, made)) {
             return fail_memory();
         }
+        TRY(plan_add_result(plan, (Result){.value = output->value, .source = stage->outputs[at]}));
     }
     return TENON_OK;
 }
@@ -98,15 +97,6 @@ static Status add_stage(Subgraph *subgraph, Progress progress) {
 
 // ---- Results
 
-static Status add_known_result(Segment *segment, int value) {
-    Plan *plan = segment->plan;
-    Value node = segment->values[value];
-    if (!LIST_PUSH(&plan->arena, &plan->results, (Result){.value = value, .source = NO_REGISTER})) {
-        return fail_memory();
-    }
-    return segment_constant(segment, node, &plan->results.items[plan->results.count - 1]);
-}
-
 static Status add_known_results(Segment *segment) {
     const FlatGraph *flat = segment->compiler->flat;
     for (int at = 0; at < segment->lowered.count; at++) {
@@ -115,7 +105,8 @@ static Status add_known_results(Segment *segment) {
             int value = node->onnx->outputs[port];
             if (value != NO_VALUE && flat->values.items[value].last_use >= segment->plan->end &&
                 is_known_result(segment->values[value])) {
-                TRY(add_known_result(segment, value));
+                Result result = {.value = value, .source = NO_REGISTER};
+                TRY(segment_add_constant(segment, segment->values[value], result));
             }
         }
     }

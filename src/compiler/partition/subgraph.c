@@ -107,8 +107,8 @@ static Status add_leaf(const Cutter *cutter, int value) {
         return TENON_OK;
     }
     cutter->is_needed[value] = false;
-    bool is_weight = cutter->flat->values.items[value].initializer ||
-                     (producer != NO_NODE && cutter->flat->nodes.items[producer].is_static);
+    bool is_weight =
+        cutter->flat->values.items[value].initializer || flat_value_is_static(cutter->flat, value);
     const void *data = NULL;
     TRY(is_weight ? TENON_OK : known_elements(cutter->subgraph->segment, value, &data));
     return add_value(cutter, is_weight ? &part->weights : &part->inputs, value, data)

@@ -97,8 +97,8 @@ static inline bool read_is_side_output(const Read *read) {
 bool group_reads(const Group *group, const Node *storage);
 bool group_writes(const Group *group, const Node *storage);
 
-// Whether every read and write of the node could address it through this layout.
-bool suits_every_access(const Note *note, const View *layout);
+// Gives the node this layout, if every read and write of it can go through that.
+bool try_layout(Value node, const View *layout);
 
 // Follows views for as long as strides can. `view` goes in over `node`, and comes out over the
 // result, which is a view only if that view needs a buffer.

@@ -41,7 +41,8 @@ static View with_axis_moved(const Shape *shape, int from, int to) {
     return view_ordered(shape, order);
 }
 
-bool suits_every_access(const Note *note, const View *layout) {
+bool try_layout(Value node, const View *layout) {
+    Note *note = note_of(node);
     View unused;
     for (const Read *read = note->reads; read; read = read->next_of_node) {
         if (!view_compose(&read->view, layout, &unused)) {
@@ -53,7 +54,12 @@ bool suits_every_access(const Note *note, const View *layout) {
             return false;
         }
     }
-    return true;
+    View *kept = graph_allocate(node->graph, 1, sizeof *kept);
+    if (kept) {
+        *kept = *layout;
+        note->layout = kept;
+    }
+    return kept != NULL;
 }
 
 static void choose_layout(Value node) {
@@ -66,21 +72,13 @@ static void choose_layout(Value node) {
     }
     const Node *anchor = note->writers ? note->writers->anchor : NULL;
     int rank = node->shape.rank;
-    View layout;
     if (is_image) {
-        layout = with_axis_moved(&node->shape, CHANNEL_AXIS, rank - 1);
+        View layout = with_axis_moved(&node->shape, CHANNEL_AXIS, rank - 1);
+        note->is_channels_last = try_layout(node, &layout);
     } else if (anchor && anchor->primitive == PRIM_ATTENTION && rank >= LEAST_HEADS_RANK &&
                shape_equal(&anchor->shape, &node->shape)) {
-        layout = with_axis_moved(&node->shape, rank - 2, 1); // a token's heads lie side by side
-    } else {
-        return;
-    }
-    View *kept =
-        suits_every_access(note, &layout) ? graph_allocate(node->graph, 1, sizeof *kept) : NULL;
-    if (kept) {
-        *kept = layout;
-        note->layout = kept;
-        note->is_channels_last = is_image;
+        View layout = with_axis_moved(&node->shape, rank - 2, 1);
+        try_layout(node, &layout); // a token's heads lie side by side
     }
 }
 

@@ -65,16 +65,10 @@ static void store_in_slice(Fusion *fusion, Group *copy) {
     if (note_of(concat)->layout) {
         view_compose(&place, note_of(concat)->layout, &place);
     }
-    if (!may_lie_in_a_slice(copy->value, concat) ||
-        !suits_every_access(note_of(copy->value), &place) ||
-        (fusion->device->limits.separates_writes &&
-         would_read_and_write(copy, storage_of(concat)))) {
-        return;
-    }
-    View *layout = graph_allocate(fusion->graph, 1, sizeof *layout);
-    if (layout) {
-        *layout = place;
-        note_of(copy->value)->layout = layout;
+    if (may_lie_in_a_slice(copy->value, concat) &&
+        !(fusion->device->limits.separates_writes &&
+          would_read_and_write(copy, storage_of(concat))) &&
+        try_layout(copy->value, &place)) {
         note_of(copy->value)->home = storage_of(concat);
         copy->is_dropped = true;
     }
