@@ -1,6 +1,4 @@
 // A run's profile, as records and as text.
-#include <inttypes.h>
-
 #include "api/options.h"
 #include "base/text.h"
 #include "runtime/run.h"
@@ -115,19 +113,17 @@ static void write_strings(Json *json, const char *key, const char *const *string
     json_close_array(json);
 }
 
-// False if memory ran out.
-static bool write_tensors(Json *json, const char *key, const tenon_profile_tensor *tensors,
-                          size_t count) {
+// The writer appends to `trace`, which fails if memory runs out.
+static void write_tensors(Text *trace, Json *json, const char *key,
+                          const tenon_profile_tensor *tensors, size_t count) {
     Text text = {0};
     print_tensors(&text, tensors, count);
     json_string(json, key, text_string(&text));
-    bool is_whole = !text.failed;
+    trace->failed = trace->failed || text.failed;
     text_free(&text);
-    return is_whole;
 }
 
-// False if memory ran out.
-static bool write_event(Json *json, const tenon_profile_record *record) {
+static void write_event(Text *trace, Json *json, const tenon_profile_record *record) {
     size_t track = 0;
     while (strcmp(tenon_provider_name(track), record->provider) != 0) {
         track++;
@@ -143,11 +139,10 @@ static bool write_event(Json *json, const tenon_profile_record *record) {
     json_open_object(json, "args");
     write_strings(json, "nodes", record->node_names, record->node_count);
     write_strings(json, "op_types", record->op_types, record->node_count);
-    bool is_whole = write_tensors(json, "inputs", record->inputs, record->input_count) &&
-                    write_tensors(json, "outputs", record->outputs, record->output_count);
+    write_tensors(trace, json, "inputs", record->inputs, record->input_count);
+    write_tensors(trace, json, "outputs", record->outputs, record->output_count);
     json_close_object(json);
     json_close_object(json);
-    return is_whole;
 }
 
 static void print_trace(Text *text, const tenon_profile *profile) {
@@ -156,9 +151,7 @@ static void print_trace(Text *text, const tenon_profile *profile) {
     json_string(&json, "displayTimeUnit", "ns");
     json_open_array(&json, "traceEvents");
     for (size_t index = 0; index < profile->count; index++) {
-        if (!write_event(&json, &profile->records[index])) {
-            text->failed = true;
-        }
+        write_event(text, &json, &profile->records[index]);
     }
     json_close_array(&json);
     json_close_object(&json);

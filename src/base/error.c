@@ -16,9 +16,7 @@ static tenon_logger log_callback;
 static void *log_user;
 static atomic_int log_level = LOG_OFF;
 
-static void format_line(char *line, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
-
-static void format_line(char *line, const char *format, va_list arguments) {
+PRINTF_LIKE(2, 0) static void format_line(char *line, const char *format, va_list arguments) {
     if (vsnprintf(line, ERROR_CAPACITY, format, arguments) < 0) {
         line[0] = '\0';
     }

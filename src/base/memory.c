@@ -119,8 +119,7 @@ static void *arena_take(Arena *arena, size_t bytes) {
 #endif
     bytes = (bytes / ARENA_ALIGNMENT + (bytes % ARENA_ALIGNMENT != 0 || !bytes)) * ARENA_ALIGNMENT;
     if (bytes > arena->left) {
-        size_t block = arena->total < LARGEST_BLOCK_BYTES ? arena->total + FIRST_BLOCK_BYTES
-                                                          : LARGEST_BLOCK_BYTES;
+        size_t block = arena->total + FIRST_BLOCK_BYTES;
         block = block < LARGEST_BLOCK_BYTES ? block : LARGEST_BLOCK_BYTES;
         if (bytes > block / 2) {
             return arena_add_block(arena, bytes);

@@ -128,7 +128,7 @@ static void read_value(Reader *reader, Argument argument, OnnxAttribute *attribu
         break;
     case ATTRIBUTE_TENSOR:
         attribute->tensor =
-            is_sparse ? sparse_tensor_read(reader, inner) : tensor_read(reader, inner);
+            is_sparse ? sparse_tensor_read(reader, inner) : tensor_read(reader, inner, false);
         break;
     case ATTRIBUTE_GRAPH:
         attribute->graph = read_subgraph(reader, argument.scope, inner);

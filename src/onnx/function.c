@@ -12,14 +12,10 @@ struct Function {
 };
 
 static Hash function_key(Wire *wire, Bytes message, int domain, int name, int overload) {
-    Bytes parts[] = {domain_name(wire_bytes(wire, message, domain)),
-                     wire_bytes(wire, message, name), wire_bytes(wire, message, overload)};
-    Hash key = {0};
-    for (int i = 0; i < COUNT_OF(parts); i++) {
-        Hash part = name_key(SPACE_FUNCTION, i, parts[i]);
-        hash_word(&key, part.low);
-        hash_word(&key, part.high);
-    }
+    Hash key = name_key(SPACE_FUNCTION, 0, domain_name(wire_bytes(wire, message, domain)));
+    Bytes parts[] = {wire_bytes(wire, message, name), wire_bytes(wire, message, overload)};
+    hash_bytes(&key, parts[0].data, parts[0].size);
+    hash_bytes(&key, parts[1].data, parts[1].size);
     return key;
 }
 

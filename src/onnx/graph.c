@@ -24,7 +24,7 @@ static void read_initializers(Reader *reader, const Scope *scope, Bytes message,
             continue;
         }
         reader->values.items[value].initializer = is_sparse ? sparse_tensor_read(reader, items.item)
-                                                            : initializer_read(reader, items.item);
+                                                            : tensor_read(reader, items.item, true);
         if (!reader_ok(reader)) {
             error_prefix("initializer \"%.*s\"", QUOTED(name));
         }

@@ -14,10 +14,7 @@ Hash name_key(Space space, int id, Bytes name) {
     Hash key = {0};
     hash_word(&key, space);
     hash_word(&key, (uint64_t)id);
-    hash_word(&key, name.size);
-    if (name.size > 0) {
-        hash_bytes(&key, name.data, name.size);
-    }
+    hash_bytes(&key, name.data, name.size);
     return key;
 }
 

@@ -21,12 +21,6 @@ PartName part_value_name(int value) {
     return name;
 }
 
-static PartName part_node_name(int node) {
-    PartName name;
-    snprintf(name.text, sizeof name.text, NODE_PREFIX "%d", node);
-    return name;
-}
-
 static bool lists(const int *values, int count, long value) {
     bool is_listed = false;
     for (int at = 0; at < count; at++) {
@@ -135,7 +129,9 @@ static Text node_proto(const OnnxNode *node, int place) {
     for (int at = 0; at < node->output_count; at++) {
         wire_put_string(&text, NODE_OUTPUT, part_value_name(node->outputs[at]).text);
     }
-    wire_put_string(&text, NODE_NAME, part_node_name(place).text);
+    PartName name;
+    snprintf(name.text, sizeof name.text, NODE_PREFIX "%d", place);
+    wire_put_string(&text, NODE_NAME, name.text);
     wire_put_string(&text, NODE_OP_TYPE, node->op_type);
     for (int at = 0; at < node->attribute_count; at++) {
         wire_put_message(&text, NODE_ATTRIBUTE, attribute_proto(&node->attributes[at]));

@@ -112,8 +112,8 @@ Opset opset_find(Reader *reader, const Scope *scope, Bytes domain);
 
 // ---- tensor.c, external.c and type.c. The pointers are NULL on failure.
 
-const OnnxTensor *tensor_read(Reader *reader, Bytes message);
-const OnnxTensor *initializer_read(Reader *reader, Bytes message); // it may stay in its source
+// With `may_defer`, large external data may stay in its source.
+const OnnxTensor *tensor_read(Reader *reader, Bytes message, bool may_defer);
 const OnnxTensor *sparse_tensor_read(Reader *reader, Bytes message);
 const MappedFile *reader_map_file(Reader *reader, const char *path); // once for each path
 void external_data_read(Reader *reader, Bytes message, bool may_defer, OnnxTensor *tensor);

@@ -95,7 +95,7 @@ static void read_data(Reader *reader, Bytes message, bool may_defer, OnnxTensor 
     }
 }
 
-static const OnnxTensor *read_tensor(Reader *reader, Bytes message, bool may_defer) {
+const OnnxTensor *tensor_read(Reader *reader, Bytes message, bool may_defer) {
     OnnxTensor *tensor = WIRE_NEW(&reader->wire, OnnxTensor, 1);
     if (!tensor) {
         return NULL;
@@ -106,14 +106,6 @@ static const OnnxTensor *read_tensor(Reader *reader, Bytes message, bool may_def
         read_data(reader, message, may_defer, tensor);
     }
     return reader_ok(reader) ? tensor : NULL;
-}
-
-const OnnxTensor *tensor_read(Reader *reader, Bytes message) {
-    return read_tensor(reader, message, false);
-}
-
-const OnnxTensor *initializer_read(Reader *reader, Bytes message) {
-    return read_tensor(reader, message, true);
 }
 
 // Indices are either positions in the flattened tensor, or a row of coordinates for each value.
@@ -161,8 +153,9 @@ static void densify(Reader *reader, const OnnxTensor *values, const OnnxTensor *
 
 const OnnxTensor *sparse_tensor_read(Reader *reader, Bytes message) {
     Wire *wire = &reader->wire;
-    const OnnxTensor *values = tensor_read(reader, wire_bytes(wire, message, SPARSE_VALUES));
-    const OnnxTensor *indices = tensor_read(reader, wire_bytes(wire, message, SPARSE_INDICES));
+    const OnnxTensor *values = tensor_read(reader, wire_bytes(wire, message, SPARSE_VALUES), false);
+    const OnnxTensor *indices =
+        tensor_read(reader, wire_bytes(wire, message, SPARSE_INDICES), false);
     OnnxTensor *dense = WIRE_NEW(wire, OnnxTensor, 1);
     if (!values || !indices || !dense) {
         return NULL;
@@ -189,12 +182,12 @@ Status onnx_contents_read(const void *bytes, size_t size, const OnnxType *type, 
         OnnxTensor *tensors =
             WIRE_NEW(wire, OnnxTensor, wire_count(wire, message, CONTAINER_TENSOR));
         for (Items items = wire_items(wire, message, CONTAINER_TENSOR); wire_next(&items);) {
-            const OnnxTensor *item = tensor_read(&reader, items.item);
+            const OnnxTensor *item = tensor_read(&reader, items.item, false);
             tensors[contents->count++] = item ? *item : (OnnxTensor){0};
         }
         contents->tensors = tensors;
     } else if (message.data) {
-        *contents = (OnnxContents){false, tensor_read(&reader, message), 1};
+        *contents = (OnnxContents){false, tensor_read(&reader, message, false), 1};
     }
     if (!wire_ok(wire)) {
         error_prefix("cannot read the ONNX tensor");

@@ -144,16 +144,12 @@ bool wire_next(Items *items) {
     return false;
 }
 
-static void check_repeats(Wire *wire, int count) {
-    if (count > MAX_REPEATS) {
-        wire_fail(wire, TENON_ERROR_UNSUPPORTED, "a list has more than %d items", MAX_REPEATS);
-    }
-}
-
 int wire_count(Wire *wire, Bytes message, int field) {
     int count = 0;
     for (Items items = wire_items(wire, message, field); wire_next(&items);) {
-        check_repeats(wire, ++count);
+        if (++count > MAX_REPEATS) {
+            wire_fail(wire, TENON_ERROR_UNSUPPORTED, "a list has more than %d items", MAX_REPEATS);
+        }
     }
     return count;
 }
