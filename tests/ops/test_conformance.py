@@ -49,6 +49,8 @@ def deviation(result, exception):
     outcome, fragment = (exception.outcome, exception.fragment) if exception else ("passed", "")
     if result["outcome"] == outcome and fragment in result["message"]:
         return None
+    if result["outcome"] == "passed" and exception.reason.startswith("random values"):
+        return None  # ten draws match the stored ones now and then
     return f"listed as {outcome} {fragment!r}, but {result['outcome']}: {result['message']}"
 
 
