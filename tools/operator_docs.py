@@ -24,7 +24,7 @@ READER_OPERATORS = {"Constant": 1}  # which the model's reader turns into an ini
 
 @dataclass(frozen=True)
 class Row:
-    """Of src/ops/table.h."""
+    """Of a table in src/ops/."""
 
     domain: str
     name: str
@@ -56,7 +56,8 @@ def read_exceptions(provider: str) -> dict[str, Failure]:
 
 
 def read_table() -> list[Row]:
-    rows = ROW.findall((ROOT / "src" / "ops" / "table.h").read_text())
+    tables = sorted((ROOT / "src" / "ops").glob("table_*.h"), reverse=True)
+    rows = [row for path in tables for row in ROW.findall(path.read_text())]
     return [
         Row(domain, name, int(since), "".join(re.findall(r'"([^"]*)"', signature)))
         for domain, name, since, signature in rows

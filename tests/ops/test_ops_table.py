@@ -12,7 +12,7 @@ def test_the_page_of_operators_is_current():
 
 
 def test_the_table_is_in_the_order_that_its_search_needs():
-    text = (ROOT / "src" / "ops" / "table.h").read_text()
+    text = "".join(path.read_text() for path in (ROOT / "src" / "ops").glob("table_*.h"))
     rows = [(row.domain != "ONNX", row.name) for row in operator_docs.read_table()]
     assert rows == sorted(set(rows))
     assert len(rows) == len(re.findall(r"^ +X\(", text, re.MULTILINE))

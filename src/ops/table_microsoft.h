@@ -1,0 +1,99 @@
+// The operators of com.microsoft; table.h describes the rows.
+#ifndef TENON_OPS_TABLE_MICROSOFT_H
+#define TENON_OPS_TABLE_MICROSOFT_H
+
+#define MICROSOFT_OPERATORS(X)                                                                     \
+    X(MICROSOFT, Attention, projected_attention, true, 1,                                          \
+      "input weights bias mask_index past attention_bias ~past_sequence_length -> output "         \
+      "present : do_rotary(0) mask_filter_value num_heads past_present_share_buffer(0) "           \
+      "qkv_hidden_sizes ~rotary_embedding_dim scale unidirectional")                               \
+    X(MICROSOFT, BiasAdd, variadic, MAP_ADD, 1, "X bias skip -> Y")                                \
+    X(MICROSOFT, BiasGelu, gelu, false, 1, "A B -> C")                                             \
+    X(MICROSOFT, BiasSplitGelu, bias_split_gelu, 0, 1, "X bias -> Y")                              \
+    X(MICROSOFT, DequantizeLinear, dequantize_linear, 0, 1, "x x_scale x_zero_point -> y : axis")  \
+    X(MICROSOFT, DynamicQuantizeLSTM, quantised_lstm, CELL_LSTM, 1,                                \
+      "X W R B sequence_lens initial_h initial_c P W_scale W_zero_point R_scale "                  \
+      "R_zero_point -> Y Y_h Y_c : activation_alpha activation_beta "                              \
+      "activations(Sigmoid|Tanh|Relu|Affine|LeakyRelu|ThresholdedRelu|ScaledTanh|HardSigmoid|"     \
+      "Elu|Softsign|Softplus) clip direction(forward|reverse|bidirectional) hidden_size "          \
+      "input_forget")                                                                              \
+    X(MICROSOFT, DynamicQuantizeMatMul, dynamic_quantize_matmul, 0, 1,                             \
+      "A B b_scale b_zero_point bias -> Y")                                                        \
+    X(MICROSOFT, EmbedLayerNormalization, embed_layer_norm, 0, 1,                                  \
+      "input_ids segment_ids word_embedding position_embedding segment_embedding gamma beta"       \
+      " mask position_ids -> output mask_index embedding_sum : epsilon ~mask_index_type")          \
+    X(MICROSOFT, FastGelu, gelu, true, 1, "X bias -> Y")                                           \
+    X(MICROSOFT, FusedConv, conv, 0, 1,                                                            \
+      "X W B Z -> Y : activation(|Relu|Tanh|Sigmoid|LeakyRelu|Clip|HardSigmoid) "                  \
+      "activation_params auto_pad(|NOTSET|SAME_UPPER|SAME_LOWER|VALID) dilations group "           \
+      "kernel_shape pads strides")                                                                 \
+    X(MICROSOFT, FusedMatMul, matmul, 0, 1,                                                        \
+      "A B -> Y : alpha transA transB transBatchA transBatchB")                                    \
+    X(MICROSOFT, GatherBlockQuantized, gather_block_quantized, 0, 1,                               \
+      "data indices scales zero_points -> output : bits(2|4|8) block_size gather_axis "            \
+      "quantize_axis")                                                                             \
+    X(MICROSOFT, Gelu, gelu, false, 1, "X -> Y")                                                   \
+    X(MICROSOFT, GroupNorm, group_norm_activated, 0, 1,                                            \
+      "X gamma beta -> Y : activation channels_last epsilon groups")                               \
+    X(MICROSOFT, GroupQueryAttention, group_query_attention, 0, 1,                                 \
+      "query key value past_key past_value seqlens_k total_sequence_length cos_cache "             \
+      "sin_cache position_ids attention_bias head_sink !k_scale !v_scale q_norm_weight "           \
+      "k_norm_weight query_seqlens -> output present_key present_value !output_qk : causal "       \
+      "do_rotary k_norm_epsilon k_quant_type(NONE) ~kv_cache_bit_width kv_num_heads "              \
+      "local_window_size num_heads q_norm_epsilon qk_norm_epsilon qk_output(0) "                   \
+      "rotary_interleaved scale sliding_window_cache(0) smooth_softmax softcap "                   \
+      "v_quant_type(NONE)")                                                                        \
+    X(MICROSOFT, MatMulBnb4, matmul_bnb4, 0, 1,                                                    \
+      "A B absmax -> Y : K N block_size quant_type(0|1) ~training_mode transB")                    \
+    X(MICROSOFT, MatMulIntegerToFloat, matmul_integer_to_float, 0, 1,                              \
+      "A B a_scale b_scale a_zero_point b_zero_point bias -> Y")                                   \
+    X(MICROSOFT, MatMulNBits, matmul_n_bits, 0, 1,                                                 \
+      "A B scales zero_points g_idx bias -> Y : K N ~accuracy_level bits(2|4|8) block_size "       \
+      "weight_prepacked(0)")                                                                       \
+    X(MICROSOFT, MultiHeadAttention, multi_head_attention, 0, 1,                                   \
+      "query key value bias key_padding_mask attention_bias past_key past_value "                  \
+      "!past_sequence_length !cache_indirection -> output present_key present_value qk : "         \
+      "mask_filter_value num_heads scale unidirectional")                                          \
+    X(MICROSOFT, NhwcConv, channels_last_conv, 0, 1,                                               \
+      "X W B -> Y : auto_pad(|NOTSET|SAME_UPPER|SAME_LOWER|VALID) dilations group "                \
+      "kernel_shape pads strides")                                                                 \
+    X(MICROSOFT, QAttention, quantised_attention, true, 1,                                         \
+      "input weight bias input_scale weight_scale mask_index input_zero_point "                    \
+      "weight_zero_point past -> output present : do_rotary(0) mask_filter_value num_heads "       \
+      "past_present_share_buffer(0) scale unidirectional")                                         \
+    X(MICROSOFT, QGemm, quantised_gemm, 0, 1,                                                      \
+      "A a_scale a_zero_point B b_scale b_zero_point C y_scale y_zero_point -> Y : alpha "         \
+      "transA transB")                                                                             \
+    X(MICROSOFT, QLinearAdd, qlinear_binary, MAP_ADD, 1,                                           \
+      "A A_scale A_zero_point B B_scale B_zero_point C_scale C_zero_point -> C")                   \
+    X(MICROSOFT, QLinearAveragePool, qlinear_unary, 0, 1,                                          \
+      "X x_scale x_zero_point y_scale y_zero_point -> Y : "                                        \
+      "auto_pad(|NOTSET|SAME_UPPER|SAME_LOWER|VALID) ceil_mode channels_last "                     \
+      "count_include_pad kernel_shape pads strides")                                               \
+    X(MICROSOFT, QLinearConcat, qlinear_concat, 0, 1,                                              \
+      "Y_scale Y_zero_point inputs... -> Y : axis")                                                \
+    X(MICROSOFT, QLinearGlobalAveragePool, qlinear_unary, 0, 1,                                    \
+      "X x_scale x_zero_point y_scale y_zero_point -> Y : channels_last")                          \
+    X(MICROSOFT, QLinearLeakyRelu, qlinear_unary, 0, 1,                                            \
+      "X X_scale X_zero_point Y_scale Y_zero_point -> Y : alpha")                                  \
+    X(MICROSOFT, QLinearMul, qlinear_binary, MAP_MUL, 1,                                           \
+      "A A_scale A_zero_point B B_scale B_zero_point C_scale C_zero_point -> C")                   \
+    X(MICROSOFT, QLinearSigmoid, qlinear_unary, MAP_SIGMOID, 1,                                    \
+      "X X_scale X_zero_point Y_scale Y_zero_point -> Y")                                          \
+    X(MICROSOFT, QLinearSoftmax, qlinear_unary, false, 1,                                          \
+      "X X_scale x_zero_point y_scale y_zero_point -> Y : axis opset")                             \
+    X(MICROSOFT, QLinearWhere, qlinear_where, 0, 1,                                                \
+      "condition X x_scale x_zero_point Y y_scale y_zero_point z_scale z_zero_point -> Z")         \
+    X(MICROSOFT, QuantizeLinear, quantize_linear, 0, 1, "x y_scale y_zero_point -> y : axis")      \
+    X(MICROSOFT, QuickGelu, quick_gelu, 0, 1, "X -> Y : alpha")                                    \
+    X(MICROSOFT, RotaryEmbedding, positioned_rotary_embedding, 0, 1,                               \
+      "input position_ids cos_cache sin_cache -> output : interleaved is_packed_batching(0)"       \
+      " num_heads rotary_embedding_dim ~scale")                                                    \
+    X(MICROSOFT, SkipGroupNorm, skip_group_norm, 0, 1,                                             \
+      "X gamma beta skip bias -> Y S : activation channels_last epsilon groups")                   \
+    X(MICROSOFT, SkipLayerNormalization, skip_layer_norm, true, 1,                                 \
+      "input skip gamma beta bias -> output mean inv_std_var input_skip_bias_sum : epsilon")       \
+    X(MICROSOFT, SkipSimplifiedLayerNormalization, skip_layer_norm, false, 1,                      \
+      "input skip gamma bias -> output mean inv_std_var input_skip_bias_sum : epsilon")
+
+#endif
