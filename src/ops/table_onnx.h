@@ -40,6 +40,9 @@
       "input -> output : round_mode[24:](up|down|nearest) saturate[19:] to")                       \
     X(ONNX, CastLike, cast_like, 0, 15,                                                            \
       "input target_type -> output : round_mode[24:](up|down|nearest) saturate[19:]")              \
+    X(ONNX, CausalConvWithState, causal_conv, 0, 27,                                               \
+      "input weight bias past_state -> output present_state : activation(none|silu|swish) "        \
+      "dilation[29:]")                                                                             \
     X(ONNX, Ceil, unary, MAP_CEIL, 1, "X -> Y : ~consumed_inputs[:6]")                             \
     X(ONNX, Celu, celu, 0, 12, "X -> Y : alpha")                                                   \
     X(ONNX, CenterCropPad, center_crop_pad, 0, 18, "input_data shape -> output_data : axes")       \
@@ -130,6 +133,10 @@
     X(ONNX, LeakyRelu, leaky_relu, 0, 1, "X -> Y : alpha ~consumed_inputs[:6]")                    \
     X(ONNX, Less, binary, MAP_LESS, 7, "A B -> C")                                                 \
     X(ONNX, LessOrEqual, binary, MAP_LESS_EQUAL, 12, "A B -> C")                                   \
+    X(ONNX, LinearAttention, linear_attention, 0, 27,                                              \
+      "query key value past_state decay beta -> output present_state states[29:] : "               \
+      "~chunk_size kv_num_heads q_num_heads scale "                                                \
+      "update_rule(linear|gated|delta|gated_delta) v_num_heads[29:]")                              \
     X(ONNX, Log, unary, MAP_LOG, 1, "input -> output : ~consumed_inputs[:6]")                      \
     X(ONNX, LogSoftmax, softmax, true, 1, "input -> output : axis")                                \
     X(ONNX, Loop, control, CONTROL_LOOP, 1, "M cond initial... -> outputs... : body")              \
