@@ -74,6 +74,10 @@
     X(ONNX, DepthToSpace, depth_to_space, 0, 1, "input -> output : blocksize mode[11:](DCR|CRD)")  \
     X(ONNX, DequantizeLinear, dequantize_linear, 0, 10,                                            \
       "x x_scale x_zero_point -> y : axis[13:] block_size[21:] output_dtype[23:]")                 \
+    X(ONNX, DequantizePacked, dequantize_packed, 0, 29,                                            \
+      "x -> y : format(gguf:q1_0|gguf:q2_0|gguf:q4_0|gguf:q4_1|gguf:q5_0|gguf:q5_1|gguf:q8_0|"     \
+      "gguf:q8_1|gguf:q2_k|gguf:q3_k|gguf:q4_k|gguf:q5_k|gguf:q6_k|gguf:q8_k|gguf:iq4_nl|"         \
+      "gguf:iq4_xs|gguf:tq1_0|gguf:tq2_0|gguf:mxfp4|gguf:nvfp4) output_dtype shape")               \
     X(ONNX, Det, det, 0, 11, "X -> Y")                                                             \
     X(ONNX, Div, div, 0, 7, "A B -> C")                                                            \
     X(ONNX, Dropout, dropout, 0, 7,                                                                \
@@ -85,6 +89,7 @@
     X(ONNX, Erf, erf, 0, 9, "input -> output")                                                     \
     X(ONNX, Exp, unary, MAP_EXP, 1, "input -> output : ~consumed_inputs[:6]")                      \
     X(ONNX, Expand, expand, 0, 8, "input shape -> output")                                         \
+    X(ONNX, Expm1, expm1, 0, 29, "input -> output")                                                \
     X(ONNX, EyeLike, eye_like, 0, 9, "input -> output : dtype k")                                  \
     X(ONNX, Flatten, flatten, 0, 1, "input -> output : axis")                                      \
     X(ONNX, Floor, unary, MAP_FLOOR, 1, "X -> Y : ~consumed_inputs[:6]")                           \
@@ -96,6 +101,7 @@
     X(ONNX, Gather, gather, 0, 1, "data indices -> output : axis")                                 \
     X(ONNX, GatherElements, gather_elements, 0, 11, "data indices -> output : axis")               \
     X(ONNX, GatherND, gather_nd, 0, 11, "data indices -> output : batch_dims[12:]")                \
+    X(ONNX, GeGLU, geglu, 0, 29, "A B -> Y : approximate(none|tanh)")                              \
     X(ONNX, Gelu, gelu, false, 20, "X -> Y : approximate(none|tanh)")                              \
     X(ONNX, Gemm, gemm, 0, 7, "A B C -> Y : alpha beta transA transB")                             \
     X(ONNX, GlobalAveragePool, global_average_pool, 0, 1, "X -> Y")                                \
@@ -108,6 +114,8 @@
       "padding_mode(zeros|border|reflection)")                                                     \
     X(ONNX, GroupNormalization, group_norm, 0, 18,                                                 \
       "X scale bias -> Y : epsilon num_groups ~stash_type[21:]")                                   \
+    X(ONNX, GroupedMatMul, grouped_matmul, 0, 29,                                                  \
+      "input weights group_indices bias -> output : transB")                                       \
     X(ONNX, HammingWindow, hamming_window, 0, 17,                                                  \
       "size -> output : alpha[29:] beta[29:] output_datatype periodic")                            \
     X(ONNX, HannWindow, hann_window, 0, 17, "size -> output : output_datatype periodic")           \
@@ -138,6 +146,8 @@
       "~chunk_size kv_num_heads q_num_heads scale "                                                \
       "update_rule(linear|gated|delta|gated_delta) v_num_heads[29:]")                              \
     X(ONNX, Log, unary, MAP_LOG, 1, "input -> output : ~consumed_inputs[:6]")                      \
+    X(ONNX, Log1p, unary, MAP_LOG1P, 29, "input -> output")                                        \
+    X(ONNX, LogCumSumExp, log_cum_sum_exp, 0, 29, "X -> Y : axis")                                 \
     X(ONNX, LogSoftmax, softmax, true, 1, "input -> output : axis")                                \
     X(ONNX, Loop, control, CONTROL_LOOP, 1, "M cond initial... -> outputs... : body")              \
     X(ONNX, LpNormalization, lp_norm, 0, 1, "input -> output : axis p(1|2)")                       \
@@ -176,6 +186,7 @@
     X(ONNX, OptionalHasElement, optional_has_element, 0, 15, "input -> output")                    \
     X(ONNX, Or, binary, MAP_OR, 7, "A B -> C")                                                     \
     X(ONNX, PRelu, prelu, 0, 7, "X slope -> Y")                                                    \
+    X(ONNX, Pack, pack, 0, 29, "X -> Y : axis bits group_size output_type radix")                  \
     X(ONNX, Pad, pad, 0, 2,                                                                        \
       "data pads[11:] constant_value[11:] axes[18:] -> output : "                                  \
       "mode(constant|reflect|edge|wrap) pads[:11] value[:11]")                                     \
@@ -248,9 +259,9 @@
       "scan_output_directions[9:](0|1)")                                                           \
     X(ONNX, Scatter, scatter_elements, 0, 9, "data indices updates -> output : axis")              \
     X(ONNX, ScatterElements, scatter_elements, 0, 11,                                              \
-      "data indices updates -> output : axis reduction[16:](none|add|mul|min|max)")                \
+      "data indices updates -> output : axis reduction[16:](none|add|mul|min|max|mean)")           \
     X(ONNX, ScatterND, scatter_nd, 0, 11,                                                          \
-      "data indices updates -> output : reduction[16:](none|add|mul|min|max)")                     \
+      "data indices updates -> output : reduction[16:](none|add|mul|min|max|mean)")                \
     X(ONNX, Selu, selu, 0, 6, "X -> Y : alpha gamma")                                              \
     X(ONNX, SequenceAt, sequence_at, 0, 11, "input_sequence position -> tensor")                   \
     X(ONNX, SequenceConstruct, sequence_construct, 0, 11, "inputs... -> output_sequence")          \
@@ -287,6 +298,7 @@
     X(ONNX, Squeeze, squeeze, 0, 1, "data axes[13:] -> squeezed : axes[:13]")                      \
     X(ONNX, Sub, binary, MAP_SUB, 7, "A B -> C")                                                   \
     X(ONNX, Sum, variadic, MAP_ADD, 1, "data_0... -> sum : ~consumed_inputs[:6]")                  \
+    X(ONNX, SwiGLU, swiglu, 0, 28, "A B -> Y : alpha")                                             \
     X(ONNX, Swish, swish, 0, 24, "X -> Y : alpha")                                                 \
     X(ONNX, Tan, unary, MAP_TAN, 7, "input -> output")                                             \
     X(ONNX, Tanh, unary, MAP_TANH, 1, "input -> output : ~consumed_inputs[:6]")                    \
@@ -302,6 +314,7 @@
     X(ONNX, Transpose, transpose, 0, 1, "data -> transposed : perm")                               \
     X(ONNX, Trilu, trilu, 0, 14, "input k -> output : upper")                                      \
     X(ONNX, Unique, unique, 0, 11, "X -> Y indices inverse_indices counts : axis sorted")          \
+    X(ONNX, Unpack, unpack, 0, 29, "X count -> Y : axis bits group_size radix")                    \
     X(ONNX, Unsqueeze, unsqueeze, 0, 1, "data axes[13:] -> expanded : axes[:13]")                  \
     X(ONNX, Upsample, resize, 0, 7, "X scales[9:] -> Y : mode(nearest|linear|cubic) scales[:9]")   \
     X(ONNX, Where, where, 0, 9, "condition X Y -> output")                                         \

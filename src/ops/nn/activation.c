@@ -122,11 +122,27 @@ static Value biased_input(Op *op) {
 }
 
 // The variant says whether tanh is the default, as in FastGelu.
-void lower_gelu(Op *op) {
+static Value gelu(Op *op, Value x) {
     static const char *const approximations[] = {"none", "tanh", NULL};
-    Value x = biased_input(op);
     bool is_exact = !op->variant && attr_choice(op, "approximate", approximations) == 0;
-    output_narrowed(op, is_exact ? gelu_erf(x) : gelu_tanh(x));
+    return is_exact ? gelu_erf(x) : gelu_tanh(x);
+}
+
+void lower_gelu(Op *op) {
+    output_narrowed(op, gelu(op, biased_input(op)));
+}
+
+static void output_gated(Op *op, Value gate) {
+    expect_shape(op, input(op, 1), "B", gate->shape);
+    output_narrowed(op, mul(gate, real_input(op, 1)));
+}
+
+void lower_geglu(Op *op) {
+    output_gated(op, gelu(op, real_input(op, 0)));
+}
+
+void lower_swiglu(Op *op) {
+    output_gated(op, swish(real_input(op, 0), attr_float(op, "alpha", 1)));
 }
 
 void lower_quick_gelu(Op *op) {

@@ -3,13 +3,6 @@
 #include "ops/nn/window.h"
 #include "ops/table.h"
 
-static Reduction reduction_of(Op *op) {
-    static const char *const names[] = {"none", "add", "mul", "min", "max", NULL};
-    static const Reduction reductions[] = {REDUCE_LAST, REDUCE_SUM, REDUCE_PRODUCT, REDUCE_MIN,
-                                           REDUCE_MAX};
-    return reductions[attr_choice(op, "reduction", names)];
-}
-
 // [outer, axis, inner]
 static Value around_axis(Value x, int axis) {
     return merge_axes(merge_axes(x, axis + 1, rank_of(x)), 0, axis);
@@ -27,6 +20,48 @@ static Value scatter_along(Value data, int axis, Value indices, Value updates, R
     Value y = scatter(around_axis(data, axis), around_axis(indices, axis),
                       around_axis(updates, axis), how);
     return reshape(cast(y, type), data->shape);
+}
+
+// a / b rounded down, for a positive b
+static Value floor_divide(Value a, Value b) {
+    return sub(divide(a, b), cast(less(binary(MAP_REM, a, b), scalar_like(a, 0)), a->type));
+}
+
+// Of each element and the updates that go to it. Integers are rounded down. They are divided before
+// they are summed, and so are their remainders after, since a plain sum could overflow.
+static Value scatter_mean(Op *op, Value data, int axis, Value indices, Value updates) {
+    if (data->type == TENON_BOOL || updates->type != data->type || op->opset < 29) {
+        op_invalid(op, "the mean needs opset 29, and data and updates of one type of number");
+    }
+    if (data->count == 0) {
+        return data;
+    }
+    indices = expand(indices, updates->shape);
+    Value counts = scatter_along(filled(op->graph, TENON_INT32, data->shape, 1), axis, indices,
+                                 filled(op->graph, TENON_INT32, updates->shape, 1), REDUCE_SUM);
+    if (type_is_float(data->type)) {
+        Value sums = scatter_along(widen(data), axis, indices, widen(updates), REDUCE_SUM);
+        return cast(divide(sums, cast(counts, sums->type)), data->type);
+    }
+    Type wide = data->type == TENON_UINT64 ? TENON_UINT64 : TENON_INT64;
+    counts = cast(counts, wide);
+    Value divisors = take_along(counts, axis, indices, false);
+    Value wholes = scatter_along(floor_divide(cast(data, wide), counts), axis, indices,
+                                 floor_divide(cast(updates, wide), divisors), REDUCE_SUM);
+    Value rests = scatter_along(floor_mod(cast(data, wide), counts), axis, indices,
+                                floor_mod(cast(updates, wide), divisors), REDUCE_SUM);
+    return cast(add(wholes, divide(rests, counts)), data->type);
+}
+
+// As the attribute `reduction` says.
+static Value scatter_reduced(Op *op, Value data, int axis, Value indices, Value updates) {
+    static const char *const names[] = {"none", "add", "mul", "min", "max", "mean", NULL};
+    static const Reduction reductions[] = {REDUCE_LAST, REDUCE_SUM, REDUCE_PRODUCT, REDUCE_MIN,
+                                           REDUCE_MAX};
+    int chosen = attr_choice(op, "reduction", names);
+    return chosen < COUNT_OF(reductions)
+               ? scatter_along(data, axis, indices, updates, reductions[chosen])
+               : scatter_mean(op, data, axis, indices, updates);
 }
 
 // An empty result is never computed, so no kernel would check these indices.
@@ -57,7 +92,7 @@ void lower_scatter_elements(Op *op) {
     }
     indices = pad(indices, before, after, scalar_like(indices, -1));
     updates = pad(updates, before, after, scalar_like(updates, 0));
-    output(op, 0, scatter_along(data, axis, indices, updates, reduction_of(op)));
+    output(op, 0, scatter_reduced(op, data, axis, indices, updates));
 }
 
 void lower_scatter_nd(Op *op) {
@@ -83,8 +118,7 @@ void lower_scatter_nd(Op *op) {
     }
     position = checked(position, less_equal(scalar_like(position, 0), position), FAULT_INDEX);
     Value updates = reshape(input(op, 2), SHAPE(dim(indices, 0), dim(rows, 1)));
-    output(op, 0,
-           reshape(scatter_along(rows, 0, position, updates, reduction_of(op)), data->shape));
+    output(op, 0, reshape(scatter_reduced(op, rows, 0, position, updates), data->shape));
 }
 
 // Writes each sample's update into its KV cache, from that sample's write index on.
@@ -115,19 +149,29 @@ void lower_tensor_scatter(Op *op) {
     output(op, 0, scatter_along(cache, axis, position, update, REDUCE_LAST));
 }
 
-// The indices count through the whole result, as MaxPool's do.
+// Item `at` of an attribute with `count` of them. If the attribute is absent, each is the lowest.
+static int64_t window_item(Op *op, const char *name, int at, int count, int64_t lowest) {
+    Ints list = attr_ints(op, name);
+    bool is_given = list.count > 0 && expect_length(op, name, list.count, count);
+    return is_given ? checked_size(op, name, list.items[at], lowest) : lowest;
+}
+
+// The indices count through the whole result, as MaxPool's do. No window slides here, so there may
+// be any number of spatial axes.
 void lower_max_unpool(Op *op) {
     Value x = input(op, 0);
-    Sliding sliding;
+    int rank = rank_of(x) - 2;
     if (!expect_rank(op, x, "X", 3, MAX_RANK) || !expect_shape(op, input(op, 1), "I", x->shape) ||
-        !read_window(op, rank_of(x) - 2, attr_ints(op, "kernel_shape"), &sliding)) {
+        !expect_length(op, "kernel_shape", attr_ints(op, "kernel_shape").count, rank)) {
         return;
     }
-    const Window *window = &sliding.window;
     Shape shape = x->shape;
-    for (int axis = 0; axis < window->rank; axis++) {
-        shape.dims[2 + axis] = size_product(op, dim(x, 2 + axis) - 1, window->stride[axis]) +
-                               window->size[axis] - window->pad[axis] - sliding.pad_end[axis];
+    for (int axis = 0; axis < rank; axis++) {
+        int64_t stride = window_item(op, "strides", axis, rank, 1);
+        shape.dims[2 + axis] = size_product(op, dim(x, 2 + axis) - 1, stride) +
+                               window_item(op, "kernel_shape", axis, rank, 1) -
+                               window_item(op, "pads", axis, 2 * rank, 0) -
+                               window_item(op, "pads", rank + axis, 2 * rank, 0);
     }
     Shape wanted = has_input(op, 2) ? to_shape(op, known_ints(op, input(op, 2))) : shape;
     expect_length(op, "output_shape", wanted.rank, shape.rank);
