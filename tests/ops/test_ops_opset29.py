@@ -16,14 +16,16 @@ from ops_cases import (
     f32,
     floats,
     given,
+    graph_case,
     grid,
     i64,
     integers,
     reference,
     suite,
     widened,
+    write,
 )
-from support import CPU
+from support import CPU, tenon_json
 
 SPECIAL = (0.0, -0.0, np.inf, -np.inf, np.nan)
 
@@ -121,7 +123,7 @@ def grouped(rows, choices=2, groups=5, depth=12, width=7, dtype=np.float32, **op
 
 @suite
 def test_grouped_matmul_of_few_rows_and_of_many():
-    for options in grid(rows=(1, 20, 21, 150), transB=(None, 1), stored=((), (1, 3))):
+    for options in grid(rows=(1, 5, 6, 150), transB=(None, 1), stored=((), (1, 3))):
         yield grouped(**options)
     for options in grid(rows=(2, 90), dtype=FLOATS):
         yield grouped(bias=None, stored=(1,), **options)
@@ -140,6 +142,40 @@ def test_grouped_matmul_of_few_rows_and_of_many():
         x, weights = np.full((rows, 12), 100, np.float16), np.full((5, 12, 7), 100, np.float16)
         bias = np.full((5, 7), -6e4, np.float16)
         yield grouped(rows, dtype=np.float16, x=x, weights=weights, bias=bias)
+
+
+def after_decoding(text, rows, *weights, **options):
+    """`text` makes the weights w from x2 on."""
+    x, chosen = floats(rows, 32), integers(rows, 2, low=0, high=63)
+    text = f"{text}; y = GroupedMatMul<transB = {options.pop('transB', 0)}>(x0, w, x1)"
+    options = {"opset": NEWEST, "oracle": reference, "stored": (2, 3, 4), **options}
+    return graph_case(text, x, chosen, *weights, **options)
+
+
+CODES = integers(64, 32, 32, dtype=np.int8)
+IN_BLOCKS = "w = DequantizeLinear<axis = 1, block_size = 16>(x2, x3)"
+
+
+@suite
+def test_grouped_matmul_of_weights_that_are_computed():
+    for options in grid(rows=(1, 3, 70), transB=(0, 1)):
+        rows = options.pop("rows")
+        yield after_decoding(IN_BLOCKS, rows, CODES, floats(64, 2, 32) / 128, **options)
+        for axis, size in enumerate(CODES.shape):
+            text = f"w = DequantizeLinear<axis = {axis}>(x2, x3, x4)"
+            zeros = integers(size, dtype=np.int8)
+            yield after_decoding(text, rows, CODES, floats(size) / 128, zeros, **options)
+        turned = "t = Neg(x2); w = Transpose<perm = [1, 0, 2]>(t)"
+        yield after_decoding(turned, rows, floats(32, 64, 32), **options)
+        backward = "t = Abs(x2); w = Slice(t, x3, x4, x5, x6)"
+        bounds = i64(-1, -1), i64(-99, -99), i64(0, 2), i64(-1, -1)
+        yield after_decoding(backward, rows, floats(64, 32, 32), *bounds, **options)
+
+
+def test_grouped_matmul_decodes_only_the_chosen_groups(tmp_path):
+    folder = write(after_decoding(IN_BLOCKS, 1, CODES, floats(64, 2, 32)), tmp_path)
+    report = tenon_json("bench", folder, *CPU.flags, "--runs", 1, "--warmup", 0)
+    assert report["scratch_bytes"] < CODES.nbytes / 2
 
 
 @suite

@@ -29,13 +29,13 @@ LARGEST_HUGE = 65_000  # of an input there: the noise must not push it past 65,5
 
 # The standard says what these make of NaN and infinity.
 TAKE_ANY_FLOAT = MOVES | names("""Abs Acos Acosh Add Asin Asinh Atan Atanh Cast CastLike Ceil Cos
-    Cosh CumSum Div Equal Erf Exp Floor Greater GreaterOrEqual IsInf IsNaN LeakyRelu Less
-    LessOrEqual Log Max Mean Min Mul Neg Pow Reciprocal ReduceMean ReduceSum Relu Round Sigmoid
-    Sign Sin Sinh Softplus Sqrt Sub Sum Tan Tanh""")
+    Cosh CumSum Div Equal Erf Exp Expm1 Floor Greater GreaterOrEqual IsInf IsNaN LeakyRelu Less
+    LessOrEqual Log Log1p LogCumSumExp Max Mean Min Mul Neg Pow Reciprocal ReduceMean ReduceSum Relu
+    Round Sigmoid Sign Sin Sinh Softplus Sqrt Sub Sum Tan Tanh""")
 # Their recipes have seen to it that the operands' values are valid.
-KEEP_OPERANDS = names("""BitCast BitShift Cast CastLike Compress CumProd Div GridSample
-    MaxRoiPool MaxUnpool MelWeightMatrix Mod NonMaxSuppression NonZero OneHot Pow QuantizeLinear
-    Range ReduceProd Resize RoiAlign Unique Upsample""")
+KEEP_OPERANDS = names("""BitCast BitShift Cast CastLike Compress CumProd DequantizePacked Div
+    GridSample LinearAttention MaxRoiPool MaxUnpool MelWeightMatrix Mod NonMaxSuppression NonZero
+    OneHot Pack Pow QuantizeLinear Range ReduceProd Resize RoiAlign Unique Unpack Upsample""")
 TWISTED_SHARE = 0.08
 
 

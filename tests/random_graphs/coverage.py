@@ -14,7 +14,7 @@ from random_graphs import generate
 from random_graphs.builder import Builder
 from random_graphs.case import MICROSOFT
 from random_graphs.oracle import Invalid
-from random_graphs.recipes import legacy
+from random_graphs.recipes import legacy, newest
 from random_graphs.schemas import find_schema, is_standard
 from random_graphs.stand_ins import full_name
 
@@ -36,9 +36,12 @@ ENUMS = {
     "qk_output": "1 2",
     "reduction": "mean none sum",
     "round_mode": "down nearest up",
+    "update_rule": "delta gated gated_delta linear",
     "v_quant_type": "PER_CHANNEL PER_TENSOR",
     "BitShift direction": "LEFT RIGHT",
+    "CausalConvWithState activation": "none silu swish",
     "DepthToSpace mode": "CRD DCR",
+    "DequantizePacked format": " ".join(newest.FORMATS),
     "Einsum equation": "",
     "GridSample mode": "bicubic bilinear cubic linear nearest",
     "Pad mode": "constant edge reflect wrap",

@@ -13,6 +13,7 @@ from random_graphs.recipes import (
     legacy,
     maps,
     moves,
+    newest,
     products,
     quantised,
     rare,
@@ -41,6 +42,7 @@ FAMILIES = {
     control: (0.5, 0, 1, 0, 1, 0),
     quantised: (0.5, 0, 0.5, 0.5, 2, 0.2),
     signals: (0.2, 0, 0.3, 0, 1, 0.5),
+    newest: (1, 0, 1, 1.5, 3, 2),
     rare: (1, 0, 1.5, 0.5, 3, 2),
 }
 *MIXES, HUGE_MIX = zip(*FAMILIES.values(), strict=True)

@@ -17,9 +17,9 @@ def names(text):
 
 # These only move or choose elements, and so do all operators on integers.
 MOVES = names("""BitCast CenterCropPad Compress Concat Constant ConstantOfShape DepthToSpace Dropout
-    Expand EyeLike Flatten Gather GatherElements GatherND Identity OneHot Pad Reshape
+    Expand EyeLike Flatten Gather GatherElements GatherND Identity OneHot Pack Pad Reshape
     ReverseSequence Scatter Shape Size Slice SpaceToDepth Split Squeeze TensorScatter Tile Transpose
-    Trilu Unsqueeze Where""")
+    Trilu Unpack Unsqueeze Where""")
 CHOICES = names("""Abs ArgMax ArgMin Ceil Clip Equal Floor GlobalMaxPool Greater GreaterOrEqual
     Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool MaxRoiPool MaxUnpool Min Neg NonMaxSuppression
     NonZero Range ReduceMax ReduceMin Relu Round Sign ThresholdedRelu TopK Unique""")
@@ -27,15 +27,15 @@ EXACT = MOVES | CHOICES
 # Which of 0 and -0 these give is open. ONNX Runtime's Where loses the sign.
 UNSIGNED_ZEROS = names("Clip GlobalMaxPool Max MaxPool Min ReduceMax ReduceMin Relu Where")
 # These round once or twice, so the error is relative to the result.
-ROUNDED = names("""Add Cast CastLike DequantizeLinear Div GatherBlockQuantized LeakyRelu Mul PRelu
-    Reciprocal Sqrt Sub""")
+ROUNDED = names("""Add Cast CastLike DequantizeLinear DequantizePacked Div GatherBlockQuantized
+    LeakyRelu Mul PRelu Reciprocal Sqrt Sub""")
 # These are approximated, or pass through a sum with 1, so there is an error beside 1 too.
 CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu BiasSplitGelu BlackmanWindow Celu
-    Cos Cosh DynamicQuantizeLSTM Elu Erf Exp FastGelu GRU Gelu HammingWindow HannWindow HardSigmoid
-    HardSwish LSTM Log LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum ReduceLogSumExp Selu Sigmoid
-    Sin Sinh Softplus Softsign Swish Tan Tanh""")
+    Cos Cosh DynamicQuantizeLSTM Elu Erf Exp Expm1 FastGelu GRU GeGLU Gelu HammingWindow HannWindow
+    HardSigmoid HardSwish LSTM Log Log1p LogCumSumExp LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum
+    ReduceLogSumExp Selu Sigmoid Sin Sinh Softplus Softsign SwiGLU Swish Tan Tanh""")
 # ONNX defines these with constants or steps of float32, even for float64.
-SINGLE = names("Gelu HardSwish")
+SINGLE = names("GeGLU Gelu HardSwish")
 # All others add terms up in any order, so there is an error beside a typical result too.
 # These give an altogether different result where this operand is exactly zero.
 SINGULAR = {"Div": 1, "Log": 0, "Mod": 1, "Pow": 0, "Reciprocal": 0, "Sign": 0}

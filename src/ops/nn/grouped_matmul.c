@@ -1,9 +1,13 @@
 // GroupedMatMul: each row times the weights of the groups that it chose. Nothing is read back.
+#include "ops/nn/grouped_matmul.h"
+
 #include "ops/idioms.h"
 #include "ops/table.h"
 
 // With more choices of the average group than this, it pays to copy its weights out for a matmul.
-enum { MOST_CHOICES_IN_PLACE = 8 };
+enum { MOST_CHOICES_IN_PLACE = 2 };
+
+enum { DEEPEST_DECODING = 12 };
 
 // x is [rows, K], weights [groups, K, N], and `chosen` [rows, choices].
 typedef struct Grouped {
@@ -13,24 +17,43 @@ typedef struct Grouped {
     bool is_transposed; // the weights are [groups, N, K]
 } Grouped;
 
+// A gather along the first axis, made before the maps and views that compute x. So of quantised
+// weights, only the listed groups are decoded.
+static Value of_groups(Value x, Value list, int depth) {
+    Shape shape = x->shape;
+    shape.dims[0] = list->count;
+    if (depth < DEEPEST_DECODING && x->primitive == PRIM_MAP) {
+        Value inputs[3] = {0};
+        for (int at = 0; at < x->input_count; at++) {
+            inputs[at] = of_groups(x->inputs[at], list, depth + x->input_count);
+        }
+        return graph_node(x->graph, PRIM_MAP, x->type, &shape, inputs, x->input_count,
+                          &x->attributes);
+    }
+    if (depth < DEEPEST_DECODING && x->primitive == PRIM_VIEW) {
+        Value base = x->inputs[0];
+        View view = x->attributes.view;
+        view.shape = shape;
+        if (view.strides[0] == 0) {
+            return strided(base, view);
+        }
+        if (dim(base, 0) == dim(x, 0) && view.strides[0] * dim(x, 0) == base->count) {
+            return strided(of_groups(base, list, depth), view);
+        }
+    }
+    return gather(x, 0, list, false);
+}
+
 // One reduction, which reads the chosen weights where they lie.
 static Value multiply_in_place(const Grouped *how) {
     int depth_axis = how->is_transposed ? 3 : 2;
-    Value weights = widen(gather(how->weights, 0, how->chosen, false));
+    Value weights = widen(of_groups(how->weights, flatten(how->chosen), 0));
+    weights = split_axis(weights, 0, dim(how->chosen, 0), dim(how->chosen, 1));
     Value x = unsqueeze(unsqueeze(widen(how->x), 1), how->is_transposed ? 2 : 3);
     return squeeze(reduce(mul(weights, x), axis_bit(depth_axis), REDUCE_SUM), depth_axis);
 }
 
-// The choices, sorted into tiles of equal size that each serve one group.
-typedef struct Tiles {
-    Value groups; // [tiles]
-    Value rows;   // [tiles, size]: of x. A spare slot has row 0.
-    Value slots;  // [choices]: where each is, counted through all the tiles
-} Tiles;
-
-// A tile has room for the average group. So the tiles number at most twice the groups.
-static Tiles sort_into_tiles(Op *op, Value chosen, int64_t groups) {
-    int64_t size = ceil_div(chosen->count, groups);
+Tiles sort_into_tiles(Op *op, Value chosen, int64_t groups, int64_t size) {
     int64_t tiles = (chosen->count + (groups * (size - 1))) / size;
     expect_index_range(op, tiles * size);
     Value group = reshape(chosen, SHAPE(1, chosen->count));
@@ -52,9 +75,11 @@ static Tiles sort_into_tiles(Op *op, Value chosen, int64_t groups) {
                    reshape(rows, SHAPE(tiles, size)), reshape(slots, chosen->shape)};
 }
 
+// A tile has room for the average group. So the tiles number at most twice the groups.
 static Value multiply_in_tiles(Op *op, const Grouped *how) {
-    Tiles tiles = sort_into_tiles(op, how->chosen, dim(how->weights, 0));
-    Value weights = gather(how->weights, 0, tiles.groups, false);
+    int64_t groups = dim(how->weights, 0);
+    Tiles tiles = sort_into_tiles(op, how->chosen, groups, ceil_div(how->chosen->count, groups));
+    Value weights = of_groups(how->weights, tiles.groups, 0);
     Value y = mixed_matmul(widen(gather(how->x, 0, tiles.rows, false)),
                            how->is_transposed ? swap_last_axes(weights) : weights);
     return gather(merge_axes(y, 0, 2), 0, tiles.slots, false);

@@ -1,0 +1,17 @@
+// Sorts rows by the groups that they chose, so that one batched matmul serves them all.
+#ifndef TENON_OPS_NN_GROUPED_MATMUL_H
+#define TENON_OPS_NN_GROUPED_MATMUL_H
+
+#include "ops/op.h"
+
+// Tiles of equal size, each for one group. There are as many as any choices could take.
+typedef struct Tiles {
+    Value groups; // [tiles]; a spare tile has the number of groups, which a gather clamps
+    Value rows;   // [tiles, size]; a spare slot has row 0
+    Value slots;  // [rows, choices]: where each is, counted through all the tiles
+} Tiles;
+
+// `chosen` is int32 [rows, choices], and not empty.
+Tiles sort_into_tiles(Op *op, Value chosen, int64_t groups, int64_t size);
+
+#endif
