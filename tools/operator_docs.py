@@ -15,10 +15,12 @@ from node_tests import NODE_TESTS
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "operators.md"
 LISTS = ROOT / "tests" / "conformance"
+TABLES = sorted((ROOT / "src" / "ops").glob("table_*.h"))
 MARKER = "<!-- tools/operator_docs.py writes the rest of this page. -->\n"
 
-ROW = re.compile(r'X\((ONNX|MICROSOFT), (\w+), \w+, \w+, (\d+),((?:[\s\\]*"[^"]*")+)\)')
+ROW = re.compile(r'X\(([A-Z]+), (\w+), \w+, \w+, (\d+),((?:[\s\\]*"[^"]*")+)\)')
 HEADING = re.compile(r'(refused|wrong) "(.*?)": (.+)')
+DOMAINS = {"ONNX": "", "ML": "ai.onnx.ml", "MICROSOFT": "com.microsoft"}  # by the tables' names
 READER_OPERATORS = {"Constant": 1}  # which the model's reader turns into an initializer
 
 
@@ -55,13 +57,16 @@ def read_exceptions(provider: str) -> dict[str, Failure]:
     return exceptions
 
 
-def read_table() -> list[Row]:
-    tables = sorted((ROOT / "src" / "ops").glob("table_*.h"), reverse=True)
-    rows = [row for path in tables for row in ROW.findall(path.read_text())]
+def read_rows(path: Path) -> list[Row]:
     return [
         Row(domain, name, int(since), "".join(re.findall(r'"([^"]*)"', signature)))
-        for domain, name, since, signature in rows
+        for domain, name, since, signature in ROW.findall(path.read_text())
     ]
+
+
+def read_table() -> list[Row]:
+    rows = [row for path in TABLES for row in read_rows(path)]
+    return sorted(dict.fromkeys(rows), key=lambda row: (DOMAINS[row.domain], row.name))
 
 
 def read_operators(domain: str) -> dict[str, int]:
@@ -79,7 +84,7 @@ def marked_table() -> str:
             for names in (hints, refused)
         ]
         if any(cells):
-            rows.append([row.name + " (`com.microsoft`)" * (row.domain != "ONNX"), *cells])
+            rows.append([row.name + f" (`{DOMAINS[row.domain]}`)" * (row.domain != "ONNX"), *cells])
     return table(["Operator", "Hints, which are let through", "Refused"], rows)
 
 
@@ -135,6 +140,8 @@ def page() -> str:
         "A provider's column counts the operator's tests that pass there.",
         operator_table(operators, exceptions),
         f"Not supported: {', '.join(sorted(defined - set(operators)))}.",
+        "## `ai.onnx.ml`",
+        f"Supported: {', '.join(read_operators('ML'))}.",
         "## `com.microsoft`",
         f"Supported: {', '.join(read_operators('MICROSOFT'))}.",
     ]

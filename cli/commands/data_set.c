@@ -47,7 +47,21 @@ static const char *tensor_path(const char *data_set, const char *kind, size_t in
     return path_join(data_set, format("%s_%zu.pb", kind, index));
 }
 
-bool data_set_check(const char *data_set, const char *kind, size_t count) {
+/* After the inputs, a data set may replace the first few of the overridable initializers. */
+static size_t file_count(const tenon_session *session, const char *data_set, const char *kind) {
+    if (strcmp(kind, "input") != 0) {
+        return tenon_session_output_count(session);
+    }
+    size_t count = tenon_session_input_count(session);
+    size_t most = count + tenon_session_overridable_count(session);
+    while (count < most && path_exists(tensor_path(data_set, kind, count))) {
+        count++;
+    }
+    return count;
+}
+
+bool data_set_check(const tenon_session *session, const char *data_set, const char *kind) {
+    size_t count = file_count(session, data_set, kind);
     for (size_t i = 0; i <= count; i++) {
         const char *path = tensor_path(data_set, kind, i);
         if (path_exists(path) != (i < count)) {
@@ -74,11 +88,19 @@ static bool read_tensor(const char *path, tenon_value_info declared, Tensors *te
 bool data_set_read(const tenon_session *session, const char *data_set, const char *kind,
                    Tensors *tensors) {
     bool is_input = strcmp(kind, "input") == 0;
-    size_t count = (is_input ? tenon_session_input_count : tenon_session_output_count)(session);
-    bool ok = data_set_check(data_set, kind, count);
+    size_t count = file_count(session, data_set, kind);
+    bool ok = data_set_check(session, data_set, kind);
     for (size_t i = 0; ok && i < count; i++) {
-        ok = read_tensor(tensor_path(data_set, kind, i),
-                         (is_input ? session_input : session_output)(session, i), tensors);
+        tenon_value_info declared = (is_input ? session_input : session_output)(session, i);
+        bool overrides = is_input && i >= tenon_session_input_count(session);
+        if (overrides) {
+            tenon_session_get_overridable(session, i - tenon_session_input_count(session),
+                                          &declared);
+        }
+        ok = read_tensor(tensor_path(data_set, kind, i), declared, tensors);
+        if (ok && overrides) {
+            tensors->items[tensors->count - 1].name = declared.name;
+        }
     }
     return ok;
 }

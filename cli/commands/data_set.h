@@ -8,8 +8,8 @@
 /* The names of the directory's data sets, in numeric order. It fails if there is none. */
 bool data_sets_list(const char *directory, Strings *names);
 
-/* Whether the data set has exactly the files KIND_0.pb to KIND_{count-1}.pb. */
-bool data_set_check(const char *data_set, const char *kind, size_t count);
+/* Whether the data set has a file KIND_N.pb for each input or output, and no more. */
+bool data_set_check(const tenon_session *session, const char *data_set, const char *kind);
 
 /* Checks likewise, and adds those files' tensors to `tensors`. */
 bool data_set_read(const tenon_session *session, const char *data_set, const char *kind,

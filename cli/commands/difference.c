@@ -130,9 +130,23 @@ static const char *form_mismatch(const tenon_tensor *actual, const tenon_tensor 
                : format("has shape %s instead of %s", shape, expected_shape);
 }
 
+static Difference measure_strings(const tenon_tensor *actual, const tenon_tensor *expected) {
+    for (size_t i = 0; i < tenon_tensor_count(actual); i++) {
+        size_t size = 0;
+        size_t expected_size = 0;
+        const char *text = tenon_tensor_string(actual, i, &size);
+        const char *expected_text = tenon_tensor_string(expected, i, &expected_size);
+        if (size != expected_size || memcmp(text, expected_text, size) != 0) {
+            return (Difference){INFINITY, format("differs at %s: \"%.64s\" instead of \"%.64s\"",
+                                                 position_text(actual, i), text, expected_text)};
+        }
+    }
+    return (Difference){0};
+}
+
 static bool measure_items(tenon_tensor *actual, tenon_tensor *expected, const Tolerance *tolerance,
                           Difference *worst) {
-    static const char *const KINDS[] = {"a tensor", "a sequence", "absent"};
+    static const char *const KINDS[] = {"a tensor", "a sequence", "absent", "a map"};
     size_t length = tenon_sequence_length(actual);
     *worst = (Difference){0};
     if (tenon_tensor_kind(actual) != tenon_tensor_kind(expected)) {
@@ -157,11 +171,22 @@ static bool measure_items(tenon_tensor *actual, tenon_tensor *expected, const To
 
 bool difference_measure(tenon_tensor *actual, tenon_tensor *expected, const Tolerance *tolerance,
                         Difference *difference) {
+    if (tenon_map_keys(actual) && tenon_map_keys(expected)) {
+        return difference_measure(tenon_map_keys(actual), tenon_map_keys(expected), tolerance,
+                                  difference) &&
+               (difference->mismatch ||
+                difference_measure(tenon_map_values(actual), tenon_map_values(expected), tolerance,
+                                   difference));
+    }
     if (tenon_tensor_kind(actual) != TENON_TENSOR || tenon_tensor_kind(expected) != TENON_TENSOR) {
         return measure_items(actual, expected, tolerance, difference);
     }
     *difference = (Difference){INFINITY, form_mismatch(actual, expected)};
     if (difference->mismatch) {
+        return true;
+    }
+    if (tenon_tensor_type(actual) == TENON_STRING) {
+        *difference = measure_strings(actual, expected);
         return true;
     }
     Side ours = read_side(actual);

@@ -22,10 +22,7 @@ static const char *const OUTCOME_NAMES[] = {"passed", "refused", "wrong", "inval
  * largest relative error seen. */
 static Outcome test_data_set(tenon_session *session, const char *path, const Tolerance *tolerance,
                              double *error) {
-    size_t input_count = tenon_session_input_count(session);
-    size_t output_count = tenon_session_output_count(session);
-    if (!data_set_check(path, "input", input_count) ||
-        !data_set_check(path, "output", output_count)) {
+    if (!data_set_check(session, path, "input") || !data_set_check(session, path, "output")) {
         return OUTCOME_INVALID;
     }
     Tensors inputs = {0};

@@ -168,6 +168,7 @@ typedef enum tenon_type {
     TENON_INT16 = 5,
     TENON_INT32 = 6,
     TENON_INT64 = 7,
+    TENON_STRING = 8,
     TENON_BOOL = 9,
     TENON_FLOAT16 = 10,
     TENON_FLOAT64 = 11,
@@ -187,7 +188,7 @@ typedef enum tenon_type {
 } tenon_type;
 
 TENON_API const char *tenon_type_name(tenon_type type); /* "float32"; "undefined" if unknown */
-TENON_API int tenon_type_bits(tenon_type type);         /* 0 if unknown */
+TENON_API int tenon_type_bits(tenon_type type);         /* 0 for strings, or if unknown */
 
 /* A zeroed, dense, row-major tensor in host memory that Tenon owns. */
 TENON_API tenon_status tenon_tensor_create(tenon_type type, const int64_t *shape, size_t rank,
@@ -241,20 +242,42 @@ TENON_API tenon_status tenon_tensor_read_doubles(tenon_tensor *tensor, double *d
  * device. No run that has the tensor may be in flight, and a cache with room to grow is refused. */
 TENON_API tenon_status tenon_tensor_write(tenon_tensor *tensor, const void *source, size_t size);
 
-/* ---- Sequences and optionals ---------------------------------------------------------------- */
+/* A tensor of strings comes from tenon_tensor_create, with every string empty, and always lies on
+ * the host. It has no `data` and no bytes: these two calls reach its elements, counted row-major.
+ * The first copies `size` bytes. No run that has the tensor may be starting. */
+TENON_API tenon_status tenon_tensor_set_string(tenon_tensor *tensor, size_t index, const char *text,
+                                               size_t size);
+
+/* The text, with a terminator after its `*size` bytes; `size` may be null. It is valid until the
+ * element is set or the tensor goes. NULL if there is no such string. */
+TENON_API const char *tenon_tensor_string(const tenon_tensor *tensor, size_t index, size_t *size);
+
+/* ---- Sequences, maps and optionals ---------------------------------------------------------- */
 
 /* They go by the tensor's handle, and have no elements of their own. An optional that is present is
  * simply its contents. */
-typedef enum tenon_kind { TENON_TENSOR = 0, TENON_SEQUENCE = 1, TENON_NOTHING = 2 } tenon_kind;
+typedef enum tenon_kind {
+    TENON_TENSOR = 0,
+    TENON_SEQUENCE = 1,
+    TENON_NOTHING = 2,
+    TENON_MAP = 3
+} tenon_kind;
 
 TENON_API tenon_kind tenon_tensor_kind(const tenon_tensor *tensor);
 
-/* It retains its items, which are tensors of one type. */
+/* It retains its items, which are tensors, or maps, of one type. */
 TENON_API tenon_status tenon_sequence_create(tenon_tensor *const *items, size_t count,
                                              tenon_tensor **sequence);
 TENON_API size_t tenon_sequence_length(const tenon_tensor *sequence);
 TENON_API tenon_tensor *tenon_sequence_item(const tenon_tensor *sequence,
                                             size_t index); /* or NULL */
+
+/* It retains two lists of one length on the host: keys of int64 or strings, and their values. The
+ * map's type is that of its values. In a model's output the keys are in ascending order. */
+TENON_API tenon_status tenon_map_create(tenon_tensor *keys, tenon_tensor *values,
+                                        tenon_tensor **map);
+TENON_API tenon_tensor *tenon_map_keys(const tenon_tensor *map);   /* NULL if it is no map */
+TENON_API tenon_tensor *tenon_map_values(const tenon_tensor *map); /* likewise */
 
 /* An absent optional. Leaving an optional input out means the same. */
 TENON_API tenon_status tenon_nothing_create(tenon_tensor **nothing);
@@ -352,6 +375,9 @@ typedef struct tenon_value_info {
     const char *const *dim_names; /* "" for a dimension with no name */
     bool is_sequence;             /* the type and the shape are then those of its items */
     bool is_optional;
+    /* The tenon_type of the keys of a map, or of a sequence's maps; `type` is then that of the
+     * values. TENON_UNDEFINED for anything else. */
+    int64_t key_type;
 } tenon_value_info;
 
 /* A copy, on the host, of a serialised ONNX value, as found in `.pb` files. It is a TensorProto,
@@ -365,6 +391,12 @@ TENON_API tenon_status tenon_session_get_input(const tenon_session *session, siz
                                                tenon_value_info *info);
 TENON_API tenon_status tenon_session_get_output(const tenon_session *session, size_t index,
                                                 tenon_value_info *info);
+
+/* The initializers that the model also lists as inputs. They are no part of the inputs above, but a
+ * run may give a tensor for one, by its name. That run then has a plan of its own. */
+TENON_API size_t tenon_session_overridable_count(const tenon_session *session);
+TENON_API tenon_status tenon_session_get_overridable(const tenon_session *session, size_t index,
+                                                     tenon_value_info *info);
 
 typedef struct tenon_node_info {
     size_t size;

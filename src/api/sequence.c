@@ -1,7 +1,7 @@
-// Sequences and absent optionals, which go by the same handle as tensors.
+// Sequences, maps and absent optionals, which go by the same handle as tensors.
 #include "api/options.h"
 #include "onnx/model.h"
-#include "runtime/tensor.h"
+#include "runtime/text_tensor.h"
 
 static Status kept_unless_failed(Status status, Tensor **tensor) {
     if (status != TENON_OK) {
@@ -19,6 +19,35 @@ tenon_status tenon_sequence_create(tenon_tensor *const *items, size_t count,
         status = tensor_append(*sequence, items[index]);
     }
     return kept_unless_failed(status, sequence);
+}
+
+static bool is_list_on_host(const Tensor *tensor) {
+    return tensor->kind == TENON_TENSOR && tensor->shape.rank == 1 && !tensor->context &&
+           (tensor->memory || tensor->strings || tensor_bytes(tensor) == 0);
+}
+
+tenon_status tenon_map_create(tenon_tensor *keys, tenon_tensor *values, tenon_tensor **map) {
+    REQUIRE(keys && values && map);
+    *map = NULL;
+    if (!is_list_on_host(keys) || !is_list_on_host(values) ||
+        !shape_equal(&keys->shape, &values->shape)) {
+        return fail(TENON_ERROR_ARGUMENT,
+                    "a map needs two lists of one length on the host, but has shapes %s and %s",
+                    shape_text(&keys->shape).text, shape_text(&values->shape).text);
+    }
+    if (keys->type != TENON_INT64 && keys->type != TENON_STRING) {
+        return fail(TENON_ERROR_ARGUMENT, "the keys of a map must be int64 or strings, not %s",
+                    type_name(keys->type));
+    }
+    return tensor_map(keys, values, map);
+}
+
+tenon_tensor *tenon_map_keys(const tenon_tensor *map) {
+    return map ? map->keys : NULL;
+}
+
+tenon_tensor *tenon_map_values(const tenon_tensor *map) {
+    return map ? map->values : NULL;
 }
 
 tenon_status tenon_nothing_create(tenon_tensor **nothing) {
@@ -70,10 +99,15 @@ tenon_status tenon_value_parse(const void *bytes, size_t size, const tenon_value
     Arena arena = {0};
     OnnxContents contents;
     OnnxType type = {.is_optional = info.is_optional, .is_sequence = info.is_sequence};
-    Status status = onnx_contents_read(size ? bytes : "", size, &type, &arena, &contents);
-    if (status == TENON_OK) {
-        status = copy_contents(&contents, info.is_sequence, value);
-    }
+    StringTable strings = {0};
+    Tensor *copy = NULL;
+    Status status = info.key_type ? fail(TENON_ERROR_UNSUPPORTED, "a serialised map cannot be read")
+                                  : onnx_contents_read(size ? bytes : "", size, &type, &arena,
+                                                       &strings, &contents);
+    status = status == TENON_OK ? copy_contents(&contents, info.is_sequence, &copy) : status;
+    status = status == TENON_OK ? text_tensor_spelled(&strings, copy, value) : status;
+    tensor_release(copy);
+    string_table_free(&strings);
     arena_free(&arena);
     return status;
 }

@@ -30,7 +30,8 @@ static Status describe_port(const Port *port, tenon_value_info *info) {
                              .shape = port->type.shape.dims,
                              .dim_names = port->type.dim_names,
                              .is_sequence = port->type.is_sequence,
-                             .is_optional = port->type.is_optional};
+                             .is_optional = port->type.is_optional,
+                             .key_type = port->type.key_type};
     return sized_write(info, &ours, sizeof ours);
 }
 
@@ -44,6 +45,16 @@ tenon_status tenon_session_get_output(const tenon_session *session, size_t index
                                       tenon_value_info *info) {
     REQUIRE(info && index < tenon_session_output_count(session));
     return describe_port(&session->model.outputs.items[index], info);
+}
+
+size_t tenon_session_overridable_count(const tenon_session *session) {
+    return session ? (size_t)session->model.overridable.count : 0;
+}
+
+tenon_status tenon_session_get_overridable(const tenon_session *session, size_t index,
+                                           tenon_value_info *info) {
+    REQUIRE(info && index < tenon_session_overridable_count(session));
+    return describe_port(&session->model.overridable.items[index], info);
 }
 
 size_t tenon_session_node_count(const tenon_session *session) {

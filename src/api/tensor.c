@@ -2,13 +2,17 @@
 #include "runtime/tensor.h"
 
 #include "api/options.h"
+#include "runtime/text_tensor.h"
 
 tenon_status tenon_tensor_create(tenon_type type, const int64_t *shape, size_t rank,
                                  tenon_tensor **tensor) {
     REQUIRE(tensor);
     *tensor = NULL;
     Shape checked;
-    TRY(tensor_shape_from(type, shape, rank, &checked));
+    TRY(tensor_shape_from(type == TENON_STRING ? TENON_INT32 : type, shape, rank, &checked));
+    if (type == TENON_STRING) {
+        return text_tensor_new(&checked, tensor);
+    }
     TRY(tensor_new(NULL, type, &checked, tensor));
     memset((*tensor)->memory, 0, tensor_bytes(*tensor));
     return TENON_OK;
@@ -17,7 +21,8 @@ tenon_status tenon_tensor_create(tenon_type type, const int64_t *shape, size_t r
 tenon_status tenon_tensor_create_near(tenon_context *context, tenon_type type, const int64_t *shape,
                                       size_t rank, tenon_tensor **tensor) {
     REQUIRE(context && tensor);
-    if (context->provider->is_host || context->base || !context->provider->memory->pinned_create) {
+    if (type == TENON_STRING || context->provider->is_host || context->base ||
+        !context->provider->memory->pinned_create) {
         return tenon_tensor_create(type, shape, rank, tensor);
     }
     Tensor *made = NULL;
@@ -110,7 +115,7 @@ size_t tenon_tensor_count(const tenon_tensor *tensor) {
 }
 
 size_t tenon_tensor_bytes(const tenon_tensor *tensor) {
-    return tensor ? tensor_bytes(tensor) : 0;
+    return tensor && !tensor->strings ? tensor_bytes(tensor) : 0;
 }
 
 void *tenon_tensor_data(const tenon_tensor *tensor) {
@@ -120,4 +125,22 @@ void *tenon_tensor_data(const tenon_tensor *tensor) {
 
 tenon_context *tenon_tensor_context(const tenon_tensor *tensor) {
     return tensor ? tensor->context : NULL;
+}
+
+tenon_status tenon_tensor_set_string(tenon_tensor *tensor, size_t index, const char *text,
+                                     size_t size) {
+    REQUIRE(tensor && tensor->strings && index < tenon_tensor_count(tensor) && (text || !size));
+    String *string = NULL;
+    TRY(string_create(text, size, &string));
+    string_release(tensor->strings[index]);
+    tensor->strings[index] = string;
+    return TENON_OK;
+}
+
+const char *tenon_tensor_string(const tenon_tensor *tensor, size_t index, size_t *size) {
+    bool exists = tensor && tensor->strings && index < tenon_tensor_count(tensor);
+    if (size) {
+        *size = exists ? string_size(tensor->strings[index]) : 0;
+    }
+    return exists ? string_text(tensor->strings[index]) : NULL;
 }

@@ -2,9 +2,15 @@
 #include "api/options.h"
 #include "runtime/error_word.h"
 
+static Status check_elements(const Tensor *tensor) {
+    return tensor->strings ? fail(TENON_ERROR_ARGUMENT, "a tensor of strings has no numbers or "
+                                                        "bytes (take its strings one by one)")
+                           : tensor_check_own(tensor);
+}
+
 tenon_status tenon_tensor_read(tenon_tensor *tensor, void *destination, size_t size) {
     REQUIRE(tensor);
-    TRY(tensor_check_own(tensor));
+    TRY(check_elements(tensor));
     size_t bytes = tensor_bytes(tensor);
     if (bytes == 0) {
         return TENON_OK;
@@ -24,7 +30,7 @@ tenon_status tenon_tensor_read(tenon_tensor *tensor, void *destination, size_t s
 
 tenon_status tenon_tensor_read_doubles(tenon_tensor *tensor, double *destination, size_t count) {
     REQUIRE(tensor && count >= tenon_tensor_count(tensor));
-    TRY(tensor_check_own(tensor));
+    TRY(check_elements(tensor));
     count = tenon_tensor_count(tensor);
     REQUIRE(!count || (destination && tensor->memory));
     void *copy = tensor->context ? memory_allocate(tensor_bytes(tensor)) : NULL;
@@ -46,9 +52,10 @@ tenon_status tenon_tensor_read_doubles(tenon_tensor *tensor, double *destination
 
 tenon_status tenon_tensor_write(tenon_tensor *tensor, const void *source, size_t size) {
     REQUIRE(tensor);
-    TRY(tensor_check_own(tensor));
+    TRY(check_elements(tensor));
     if (tensor->kind != TENON_TENSOR || tensor->pitch.capacity) {
-        return fail(TENON_ERROR_ARGUMENT, "a sequence, an optional or a cache cannot be written");
+        return fail(TENON_ERROR_ARGUMENT,
+                    "a sequence, a map, an optional or a cache cannot be written");
     }
     if (size != tensor_bytes(tensor)) {
         return fail(TENON_ERROR_ARGUMENT, "the tensor has %zu bytes, but %zu were given",

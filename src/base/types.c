@@ -27,6 +27,7 @@ static const TypeInfo types[] = {
     [TENON_UINT32] = INTEGER("uint32", 32, CLASS_U32, false),
     [TENON_INT64] = INTEGER("int64", 64, CLASS_I64, true),
     [TENON_UINT64] = INTEGER("uint64", 64, CLASS_U64, false),
+    [TENON_STRING] = INTEGER("string", 32, CLASS_I32, true), // see string_table.h
     [TENON_FLOAT4E2M1] = FLOAT("float4e2m1", 4, 1, 1, SPECIALS_NONE, 6),
     [TENON_FLOAT8E4M3FN] = FLOAT("float8e4m3fn", 8, 3, 7, SPECIALS_NAN_TOP, 448),
     [TENON_FLOAT8E4M3FNUZ] = FLOAT("float8e4m3fnuz", 8, 3, 8, SPECIALS_NAN_SIGN, 240),
@@ -50,7 +51,7 @@ const char *tenon_type_name(tenon_type type) {
 }
 
 int tenon_type_bits(tenon_type type) {
-    return type_bits(type);
+    return type == TENON_STRING ? 0 : type_bits(type);
 }
 
 // ---- Narrow floats

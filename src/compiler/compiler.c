@@ -133,8 +133,9 @@ static void make_with_extents(const Request *request, Plan **plan) {
 static Status make_by_layers(const Request *request, Plan **plan) {
     Compiler *compiler = request->compiler;
     const Position *position = request->position;
-    if (!compiler->layers.count || position->avoids_sharing_layers || position->node != 0 ||
-        position->read_backs.count > 0 || !is_time_to_retry(compiler->unshared_plans++)) {
+    if (!compiler->layers.count || position->avoids_sharing_layers || position->overrides ||
+        position->node != 0 || position->read_backs.count > 0 ||
+        !is_time_to_retry(compiler->unshared_plans++)) {
         return TENON_OK;
     }
     Status status = try_making(request, plan_by_layers, false, plan);

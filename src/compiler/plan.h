@@ -61,6 +61,7 @@ typedef struct Position {
     bool (*describe)(const void *values, int value, int item, TensorInfo *info);
     const void *values;
     LIST(ReadBack) read_backs;  // for `node`
+    uint64_t overrides;         // a digest of which initializers the run replaces; 0 for none
     bool grows;                 // KV caches may get spare capacity
     bool avoids_sharing_layers; // an output is an image, which no later layer could read
 } Position;
@@ -162,6 +163,7 @@ typedef struct Plan {
     int end;
     bool is_last; // it gives the model's outputs
     Hash read_backs;
+    uint64_t overrides;
     bool grows;
     bool avoids_large;     // as in Placement
     Choice choice;         // unless it is open, the segment ends at a node with another

@@ -8,6 +8,7 @@ Status fail_fault(int32_t code) {
         [FAULT_LENGTH] = "a sequence length is out of range",
         [FAULT_CACHE] = "a position or a length is out of range for the KV cache (is it full?)",
         [FAULT_DIVISOR] = "an integer is divided by zero",
-        [FAULT_THRESHOLD] = "a threshold is out of range"};
+        [FAULT_THRESHOLD] = "a threshold is out of range",
+        [FAULT_CATEGORY] = "a value is none of the known categories"};
     return fail(TENON_ERROR_ARGUMENT, "%s", messages[error_code_fault(code)]);
 }

@@ -11,6 +11,7 @@ typedef enum Fault {
     FAULT_CACHE,
     FAULT_DIVISOR,
     FAULT_THRESHOLD,
+    FAULT_CATEGORY,
     FAULT_COUNT
 } Fault;
 

@@ -93,6 +93,15 @@ static const char *const *read_strings(Wire *wire, Bytes message, OnnxAttribute 
     return strings;
 }
 
+// As with a number, a single string may be absent, and the last of several counts.
+static const int32_t *number_strings(Reader *reader, Bytes message, int field,
+                                     const OnnxAttribute *attribute) {
+    static const int32_t empty = 0;
+    const int32_t *numbers = strings_read(reader, message, field);
+    int surplus = wire_count(&reader->wire, message, field) - attribute->count;
+    return numbers && surplus >= 0 ? numbers + surplus : &empty;
+}
+
 static const OnnxGraph *read_subgraph(Reader *reader, const Scope *scope, Bytes message) {
     OnnxGraph *graph = WIRE_NEW(&reader->wire, OnnxGraph, 1);
     if (graph && nesting_enter(reader)) {
@@ -125,6 +134,7 @@ static void read_value(Reader *reader, Argument argument, OnnxAttribute *attribu
     case ATTRIBUTE_STRING:
     case ATTRIBUTE_STRINGS:
         attribute->strings = read_strings(wire, message, attribute);
+        attribute->numbers = number_strings(reader, message, kind->where.field, attribute);
         break;
     case ATTRIBUTE_TENSOR:
         attribute->tensor =

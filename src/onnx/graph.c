@@ -47,14 +47,32 @@ static void declare(Reader *reader, int value, Bytes value_info, const char *rol
     }
 }
 
+// An initializer whose declaration Tenon cannot hold still serves as it is.
+static bool declare_overridable(Reader *reader, int value, Bytes value_info) {
+    if (!reader->may_override || reader->origins.items[value].is_input) {
+        return false;
+    }
+    declare(reader, value, value_info, "input");
+    if (reader->wire.status == TENON_ERROR_UNSUPPORTED) {
+        reader->wire.status = TENON_OK;
+        return false;
+    }
+    return reader->origins.items[value].is_input = true;
+}
+
 static void read_inputs(Reader *reader, const Scope *scope, Bytes message, OnnxGraph *graph) {
     Wire *wire = &reader->wire;
     int *inputs = WIRE_NEW(wire, int, wire_count(wire, message, GRAPH_INPUT));
+    int *overridable = WIRE_NEW(wire, int, wire_count(wire, message, GRAPH_INPUT));
     graph->inputs = inputs;
+    graph->overridable = overridable;
     for (Items items = wire_items(wire, message, GRAPH_INPUT); inputs && wire_next(&items);) {
         Bytes name = wire_bytes(wire, items.item, VALUE_INFO_NAME);
         int known = value_own(reader, scope, name);
         if (known != NO_VALUE && reader->values.items[known].initializer) {
+            if (!scope->outer && overridable && declare_overridable(reader, known, items.item)) {
+                overridable[graph->overridable_count++] = known;
+            }
             continue;
         }
         int value = value_define(reader, scope, name);

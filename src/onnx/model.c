@@ -6,7 +6,8 @@
 
 enum {
     FIRST_IR_WITH_OPSETS = 3,
-    IR_VERSION_TAG = 0x08 // the first byte of a model, as writers put fields in order
+    FIRST_IR_WITH_OVERRIDES = 4, // before it, every initializer had to be an input
+    IR_VERSION_TAG = 0x08        // the first byte of a model, as writers put fields in order
 };
 
 static bool is_folder(Reader *reader, const char *path) {
@@ -92,6 +93,7 @@ static void read_model(Reader *reader, Bytes file) {
     }
     opsets_read(reader, 0, file, MODEL_OPSET_IMPORT);
     functions_read(reader, file);
+    reader->may_override = wire_integer(wire, file, MODEL_IR_VERSION, 0) >= FIRST_IR_WITH_OVERRIDES;
     graph_read(reader, NULL, graph, &model->graph);
     if (model->graph.output_count == 0) {
         invalid(reader, "the graph has no outputs (export the model again)");
@@ -107,7 +109,10 @@ static void read_model(Reader *reader, Bytes file) {
 
 Status onnx_model_read(const OnnxSource *source, OnnxModel *model) {
     *model = (OnnxModel){0};
-    Reader reader = {.wire = {.arena = &model->arena}, .source = source, .model = model};
+    Reader reader = {.wire = {.arena = &model->arena},
+                     .source = source,
+                     .model = model,
+                     .strings = &model->strings};
     Bytes file = open_source(&reader);
     if (reader_ok(&reader)) {
         read_model(&reader, file);
@@ -134,6 +139,7 @@ void onnx_model_free(OnnxModel *model) {
     for (int i = 0; i < model->files.count; i++) {
         snapshot_release(model->files.items[i]);
     }
+    string_table_free(&model->strings);
     arena_free(&model->arena);
     *model = (OnnxModel){0};
 }

@@ -8,6 +8,7 @@
 #include "base/os/snapshot.h"
 #include "base/shape.h"
 #include "base/source.h"
+#include "base/string_table.h"
 #include "base/types.h"
 
 enum { NO_VALUE = -1 }; // an optional input or output that is left out
@@ -20,10 +21,11 @@ typedef struct OnnxTensor {
     const Source *source; // in place of `data`, for a graph's large initializer alone
 } OnnxTensor;
 
-// A declared type. For a sequence or an optional, the rest describes the tensors inside.
+// A declared type. For a sequence, a map or an optional, the rest describes the tensors inside.
 typedef struct OnnxType {
     bool is_optional;
     bool is_sequence;
+    Type key_type;                   // TENON_UNDEFINED unless it is a map, or a sequence of maps
     Type type;                       // TENON_UNDEFINED if not declared
     Shape shape;                     // rank -1 if not declared; -1 for a free dimension
     const char *dim_names[MAX_RANK]; // "" for none
@@ -53,6 +55,7 @@ typedef struct OnnxAttribute {
         const struct OnnxGraph *graph;
         const OnnxType *type;
     };
+    const int32_t *numbers; // of its strings, in the model's table
 } OnnxAttribute;
 
 typedef struct OnnxNode {
@@ -74,6 +77,8 @@ typedef struct OnnxGraph {
     int node_count;
     const int *inputs; // in the main graph, without those that have an initializer
     int input_count;
+    const int *overridable; // those, in the main graph
+    int overridable_count;
     const int *outputs;
     int output_count;
 } OnnxGraph;
@@ -89,6 +94,7 @@ typedef struct OnnxModel {
     const OnnxValue *values;
     int value_count;
     tenon_model_info info;
+    StringTable strings; // of its tensors and attributes
     Arena arena;
     LIST(Snapshot *) files;
 } OnnxModel;
@@ -121,6 +127,6 @@ typedef struct OnnxContents {
 } OnnxContents;
 
 Status onnx_contents_read(const void *bytes, size_t size, const OnnxType *type, Arena *arena,
-                          OnnxContents *contents);
+                          StringTable *strings, OnnxContents *contents);
 
 #endif

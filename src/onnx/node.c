@@ -10,8 +10,9 @@ static const OnnxTensor *constant_tensor(Reader *reader, const OnnxAttribute *at
         return attribute->tensor;
     }
     bool is_float = kind == ATTRIBUTE_FLOAT || kind == ATTRIBUTE_FLOATS;
-    if (!is_float && kind != ATTRIBUTE_INT && kind != ATTRIBUTE_INTS) {
-        unsupported(reader, "attribute \"%s\" is not supported: a Constant must hold numbers",
+    bool is_string = kind == ATTRIBUTE_STRING || kind == ATTRIBUTE_STRINGS;
+    if (kind == ATTRIBUTE_GRAPH || kind == ATTRIBUTE_TYPE) {
+        unsupported(reader, "attribute \"%s\" is not supported: a Constant must hold a tensor",
                     attribute->name);
     }
     OnnxTensor *tensor = WIRE_NEW(&reader->wire, OnnxTensor, 1);
@@ -20,7 +21,10 @@ static const OnnxTensor *constant_tensor(Reader *reader, const OnnxAttribute *at
     }
     tensor->type = is_float ? TENON_FLOAT32 : TENON_INT64;
     tensor->data = is_float ? (const void *)attribute->floats : (const void *)attribute->ints;
-    if (kind == ATTRIBUTE_FLOATS || kind == ATTRIBUTE_INTS) {
+    if (is_string) {
+        *tensor = (OnnxTensor){.type = TENON_STRING, .data = attribute->numbers};
+    }
+    if (kind == ATTRIBUTE_FLOATS || kind == ATTRIBUTE_INTS || kind == ATTRIBUTE_STRINGS) {
         tensor->shape = SHAPE(attribute->count);
     }
     return tensor;

@@ -60,7 +60,9 @@ typedef struct Reader {
     Wire wire;
     const OnnxSource *source; // this and the next are NULL for a tensor that is read alone
     OnnxModel *model;
-    Arena scratch; // freed once the model is read
+    StringTable *strings;
+    bool may_override; // a run may replace the initializers that are inputs too
+    Arena scratch;     // freed once the model is read
     Table table;
     LIST(OnnxValue) values;
     LIST(Origin) origins; // one for each value
@@ -115,7 +117,8 @@ Opset opset_find(Reader *reader, const Scope *scope, Bytes domain);
 // With `may_defer`, large external data may stay in its source.
 const OnnxTensor *tensor_read(Reader *reader, Bytes message, bool may_defer);
 const OnnxTensor *sparse_tensor_read(Reader *reader, Bytes message);
-const MappedFile *reader_map_file(Reader *reader, const char *path); // once for each path
+const int32_t *strings_read(Reader *reader, Bytes message, int field); // a number for each
+const MappedFile *reader_map_file(Reader *reader, const char *path);   // once for each path
 void external_data_read(Reader *reader, Bytes message, bool may_defer, OnnxTensor *tensor);
 bool size_matches(Reader *reader, const OnnxTensor *tensor, uint64_t size);
 Type element_type(Reader *reader, int64_t number);

@@ -71,6 +71,7 @@ enum {
     TENSOR_SEGMENT = 3,
     TENSOR_FLOAT_DATA = 4,
     TENSOR_INT32_DATA = 5,
+    TENSOR_STRING_DATA = 6,
     TENSOR_INT64_DATA = 7,
     TENSOR_NAME = 8,
     TENSOR_RAW_DATA = 9,
@@ -97,6 +98,8 @@ enum {
 };
 
 enum { CONTAINER_ELEMENT = 1 }; // of a sequence's or an optional's type
+
+enum { MAP_TYPE_KEY = 1, MAP_TYPE_VALUE = 2 };
 
 enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE = 2 };
 

@@ -53,6 +53,26 @@ static void read_typed_data(Reader *reader, Bytes message, OnnxTensor *tensor) {
     }
 }
 
+const int32_t *strings_read(Reader *reader, Bytes message, int field) {
+    Wire *wire = &reader->wire;
+    int32_t *numbers = WIRE_NEW(wire, int32_t, wire_count(wire, message, field));
+    int count = 0;
+    for (Items items = wire_items(wire, message, field); numbers && wire_next(&items);) {
+        wire->status = string_table_add(reader->strings, (const char *)items.item.data,
+                                        items.item.size, &numbers[count++]);
+    }
+    return numbers;
+}
+
+static void read_string_data(Reader *reader, Bytes message, OnnxTensor *tensor) {
+    int count = wire_count(&reader->wire, message, TENSOR_STRING_DATA);
+    if (count != shape_count(&tensor->shape)) {
+        invalid(reader, "it lists %d strings, but its shape is %s", count,
+                shape_text(&tensor->shape).text);
+    }
+    tensor->data = strings_read(reader, message, TENSOR_STRING_DATA);
+}
+
 // Kernels rely on a bool being 0 or 1, which a file does not promise.
 static void normalise_bools(Reader *reader, OnnxTensor *tensor) {
     const uint8_t *bytes = tensor->data;
@@ -82,6 +102,8 @@ static void read_data(Reader *reader, Bytes message, bool may_defer, OnnxTensor 
     Bytes raw = wire_bytes(wire, message, TENSOR_RAW_DATA);
     if (wire_bytes(wire, message, TENSOR_SEGMENT).data) {
         unsupported(reader, "tensors split into segments are not supported (use external data)");
+    } else if (tensor->type == TENON_STRING) {
+        read_string_data(reader, message, tensor);
     } else if (wire_integer(wire, message, TENSOR_DATA_LOCATION, 0) == LOCATION_EXTERNAL) {
         external_data_read(reader, message, may_defer && tensor->type != TENON_BOOL, tensor);
     } else if (raw.size == 0) {
@@ -127,6 +149,7 @@ static void densify(Reader *reader, const OnnxTensor *values, const OnnxTensor *
                     OnnxTensor *dense) {
     int64_t count = shape_count(&values->shape);
     if (type_is_float(indices->type) || indices->type == TENON_BOOL ||
+        indices->type == TENON_STRING ||
         !(shape_equal(&indices->shape, &SHAPE(count)) ||
           shape_equal(&indices->shape, &SHAPE(count, dense->shape.rank)))) {
         invalid(reader, "its sparse indices are not an integer position or row for each value");
@@ -168,9 +191,9 @@ const OnnxTensor *sparse_tensor_read(Reader *reader, Bytes message) {
 }
 
 Status onnx_contents_read(const void *bytes, size_t size, const OnnxType *type, Arena *arena,
-                          OnnxContents *contents) {
+                          StringTable *strings, OnnxContents *contents) {
     enum { CONTAINER_TENSOR = 3, CONTAINER_SEQUENCE = 5 }; // the same in both messages
-    Reader reader = {.wire = {.arena = arena}};
+    Reader reader = {.wire = {.arena = arena}, .strings = strings};
     Wire *wire = &reader.wire;
     Bytes message = {bytes, size};
     if (type->is_optional) {

@@ -1,15 +1,13 @@
 // Element types, and the types that a graph declares for its values.
 #include "onnx/reader.h"
 
-enum { ONNX_STRING = 8, ONNX_COMPLEX64 = 14, ONNX_COMPLEX128 = 15 };
+enum { ONNX_COMPLEX64 = 14, ONNX_COMPLEX128 = 15 };
 
 Type element_type(Reader *reader, int64_t number) {
     if (number > 0 && number <= UINT8_MAX && type_bits((Type)number) > 0) {
         return (Type)number;
     }
-    if (number == ONNX_STRING) {
-        unsupported(reader, "string tensors are not supported (handle text outside the model)");
-    } else if (number == ONNX_COMPLEX64 || number == ONNX_COMPLEX128) {
+    if (number == ONNX_COMPLEX64 || number == ONNX_COMPLEX128) {
         unsupported(reader, "complex tensors are not supported (use a last axis of two floats)");
     } else if (number > 0) {
         unsupported(reader, "element type %lld is unknown to this version of Tenon",
@@ -54,9 +52,9 @@ static void refuse_other_kinds(Reader *reader, Bytes message) {
         int field;
         const char *name;
     } KINDS[] = {
-        {TYPE_PROTO_MAP, "maps"},
+        {TYPE_PROTO_MAP, "maps of maps"},
         {TYPE_PROTO_SPARSE_TENSOR, "sparse inputs and outputs"},
-        {TYPE_PROTO_SEQUENCE, "sequences of sequences"},
+        {TYPE_PROTO_SEQUENCE, "sequences inside sequences or maps"},
         {TYPE_PROTO_OPTIONAL, "nested optionals"},
     };
     for (int i = 0; i < COUNT_OF(KINDS); i++) {
@@ -79,6 +77,11 @@ const OnnxType *type_read(Reader *reader, Bytes message) {
     }
     type->is_optional = unwrap(wire, &message, TYPE_PROTO_OPTIONAL);
     type->is_sequence = unwrap(wire, &message, TYPE_PROTO_SEQUENCE);
+    Bytes map = wire_bytes(wire, message, TYPE_PROTO_MAP);
+    if (map.data) {
+        type->key_type = element_type(reader, wire_integer(wire, map, MAP_TYPE_KEY, 0));
+        message = wire_bytes(wire, map, MAP_TYPE_VALUE);
+    }
     refuse_other_kinds(reader, message);
 
     Bytes tensor = wire_bytes(wire, message, TYPE_PROTO_TENSOR);

@@ -144,13 +144,42 @@ Value attr_tensor(Op *op, const char *name) {
     return literal(op->graph, tensor->type, tensor->shape, tensor->data);
 }
 
+OnnxTensor attr_elements(Op *op, const char *name) {
+    const OnnxAttribute *attribute = op_failed(op) ? NULL : onnx_attribute(op->node, name);
+    const Shape shape = SHAPE(attribute ? attribute->count : 0);
+    switch (attribute ? (int)attribute->kind : 0) {
+    case ATTRIBUTE_TENSOR:
+        return *attribute->tensor;
+    case ATTRIBUTE_FLOAT:
+    case ATTRIBUTE_FLOATS:
+        return (OnnxTensor){.type = TENON_FLOAT32, .shape = shape, .data = attribute->floats};
+    case ATTRIBUTE_INT:
+    case ATTRIBUTE_INTS:
+        return (OnnxTensor){.type = TENON_INT64, .shape = shape, .data = attribute->ints};
+    case ATTRIBUTE_STRING:
+    case ATTRIBUTE_STRINGS:
+        return (OnnxTensor){.type = TENON_STRING, .shape = shape, .data = attribute->numbers};
+    default:
+        if (attribute) {
+            op_invalid(op, "attribute %s must be a list or a tensor", name);
+        }
+        return (OnnxTensor){.shape = SHAPE(0)};
+    }
+}
+
+Value attr_weight(Op *op, const char *name) {
+    OnnxTensor list = attr_elements(op, name);
+    return list.type ? lasting_weight(op, list.type, list.shape, list.data)
+                     : filled(op->graph, TENON_FLOAT32, SHAPE(0), 0);
+}
+
 // ONNX writes "no type" as 0. If the fallback is 0 too, the attribute is required.
 Type attr_type(Op *op, const char *name, Type fallback) {
     int64_t number = attr_int_in(op, name, TENON_UNDEFINED, 0, UINT8_MAX);
     Type type = number == TENON_UNDEFINED ? fallback : (Type)number;
     if (type == TENON_UNDEFINED) {
         op_invalid(op, "attribute %s is missing", name);
-    } else if (type_bits(type) == 0) {
+    } else if (type_bits(type) == 0 || type == TENON_STRING) {
         op_unsupported(op, "ONNX element type %d is not supported", (int)type);
     }
     return op_failed(op) ? TENON_FLOAT32 : type;
@@ -310,6 +339,21 @@ void expect_to_follow(Op *op, bool condition) {
     if (!condition) {
         op_unsupported(op, "it cannot follow a run-time extent");
     }
+}
+
+// An initializer's identity is its number, or the complement of that. This one has neither form.
+Value lasting_weight(Op *op, Type type, Shape shape, const void *data) {
+    uint64_t identity = (uint64_t)(uintptr_t)data | (uint64_t)1 << 62U;
+    return graph_weight(op->graph, identity, type, &shape, data, false, NULL);
+}
+
+void *load_allocate(Op *op, const Load *load, int64_t count, size_t size) {
+    bool fits = !op_failed(op) && count >= 0 && (uint64_t)count < SIZE_MAX;
+    void *memory = fits ? arena_allocate(load->arena, (size_t)count, size) : NULL;
+    if (!memory) {
+        graph_fail_memory(op->graph);
+    }
+    return memory;
 }
 
 Value shape_literal(Op *op, Type type, Shape shape, const void *data) {

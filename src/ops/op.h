@@ -21,8 +21,9 @@ struct Op {
     Graph *graph;
     const OnnxNode *node;
     int opset;
-    int variant;   // from the operator's row in the table, for lowerings that serve several
-    Value *inputs; // NULL for one that is left out
+    int variant;          // from the operator's row in the table, for lowerings that serve several
+    const void *prepared; // by the operator's Preparer, if it has one
+    Value *inputs;        // NULL for one that is left out
     Value *outputs;
     ValueReader read;
     ValuePeeker peek; // like `read`, it ties the plan to the value
@@ -34,6 +35,21 @@ struct Op {
 
 typedef void (*Lowering)(Op *op);
 
+// What a Preparer has besides its node's attributes.
+typedef struct Load {
+    Arena *arena;         // lives as long as the session
+    StringTable *strings; // the model's, which may still grow
+} Load;
+
+// Works out, once at load, what all plans and runs of a node need. Its `op` has no inputs.
+typedef const void *(*Preparer)(Op *op, const Load *load);
+
+// Zeroed memory in the load's arena. NULL after any error.
+void *load_allocate(Op *op, const Load *load, int64_t count, size_t size);
+
+struct HostOp;
+typedef Status (*HostFunction)(struct HostOp *op); // see host.h
+
 typedef struct Operator {
     const char *domain;
     const char *name;
@@ -41,9 +57,19 @@ typedef struct Operator {
     int variant;
     int since;             // the first opset whose meaning the lowering has
     const char *signature; // see signature.h
+    HostFunction compute;  // these two: of an operator that the host runs, in place of `lower`
+    Preparer prepare;
 } Operator;
 
 const Operator *operator_find(const char *domain, const char *name); // or NULL
+
+// The row that serves a node, or NULL. A Cast to or from strings has another than one of numbers.
+const Operator *operator_for(const OnnxNode *node, bool reads_strings);
+Preparer operator_preparer(const Operator *row); // or NULL
+
+// Where strings may go (text/flow.c). The first is about operators that have a lowering.
+bool operator_takes_strings(const OnnxNode *node, int input);
+bool operator_gives_strings(const OnnxNode *node, int output, bool reads_strings);
 
 // Whether a lowering may be given padded inputs; see ir/extent.h.
 bool lowering_follows_extents(Lowering lowering);
@@ -85,6 +111,10 @@ typedef struct Reals {
     int count;
 } Reals;
 
+// The elements of a list or a tensor, or of a single number or string. Its type is
+// TENON_UNDEFINED if it is absent.
+OnnxTensor attr_elements(Op *op, const char *name);
+
 bool has_attr(const Op *op, const char *name);
 int64_t attr_int(Op *op, const char *name, int64_t fallback);
 bool attr_flag(Op *op, const char *name, bool fallback); // an error unless it is 0 or 1
@@ -94,6 +124,10 @@ Ints attr_ints(Op *op, const char *name);    // empty if absent
 Reals attr_reals(Op *op, const char *name);  // empty if absent
 Value attr_floats(Op *op, const char *name); // the same, as a float32 tensor
 Value attr_tensor(Op *op, const char *name); // an error if absent
+
+// A list of floats, integers or strings, or a tensor, as a weight: large ones are not copied or
+// hashed for each plan. An empty list of floats if it is absent.
+Value attr_weight(Op *op, const char *name);
 Type attr_type(Op *op, const char *name, Type fallback);
 int attr_axis(Op *op, const char *name, int64_t fallback, int rank);
 
@@ -135,6 +169,9 @@ void expect_to_follow(Op *op, bool condition);
 
 // An attribute that became input `index` in later opsets: whichever of them the node has.
 Ints ints_from(Op *op, const char *attribute, int index);
+
+// Memory that lives as long as the session, such as a Preparer's, as a weight.
+Value lasting_weight(Op *op, Type type, Shape shape, const void *data);
 
 // A constant that was worked out from the inputs' shapes, such as the result of Shape.
 Value shape_literal(Op *op, Type type, Shape shape, const void *data);

@@ -6,8 +6,15 @@
 
 static const Operator operators[] = {
 #define X(domain, name, lowering, variant, since, signature)                                       \
-    {domain, #name, lower_##lowering, variant, since, signature},
+    {domain, #name, lower_##lowering, variant, since, signature, NULL, NULL},
     OPERATORS(X)
+#undef X
+};
+
+static const Operator host_operators[] = {
+#define X(domain, name, function, variant, since, signature)                                       \
+    {domain, #name, NULL, variant, since, signature, compute_##function, prepare_##function},
+    HOST_OPERATORS(X)
 #undef X
 };
 
@@ -18,9 +25,39 @@ static int compare_operators(const void *left, const void *right) {
     return by_domain != 0 ? by_domain : strcmp(a->name, b->name);
 }
 
+static const Operator *find_on_host(const char *domain, const char *name) {
+    Operator key = {.domain = domain, .name = name};
+    return bsearch(&key, host_operators, COUNT_OF(host_operators), sizeof key, compare_operators);
+}
+
 const Operator *operator_find(const char *domain, const char *name) {
     Operator key = {.domain = domain, .name = name};
-    return bsearch(&key, operators, COUNT_OF(operators), sizeof key, compare_operators);
+    const Operator *row =
+        bsearch(&key, operators, COUNT_OF(operators), sizeof key, compare_operators);
+    return row ? row : find_on_host(domain, name);
+}
+
+const Operator *operator_for(const OnnxNode *node, bool reads_strings) {
+    bool has_strings = reads_strings || operator_gives_strings(node, 0, false);
+    const Operator *row = has_strings ? find_on_host(node->domain, node->op_type) : NULL;
+    return row ? row : operator_find(node->domain, node->op_type);
+}
+
+Preparer operator_preparer(const Operator *row) {
+    static const struct {
+        Lowering lower;
+        Preparer prepare;
+    } pairs[] = {
+#define X(lowering) {lower_##lowering, prepare_##lowering},
+        PREPARED_LOWERINGS(X)
+#undef X
+    };
+    for (int at = 0; at < COUNT_OF(pairs); at++) {
+        if (pairs[at].lower == row->lower) {
+            return pairs[at].prepare;
+        }
+    }
+    return row->prepare;
 }
 
 static bool is_among(Lowering lowering, const Lowering *list, int count) {

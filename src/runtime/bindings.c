@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "runtime/session.h"
+#include "runtime/text_tensor.h"
 
 enum { MOST_NAMES_SHOWN = 12 };
 
@@ -17,6 +18,17 @@ static Status fail_no_port(const Ports *ports, const char *kind, const char *nam
                 count > MOST_NAMES_SHOWN ? " and more" : "");
 }
 
+// Callers mostly keep the model's order, so the search starts at their position.
+static const Port *port_named(const Ports *ports, const char *name, size_t position) {
+    for (int step = 0; step < ports->count; step++) {
+        const Port *port = &ports->items[(position + (size_t)step) % (size_t)ports->count];
+        if (strcmp(port->name, name) == 0) {
+            return port;
+        }
+    }
+    return NULL;
+}
+
 static Status find_port(const Ports *ports, const char *kind, const char *name, size_t position,
                         int *port) {
     int count = ports->count;
@@ -26,14 +38,20 @@ static Status find_port(const Ports *ports, const char *kind, const char *name, 
                                         : fail(TENON_ERROR_ARGUMENT, "the model has only %d %s%s",
                                                count, kind, count == 1 ? "" : "s");
     }
-    // Callers mostly keep the model's order, so the search starts at their position.
-    for (int step = 0; step < count; step++) {
-        *port = (int)((position + (size_t)step) % (size_t)count);
-        if (strcmp(ports->items[*port].name, name) == 0) {
-            return TENON_OK;
-        }
+    const Port *named = port_named(ports, name, position);
+    *port = named ? (int)(named - ports->items) : 0;
+    return named ? TENON_OK : fail_no_port(ports, kind, name);
+}
+
+static Status find_input(const Model *model, const char *name, size_t position, const Port **port) {
+    int at = 0;
+    *port = name ? port_named(&model->inputs, name, position) : NULL;
+    *port = name && !*port ? port_named(&model->overridable, name, position) : *port;
+    if (!*port) {
+        TRY(find_port(&model->inputs, "input", name, position, &at));
+        *port = &model->inputs.items[at];
     }
-    return fail_no_port(ports, kind, name);
+    return TENON_OK;
 }
 
 // As in ONNX Runtime, a list of one element may stand for a scalar.
@@ -64,7 +82,8 @@ static Status fail_shape(const Port *port, const Shape *shape) {
 }
 
 static Status check_tensor(const Port *port, const Tensor *tensor, bool allows_shapes) {
-    if (!tensor || (!tensor->memory && !allows_shapes && tensor_bytes(tensor) > 0)) {
+    if (!tensor ||
+        (!tensor->memory && !tensor->strings && !allows_shapes && tensor_bytes(tensor) > 0)) {
         return fail(TENON_ERROR_ARGUMENT, "input \"%s\" has no data", port->name);
     }
     TRY(tensor_check_own(tensor));
@@ -75,39 +94,83 @@ static Status check_tensor(const Port *port, const Tensor *tensor, bool allows_s
     return has_shape(&port->type, &tensor->shape) ? TENON_OK : fail_shape(port, &tensor->shape);
 }
 
+static Status check_map(const Port *port, const Tensor *map) {
+    const OnnxType *type = &port->type;
+    if (map->keys->type != type->key_type || (type->type && type->type != map->type)) {
+        return fail(TENON_ERROR_ARGUMENT,
+                    "input \"%s\" maps %s to %s, but the model expects %s to %s", port->name,
+                    type_name(map->keys->type), type_name(map->type), type_name(type->key_type),
+                    type_name(type->type));
+    }
+    TRY(tensor_check_own(map->keys));
+    return tensor_check_own(map->values);
+}
+
 static Status check_input(const Port *port, const Tensor *tensor, bool allows_shapes) {
-    tenon_kind expected = port->type.is_sequence ? TENON_SEQUENCE : TENON_TENSOR;
+    static const char *const kinds[] = {
+        [TENON_TENSOR] = "tensor", [TENON_SEQUENCE] = "sequence", [TENON_MAP] = "map"};
+    tenon_kind item_kind = port->type.key_type ? TENON_MAP : TENON_TENSOR;
+    tenon_kind expected = port->type.is_sequence ? TENON_SEQUENCE : item_kind;
     if (tensor && tensor->kind != expected) {
         return tensor->kind == TENON_NOTHING && port->type.is_optional
                    ? TENON_OK
                    : fail(TENON_ERROR_ARGUMENT, "input \"%s\" must be a %s", port->name,
-                          port->type.is_sequence ? "sequence" : "tensor");
+                          kinds[expected]);
     }
-    if (!tensor || !port->type.is_sequence) {
+    if (!tensor || expected == TENON_TENSOR) {
         return check_tensor(port, tensor, allows_shapes);
     }
-    Port any_shape = *port; // models declare the shapes of items loosely
-    any_shape.type.shape.rank = -1;
+    if (expected == TENON_MAP) {
+        return check_map(port, tensor);
+    }
+    Port item = {
+        port->name, port->value, {.key_type = port->type.key_type, .type = port->type.type}};
+    item.type.shape.rank = -1; // models declare the shapes of items loosely
     for (int index = 0; index < tensor->items.count; index++) {
-        TRY(check_tensor(&any_shape, tensor->items.items[index], allows_shapes));
+        TRY(check_input(&item, tensor->items.items[index], allows_shapes));
     }
     return TENON_OK;
 }
 
+static bool describe_tensor(const void *values, int value, int item, TensorInfo *info) {
+    const Tensor *tensor = ((Tensor *const *)values)[value];
+    if (tensor) {
+        *info = tensor_info(item ? tensor->items.items[item - 1] : tensor);
+    }
+    return tensor != NULL;
+}
+
+static Status note_override(const Session *session, const Port *port, Position *start) {
+    if (compiler_delegates(&session->compiler)) {
+        return fail(TENON_ERROR_UNSUPPORTED,
+                    "initializer \"%s\" cannot be overridden on provider %s", port->name,
+                    session->contexts.delegate->provider->name);
+    }
+    Hash hash = {0};
+    hash_word(&hash, (uint64_t)port->value);
+    start->overrides += hash.low; // a sum, since the order of the inputs is free
+    return TENON_OK;
+}
+
 Status bind_inputs(const Session *session, const tenon_binding *inputs, size_t count,
-                   bool allows_shapes, Tensor **values) {
+                   bool allows_shapes, Tensor **values, StringTable *strings, Position *start) {
+    *start = (Position){.describe = describe_tensor, .values = (const void *)values};
+    strings->base = &session->model.onnx.strings;
+    strings->limit = session->budget.run_bytes;
     if (count && !inputs) {
         return fail(TENON_ERROR_ARGUMENT, "the array of inputs is null");
     }
     for (size_t index = 0; index < count; index++) {
-        int at = 0;
-        TRY(find_port(&session->model.inputs, "input", inputs[index].name, index, &at));
-        const Port *port = &session->model.inputs.items[at];
+        const Port *port = NULL;
+        TRY(find_input(&session->model, inputs[index].name, index, &port));
         TRY(check_input(port, inputs[index].tensor, allows_shapes));
         if (values[port->value]) {
             return fail(TENON_ERROR_ARGUMENT, "input \"%s\" is given twice", port->name);
         }
-        values[port->value] = tensor_retained(inputs[index].tensor);
+        if (session->model.flat.values.items[port->value].initializer) {
+            TRY(note_override(session, port, start));
+        }
+        TRY(text_tensor_numbered(strings, inputs[index].tensor, &values[port->value]));
     }
     for (int index = 0; index < session->model.inputs.count; index++) {
         const Port *port = &session->model.inputs.items[index];
@@ -137,18 +200,6 @@ Status bind_draws(Session *session, bool is_fresh, Tensor **values) {
 Status bind_output(const Session *session, const tenon_binding *outputs, size_t index, int *port) {
     return find_port(&session->model.outputs, "output", outputs ? outputs[index].name : NULL, index,
                      port);
-}
-
-static bool describe_tensor(const void *values, int value, int item, TensorInfo *info) {
-    const Tensor *tensor = ((Tensor *const *)values)[value];
-    if (tensor) {
-        *info = tensor_info(item ? tensor->items.items[item - 1] : tensor);
-    }
-    return tensor != NULL;
-}
-
-Position position_over(Tensor *const *values) {
-    return (Position){.describe = describe_tensor, .values = (const void *)values};
 }
 
 void values_release(const Session *session, Tensor **values) {

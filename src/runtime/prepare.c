@@ -38,8 +38,8 @@ static bool can_go_on(const Session *session, const Plan *plan) {
            (plan->end == flat->nodes.count || flat->nodes.items[plan->end].action == ACTION_LOWER);
 }
 
-static Status plan_segments(Session *session, Tensor **values, Progress progress, Plan **plan) {
-    Position position = position_over(values);
+static Status plan_segments(Session *session, Tensor **values, Position position, Progress progress,
+                            Plan **plan) {
     TRY(bind_draws(session, false, values));
     TRY(plan_get(session, &position, true, progress, plan));
     while (can_go_on(session, *plan)) {
@@ -65,8 +65,12 @@ Status session_prepare(Session *session, const tenon_binding *inputs, size_t cou
     TRY(session_check(session));
     Tensor **values = memory_zeroed((size_t)session->model.flat.values.count, sizeof(Tensor *));
     Plan *plan = NULL;
-    Status status = values ? bind_inputs(session, inputs, count, true, values) : fail_memory();
-    status = status == TENON_OK ? plan_segments(session, values, progress, &plan) : status;
+    StringTable strings = {0};
+    Position start;
+    Status status = values ? bind_inputs(session, inputs, count, true, values, &strings, &start)
+                           : fail_memory();
+    status = status == TENON_OK ? plan_segments(session, values, start, progress, &plan) : status;
+    string_table_free(&strings);
     plan_release(plan);
     values_release(session, values);
     memory_free((void *)values);

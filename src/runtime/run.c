@@ -9,10 +9,15 @@ static Status check_destination(const Run *run, int index) {
     const Session *session = run->session;
     const Tensor *tensor = run->bindings[index].tensor;
     const char *name = session->model.outputs.items[run->bindings[index].port].name;
-    if (tensor->kind != TENON_TENSOR || tensor->pitch.capacity) {
+    if (tensor->kind != TENON_TENSOR || tensor->pitch.capacity || tensor->strings) {
         return fail(TENON_ERROR_ARGUMENT,
-                    "output \"%s\" cannot be written into a sequence, an optional or a cache",
+                    "output \"%s\" cannot be written into a sequence, an optional or a cache, nor "
+                    "into a map or strings",
                     name);
+    }
+    if (run_output_is_formed(run, &run->bindings[index], tensor->type)) {
+        return fail(TENON_ERROR_ARGUMENT,
+                    "output \"%s\" is not a tensor, so it cannot be written in place", name);
     }
     if (!tensor->memory && tensor_bytes(tensor) > 0) {
         return fail(TENON_ERROR_ARGUMENT, "the tensor for output \"%s\" has no memory", name);
@@ -55,12 +60,12 @@ static Status bind(Run *run, const tenon_run_options *options) {
     const Session *session = run->session;
     size_t count = options->outputs ? options->output_count : (size_t)session->model.outputs.count;
     run->values = ARENA_NEW(&run->arena, Tensor *, session->model.flat.values.count);
-    run->position = position_over(run->values);
     run->bindings = ARENA_NEW(&run->arena, OutputBinding, count);
     if (!run->values || !run->bindings) {
         return fail_memory();
     }
-    TRY(bind_inputs(session, options->inputs, options->input_count, false, run->values));
+    TRY(bind_inputs(session, options->inputs, options->input_count, false, run->values,
+                    &run->strings, &run->position));
     for (size_t index = 0; index < options->input_count; index++) {
         TRY(run_watch_input(run, options->inputs[index].tensor));
     }
@@ -127,6 +132,7 @@ static void drop_work(Run *run) {
     run_drop_segment(run);
     values_release(run->session, run->values);
     run->values = NULL;
+    string_table_free(&run->strings);
     run_drop_read_backs(run);
     while (run->timings.count > 0) {
         plan_release(run->timings.items[--run->timings.count].plan);

@@ -64,7 +64,8 @@ struct tenon_run {
     Interrupt interrupt;
     uint64_t time_slice_ns; // or 0
 
-    Tensor **values; // by the model's value numbers
+    Tensor **values;     // by the model's value numbers
+    StringTable strings; // that its tensors of strings are numbered in
     Position position;
     Plan *plan;
     int64_t slack; // for its run-time extents
@@ -122,6 +123,8 @@ Status run_check_binding(const Run *run, const OutputBinding *binding, const Ten
 
 Status run_action(Run *run); // the one that the run stands at (run_loops.c)
 Status run_sequence_action(Run *run, const FlatNode *node); // run_sequences.c
+Status run_host_operator(Run *run, const FlatNode *node);   // run_host.c
+void run_release_spent(Run *run, const OnnxNode *node); // the action's inputs that are done with
 
 // Makes the sequence of a result that has `views`.
 Status run_cut(Run *run, const Tensor *whole, const Result *result, Tensor **sequence);
@@ -130,6 +133,9 @@ Status run_cut(Run *run, const Tensor *whole, const Result *result, Tensor **seq
 
 void run_set_value(Run *run, int value, Tensor *tensor); // takes over the reference; may be NULL
 Status run_set_number(Run *run, int value, int64_t number);
+
+// Replaces a value that a device has by its copy on the host. It may pend, as run_fetch does.
+Status run_bring_to_host(Run *run, int value);
 
 // The one integer or bool that a value must hold. `name` is for the message. It may pend, as
 // run_fetch does.
@@ -140,6 +146,11 @@ Status run_number(Run *run, int value, const char *name, int64_t *number);
 void run_charge(Run *run, Tensor *tensor);
 Status run_new_tensor(Run *run, BufferPool *pool, Type type, const Shape *shape, Tensor **tensor);
 Status run_check_room(const Run *run, uint64_t bytes); // for so many more
+
+// ---- Outputs that take their form on the host, once they have arrived (run_outputs.c)
+
+bool run_output_is_formed(const Run *run, const OutputBinding *binding, Type type);
+Status run_form_outputs(Run *run);
 
 // ---- Streams and copies (run_transfer.c)
 

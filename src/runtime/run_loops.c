@@ -130,6 +130,8 @@ static Status act(Run *run, const FlatNode *node, bool *jumps) {
     case ACTION_NEXT:
         *jumps = true;
         return next(run, node->onnx, node->variant);
+    case ACTION_HOST:
+        return run_host_operator(run, node);
     default:
         return run_sequence_action(run, node);
     }

@@ -63,6 +63,14 @@ static const Result *find_result(const Plan *plan, int value, int *at) {
 
 static Status check_delivery(const Run *run, const Context *context, const OutputBinding *binding,
                              const Result *result) {
+    Type type = result->constant ? result->constant->type
+                : result->source != NO_REGISTER
+                    ? run->plan->registers.items[result->source].type
+                    : run->session->model.outputs.items[binding->port].type.type;
+    if (run_output_is_formed(run, binding, type)) {
+        return fail(TENON_ERROR_UNSUPPORTED,
+                    "a recorded run cannot give strings or maps (start a run instead)");
+    }
     if (result->kind != TENON_TENSOR || result->constant) {
         return run_check_binding(run, binding, result->constant);
     }

@@ -35,16 +35,6 @@ static Status read_position(Run *run, const OnnxNode *node, int index, int place
     return TENON_OK;
 }
 
-static void release_spent_inputs(Run *run, const OnnxNode *node) {
-    const FlatValue *values = run->session->model.flat.values.items;
-    for (int index = 0; index < node->input_count; index++) {
-        int value = node->inputs[index];
-        if (value != NO_VALUE && flat_value_is_spent(&values[value], run->position.node + 1)) {
-            run_set_value(run, value, NULL);
-        }
-    }
-}
-
 // SequenceMap gives its further inputs here too, whose sequences must be as long.
 static Status measure(Run *run, const OnnxNode *node) {
     int length = input_of(run, node, 0)->items.count;
@@ -92,7 +82,7 @@ static Status change(Run *run, const OnnxNode *node, bool inserts) {
     run_charge(run, sequence);
     run_set_value(run, node->outputs[0], sequence);
     Tensor *item = inserts ? tensor_retained(input_of(run, node, 1)) : NULL;
-    release_spent_inputs(run, node);
+    run_release_spent(run, node);
     Status status =
         item ? sequence_insert(sequence, position, item) : sequence_erase(sequence, position);
     tensor_release(item);
@@ -224,10 +214,13 @@ Status run_sequence_action(Run *run, const FlatNode *node) {
         return TENON_OK;
     }
     TRY(check_kind(run, onnx, 0, TENON_SEQUENCE));
+    if (first->items.count > 0 && first->items.items[0]->kind == TENON_MAP) {
+        return fail(TENON_ERROR_UNSUPPORTED, "it cannot take a sequence of maps");
+    }
     TRY(node->action == ACTION_AT       ? pick(run, onnx)
         : node->action == ACTION_JOIN   ? join(run, onnx)
         : node->action == ACTION_LENGTH ? measure(run, onnx)
                                         : change(run, onnx, node->action == ACTION_INSERT));
-    release_spent_inputs(run, onnx);
+    run_release_spent(run, onnx);
     return TENON_OK;
 }

@@ -402,6 +402,7 @@ static Status deliver(Run *run, OutputBinding *binding) {
     }
     Tensor *source = binding->source.tensor;
     TensorInfo info = tensor_info(source);
+    binding->place = run_output_is_formed(run, binding, source->type) ? ON_HOST : binding->place;
     TRY(run_check_binding(run, binding, &info));
     if (source->kind == TENON_SEQUENCE && binding->place != WHERE_COMPUTED) {
         binding->is_delivered = true;
@@ -441,6 +442,7 @@ static Status step_deliver(Run *run) {
 static Status step_finish(Run *run, bool may_wait) {
     TRY(run_await_all(run, may_wait));
     TRY(run_report_errors(run));
+    TRY(run_form_outputs(run));
     run->phase = PHASE_ENDED;
     return TENON_OK;
 }

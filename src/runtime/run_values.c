@@ -23,15 +23,9 @@ Status run_set_number(Run *run, int value, int64_t number) {
     return TENON_OK;
 }
 
-// A number that a device has is replaced by its copy on the host, which is there after the wait.
-Status run_number(Run *run, int value, const char *name, int64_t *number) {
-    Tensor *tensor = value == NO_VALUE ? NULL : run->values[value];
-    if (!tensor || tensor->kind != TENON_TENSOR || shape_count(&tensor->shape) != 1 ||
-        type_is_float(tensor->type)) {
-        return fail(TENON_ERROR_MODEL, "its %s must be one integer or bool", name);
-    }
+Status run_bring_to_host(Run *run, int value) {
+    Tensor *tensor = run->values[value];
     if (!tensor->context) {
-        *number = scalar_load(tensor->type, tensor->memory, 0).integer;
         return TENON_OK;
     }
     // The device's tensor stays among the registers until its download is over.
@@ -42,6 +36,27 @@ Status run_number(Run *run, int value, const char *name, int64_t *number) {
     Status status = run_fetch(run, held, ON_HOST, &tensor);
     run->values[value] = tensor_retained(held->moved);
     return status;
+}
+
+Status run_number(Run *run, int value, const char *name, int64_t *number) {
+    const Tensor *tensor = value == NO_VALUE ? NULL : run->values[value];
+    if (!tensor || tensor->kind != TENON_TENSOR || shape_count(&tensor->shape) != 1 ||
+        type_is_float(tensor->type) || tensor->type == TENON_STRING) {
+        return fail(TENON_ERROR_MODEL, "its %s must be one integer or bool", name);
+    }
+    TRY(run_bring_to_host(run, value));
+    *number = scalar_load(tensor->type, tensor->memory, 0).integer;
+    return TENON_OK;
+}
+
+void run_release_spent(Run *run, const OnnxNode *node) {
+    const FlatValue *values = run->session->model.flat.values.items;
+    for (int index = 0; index < node->input_count; index++) {
+        int value = node->inputs[index];
+        if (value != NO_VALUE && flat_value_is_spent(&values[value], run->position.node + 1)) {
+            run_set_value(run, value, NULL);
+        }
+    }
 }
 
 // A loop may gather many tiny tensors, so what each costs besides its elements counts too.

@@ -93,9 +93,12 @@ static bool extend(Tensor *sequence, int position, Tensor *item) {
 }
 
 Status sequence_insert(Tensor *sequence, int position, Tensor *item) {
-    if (!item || item->kind != TENON_TENSOR ||
-        (sequence->items.count > 0 && item->type != sequence->type)) {
-        return fail(TENON_ERROR_ARGUMENT, "the items of a sequence must be tensors of one type");
+    const Tensor *first = sequence->items.count > 0 ? sequence->items.items[0] : item;
+    if (!item || (item->kind != TENON_TENSOR && item->kind != TENON_MAP) ||
+        item->kind != first->kind || item->type != first->type ||
+        (item->keys && item->keys->type != first->keys->type)) {
+        return fail(TENON_ERROR_ARGUMENT,
+                    "the items of a sequence must be tensors of one type, or maps of one type");
     }
     trim_if_unshared(sequence);
     TRY(extend(sequence, position, item) ? TENON_OK : move_to_new_store(sequence, position, item));

@@ -39,6 +39,8 @@ static Status describe_ports(Session *session, const tenon_session_options *opti
     Model *model = &session->model;
     TRY(make_ports(session, model->onnx.graph.inputs, model->onnx.graph.input_count,
                    &model->inputs));
+    TRY(make_ports(session, model->onnx.graph.overridable, model->onnx.graph.overridable_count,
+                   &model->overridable));
     TRY(make_ports(session, model->flat.results, model->flat.result_count, &model->outputs));
     for (size_t index = 0; index < options->dim_count; index++) {
         const tenon_dim *dim = &options->dims[index];

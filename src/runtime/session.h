@@ -24,6 +24,7 @@ typedef struct Model {
     OnnxModel onnx;
     FlatGraph flat;
     Ports inputs;
+    Ports overridable;
     Ports outputs;
     const char ***output_names; // by the number of a node; each list is made when first asked for
 } Model;
@@ -120,9 +121,11 @@ void plan_cache_clear(Session *session);
 
 // ---- Inputs and outputs (bindings.c)
 
-// The tensor for each of the model's inputs, checked and put into `values`.
+// Checks the tensor for each of the model's inputs and puts it into `values`, with its strings
+// numbered in `strings`. That table is zeroed, and the caller frees it. `start` receives the
+// position at the start of the model.
 Status bind_inputs(const Session *session, const tenon_binding *inputs, size_t count,
-                   bool allows_shapes, Tensor **values);
+                   bool allows_shapes, Tensor **values, StringTable *strings, Position *start);
 
 // Gives the flat graph's `draws` its words, as src/ops/tensor/random.c reads them; new ones if
 // `is_fresh`.
@@ -131,8 +134,6 @@ Status bind_draws(Session *session, bool is_fresh, Tensor **values);
 // The position among the session's outputs that a binding means.
 Status bind_output(const Session *session, const tenon_binding *outputs, size_t index, int *port);
 
-// The position at the start of the model, over a tensor for each of its values.
-Position position_over(Tensor *const *values);
 void values_release(const Session *session, Tensor **values);
 
 static inline Tensor *input_tensor(Tensor *const *values, const Register *input) {

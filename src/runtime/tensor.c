@@ -10,6 +10,10 @@ Status tensor_shape_from(Type type, const int64_t *dims, size_t rank, Shape *sha
     if (type_bits(type) == 0) {
         return fail(TENON_ERROR_ARGUMENT, "%d is not an element type", (int)type);
     }
+    if (type == TENON_STRING) {
+        return fail(TENON_ERROR_ARGUMENT, "a tensor of strings has no memory to wrap or to put on "
+                                          "a device (make it with tenon_tensor_create)");
+    }
     if (rank > MAX_RANK || (rank && !dims)) {
         return fail(TENON_ERROR_ARGUMENT, "a tensor needs a shape of at most %d axes", MAX_RANK);
     }
@@ -119,10 +123,16 @@ void tensor_release(Tensor *tensor) {
     if (tensor->account) {
         *tensor->account -= tensor->charged_bytes;
     }
+    tensor_release(tensor->keys);
+    tensor_release(tensor->values);
     if (tensor->slab) {
         tensor_release(tensor->slab);
         return;
     }
+    for (int64_t at = tensor->strings ? shape_count(&tensor->shape) : 0; at > 0; at--) {
+        string_release(tensor->strings[at - 1]);
+    }
+    memory_free((void *)tensor->strings);
     item_store_release(tensor->store);
     unread_errors_release(tensor->unread_errors);
     if (tensor->block && --tensor->block->holders == 0) {
@@ -148,5 +158,12 @@ Status tensor_container(tenon_kind kind, Type type, Tensor **tensor) {
         return fail_memory();
     }
     (*tensor)->kind = kind;
+    return TENON_OK;
+}
+
+Status tensor_map(Tensor *keys, Tensor *values, Tensor **map) {
+    TRY(tensor_container(TENON_MAP, values->type, map));
+    (*map)->keys = tensor_retained(keys);
+    (*map)->values = tensor_retained(values);
     return TENON_OK;
 }

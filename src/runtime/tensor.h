@@ -28,6 +28,7 @@ struct tenon_tensor {
     Shape shape;
     Context *context; // NULL on the host
     Memory *memory;   // on the host, the elements; NULL if it only stands for a shape
+    String **strings; // in place of `memory`, in a caller's tensor of strings; see text_tensor.h
     bool owns_memory;
     Context *pinner;  // of host memory that is this context's
     bool is_constant; // a result of shape arithmetic, on its way to a later segment
@@ -40,8 +41,10 @@ struct tenon_tensor {
     struct {
         Tensor **items;
         int count;
-    } items;            // of a sequence: a window on its store
-    ItemStore *store;   // or NULL
+    } items;          // of a sequence: a window on its store
+    ItemStore *store; // or NULL
+    Tensor *keys;     // of a map
+    Tensor *values;
     Tensor *slab;       // in whose memory this header and its elements lie; or NULL
     int64_t spare_rows; // of a chunk of a scan output: room in its memory
     uint64_t *account;  // of the one run that has it: counts `charged_bytes` until it is freed
@@ -80,6 +83,7 @@ Status tensor_check_dense(const Tensor *tensor); // fails for a cache with gaps
 // Fails in the child of a fork for memory that the parent's GPU holds or has pinned.
 Status tensor_check_own(const Tensor *tensor);
 
+// For a tensor whose memory the caller sees, so it refuses strings.
 Status tensor_shape_from(Type type, const int64_t *dims, size_t rank, Shape *shape);
 
 // On a buffer pool's device, or on the host if `pool` is NULL. The elements are not set.
@@ -96,6 +100,8 @@ Tensor *tensor_header(Context *context, Type type, const Shape *shape);
 
 // An empty sequence or an absent optional.
 Status tensor_container(tenon_kind kind, Type type, Tensor **tensor);
+
+Status tensor_map(Tensor *keys, Tensor *values, Tensor **map); // it retains both
 
 // Sequences (sequence.c). A copy shares its items, and changing one never changes another. Copying
 // and changes at either end take constant time on average. A position must lie within the sequence.

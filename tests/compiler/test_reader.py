@@ -444,7 +444,6 @@ def test_attribute_that_does_not_state_its_kind_is_read():
         ("z = Abs(x)", '"y" is used, but'),
         ("y = Abs(x)\n y = Neg(x)", '"y" is defined twice'),
         ("a = Add(x, y)\n y = Neg(a)", "cycle"),
-        ('c = Constant<value_string = "text">()\n y = Abs(x)', "must hold numbers"),
     ],
 )
 def test_invalid_graph_is_refused_with_the_cause(body, cause):
@@ -459,7 +458,7 @@ def test_invalid_graph_is_refused_with_the_cause(body, cause):
         (field(1, -2) + NAMED_FLOATS + RAW, "negative or too large"),
         (field(1, 2**32) * 2 + NAMED_FLOATS, "negative or too large"),
         (field(1, 1) * 9 + NAMED_FLOATS, "9 axes"),
-        (NAMED_FLOATS + field(2, TensorProto.STRING), "string tensors"),
+        (NAMED_FLOATS + field(2, TensorProto.STRING), "lists 0 strings"),
         (NAMED_FLOATS + field(2, 99), "element type 99"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -2,8 +2,9 @@
 
 import re
 
+import pytest
+
 import operator_docs
-from support import ROOT
 
 
 def test_the_page_of_operators_is_current():
@@ -11,8 +12,8 @@ def test_the_page_of_operators_is_current():
     assert is_current, "docs/operators.md is stale: run tools/operator_docs.py"
 
 
-def test_the_table_is_in_the_order_that_its_search_needs():
-    text = "".join(path.read_text() for path in (ROOT / "src" / "ops").glob("table_*.h"))
-    rows = [(row.domain != "ONNX", row.name) for row in operator_docs.read_table()]
+@pytest.mark.parametrize("path", operator_docs.TABLES, ids=lambda path: path.stem)
+def test_each_table_is_in_the_order_that_its_search_needs(path):
+    rows = [(operator_docs.DOMAINS[row.domain], row.name) for row in operator_docs.read_rows(path)]
     assert rows == sorted(set(rows))
-    assert len(rows) == len(re.findall(r"^ +X\(", text, re.MULTILINE))
+    assert len(rows) == len(re.findall(r"^ +X\(", path.read_text(), re.MULTILINE))

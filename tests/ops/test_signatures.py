@@ -10,7 +10,7 @@ import pytest
 from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
-from operator_docs import read_table
+from operator_docs import DOMAINS, read_table
 from ops_cases import MICROSOFT, NEWEST, run_folders
 from support import CPU, ROOT, parse_model, refusal, save_model, tenon
 
@@ -18,7 +18,11 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 ITEM = re.compile(r"([~!]?)(\w+)(\.\.\.)?(?:\[(\d*):(\d*)\])?(?:\((.*)\))?")
 CONTROL_FLOW = {"If", "Loop", "Scan", "SequenceMap"}
-FREE_TEXTS = {"equation", "pool_strings"}
+FREE_TEXT = re.compile(
+    r"equation|.*_strings?|string_vocabulary|locale|stopwords|pattern|delimiter"
+    r"|pad_value|separators|tokenexp"
+)
+NEWEST_OPSETS = {"ONNX": NEWEST, "ML": 5, "MICROSOFT": 1}
 RUNTIME_SCHEMAS = get_all_operator_schema()
 
 
@@ -43,21 +47,23 @@ def lists_of(row, opset):
 
 
 def schema_of(row, opset):
-    if row.domain == "ONNX" and onnx.defs.has(row.name, opset, ""):
-        return onnx.defs.get_schema(row.name, opset)
-    domain = "" if row.domain == "ONNX" else MICROSOFT
+    domain = DOMAINS[row.domain]
+    if onnx.defs.has(row.name, opset, domain):
+        return onnx.defs.get_schema(row.name, opset, domain)
     found = [s for s in RUNTIME_SCHEMAS if (s.domain, s.name) == (domain, row.name)]
     assert domain == "" or [schema.since_version for schema in found] == [1], row.name
     return min(found, key=lambda schema: schema.since_version)
 
 
 def opsets_of(row):
-    return range(row.since, NEWEST + 1) if row.domain == "ONNX" else [1]
+    return range(row.since, NEWEST_OPSETS[row.domain] + 1)
 
 
 def test_the_newest_opset_is_onnx_s():
     assert onnx.defs.onnx_opset_version() == NEWEST
-    assert f"NEWEST_OPSET = {NEWEST}," in (ROOT / "src" / "ops" / "table.h").read_text()
+    assert onnx.defs.onnx_ml_opset_version() == NEWEST_OPSETS["ML"]
+    newest = f"NEWEST_OPSET = {NEWEST}, NEWEST_ML_OPSET = {NEWEST_OPSETS['ML']},"
+    assert newest in (ROOT / "src" / "ops" / "table.h").read_text()
 
 
 def test_the_signatures_list_exactly_what_the_schemas_have():
@@ -75,7 +81,8 @@ def test_the_signatures_list_exactly_what_the_schemas_have():
             differing |= {
                 f"the values of {item.name}"
                 for item in attributes
-                if item.name in set(schema.attributes) - FREE_TEXTS
+                if item.name in schema.attributes
+                and not FREE_TEXT.fullmatch(item.name)
                 and schema.attributes[item.name].type.name in ("STRING", "STRINGS")
                 and item.choices is None
             }
@@ -101,7 +108,7 @@ def strange_nodes(row):
     """Nodes with one thing that the row does not handle, and a word that the refusal must hold."""
     opset = opsets_of(row)[-1]
     inputs, outputs, attributes = lists_of(row, opset)
-    domain = "" if row.domain == "ONNX" else MICROSOFT
+    domain = DOMAINS[row.domain]
 
     def node(reads=("x",), writes=("y",), **given):
         return helper.make_node(row.name, reads, writes, "odd", domain=domain, **given)
@@ -128,7 +135,7 @@ def test_every_operator_refuses_by_name_what_it_does_not_know(tmp_path):
     """The folders have no data, so the refusal must come at load."""
     words, folders = [], []
     ports = [[helper.make_tensor_value_info(name, 1, [2])] for name in "xy"]
-    opsets = [helper.make_opsetid("", NEWEST), helper.make_opsetid(MICROSOFT, 1)]
+    opsets = [helper.make_opsetid(DOMAINS[name], opset) for name, opset in NEWEST_OPSETS.items()]
     for row in read_table():
         for node, word in strange_nodes(row) if row.name not in CONTROL_FLOW else ():
             folders.append(tmp_path / str(len(folders)))

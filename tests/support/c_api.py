@@ -42,6 +42,7 @@ TENON_UINT16 = 4
 TENON_INT16 = 5
 TENON_INT32 = 6
 TENON_INT64 = 7
+TENON_STRING = 8
 TENON_BOOL = 9
 TENON_FLOAT16 = 10
 TENON_FLOAT64 = 11
@@ -62,6 +63,7 @@ TENON_INT2 = 26
 TENON_TENSOR = 0
 TENON_SEQUENCE = 1
 TENON_NOTHING = 2
+TENON_MAP = 3
 
 TENON_PROFILE_TABLE = 0
 TENON_PROFILE_TRACE = 1
@@ -186,6 +188,7 @@ class ValueInfo(Sized):
         ("dim_names", POINTER(c_char_p)),
         ("is_sequence", c_bool),
         ("is_optional", c_bool),
+        ("key_type", c_int64),
     )
 
 
@@ -360,10 +363,15 @@ SIGNATURES = {
     "tenon_tensor_read": [c_int, c_void_p, c_void_p, c_size_t],
     "tenon_tensor_read_doubles": [c_int, c_void_p, c_void_p, c_size_t],
     "tenon_tensor_write": [c_int, c_void_p, c_void_p, c_size_t],
+    "tenon_tensor_set_string": [c_int, c_void_p, c_size_t, c_char_p, c_size_t],
+    "tenon_tensor_string": [c_char_p, c_void_p, c_size_t, c_void_p],
     "tenon_tensor_kind": [c_int, c_void_p],
     "tenon_sequence_create": [c_int, c_void_p, c_size_t, c_void_p],
     "tenon_sequence_length": [c_size_t, c_void_p],
     "tenon_sequence_item": [c_void_p, c_void_p, c_size_t],
+    "tenon_map_create": [c_int, c_void_p, c_void_p, c_void_p],
+    "tenon_map_keys": [c_void_p, c_void_p],
+    "tenon_map_values": [c_void_p, c_void_p],
     "tenon_nothing_create": [c_int, c_void_p],
     "tenon_session_create": [c_int, c_char_p, c_void_p, c_void_p],
     "tenon_session_create_from_bytes": [c_int, c_void_p, c_size_t, c_void_p, c_void_p],
@@ -375,6 +383,8 @@ SIGNATURES = {
     "tenon_session_output_count": [c_size_t, c_void_p],
     "tenon_session_get_input": [c_int, c_void_p, c_size_t, c_void_p],
     "tenon_session_get_output": [c_int, c_void_p, c_size_t, c_void_p],
+    "tenon_session_overridable_count": [c_size_t, c_void_p],
+    "tenon_session_get_overridable": [c_int, c_void_p, c_size_t, c_void_p],
     "tenon_session_node_count": [c_size_t, c_void_p],
     "tenon_session_get_node": [c_int, c_void_p, c_size_t, c_void_p],
     "tenon_session_get_stats": [c_int, c_void_p, c_void_p],

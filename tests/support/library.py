@@ -25,6 +25,10 @@ from c_api import (
 )
 from support import BUILD
 
+SEQUENCE, MAP = 1, 3  # of tenon_kind
+# tenon_tensor_string with a plain pointer for its result, since a string may hold zeros.
+STRING_GETTER = ctypes.CFUNCTYPE(c_void_p, c_void_p, ctypes.c_size_t, c_void_p)
+
 
 class Error(Exception):
     """A call's failure, with the library's message and its tenon_status."""
@@ -94,30 +98,63 @@ class Handle:
 
 
 class Tensor(Handle):
-    """One of Tenon's tensors, wherever it lies. `np.asarray` reads it."""
+    """One of Tenon's values, wherever it lies. `np.asarray` reads a tensor, and `value` any."""
 
     def __init__(self, handle):
         super().__init__(handle, api().tensor_release)
-        self.dtype = onnx.helper.tensor_dtype_to_np_dtype(api().tensor_type(handle))
+        element_type = api().tensor_type(handle)
+        self.dtype = onnx.helper.tensor_dtype_to_np_dtype(element_type) if element_type else None
         self.shape = tuple(api().tensor_shape(handle)[: api().tensor_rank(handle)])
         self.is_on_device = api().tensor_context(handle) is not None
 
     @classmethod
     def of(cls, value):
-        """A tensor as it is, or a copy of an array."""
+        """A tensor as it is, or a copy of an array or a dictionary."""
         if isinstance(value, cls):
             return value
+        if isinstance(value, dict):
+            keys, values = (cls.of(list(part)) for part in (value, value.values()))
+            return cls(created(api().map_create, keys.handle, values.handle))
         array = np.asarray(value, order="C")
         element_type = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
         shape = array_of(c_int64, array.shape)
         tensor = cls(created(api().tensor_create, element_type, shape, array.ndim))
-        ctypes.memmove(api().tensor_data(tensor.handle), array.ctypes.data, array.nbytes)
+        if element_type == onnx.TensorProto.STRING:
+            for index, text in enumerate(str.encode(x) for x in array.flat):
+                check(api().tensor_set_string(tensor.handle, index, text, len(text)))
+        else:
+            ctypes.memmove(api().tensor_data(tensor.handle), array.ctypes.data, array.nbytes)
         return tensor
+
+    @classmethod
+    def shared(cls, handle):
+        api().tensor_retain(handle)
+        return cls(handle)
+
+    def string(self, index):
+        size = ctypes.c_size_t()
+        function = ctypes.cast(api().tensor_string, STRING_GETTER)
+        return ctypes.string_at(function(self.handle, index, byref(size)), size.value).decode()
 
     def __array__(self, dtype=None, copy=None):
         array = np.empty(self.shape, self.dtype)
-        check(api().tensor_read(self.handle, array.ctypes.data, array.nbytes))
+        if self.dtype == object:
+            array.flat = np.array([self.string(index) for index in range(array.size)], object)
+        else:
+            check(api().tensor_read(self.handle, array.ctypes.data, array.nbytes))
         return array if dtype is None else array.astype(dtype)
+
+    def value(self):
+        """An array, a list or a dictionary, as ONNX Runtime's Python package would give."""
+        kind = api().tensor_kind(self.handle)
+        if kind == SEQUENCE:
+            length = api().sequence_length(self.handle)
+            items = (api().sequence_item(self.handle, index) for index in range(length))
+            return [self.shared(item).value() for item in items]
+        if kind == MAP:
+            parts = (get(self.handle) for get in (api().map_keys, api().map_values))
+            return dict(zip(*(self.shared(part).value().tolist() for part in parts), strict=True))
+        return np.asarray(self)
 
 
 class Context(Handle):
@@ -178,7 +215,7 @@ class Session(Handle):
         They are arrays, or with `keep_on_device`, Tensors.
         """
         outputs = self.finish(self.start(inputs, keep_on_device=keep_on_device))
-        return outputs if keep_on_device else {name: np.asarray(x) for name, x in outputs.items()}
+        return outputs if keep_on_device else {name: x.value() for name, x in outputs.items()}
 
     def run_placed(self, inputs, contexts, **fields):
         """Gives Tensors by name, each in its Context of `contexts`, or for None on the host."""
@@ -187,12 +224,10 @@ class Session(Handle):
 
     def finish(self, run):
         check(api().run_wait(run.handle))
-        outputs = {}
-        for index, name in enumerate(self.output_names):
-            handle = api().run_output(run.handle, index)
-            api().tensor_retain(handle)
-            outputs[name] = Tensor(handle)
-        return outputs
+        return {
+            name: Tensor.shared(api().run_output(run.handle, index))
+            for index, name in enumerate(self.output_names)
+        }
 
     def prepare(self, inputs, progress=None):
         tensors = {name.encode(): Tensor.of(value) for name, value in inputs.items()}

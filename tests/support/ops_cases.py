@@ -126,6 +126,7 @@ class Case:
     operands: list
     attributes: dict = field(default_factory=dict)
     opset: int = 21
+    other_opset: int = 1
     outputs: int | tuple = 1
     stored: tuple = ()
     oracle: Callable = onnxruntime
@@ -145,7 +146,9 @@ class Case:
         nodes = self.nodes or helper.make_node(
             name, names, results, domain=domain, **self.attributes
         )
-        return make_model(nodes, feed, weights, opset=self.opset), feed
+        return make_model(
+            nodes, feed, weights, opset=self.opset, other_opset=self.other_opset
+        ), feed
 
     def __str__(self):
         operands = ", ".join(map(describe, self.operands))
@@ -172,6 +175,10 @@ def case(operator, *operands, **options):
 
 def microsoft(operator, *operands, **options):
     return case(f"{MICROSOFT}.{operator}", *operands, **options)
+
+
+def ml(operator, *operands, **options):
+    return case(f"ai.onnx.ml.{operator}", *operands, **options)
 
 
 def graph_case(text, *operands, **options):

@@ -163,10 +163,11 @@ def output_y(model, *flags):
     return np.load("out/y.npy")
 
 
-def make_model(nodes, inputs, initializers=None, outputs=None, opset=OPSET):
+def make_model(nodes, inputs, initializers=None, outputs=None, opset=OPSET, other_opset=1):
     """A model from `onnx.helper.make_node` nodes, whose inputs are typed like the given arrays.
 
-    `outputs` lists names, by default those of the results that no node reads.
+    `outputs` lists names, by default those of the results that no node reads. `other_opset` is
+    that of any domain but the default one.
     """
     nodes = [nodes] if isinstance(nodes, onnx.NodeProto) else list(nodes)
     if outputs is None:
@@ -180,7 +181,10 @@ def make_model(nodes, inputs, initializers=None, outputs=None, opset=OPSET):
         tensors(initializers or {}),
     )
     domains = sorted({node.domain for node in nodes} - {""})
-    opsets = [helper.make_opsetid("", opset), *(helper.make_opsetid(d, 1) for d in domains)]
+    opsets = [
+        helper.make_opsetid("", opset),
+        *(helper.make_opsetid(d, other_opset) for d in domains),
+    ]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
     inferred = onnx.shape_inference.infer_shapes(model).graph
     types = {value.name: value.type for value in (*inferred.output, *inferred.value_info)}

@@ -60,6 +60,7 @@ pub const UINT16: Type = 4;
 pub const INT16: Type = 5;
 pub const INT32: Type = 6;
 pub const INT64: Type = 7;
+pub const STRING: Type = 8;
 pub const BOOL: Type = 9;
 pub const FLOAT16: Type = 10;
 pub const FLOAT64: Type = 11;
@@ -81,6 +82,7 @@ pub type Kind = c_int;
 pub const TENSOR: Kind = 0;
 pub const SEQUENCE: Kind = 1;
 pub const NOTHING: Kind = 2;
+pub const MAP: Kind = 3;
 
 pub type ProfileFormat = c_int;
 pub const PROFILE_TABLE: ProfileFormat = 0;
@@ -197,6 +199,7 @@ pub struct ValueInfo {
     pub dim_names: *const *const c_char,
     pub is_sequence: bool,
     pub is_optional: bool,
+    pub key_type: i64,
 }
 sized!(ValueInfo);
 
@@ -366,10 +369,15 @@ unsafe extern "C" {
     pub fn tenon_tensor_read(tensor: *mut Tensor, destination: *mut c_void, size: usize) -> Status;
     pub fn tenon_tensor_read_doubles(tensor: *mut Tensor, destination: *mut f64, count: usize) -> Status;
     pub fn tenon_tensor_write(tensor: *mut Tensor, source: *const c_void, size: usize) -> Status;
+    pub fn tenon_tensor_set_string(tensor: *mut Tensor, index: usize, text: *const c_char, size: usize) -> Status;
+    pub fn tenon_tensor_string(tensor: *const Tensor, index: usize, size: *mut usize) -> *const c_char;
     pub fn tenon_tensor_kind(tensor: *const Tensor) -> Kind;
     pub fn tenon_sequence_create(items: *const *mut Tensor, count: usize, sequence: *mut *mut Tensor) -> Status;
     pub fn tenon_sequence_length(sequence: *const Tensor) -> usize;
     pub fn tenon_sequence_item(sequence: *const Tensor, index: usize) -> *mut Tensor;
+    pub fn tenon_map_create(keys: *mut Tensor, values: *mut Tensor, map: *mut *mut Tensor) -> Status;
+    pub fn tenon_map_keys(map: *const Tensor) -> *mut Tensor;
+    pub fn tenon_map_values(map: *const Tensor) -> *mut Tensor;
     pub fn tenon_nothing_create(nothing: *mut *mut Tensor) -> Status;
     pub fn tenon_session_create(path: *const c_char, options: *const SessionOptions, session: *mut *mut Session) -> Status;
     pub fn tenon_session_create_from_bytes(bytes: *const c_void, size: usize, options: *const SessionOptions, session: *mut *mut Session) -> Status;
@@ -381,6 +389,8 @@ unsafe extern "C" {
     pub fn tenon_session_output_count(session: *const Session) -> usize;
     pub fn tenon_session_get_input(session: *const Session, index: usize, info: *mut ValueInfo) -> Status;
     pub fn tenon_session_get_output(session: *const Session, index: usize, info: *mut ValueInfo) -> Status;
+    pub fn tenon_session_overridable_count(session: *const Session) -> usize;
+    pub fn tenon_session_get_overridable(session: *const Session, index: usize, info: *mut ValueInfo) -> Status;
     pub fn tenon_session_node_count(session: *const Session) -> usize;
     pub fn tenon_session_get_node(session: *mut Session, index: usize, info: *mut NodeInfo) -> Status;
     pub fn tenon_session_get_stats(session: *mut Session, stats: *mut SessionStats) -> Status;

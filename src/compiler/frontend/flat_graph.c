@@ -132,7 +132,7 @@ static Status check_operators(const FlatGraph *flat) {
     for (int index = 0; index < flat->nodes.count; index++) {
         const FlatNode *node = &flat->nodes.items[index];
         const OnnxNode *onnx = node->onnx;
-        if (!node->is_used || node->is_step || node->lower) {
+        if (!node->is_used || node->is_step || node->lower || node->compute) {
             continue;
         }
         Hash key = {0};
@@ -159,7 +159,9 @@ static Status check_operators(const FlatGraph *flat) {
 }
 
 static int newest_opset(const OnnxNode *node) {
-    return *node->domain ? NEWEST_MICROSOFT_OPSET : NEWEST_OPSET;
+    return !*node->domain                  ? NEWEST_OPSET
+           : strcmp(node->domain, ML) == 0 ? NEWEST_ML_OPSET
+                                           : NEWEST_MICROSOFT_OPSET;
 }
 
 int flat_graph_opset(const FlatGraph *flat, const OnnxNode *node) {
@@ -194,8 +196,8 @@ static Status check_nodes(const FlatGraph *flat) {
     return TENON_OK;
 }
 
-Status flat_graph_make(FlatGraph *flat, const OnnxModel *model,
-                       const tenon_session_options *options, Arena *arena) {
+Status flat_graph_make(FlatGraph *flat, OnnxModel *model, const tenon_session_options *options,
+                       Arena *arena) {
     const OnnxGraph *graph = &model->graph;
     size_t extra_count = options->extra_output_count;
     if (options->assumed_opset < 0 || options->assumed_opset > NEWEST_OPSET) {
@@ -213,8 +215,11 @@ Status flat_graph_make(FlatGraph *flat, const OnnxModel *model,
         return fail_memory();
     }
     for (int value = 0; value < model->value_count; value++) {
-        flat->values.items[value] = (FlatValue){.initializer = model->values[value].initializer,
-                                                .type = model->values[value].type};
+        const OnnxTensor *stored = model->values[value].initializer;
+        const OnnxType *declared = model->values[value].type;
+        Type type = stored ? stored->type : declared ? declared->type : TENON_UNDEFINED;
+        flat->values.items[value] =
+            (FlatValue){.initializer = stored, .type = declared, .is_string = type == TENON_STRING};
     }
     memcpy(flat->results, graph->outputs, (size_t)graph->output_count * sizeof(int));
     TRY(flat_graph_flatten(flat, arena));
@@ -223,7 +228,8 @@ Status flat_graph_make(FlatGraph *flat, const OnnxModel *model,
     find_uses(flat);
     extend_lives_over_loops(flat);
     TRY(check_operators(flat));
-    return check_nodes(flat);
+    TRY(check_nodes(flat));
+    return flat_graph_prepare(flat, &(Load){arena, &model->strings});
 }
 
 NodeLabel flat_graph_label(const FlatGraph *flat, int node) {

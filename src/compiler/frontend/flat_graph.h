@@ -3,6 +3,7 @@
 #ifndef TENON_COMPILER_FRONTEND_FLAT_GRAPH_H
 #define TENON_COMPILER_FRONTEND_FLAT_GRAPH_H
 
+#include "ops/host.h"
 #include "ops/tensor/control.h"
 
 enum { NO_NODE = -1 };
@@ -10,6 +11,8 @@ enum { NO_NODE = -1 };
 // A segment ends at any node but a lowered one. The run does the others itself.
 typedef enum Action {
     ACTION_LOWER, // and go to `target` if the lowering says so
+
+    ACTION_HOST, // an operator that works on text or maps (runtime/run_host.c)
 
     // The steps of a loop (runtime/run_loops.c).
     ACTION_ENTER, // outputs: the iteration, set to 0, and an empty sequence for each scan output
@@ -32,7 +35,10 @@ typedef enum Action {
 typedef struct FlatNode {
     const OnnxNode *onnx;
     Action action;
-    Lowering lower; // NULL for an operator that Tenon lacks
+    Lowering lower; // for an operator that Tenon lacks, both this and `compute` are NULL
+    HostFunction compute;
+    Preparer prepare;     // or NULL
+    const void *prepared; // what that has made
     int variant;
     const OnnxNode *source; // the model's node as it stands there, and its operator's signature
     const char *signature;
@@ -56,6 +62,8 @@ typedef struct FlatValue {
     bool is_opaque;       // a sequence that actions handle wherever it is used
     bool is_stored;       // an action reads it, so its node is never static
     bool is_read_once;    // a loop's state between two iterations, which its first reader uses up
+    bool is_string;       // as far as is known before any run
+    const ZipMap *zip;    // of a result whose rows the caller gets as maps; else NULL
     bool is_peeked;       // a later segment's lowering has asked for its elements; see lower.c
     bool
         is_carried; // it changes from iteration to iteration, so no plan may take it for a constant
@@ -79,18 +87,22 @@ static inline bool flat_value_is_static(const FlatGraph *flat, int value) {
     return producer != NO_NODE && flat->nodes.items[producer].is_static;
 }
 
-// Whether nothing will read a value again, once the segment that ends before node `end` has.
+// Whether nothing will read a value again, once the segment that ends before node `end` has. A
+// static node is lowered in any later segment, so what overrides an initializer is never spent.
 static inline bool flat_value_is_spent(const FlatValue *value, int end) {
-    return value->is_read_once || value->last_use < end;
+    return !value->initializer && (value->is_read_once || value->last_use < end);
 }
 
 // It refuses a model with operators that Tenon lacks, and names them all. It also refuses a later
 // opset, and a node with anything that its operator's signature does not list.
-Status flat_graph_make(FlatGraph *flat, const OnnxModel *model,
-                       const tenon_session_options *options, Arena *arena);
+Status flat_graph_make(FlatGraph *flat, OnnxModel *model, const tenon_session_options *options,
+                       Arena *arena);
 
 // Fills in the nodes, and adds to the values (flatten.c).
 Status flat_graph_flatten(FlatGraph *flat, Arena *arena);
+
+// Has each operator that is used make what it keeps for all plans and runs (prepare.c).
+Status flat_graph_prepare(FlatGraph *flat, const Load *load);
 
 // The opset that a node runs as: its own, or the assumed one if Tenon does not know its own.
 int flat_graph_opset(const FlatGraph *flat, const OnnxNode *node);

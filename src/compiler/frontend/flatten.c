@@ -90,7 +90,26 @@ static bool is_opaque(const Flattener *flattener, const FlatValue *value) {
     return value && (value->is_opaque || value->loop != flattener->loop);
 }
 
+static bool is_string(const Flattener *flattener, Numbers values, int at) {
+    const FlatValue *value = value_at(flattener, values, at);
+    return value && value->is_string;
+}
+
+static bool has_strings(const Flattener *flattener, Numbers values) {
+    bool has = false;
+    for (int at = 0; at < values.count && !has; at++) {
+        has = is_string(flattener, values, at);
+    }
+    return has;
+}
+
 // ---- Nodes
+
+static bool gives_strings(const Flattener *flattener, const FlatNode *node, Numbers inputs,
+                          int output) {
+    return !node->is_step &&
+           operator_gives_strings(flattener->parent, output, has_strings(flattener, inputs));
+}
 
 static void mark_outputs(const Flattener *flattener, const FlatNode *node, Numbers inputs,
                          Numbers outputs) {
@@ -101,6 +120,8 @@ static void mark_outputs(const Flattener *flattener, const FlatNode *node, Numbe
                 node->action != ACTION_LOWER ||
                 (node->forwards && is_opaque(flattener, value_at(flattener, inputs, at)));
             output->loop = flattener->loop;
+            output->is_string |= node->forwards ? is_string(flattener, inputs, at)
+                                                : gives_strings(flattener, node, inputs, at);
         }
     }
 }
@@ -425,6 +446,8 @@ static void add_operator(Flattener *flattener, const Operator *row) {
     Numbers inputs = inputs_from(flattener, 0);
     if (row) {
         added = (FlatNode){.lower = row->lower,
+                           .compute = row->compute,
+                           .prepare = operator_preparer(row),
                            .variant = row->variant,
                            .takes_any = operator_takes_any(row),
                            .forwards = operator_forwards(row)};
@@ -441,6 +464,7 @@ static void add_operator(Flattener *flattener, const Operator *row) {
         added.variant = true;
     }
     added.action = reads_opaque ? action_of(added.lower) : ACTION_LOWER;
+    added.action = added.compute ? ACTION_HOST : added.action;
     (added.action == ACTION_LOWER ? add_node : add_run_node)(
         flattener, added, inputs, span(node->outputs, 0, node->output_count));
 }
@@ -453,7 +477,8 @@ static void add_graph(Flattener *flattener, const OnnxGraph *graph) {
     for (int index = 0; index < graph->node_count && flattener->status == TENON_OK; index++) {
         OnnxNode node = graph->nodes[index];
         node.opset = flat_graph_opset(flattener->flat, &node);
-        const Operator *row = operator_find(node.domain, node.op_type);
+        const Operator *row =
+            operator_for(&node, has_strings(flattener, span(node.inputs, 0, node.input_count)));
         row = row && node.opset >= row->since ? row : NULL;
         flattener->parent = &node;
         flattener->source = &graph->nodes[index];

@@ -46,7 +46,7 @@ static bool attributes_equal(const OnnxAttribute *a, const OnnxAttribute *b) {
     }
     for (int at = 0; at < a->count && are_equal; at++) {
         if (a->kind == ATTRIBUTE_STRING || a->kind == ATTRIBUTE_STRINGS) {
-            are_equal = strcmp(a->strings[at], b->strings[at]) == 0;
+            are_equal = a->numbers[at] == b->numbers[at];
         } else if (a->kind == ATTRIBUTE_INT || a->kind == ATTRIBUTE_INTS) {
             are_equal = a->ints[at] == b->ints[at];
         } else {

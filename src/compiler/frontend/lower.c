@@ -77,6 +77,10 @@ static int add_input(Segment *segment, const TensorInfo *tensor, int value, int 
 
 static Value import_tensor(Segment *segment, const TensorInfo *tensor, int value, int item) {
     Graph *graph = &segment->graph;
+    if (tensor->kind == TENON_MAP) {
+        return graph_fail(graph, TENON_ERROR_UNSUPPORTED,
+                          "it reads a map, which only DictVectorizer and CastMap can");
+    }
     int index = add_input(segment, tensor, value, item);
     if (index < 0) {
         return &graph->invalid;
@@ -111,7 +115,7 @@ static Value import(Segment *segment, int value) {
     if (!position->describe(position->values, value, 0, &info)) {
         return graph_fail(graph, TENON_ERROR_MODEL, "it reads a value that has not been computed");
     }
-    if (info.kind == TENON_TENSOR) {
+    if (info.kind == TENON_TENSOR || info.kind == TENON_MAP) {
         Value node = import_tensor(segment, &info, value, 0);
         node->free_axes |=
             position->grows ? free_axes(&segment->compiler->flat->values.items[value]) : 0;
@@ -141,17 +145,23 @@ void segment_open_sequence(Segment *segment, Value sequence) {
     *sequence = *opened;
 }
 
+static bool is_weight(const Segment *segment, int value) {
+    const Position *position = segment->position;
+    TensorInfo unused;
+    return segment->compiler->flat->values.items[value].initializer &&
+           !(position->overrides && position->describe(position->values, value, 0, &unused));
+}
+
 // Any value but one whose static node is still to be lowered.
 static Value fetch(Segment *segment, int value) {
     if (!segment->values[value]) {
         const Compiler *compiler = segment->compiler;
         segment->graph.origin = NO_ORIGIN;
         segment->graph.is_shaped = false;
-        return keep_value(
-            segment, value,
-            compiler->flat->values.items[value].initializer
-                ? weight_leaf(compiler, &segment->graph, value, segment->plan->piece.is_layer)
-                : import(segment, value));
+        return keep_value(segment, value,
+                          is_weight(segment, value) ? weight_leaf(compiler, &segment->graph, value,
+                                                                  segment->plan->piece.is_layer)
+                                                    : import(segment, value));
     }
     return segment->values[value];
 }
@@ -225,6 +235,10 @@ static const void *read_value(Op *op, Value value) {
     Value simpler = value->is_constant ? NULL : simplify_affine(segment, value, INPUTS_FIXED);
     value = simpler ? simpler : value;
     if (!data && !value->is_constant && !assign_to_host(segment, value)) {
+        if (segment->compiler->flat->nodes.items[segment->node].is_static) {
+            op_unsupported(op, "it needs an overridden initializer that is large or on a device");
+            return NULL;
+        }
         segment->read_back = value;
         segment->plan->read_back = read;
         graph_fail(graph, TENON_PENDING, "a value must come back from the device first");
@@ -361,11 +375,16 @@ static void lower_node(Segment *segment, int index) {
         } else if (values[at] && !node->forwards) {
             segment_open_sequence(segment, values[at]);
         }
+        if (values[at] && values[at]->type == TENON_STRING && !node->is_step &&
+            !operator_takes_strings(onnx, at)) {
+            graph_fail(graph, TENON_ERROR_UNSUPPORTED, "input %d cannot be strings", at);
+        }
     }
     Op op = {.graph = graph,
              .node = onnx,
              .opset = onnx->opset,
              .variant = node->variant,
+             .prepared = node->prepared,
              .inputs = values,
              .outputs = values + onnx->input_count,
              .read = read_value,
@@ -464,9 +483,10 @@ Status segment_lower(Segment *segment) {
     Plan *plan = segment->plan;
     plan->start = position->node;
     plan->read_backs = position_read_backs(position);
+    plan->overrides = position->overrides;
     plan->grows = position->grows;
     graph->has_fixed_shapes = segment->compiler->has_fixed_inputs && position->node == 0 &&
-                              position->read_backs.count == 0;
+                              position->read_backs.count == 0 && !position->overrides;
     segment->values = segment->compiler->memory.lowered;
     if (plan->extents.are_used) {
         extents_begin(segment);

@@ -23,6 +23,7 @@ internal static unsafe partial class Native
         Tensor = 0,
         Sequence = 1,
         Nothing = 2,
+        Map = 3,
     }
 
     public enum ProfileFormat
@@ -173,6 +174,7 @@ internal static unsafe partial class Native
         public IntPtr* DimNames;
         public byte IsSequence;
         public byte IsOptional;
+        public long KeyType;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -413,6 +415,13 @@ internal static unsafe partial class Native
     public static extern ErrorCode tenon_tensor_write(IntPtr tensor, IntPtr source, nint size);
 
     [DllImport(Library)]
+    public static extern ErrorCode tenon_tensor_set_string(
+        IntPtr tensor, nint index, [MarshalAs(Utf8)] string text, nint size);
+
+    [DllImport(Library)]
+    public static extern IntPtr tenon_tensor_string(IntPtr tensor, nint index, nint* size);
+
+    [DllImport(Library)]
     public static extern Kind tenon_tensor_kind(IntPtr tensor);
 
     [DllImport(Library)]
@@ -424,6 +433,15 @@ internal static unsafe partial class Native
 
     [DllImport(Library)]
     public static extern IntPtr tenon_sequence_item(IntPtr sequence, nint index);
+
+    [DllImport(Library)]
+    public static extern ErrorCode tenon_map_create(IntPtr keys, IntPtr values, out IntPtr map);
+
+    [DllImport(Library)]
+    public static extern IntPtr tenon_map_keys(IntPtr map);
+
+    [DllImport(Library)]
+    public static extern IntPtr tenon_map_values(IntPtr map);
 
     [DllImport(Library)]
     public static extern ErrorCode tenon_nothing_create(out IntPtr nothing);
@@ -461,6 +479,13 @@ internal static unsafe partial class Native
 
     [DllImport(Library)]
     public static extern ErrorCode tenon_session_get_output(
+        IntPtr session, nint index, ValueInfo* info);
+
+    [DllImport(Library)]
+    public static extern nint tenon_session_overridable_count(IntPtr session);
+
+    [DllImport(Library)]
+    public static extern ErrorCode tenon_session_get_overridable(
         IntPtr session, nint index, ValueInfo* info);
 
     [DllImport(Library)]

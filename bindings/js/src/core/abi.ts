@@ -36,6 +36,7 @@ export const Type = {
   int16: 5,
   int32: 6,
   int64: 7,
+  string: 8,
   bool: 9,
   float16: 10,
   float64: 11,
@@ -59,6 +60,7 @@ export const Kind = {
   tensor: 0,
   sequence: 1,
   nothing: 2,
+  map: 3,
 } as const;
 export type Kind = (typeof Kind)[keyof typeof Kind];
 
@@ -152,7 +154,7 @@ export const ModelInfo = /* @__PURE__ */ struct(48, {
   keyCount: [44, "u32"],
 });
 
-export const ValueInfo = /* @__PURE__ */ struct(28, {
+export const ValueInfo = /* @__PURE__ */ struct(40, {
   structSize: [0, "u32"],
   name: [4, "u32"],
   type: [8, "u32"],
@@ -161,6 +163,7 @@ export const ValueInfo = /* @__PURE__ */ struct(28, {
   dimNames: [20, "u32"],
   isSequence: [24, "bool"],
   isOptional: [25, "bool"],
+  keyType: [32, "i64"],
 });
 
 export const NodeInfo = /* @__PURE__ */ struct(28, {
@@ -330,10 +333,15 @@ export interface Exports {
   tenon_tensor_read: (tensor: number, destination: number, size: number) => number;
   tenon_tensor_read_doubles: (tensor: number, destination: number, count: number) => number;
   tenon_tensor_write: (tensor: number, source: number, size: number) => number;
+  tenon_tensor_set_string: (tensor: number, index: number, text: number, size: number) => number;
+  tenon_tensor_string: (tensor: number, index: number, size: number) => number;
   tenon_tensor_kind: (tensor: number) => number;
   tenon_sequence_create: (items: number, count: number, sequence: number) => number;
   tenon_sequence_length: (sequence: number) => number;
   tenon_sequence_item: (sequence: number, index: number) => number;
+  tenon_map_create: (keys: number, values: number, map: number) => number;
+  tenon_map_keys: (map: number) => number;
+  tenon_map_values: (map: number) => number;
   tenon_nothing_create: (nothing: number) => number;
   tenon_session_create: (path: number, options: number, session: number) => number;
   tenon_session_create_from_bytes: (
@@ -350,6 +358,8 @@ export interface Exports {
   tenon_session_output_count: (session: number) => number;
   tenon_session_get_input: (session: number, index: number, info: number) => number;
   tenon_session_get_output: (session: number, index: number, info: number) => number;
+  tenon_session_overridable_count: (session: number) => number;
+  tenon_session_get_overridable: (session: number, index: number, info: number) => number;
   tenon_session_node_count: (session: number) => number;
   tenon_session_get_node: (session: number, index: number, info: number) => number;
   tenon_session_get_stats: (session: number, stats: number) => number;
