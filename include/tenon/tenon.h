@@ -244,7 +244,8 @@ TENON_API tenon_status tenon_tensor_write(tenon_tensor *tensor, const void *sour
 
 /* A tensor of strings comes from tenon_tensor_create, with every string empty, and always lies on
  * the host. It has no `data` and no bytes: these two calls reach its elements, counted row-major.
- * The first copies `size` bytes. No run that has the tensor may be starting. */
+ * The first copies `size` bytes. With null `text` they are zeros, which the caller may then fill in
+ * through the second's pointer. No run that has the tensor may be starting. */
 TENON_API tenon_status tenon_tensor_set_string(tenon_tensor *tensor, size_t index, const char *text,
                                                size_t size);
 
@@ -303,6 +304,13 @@ typedef struct tenon_external_data {
     void *user;
 } tenon_external_data;
 
+/* A tensor for one of the model's inputs or outputs. With a null name, its position in the array
+ * picks the input or output. */
+typedef struct tenon_binding {
+    const char *name;
+    tenon_tensor *tensor;
+} tenon_binding;
+
 typedef struct tenon_session_options {
     size_t size;
     /* Provider names in order of preference, such as "webgpu,cpu". A node goes to the first that
@@ -331,6 +339,16 @@ typedef struct tenon_session_options {
     /* A model of a later opset than Tenon knows is refused, since its operators may have changed.
      * Set this to run such a model as that opset defines them. */
     int assumed_opset;
+    /* Where a model that is read from bytes has its external data. NULL allows it none but
+     * `external_data`. */
+    const char *folder;
+    /* Host tensors of numbers, which are copied. Each takes the place of the graph's initializer
+     * of its name, type and shape, whose own data is then never read. */
+    const tenon_binding *initializers;
+    size_t initializer_count;
+    /* If not 0, random operators with no seed of their own draw from this one, and not from the
+     * system. A new session then repeats them. */
+    uint64_t seed;
 } tenon_session_options;
 
 /* Loads the model at `path`, with its external data. The files may be saved over afterwards, and
@@ -430,13 +448,6 @@ typedef struct tenon_session_stats {
 TENON_API tenon_status tenon_session_get_stats(tenon_session *session, tenon_session_stats *stats);
 
 /* ---- Running -------------------------------------------------------------------------------- */
-
-/* A tensor for one of the model's inputs or outputs. With a null name, its position in the array
- * picks the input or output. */
-typedef struct tenon_binding {
-    const char *name;
-    tenon_tensor *tensor;
-} tenon_binding;
 
 /* Runs the model and waits for it. Every input must be given; any of the outputs may be asked for.
  * An output's tensor is written in place if there is one. If it is NULL, it receives a new host

@@ -3,6 +3,29 @@
 
 #include "api/options.h"
 
+static Status add_replacements(OnnxSource *source, const tenon_session_options *options,
+                               Arena *arena) {
+    OnnxValue *values = ARENA_NEW(arena, OnnxValue, options->initializer_count);
+    OnnxTensor *tensors = ARENA_NEW(arena, OnnxTensor, options->initializer_count);
+    if (!values || !tensors) {
+        return fail_memory();
+    }
+    for (size_t at = 0; at < options->initializer_count; at++) {
+        const tenon_binding *given = &options->initializers[at];
+        if (!given->name || !tenon_tensor_data(given->tensor)) {
+            return fail(TENON_ERROR_ARGUMENT, "an initializer's replacement needs a name, and a "
+                                              "tensor of numbers on the host");
+        }
+        tensors[at] = (OnnxTensor){.type = given->tensor->type,
+                                   .shape = given->tensor->shape,
+                                   .data = given->tensor->memory};
+        values[at] = (OnnxValue){.name = given->name, .initializer = &tensors[at]};
+    }
+    source->replacements = values;
+    source->replacement_count = options->initializer_count;
+    return TENON_OK;
+}
+
 static Status create(OnnxSource source, const tenon_session_options *theirs, Session **session) {
     tenon_session_options options;
     tenon_context_options context_options;
@@ -12,10 +35,17 @@ static Status create(OnnxSource source, const tenon_session_options *theirs, Ses
     options.context_options = &context_options;
     if ((options.dim_count && !options.dims) ||
         (options.extra_output_count && !options.extra_outputs) ||
+        (options.initializer_count && !options.initializers) ||
         (options.external_data_count && !options.external_data)) {
         return fail(TENON_ERROR_ARGUMENT, "the session's options give a count for a null array");
     }
-    return session_create(source, &options, session);
+    Arena arena = {0};
+    source.folder = options.folder;
+    Status status =
+        options.initializer_count ? add_replacements(&source, &options, &arena) : TENON_OK;
+    status = status == TENON_OK ? session_create(source, &options, session) : status;
+    arena_free(&arena);
+    return status;
 }
 
 tenon_status tenon_session_create(const char *path, const tenon_session_options *options,

@@ -129,7 +129,7 @@ tenon_context *tenon_tensor_context(const tenon_tensor *tensor) {
 
 tenon_status tenon_tensor_set_string(tenon_tensor *tensor, size_t index, const char *text,
                                      size_t size) {
-    REQUIRE(tensor && tensor->strings && index < tenon_tensor_count(tensor) && (text || !size));
+    REQUIRE(tensor && tensor->strings && index < tenon_tensor_count(tensor));
     String *string = NULL;
     TRY(string_create(text, size, &string));
     string_release(tensor->strings[index]);

@@ -14,7 +14,11 @@ Status string_create(const char *text, size_t size, String **string) {
     }
     (*string)->references = 1;
     (*string)->size = size;
-    memcpy((*string)->text, text, size);
+    if (text) {
+        memcpy((*string)->text, text, size);
+    } else {
+        memset((*string)->text, 0, size);
+    }
     (*string)->text[size] = '\0';
     return TENON_OK;
 }

@@ -17,7 +17,7 @@ typedef struct String {
     char text[]; // any bytes, and then a terminator
 } String;
 
-Status string_create(const char *text, size_t size, String **string);
+Status string_create(const char *text, size_t size, String **string); // zeros for null `text`
 String *string_retained(String *string);
 void string_release(String *string);
 

@@ -63,6 +63,11 @@ static bool lies_beside(Reader *reader, const char *resolved, const char *model_
     return strncmp(resolved, folder, length) == 0 && resolved[length] == '/';
 }
 
+// A path whose folder is the one given.
+static const char *path_inside(Reader *reader, const char *folder) {
+    return scoped_name(reader, &(Scope){.prefix = *folder ? folder : "."}, bytes_of("model"));
+}
+
 // A leading backslash may name another machine, which Windows would contact to resolve the path.
 static bool points_outwards(const char *location) {
     for (const char *dots = strstr(location, ".."); dots; dots = strstr(dots + 1, "..")) {
@@ -76,9 +81,10 @@ static bool points_outwards(const char *location) {
 // In a download cache the model and its data are both links into one folder of blobs, so the
 // folder of the resolved model counts as the model's own too.
 static const char *resolve_location(Reader *reader, const char *location) {
-    const char *model = reader->source->path;
+    const OnnxSource *source = reader->source;
+    const char *model = source->path ? source->path : path_inside(reader, source->folder);
     if (!points_outwards(location)) {
-        const char *target = path_resolve(&reader->scratch, model);
+        const char *target = source->path ? path_resolve(&reader->scratch, model) : NULL;
         const char *path = path_resolve(&reader->scratch, path_beside(reader, model, location));
         if (!path && target) {
             path = path_resolve(&reader->scratch, path_beside(reader, target, location));
@@ -152,7 +158,7 @@ static ExternalFile open_location(Reader *reader, const char *location) {
             return open_given(reader, location, given);
         }
     }
-    if (!source->path) {
+    if (!source->path && !source->folder) {
         wire_fail(&reader->wire, TENON_ERROR_FILE,
                   "its data is in the file \"%s\" (pass that as external data, or load the model "
                   "from its path)",

@@ -13,6 +13,33 @@ bool nesting_enter(Reader *reader) {
     return true;
 }
 
+typedef struct Replacement {
+    const OnnxTensor *tensor;
+    bool is_used;
+} Replacement;
+
+static Hash replacement_key(const Reader *reader, size_t index) {
+    return name_key(SPACE_REPLACEMENT, 0, bytes_of(reader->source->replacements[index].name));
+}
+
+static void list_replacements(Reader *reader) {
+    for (size_t at = 0; at < reader->source->replacement_count; at++) {
+        Replacement given = {reader->source->replacements[at].initializer, false};
+        name_put(reader, replacement_key(reader, at), &given, sizeof given);
+    }
+}
+
+static void check_replacements(Reader *reader) {
+    for (size_t at = 0; at < reader->source->replacement_count && reader_ok(reader); at++) {
+        const Replacement *given = name_find(reader, replacement_key(reader, at));
+        if (!given->is_used) {
+            wire_fail(&reader->wire, TENON_ERROR_ARGUMENT,
+                      "the graph has no dense initializer \"%.*s\" to replace", QUOTED_LENGTH,
+                      reader->source->replacements[at].name);
+        }
+    }
+}
+
 static void read_initializers(Reader *reader, const Scope *scope, Bytes message, int field) {
     Wire *wire = &reader->wire;
     bool is_sparse = field == GRAPH_SPARSE_INITIALIZER;
@@ -23,8 +50,16 @@ static void read_initializers(Reader *reader, const Scope *scope, Bytes message,
         if (value == NO_VALUE) {
             continue;
         }
-        reader->values.items[value].initializer = is_sparse ? sparse_tensor_read(reader, items.item)
-                                                            : tensor_read(reader, items.item, true);
+        Replacement *given = scope->outer || is_sparse
+                                 ? NULL
+                                 : name_find(reader, name_key(SPACE_REPLACEMENT, 0, name));
+        reader->values.items[value].initializer =
+            is_sparse ? sparse_tensor_read(reader, items.item)
+            : given   ? tensor_replace(reader, items.item, given->tensor)
+                      : tensor_read(reader, items.item, true);
+        if (given) {
+            given->is_used = true;
+        }
         if (!reader_ok(reader)) {
             error_prefix("initializer \"%.*s\"", QUOTED(name));
         }
@@ -116,7 +151,13 @@ void graph_read(Reader *reader, const Scope *outer, Bytes message, OnnxGraph *gr
     scope.id = ++reader->last_id;
     scope.outer = outer;
     DraftGraph draft = {.id = scope.id};
+    if (!outer) {
+        list_replacements(reader);
+    }
     read_initializers(reader, &scope, message, GRAPH_INITIALIZER);
+    if (!outer) {
+        check_replacements(reader);
+    }
     read_initializers(reader, &scope, message, GRAPH_SPARSE_INITIALIZER);
     read_inputs(reader, &scope, message, graph);
     nodes_read(reader, &scope, message, GRAPH_NODE, &draft);

@@ -106,6 +106,9 @@ typedef struct OnnxSource {
     size_t size;
     const tenon_external_data *external_data;
     size_t external_data_count;
+    const char *folder;            // of the external data, if there is no path; or NULL
+    const OnnxValue *replacements; // for initializers of the main graph; their data is copied
+    size_t replacement_count;
     Meanwhile meanwhile; // may be called for each large file
 } OnnxSource;
 

@@ -35,7 +35,8 @@ typedef enum Space {
     SPACE_OPSET,
     SPACE_FUNCTION,
     SPACE_LOCATION,
-    SPACE_FILE
+    SPACE_FILE,
+    SPACE_REPLACEMENT
 } Space;
 
 // A node before it has its place. Its stretch of the reader's `reads` covers its subgraphs too.
@@ -116,6 +117,8 @@ Opset opset_find(Reader *reader, const Scope *scope, Bytes domain);
 
 // With `may_defer`, large external data may stay in its source.
 const OnnxTensor *tensor_read(Reader *reader, Bytes message, bool may_defer);
+// A copy of `given`, which must have the type and the shape of the message.
+const OnnxTensor *tensor_replace(Reader *reader, Bytes message, const OnnxTensor *given);
 const OnnxTensor *sparse_tensor_read(Reader *reader, Bytes message);
 const int32_t *strings_read(Reader *reader, Bytes message, int field); // a number for each
 const MappedFile *reader_map_file(Reader *reader, const char *path);   // once for each path

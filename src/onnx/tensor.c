@@ -130,6 +130,25 @@ const OnnxTensor *tensor_read(Reader *reader, Bytes message, bool may_defer) {
     return reader_ok(reader) ? tensor : NULL;
 }
 
+const OnnxTensor *tensor_replace(Reader *reader, Bytes message, const OnnxTensor *given) {
+    Wire *wire = &reader->wire;
+    Shape shape = {0};
+    Type type = element_type(reader, wire_integer(wire, message, TENSOR_DATA_TYPE, 0));
+    read_shape(reader, message, TENSOR_DIMS, &shape);
+    if (type != given->type || !shape_equal(&shape, &given->shape)) {
+        wire_fail(wire, TENON_ERROR_ARGUMENT, "it is %s %s, but its replacement is %s %s",
+                  type_name(type), shape_text(&shape).text, type_name(given->type),
+                  shape_text(&given->shape).text);
+    }
+    OnnxTensor *tensor = WIRE_NEW(wire, OnnxTensor, 1);
+    if (!tensor) {
+        return NULL;
+    }
+    *tensor = *given;
+    tensor->data = arena_copy(wire->arena, given->data, type_bytes(type, shape_count(&shape)));
+    return wire_check_memory(wire, tensor->data != NULL) ? tensor : NULL;
+}
+
 // Indices are either positions in the flattened tensor, or a row of coordinates for each value.
 // Gives -1 for one that is out of range.
 static int64_t sparse_position(const OnnxTensor *indices, int64_t row, const Shape *dense) {

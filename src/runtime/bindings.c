@@ -189,9 +189,11 @@ Status bind_draws(Session *session, bool is_fresh, Tensor **values) {
     }
     Tensor **slot = &values[session->model.flat.draws];
     tensor_release(*slot);
-    uint64_t seed = is_fresh ? random_seed() : 0;
-    uint32_t words[] = {atomic_fetch_add(&session->executor.draws, is_fresh), (uint32_t)seed,
-                        (uint32_t)(seed >> 32U)};
+    uint32_t draw = atomic_fetch_add(&session->executor.draws, is_fresh);
+    Hash given = {.low = session->model.flat.seed};
+    hash_word(&given, draw);
+    uint64_t seed = is_fresh && !session->model.flat.seed ? random_seed() : given.low;
+    uint32_t words[] = {draw, (uint32_t)seed, (uint32_t)(seed >> 32U)};
     TRY(tensor_new(NULL, TENON_UINT32, &SHAPE(COUNT_OF(words)), slot));
     memcpy((*slot)->memory, words, sizeof words);
     return TENON_OK;

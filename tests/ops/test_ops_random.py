@@ -137,3 +137,12 @@ def test_only_seeded_values_repeat_in_a_new_process_of_node(tmp_path):
     command = ("node", "--input-type=module", "-e", script, PACKAGE / "dist/tenon.bundle.js", model)
     draws = [json.loads(run(*command).stdout) for _ in range(2)]
     check_only_seeded_values_repeat([{name: np.array(x) for name, x in drawn} for drawn in draws])
+
+
+@pytest.mark.library
+def test_a_sessions_seed_repeats_the_operators_that_have_none():
+    model = parse_model("g () => (float[64] y) { y = RandomUniform<shape = [64]>() }")
+    sessions = [Session(model, CPU, seed=seed) for seed in (5, 5, 6)]
+    first, again, other = (np.stack([s.run({})["y"] for _ in range(2)]) for s in sessions)
+    np.testing.assert_array_equal(first, again)
+    assert np.mean(first != other) > 0.9 and np.mean(first[0] != first[1]) > 0.9

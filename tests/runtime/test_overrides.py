@@ -1,10 +1,11 @@
-"""A run may replace an initializer that the model also lists as an input."""
+"""A run may replace an initializer that the model also lists as an input, and a session any."""
 
 import numpy as np
+import onnx
 import pytest
 
-from c_api import ValueInfo
-from library import Error, Session, api, filled
+from c_api import Binding, ValueInfo
+from library import Error, Session, Tensor, api, array_of, filled
 from support import CPU, onnxruntime_outputs, parse_model, random_floats
 
 pytestmark = pytest.mark.library
@@ -69,3 +70,37 @@ def test_one_of_several_like_layers_is_replaced(provider):
         feed = {"x0": random_floats(2, 4), **other}
         expected = onnxruntime_outputs(model, feed)[3]
         np.testing.assert_allclose(session.run(feed)["x4"], expected, atol=1e-5)
+
+
+def split_model(folder):
+    """The bytes of a model whose weight lies in a file of the folder."""
+    model = parse_model("g (float[4] x) => (float[4] y) { y = MatMul(x, w) }", {"w": WEIGHTS["w"]})
+    folder.mkdir()
+    onnx.save(
+        model, folder / "m.onnx", save_as_external_data=True, location="w.data", size_threshold=0
+    )
+    return (folder / "m.onnx").read_bytes()
+
+
+def replaced(model, **arrays):
+    tensors = {name.encode(): Tensor.of(x) for name, x in arrays.items()}
+    bindings = array_of(Binding, [Binding(name, x.handle) for name, x in tensors.items()])
+    return Session(model, CPU, initializers=bindings, initializer_count=len(bindings))
+
+
+def test_a_session_takes_an_initializer_whose_file_it_cannot_find(tmp_path):
+    model, x, w = split_model(tmp_path / "a"), random_floats(4), random_floats(4, 4, seed=1)
+    np.testing.assert_allclose(replaced(model, w=w).run({"x": x})["y"], x @ w, atol=1e-6)
+    with pytest.raises(Error, match=r"it is float32 \[4,4\], but its replacement is float32 \[4\]"):
+        replaced(model, w=x)
+    with pytest.raises(Error, match='no dense initializer "x"'):
+        replaced(model, w=w, x=x)
+
+
+def test_a_model_from_bytes_finds_its_data_in_the_given_folder_alone(tmp_path):
+    model, x = split_model(tmp_path / "a"), random_floats(4)
+    session = Session(model, CPU, folder=bytes(tmp_path / "a"))
+    np.testing.assert_allclose(session.run({"x": x})["y"], x @ WEIGHTS["w"], atol=1e-6)
+    (tmp_path / "a" / "inner").mkdir()
+    with pytest.raises(Error, match="was not found"):
+        Session(model, CPU, folder=bytes(tmp_path / "a" / "inner"))

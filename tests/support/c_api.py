@@ -141,6 +141,13 @@ class ExternalData(Structure):
     )
 
 
+class Binding(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("tensor", c_void_p),
+    )
+
+
 class SessionOptions(Sized):
     _fields_ = (
         ("size", c_size_t),
@@ -159,6 +166,10 @@ class SessionOptions(Sized):
         ("memory_limit", c_uint64),
         ("loop_limit", c_uint64),
         ("assumed_opset", c_int),
+        ("folder", c_char_p),
+        ("initializers", POINTER(Binding)),
+        ("initializer_count", c_size_t),
+        ("seed", c_uint64),
     )
 
 
@@ -214,13 +225,6 @@ class SessionStats(Sized):
         ("scratch_bytes", c_uint64),
         ("live_bytes", c_uint64),
         ("plans_made", c_uint64),
-    )
-
-
-class Binding(Structure):
-    _fields_ = (
-        ("name", c_char_p),
-        ("tensor", c_void_p),
     )
 
 

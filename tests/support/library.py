@@ -173,10 +173,11 @@ class Context(Handle):
 class Session(Handle):
     """A model, its bytes or its path, in strict mode on a `support.Provider` or a `Context`.
 
-    With `fallback`, another Context, it is not strict. `files` lists ExternalData.
+    With `fallback`, another Context, it is not strict. `files` lists ExternalData, and `fields`
+    are further ones of tenon_session_options.
     """
 
-    def __init__(self, model, where, extra_outputs=(), fallback=None, files=(), memory_limit=0):
+    def __init__(self, model, where, extra_outputs=(), fallback=None, files=(), **fields):
         self.files = files
         self.context = where if isinstance(where, Context) else Context(where)
         contexts = [context.handle for context in (self.context, fallback) if context]
@@ -187,9 +188,9 @@ class Session(Handle):
             external_data=array_of(ExternalData, files),
             external_data_count=len(files),
             copy_bytes=True,
-            memory_limit=memory_limit,
             extra_outputs=array_of(c_char_p, [name.encode() for name in extra_outputs]),
             extra_output_count=len(extra_outputs),
+            **fields,
         )
         data = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
         if isinstance(data, bytes):

@@ -153,6 +153,12 @@ pub struct ExternalData {
 }
 
 #[repr(C)]
+pub struct Binding {
+    pub name: *const c_char,
+    pub tensor: *mut Tensor,
+}
+
+#[repr(C)]
 pub struct SessionOptions {
     pub size: usize,
     pub providers: *const c_char,
@@ -170,6 +176,10 @@ pub struct SessionOptions {
     pub memory_limit: u64,
     pub loop_limit: u64,
     pub assumed_opset: c_int,
+    pub folder: *const c_char,
+    pub initializers: *const Binding,
+    pub initializer_count: usize,
+    pub seed: u64,
 }
 sized!(SessionOptions);
 
@@ -227,12 +237,6 @@ pub struct SessionStats {
     pub plans_made: u64,
 }
 sized!(SessionStats);
-
-#[repr(C)]
-pub struct Binding {
-    pub name: *const c_char,
-    pub tensor: *mut Tensor,
-}
 
 #[repr(C)]
 pub struct RunOptions {

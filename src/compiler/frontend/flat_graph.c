@@ -210,6 +210,7 @@ Status flat_graph_make(FlatGraph *flat, OnnxModel *model, const tenon_session_op
                         .results = ARENA_NEW(arena, int, (size_t)graph->output_count + extra_count),
                         .result_count = graph->output_count,
                         .assumed_opset = options->assumed_opset,
+                        .seed = options->seed,
                         .draws = NO_VALUE};
     if (!flat->values.items || !flat->results) {
         return fail_memory();

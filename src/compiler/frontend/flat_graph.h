@@ -77,7 +77,8 @@ typedef struct FlatGraph {
     int *results;           // the model's outputs, then the extra ones
     int result_count;
     int loop_count;
-    int assumed_opset; // as in the session's options
+    int assumed_opset; // this and the next: as in the session's options
+    uint64_t seed;
     int draws; // a uint32 that differs in every segment, for the random operators; or NO_VALUE
 } FlatGraph;
 

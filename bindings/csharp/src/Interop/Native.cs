@@ -127,6 +127,13 @@ internal static unsafe partial class Native
     }
 
     [StructLayout(LayoutKind.Sequential)]
+    public struct Binding
+    {
+        public IntPtr Name;
+        public IntPtr Tensor;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
     public struct SessionOptions
     {
         public nint Size;
@@ -145,6 +152,10 @@ internal static unsafe partial class Native
         public ulong MemoryLimit;
         public ulong LoopLimit;
         public int AssumedOpset;
+        public IntPtr Folder;
+        public Binding* Initializers;
+        public nint InitializerCount;
+        public ulong Seed;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -200,13 +211,6 @@ internal static unsafe partial class Native
         public ulong ScratchBytes;
         public ulong LiveBytes;
         public ulong PlansMade;
-    }
-
-    [StructLayout(LayoutKind.Sequential)]
-    public struct Binding
-    {
-        public IntPtr Name;
-        public IntPtr Tensor;
     }
 
     [StructLayout(LayoutKind.Sequential)]

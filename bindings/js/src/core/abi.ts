@@ -121,7 +121,12 @@ export const ExternalData = /* @__PURE__ */ struct(24, {
   user: [20, "u32"],
 });
 
-export const SessionOptions = /* @__PURE__ */ struct(72, {
+export const Binding = /* @__PURE__ */ struct(8, {
+  name: [0, "u32"],
+  tensor: [4, "u32"],
+});
+
+export const SessionOptions = /* @__PURE__ */ struct(88, {
   structSize: [0, "u32"],
   providers: [4, "u32"],
   contexts: [8, "u32"],
@@ -138,6 +143,10 @@ export const SessionOptions = /* @__PURE__ */ struct(72, {
   memoryLimit: [48, "i64"],
   loopLimit: [56, "i64"],
   assumedOpset: [64, "i32"],
+  folder: [68, "u32"],
+  initializers: [72, "u32"],
+  initializerCount: [76, "u32"],
+  seed: [80, "i64"],
 });
 
 export const ModelInfo = /* @__PURE__ */ struct(48, {
@@ -185,11 +194,6 @@ export const SessionStats = /* @__PURE__ */ struct(64, {
   scratchBytes: [40, "i64"],
   liveBytes: [48, "i64"],
   plansMade: [56, "i64"],
-});
-
-export const Binding = /* @__PURE__ */ struct(8, {
-  name: [0, "u32"],
-  tensor: [4, "u32"],
 });
 
 export const RunOptions = /* @__PURE__ */ struct(48, {
