@@ -7,17 +7,18 @@ python_install := $(python_pip) install --no-deps --no-compile --root-user-actio
 python_sources := $(wildcard bindings/python/*/*.[ch])
 python_headers = $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
 
-define fetch_python_tools
-@cmp -s tools/requirements/python.txt "$(python_tools)/requirements.txt" || { \
-	rm -rf "$(python_tools)" && \
-	$(python_install) --target "$(python_tools)" --requirement tools/requirements/python.txt && \
-	cp tools/requirements/python.txt "$(python_tools)/requirements.txt"; }
+# $(call fetch_packages,FOLDER,NAME) installs exactly those of tools/requirements/NAME.txt.
+define fetch_packages
+@cmp -s tools/requirements/$(2).txt "$(1)/requirements.txt" || { \
+	rm -rf "$(1)" && \
+	$(python_install) --target "$(1)" --requirement tools/requirements/$(2).txt && \
+	cp tools/requirements/$(2).txt "$(1)/requirements.txt"; }
 endef
 
 # It packs the library and the tool that $(BUILD) has. A plain `pip install .` compiles its own.
 # auditwheel gives the wheel the oldest manylinux tag that their symbols allow.
 define build_wheel
-$(fetch_python_tools)
+$(call fetch_packages,$(python_tools),python)
 @$(fetch) wgpu-licences
 @rm -rf "$(python_build)/dist" "$(python_build)/untagged"
 @PYTHONPATH="$(abspath $(python_tools))" $(python_pip) wheel . --no-deps --no-build-isolation \
@@ -30,7 +31,7 @@ $(fetch_python_tools)
 	2>"$(python_build)/audit.log" || { cat "$(python_build)/audit.log"; exit 1; }
 endef
 
-.PHONY: wheel test-python-programs lint-python-package bench-python
+.PHONY: wheel test-python-programs test-python-clients lint-python-package bench-python
 
 wheel: all
 	$(build_wheel)
@@ -41,6 +42,12 @@ test-python-programs: test-programs
 	$(build_wheel)
 	@rm -rf "$(python_build)/site"
 	@$(python_install) --target "$(python_build)/site" "$(python_build)"/dist/*.whl
+
+# Packages that depend on ONNX Runtime, run on it and then on Tenon. CLIENTS="-k magika" picks some.
+test-python-clients: test-python-programs
+	@$(fetch) lavapipe venv-full
+	$(call fetch_packages,$(DEPS)/python-clients,python_clients)
+	@$(call pytest,venv-full) tests/python_clients/compare_clients.py $(CLIENTS)
 
 bench-python: test-python-programs
 	@$(fetch) venv

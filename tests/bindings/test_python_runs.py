@@ -2,7 +2,9 @@
 
 import gc
 import json
+import os
 import queue
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -11,7 +13,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from python_package import negation, tenon
+from python_package import negation, open_session, tenon
 from support import endless_model, parse_model
 
 pytestmark = pytest.mark.library
@@ -85,6 +87,64 @@ def test_terminate_ends_the_runs_in_flight_and_refuses_new_ones(name):
         session.run(None, {"x": X}, options)
     options.terminate = False
     assert_array_equal(session.run(None, {"x": 0 * X}, options)[0], 0 * X)
+
+
+def long_chain(name):
+    """One plan of many kernels that takes seconds for the identity matrix that comes with it."""
+    nodes = " ".join(f"v{step + 1} = MatMul(v{step}, v0)" for step in range(400))
+    text = f"g (float[N, N] v0) => (float[N, N] v400) {{ {nodes} }}"
+    return open_session(text, name, intra_op_num_threads=1), np.eye(
+        768 if name == "cpu" else 96, dtype=np.float32
+    )
+
+
+@pytest.fixture
+def alarm():
+    """Signals every 10 ms, and has a handler called for those that find a run in progress."""
+
+    def start(handler):
+        def on_signal(_, frame):
+            if frame.f_code.co_name in ("_drive", "wait"):
+                handler()
+
+        signal.signal(signal.SIGALRM, on_signal)
+        signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+
+    yield start
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize("name", ["cpu", "webgpu"])
+@pytest.mark.parametrize("has_options", [False, True])
+def test_ctrl_c_ends_a_run_between_its_kernels(name, has_options, alarm):
+    (session, x), calls = long_chain(name), []
+
+    def press_at_the_third_call():  # signals that wait for the run's end make only one call
+        calls.append(None)
+        if len(calls) == 3:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    alarm(press_at_the_third_call)
+    with pytest.raises(KeyboardInterrupt):
+        session.run(None, {"v0": x}, tenon.RunOptions() if has_options else None)
+    assert_array_equal(session.run(None, {"v0": x[:2, :2]})[0], x[:2, :2])
+
+
+def test_a_handler_that_does_not_raise_lets_the_run_go_on(alarm):
+    (session, x), calls = long_chain("cpu"), []
+    alarm(lambda: calls.append(None))
+    assert_array_equal(session.run(None, {"v0": x[:400, :400]})[0], x[:400, :400])
+    assert calls
+
+
+def test_terminate_ends_a_run_between_its_kernels():
+    (session, x), options, mailbox = long_chain("cpu"), tenon.RunOptions(), queue.Queue()
+    session.run_async(None, {"v0": x}, deliver, mailbox, options)
+    with pytest.raises(queue.Empty):
+        mailbox.get(timeout=0.1)
+    options.terminate = True
+    assert "cancelled" in mailbox.get(timeout=PATIENCE_SECONDS)[1]
 
 
 @pytest.mark.usefixtures("in_tmp_path")

@@ -8,6 +8,11 @@ from support import BUILD, DEPS, ROOT, parse_model
 
 FOLDERS = [str(BUILD / "python" / "site"), str(DEPS / "python-tools")]
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(FOLDERS)}
+# For tests that start Python many times, since the packages are installed without bytecode.
+KEEP_BYTECODE = {
+    "PYTHONDONTWRITEBYTECODE": "",
+    "PYTHONPYCACHEPREFIX": str(BUILD / "python" / "pyc"),
+}
 UPSCALER = ROOT / "demo" / "upscaler.onnx"
 
 

@@ -155,6 +155,7 @@ PyMODINIT_FUNC PyInit__native(void) {
                    PyModule_AddFunctions(module, context_functions) < 0 ||
                    PyModule_AddFunctions(module, dlpack_functions) < 0 ||
                    PyModule_AddFunctions(module, log_functions) < 0 ||
+                   PyModule_AddFunctions(module, object_functions) < 0 ||
                    PyModule_AddFunctions(module, ort_functions) < 0 ||
                    PyModule_AddFunctions(module, run_functions) < 0 ||
                    PyModule_AddFunctions(module, session_functions) < 0 ||

@@ -57,16 +57,29 @@ int to_shape(PyObject *tuple, void *shape);
 // Fills `contexts` from a tuple of handles, in which None stands for the host.
 bool read_contexts(PyObject *handles, tenon_context **contexts);
 
+// Fills `bindings` from a tuple of (name, handle or None).
+bool read_bindings(PyObject *pairs, tenon_binding *bindings);
+
 // These wait for the program's kernels that may use a shared tensor, and give false after raising.
 bool await_shared_tensor(PyObject *handle);
 bool await_shared_bindings(PyObject *inputs, PyObject *outputs); // tuples of (name, handle or None)
 void await_before_release(const Handle *handle);                 // never raises
+
+// A run on the CPU pauses this often, so that a signal can end it.
+enum { TIME_SLICE_NS = 50000000 };
+
+uint64_t now_ns(void);
+
+// Like tenon_run_wait, and also without the GIL. If a signal's handler raises, the run is cancelled
+// and the exception stays set.
+tenon_status await_with_signals(const tenon_session *session, tenon_run *run, uint64_t start_ns);
 
 void log_start(void);
 
 extern PyMethodDef context_functions[];
 extern PyMethodDef dlpack_functions[];
 extern PyMethodDef log_functions[];
+extern PyMethodDef object_functions[];
 extern PyMethodDef ort_functions[];
 extern PyMethodDef run_functions[];
 extern PyMethodDef session_functions[];

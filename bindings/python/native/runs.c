@@ -8,10 +8,11 @@ typedef struct Request {
     PyObject *inputs;
     PyObject *outputs;
     PyObject *places;
+    int is_main_thread;
 } Request;
 
 // Tuples cannot change, so the names and tensors live on while the GIL is released.
-static bool read_bindings(PyObject *pairs, tenon_binding *bindings) {
+bool read_bindings(PyObject *pairs, tenon_binding *bindings) {
     for (Py_ssize_t index = 0; index < PyTuple_Size(pairs); index++) {
         PyObject *handle = NULL;
         if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, index), "sO", &bindings[index].name,
@@ -30,9 +31,9 @@ static void request_free(const Request *request) {
 
 // Free the request even if this fails.
 static bool request_read(PyObject *arguments, Request *request) {
-    if (!PyArg_ParseTuple(arguments, "O&O!O!O!", to_session, &request->session, &PyTuple_Type,
+    if (!PyArg_ParseTuple(arguments, "O&O!O!O!p", to_session, &request->session, &PyTuple_Type,
                           &request->inputs, &PyTuple_Type, &request->outputs, &PyTuple_Type,
-                          &request->places)) {
+                          &request->places, &request->is_main_thread)) {
         return false;
     }
     size_t given = (size_t)PyTuple_Size(request->inputs);
@@ -40,11 +41,13 @@ static bool request_read(PyObject *arguments, Request *request) {
     size_t placed = (size_t)PyTuple_Size(request->places);
     tenon_binding *bindings = PyMem_Calloc(given + wanted, sizeof *bindings);
     tenon_context **contexts = PyMem_Calloc(wanted + placed, sizeof(tenon_context *));
-    request->options = (tenon_run_options){.size = sizeof request->options,
-                                           .inputs = bindings,
-                                           .input_count = given,
-                                           .output_count = wanted,
-                                           .output_contexts = contexts};
+    request->options =
+        (tenon_run_options){.size = sizeof request->options,
+                            .inputs = bindings,
+                            .input_count = given,
+                            .output_count = wanted,
+                            .output_contexts = contexts,
+                            .time_slice_ns = request->is_main_thread ? TIME_SLICE_NS : 0};
     if (!bindings || !contexts) {
         PyErr_NoMemory();
         return false;
@@ -55,9 +58,12 @@ static bool request_read(PyObject *arguments, Request *request) {
            read_contexts(request->places, contexts);
 }
 
-static tenon_status await_results(tenon_run *run, tenon_tensor **results, size_t count) {
-    tenon_status status = tenon_run_wait(run);
-    for (size_t index = 0; status == TENON_OK && index < count; index++) {
+static tenon_status await_results(const Request *request, tenon_run *run, uint64_t start_ns,
+                                  tenon_tensor **results) {
+    tenon_status status = request->is_main_thread
+                              ? await_with_signals(request->session, run, start_ns)
+                              : tenon_run_wait(run);
+    for (size_t index = 0; status == TENON_OK && index < request->options.output_count; index++) {
         results[index] = tenon_run_output(run, index);
         tenon_tensor_retain(results[index]);
     }
@@ -66,9 +72,10 @@ static tenon_status await_results(tenon_run *run, tenon_tensor **results, size_t
 
 static tenon_status run_to_end(const Request *request, tenon_tensor **results) {
     tenon_run *run = NULL;
+    uint64_t start_ns = now_ns();
     tenon_status status = tenon_run_start(request->session, &request->options, &run);
     if (status == TENON_OK) {
-        status = await_results(run, results, request->options.output_count);
+        status = await_results(request, run, start_ns, results);
     }
     tenon_run_release(run);
     return status;
@@ -100,10 +107,13 @@ static PyObject *complete(PyObject *arguments, tenon_run *started) {
         tenon_tensor **results = PyMem_Calloc(count, sizeof(tenon_tensor *));
         tenon_status status = TENON_OK;
         if (results) {
-            WITHOUT_GIL(status = started ? await_results(started, results, count)
+            WITHOUT_GIL(status = started ? await_results(&request, started, now_ns(), results)
                                          : run_to_end(&request, results));
-            list = status == TENON_OK ? result_list(results, count, request.places)
-                                      : raise_status(status);
+            if (status == TENON_OK) {
+                list = result_list(results, count, request.places);
+            } else if (!PyErr_Occurred()) { // else a signal's handler has raised
+                raise_status(status);
+            }
         } else {
             PyErr_NoMemory();
         }
@@ -122,6 +132,8 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *handle = NULL;
     if (request_read(arguments, &request) &&
         await_shared_bindings(request.inputs, request.outputs)) {
+        // Other threads do not poll, so they pause once, before any kernel, to hand out the run.
+        request.options.time_slice_ns = request.is_main_thread ? TIME_SLICE_NS : 1;
         tenon_run *started = NULL;
         tenon_status status = TENON_OK;
         WITHOUT_GIL(status = tenon_run_start(request.session, &request.options, &started));

@@ -25,48 +25,71 @@ static bool read_files(PyObject *pairs, tenon_external_data *files) {
     return true;
 }
 
+// The tuples among the arguments of `create_session`.
+typedef struct Lists {
+    PyObject *contexts;
+    PyObject *dims;
+    PyObject *files;
+    PyObject *initializers;
+} Lists;
+
+// Free the lists even if this fails.
+static bool lists_read(const Lists *lists, tenon_session_options *options) {
+    options->context_count = (size_t)PyTuple_Size(lists->contexts);
+    options->dim_count = (size_t)PyTuple_Size(lists->dims);
+    options->external_data_count = (size_t)PyTuple_Size(lists->files);
+    options->initializer_count = (size_t)PyTuple_Size(lists->initializers);
+    tenon_context **contexts = PyMem_Calloc(options->context_count, sizeof(tenon_context *));
+    tenon_dim *dims = PyMem_Calloc(options->dim_count, sizeof *dims);
+    tenon_external_data *files = PyMem_Calloc(options->external_data_count, sizeof *files);
+    tenon_binding *initializers = PyMem_Calloc(options->initializer_count, sizeof *initializers);
+    options->contexts = contexts;
+    options->dims = dims;
+    options->external_data = files;
+    options->initializers = initializers;
+    if (!contexts || !dims || !files || !initializers) {
+        PyErr_NoMemory();
+        return false;
+    }
+    return read_contexts(lists->contexts, contexts) && read_dims(lists->dims, dims) &&
+           read_files(lists->files, files) && read_bindings(lists->initializers, initializers);
+}
+
+static void lists_free(const tenon_session_options *options) {
+    PyMem_Free((void *)options->contexts);
+    PyMem_Free((void *)options->dims);
+    PyMem_Free((void *)options->external_data);
+    PyMem_Free((void *)options->initializers);
+}
+
 // The session holds its arguments, among which are all the bytes that it reads.
 static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *source = NULL;
-    PyObject *handles = NULL;
-    PyObject *pairs = NULL;
-    PyObject *contents = NULL;
+    Lists lists = {0};
     int is_path = 0;
     int strict = 0;
     unsigned long long memory_limit = 0;
     unsigned long long loop_limit = 0;
-    int assumed_opset = 0;
-    const char *providers = NULL;
+    unsigned long long seed = 0;
     tenon_context_options others = {.size = sizeof others};
-    if (!PyArg_ParseTuple(arguments, "SpsO!sO!O!pKKi", &source, &is_path, &providers, &PyTuple_Type,
-                          &handles, &others.settings, &PyTuple_Type, &pairs, &PyTuple_Type,
-                          &contents, &strict, &memory_limit, &loop_limit, &assumed_opset)) {
+    tenon_session_options options = {.size = sizeof options, .context_options = &others};
+    if (!PyArg_ParseTuple(arguments, "SpysO!sO!O!O!pKKiK", &source, &is_path, &options.folder,
+                          &options.providers, &PyTuple_Type, &lists.contexts, &others.settings,
+                          &PyTuple_Type, &lists.dims, &PyTuple_Type, &lists.files, &PyTuple_Type,
+                          &lists.initializers, &strict, &memory_limit, &loop_limit,
+                          &options.assumed_opset, &seed)) {
         return NULL;
     }
-    tenon_session_options options = {.size = sizeof options,
-                                     .providers = providers,
-                                     .context_options = &others,
-                                     .context_count = (size_t)PyTuple_Size(handles),
-                                     .dim_count = (size_t)PyTuple_Size(pairs),
-                                     .external_data_count = (size_t)PyTuple_Size(contents),
-                                     .strict = strict,
-                                     .memory_limit = memory_limit,
-                                     .loop_limit = loop_limit,
-                                     .assumed_opset = assumed_opset};
-    tenon_context **contexts = PyMem_Calloc(options.context_count, sizeof(tenon_context *));
-    tenon_dim *dims = PyMem_Calloc(options.dim_count, sizeof *dims);
-    tenon_external_data *files = PyMem_Calloc(options.external_data_count, sizeof *files);
-    options.external_data = files;
-    options.contexts = contexts;
-    options.dims = dims;
+    options.folder = *options.folder ? options.folder : NULL;
+    options.strict = strict;
+    options.memory_limit = memory_limit;
+    options.loop_limit = loop_limit;
+    options.seed = seed;
     PyObject *result = NULL;
     char *bytes = NULL;
     Py_ssize_t size = 0;
-    if (!contexts || !dims || !files) {
-        PyErr_NoMemory();
-    } else if (read_contexts(handles, contexts) && read_dims(pairs, dims) &&
-               read_files(contents, files) &&
-               PyBytes_AsStringAndSize(source, &bytes, is_path ? NULL : &size) == 0) {
+    if (lists_read(&lists, &options) &&
+        PyBytes_AsStringAndSize(source, &bytes, is_path ? NULL : &size) == 0) {
         tenon_session *session = NULL;
         tenon_status status = TENON_OK;
         WITHOUT_GIL(status = is_path ? tenon_session_create(bytes, &options, &session)
@@ -74,9 +97,7 @@ static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments
                                                                        &options, &session));
         result = handle_new(status, KIND_SESSION, session, arguments);
     }
-    PyMem_Free(contexts);
-    PyMem_Free(dims);
-    PyMem_Free(files);
+    lists_free(&options);
     return result;
 }
 
@@ -99,25 +120,34 @@ static PyObject *declared_shape(const tenon_value_info *info) {
     return shape;
 }
 
+typedef struct Role {
+    size_t (*count)(const tenon_session *session);
+    tenon_status (*get)(const tenon_session *session, size_t index, tenon_value_info *info);
+} Role;
+
+// In the order of `Role` in _metadata.py.
+static const Role ROLES[] = {{tenon_session_input_count, tenon_session_get_input},
+                             {tenon_session_output_count, tenon_session_get_output},
+                             {tenon_session_overridable_count, tenon_session_get_overridable}};
+
 static PyObject *declaration(PyObject *Py_UNUSED(module), PyObject *arguments) {
     tenon_session *session = NULL;
-    int is_input = 0;
-    Py_ssize_t number = 0;
-    if (!PyArg_ParseTuple(arguments, "O&pn", to_session, &session, &is_input, &number)) {
+    unsigned char role = 0;
+    Py_ssize_t index = 0;
+    if (!PyArg_ParseTuple(arguments, "O&bn", to_session, &session, &role, &index)) {
         return NULL;
     }
-    size_t index = (size_t)number;
-    if (index >= (is_input ? tenon_session_input_count : tenon_session_output_count)(session)) {
+    if (role >= sizeof ROLES / sizeof *ROLES || (size_t)index >= ROLES[role].count(session)) {
         return Py_NewRef(Py_None);
     }
     tenon_value_info info = {.size = sizeof info};
-    tenon_status status =
-        (is_input ? tenon_session_get_input : tenon_session_get_output)(session, index, &info);
+    tenon_status status = ROLES[role].get(session, (size_t)index, &info);
     if (status != TENON_OK) {
         return raise_status(status);
     }
-    return Py_BuildValue("NiNNN", text_new(info.name), (int)info.type, declared_shape(&info),
-                         PyBool_FromLong(info.is_sequence), PyBool_FromLong(info.is_optional));
+    return Py_BuildValue("NiiNNN", text_new(info.name), (int)info.type, (int)info.key_type,
+                         declared_shape(&info), PyBool_FromLong(info.is_sequence),
+                         PyBool_FromLong(info.is_optional));
 }
 
 static PyObject *model_info(PyObject *Py_UNUSED(module), PyObject *handle) {

@@ -1,15 +1,40 @@
-"""The `tenon` command."""
+"""The `tenon` command: the CLI, or a Python program with Tenon in ONNX Runtime's place."""
 
 import os
 import signal
 import sys
 from pathlib import Path
 
+from tenon._replace import replace_in_new_processes
 from tenon._wgpu import LIBRARY_VARIABLE, PLUGIN, PLUGIN_VARIABLE, native_library
 
 
-def main() -> None:
-    """Replaces this process with the tool, which is told where wgpu-native and the plug-in are."""
+def names_a_program(word: str) -> bool:
+    """Whether a first argument is for Python. The CLI's commands are plain words."""
+    is_path = word.endswith((".py", ".pyz")) or os.sep in word
+    return word in ("-m", "-c") or (
+        is_path and not word.startswith("-") and not word.endswith(".onnx")
+    )
+
+
+def interpreter_options() -> list[str]:
+    """Those before `-m tenon`, such as `-u`."""
+    *options, module = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv) + 1]
+    if module == "tenon":
+        options[-1] = options[-1].removesuffix("m")  # of -m, or of a cluster such as -um
+    return [option for option in options if option != "-"]
+
+
+def become_python() -> None:
+    """A new interpreter starts the program exactly as it would without Tenon."""
+    if sys.flags.ignore_environment:
+        sys.exit("tenon: with -E or -I, call tenon.replace_onnxruntime() in the program itself")
+    replace_in_new_processes()
+    os.execv(sys.executable, [sys.executable, *interpreter_options(), *sys.argv[1:]])
+
+
+def become_cli() -> None:
+    """Replaces this process with the CLI, which is told where wgpu-native and the plug-in are."""
     if PLUGIN.exists() and not os.environ.get(LIBRARY_VARIABLE):
         os.environ.setdefault(PLUGIN_VARIABLE, str(PLUGIN))
     if library := native_library():
@@ -18,6 +43,13 @@ def main() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execv(Path(__file__).parent / "bin" / "tenon", ["tenon", *sys.argv[1:]])
+
+
+def main() -> None:
+    if sys.argv[1:] and names_a_program(sys.argv[1]):
+        become_python()
+    else:
+        become_cli()
 
 
 if __name__ == "__main__":

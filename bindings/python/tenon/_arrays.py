@@ -1,6 +1,7 @@
 """Element types, and the passage between NumPy arrays and tensors."""
 
 import math
+from collections.abc import Mapping
 from itertools import count, takewhile
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from tenon import _native
 from tenon.errors import InvalidArgument
 
 Array = NDArray[Any]
-TENSOR, SEQUENCE, NOTHING = range(3)  # tenon_kind
+TENSOR, SEQUENCE, NOTHING, MAP = range(4)  # tenon_kind
 BYTE_BITS = 8
 
 
@@ -24,6 +25,8 @@ class Element(NamedTuple):
     dlpack_code: int | None
 
 
+STRING = Element(8, "string", np.dtype(object), 0, None)
+STRING_KINDS = "OSTU"  # NumPy's letters for objects, bytes and its two types of text
 ELEMENTS = [
     Element(1, "float", np.dtype("float32"), 32, 2),
     Element(2, "uint8", np.dtype("uint8"), 8, 1),
@@ -32,6 +35,7 @@ ELEMENTS = [
     Element(5, "int16", np.dtype("int16"), 16, 0),
     Element(6, "int32", np.dtype("int32"), 32, 0),
     Element(7, "int64", np.dtype("int64"), 64, 0),
+    STRING,
     Element(9, "bool", np.dtype("bool"), 8, 6),
     Element(10, "float16", np.dtype("float16"), 16, 2),
     Element(11, "double", np.dtype("float64"), 64, 2),
@@ -57,17 +61,20 @@ def element_of(kind: DTypeLike | int) -> Element:
     """The element for a NumPy type of either byte order, or for ONNX's number."""
     if isinstance(kind, int | np.integer):
         element = BY_NUMBER.get(int(kind))
+    elif (dtype := np.dtype(kind)).kind in STRING_KINDS:
+        element = STRING
     else:
-        dtype = np.dtype(kind)
         element = BY_DTYPE.get(dtype if dtype.isnative else dtype.newbyteorder())
     if element is None:
         raise InvalidArgument(f"Tenon has no tensors of the type {kind}")
     return element
 
 
-def type_text(number: int, is_sequence: bool) -> str:
+def type_text(number: int, key_type: int, is_sequence: bool) -> str:
     """A type as ONNX writes it."""
     text = f"tensor({BY_NUMBER[number].name if number in BY_NUMBER else 'undefined'})"
+    if key_type:
+        text = f"map({BY_NUMBER[key_type].name},{text})"
     return f"seq({text})" if is_sequence else text
 
 
@@ -82,6 +89,8 @@ def to_tensor(array: Array) -> _native.Handle:
     if is_shareable(array):
         return _native.wrap_array(array, BY_DTYPE[array.dtype].number, array.shape)
     element = element_of(array.dtype)
+    if element is STRING:
+        return _native.make_strings(array.ravel().tolist(), array.shape)
     dense = np.array(array, element.dtype, order="C")
     if element.bits < BYTE_BITS:
         bits = np.unpackbits(dense.reshape(-1, 1).view(np.uint8), 1, element.bits, "little")
@@ -89,15 +98,35 @@ def to_tensor(array: Array) -> _native.Handle:
     return _native.wrap_array(dense, element.number, array.shape)
 
 
+def map_column(items: list[Any], element: Element) -> _native.Handle:
+    """The keys of a dict, or its values."""
+    if element is STRING:
+        fits = all(isinstance(item, str) for item in items)
+    else:
+        fits = not items or np.can_cast(np.array(items).dtype, element.dtype, "same_kind")
+    if not fits:
+        raise InvalidArgument(f"the dict has other objects where {element.name} is needed")
+    return to_tensor(np.array(items, element.dtype))
+
+
+def to_map(items: Mapping[Any, Any], key_type: int, value_type: int) -> _native.Handle:
+    keys = map_column(list(items), element_of(key_type))
+    return _native.make_map(keys, map_column(list(items.values()), element_of(value_type)))
+
+
 def to_python(tensor: _native.Handle, copy: bool = False) -> Any:
-    """An array, a list for a sequence, or None. An array shares a host tensor's memory."""
+    """An array, a list, a dict or None. An array of numbers shares a host tensor's memory."""
     kind, number, shape, is_on_host = _native.describe(tensor)
     if kind == NOTHING:
         return None
+    if kind != TENSOR and _native.key_type(tensor):
+        return _native.read_maps(tensor)
     if kind == SEQUENCE:
         items = (_native.sequence_item(tensor, index) for index in count())
         return [to_python(item, copy=True) for item in takewhile(bool, items) if item]
     element = BY_NUMBER[number]
+    if element is STRING:
+        return np.array(_native.read_strings(tensor), object).reshape(shape)
     memory: Any = tensor if is_on_host and not copy else _native.copy_to_host(tensor)
     if element.bits >= BYTE_BITS:
         return np.ndarray(shape, element.dtype, memory)

@@ -8,13 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from tenon import _native, _wgpu
-from tenon._options import SessionOptions
 from tenon._providers import LONG_NAMES, Options, Request, settings_of, settings_text
 from tenon.errors import InvalidArgument, TenonError, Unavailable
+
+if TYPE_CHECKING:
+    from tenon._options import SessionOptions
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ def get_available_providers() -> list[str]:
         for name, long_name in LONG_NAMES.items()
         if is_software(name) is wanted
     ]
+
+
+def real_providers() -> list[str]:
+    """The available providers without a software GPU, best first."""
+    return [long_name for name, long_name in LONG_NAMES.items() if is_software(name) is False]
 
 
 def get_device() -> str:
@@ -116,7 +123,7 @@ def best_contexts(threads: int) -> list[Context]:
     return [cpu]
 
 
-def open_contexts(requests: list[Request], options: SessionOptions) -> list[Context]:
+def open_contexts(requests: list[Request], options: "SessionOptions") -> list[Context]:
     """As in ONNX Runtime, an unavailable provider is skipped, and the CPU ends the list."""
     if not requests:
         return best_contexts(options.intra_op_num_threads)
@@ -139,8 +146,14 @@ def open_contexts(requests: list[Request], options: SessionOptions) -> list[Cont
     return list(contexts.values())
 
 
+def device_name(device_type: str) -> str:
+    """ONNX Runtime also takes capitals, and `gpu`."""
+    return "cuda" if device_type.lower() == "gpu" else device_type.lower()
+
+
 def find_context(contexts: Sequence[Context], device_type: str, device_id: int) -> Context | None:
     """The context for a device, or None for the host."""
+    device_type = device_name(device_type)
     if device_type == "cpu":
         return None
     for context in contexts:
@@ -156,6 +169,7 @@ def note_in_use(contexts: Sequence[Context]) -> None:
 
 def place_for_value(device_type: str, device_id: int) -> Context | None:
     """That of the newest session on the device, which then needs no copy; else the default one."""
+    device_type = device_name(device_type)
     if device_type == "cpu":
         return None
     if device_type not in ("cuda", "webgpu"):

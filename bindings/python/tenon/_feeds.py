@@ -1,7 +1,7 @@
 """Turns whatever a program passes for an input or an output into a tensor."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tenon import _dlpack, _native, _wgpu
-from tenon._arrays import BY_NUMBER, BYTE_BITS, element_of, is_shareable, to_tensor
+from tenon._arrays import BY_NUMBER, BYTE_BITS, element_of, is_shareable, to_map, to_tensor
 from tenon._contexts import Context, find_context
 from tenon._metadata import NodeArg
 from tenon._values import TEXTURE_CHANNELS, OrtValue
@@ -114,6 +114,10 @@ class Feeder:
                 return values[declared.name]
         element = BY_NUMBER.get(declared.element_type)
         try:
+            if declared._key_type and isinstance(given, Mapping):
+                return OrtValue(to_map(given, declared._key_type, declared.element_type))
+            if isinstance(given, Mapping):
+                raise TypeError(f"it is {declared.type}, not a map")
             return OrtValue(to_tensor(np.asarray(given, element.dtype if element else None)))
         except (TypeError, ValueError, OverflowError) as error:
             raise InvalidArgument(f'{self.role} "{declared.name}": {error}') from error

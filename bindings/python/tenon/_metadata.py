@@ -1,6 +1,7 @@
 """What a model and a device say about themselves."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import TypedDict
 
 from tenon import _native
@@ -15,12 +16,13 @@ class NodeArg:
     type: str
     """The type as ONNX writes it, such as `tensor(float)`."""
     shape: list[int | str | None]
-    """A free dimension is its name, or None if it has none."""
+    """A free dimension is its name, or None if it has none. It is empty for a sequence or a map."""
     element_type: int
     """ONNX's number for the type of the elements."""
     has_rank: bool
-    """False if the model gives no shape. `shape` is then empty."""
+    """False if the shape is unknown. `shape` is then empty, as in ONNX Runtime."""
     _is_sequence: bool
+    _key_type: int
 
     def __repr__(self) -> str:
         return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
@@ -57,11 +59,18 @@ class DeviceInfo(TypedDict):
     """On CUDA, graphs. It stops rising once runs are steady."""
 
 
-def declarations(session: _native.Handle, is_input: bool) -> list[NodeArg]:
+class Role(IntEnum):
+    INPUT = 0
+    OUTPUT = 1
+    OVERRIDABLE = 2
+
+
+def declarations(session: _native.Handle, role: Role) -> list[NodeArg]:
     values: list[NodeArg] = []
-    while declared := _native.declaration(session, is_input, len(values)):
-        name, number, shape, is_sequence, is_optional = declared
-        text = type_text(number, is_sequence)
+    while declared := _native.declaration(session, role, len(values)):
+        name, number, key_type, shape, is_sequence, is_optional = declared
+        text = type_text(number, key_type, is_sequence)
+        shape = None if is_sequence or key_type else shape
         value = NodeArg(
             name=name,
             type=f"optional({text})" if is_optional else text,
@@ -69,6 +78,7 @@ def declarations(session: _native.Handle, is_input: bool) -> list[NodeArg]:
             element_type=number,
             has_rank=shape is not None,
             _is_sequence=is_sequence,
+            _key_type=key_type,
         )
         values.append(value)
     return values

@@ -1,8 +1,8 @@
 """The format of pickles, which every later version of Tenon must go on opening.
 
-Stored pickles name `restore_session`, `InferenceSession`, `SessionOptions` and its enums by their
-modules, so none of these may move. The first release wrote no version: its pickles call the
-session's constructor, and hold the options in Python's default state.
+Stored pickles name `restore_session`, `InferenceSession`, `SessionOptions` and its fields' classes
+by their modules, so none of these may move. The first release wrote no version: its pickles call
+the session's constructor, and hold the options in Python's default state.
 """
 
 from pathlib import Path

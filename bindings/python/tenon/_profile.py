@@ -45,6 +45,7 @@ class Profile:
         self.path = f"{prefix}_{stamp}.json"
         self.folder = Path.cwd()
         self.start_ns = time.perf_counter_ns()
+        self.epoch_ns = time.time_ns()
         self.runs: list[tuple[Event, bytes]] = []
         self.thread = threading.local()
 

@@ -3,21 +3,26 @@
 import copy
 import os
 import sys
+import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tenon import _native, _pickles, _wgpu
+from numpy.typing import DTypeLike
+
+from tenon import _native, _pickles, _process, _wgpu
 from tenon._arrays import to_python
 from tenon._binding import IOBinding
 from tenon._contexts import note_in_use, open_contexts, wait_for_cards
+from tenon._devices import OrtMemoryInfo, host_memory
+from tenon._edits import data_folder, edited_model, save_if_asked
 from tenon._feeds import Feeder
 from tenon._log import pass_on_warnings
-from tenon._metadata import DeviceInfo, ModelMetadata, NodeArg, declarations
+from tenon._metadata import DeviceInfo, ModelMetadata, NodeArg, Role, declarations
 from tenon._options import RunOptions, SessionOptions, native_limit
 from tenon._profile import Profile
 from tenon._providers import LONG_NAMES, Request, read_requests
@@ -44,11 +49,12 @@ class InferenceSession:
         sess_options: SessionOptions | None = None,
         providers: Sequence[Any] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
+        **kwargs: Any,
     ) -> None:
         """Loads a model.
 
         A provider is a name, a `(name, options)` pair or a `wgpu.GPUDevice`. By default they are
-        the best real GPU and then the CPU.
+        the best real GPU and then the CPU. Other keywords only tune ONNX Runtime.
         """
         self._model: Path | bytes
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
@@ -59,7 +65,8 @@ class InferenceSession:
         self._profile: Profile | None = None
         if self._options.enable_profiling:
             self._profile = Profile(self._options.profile_file_prefix)
-        self._open(read_requests(providers or (), provider_options))
+        self._open(self._read_providers(providers, provider_options))
+        save_if_asked(self._model, self._options)
         if self._profile:
             self._write_profile = weakref.finalize(self, self._profile.write)
 
@@ -72,7 +79,8 @@ class InferenceSession:
         """Runs the model without the GIL, and returns the named outputs, or all, as arrays.
 
         An input is an array, nested lists, an `OrtValue`, a DLPack tensor, or a buffer or texture
-        of wgpu-py's. A sequence is a list, and an absent optional is None.
+        of wgpu-py's. A sequence is a list, a map is a dict, and an absent optional is None.
+        Strings come back in arrays of objects.
         """
         inputs, outputs = self._bind(output_names, input_feed)
         return [to_python(tensor) for tensor in self._execute(inputs, outputs, (), run_options)]
@@ -135,11 +143,38 @@ class InferenceSession:
         self._profile = None
         return self._write_profile() or ""
 
+    def get_profiling_start_time_ns(self) -> int:
+        """When the trace's times start, since the Unix epoch; 0 unless the session is profiled."""
+        return self._profile.epoch_ns if self._profile else 0
+
     def get_inputs(self) -> list[NodeArg]:
-        return declarations(self._handle, True)
+        return declarations(self._handle, Role.INPUT)
 
     def get_outputs(self) -> list[NodeArg]:
-        return declarations(self._handle, False)
+        return declarations(self._handle, Role.OUTPUT)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The initializers that a run may be given in place of the model's."""
+        return declarations(self._handle, Role.OVERRIDABLE)
+
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        """The host's for each input, which every provider takes."""
+        return [host_memory() for _ in self.get_inputs()]
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        """The host's for each output, where it goes unless it is bound."""
+        return [host_memory() for _ in self._all_outputs]
+
+    def create_ortvalue_from_shape_and_type(
+        self,
+        shape: Sequence[int],
+        element_type: DTypeLike | int,
+        device_type: str,
+        device_id: int = 0,
+        vendor_id: int = -1,
+    ) -> OrtValue:
+        """Like `OrtValue.ortvalue_from_shape_and_type`, on this session's device."""
+        return OrtValue._blank(shape, element_type, self._inputs.place(device_type, device_id))
 
     def get_modelmeta(self) -> ModelMetadata:
         return ModelMetadata(**_native.model_info(self._handle))
@@ -166,7 +201,19 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         """Loads the model again, on other providers. No other thread may be using the session."""
-        self._open(read_requests(providers or (), provider_options))
+        self._open(self._read_providers(providers, provider_options))
+
+    def disable_fallback(self) -> None:
+        """ONNX Runtime repeats a failed run on the CPU unless this is called. Tenon never does."""
+
+    def enable_fallback(self) -> None:
+        """Has no effect; see `disable_fallback`."""
+
+    def set_ep_dynamic_options(self, options: Mapping[str, str]) -> None:
+        """These only tune ONNX Runtime's providers, and have no effect."""
+
+    def release_captured_graph(self, graph_annotation_id: int = 0) -> None:
+        """Has no effect, since Tenon's recorded graphs follow whatever is bound."""
 
     def get_devices(self) -> list[DeviceInfo]:
         """For each provider, its device's name, memory and traffic."""
@@ -179,33 +226,45 @@ class InferenceSession:
                 raise TypeError("a session on the program's own device or stream cannot be pickled")
         return _pickles.reduce_session(type(self), self._model, self._options, self._requests)
 
+    def _read_providers(
+        self, providers: Sequence[Any] | None, options: Sequence[Mapping[str, Any]] | None
+    ) -> list[Request]:
+        return read_requests(providers or self._options._providers, options)
+
     def _open(self, requests: list[Request]) -> None:
+        model = edited_model(self._model, self._options)
         contexts = open_contexts(requests, self._options)
         # The library opens TensorRT again, on top of this session's CUDA context.
         given = [context for context in contexts if context.provider != "tensorrt"]
         try:
             handle = _native.create_session(
-                os.fsencode(self._model),
-                isinstance(self._model, Path),
+                os.fsencode(model),
+                isinstance(model, Path),
+                os.fsencode(data_folder(self._model, self._options)),
                 ",".join(context.provider for context in contexts),
                 tuple(context.handle for context in given),
                 "".join(context.settings for context in contexts if context not in given),
                 tuple(self._options._dimensions.items()),
                 tuple(self._options._files.items()),
+                tuple(
+                    (name, given.tensor()) for name, given in self._options._initializers.items()
+                ),
                 self._options.strict,
                 native_limit("memory_limit", self._options.memory_limit),
                 native_limit("loop_limit", self._options.loop_limit),
                 self._options.assumed_opset,
+                _process.native_seed,
             )
         finally:
             pass_on_warnings()
         if self._profile:
             _native.set_profiler(handle, self._profile.receive)
-        inputs, outputs = declarations(handle, True), declarations(handle, False)
+        inputs, outputs = declarations(handle, Role.INPUT), declarations(handle, Role.OUTPUT)
         self._handle, self._requests, self._contexts = handle, requests, contexts
-        self._inputs = Feeder("input", inputs, contexts)
+        self._inputs = Feeder("input", inputs + self.get_overridable_initializers(), contexts)
         self._outputs = Feeder("output", outputs, contexts)
         self._all_outputs = tuple((output.name, None) for output in outputs)
+        self._has_software_gpu = any(device["is_software"] for device in self.get_devices())
         note_in_use(contexts)
 
     def _bind(
@@ -220,18 +279,51 @@ class InferenceSession:
     def _execute(
         self, inputs: Bindings, outputs: Bindings, places: Places, options: RunOptions | None
     ) -> list[_native.Handle]:
+        watchers = (options,) if options else ()
+        is_main_thread = threading.get_ident() == threading.main_thread().ident
+        if is_main_thread and self._has_software_gpu and not places:
+            return self._drive_apart(inputs, outputs, watchers)
+        return self._drive(inputs, outputs, places, watchers, is_main_thread)
+
+    def _drive_apart(
+        self, inputs: Bindings, outputs: Bindings, watchers: tuple[RunOptions, ...]
+    ) -> list[_native.Handle]:
+        """A software GPU's driver blocks as it takes work, so another thread keeps this one free
+        for Ctrl-C. An I/O binding cannot go there, since its memory may not outlive the call."""
+        stop, thread = RunOptions(), ThreadPoolExecutor(1, "tenon")
+        try:
+            return thread.submit(
+                self._drive, inputs, outputs, (), (*watchers, stop), False
+            ).result()
+        finally:
+            stop.terminate = True
+            thread.shutdown(wait=False)
+
+    def _drive(
+        self,
+        inputs: Bindings,
+        outputs: Bindings,
+        places: Places,
+        watchers: tuple[RunOptions, ...],
+        is_main_thread: bool,
+    ) -> list[_native.Handle]:
         profile = self._profile
         try:
-            if not options and not profile:
-                return _native.run(self._handle, inputs, outputs, places)
-            if options and options.terminate:
+            if not watchers and not profile:
+                return _native.run(self._handle, inputs, outputs, places, is_main_thread)
+            if any(options.terminate for options in watchers):
                 raise Cancelled("the run's options have terminate set")
-            with profile.timing() if profile else nullcontext():
-                run = _native.start(self._handle, inputs, outputs, places)
-                with options._watching(run) if options else nullcontext():
-                    return _native.finish(run)
+            with profile.timing() if profile else nullcontext(), ExitStack() as stack:
+                run = _native.start(self._handle, inputs, outputs, places, is_main_thread)
+                for options in watchers:
+                    stack.enter_context(options._watching(run))
+                return _native.finish(run)
         except Cancelled:
             wait_for_cards(self._contexts)  # the caller may now free what the run's kernels use
+            raise
+        except KeyboardInterrupt:
+            if any(tensor for _, tensor in outputs):  # the same, if they write to its memory
+                wait_for_cards(self._contexts)
             raise
         finally:
             pass_on_warnings()

@@ -12,6 +12,7 @@ from tenon._arrays import (
     BYTE_BITS,
     NOTHING,
     SEQUENCE,
+    STRING,
     TENSOR,
     element_of,
     is_shareable,
@@ -19,7 +20,8 @@ from tenon._arrays import (
     to_tensor,
     type_text,
 )
-from tenon._contexts import Context, device_context, place_for_value
+from tenon._contexts import Context, device_context, device_name, place_for_value
+from tenon._devices import OrtMemoryInfo
 from tenon.errors import InvalidArgument
 
 FILTERS = ("bilinear", "nearest", "antialiased")
@@ -36,7 +38,7 @@ def per_channel(values: float | Sequence[float]) -> list[float]:
 
 
 class OrtValue:
-    """A tensor on the host or on a device, a sequence, or an absent optional.
+    """A tensor on the host or on a device, a sequence, a map or an absent optional.
 
     The class methods make one. The constructor is private.
     """
@@ -52,10 +54,14 @@ class OrtValue:
 
     @classmethod
     def ortvalue_from_numpy(
-        cls, numpy_obj: NDArray[Any], device_type: str = "cpu", device_id: int = 0
+        cls,
+        numpy_obj: NDArray[Any],
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
     ) -> Self:
         """On the host, it shares a dense array's memory. Any other value holds a copy."""
-        if device_type != "cpu":
+        if device_name(device_type) != "cpu":
             value = cls.ortvalue_from_shape_and_type(
                 numpy_obj.shape, numpy_obj.dtype, device_type, device_id
             )
@@ -65,18 +71,30 @@ class OrtValue:
         return cls(to_tensor(numpy_obj), None, is_writable)
 
     @classmethod
+    def ortvalue_from_numpy_with_onnx_type(
+        cls, data: NDArray[Any], /, onnx_element_type: int
+    ) -> Self:
+        """Reads an array's bits as another type of the same width, such as uint16 as bfloat16."""
+        element = element_of(onnx_element_type)
+        if element.bits != data.dtype.itemsize * BYTE_BITS or data.dtype.hasobject:
+            raise InvalidArgument(f"an array of {data.dtype} cannot be read as {element.name}")
+        native = data.astype(data.dtype.newbyteorder("="), copy=False)
+        return cls.ortvalue_from_numpy(native.view(element.dtype))
+
+    @classmethod
     def ortvalue_from_shape_and_type(
         cls,
         shape: Sequence[int],
         element_type: DTypeLike | int,
         device_type: str = "cpu",
         device_id: int = 0,
+        vendor_id: int = -1,
+        memory_info: OrtMemoryInfo | None = None,
     ) -> Self:
         """A tensor of zeros on the host, or one whose elements are unset on a device."""
-        element, context = element_of(element_type), place_for_value(device_type, device_id)
-        if not context:
-            return cls(to_tensor(np.zeros(shape, element.dtype)))
-        return cls(_native.create_on(context.handle, element.number, tuple(shape)), context)
+        if memory_info:
+            device_type, device_id = memory_info._device_name, memory_info.device_id
+        return cls._blank(shape, element_type, place_for_value(device_type, device_id))
 
     @classmethod
     def from_dlpack(cls, source: Any, /) -> Self:
@@ -141,7 +159,7 @@ class OrtValue:
         return cls(tensor, context)
 
     def numpy(self) -> Any:
-        """An array, which shares the memory of a host tensor and is a copy of any other."""
+        """What `run` would give. An array of numbers on the host shares the value's memory."""
         result = to_python(self._handle)
         if not self._is_writable:
             result.flags.writeable = False
@@ -171,7 +189,8 @@ class OrtValue:
 
     def data_type(self) -> str:
         """The type as ONNX writes it, such as `tensor(float)`."""
-        return type_text(self.element_type(), self.is_tensor_sequence())
+        kind, number, _, _ = _native.describe(self._handle)
+        return type_text(number, _native.key_type(self._handle), kind == SEQUENCE)
 
     def device_name(self) -> str:
         """`cpu`, `cuda` or `webgpu`."""
@@ -191,7 +210,11 @@ class OrtValue:
         return _native.describe(self._handle)[0] == TENSOR
 
     def is_tensor_sequence(self) -> bool:
-        return _native.describe(self._handle)[0] == SEQUENCE
+        return _native.describe(self._handle)[0] == SEQUENCE and not _native.key_type(self._handle)
+
+    def is_sparse_tensor(self) -> bool:
+        """Tenon's tensors are all dense."""
+        return False
 
     def has_value(self) -> bool:
         return _native.describe(self._handle)[0] != NOTHING
@@ -215,6 +238,15 @@ class OrtValue:
         return capsule
 
     @classmethod
+    def _blank(
+        cls, shape: Sequence[int], element_type: DTypeLike | int, context: Context | None
+    ) -> Self:
+        element = element_of(element_type)
+        if not context:
+            return cls(to_tensor(np.zeros(shape, str if element is STRING else element.dtype)))
+        return cls(_native.create_on(context.handle, element.number, tuple(shape)), context)
+
+    @classmethod
     def _borrowed(cls, handle: _native.Handle, context: Context | None) -> Self:
         """A value over the program's memory, which it may go on using."""
         value = cls(handle, context)
@@ -229,5 +261,15 @@ class OrtValue:
 
     def _tensor(self) -> _native.Handle:
         if not self.is_tensor():
-            raise InvalidArgument("the value is a sequence or an absent optional, not a tensor")
+            raise InvalidArgument(
+                "the value is a sequence, a map or an absent optional, not a tensor"
+            )
         return self._handle
+
+
+def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: None = None) -> None:
+    """Overwrites each value of `dst` with its partner in `src`, wherever the two lie."""
+    if len(src) != len(dst):
+        raise InvalidArgument(f"there are {len(src)} sources for {len(dst)} destinations")
+    for source, destination in zip(src, dst, strict=True):
+        destination.update_inplace(source)

@@ -80,7 +80,13 @@ class TenonBackend(Backend):
             for name, x in feed.items()
         ]
         results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
-        opset = helper.make_opsetid("", kwargs.get("opset_version", onnx.defs.onnx_opset_version()))
+        newest = {
+            "": onnx.defs.onnx_opset_version(),
+            "ai.onnx.ml": onnx.defs.onnx_ml_opset_version(),
+        }
+        opset = helper.make_opsetid(
+            node.domain, kwargs.get("opset_version", newest.get(node.domain, 1))
+        )
         graph = helper.make_graph([node], node.op_type, declared, results)
         model = helper.make_model(graph, opset_imports=[opset])
         return cls.prepare(model, device, **kwargs).run(feed)
