@@ -142,6 +142,18 @@ def test_regions_are_aligned_and_pooled():
         yield case("MaxRoiPool", x, numbered, pooled_shape=[3, 2], spatial_scale=scale)
 
 
+@suite
+def test_regions_of_very_different_sizes_keep_their_order():
+    x = floats(2, 3, 40, 50, low=0.1)
+    corners = floats(70, 2, low=-2, high=30)
+    sizes = floats(70, 2, low=0.5, high=4, seed=1)
+    sizes[[5, 33, 34, 60]] = [[45, 30], [20, 3], [2, 17], [9, 9]]
+    regions, images = np.hstack([corners, corners + sizes]), np.arange(70) % 2
+    for mode in ("avg", "max"):
+        yield case("RoiAlign", x, regions, images, output_height=2, output_width=3, mode=mode)
+    yield case("MaxRoiPool", x, np.column_stack([f32(*images), regions]), pooled_shape=[2, 3])
+
+
 def crowded_boxes(batch, count, extent):
     corners = floats(batch, count, 2, low=0, high=extent)
     return np.concatenate([corners, corners + floats(batch, count, 2, low=1, high=3, seed=1)], 2)

@@ -58,6 +58,7 @@ static Value operand(Op *op, int index, const char *name, Shape shape) {
 typedef struct Layer {
     Recurrence how;
     bool is_batch_first;
+    bool is_quantised;
     int64_t directions;
     int64_t batch;
     int64_t steps;
@@ -91,6 +92,18 @@ static Value gather_extras(Op *op, const Layer *layer, Value late_bias) {
     return concat(parts, COUNT_OF(parts), 2);
 }
 
+// [directions, batch, steps, gates]. A matmul decodes quantised weights itself if they are one
+// matrix.
+static Value input_gates(const Layer *layer, Value x, Value weights, Value bias) {
+    int64_t count = layer->is_quantised ? 1 : layer->directions;
+    Value parts[2];
+    for (int64_t first = 0; first < layer->directions; first += count) {
+        parts[first] = add(matmul(x, unsqueeze(swap_last_axes(slice(weights, 0, first, count)), 1)),
+                           reshape(slice(bias, 0, first, count), SHAPE(count, 1, 1, dim(bias, 1))));
+    }
+    return concat(parts, (int)(layer->directions / count), 0);
+}
+
 static Value run_layer(Op *op, const Layer *layer, Value x) {
     int64_t width = layer->how.cell * layer->hidden;
     Value weights = operand(op, INPUT_W, "W", SHAPE(layer->directions, width, dim(x, 2)));
@@ -100,14 +113,17 @@ static Value run_layer(Op *op, const Layer *layer, Value x) {
     int64_t late = layer->how.cell == CELL_GRU && layer->how.is_variant ? layer->hidden : 0;
     Value bias = add(slice(biases, 1, 0, width),
                      pad_axis(slice(biases, 1, width, width - late), 1, 0, late));
-    Value gates = add(matmul(x, unsqueeze(swap_last_axes(weights), 1)),
-                      reshape(bias, SHAPE(layer->directions, 1, 1, width)));
+    Value gates = input_gates(layer, x, weights, bias);
     Value extras =
         gather_extras(op, layer, slice(biases, 1, 2 * width - layer->hidden, layer->hidden));
     if (layer->steps == 0) {
         return slice(extras, 2, EXTRA_OUTPUT, 2);
     }
-    return recurrence(gates, swap_last_axes(recurrent), extras, &layer->how);
+    recurrent = contiguous(swap_last_axes(recurrent));
+    // The recurrence needs all of them as floats, so decoding them in each run would save no
+    // memory.
+    node_base(recurrent)->is_folded |= layer->is_quantised && recurrent->is_constant;
+    return recurrence(gates, recurrent, extras, &layer->how);
 }
 
 void lower_recurrent(Op *op) {
@@ -121,6 +137,7 @@ void lower_recurrent(Op *op) {
                     op, op->variant == CELL_GRU ? "linear_before_reset" : "input_forget", false),
                 .clip = attr_float(op, "clip", FLT_MAX)},
         .is_batch_first = attr_flag(op, "layout", false),
+        .is_quantised = has_input(op, INPUT_W_SCALE),
         .directions = direction == BIDIRECTIONAL ? 2 : 1};
     if (!(layer.how.clip > 0)) {
         op_invalid(op, "attribute clip is %g, but must be above 0", (double)layer.how.clip);

@@ -12,7 +12,7 @@ typedef struct Taps {
     int count;
     Value indices[MAX_TAPS];
     Value weights[MAX_TAPS];
-    Value is_inside[MAX_TAPS]; // NULL if a tap outside reads the nearest pixel rather than zero
+    Value is_inside[MAX_TAPS]; // where it is false, the tap reads zero. NULL if all are inside.
 } Taps;
 
 static Value index_of(Value whole) {
@@ -56,35 +56,65 @@ static void zero_outside(Op *op, Taps *taps, int64_t size) {
     }
 }
 
-// Joins with `combine` the weighted pixels of x [n, c, image...] at all combinations of the taps.
-// The result's first axis is x's too, unless `samples` indexes that.
-static Value interpolate(Value x, Value samples, const Taps *taps, Shape shape,
-                         MapFunction combine) {
-    int rank = rank_of(x) - 2;
+// A tap outside then reads the nearest pixel.
+static void move_inside(Op *op, Taps *taps, int64_t size) {
+    Value last = shape_scalar(op, TENON_INT32, (double)(size - 1));
+    for (int tap = 0; tap < taps->count; tap++) {
+        taps->indices[tap] = clamp(taps->indices[tap], scalar_like(last, 0), last);
+    }
+}
+
+// One tap of each axis. None of this has a channel axis, so it is worked out once for all channels.
+typedef struct Pixel {
+    Value position; // row-major in the image
+    Value weight;
+    Value is_inside; // as in Taps
+} Pixel;
+
+// Tap numbers are the digits of `combination`, the first axis's lowest.
+static Pixel join_taps(Op *op, Value x, const Taps *taps, int combination) {
+    expect_index_range(op, shape_product(&x->shape, 2, rank_of(x)));
+    int tap = combination % taps->count;
+    Pixel pixel = {taps->indices[tap], taps->weights[tap], taps->is_inside[tap]};
+    for (int axis = 1; axis < rank_of(x) - 2; axis++) {
+        combination /= taps[axis - 1].count;
+        tap = combination % taps[axis].count;
+        Value size = shape_scalar(op, TENON_INT32, (double)dim(x, 2 + axis));
+        pixel.position = add(mul(pixel.position, size), taps[axis].indices[tap]);
+        pixel.weight = mul(pixel.weight, taps[axis].weights[tap]);
+        pixel.is_inside = pixel.is_inside ? both(pixel.is_inside, taps[axis].is_inside[tap]) : NULL;
+    }
+    return pixel;
+}
+
+// That pixel of x [n, c, image...] times its weight. The result's first axis is x's too, unless
+// `images` indexes that.
+static Value weighted_pixel(Value x, Value images, Pixel pixel, Shape shape) {
     Take how = take_in_place();
-    how.from[0] = samples != NULL ? TAKE_INDEXED : 0;
+    how.from[0] = images != NULL ? TAKE_INDEXED : 0;
+    how.from[2] = TAKE_INDEXED;
+    Value indices[] = {images, pixel.position};
+    Value term =
+        as_real(take(merge_axes(x, 2, rank_of(x)), shape, how, indices + (images == NULL)));
+    term = pixel.is_inside != NULL ? or_zero(pixel.is_inside, term) : term;
+    return mul(term, cast(pixel.weight, term->type));
+}
+
+// The sum of the weighted pixels at all combinations of the taps, each also times `factor` if that
+// is given.
+static Value interpolate(Op *op, Value x, const Taps *taps, Value factor, Shape shape) {
     int combinations = 1;
-    for (int axis = 0; axis < rank; axis++) {
-        how.from[2 + axis] = TAKE_INDEXED;
+    for (int axis = 0; axis < rank_of(x) - 2; axis++) {
         combinations *= taps[axis].count;
     }
-    Value result = NULL;
-    for (int combination = 0; combination < combinations; combination++) {
-        Value indices[MAX_RANK] = {samples};
-        int chosen[MAX_RANK] = {0};
-        for (int axis = 0, rest = combination; axis < rank; rest /= taps[axis++].count) {
-            chosen[axis] = rest % taps[axis].count;
-            indices[(samples != NULL) + axis] = taps[axis].indices[chosen[axis]];
-        }
-        Value term = as_real(take(x, shape, how, indices));
-        for (int axis = 0; axis < rank; axis++) {
-            Value is_read = taps[axis].is_inside[chosen[axis]];
-            term = is_read != NULL ? or_zero(is_read, term) : term;
-            term = mul(term, cast(taps[axis].weights[chosen[axis]], term->type));
-        }
-        result = result != NULL ? binary(combine, result, term) : term;
+    Value sum = NULL;
+    for (int combination = 0; combination < combinations && !op_failed(op); combination++) {
+        Pixel pixel = join_taps(op, x, taps, combination);
+        pixel.weight = factor != NULL ? mul(pixel.weight, factor) : pixel.weight;
+        Value term = weighted_pixel(x, NULL, pixel, shape);
+        sum = sum != NULL ? add(sum, term) : term;
     }
-    return result != NULL ? result : x;
+    return sum != NULL ? sum : x;
 }
 
 // ---- Grids, whose coordinates run from -1 to 1 and list the last axis first
@@ -114,6 +144,8 @@ static Taps grid_taps(Op *op, Value coordinate, int64_t size) {
         zero_outside(op, &taps, size);
     } else if (padding == REFLECTION) {
         reflect(op, &taps, size, aligns_corners);
+    } else {
+        move_inside(op, &taps, size);
     }
     return taps;
 }
@@ -140,7 +172,7 @@ void lower_grid_sample(Op *op) {
     }
     Shape shape = grid->shape;
     shape.dims[1] = dim(x, 1);
-    output_narrowed(op, interpolate(x, NULL, taps, shape, MAP_ADD));
+    output_narrowed(op, interpolate(op, x, taps, NULL, shape));
 }
 
 // grid[n, ..., :] = theta[n] (x, y, z, 1)
@@ -171,10 +203,26 @@ void lower_affine_grid(Op *op) {
     output_narrowed(op, grid);
 }
 
-// ---- Regions of interest. Their samples are laid out [region, c, bin, sample, bin, sample].
+// ---- Regions of interest. Each has bins, and each bin a grid of samples, which have taps.
 
-enum { REGION_RANK = 6 };
-static const Axes sample_axes = 1U << 3U | 1U << 5U;
+// What the channels share is laid out [region, sample, tap, sample, tap, bin, bin], heights first.
+enum { REGION_RANK = 7, SAMPLE_AXIS = 1, TAP_AXIS = 2, BIN_AXIS = 5 };
+
+// The bins of some regions along one axis.
+typedef struct Bins {
+    Value start;
+    Value size;  // NULL if the samples are whole pixels
+    Value count; // of the samples in a bin
+} Bins;
+
+typedef struct Pooling Pooling;
+struct Pooling {
+    Op *op;
+    Bins (*find_bins)(const Pooling *how, Value regions, int axis);
+    Reduction reduction; // a sum stands for the mean
+    int64_t bins[2];
+    int64_t samples[2]; // as many as the largest bin needs. The others leave some unused.
+};
 
 static Value region_column(Value regions, int column) {
     return along(slice(regions, 1, column, 1), 0, REGION_RANK);
@@ -184,50 +232,132 @@ static Value counted_along(Value like, int axis, int64_t count) {
     return cast(iota_along(like->graph, REGION_RANK, axis, count), like->type);
 }
 
-// The samples that the largest bin needs. The other bins leave some of theirs unused.
-static int64_t most_samples(Op *op, Value counts) {
-    Value most = reduce(flatten(cast(counts, TENON_INT32)), axis_bit(0), REDUCE_MAX);
-    return max_i64(known_int(op, most), 1);
+// The two taps of a sample lie along an axis, so that they count as one.
+static Taps stacked_taps(Op *op, Value at, int axis) {
+    int64_t size = dim(input(op, 0), 2 + axis);
+    Value limit = shape_scalar(op, at->type, (double)size);
+    Taps pair = linear_taps(clamp(at, scalar_like(at, 0), plus(limit, -1)));
+    Value tap = iota_along(op->graph, REGION_RANK, TAP_AXIS + (2 * axis), 2);
+    Taps taps = {1,
+                 {add(pair.indices[0], tap)},
+                 {where(cast(tap, TENON_BOOL), pair.weights[1], pair.weights[0])},
+                 {both(less_equal(scalar_like(at, -1), at), less_equal(at, limit))}};
+    move_inside(op, &taps, size);
+    return taps;
 }
 
-typedef struct RegionAxis {
-    Taps taps;
-    Value count;   // of the samples in one of the region's bins
-    Value is_used; // for each sample
-} RegionAxis;
+// An unused sample is zero in a sum, and repeats the last one in a maximum.
+static Taps sample_taps(const Pooling *how, Bins bins, int axis) {
+    Value number = counted_along(bins.start, SAMPLE_AXIS + (2 * axis), how->samples[axis]);
+    Value one = scalar_like(number, 1);
+    Value sample = minimum(number, sub(bins.count, one));
+    Taps taps = bins.size == NULL
+                    ? nearest_taps(add(bins.start, sample))
+                    : stacked_taps(how->op,
+                                   add(bins.start, divide(mul(plus(sample, 0.5), bins.size),
+                                                          maximum(bins.count, one))),
+                                   axis);
+    Value is_used = less(how->reduction == REDUCE_SUM ? number : scalar_like(one, 0), bins.count);
+    taps.is_inside[0] = bins.size == NULL ? is_used : both(taps.is_inside[0], is_used);
+    taps.weights[0] = or_zero(is_used, taps.weights[0]);
+    return taps;
+}
 
-// Axis 0 is the height. A region is (left, top, right, bottom).
-static RegionAxis align_axis(Op *op, Value regions, int axis, int64_t size, Shape *shape) {
+// [region, c, bin, bin]
+static Value pool_alike(const Pooling *how, Value regions, Value images) {
+    Value x = input(how->op, 0);
+    Bins rows = how->find_bins(how, regions, 0);
+    Bins columns = how->find_bins(how, regions, 1);
+    Pixel pixel =
+        join_taps(how->op, x, (Taps[]){sample_taps(how, rows, 0), sample_taps(how, columns, 1)}, 0);
+    Shape all = pixel.position->shape;
+    Shape shape = SHAPE(dim(regions, 0), 1, shape_product(&all, SAMPLE_AXIS, BIN_AXIS),
+                        how->bins[0], how->bins[1]);
+    pixel.position = reshape(pixel.position, shape);
+    pixel.weight = reshape(expand(pixel.weight, all), shape);
+    pixel.is_inside = reshape(expand(pixel.is_inside, all), shape);
+    shape.dims[1] = dim(x, 1);
+    Value terms = weighted_pixel(x, along(images, 0, shape.rank), pixel, shape);
+    Value y = squeeze(reduce(terms, axis_bit(2), how->reduction), 2);
+    if (how->reduction == REDUCE_SUM) {
+        Value count = maximum(mul(rows.count, columns.count), scalar_like(regions, 1));
+        y = divide(y, cast(along(count, 0, rank_of(y)), y->type));
+    }
+    return y;
+}
+
+// The regions go in the order of the samples that they need, in tiers that grow fourfold. Each tier
+// gets as many as its first needs, so a few large regions do not make the rest dear.
+static Value pool_in_tiers(const Pooling *how, Value regions, Value images, Value needs) {
+    enum { MOST_TIERS = 17, GROWTH = 4 };
+    Op *op = how->op;
+    int32_t firsts[MOST_TIERS] = {0};
+    int tiers = 1;
+    for (int64_t first = 1; first < min_i64(needs->count, INT32_MAX); first *= GROWTH) {
+        firsts[tiers++] = (int32_t)first;
+    }
+    Value order = top_k(needs, 0, needs->count, REDUCE_MAX);
+    Value leaders = gather(order, 0, shape_literal(op, TENON_INT32, SHAPE(tiers), firsts), false);
+    Ints most = known_ints(op, gather(needs, 0, leaders, false));
+    Value parts[MOST_TIERS];
+    int count = 0;
+    for (int tier = 0, next = 1; tier < tiers && !op_failed(op); tier = next++) {
+        while (next < tiers && 3 * most.items[next] >= 2 * most.items[tier]) {
+            next++; // a tier of its own would save little
+        }
+        Pooling part = *how;
+        for (int axis = 0; axis < 2; axis++) {
+            part.samples[axis] = min_i64(how->samples[axis], max_i64(most.items[tier], 1));
+        }
+        int64_t end = next < tiers ? firsts[next] : needs->count;
+        Value members = slice(order, 0, firsts[tier], end - firsts[tier]);
+        parts[count++] = pool_alike(&part, gather(regions, 0, members, false),
+                                    gather(images, 0, members, false));
+    }
+    Value places = top_k(order, 0, needs->count, REDUCE_MIN);
+    return count > 0 ? gather(concat(parts, count, 0), 0, places, false) : regions;
+}
+
+// For regions whose sizes decide how many samples they have.
+static Value pool_adaptively(Pooling *how, Value regions, Value images) {
+    enum { FEW_SAMPLES = 9 };
+    Value needs[2];
+    for (int axis = 0; axis < 2; axis++) {
+        Value counts = cast(how->find_bins(how, regions, axis).count, TENON_INT32);
+        needs[axis] = reduce(merge_axes(counts, 1, REGION_RANK), axis_bit(1), REDUCE_MAX);
+    }
+    Value pairs = concat(needs, 2, 1);
+    Ints most = known_ints(how->op, flatten(reduce(pairs, axis_bit(0), REDUCE_MAX)));
+    if (op_failed(how->op)) {
+        return regions;
+    }
+    how->samples[0] = max_i64(most.items[0], 1);
+    how->samples[1] = max_i64(most.items[1], 1);
+    if (dim(regions, 0) < 2 || how->samples[0] * how->samples[1] <= FEW_SAMPLES) {
+        return pool_alike(how, regions, images);
+    }
+    return pool_in_tiers(how, regions, images, flatten(maximum(needs[0], needs[1])));
+}
+
+static int64_t sampling_ratio(Op *op) {
+    return attr_int_in(op, "sampling_ratio", 0, 0, INT32_MAX);
+}
+
+// A region is (left, top, right, bottom).
+static Bins aligned_bins(const Pooling *how, Value regions, int axis) {
     static const char *const mappings[] = {"half_pixel", "output_half_pixel", NULL};
+    Op *op = how->op;
     bool is_centred =
         op->opset >= 16 && attr_choice(op, "coordinate_transformation_mode", mappings) == 0;
-    int64_t bins = attr_int_in(op, axis == 0 ? "output_height" : "output_width", 1, 1, INT32_MAX);
-    int64_t samples = attr_int_in(op, "sampling_ratio", 0, 0, INT32_MAX);
     regions = plus(scaled_by(regions, attr_float(op, "spatial_scale", 1)), is_centred ? -0.5 : 0);
     Value start = region_column(regions, 1 - axis);
     Value extent = sub(region_column(regions, 3 - axis), start);
     Value one = scalar_like(start, 1);
-    Value bin = divide(is_centred ? extent : maximum(extent, one), scalar_like(one, (double)bins));
-    Value count = samples > 0 ? scalar_like(one, (double)samples) : unary(MAP_CEIL, bin);
-    samples = samples > 0 ? samples : most_samples(op, count);
-    shape->dims[2 + (2 * axis)] = bins;
-    shape->dims[3 + (2 * axis)] = samples;
-
-    Value sample = counted_along(one, 3 + (2 * axis), samples);
-    Value at = add(add(start, mul(counted_along(one, 2 + (2 * axis), bins), bin)),
-                   divide(mul(plus(sample, 0.5), bin), maximum(count, one)));
-    Value limit = shape_scalar(op, at->type, (double)size);
-    Taps taps = linear_taps(clamp(at, scalar_like(at, 0), plus(limit, -1)));
-    taps.is_inside[0] = both(less_equal(scalar_like(at, -1), at), less_equal(at, limit));
-    taps.is_inside[1] = taps.is_inside[0];
-    return (RegionAxis){taps, count, less(sample, count)};
-}
-
-// The largest sample in use in each bin, or zero if there is none.
-static Value largest_sample(Value samples, Value is_used) {
-    Value lowest = scalar_like(samples, -INFINITY);
-    Value largest = reduce(where(is_used, samples, lowest), sample_axes, REDUCE_MAX);
-    return or_zero(reduce(is_used, sample_axes, REDUCE_MAX), largest);
+    Value size = divide(is_centred ? extent : maximum(extent, one),
+                        scalar_like(one, (double)how->bins[axis]));
+    int64_t ratio = sampling_ratio(op);
+    return (Bins){add(start, mul(counted_along(one, BIN_AXIS + axis, how->bins[axis]), size)), size,
+                  ratio > 0 ? scalar_like(one, (double)ratio) : unary(MAP_CEIL, size)};
 }
 
 void lower_roi_align(Op *op) {
@@ -238,37 +368,33 @@ void lower_roi_align(Op *op) {
         !expect_shape(op, regions, "rois", SHAPE(input(op, 2)->count, 4))) {
         return;
     }
-    bool is_mean = attr_choice(op, "mode", modes) == 0;
-    Shape shape = {REGION_RANK, {dim(regions, 0), dim(x, 1)}};
-    RegionAxis rows = align_axis(op, regions, 0, dim(x, 2), &shape);
-    RegionAxis columns = align_axis(op, regions, 1, dim(x, 3), &shape);
-    Value images = checked_within(op, input(op, 2), 0, dim(x, 0) - 1, FAULT_INDEX);
-    Value samples = interpolate(x, along(images, 0, REGION_RANK), (Taps[]){rows.taps, columns.taps},
-                                shape, is_mean ? MAP_ADD : MAP_MAX);
-    Value is_used = both(rows.is_used, columns.is_used);
-    Value count = maximum(mul(rows.count, columns.count), scalar_like(regions, 1));
-    Value y = is_mean ? divide(reduce(or_zero(is_used, samples), sample_axes, REDUCE_SUM), count)
-                      : largest_sample(samples, is_used);
-    output_narrowed(op, drop_axes(y, sample_axes));
+    int64_t ratio = sampling_ratio(op);
+    Pooling how = {op,
+                   aligned_bins,
+                   attr_choice(op, "mode", modes) == 0 ? REDUCE_SUM : REDUCE_MAX,
+                   {attr_int_in(op, "output_height", 1, 1, INT32_MAX),
+                    attr_int_in(op, "output_width", 1, 1, INT32_MAX)},
+                   {ratio, ratio}};
+    Value images = flatten(checked_within(op, input(op, 2), 0, dim(x, 0) - 1, FAULT_INDEX));
+    output_narrowed(op, ratio > 0 ? pool_alike(&how, regions, images)
+                                  : pool_adaptively(&how, regions, images));
 }
 
-// A region is (sample, left, top, right, bottom), in whole pixels with both ends included.
-static RegionAxis pool_axis(Op *op, Value regions, int axis, int64_t size, Shape *shape) {
+// A region is (image, left, top, right, bottom), in whole pixels with both ends included.
+static Bins whole_bins(const Pooling *how, Value regions, int axis) {
+    Op *op = how->op;
     Value scaled = scaled_by(regions, attr_float(op, "spatial_scale", 1));
     Value zero = scalar_like(scaled, 0);
     Value away = unary(MAP_FLOOR, plus(unary(MAP_ABS, scaled), 0.5));
     Value rounded = where(less(scaled, zero), unary(MAP_NEG, away), away);
     Value start = region_column(rounded, 2 - axis);
     Value extent = plus(maximum(sub(region_column(rounded, 4 - axis), start), zero), 1);
-    int64_t bins = shape->dims[2 + (2 * axis)];
-    Value bin = divide(extent, scalar_like(zero, (double)bins));
-    Value number = counted_along(zero, 2 + (2 * axis), bins);
+    Value bin = divide(extent, scalar_like(zero, (double)how->bins[axis]));
+    Value number = counted_along(zero, BIN_AXIS + axis, how->bins[axis]);
     Value first = maximum(add(start, unary(MAP_FLOOR, mul(number, bin))), zero);
     Value end = add(start, unary(MAP_CEIL, mul(plus(number, 1), bin)));
-    Value count = sub(minimum(end, shape_scalar(op, end->type, (double)size)), first);
-    shape->dims[3 + (2 * axis)] = most_samples(op, count);
-    Value sample = counted_along(zero, 3 + (2 * axis), shape->dims[3 + (2 * axis)]);
-    return (RegionAxis){nearest_taps(add(first, sample)), count, less(sample, count)};
+    Value limit = shape_scalar(op, end->type, (double)dim(input(op, 0), 2 + axis));
+    return (Bins){first, NULL, sub(minimum(end, limit), first)};
 }
 
 void lower_max_roi_pool(Op *op) {
@@ -279,14 +405,10 @@ void lower_max_roi_pool(Op *op) {
         !expect_shape(op, regions, "rois", SHAPE(dim(regions, 0), 5))) {
         return;
     }
-    Shape shape = SHAPE(dim(regions, 0), dim(x, 1), bins.dims[0], 1, bins.dims[1], 1);
-    RegionAxis rows = pool_axis(op, regions, 0, dim(x, 2), &shape);
-    RegionAxis columns = pool_axis(op, regions, 1, dim(x, 3), &shape);
+    Pooling how = {op, whole_bins, REDUCE_MAX, {bins.dims[0], bins.dims[1]}, {0}};
     Value images =
         checked_within(op, index_of(region_column(regions, 0)), 0, dim(x, 0) - 1, FAULT_INDEX);
-    Value samples = interpolate(x, images, (Taps[]){rows.taps, columns.taps}, shape, MAP_MAX);
-    Value y = largest_sample(samples, both(rows.is_used, columns.is_used));
-    output_narrowed(op, drop_axes(y, sample_axes));
+    output_narrowed(op, pool_adaptively(&how, regions, flatten(images)));
 }
 
 // ---- DeformConv
@@ -308,9 +430,10 @@ static Value deformed_columns(Op *op, Value x, const Sliding *sliding) {
         taps[axis] = linear_taps(add(unmoved, squeeze(slice(offsets, 3, axis, 1), 3)));
         zero_outside(op, &taps[axis], dim(x, 2 + axis));
     }
-    Value columns = interpolate(x, NULL, taps, shape, MAP_ADD);
-    shape.dims[1] = 1;
-    return has_input(op, MASK) ? mul(columns, reshape(real_input(op, MASK), shape)) : columns;
+    Shape of_mask = shape;
+    of_mask.dims[1] = 1;
+    Value mask = has_input(op, MASK) ? reshape(real_input(op, MASK), of_mask) : NULL;
+    return interpolate(op, x, taps, mask, shape);
 }
 
 void lower_deform_conv(Op *op) {
