@@ -96,6 +96,7 @@ def matmuls():
         ((m, k), (k, n))
         for (m, n), k in zip(itertools.product(rows, columns), depths, strict=False)
     ]
+    shapes += [((3, 50, 133), (3, 133, 2)), ((2, 9, 70), (70, 1)), ((150, 64), (64, 4))] * 2
     shapes += [((1, 4200), (4200, 70)), ((3, 50, 33), (33, 20)), ((2, 1, 7, 300), (3, 300, 19))]
     for number, (left, right) in enumerate(shapes):
         a, b = {"x": whole_numbers(*left)}, {"w": whole_numbers(*right, seed=1)}
@@ -426,10 +427,14 @@ def rows():
 def functions():
     """Over all magnitudes and the special values, in a length that ends inside a vector."""
     sizes = np.concatenate([np.geomspace(1e-37, 1e37, 1000), np.arange(0, 90, 1 / 16), [np.inf]])
+    sizes = np.concatenate([sizes, np.arange(1, 90_000, 97) * np.pi / 2])
     x = np.float32([*sizes, *-sizes, np.nan])
     references = {
         "Exp": np.exp,
         "Log": np.log,
+        "Sin": np.sin,
+        "Cos": np.cos,
+        "Softplus": lambda x: np.logaddexp(0, x),
         "Tanh": np.tanh,
         "Erf": np.vectorize(math.erf),
         "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
@@ -454,6 +459,164 @@ def recurrences():
         reads = ["x", "w", "r", "", "", "start"]
         step = node(operator, reads, ["y"], hidden_size=hidden, direction="bidirectional")
         yield make_model(step, x, constants), x, None
+
+
+def batched_recurrences():
+    """Examples of different lengths share a task, and the last task has fewer."""
+    layers = (
+        ("RNN", 1, {"activations": ["Relu", "Softsign"]}),
+        ("GRU", 3, {}),
+        ("GRU", 3, {"linear_before_reset": 1, "clip": 0.7}),
+        ("LSTM", 4, {}),
+        ("LSTM", 4, {"input_forget": 1}),
+    )
+    sizes = ((5, 53, 19), (2, 7, 32), (1, 1, 48), (4, 3, 144))
+    for (operator, gates, options), (steps, batch, hidden) in itertools.product(layers, sizes):
+        lengths = np.int32(steps - np.arange(batch) % steps)
+        inputs = {"x": random_floats(steps, batch, 9), "lengths": lengths}
+        constants = {
+            "w": random_floats(2, gates * hidden, 9, seed=1) / 3,
+            "r": random_floats(2, gates * hidden, hidden, seed=2) / np.float32(hidden**0.5),
+            "b": random_floats(2, 2 * gates * hidden, seed=3),
+        }
+        reads, results = ["x", "w", "r", "b", "lengths"], ["y", "output"]
+        if operator == "LSTM":
+            constants["peepholes"] = random_floats(2, 3 * hidden) * (batch % 3 == 1)
+            reads, results = [*reads, "", "", "peepholes"], [*results, "cell"]
+        both = {"hidden_size": hidden, "direction": "bidirectional"}
+        step = node(operator, reads, results, **both, **options)
+        yield make_model(step, inputs, constants), inputs, None
+
+
+# An image, and a window with its strides and dilations.
+PLANAR_WINDOWS = (
+    ((4500,), (31,), (1,), (1,)),
+    ((900,), (13,), (4,), (6,)),
+    ((70, 67), (9, 7), (1, 1), (1, 1)),
+    ((41, 75), (3, 5), (2, 3), (1, 1)),
+    ((40, 70), (2, 2), (2, 2), (1, 1)),
+    ((30, 90), (1, 2), (3, 5), (1, 1)),
+    ((33, 45), (3, 4), (2, 2), (2, 3)),
+    ((9, 12, 37), (3, 2, 3), (2, 1, 1), (1, 2, 1)),
+)
+
+
+def planar_window(sizes, strides, dilations):
+    pads = [size // 2 for size in sizes] + [size // 3 for size in sizes]
+    return {"kernel_shape": sizes, "strides": strides, "dilations": dilations, "pads": pads}
+
+
+def planar_pools():
+    forms = itertools.product(PLANAR_WINDOWS, ("MaxPool", "AveragePool"), (1, 2, 19))
+    for (image, *window), operator, channels in forms:
+        x = whole_numbers(2, channels, *image) * whole_numbers(*image) - 5
+        yield single(operator, {"x": x}, **planar_window(*window))
+    for dtype in (np.int8, np.float64):
+        x = (random_floats(1, 2, 40, 50) * 30).astype(dtype)
+        yield single("MaxPool", {"x": x}, kernel_shape=[7, 6], pads=[3, 2, 1, 0])
+    # A window that holds a NaN gives NaN, and no other does.
+    x = random_floats(1, 1, 30, 40)
+    x[0, 0, 11, 39] = np.nan
+    y = np.lib.stride_tricks.sliding_window_view(x, (5, 7), (2, 3)).max((4, 5))
+    yield single("MaxPool", {"x": x}, y, kernel_shape=[5, 7])
+
+
+def planar_convolutions():
+    """The channels are groups, and the inputs and outputs of each. Some are stored last."""
+    channels = ((1, 1, 1), (2, 1, 1), (1, 5, 2), (19, 2, 1), (3, 1, 2))
+    forms = itertools.product(PLANAR_WINDOWS, channels)
+    for number, ((image, *window), (groups, ins, outs)) in enumerate(forms):
+        x = {"x": whole_numbers(2, groups * ins, *image)}
+        w = {"w": whole_numbers(groups * outs, ins, *window[0], seed=1)}
+        before = node("Neg" if number % 2 else "Identity", ["x"], ["c"])
+        conv = node("Conv", ["c", "w"], ["p"], group=groups, **planar_window(*window))
+        yield with_epilogue(number, [before, conv], x, w, -1 - len(image))
+
+
+def narrow_convolutions():
+    """They are planar on the wider instruction sets, and one feeds another."""
+    for outs in range(3, 9):
+        x = {"x": whole_numbers(1, 20, 23, 30)}
+        w = {"v": whole_numbers(5 * outs, 4, 3, 2), "w": whole_numbers(outs, 5 * outs, 1, 3)}
+        steps = [node("Conv", ["x", "v"], ["c"], group=5), node("Conv", ["c", "w"], ["y"])]
+        yield make_model(steps, x, w), x, None
+
+
+def takes():
+    """Indices that are neighbours, near one another, backwards, and anywhere."""
+    random = np.random.default_rng(0)
+    steps = (1, 0.5, 2, 3.9, 4.5, -1)
+    lists = [np.int64(np.arange(77) * step) for step in steps] + [random.integers(-400, 400, 77)]
+    lists += [np.r_[5:37, 36:0:-1, 340:400], np.r_[0, 2, 1, 3:40]]
+    for indices, dtype in itertools.product(lists, (np.float32, np.int64, np.uint8)):
+        x = random.integers(0, 256, (5, 400)).astype(dtype)
+        yield single("Gather", {"x": x, "at": indices}, x[:, indices], axis=1)
+        each = np.int32(indices + np.arange(5)[:, None] % 2 * -1)
+        yield single("GatherElements", {"x": x, "at": each}, np.take_along_axis(x, each, 1), axis=1)
+        across = np.int32(random.integers(0, 5, (3, len(indices))))
+        x = x[:, : len(indices)]
+        yield single("GatherElements", {"x": x, "at": across}, np.take_along_axis(x, across, 0))
+    x = random_floats(3, 21, 300)
+    for mode in ("constant", "reflect", "edge", "wrap"):
+        y = np.pad(x, ((0, 0), (2, 1), (3, 19)), mode)
+        yield single("Pad", {"x": x}, y, {"pads": np.int64([0, 2, 3, 0, 1, 19])}, mode=mode)
+    for step in (2, 3, 4):
+        bounds = zip(("starts", "ends", "axes", "steps"), (3, 300, 2, step), strict=True)
+        yield single("Slice", {"x": x}, x[..., 3::step], {k: np.int64([v]) for k, v in bounds})
+    for dtype in (np.uint8, np.int16):
+        x = random.integers(0, 30_000, (75, 45)).astype(dtype)
+        yield single("Transpose", {"x": x}, x.T)
+
+
+def scatters():
+    random = np.random.default_rng(0)
+    forms = itertools.product(("add", "mul", "min", "max"), (np.float32, np.int64), (0, 1))
+    for reduction, dtype, axis in forms:
+        inputs = {
+            "x": whole_numbers(50, 70, dtype=dtype),
+            "at": random.integers(-50, 50, (50, 70)),
+            "updates": whole_numbers(50, 70, dtype=dtype, seed=1),
+        }
+        yield single("ScatterElements", inputs, axis=axis, reduction=reduction)
+    for width in (5, 16, 45):
+        sizes = {"image": np.int64([7, width]), "window": np.int64([3, 3])}
+        yield single("Col2Im", {"x": whole_numbers(2, 18, 7 * width)}, None, sizes, pads=[1] * 4)
+
+
+def orders():
+    """Rows for the heap and for the sort, with ties, both zeros and NaNs, which rank highest."""
+    random = np.random.default_rng(0)
+    sizes = ((9000, 1), (9000, 70), (9000, 9000), (300, 5), (300, 40))
+    for (length, k), dtype, sign in itertools.product(sizes, (np.float32, np.int64), (1, -1)):
+        x = random.integers(-2000, 2000, (3, length)).astype(dtype)
+        if dtype == np.float32:
+            x[1, ::50], x[2, ::7], x[2, 1::7] = np.nan, -0.0, 0.0
+        at = np.argsort(-sign * np.nan_to_num(x, nan=1e9), 1, stable=True)[:, :k]
+        step = node("TopK", ["x", "k"], ["y", "at"], largest=int(sign > 0))
+        model = make_model(step, {"x": x}, {"k": np.int64([k])})
+        yield model, {"x": x}, [np.take_along_axis(x, at, 1), at]
+    for shape, dtype in itertools.product(((2, 9, 1100), (3, 700, 9)), (np.float32, np.int64)):
+        x = whole_numbers(*shape, dtype=dtype)
+        yield single("CumSum", {"x": x}, x.cumsum(1), {"axis": np.int64(1)})
+
+
+def integer_maps():
+    for dtype in (np.int32, np.int64):
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        values = np.array([low, low + 1, -(2**24) - 1, -7, -1, 1, 2, 7, 2**24 + 1, high - 1, high])
+        a, b = (each.ravel().astype(dtype) for each in np.meshgrid(values, values))
+        pair = {"a": a, "b": b}
+        with np.errstate(over="ignore"):
+            rest = np.fmod(a, b)
+            yield single("Div", pair, (a - rest) // b)
+        yield single("Mod", pair, rest, fmod=1)
+        results = {"Add": a + b, "Sub": a - b, "Min": np.minimum(a, b), "Max": np.maximum(a, b)}
+        results |= {"Equal": a == b, "Less": a < b, "LessOrEqual": a <= b}
+        for operator, y in results.items():
+            yield single(operator, pair, y)
+        yield single("Where", {"c": a < 2, **pair}, np.where(a < 2, a, b))
+        yield single("Cast", {"a": a}, a.astype(np.int32), to=6)
+        yield single("Cast", {"a": a}, a.astype(np.int64), to=7)
 
 
 def idioms():
@@ -485,6 +648,8 @@ def idioms():
     codes = np.clip(np.round(x[:-1] * 16) + 3, -128, 127)
     parameters = {"scale": np.float32(1 / 16), "zero": np.int8(3)}
     yield single("QuantizeLinear", {"x": x[:-1]}, np.int8(codes), parameters)
+    parameters["zero"] = np.uint8(131)
+    yield single("QuantizeLinear", {"x": x[:-1]}, np.uint8(codes + 128), parameters)
 
 
 def conversions():
@@ -516,6 +681,14 @@ FAMILIES = {
     idioms: ("--rtol", 5e-7, "--atol", 1e-6),
     conversions: EXACT,
     pools: ("--rtol", 1e-5),
+    planar_pools: ("--rtol", 1e-6, "--atol", 0),
+    planar_convolutions: EXACT,
+    narrow_convolutions: EXACT,
+    takes: EXACT,
+    scatters: EXACT,
+    orders: EXACT,
+    integer_maps: EXACT,
+    batched_recurrences: ("--rtol", 1e-5, "--atol", 1e-5),
     attentions: ("--rtol", 1e-5),
     recurrences: ("--rtol", 1e-5),
     rows: ("--rtol", 1e-5, "--atol", 1e-6),
@@ -613,6 +786,7 @@ def kernel_names(case, *flags):
         (coded_matmuls, {"matmul_4bit", "matmul_8bit"}),
         (coded_infinities, {"matmul_4bit", "matmul_8bit"}),
         (tiled_convolutions, {"winograd_2x2"}),
+        (planar_convolutions, {"planar_conv"}),
         (mask_counts, {"winograd_2x2"}),
         (outliers, {"winograd_2x2"}),
         (non_finite_windows, {"winograd_2x2"}),

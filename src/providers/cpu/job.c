@@ -47,6 +47,15 @@ void *input_start(const Job *job, const Worker *worker, int input) {
                       type_bits(operand->type) / 8);
 }
 
+Plane view_region(const Job *job, Worker *worker, const Region *region, Plane room) {
+    Plane x = fused_find(&job->prologue, worker, region);
+    if (x.data) {
+        return x;
+    }
+    fused_run(&job->prologue, worker, region, room);
+    return room;
+}
+
 Elements operand_matrix(const Worker *worker, const Operand *operand, int64_t offset) {
     const int64_t *strides = operand->view.strides + operand->view.shape.rank - 2;
     return (Elements){operand->type, worker->buffers[operand->buffer],

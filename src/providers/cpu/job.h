@@ -38,9 +38,12 @@ bool plan_scatter(Job *job);
 bool plan_matmul(Job *job);
 bool plan_int8_gemm(Job *job); // matmul and convolution
 bool plan_window(Job *job);    // convolution and pooling
+bool plan_planar(Job *job);    // the same, where planar_suits says so
 bool plan_winograd(Job *job);
 bool plan_attention(Job *job);
 bool plan_recurrence(Job *job);
+
+bool planar_suits(const Job *job);
 
 Value pack_matmul(const Isa *isa, const Node *node);
 Value pack_conv(const Isa *isa, const Node *node);
@@ -86,6 +89,9 @@ static inline void *scratch_at(const Worker *worker, size_t offset) {
 
 // An input's first element, in a type of whole bytes.
 void *input_start(const Job *job, const Worker *worker, int input);
+
+// A region of the prologue, not to be written to: where it lies in memory, or else in `room`.
+Plane view_region(const Job *job, Worker *worker, const Region *region, Plane room);
 
 // The last two axes of an operand, `offset` elements after its start.
 Elements operand_matrix(const Worker *worker, const Operand *operand, int64_t offset);

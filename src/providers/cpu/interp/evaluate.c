@@ -2,7 +2,7 @@
 // block is computed once along them.
 #include <string.h>
 
-#include "providers/cpu/interp/expression.h"
+#include "providers/cpu/interp/take.h"
 
 // One block, in which every view is linear.
 typedef struct Block {
@@ -37,13 +37,8 @@ static int64_t index_in(Plane plane, int64_t row, int64_t column) {
 static void run_iota(const Block *block, int view, Plane out, Extent extent) {
     const FusedExpression *fused = block->fused;
     int64_t first = fused->expression->operands[view].view.offset + block->addresses[view];
-    Plane steps = {NULL, nest_stride(&fused->rows, view), nest_stride(&fused->columns, view)};
-    for (int64_t row = 0; row < extent.rows; row++) {
-        int32_t *line = (int32_t *)out.data + row * out.row_stride;
-        for (int64_t column = 0; column < extent.columns; column++) {
-            line[column] = (int32_t)(first + index_in(steps, row, column));
-        }
-    }
+    Extent steps = {nest_stride(&fused->rows, view), nest_stride(&fused->columns, view)};
+    fused->isa->count_up(out, extent, first, steps);
 }
 
 static void raise_error(Worker *worker, const Step *step, int64_t index) {
@@ -53,98 +48,45 @@ static void raise_error(Worker *worker, const Step *step, int64_t index) {
     }
 }
 
-static int64_t clamp_index(Worker *worker, const Step *step, int64_t index) {
-    int64_t at = step->counts_back && index < 0 ? index + step->extent : index;
-    if (at >= 0 && at < step->extent) {
-        return at;
-    }
-    raise_error(worker, step, index);
-    return at < 0 ? 0 : step->extent - 1;
-}
-
 static void run_check(const Block *block, const Instruction *instruction, Plane out,
                       Extent extent) {
-    Plane is_ok = block->values[instruction->arguments[1]];
-    bool is_all_ok = true;
-    for (int64_t row = 0; row < extent.rows; row++) {
-        for (int64_t column = 0; column < extent.columns; column++) {
-            is_all_ok &= ((const int32_t *)is_ok.data)[index_in(is_ok, row, column)] != 0;
-        }
-    }
-    if (!is_all_ok) {
+    Mapping test = {.out = dense_plane(NULL, extent.columns),
+                    .in = {block->values[instruction->arguments[1]]},
+                    .extent = extent};
+    mapping_flatten(&test);
+    if (!block->fused->isa->are_all_true(test.in[0], test.extent)) {
         raise_error(block->worker, instruction->step, 0);
     }
     plane_move(block->fused->isa, instruction->size, out, block->values[instruction->arguments[0]],
                extent);
 }
 
+static Positions first_argument(const Block *block, const Instruction *instruction) {
+    int argument = instruction->arguments[0];
+    return (Positions){block->values[argument], block->fused->instructions[argument].size};
+}
+
+static Plane second_argument_or_zero(const Block *block, const Instruction *instruction) {
+    static const Number zero = {.u64 = 0};
+    return instruction->argument_count > 1 ? block->values[instruction->arguments[1]]
+                                           : uniform_plane(&zero);
+}
+
 static void run_offset(const Block *block, const Instruction *instruction, Plane out,
                        Extent extent) {
-    static const Number zero = {.u64 = 0};
-    Plane indices = block->values[instruction->arguments[0]];
-    Plane base = instruction->argument_count > 1 ? block->values[instruction->arguments[1]]
-                                                 : uniform_plane(&zero);
-    bool is_wide = class_size(type_class(instruction->from)) == sizeof(int64_t);
-    const Step *step = instruction->step;
-    for (int64_t row = 0; row < extent.rows; row++) {
-        for (int64_t column = 0; column < extent.columns; column++) {
-            int64_t at = index_in(indices, row, column);
-            int64_t index = is_wide ? ((int64_t *)indices.data)[at] : ((int32_t *)indices.data)[at];
-            ((int64_t *)out.data)[row * out.row_stride + column] =
-                clamp_index(block->worker, step, index) * step->stride +
-                ((int64_t *)base.data)[index_in(base, row, column)];
-        }
+    Plane base = second_argument_or_zero(block, instruction);
+    int64_t bad_index = 0;
+    if (!offsets_find(&(Taking){block->fused->isa, extent, slot_data(block, 0)}, instruction->step,
+                      (Positions){out, instruction->size}, first_argument(block, instruction), base,
+                      &bad_index)) {
+        raise_error(block->worker, instruction->step, bad_index);
     }
 }
 
-ALWAYS_INLINE void gather_bits(int64_t size, Plane out, Plane in, Plane offsets, Extent extent) {
-    for (int64_t row = 0; row < extent.rows; row++) {
-        for (int64_t column = 0; column < extent.columns; column++) {
-            int64_t offset = ((int64_t *)offsets.data)[index_in(offsets, row, column)];
-            memcpy(element_at(out.data, row * out.row_stride + column, size),
-                   element_at(in.data, index_in(in, row, column) + offset, size), (size_t)size);
-        }
-    }
-}
-
-static void gather_elements(const Block *block, Elements in, Plane offsets, Plane out,
-                            Extent extent) {
-    int bits = type_bits(in.type);
-    Elements stored = {in.type, slot_data(block, 0), 0, extent.columns, 1};
-    if (bits == 64) {
-        gather_bits(8, out, elements_plane(&in), offsets, extent);
-    } else if (bits == 32) {
-        gather_bits(4, out, elements_plane(&in), offsets, extent);
-    } else {
-        if (bits == 16) {
-            gather_bits(2, elements_plane(&stored), elements_plane(&in), offsets, extent);
-        } else {
-            gather_bits(1, elements_plane(&stored), elements_plane(&in), offsets, extent);
-        }
-        plane_load(block->fused->isa, out, &stored, extent);
-    }
-}
-
-// Pieces that share an offset are plain loads.
 static void run_take(const Block *block, const Instruction *instruction, Plane out, Extent extent) {
-    enum { WORTH_A_LOAD = 8 };
-    Elements in = operand_elements(block, instruction);
-    Plane offsets = block->values[instruction->arguments[0]];
-    Extent piece = {offsets.row_stride ? 1 : extent.rows,
-                    offsets.column_stride ? 1 : extent.columns};
-    if (piece.rows * piece.columns < WORTH_A_LOAD && type_bits(in.type) >= 8) {
-        gather_elements(block, in, offsets, out, extent);
-        return;
-    }
-    for (int64_t row = 0; row < extent.rows; row += piece.rows) {
-        for (int64_t column = 0; column < extent.columns; column += piece.columns) {
-            Elements part = in;
-            part.offset += row * in.row_stride + column * in.column_stride +
-                           ((int64_t *)offsets.data)[index_in(offsets, row, column)];
-            plane_load(block->fused->isa, plane_from(out, row, column, instruction->size), &part,
-                       piece);
-        }
-    }
+    offsets_take(&(Taking){block->fused->isa, extent, slot_data(block, 0)}, out,
+                 operand_elements(block, instruction), first_argument(block, instruction),
+                 second_argument_or_zero(block, instruction));
 }
 
 static void run_map(const Block *block, const Instruction *instruction, Plane out, Extent extent) {

@@ -1,5 +1,5 @@
 // Turns an expression's steps into the interpreter's instructions, and gives them slots.
-#include "providers/cpu/interp/expression.h"
+#include "providers/cpu/interp/take.h"
 
 enum { COSTLY_STEPS = 8, SHORT_COLUMNS = 8 };
 
@@ -115,12 +115,48 @@ static void vary_as_operand(const FusedExpression *fused, Instruction *instructi
     instruction->varies_by_column = by_column || spreads;
 }
 
+// Emits those offsets of the chain that ends at step `at` whose indices vary by column, or those
+// whose indices do not. Returns their sum, or NO_STEP if there are none.
+static int emit_offsets(FusedExpression *fused, int at, const int *values, bool vary_by_column) {
+    if (at == NO_STEP) {
+        return NO_STEP;
+    }
+    const Step *step = &fused->expression->steps[at];
+    int base = emit_offsets(fused, step->arguments[1], values, vary_by_column);
+    int index = values[step->arguments[0]];
+    if (fused->instructions[index].varies_by_column != vary_by_column) {
+        return base;
+    }
+    return emit(fused, (Instruction){.opcode = OPCODE_OFFSET,
+                                     .type = fused->has_narrow_offsets ? TENON_INT32 : TENON_INT64,
+                                     .arguments = {index, base},
+                                     .argument_count = base == NO_STEP ? 1 : 2,
+                                     .step = step});
+}
+
+// The offsets of whole rows stay apart, so that the rest may be the same for every row.
+static int emit_take(FusedExpression *fused, const Step *step, const int *values) {
+    Instruction take = {.opcode = OPCODE_TAKE, .type = step->type, .step = step};
+    for (int vary_by_column = 1; vary_by_column >= 0; vary_by_column--) {
+        take.arguments[take.argument_count] =
+            emit_offsets(fused, step->arguments[0], values, vary_by_column);
+        take.argument_count += take.arguments[take.argument_count] != NO_STEP;
+    }
+    vary_as_operand(fused, &take, step->operand);
+    return emit(fused, take);
+}
+
 static int emit_step(FusedExpression *fused, const Step *step, const int *values, bool is_stored) {
     static const Opcode opcodes[] = {
         [STEP_LOAD] = OPCODE_LOAD,          [STEP_IOTA] = OPCODE_IOTA,
         [STEP_IMMEDIATE] = OPCODE_CONSTANT, [STEP_RESULT] = OPCODE_RESULT,
-        [STEP_OFFSET] = OPCODE_OFFSET,      [STEP_TAKE] = OPCODE_TAKE,
         [STEP_CHECK] = OPCODE_CHECK,        [STEP_MAP] = OPCODE_MAP};
+    if (step->kind == STEP_OFFSET) {
+        return NO_STEP; // its take emits it
+    }
+    if (step->kind == STEP_TAKE) {
+        return emit_take(fused, step, values);
+    }
     Instruction instruction = {.opcode = opcodes[step->kind], .type = step->type, .step = step};
     for (int i = 0; i < COUNT_OF(step->arguments) && step->arguments[i] != NO_STEP; i++) {
         instruction.arguments[instruction.argument_count++] = values[step->arguments[i]];
@@ -135,7 +171,7 @@ static int emit_step(FusedExpression *fused, const Step *step, const int *values
     }
     if (step->kind == STEP_IMMEDIATE) {
         instruction.constant = number_from_scalar(type_class(step->type), step->immediate);
-    } else if (step->kind != STEP_OFFSET && step->kind != STEP_CHECK) {
+    } else if (step->kind != STEP_CHECK) {
         vary_as_operand(fused, &instruction, step->operand);
     }
     return emit(fused, instruction);
@@ -236,6 +272,7 @@ bool fused_compile(FusedExpression *fused, Arena *arena) {
     if (!fused->instructions) {
         return false;
     }
+    fused->has_narrow_offsets = has_narrow_offsets(expression);
     int values[MAX_STEPS];
     int value = 0;
     for (int at = 0; at < expression->step_count; at++) {

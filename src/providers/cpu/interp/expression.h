@@ -105,10 +105,11 @@ typedef struct FusedExpression {
     Nest columns;
     Instruction *instructions;
     int instruction_count;
-    bool is_copy;       // of one operand's bits
-    int64_t plane_size; // of an element of a prologue's value, or of the anchor's result
-    int64_t cost;       // per element, in simple steps
-    size_t slots;       // where they start in a worker's scratch
+    bool has_narrow_offsets; // they are int32, though their steps say int64
+    bool is_copy;            // of one operand's bits
+    int64_t plane_size;      // of an element of a prologue's value, or of the anchor's result
+    int64_t cost;            // per element, in simple steps
+    size_t slots;            // where they start in a worker's scratch
     size_t slot_bytes;
     int slot_count;
     Chain chain;

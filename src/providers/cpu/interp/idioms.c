@@ -117,6 +117,22 @@ static bool match_leak(const Step *steps, int at, int *arguments) {
            steps[test->arguments[1]].immediate.real == 0;
 }
 
+// All of QuantizeLinear to a byte: the cast of a SATURATE of a QUANTISE.
+static Idiom match_byte_cast(const Step *steps, int at, int *arguments) {
+    bool is_signed = steps[at].type == TENON_INT8;
+    if (!step_is_map(&steps[at], MAP_CAST) || (!is_signed && steps[at].type != TENON_UINT8)) {
+        return IDIOM_NONE;
+    }
+    int raised =
+        beside_number(steps, steps[at].arguments[0], MAP_MIN, is_signed ? INT8_MAX : UINT8_MAX);
+    int whole = beside_number(steps, raised, MAP_MAX, is_signed ? INT8_MIN : 0);
+    if (whole == NO_STEP || !is_float_map(steps, whole, MAP_ROUND) ||
+        !match_sum(steps, steps[whole].arguments[0], MAP_DIV, true, arguments)) {
+        return IDIOM_NONE;
+    }
+    return is_signed ? IDIOM_TO_INT8 : IDIOM_TO_UINT8;
+}
+
 int idiom_arity(Idiom idiom) {
 #define X(NAME, arity, result) [IDIOM_##NAME] = (arity),
     static const int arities[] = {IDIOMS(X)};
@@ -142,7 +158,7 @@ Idiom match_idiom(const Step *steps, int at, int arguments[3]) {
         return IDIOM_QUANTISE;
     }
     if (!match_clamp(steps, at, arguments)) {
-        return IDIOM_NONE;
+        return match_byte_cast(steps, at, arguments);
     }
     if (!is_float_map(steps, arguments[0], MAP_ROUND)) {
         return IDIOM_CLAMP;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { VEC4 = 4, SHORT_ROW = 8, LONG_ROW_BYTES = 1024, STAGED_ELEMENTS = 1024 };
+enum { VEC4 = 4, SHORT_ROW = 8, LONG_ROW_BYTES = 1024, STAGED_ELEMENTS = 1024, SQUARE_SIDE = 32 };
 
 Number number_from_scalar(Class class, Scalar value) {
     if (class == CLASS_F32) {
@@ -35,7 +35,7 @@ MapLoop cast_loop(const Isa *isa, Class from, Class to) {
     return loop ? loop : plain_loops(to)->cast;
 }
 
-void mapping_run(MapLoop loop, Mapping *mapping) {
+void mapping_flatten(Mapping *mapping) {
     int64_t columns = mapping->extent.columns;
     bool is_flat = mapping->out.row_stride == columns;
     for (int i = 0; i < COUNT_OF(mapping->in); i++) {
@@ -49,6 +49,10 @@ void mapping_run(MapLoop loop, Mapping *mapping) {
         }
         mapping->extent = (Extent){1, mapping->extent.rows * columns};
     }
+}
+
+void mapping_run(MapLoop loop, Mapping *mapping) {
+    mapping_flatten(mapping);
     loop(mapping);
 }
 
@@ -106,6 +110,26 @@ static void move_rows(int64_t size, Plane out, Plane in, Extent extent) {
     }
 }
 
+// Transposes elements of 1 or 2 bytes as words, a square at a time. `in` has row stride 1.
+static void transpose_narrow(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent) {
+    uint32_t before[SQUARE_SIDE * SQUARE_SIDE];
+    uint32_t after[SQUARE_SIDE * SQUARE_SIDE];
+    Type type = size == 1 ? TENON_UINT8 : TENON_UINT16;
+    Extent square = {SQUARE_SIDE, SQUARE_SIDE};
+    for (int64_t down = 0; down < extent.rows; down += SQUARE_SIDE) {
+        int64_t row = min_i64(down, extent.rows - SQUARE_SIDE);
+        for (int64_t across = 0; across < extent.columns; across += SQUARE_SIDE) {
+            int64_t column = min_i64(across, extent.columns - SQUARE_SIDE);
+            Plane words = dense_plane(before, SQUARE_SIDE);
+            Plane result = dense_plane(after, SQUARE_SIDE);
+            run_unary(isa->loads[type], words, turned(plane_from(in, row, column, size)), square);
+            isa->transpose_words(
+                &(Mapping){.out = result, .in = {turned(words)}, .extent = square});
+            run_unary(isa->stores[type], plane_from(out, row, column, size), result, square);
+        }
+    }
+}
+
 void plane_move(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent) {
     if (out.row_stride == out.column_stride * extent.columns &&
         in.row_stride == in.column_stride * extent.columns) {
@@ -127,6 +151,11 @@ void plane_move(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent
     } else if (are_words && in.row_stride == 1 && side >= VEC4) {
         (side < isa->lanes ? &isa_baseline : isa)
             ->transpose_words(&(Mapping){.out = out, .in = {in}, .extent = extent});
+    } else if (are_words && in.column_stride > 1 && in.column_stride <= WIDEST_SPACING &&
+               extent.columns >= SHORT_ROW) {
+        isa->copy_spaced_words(&(Mapping){.out = out, .in = {in}, .extent = extent});
+    } else if (size <= 2 && out.column_stride == 1 && in.row_stride == 1 && side >= SQUARE_SIDE) {
+        transpose_narrow(isa, size, out, in, extent);
     } else {
         move_strided(size, out, in, extent);
     }

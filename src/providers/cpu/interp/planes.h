@@ -69,7 +69,8 @@ void plane_store(const Isa *isa, const Elements *out, Plane in, Extent extent);
 MapLoop map_loop(const Isa *isa, MapFunction function, Class class);
 MapLoop cast_loop(const Isa *isa, Class from, Class to);
 
-// Runs a loop, over one long row if the planes allow it. It may change `mapping`.
+// Makes the block one long row, if the planes allow it. mapping_run does so, and runs the loop.
+void mapping_flatten(Mapping *mapping);
 void mapping_run(MapLoop loop, Mapping *mapping);
 
 // A function of one argument ignores `b`.

@@ -7,6 +7,7 @@ enum {
     BLOCK_COLUMNS = 256,
     BLOCK_K = 256,
     K_STEP = 16,
+    LONGEST_DOT = 16384,
     FEW_ROWS = 48, // up to here, a decoded panel is kept small enough for the L1 cache
     CACHED_FLOATS = 4096,
     DECODED_ROWS = 288, // decoding a panel costs as much as multiplying a few rows by it
@@ -155,6 +156,53 @@ static void run_quantised_gemv(const Job *job, Worker *worker, int64_t index) {
     fused_run(&job->epilogue, worker, &region, sums);
 }
 
+// With so few columns most lanes of a micro-kernel would idle, so the lanes run along K.
+static void run_dots(const Job *job, Worker *worker, int64_t index) {
+    const MatmulPlan *plan = job->plan;
+    Region region = grid_region(&plan->grid, index);
+    Extent extent = region.extent;
+    Elements b = operand_matrix(worker, &job->kernel->inputs[1], 0);
+    if (job->kernel->kind == GEMM_PACKED) {
+        b.row_stride = job->isa->panel_columns;
+        b.column_stride = 1;
+    }
+    nest_locate(&plan->b_batches, region.row / plan->grid.whole.rows, &b.offset);
+    float *columns = scratch_at(worker, plan->b);
+    plane_load(job->isa, dense_plane(columns, plan->k),
+               &(Elements){b.type, b.data, b.offset, b.column_stride, b.row_stride},
+               (Extent){extent.columns, plan->k});
+    float *sums = scratch_at(worker, plan->sums);
+    for (int64_t row = 0, run = 0; row < extent.rows; row += run) {
+        Elements a = operand_matrix(worker, &job->kernel->inputs[0], 0);
+        a.row_stride = nest_stride(&plan->a_rows, 0);
+        run = min_i64(nest_locate(&plan->a_rows, region.row + row, &a.offset), extent.rows - row);
+        for (int64_t column = 0; column < extent.columns; column++) {
+            job->isa->row_dots(
+                &(Mapping){.out = dense_plane(sums + row * extent.columns + column, extent.columns),
+                           .in = {elements_plane(&a), dense_plane(columns + column * plan->k, 0)},
+                           .extent = {run, plan->k}});
+        }
+    }
+    fused_run(&job->epilogue, worker, &region, dense_plane(sums, extent.columns));
+}
+
+static bool has_few_columns(const Job *job, const MatmulPlan *plan, Extent whole) {
+    const Kernel *kernel = job->kernel;
+    int64_t lanes = job->isa->lanes;
+    return kernel->kind != GEMM_BLOCK_QUANTISED && kernel->inputs[0].type == TENON_FLOAT32 &&
+           plan->reads_in_place && whole.columns <= lanes / 4 && plan->k >= 4 * lanes &&
+           plan->k <= LONGEST_DOT;
+}
+
+static void plan_dots(Job *job, MatmulPlan *plan, int64_t batches, Extent whole) {
+    Extent limit = {BLOCK_ROWS, whole.columns};
+    plan->grid = grid_cut(job, batches, whole, (Cutting){limit, STRIP_ROWS, FETCHING_ROWS});
+    plan->b = job_reserve(job, whole.columns * plan->k, sizeof(float));
+    plan->sums = job_reserve(job, plan->grid.block.rows * whole.columns, sizeof(float));
+    job->task = run_dots;
+    job->task_count = plan->grid.count;
+}
+
 static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whole) {
     bool is_quantised = job->kernel->kind == GEMM_BLOCK_QUANTISED;
     bool decodes = is_quantised && whole.rows > MOST_GEMV_ROWS;
@@ -212,6 +260,6 @@ bool plan_matmul(Job *job) {
     if (kernel->kind == GEMM_BLOCK_QUANTISED) {
         job->name = kernel->blocks.bits == 4 ? "matmul_4bit" : "matmul_8bit";
     }
-    plan_blocks(job, plan, batches, whole);
+    (has_few_columns(job, plan, whole) ? plan_dots : plan_blocks)(job, plan, batches, whole);
     return true;
 }

@@ -1,31 +1,42 @@
-// Recurrent layers. A task takes one example in one direction through all of its steps.
+// Recurrent layers. A task takes some examples in one direction through all of their steps.
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "providers/cpu/job.h"
 
-enum { VECTOR_FLOATS = 4, VECTORS = 8, BLOCK = VECTOR_FLOATS * VECTORS };
-enum { FEWEST_STEPS_TO_PACK = 4 };
+enum {
+    MOST_EXAMPLES = 48,
+    FEWEST_STEPS_TO_PACK = 3,
+    UNPACKED_K = 16,         // rows of plain weights that are read side by side
+    PIECE_FLOATS = 32 * 1024 // of packed weights
+};
 
 typedef struct RecurrencePlan {
-    bool packs;
-    size_t state; // scratch, as is the next
+    int64_t examples; // in a task
+    int64_t pitch;    // between their states
+    int64_t *rows;    // the offset of each state
+    int64_t *taps;    // if the weights are not packed: 0, 1, 2, ...
+    size_t state;     // scratch, as is the next
     size_t panels;
 } RecurrencePlan;
 
-typedef float Floats
-    __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), aligned(sizeof(float)), may_alias));
-
+// Each example has a row of `pitch` numbers: its extras, the sums of its gates, and a spare vector.
+// The pointers are into the first.
 typedef struct State {
     const Isa *isa;
+    const RecurrencePlan *plan;
     const Recurrence *how;
     const Activation *activations;
     const float *weights;
-    float *panels; // the same, packed gate by gate; or NULL
-    float *extras; // those from EXTRA_GATES on
+    float *panels; // the same, packed: the joint gates, and then the rest
     int64_t hidden;
+    int64_t examples;
+    bool has_peepholes;
+    bool is_backwards; // the weights are read in turns from either end, which finds some cached
     float *output;
     float *cell;
+    float *extras; // those from EXTRA_GATES on
     float *sums;
 } State;
 
@@ -62,167 +73,203 @@ static float activation_at(Activation activation, float x) {
     }
 }
 
-// ---- Rows of `hidden` numbers
+// ---- `hidden` numbers of each example
 
-static void apply(const State *state, MapFunction function, float *out, float *a, float *b) {
-    plane_apply(state->isa, function, CLASS_F32, dense_plane(out, 0), dense_plane(a, 0),
-                dense_plane(b, 0), (Extent){1, state->hidden});
+static Plane of_each(const State *state, float *x) {
+    return dense_plane(x, state->plan->pitch);
 }
 
-static void apply_idiom(const State *state, Idiom idiom, float *out, float *a, Plane b, Plane c) {
-    state->isa->idioms[idiom](&(Mapping){
-        .out = dense_plane(out, 0), .in = {dense_plane(a, 0), b, c}, .extent = {1, state->hidden}});
+static void run_loop(const State *state, MapLoop loop, float *out, Plane a, Plane b, Plane c) {
+    loop(&(Mapping){
+        .out = of_each(state, out), .in = {a, b, c}, .extent = {state->examples, state->hidden}});
+}
+
+static void apply(const State *state, MapFunction function, float *out, float *a, float *b) {
+    run_loop(state, state->isa->maps[CLASS_F32][function], out, of_each(state, a),
+             of_each(state, b), (Plane){0});
 }
 
 // out += a * b
 static void add_product(const State *state, float *out, float *a, float *b) {
-    apply_idiom(state, IDIOM_MULTIPLY_ADD, out, a, dense_plane(b, 0), dense_plane(out, 0));
+    run_loop(state, state->isa->idioms[IDIOM_MULTIPLY_ADD], out, of_each(state, a),
+             of_each(state, b), of_each(state, out));
 }
 
 static void complement(const State *state, float *out, float *x) {
     static const Number one = {.f32 = 1};
-    plane_apply(state->isa, MAP_SUB, CLASS_F32, dense_plane(out, 0), uniform_plane(&one),
-                dense_plane(x, 0), (Extent){1, state->hidden});
+    run_loop(state, state->isa->maps[CLASS_F32][MAP_SUB], out, uniform_plane(&one),
+             of_each(state, x), (Plane){0});
+}
+
+static bool saturates(Activation activation) {
+    return activation.kind == ACTIVATION_SIGMOID || activation.kind == ACTIVATION_TANH;
 }
 
 static void activate(const State *state, int which, float *out, float *x) {
     Activation activation = state->activations[which];
-    if (activation.kind == ACTIVATION_SIGMOID || activation.kind == ACTIVATION_TANH) {
+    if (saturates(activation)) {
         apply(state, activation.kind == ACTIVATION_TANH ? MAP_TANH : MAP_SIGMOID, out, x, x);
         return;
     }
-    for (int64_t unit = 0; unit < state->hidden; unit++) {
-        out[unit] = activation_at(activation, x[unit]);
+    for (int64_t example = 0; example < state->examples; example++) {
+        int64_t first = state->plan->rows[example];
+        for (int64_t unit = first; unit < first + state->hidden; unit++) {
+            out[unit] = activation_at(activation, x[unit]);
+        }
     }
 }
 
-static void gate(const State *state, int activation, float *x) {
-    Number limits[] = {{.f32 = -state->how->clip}, {.f32 = state->how->clip}};
-    apply_idiom(state, IDIOM_CLAMP, x, x, uniform_plane(&limits[0]), uniform_plane(&limits[1]));
-    activate(state, activation, x, x);
+// Clips and activates `count` neighbouring gates.
+static void gate(const State *state, int activation, float *x, int count) {
+    State wide = *state;
+    wide.hidden *= count;
+    if (state->how->clip < FLT_MAX || !saturates(state->activations[activation])) {
+        Number limits[] = {{.f32 = -state->how->clip}, {.f32 = state->how->clip}};
+        run_loop(&wide, state->isa->idioms[IDIOM_CLAMP], x, of_each(state, x),
+                 uniform_plane(&limits[0]), uniform_plane(&limits[1]));
+    }
+    activate(&wide, activation, x, x);
 }
 
 static float *sums_of(const State *state, int which) {
     return state->sums + which * state->hidden;
 }
 
-static int64_t gate_panels(const Isa *isa, int64_t hidden) {
-    return round_up(hidden, isa->panel_columns) * hidden;
+// ---- The recurrent weights
+
+// The columns of the gates that the output reaches in one GEMM. A GRU's last gate follows later.
+static int64_t joint_columns(Cell cell, int64_t hidden) {
+    return (cell - (cell == CELL_GRU)) * hidden;
 }
 
-static void multiply_unpacked(const State *state, const float *vector, int which, float *out) {
-    int64_t width = state->how->cell * state->hidden;
-    const float *weights = state->weights + which * state->hidden;
-    int64_t column = 0;
-    for (; column + BLOCK <= state->hidden; column += BLOCK) {
-        Floats sums[VECTORS] = {0};
-        for (int64_t row = 0; row < state->hidden; row++) {
-            const Floats *parts = (const Floats *)(weights + row * width + column);
-#pragma GCC unroll 8
-            for (int part = 0; part < VECTORS; part++) {
-                sums[part] += parts[part] * vector[row];
-            }
-        }
-        memcpy(out + column, sums, sizeof sums);
-    }
-    for (; column < state->hidden; column++) {
-        out[column] = 0;
-        for (int64_t row = 0; row < state->hidden; row++) {
-            out[column] += weights[row * width + column] * vector[row];
-        }
+static int64_t panel_floats(const Isa *isa, int64_t columns, int64_t hidden) {
+    return round_up(columns, isa->panel_columns) * hidden;
+}
+
+static void multiply_unpacked(const State *state, GemmBlock gemm, const float *weights) {
+    gemm.k_count = 1;
+    gemm.taps = state->plan->taps;
+    gemm.tap_stride = state->how->cell * state->hidden;
+    gemm.panel_stride = state->isa->panel_columns;
+    for (int64_t k = 0; k < state->hidden; k += UNPACKED_K) {
+        gemm.tap_count = min_i64(UNPACKED_K, state->hidden - k);
+        gemm.b = weights + k * gemm.tap_stride;
+        state->isa->gemm(&gemm);
+        gemm.a = (const float *)gemm.a + gemm.tap_count;
+        gemm.partial = gemm.out;
     }
 }
 
-// A vector times one gate's weights, in a row that the next call overwrites.
-static float *multiply(const State *state, const float *vector, int which) {
-    static const int64_t start = 0;
-    float *out = sums_of(state, state->how->cell);
-    if (!state->panels) {
-        multiply_unpacked(state, vector, which, out);
-        return out;
+static void multiply_packed(const State *state, GemmBlock gemm, const float *panels) {
+    int64_t columns = gemm.extent.columns;
+    int64_t width = round_up(ceil_div(PIECE_FLOATS, state->hidden), state->isa->panel_columns);
+    int64_t pieces = ceil_div(columns, width);
+    float *out = gemm.out;
+    gemm.k_count = state->hidden;
+    gemm.taps = state->plan->rows; // whose first is 0
+    gemm.tap_count = 1;
+    gemm.panel_stride = state->hidden * state->isa->panel_columns;
+    for (int64_t piece = 0; piece < pieces; piece++) {
+        int64_t column = (state->is_backwards ? pieces - 1 - piece : piece) * width;
+        gemm.extent.columns = min_i64(width, columns - column);
+        gemm.b = panels + column * state->hidden;
+        gemm.out = out + column;
+        gemm.partial = gemm.partial ? gemm.out : NULL;
+        state->isa->gemm(&gemm);
     }
-    state->isa->gemm(
-        &(GemmBlock){.extent = {1, state->hidden},
-                     .a = vector,
-                     .rows = &start,
-                     .taps = &start,
-                     .tap_count = 1,
-                     .k_count = state->hidden,
-                     .b = state->panels + which * gate_panels(state->isa, state->hidden),
-                     .panel_stride = state->hidden * state->isa->panel_columns,
-                     .out = out});
-    return out;
 }
 
-// Adds the recurrent part to what a gate was given.
-static float *sum_gate(const State *state, const float *vector, int which) {
-    float *sums = sums_of(state, which);
-    apply(state, MAP_ADD, sums, sums, multiply(state, vector, which));
-    return sums;
+// Multiplies a vector by the weights of the joint gates, or of the rest. The product is added to
+// `out`, unless that is the spare vector.
+static void multiply(const State *state, const float *vector, bool is_joint, float *out) {
+    int64_t joint = joint_columns(state->how->cell, state->hidden);
+    GemmBlock gemm = {.extent = {state->examples, is_joint ? joint : state->hidden},
+                      .a = vector,
+                      .rows = state->plan->rows,
+                      .partial_stride = state->plan->pitch,
+                      .out_stride = state->plan->pitch};
+    gemm.out = out;
+    gemm.partial = out == sums_of(state, state->how->cell) ? NULL : out;
+    if (state->plan->taps) {
+        multiply_unpacked(state, gemm, state->weights + (is_joint ? 0 : joint));
+    } else {
+        multiply_packed(state, gemm,
+                        state->panels +
+                            (is_joint ? 0 : panel_floats(state->isa, joint, state->hidden)));
+    }
 }
 
-// ---- Steps. Each finds what the inputs add to its gates in the sums.
+// ---- Steps. Each finds its joint gates summed, and in the rest what the inputs add.
 
 static void step_plain(const State *state) {
-    gate(state, 0, sum_gate(state, state->output, 0));
-    memcpy(state->output, state->sums, (size_t)state->hidden * sizeof(float));
+    gate(state, 0, state->sums, 1);
+    run_loop(state, state->isa->copy_words, state->output, of_each(state, state->sums), (Plane){0},
+             (Plane){0});
 }
 
 static void step_gru(const State *state) {
-    enum { UPDATE, RESET, FRESH };
-    float *update = sum_gate(state, state->output, UPDATE);
-    float *reset = sum_gate(state, state->output, RESET);
+    enum { UPDATE, RESET, FRESH, SPARE };
+    float *update = sums_of(state, UPDATE);
+    float *reset = sums_of(state, RESET);
     float *fresh = sums_of(state, FRESH);
-    gate(state, 0, update);
-    gate(state, 0, reset);
+    gate(state, 0, update, 2);
     if (state->how->is_variant) {
-        float *recurrent = multiply(state, state->output, FRESH);
+        float *recurrent = sums_of(state, SPARE);
+        multiply(state, state->output, false, recurrent);
         apply(state, MAP_ADD, recurrent, recurrent, state->extras);
         add_product(state, fresh, recurrent, reset);
     } else {
         apply(state, MAP_MUL, reset, reset, state->output);
-        sum_gate(state, reset, FRESH);
+        multiply(state, reset, false, fresh);
     }
-    gate(state, 1, fresh);
+    gate(state, 1, fresh, 1);
     apply(state, MAP_MUL, state->output, state->output, update);
     complement(state, update, update);
     add_product(state, state->output, update, fresh);
 }
 
-static float *lstm_gate(const State *state, int which) {
-    float *sums = sum_gate(state, state->output, which);
-    add_product(state, sums, state->extras + which * state->hidden, state->cell);
-    gate(state, 0, sums);
-    return sums;
+static void peep(const State *state, int which) {
+    add_product(state, sums_of(state, which), state->extras + which * state->hidden, state->cell);
+    gate(state, 0, sums_of(state, which), 1);
 }
 
 static void step_lstm(const State *state) {
     enum { IN, OUT, FORGET, FRESH };
-    float *in = lstm_gate(state, IN);
-    if (state->how->is_variant) {
-        complement(state, sums_of(state, FORGET), in);
+    if (state->has_peepholes) {
+        peep(state, IN);
+        peep(state, FORGET);
     } else {
-        lstm_gate(state, FORGET);
+        gate(state, 0, state->sums, FRESH);
     }
-    float *fresh = sum_gate(state, state->output, FRESH);
-    gate(state, 1, fresh);
+    if (state->how->is_variant) {
+        complement(state, sums_of(state, FORGET), sums_of(state, IN));
+    }
+    gate(state, 1, sums_of(state, FRESH), 1);
     apply(state, MAP_MUL, state->cell, state->cell, sums_of(state, FORGET));
-    add_product(state, state->cell, in, fresh);
-    float *out = lstm_gate(state, OUT);
+    add_product(state, state->cell, sums_of(state, IN), sums_of(state, FRESH));
+    if (state->has_peepholes) {
+        peep(state, OUT);
+    }
     activate(state, 2, state->output, state->cell);
-    apply(state, MAP_MUL, state->output, state->output, out);
+    apply(state, MAP_MUL, state->output, state->output, sums_of(state, OUT));
 }
 
 // ---- The whole
 
+typedef struct Example {
+    Plane gates;
+    Plane results;
+    int64_t length;
+} Example;
+
+// NULL stands for zeros.
 static void store_row(const State *state, Plane results, int64_t row, float *values) {
     static const Number zero = {.f32 = 0};
     plane_move(state->isa, sizeof(float), plane_from(results, row, 0, sizeof(float)),
                values ? dense_plane(values, 0) : uniform_plane(&zero), (Extent){1, state->hidden});
 }
 
-// The scratch has a row for each extra, then for each gate, and one for a GEMV.
-static State start_state(const Job *job, Worker *worker, int64_t direction, Plane extras) {
+static State start_state(const Job *job, Worker *worker, int64_t direction, int64_t examples) {
     const RecurrencePlan *plan = job->plan;
     const Recurrence *how = &job->kernel->attributes.recurrence;
     int64_t hidden = job->kernel->output.view.shape.dims[3];
@@ -230,68 +277,125 @@ static State start_state(const Job *job, Worker *worker, int64_t direction, Plan
                                       direction * job->kernel->inputs[1].view.strides[0]);
     float *rows = scratch_at(worker, plan->state);
     State state = {.isa = job->isa,
+                   .plan = plan,
                    .how = how,
                    .activations = how->activations[direction],
                    .weights = elements_plane(&weights).data,
-                   .panels = plan->packs ? scratch_at(worker, plan->panels) : NULL,
-                   .extras = rows + EXTRA_GATES * hidden,
+                   .panels = scratch_at(worker, plan->panels),
                    .hidden = hidden,
+                   .examples = examples,
                    .output = rows + EXTRA_OUTPUT * hidden,
                    .cell = rows + EXTRA_CELL * hidden,
+                   .extras = rows + EXTRA_GATES * hidden,
                    .sums = rows + EXTRA_COUNT * hidden};
-    plane_move(job->isa, sizeof(float), dense_plane(rows, hidden), extras,
-               (Extent){EXTRA_COUNT, hidden});
-    for (int which = 0; plan->packs && which < (int)how->cell; which++, weights.offset += hidden) {
-        load_panels(job->isa, state.panels + which * gate_panels(job->isa, hidden), weights,
-                    (Extent){hidden, hidden});
+    memset(rows, 0, (size_t)(examples * plan->pitch) * sizeof *rows);
+    if (!plan->taps) {
+        int64_t joint = joint_columns(how->cell, hidden);
+        load_panels(job->isa, state.panels, weights, (Extent){hidden, joint});
+        weights.offset += joint;
+        load_panels(job->isa, state.panels + panel_floats(job->isa, joint, hidden), weights,
+                    (Extent){hidden, how->cell * hidden - joint});
     }
     return state;
 }
 
-static void run_example(const Job *job, Worker *worker, int64_t index) {
+// Loads an example's extras, and clears the results that no step will write.
+static Example start_example(const Job *job, Worker *worker, State *state, int64_t direction,
+                             int64_t number) {
     const Kernel *kernel = job->kernel;
-    const Recurrence *how = &kernel->attributes.recurrence;
-    const int64_t *dims = kernel->output.view.shape.dims;
-    int64_t direction = index / dims[1];
-    int64_t steps = dims[2] - 2;
-    Plane gates = rows_of(worker, &kernel->inputs[0], direction, index % dims[1]);
-    Plane extras = rows_of(worker, &kernel->inputs[2], direction, index % dims[1]);
-    Plane results = rows_of(worker, &kernel->output, direction, index % dims[1]);
-    State state = start_state(job, worker, direction, extras);
-    int64_t length =
-        min_i64((int64_t)fmaxf(((float *)extras.data)[EXTRA_LENGTH * extras.row_stride], 0), steps);
-    for (int64_t iteration = 0; iteration < length; iteration++) {
-        int64_t step = how->is_reversed || direction ? length - 1 - iteration : iteration;
-        plane_move(job->isa, sizeof(float), dense_plane(state.sums, 0),
-                   plane_from(gates, step, 0, sizeof(float)),
-                   (Extent){1, how->cell * state.hidden});
-        (how->cell == CELL_LSTM  ? step_lstm
-         : how->cell == CELL_GRU ? step_gru
-                                 : step_plain)(&state);
-        store_row(&state, results, step, state.output);
+    int64_t steps = kernel->output.view.shape.dims[2] - 2;
+    int64_t hidden = state->hidden;
+    float *row = scratch_at(worker, state->plan->state);
+    row += state->plan->rows[number % state->plan->examples];
+    plane_move(job->isa, sizeof(float), dense_plane(row, hidden),
+               rows_of(worker, &kernel->inputs[2], direction, number),
+               (Extent){EXTRA_COUNT, hidden});
+    for (int64_t at = EXTRA_GATES * hidden; at < EXTRA_COUNT * hidden; at++) {
+        state->has_peepholes |= row[at] != 0;
     }
-    for (int64_t step = length; step < steps; step++) {
-        store_row(&state, results, step, NULL);
+    Example example = {rows_of(worker, &kernel->inputs[0], direction, number),
+                       rows_of(worker, &kernel->output, direction, number),
+                       min_i64((int64_t)fmaxf(row[EXTRA_LENGTH * hidden], 0), steps)};
+    for (int64_t step = example.length; step < steps + 2; step++) {
+        store_row(state, example.results, step, NULL);
     }
-    store_row(&state, results, steps, length ? state.output : NULL);
-    store_row(&state, results, steps + 1, length ? state.cell : NULL);
+    return example;
+}
+
+// The step that an example is at. One that has ended repeats its last, and its results are dropped.
+static int64_t step_of(const Example *example, int64_t iteration, bool is_reversed) {
+    iteration = min_i64(iteration, max_i64(example->length - 1, 0));
+    return is_reversed ? max_i64(example->length - 1 - iteration, 0) : iteration;
+}
+
+static void run_examples(const Job *job, Worker *worker, int64_t index) {
+    static void (*const cells[])(const State *) = {
+        [CELL_PLAIN] = step_plain, [CELL_GRU] = step_gru, [CELL_LSTM] = step_lstm};
+    const RecurrencePlan *plan = job->plan;
+    const int64_t *dims = job->kernel->output.view.shape.dims;
+    int64_t direction = index % dims[0];
+    int64_t first = index / dims[0] * plan->examples;
+    State state = start_state(job, worker, direction, min_i64(plan->examples, dims[1] - first));
+    bool is_reversed = state.how->is_reversed || direction;
+    Example examples[MOST_EXAMPLES];
+    int64_t count = state.examples;
+    int64_t longest = 0;
+    for (int64_t at = 0; at < count; at++) {
+        examples[at] = start_example(job, worker, &state, direction, first + at);
+        longest = max_i64(longest, examples[at].length);
+    }
+    for (int64_t iteration = 0; iteration < longest; iteration++) {
+        for (int64_t at = 0; at < count; at++) {
+            int64_t step = step_of(&examples[at], iteration, is_reversed);
+            plane_move(job->isa, sizeof(float), dense_plane(state.sums + plan->rows[at], 0),
+                       plane_from(examples[at].gates, step, 0, sizeof(float)),
+                       (Extent){1, state.how->cell * state.hidden});
+        }
+        state.is_backwards = !state.is_backwards;
+        multiply(&state, state.output, true, state.sums);
+        cells[state.how->cell](&state);
+        for (int64_t at = 0; at < count; at++) {
+            const Example *example = &examples[at];
+            float *output = state.output + plan->rows[at];
+            if (iteration < example->length) {
+                store_row(&state, example->results, step_of(example, iteration, is_reversed),
+                          output);
+            }
+            if (iteration == example->length - 1) {
+                store_row(&state, example->results, dims[2] - 2, output);
+                store_row(&state, example->results, dims[2] - 1, state.cell + plan->rows[at]);
+            }
+        }
+    }
 }
 
 bool plan_recurrence(Job *job) {
+    const Isa *isa = job->isa;
     const Shape *shape = &job->kernel->output.view.shape;
+    int64_t hidden = shape->dims[3];
     Cell cell = job->kernel->attributes.recurrence.cell;
     RecurrencePlan *plan = job_new_plan(job, sizeof *plan);
     if (!plan) {
         return false;
     }
-    plan->packs = shape->dims[2] - 2 >= FEWEST_STEPS_TO_PACK;
-    plan->state = job_reserve(job, (EXTRA_COUNT + cell + 1) * shape->dims[3], sizeof(float));
-    if (plan->packs) {
-        plan->panels =
-            job_reserve(job, cell * gate_panels(job->isa, shape->dims[3]), sizeof(float));
+    int64_t share = ceil_div(shape->dims[1], ceil_div(job->threads, shape->dims[0]));
+    plan->examples = even_piece(shape->dims[1], min_i64(share, MOST_EXAMPLES), 1);
+    // A GEMM reads its sums to the end of a vector.
+    plan->pitch = round_up((EXTRA_COUNT + cell + 1) * hidden, isa->lanes) + isa->lanes;
+    plan->rows = job_list_rows(job, plan->examples, plan->pitch);
+    plan->state = job_reserve(job, plan->examples * plan->pitch, sizeof(float));
+    bool packs = shape->dims[2] - 2 >= FEWEST_STEPS_TO_PACK || hidden % isa->lanes != 0;
+    if (packs) {
+        int64_t joint = joint_columns(cell, hidden);
+        plan->panels = job_reserve(job,
+                                   panel_floats(isa, joint, hidden) +
+                                       panel_floats(isa, cell * hidden - joint, hidden),
+                                   sizeof(float));
+    } else {
+        plan->taps = job_list_rows(job, UNPACKED_K, 1);
     }
-    job->task = run_example;
-    job->task_count = shape->dims[0] * shape->dims[1];
-    job->work = (double)shape_count(shape) * (double)(cell * shape->dims[3]);
-    return true;
+    job->task = run_examples;
+    job->task_count = shape->dims[0] * ceil_div(shape->dims[1], plan->examples);
+    job->work = (double)shape_count(shape) * (double)(cell * hidden);
+    return plan->rows && (packs || plan->taps);
 }

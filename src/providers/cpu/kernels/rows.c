@@ -93,8 +93,17 @@ static Plane read_chunk(const Pass *pass) {
 
 // The same, but not to be written to.
 static Plane view_chunk(const Pass *pass) {
-    Plane x = fused_find(&pass->job->prologue, pass->worker, &pass->region);
-    return x.data ? x : read_chunk(pass);
+    return view_region(pass->job, pass->worker, &pass->region, chunk_plane(pass, pass->plan->x));
+}
+
+// The part of a chunk from a position along the reduced axes on.
+static Plane chunk_from(const Pass *pass, Plane x, int64_t at) {
+    bool is_across = pass->plan->is_across;
+    return plane_from(x, is_across ? at : 0, is_across ? 0 : at, class_size(pass->plan->class));
+}
+
+static Extent chunk_extent(const Pass *pass, int64_t span) {
+    return pass->plan->is_across ? (Extent){span, pass->width} : (Extent){pass->width, span};
 }
 
 // Folds the far half of the chunk onto the near one until one number is left, which keeps sums
@@ -105,15 +114,17 @@ static void fold_by_halves(const Pass *pass, MapFunction function, Plane x, Plan
     int64_t size = class_size(pass->plan->class);
     Extent extent = pass->region.extent;
     Plane tree = chunk_plane(pass, pass->plan->tree);
-    plane_move(isa, size, tree, x, extent);
     for (int64_t count = is_across ? extent.rows : extent.columns; count > 1; count -= count / 2) {
-        Plane far = tree;
-        far.data = element_at(tree.data, (count - count / 2) * (is_across ? pass->width : 1), size);
-        plane_apply(isa, function, pass->plan->class, tree, tree, far,
-                    is_across ? (Extent){count / 2, pass->width}
-                              : (Extent){pass->width, count / 2});
+        int64_t half = count / 2;
+        if (count % 2 && x.data != tree.data) {
+            plane_move(isa, size, chunk_from(pass, tree, half), chunk_from(pass, x, half),
+                       chunk_extent(pass, 1));
+        }
+        plane_apply(isa, function, pass->plan->class, tree, x, chunk_from(pass, x, count - half),
+                    chunk_extent(pass, half));
+        x = tree;
     }
-    plane_move(isa, size, out, (Plane){tree.data, 0, is_across ? 1 : extent.columns},
+    plane_move(isa, size, out, (Plane){x.data, 0, is_across ? 1 : x.row_stride},
                (Extent){1, pass->width});
 }
 
@@ -159,7 +170,7 @@ static void fold_input(Pass *pass, MapFunction function, int64_t from, Plane tot
     int64_t end = min_i64(from + pass->plan->split_length, pass->plan->length);
     for (int64_t start = from; start < end; start += pass->plan->span) {
         move_to(pass, start);
-        bool is_kept = pass->job->kernel->primitive != PRIM_REDUCE; // for the next pass
+        bool is_kept = pass->job->kernel->primitive != PRIM_REDUCE && is_one_chunk(pass);
         accumulate(pass, function, is_kept ? read_chunk(pass) : view_chunk(pass), total);
     }
 }
@@ -235,12 +246,20 @@ static void find_centre(Pass *pass) {
     }
 }
 
-static Plane make_terms(const Pass *pass, bool is_read) {
-    Plane x = is_read ? chunk_plane(pass, pass->plan->x) : read_chunk(pass);
-    Plane terms = chunk_plane(pass, pass->plan->terms);
-    if (has_centre(pass->job)) {
-        on_chunk(pass, MAP_SUB, x, x, spread_plane(pass, pass->plan->centre));
+// The chunk less its centre, if there is one. A single chunk was read on the way to its centre.
+static Plane centre_chunk(const Pass *pass) {
+    if (!has_centre(pass->job)) {
+        return read_chunk(pass);
     }
+    Plane x = chunk_plane(pass, pass->plan->x);
+    on_chunk(pass, MAP_SUB, x, is_one_chunk(pass) ? x : view_chunk(pass),
+             spread_plane(pass, pass->plan->centre));
+    return x;
+}
+
+static Plane make_terms(const Pass *pass) {
+    Plane x = centre_chunk(pass);
+    Plane terms = chunk_plane(pass, pass->plan->terms);
     on_chunk(pass, is_softmax(pass->job) ? MAP_EXP : MAP_MUL, terms, x, x);
     return terms;
 }
@@ -286,7 +305,7 @@ static void run_rescale(const Job *job, Worker *worker, int64_t index) {
     bool is_log = is_log_softmax(job);
     for (int64_t start = 0; start < plan->length; start += plan->span) {
         move_to(&pass, start);
-        Plane terms = make_terms(&pass, has_centre(job) && is_one_chunk(&pass));
+        Plane terms = make_terms(&pass);
         if (is_log) {
             count_ones(&pass, terms);
         }
@@ -295,20 +314,27 @@ static void run_rescale(const Job *job, Worker *worker, int64_t index) {
     find_scale(&pass, total);
     for (int64_t start = 0; start < plan->length; start += plan->span) {
         move_to(&pass, start);
+        bool scales_terms = is_softmax(job) && !is_log;
         if (!is_one_chunk(&pass)) {
-            make_terms(&pass, false);
+            (scales_terms ? make_terms : centre_chunk)(&pass);
         }
-        Plane y = chunk_plane(&pass, is_softmax(job) && !is_log ? plan->terms : plan->x);
+        Plane y = chunk_plane(&pass, scales_terms ? plan->terms : plan->x);
         on_chunk(&pass, is_log ? MAP_SUB : MAP_MUL, y, y, spread_plane(&pass, plan->total));
         fused_run(&job->epilogue, worker, &pass.region, y);
     }
 }
 
-static void run_normalise(const Job *job, Worker *worker, int64_t index) {
+// Whole rows of float32, each in one loop.
+static void run_float_rows(const Job *job, Worker *worker, int64_t index) {
     Pass pass = start_pass(job, worker, index);
     move_to(&pass, 0);
     Plane y = chunk_plane(&pass, pass.plan->x);
-    job->isa->normalise(y, view_chunk(&pass), pass.region.extent, &job->kernel->attributes.rows);
+    if (is_softmax(job)) {
+        job->isa->softmax(y, view_chunk(&pass), pass.region.extent);
+    } else {
+        job->isa->normalise(y, view_chunk(&pass), pass.region.extent,
+                            &job->kernel->attributes.rows);
+    }
     fused_run(&job->epilogue, worker, &pass.region, y);
 }
 
@@ -361,6 +387,8 @@ static void size_chunks(Job *job, RowsPlan *plan) {
     plan->width = min_i64(plan->width, ceil_div(plan->lanes, job->threads));
     if (plan->is_across) {
         plan->width = max_i64(round_up(plan->width, LANE_STEP), FEWEST_LANES_ACROSS);
+        int64_t run = nest_run(&job->prologue.columns);
+        plan->width -= run < plan->width ? plan->width % run : 0; // so that no run is cut
     }
     plan->width = min_i64(plan->width, plan->lanes);
     bool fits = plan->length * plan->width <= LARGEST_CHUNK;
@@ -391,8 +419,8 @@ static void plan_tasks(Job *job, RowsPlan *plan) {
         job->conclude = combine_splits;
     }
     job->task = reduces ? run_reduce : run_rescale;
-    if (job->kernel->primitive == PRIM_NORMALISE && chunks == 1 && has_float_rows(plan)) {
-        job->task = run_normalise;
+    if (!reduces && !is_log_softmax(job) && chunks == 1 && has_float_rows(plan)) {
+        job->task = run_float_rows;
     }
     job->task_count = blocks * plan->splits;
 }
@@ -406,14 +434,16 @@ bool plan_rows(Job *job) {
     AxisList reduced = {0};
     plan->class = type_class(job->kernel->type);
     sort_axes(job, plan, &kept, &reduced);
-    size_chunks(job, plan);
     bool reduces = job->kernel->primitive == PRIM_REDUCE;
-    plan_tasks(job, plan);
-    job->work = (double)plan->lanes * (double)plan->length * (reduces ? 1 : SHORT_RUN);
-
     const AxisList *rows = plan->is_across ? &reduced : &kept;
     const AxisList *columns = plan->is_across ? &kept : &reduced;
-    return job_compile_over(job, &job->prologue, rows, columns) &&
-           job_compile_over(job, &job->epilogue, reduces ? &reduced : rows,
-                            reduces ? &kept : columns);
+    if (!job_compile_over(job, &job->prologue, rows, columns) ||
+        !job_compile_over(job, &job->epilogue, reduces ? &reduced : rows,
+                          reduces ? &kept : columns)) {
+        return false;
+    }
+    size_chunks(job, plan);
+    plan_tasks(job, plan);
+    job->work += (double)plan->lanes * (double)plan->length * (reduces ? 1 : SHORT_RUN);
+    return true;
 }

@@ -3,7 +3,7 @@
 
 #include "providers/cpu/job.h"
 
-enum { RUN_ELEMENTS = 256, SCALAR_STEPS = 16 };
+enum { RUN_ELEMENTS = 256, SHORT_RUN = 16, SCALAR_STEPS = 4 };
 
 // Combines `count` updates into as many elements of the output.
 static void combine(const Job *job, const Elements *out, const Elements *updates, int64_t count) {
@@ -20,10 +20,6 @@ static void combine(const Job *job, const Elements *out, const Elements *updates
         }
         return;
     }
-    if (count == 1 && reduction == REDUCE_SUM && out->type == TENON_FLOAT32) {
-        ((float *)out->data)[out->offset] += ((float *)updates->data)[updates->offset];
-        return;
-    }
     Number old_numbers[RUN_ELEMENTS];
     Number new_numbers[RUN_ELEMENTS];
     Plane old = dense_plane(old_numbers, count);
@@ -37,6 +33,32 @@ static void combine(const Job *job, const Elements *out, const Elements *updates
     plane_store(job->isa, out, new, extent);
 }
 
+// With a single column, its rows become the columns, which all go to the one column of `out`.
+static void scatter_each(const Job *job, Elements out, Elements indices, Elements updates) {
+    const Kernel *kernel = job->kernel;
+    const int64_t *dims = kernel->inputs[1].view.shape.dims;
+    Extent extent = {dims[1], dims[2]};
+    if (extent.columns == 1) {
+        extent = (Extent){1, dims[1]};
+        indices.column_stride = indices.row_stride;
+        updates.column_stride = updates.row_stride;
+        out.column_stride = 0;
+    }
+    Scattering scattering = {elements_plane(&out),
+                             elements_plane(&indices),
+                             elements_plane(&updates),
+                             extent,
+                             kernel->output.view.shape.dims[1],
+                             kernel->attributes.scatter.reduction};
+    bool is_dense = dims[2] == 1 && out.row_stride == 1 && indices.column_stride == 1 &&
+                    updates.column_stride == 1;
+    if (is_dense && out.type == TENON_FLOAT32 && scattering.reduction == REDUCE_SUM) {
+        job->isa->scatter_sums(&scattering);
+    } else {
+        plain_loops(type_class(out.type))->scatter(&scattering);
+    }
+}
+
 static void run_scatter(const Job *job, Worker *worker, int64_t outer) {
     const Kernel *kernel = job->kernel;
     const View *view = &kernel->output.view;
@@ -47,6 +69,10 @@ static void run_scatter(const Job *job, Worker *worker, int64_t outer) {
     Elements out = operand_matrix(worker, &kernel->output, outer * view->strides[0]);
     int64_t inner = view->shape.dims[2];
     int64_t run = indices.column_stride == 0 ? RUN_ELEMENTS : 1;
+    if (type_is_native(out.type) && min_i64(run, inner) < SHORT_RUN) {
+        scatter_each(job, out, indices, updates);
+        return;
+    }
     for (int64_t j = 0; j < kernel->inputs[1].view.shape.dims[1]; j++) {
         for (int64_t i = 0; i < inner; i += run) {
             int64_t index =

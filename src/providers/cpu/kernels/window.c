@@ -314,6 +314,9 @@ static bool can_read_in_place(const Job *job, const WindowPlan *plan) {
 }
 
 bool plan_window(Job *job) {
+    if (planar_suits(job)) {
+        return plan_planar(job);
+    }
     AxisList rows = axis_all_but(job->kernel->epilogue.domain.rank, 1);
     AxisList columns = axis_range(1, 2);
     WindowPlan *plan = job_new_plan(job, sizeof *plan);

@@ -30,7 +30,11 @@ ALWAYS_INLINE void narrow_to_halves(void *data, Words x) {
 }
 
 ALWAYS_INLINE void narrow_to_bytes(void *data, Words x) {
+#if LANES == 16
+    __m128i narrow = _mm512_cvtepi32_epi8((__m512i)x);
+#else
     Bytes narrow = __builtin_convertvector(__builtin_convertvector(x, Halves), Bytes);
+#endif
     memcpy(data, &narrow, sizeof narrow);
 }
 

@@ -30,6 +30,25 @@ typedef struct Mapping {
 
 typedef void (*MapLoop)(const Mapping *mapping);
 
+// The axis of a STEP_OFFSET whose offsets fit int32.
+typedef struct IndexedAxis {
+    int32_t extent;
+    int32_t stride;
+    bool counts_back;
+} IndexedAxis;
+
+// out[indices[r, c], c] is combined with updates[r, c], unless that index is outside `length`.
+typedef struct Scattering {
+    Plane out;
+    Plane indices; // int32
+    Plane updates;
+    Extent extent;
+    int64_t length;
+    Reduction reduction;
+} Scattering;
+
+enum { WIDEST_SPACING = 4 };
+
 // The commonest epilogues, which a GEMM does in registers, in this order. Pointers may be NULL.
 typedef struct Finish {
     const float *bias;     // added to each column
@@ -77,6 +96,19 @@ typedef struct GemmBlock {
 } GemmBlock;
 
 typedef void (*GemmLoop)(const GemmBlock *gemm);
+
+// out[r, c] = the sum of x[terms[t] + c] * weights[t, r]. It may read and write up to
+// PLANAR_VECTORS vectors past the last column.
+enum { PLANAR_VECTORS = 8 };
+typedef struct PlanarBlock {
+    Extent extent;
+    const float *x;
+    const int64_t *terms;
+    int64_t term_count;
+    const float *weights;
+    float *out;
+    int64_t out_stride;
+} PlanarBlock;
 
 enum { WORD_BYTES = 4 };
 
@@ -161,6 +193,8 @@ typedef struct Transform {
     X(LEAK, 2, leak(a, b))                                                                         \
     X(MULTIPLY_ADD, 3, plus((a * b), c))                                                           \
     X(QUANTISE, 3, vector_round(a / b) + c)                                                        \
+    X(TO_UINT8, 3, quantise_within(a, b, c, 0, UINT8_MAX))                                         \
+    X(TO_INT8, 3, quantise_within(a, b, c, INT8_MIN, INT8_MAX))                                    \
     X(CLAMP, 3, at_most(at_least(a, b), c))                                                        \
     X(SATURATE, 3, at_most(at_least(vector_round(a), b), c))
 
@@ -194,27 +228,46 @@ typedef struct Isa {
     MapLoop casts[CLASS_COUNT][CLASS_COUNT]; // [from][to]
     MapLoop idioms[IDIOM_NONE];
     MapLoop copy_words;
+    MapLoop copy_spaced_words; // in[0] has a column stride from 2 to WIDEST_SPACING
+    // in[0], with any strides, moved on by int32 offsets: in[1], and in[2] for each row.
+    MapLoop take_words;
+    MapLoop narrow_indices;  // from int64 to int32, saturated
     MapLoop transpose_words; // in[0] has row stride 1, and neither side is shorter than a vector
     MapLoop loads[CONVERTED_TYPES]; // from an 8- or 16-bit type to its class
     MapLoop stores[CONVERTED_TYPES];
     MapLoop row_folds[MAP_FUNCTION_COUNT]; // float32: each row of in[0] to one element of `out`
-    GemmLoop gemm;                         // float32
-    GemmLoop dense_gemms[CLASS_COUNT];     // of the other classes
+    // float32: out[r, 0] is the sum of in[0][r, c] * in[1][0, c], where out may have any row
+    // stride.
+    MapLoop row_dots;
+    GemmLoop gemm;                     // float32
+    GemmLoop dense_gemms[CLASS_COUNT]; // of the other classes
     GemmLoop sliding_ints;
     MapLoop word_multiply_add;
     MapLoop scale_ints; // int32 times float32
     const Int8Loops *int8;
+
+    // Writes the int32 numbers that start at `first`, with a step for each row and each column.
+    void (*count_up)(Plane out, Extent extent, int64_t first, Extent steps);
+    bool (*are_all_true)(Plane bools, Extent extent);
+
+    // out = clamp(in[0]) * stride + in[1], in int32. Returns whether all indices were in range.
+    bool (*find_offsets)(const Mapping *mapping, IndexedAxis axis);
+
+    // Adds a dense row of float32 updates into a dense column.
+    void (*scatter_sums)(const Scattering *scattering);
 
     // Writes `count` rows of a panel as float32, from row `from` on. Both are multiples of 8.
     void (*decode_panel)(const QuantisedPanels *quantised, int64_t panel, int64_t from,
                          int64_t count, float *out);
     void (*quantised_gemv)(const QuantisedPanels *quantised, const QuantisedGemv *row);
 
+    void (*convolve_planes)(const PlanarBlock *block);
     void (*to_points)(const Transform *transform);
     bool (*to_pixels)(const Transform *transform); // whether all were finite before `finish`
 
-    // Normalises each row of `in` into `out`. Both have column stride 1.
+    // These take each row of `in` to `out`. Both have column stride 1.
     void (*normalise)(Plane out, Plane in, Extent extent, const Rows *how);
+    void (*softmax)(Plane out, Plane in, Extent extent); // not its logarithm
 
     // Replaces x by exp(x - largest), and returns the factor that rescales earlier pieces.
     float (*exponentiate)(float *x, int64_t count, Running *running);
@@ -240,6 +293,8 @@ typedef struct PlainLoops {
 
     // Numbers that sort as the elements do, with NaN as UINT64_MAX.
     void (*sort_keys)(const void *x, int64_t count, uint64_t *keys);
+
+    void (*scatter)(const Scattering *scattering);
 } PlainLoops;
 
 const PlainLoops *plain_loops(Class class);

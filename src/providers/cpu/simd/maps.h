@@ -60,6 +60,22 @@ ALWAYS_INLINE Ints truncate_to_ints(Vector x) {
     return __builtin_convertvector(safe, Ints) | ((x >= limit) & INT32_MAX);
 }
 
+// NaN gives 0, as in a cast.
+ALWAYS_INLINE Ints quantise_within(Vector x, Vector scale, Vector zero_point, float low,
+                                   float high) {
+    Vector whole = vector_round(vector_round(x / scale) + zero_point);
+    Ints clamped = (Ints)at_most(at_least(whole, splat(low)), splat(high));
+    return __builtin_convertvector((Vector)(clamped & ~is_nan(whole)), Ints);
+}
+
+// Float64 is so much wider that no quotient rounds to the next integer.
+ALWAYS_INLINE Words divide_ints(Ints a, Ints b) {
+    Ints safe = (Ints)choose((b == 0) | (b == -1), (Vector)((Ints){0} + 1), (Vector)b);
+    Words whole = (Words) __builtin_convertvector(
+        __builtin_convertvector(a, Doubles) / __builtin_convertvector(safe, Doubles), Ints);
+    return (Words)choose(b == -1, (Vector)(0 - whole), (Vector)whole) & (Words)(b != 0);
+}
+
 // X(FUNCTION, arity, result)
 #define FLOAT_MAPS(X)                                                                              \
     X(NEG, 1, -a)                                                                                  \
@@ -70,6 +86,9 @@ ALWAYS_INLINE Ints truncate_to_ints(Vector x) {
     X(SQRT, 1, square_root(a))                                                                     \
     X(EXP, 1, vector_exp(a))                                                                       \
     X(LOG, 1, vector_log(a))                                                                       \
+    X(LOG1P, 1, vector_log1p(a))                                                                   \
+    X(SIN, 1, vector_sine(a, false))                                                               \
+    X(COS, 1, vector_sine(a, true))                                                                \
     X(TANH, 1, vector_tanh(a))                                                                     \
     X(ERF, 1, vector_erf(a))                                                                       \
     X(SIGMOID, 1, vector_sigmoid(a))                                                               \
@@ -96,7 +115,9 @@ ALWAYS_INLINE Ints truncate_to_ints(Vector x) {
     X(WHERE, 3, choose((Ints)a == 0, c, b))
 
 #define INT_MAPS(X)                                                                                \
-    X(MIN, 2, choose((Ints)a < (Ints)b, a, b))                                                     \
+    X(DIV, 2, divide_ints((Ints)a, (Ints)b))                                                       \
+    X(REM, 2, ((Words)a - divide_ints((Ints)a, (Ints)b) * (Words)b) & (Words)((Ints)b != 0))       \
+    X(MIN, 2, least_ints((Ints)a, (Ints)b))                                                        \
     X(MAX, 2, choose((Ints)a < (Ints)b, b, a))                                                     \
     X(LESS, 2, ((Ints)a < (Ints)b) & 1)                                                            \
     X(LESS_EQUAL, 2, ((Ints)a <= (Ints)b) & 1)
@@ -160,6 +181,28 @@ static void row_minima(const Mapping *mapping) {
     fold_rows(mapping, INFINITY, smaller);
 }
 
+static void row_dots(const Mapping *mapping) {
+    enum { CHAINS = 4, STRIDE = CHAINS * LANES };
+    const Mapping local = *mapping;
+    const float *b = local.in[1].data;
+    for (int64_t row = 0; row < local.extent.rows; row++) {
+        const float *a = (const float *)local.in[0].data + row * local.in[0].row_stride;
+        Vector sums[CHAINS] = {0};
+        int64_t at = 0;
+        for (; at + STRIDE <= local.extent.columns; at += STRIDE) {
+            UNROLLED for (int64_t i = 0; i < CHAINS; i++) {
+                sums[i] = multiply_add(load(a + at + i * LANES), load(b + at + i * LANES), sums[i]);
+            }
+        }
+        Vector sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        for (; at < local.extent.columns; at += LANES) {
+            int64_t left = local.extent.columns - at < LANES ? local.extent.columns - at : LANES;
+            sum = multiply_add(load_some(a + at, left), load_some(b + at, left), sum);
+        }
+        ((float *)local.out.data)[row * local.out.row_stride] = fold_lanes(sum, plus);
+    }
+}
+
 // Writes x - centre, and returns the sum of its squares.
 ALWAYS_INLINE float centre_row(float *out, const float *x, int64_t count, float centre) {
     enum { CHAINS = 4, STRIDE = CHAINS * LANES };
@@ -182,6 +225,16 @@ ALWAYS_INLINE float centre_row(float *out, const float *x, int64_t count, float 
     return fold_lanes(sum, plus);
 }
 
+ALWAYS_INLINE void scale_row(void *x, int64_t count, float scale) {
+    Mapping scaling = {.out = {x, 0, 1}, .in = {{x, 0, 1}, {&scale, 0, 0}}, .extent = {1, count}};
+    map_row(&scaling, 0, 2, float_MUL_lanes);
+}
+
+ALWAYS_INLINE Vector exp_of_difference(Vector a, Vector b, Vector c) {
+    (void)c;
+    return vector_exp(a - b);
+}
+
 static void normalise_rows(Plane out, Plane in, Extent extent, const Rows *how) {
     float length = (float)extent.columns;
     for (int64_t row = 0; row < extent.rows; row++) {
@@ -189,10 +242,20 @@ static void normalise_rows(Plane out, Plane in, Extent extent, const Rows *how) 
         float *y = (float *)out.data + row * out.row_stride;
         float mean = how->is_centred ? fold_row(x, extent.columns, 0, plus) / length : 0;
         float variance = centre_row(y, x, extent.columns, mean) / length;
-        float scale = 1 / square_root(splat(variance + how->epsilon))[0];
-        Mapping scaling = {
-            .out = {y, 0, 1}, .in = {{y, 0, 1}, {&scale, 0, 0}}, .extent = {1, extent.columns}};
-        map_row(&scaling, 0, 2, float_MUL_lanes);
+        scale_row(y, extent.columns, 1 / square_root(splat(variance + how->epsilon))[0]);
+    }
+}
+
+// The maximum skips NaNs, which reach the sum all the same.
+static void softmax_rows(Plane out, Plane in, Extent extent) {
+    for (int64_t row = 0; row < extent.rows; row++) {
+        float *x = (float *)in.data + row * in.row_stride;
+        float *y = (float *)out.data + row * out.row_stride;
+        float largest = fold_row(x, extent.columns, -INFINITY, at_least);
+        Mapping terms = {
+            .out = {y, 0, 1}, .in = {{x, 0, 1}, {&largest, 0, 0}}, .extent = {1, extent.columns}};
+        map_row(&terms, 0, 2, exp_of_difference);
+        scale_row(y, extent.columns, 1 / fold_row(y, extent.columns, 0, plus));
     }
 }
 

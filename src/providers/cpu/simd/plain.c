@@ -36,7 +36,7 @@ static uint64_t wrapping_power(uint64_t base, uint64_t exponent) {
     return result;
 }
 
-static inline uint64_t real_key(double x) {
+static inline uint64_t f64_key(double x) {
     const uint64_t sign = (uint64_t)INT64_MIN;
     double unsigned_zero = x + 0.0;
     uint64_t bits = 0;
@@ -45,6 +45,15 @@ static inline uint64_t real_key(double x) {
         return UINT64_MAX;
     }
     return bits & sign ? ~bits : bits | sign;
+}
+
+// Its low half is zero, which a radix sort skips.
+static inline uint64_t f32_key(float x) {
+    float unsigned_zero = x + 0.0F;
+    int32_t bits = 0;
+    memcpy(&bits, &unsigned_zero, sizeof bits);
+    uint32_t key = (uint32_t)bits ^ ((uint32_t)(bits >> 31) | (uint32_t)INT32_MIN);
+    return isnan(x) ? UINT64_MAX : (uint64_t)key << 32;
 }
 
 #define NUMBER float

@@ -59,7 +59,7 @@ static void NAMED(map_own)(const Mapping *mapping) {
 
 static void NAMED(sort_keys)(const void *x, int64_t count, uint64_t *keys) {
     for (int64_t i = 0; i < count; i++) {
-        keys[i] = real_key(((const NUMBER *)x)[i]);
+        keys[i] = NAMED(key)(((const NUMBER *)x)[i]);
     }
 }
 #else
@@ -180,22 +180,63 @@ static void NAMED(sliding_gemm)(const GemmBlock *gemm) {
     }
 }
 
-static void NAMED(scan)(void *data, int64_t count, Reduction reduction) {
-    NUMBER *x = data;
+ALWAYS_INLINE NUMBER NAMED(combine)(NUMBER a, NUMBER b, Reduction reduction) {
+    switch (reduction) {
+    case REDUCE_SUM:
+        return (NUMBER)((Wide)a + (Wide)b);
+    case REDUCE_PRODUCT:
+        return (NUMBER)((Wide)a * (Wide)b);
+    case REDUCE_MIN:
+        return NAMED(least)(a, b);
+    case REDUCE_MAX:
+        return NAMED(most)(a, b);
+    default:
+        return b;
+    }
+}
+
+ALWAYS_INLINE void NAMED(scan_as)(NUMBER *x, int64_t count, Reduction reduction) {
+    NUMBER total = x[0];
     for (int64_t i = 1; i < count; i++) {
-        if (reduction == REDUCE_SUM) {
-            x[i] = (NUMBER)((Wide)x[i - 1] + (Wide)x[i]);
-        } else if (reduction == REDUCE_PRODUCT) {
-            x[i] = (NUMBER)((Wide)x[i - 1] * (Wide)x[i]);
-        } else {
-            x[i] = reduction == REDUCE_MIN ? NAMED(least)(x[i - 1], x[i])
-                                           : NAMED(most)(x[i - 1], x[i]);
+        x[i] = total = NAMED(combine)(total, x[i], reduction);
+    }
+}
+
+static void NAMED(scan)(void *x, int64_t count, Reduction reduction) {
+    if (reduction == REDUCE_SUM) {
+        NAMED(scan_as)(x, count, REDUCE_SUM);
+    } else {
+        NAMED(scan_as)(x, count, reduction);
+    }
+}
+
+ALWAYS_INLINE void NAMED(scatter_as)(Scattering local, Reduction reduction) {
+    for (int64_t row = 0; row < local.extent.rows; row++) {
+        const int32_t *index = (const int32_t *)local.indices.data + row * local.indices.row_stride;
+        const NUMBER *update = (const NUMBER *)local.updates.data + row * local.updates.row_stride;
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < local.extent.columns; i++) {
+            int64_t at = index[i * local.indices.column_stride];
+            if ((uint64_t)at < (uint64_t)local.length) {
+                NUMBER *out = (NUMBER *)local.out.data + at * local.out.row_stride +
+                              i * local.out.column_stride;
+                *out = NAMED(combine)(*out, update[i * local.updates.column_stride], reduction);
+            }
         }
     }
 }
 
-static const PlainLoops NAMED(loops) = {NAMED(map), NAMED(cast), NAMED(sliding_gemm), NAMED(scan),
-                                        NAMED(sort_keys)};
+static void NAMED(scatter)(const Scattering *scattering) {
+    if (scattering->reduction == REDUCE_LAST) {
+        NAMED(scatter_as)(*scattering, REDUCE_LAST);
+    } else if (scattering->reduction == REDUCE_SUM) {
+        NAMED(scatter_as)(*scattering, REDUCE_SUM);
+    } else {
+        NAMED(scatter_as)(*scattering, scattering->reduction);
+    }
+}
+
+static const PlainLoops NAMED(loops) = {NAMED(map),  NAMED(cast),      NAMED(sliding_gemm),
+                                        NAMED(scan), NAMED(sort_keys), NAMED(scatter)};
 
 #undef Wide
 #undef IS_NAN

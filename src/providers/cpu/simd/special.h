@@ -161,4 +161,38 @@ ALWAYS_INLINE Vector vector_log(Vector x) {
     return choose(x < 0.0F, splat(NAN), choose(x == 0.0F, splat(-INFINITY), result));
 }
 
+// The second term makes up for the rounding of 1 + x.
+ALWAYS_INLINE Vector vector_log1p(Vector x) {
+    Vector sum = x + 1.0F;
+    Vector lost = choose((sum > 0.0F) & (sum < INFINITY), (x - (sum - 1.0F)) / sum, splat(0));
+    return choose(sum == 1.0F, x, vector_log(sum) + lost);
+}
+
+// The sine or the cosine, from the distance to its nearest zero, which is found in float64.
+ALWAYS_INLINE Vector vector_sine(Vector x, bool is_cosine) {
+    static const float terms[] = {// Taylor's series of (sin(r) / r - 1) / r^2 in r^2
+                                  1.0F / 6227020800.0F, -1.0F / 39916800.0F, 1.0F / 362880,
+                                  -1.0F / 5040,         1.0F / 120,          -1.0F / 6};
+    const double pi_high = 0x1.921fb544p1; // so short that its product with `zeros` is exact
+    const double pi_low = 0x1.0b4611a626331p-33;
+    const float farthest = 0x1p17F;
+    Ints is_far = magnitude(x) > farthest;
+    if (any_lane(is_far)) {
+        for (int lane = 0; lane < LANES; lane++) {
+            x[lane] = !is_far[lane] ? x[lane] : is_cosine ? cosf(x[lane]) : sinf(x[lane]);
+        }
+    }
+    const Vector shifter = splat(1.5F * WHOLE_FROM);
+    const float half = is_cosine ? 0.5F : 0;
+    Vector shifted = multiply_add(x, splat(0.318309886F), splat(half)) + shifter;
+    Doubles zeros = __builtin_convertvector(shifted - shifter - half, Doubles);
+    Vector rest = __builtin_convertvector(
+        __builtin_convertvector(x, Doubles) - zeros * pi_high - zeros * pi_low, Vector);
+    Vector square = rest * rest;
+    Vector size =
+        multiply_add(POLYNOMIAL(square, terms) * square, magnitude(rest), magnitude(rest));
+    Words sine = (Words)with_sign(at_most(size, splat(1)), rest) ^ ((Words)shifted << 31);
+    return choose(is_far, x, (Vector)sine);
+}
+
 #endif

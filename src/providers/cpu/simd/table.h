@@ -6,7 +6,10 @@
 #include "providers/cpu/simd/convert.h"
 #include "providers/cpu/simd/gemm.h"
 #include "providers/cpu/simd/int8_gemm.h"
+#include "providers/cpu/simd/longs.h"
 #include "providers/cpu/simd/maps.h"
+#include "providers/cpu/simd/planar.h"
+#include "providers/cpu/simd/takes.h"
 #include "providers/cpu/simd/transpose.h"
 #include "providers/cpu/simd/winograd.h"
 
@@ -21,18 +24,31 @@
 #define WORD_ENTRY(FUNCTION, arity, result) [MAP_##FUNCTION] = word_##FUNCTION,
 #define IDIOM_ENTRY(NAME, arity, result) [IDIOM_##NAME] = idiom_##NAME,
 #define INT_ENTRY(FUNCTION, arity, result) [MAP_##FUNCTION] = int_##FUNCTION,
+#define LONG_ENTRY(FUNCTION, arity, out_size, first_size, result)                                  \
+    [MAP_##FUNCTION] = long_##FUNCTION,
 
 const Isa ISA_TABLE = {
     .lanes = LANES,
     .panel_columns = PANEL,
     .maps = {[CLASS_F32] = {[MAP_WHERE] = word_WHERE, FLOAT_MAPS(FLOAT_ENTRY)},
              [CLASS_I32] = {WORD_MAPS(WORD_ENTRY) INT_MAPS(INT_ENTRY)},
-             [CLASS_U32] = {WORD_MAPS(WORD_ENTRY)}},
+             [CLASS_U32] = {WORD_MAPS(WORD_ENTRY)},
+             [CLASS_I64] = {LONG_MAPS(LONG_ENTRY)}},
     .casts = {[CLASS_F32] = {[CLASS_I32] = cast_float_to_int},
-              [CLASS_I32] = {[CLASS_F32] = cast_int_to_float, [CLASS_U32] = copy_words},
+              [CLASS_I32] = {[CLASS_F32] = cast_int_to_float,
+                             [CLASS_U32] = copy_words,
+                             [CLASS_I64] = long_from_int},
+              [CLASS_I64] = {[CLASS_I32] = long_to_int},
               [CLASS_U32] = {[CLASS_F32] = cast_word_to_float, [CLASS_I32] = copy_words}},
     .idioms = {IDIOMS(IDIOM_ENTRY)},
     .copy_words = copy_words,
+    .copy_spaced_words = copy_spaced_words,
+    .take_words = take_words,
+    .narrow_indices = long_to_index,
+    .count_up = count_up,
+    .are_all_true = are_all_true,
+    .find_offsets = find_offsets,
+    .softmax = softmax_rows,
     .transpose_words = transpose_words,
     .loads = {[TENON_UINT8] = load_uint8,
               [TENON_INT8] = load_int8,
@@ -49,6 +65,7 @@ const Isa ISA_TABLE = {
                [TENON_FLOAT16] = store_float16,
                [TENON_BFLOAT16] = store_bfloat16},
     .row_folds = {[MAP_ADD] = row_sums, [MAP_MIN] = row_minima, [MAP_MAX] = row_maxima},
+    .row_dots = row_dots,
     .gemm = any_gemm,
     .dense_gemms = {[CLASS_F64] = double_gemm,
                     [CLASS_I32] = WORD_GEMM,
@@ -60,6 +77,8 @@ const Isa ISA_TABLE = {
     .scale_ints = scale_ints,
     .decode_panel = decode_panel,
     .quantised_gemv = quantised_gemv,
+    .scatter_sums = scatter_sums,
+    .convolve_planes = convolve_planes,
     .to_points = to_points,
     .to_pixels = to_pixels,
     .normalise = normalise_rows,

@@ -37,6 +37,7 @@
 typedef float Vector __attribute__((vector_size(LANES * 4)));
 typedef int32_t Ints __attribute__((vector_size(LANES * 4))); // also masks: all ones, or zero
 typedef uint32_t Words __attribute__((vector_size(LANES * 4)));
+typedef double Doubles __attribute__((vector_size(LANES * 8))); // only ever a local variable
 typedef uint16_t Halves __attribute__((vector_size(LANES * 2)));
 typedef uint8_t Bytes __attribute__((vector_size(LANES)));
 
@@ -61,11 +62,36 @@ ALWAYS_INLINE void store(void *data, Vector x) {
     memcpy(data, &x, sizeof x);
 }
 
+ALWAYS_INLINE Ints lane_numbers(void) {
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (Ints)load(numbers);
+}
+
 // All ones in the first `count` lanes.
 ALWAYS_INLINE Ints first_lanes(int64_t count) {
-    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return (Ints)load(numbers) < (int32_t)count;
+    return lane_numbers() < (int32_t)count;
 }
+
+ALWAYS_INLINE bool any_lane(Ints mask) {
+#if LANES == 16
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+#elif defined(X86)
+    return X86(movemask_ps)((Vector)mask) != 0;
+#else
+    return (mask[0] | mask[1] | mask[2] | mask[3]) != 0;
+#endif
+}
+
+#if LANES > 4
+// Lane i of the result is lane places[i] % LANES.
+ALWAYS_INLINE Vector shuffle(Vector x, Ints places) {
+#if LANES == 16
+    return _mm512_permutexvar_ps((__m512i)places, x);
+#else
+    return _mm256_permutevar8x32_ps(x, (__m256i)places);
+#endif
+}
+#endif
 
 // The first `count` lanes, which are 1 to LANES, and zeros.
 ALWAYS_INLINE Vector load_some(const void *data, int64_t count) {
@@ -91,6 +117,10 @@ ALWAYS_INLINE Vector load_some(const void *data, int64_t count) {
 }
 
 ALWAYS_INLINE void store_some(void *data, Vector x, int64_t count) {
+    if (__builtin_constant_p(count) && count == LANES) {
+        store(data, x);
+        return;
+    }
 #if LANES == 16
     _mm512_mask_storeu_ps(data, (__mmask16)((1U << count) - 1), x);
 #else
@@ -111,6 +141,10 @@ ALWAYS_INLINE Vector choose(Ints mask, Vector yes, Vector no) {
 #else
     return (Vector)((mask & (Ints)yes) | (~mask & (Ints)no));
 #endif
+}
+
+ALWAYS_INLINE Ints least_ints(Ints a, Ints b) {
+    return (Ints)choose(a < b, (Vector)a, (Vector)b);
 }
 
 // `value`, but 0 where x < limit.
