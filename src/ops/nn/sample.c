@@ -71,14 +71,15 @@ typedef struct Pixel {
     Value is_inside; // as in Taps
 } Pixel;
 
-// Tap numbers are the digits of `combination`, the first axis's lowest.
+// All axes have equally many taps, whose numbers are the digits of `combination`.
 static Pixel join_taps(Op *op, Value x, const Taps *taps, int combination) {
+    int count = (int)max_i64(taps->count, 1);
     expect_index_range(op, shape_product(&x->shape, 2, rank_of(x)));
-    int tap = combination % taps->count;
+    int tap = combination % count;
     Pixel pixel = {taps->indices[tap], taps->weights[tap], taps->is_inside[tap]};
     for (int axis = 1; axis < rank_of(x) - 2; axis++) {
-        combination /= taps[axis - 1].count;
-        tap = combination % taps[axis].count;
+        combination /= count;
+        tap = combination % count;
         Value size = shape_scalar(op, TENON_INT32, (double)dim(x, 2 + axis));
         pixel.position = add(mul(pixel.position, size), taps[axis].indices[tap]);
         pixel.weight = mul(pixel.weight, taps[axis].weights[tap]);

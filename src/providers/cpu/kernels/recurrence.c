@@ -180,8 +180,9 @@ static void multiply_packed(const State *state, GemmBlock gemm, const float *pan
 }
 
 // Multiplies a vector by the weights of the joint gates, or of the rest. The product is added to
-// `out`, unless that is the spare vector.
+// `out`, but for the last gate of a GRU that applies its reset gate to the product.
 static void multiply(const State *state, const float *vector, bool is_joint, float *out) {
+    bool is_added = is_joint || !state->how->is_variant;
     int64_t joint = joint_columns(state->how->cell, state->hidden);
     GemmBlock gemm = {.extent = {state->examples, is_joint ? joint : state->hidden},
                       .a = vector,
@@ -189,7 +190,7 @@ static void multiply(const State *state, const float *vector, bool is_joint, flo
                       .partial_stride = state->plan->pitch,
                       .out_stride = state->plan->pitch};
     gemm.out = out;
-    gemm.partial = out == sums_of(state, state->how->cell) ? NULL : out;
+    gemm.partial = is_added ? out : NULL;
     if (state->plan->taps) {
         multiply_unpacked(state, gemm, state->weights + (is_joint ? 0 : joint));
     } else {
