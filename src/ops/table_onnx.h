@@ -304,9 +304,6 @@
     X(ONNX, Tanh, unary, MAP_TANH, 1, "input -> output : ~consumed_inputs[:6]")                    \
     X(ONNX, TensorScatter, tensor_scatter, 0, 24,                                                  \
       "past_cache update write_indices -> present_cache : axis mode(linear|circular)")             \
-    X(ONNX, TfIdfVectorizer, tf_idf_vectorizer, 0, 9,                                              \
-      "X -> Y : max_gram_length max_skip_count min_gram_length mode(TF|IDF|TFIDF) "                \
-      "ngram_counts ngram_indexes pool_int64s !pool_strings weights")                              \
     X(ONNX, ThresholdedRelu, thresholded_relu, 0, 1, "X -> Y : alpha")                             \
     X(ONNX, Tile, tile, 0, 6, "input repeats -> output")                                           \
     X(ONNX, TopK, top_k, 0, 1,                                                                     \
