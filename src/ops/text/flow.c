@@ -10,12 +10,13 @@ enum { FIRST = 1, SECOND = 2, THIRD = 4, ALL = -1 };
 
 typedef struct Flow {
     const char *name;
-    int inputs;  // a bit for each that may hold strings
-    int outputs; // a bit for each that then does
+    int inputs;  // a bit for each that may hold strings, in an operator that has a lowering
+    int outputs; // a bit for each that holds strings if an input does
 } Flow;
 
 static const Flow flows[] = {
     {"ArrayFeatureExtractor", FIRST, FIRST},
+    {"CastLike", 0, FIRST},
     {"CategoryMapper", FIRST, 0},
     {"CenterCropPad", FIRST, FIRST},
     {"Compress", FIRST, FIRST},
@@ -52,9 +53,14 @@ static const Flow flows[] = {
     {"Split", FIRST, ALL},
     {"SplitToSequence", FIRST, FIRST},
     {"Squeeze", FIRST, FIRST},
+    {"StringConcat", 0, FIRST},
+    {"StringNormalizer", 0, FIRST},
+    {"StringSplit", 0, FIRST},
     {"Tile", FIRST, FIRST},
+    {"Tokenizer", 0, FIRST},
     {"Transpose", FIRST, FIRST},
     {"Trilu", FIRST, FIRST},
+    {"Unique", 0, FIRST},
     {"Unsqueeze", FIRST, FIRST},
     {"Where", SECOND | THIRD, FIRST},
 };
@@ -89,6 +95,8 @@ static bool names_strings(const OnnxAttribute *attribute, bool reads_strings) {
     switch (attribute->kind) {
     case ATTRIBUTE_INT:
         return attribute->ints[0] == TENON_STRING && strcmp(name, "to") == 0;
+    case ATTRIBUTE_STRING:
+        return strcmp(attribute->strings[0], "TO_STRING") == 0 && strcmp(name, "cast_to") == 0;
     case ATTRIBUTE_TENSOR:
         return attribute->tensor->type == TENON_STRING && strcmp(name, "values_tensor") == 0;
     case ATTRIBUTE_STRINGS:
