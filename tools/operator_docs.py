@@ -20,7 +20,13 @@ MARKER = "<!-- tools/operator_docs.py writes the rest of this page. -->\n"
 
 ROW = re.compile(r'X\(([A-Z]+), (\w+), \w+, \w+, (\d+),((?:[\s\\]*"[^"]*")+)\)')
 HEADING = re.compile(r'(refused|wrong) "(.*?)": (.+)')
-DOMAINS = {"ONNX": "", "ML": "ai.onnx.ml", "MICROSOFT": "com.microsoft"}  # by the tables' names
+# By the names that the tables use.
+DOMAINS = {
+    "ONNX": "",
+    "ML": "ai.onnx.ml",
+    "PREVIEW": "ai.onnx.preview",
+    "MICROSOFT": "com.microsoft",
+}
 READER_OPERATORS = {"Constant": 1}  # which the model's reader turns into an initializer
 
 
@@ -142,6 +148,8 @@ def page() -> str:
         f"Not supported: {', '.join(sorted(defined - set(operators)))}.",
         "## `ai.onnx.ml`",
         f"Supported: {', '.join(read_operators('ML'))}.",
+        "## `ai.onnx.preview`",
+        f"Supported: {', '.join(read_operators('PREVIEW'))}.",
         "## `com.microsoft`",
         f"Supported: {', '.join(read_operators('MICROSOFT'))}.",
     ]

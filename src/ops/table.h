@@ -7,13 +7,15 @@
 #include "ops/table_microsoft.h"
 #include "ops/table_ml.h"
 #include "ops/table_onnx.h"
+#include "ops/table_preview.h"
 #include "ops/tensor/control.h"
 
 #define ONNX ""
 #define ML "ai.onnx.ml"
+#define PREVIEW "ai.onnx.preview"
 #define MICROSOFT "com.microsoft"
 
-enum { NEWEST_OPSET = 29, NEWEST_ML_OPSET = 5, NEWEST_MICROSOFT_OPSET = 1 };
+enum { NEWEST_OPSET = 29, NEWEST_ML_OPSET = 5, NEWEST_OTHER_OPSET = 1 };
 
 // Sorted by domain and then by name, as strcmp orders them: capitals come first.
 //
@@ -23,7 +25,7 @@ enum { NEWEST_OPSET = 29, NEWEST_ML_OPSET = 5, NEWEST_MICROSOFT_OPSET = 1 };
 // tools/operator_docs.py parses these rows.
 //
 // A node may have only what its signature lists; signature.h gives the notation.
-#define OPERATORS(X) ONNX_OPERATORS(X) ML_OPERATORS(X) MICROSOFT_OPERATORS(X)
+#define OPERATORS(X) ONNX_OPERATORS(X) ML_OPERATORS(X) PREVIEW_OPERATORS(X) MICROSOFT_OPERATORS(X)
 
 #define DECLARE_LOWERING(domain, name, lowering, variant, since, signature)                        \
     void lower_##lowering(Op *op);

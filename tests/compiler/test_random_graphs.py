@@ -54,7 +54,8 @@ def test_random_graphs_give_onnxruntimes_values(name):
 def test_the_recipes_draw_every_form_in_the_schemas():
     assert max(OPSETS) == onnx.defs.onnx_opset_version()
     microsoft = [f"ms.{name}" for name in read_operators("MICROSOFT")]
-    names = [*read_operators("ONNX"), *READER_OPERATORS, *microsoft]
+    previews = [f"preview.{name}" for name in read_operators("PREVIEW")]
+    names = [*read_operators("ONNX"), *READER_OPERATORS, *microsoft, *previews]
     forms = set().union(*map(coverage.schema_forms, names))
     starts = tuple(start for group in LEFT_OUT.values() for start in group)
     assert [start for start in starts if not any(form.startswith(start) for form in forms)] == []

@@ -184,6 +184,8 @@ def test_grouped_matmul_refuses_what_does_not_fit():
         chosen = integers(options["rows"], 2, low=0, high=4)
         chosen[1, 1] = options["bad"]
         yield grouped(options["rows"], chosen=chosen, bias=None, refusal="out of range")
+    yield grouped(1, depth=0, chosen=i64([0, 5]), bias=None, refusal="out of range")
+    yield grouped(1, groups=1, chosen=i64([0, 1]), bias=None, refusal="out of range")
     yield grouped(2, groups=0, refusal="out of range for 0 groups")
     yield grouped(2, weights=floats(5, 7, 12), refusal="weights has shape")
     yield grouped(2, chosen=i64(0, 1), refusal="group_indices has shape")

@@ -1,7 +1,9 @@
 """The operators of hybrid decoders, which carry a state of fixed size from one run to the next."""
 
 import numpy as np
+import pytest
 
+from library import Session
 from ops_cases import BFLOAT16, NEWEST, case, floats, grid, reference, suite, widened, write
 from support import CPU, tenon_json
 
@@ -51,14 +53,24 @@ def test_linear_attention_composes_the_chunks_of_a_long_prompt():
 
 
 @suite
-def test_linear_attention_keeps_its_accuracy():
+def test_linear_attention_with_decays_that_erase_the_state():
     for length, decays in ((3, 1), (100, 1), (100, KEY)):
         steep = floats(2, length, 2 * decays, low=-0.1, high=0)
         steep[0, 1::7], steep[1, 2::30] = -1e6, -np.inf
         yield attention(length, decay=steep)
-    one_key = np.full((2, 128, 2 * KEY), KEY**-0.5, np.float32)
-    for beta in (1, 1.9):
-        yield attention(128, "delta", key=one_key, beta=np.full((2, 128, 2), beta, np.float32))
+
+
+@pytest.mark.library
+@pytest.mark.slow_shaders
+def test_linear_attention_is_stable_when_all_keys_are_alike(provider):
+    """Near a beta of 2 the updates swing and cancel, so the error follows the largest element."""
+    keys = np.full((2, 128, 2 * KEY), KEY**-0.5, np.float32)
+    beta = np.broadcast_to(np.float32([1, 1.9]), (2, 128, 2)).copy()
+    made = attention(128, "delta", key=keys, beta=beta)
+    model, feed = made.build()
+    results = Session(model, provider).run(feed).values()
+    for actual, expected in zip(results, reference(made), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=3e-5 * np.abs(expected).max())
 
 
 @suite

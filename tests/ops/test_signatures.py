@@ -22,7 +22,7 @@ FREE_TEXT = re.compile(
     r"equation|.*_strings?|string_vocabulary|locale|stopwords|pattern|delimiter"
     r"|pad_value|separators|tokenexp"
 )
-NEWEST_OPSETS = {"ONNX": NEWEST, "ML": 5, "MICROSOFT": 1}
+NEWEST_OPSETS = {"ONNX": NEWEST, "ML": 5, "PREVIEW": 1, "MICROSOFT": 1}
 RUNTIME_SCHEMAS = get_all_operator_schema()
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from onnx import helper
 
 from random_graphs.bad_indices import beyond
-from random_graphs.case import MICROSOFT, Case
+from random_graphs.case import Case, split_name
 from random_graphs.oracle import Invalid, Node
 from random_graphs.rounding import EXACT, MOVES, is_float, names, widened
 from random_graphs.schemas import find_schema
@@ -341,8 +341,7 @@ class Builder(random.Random):
         With `is_masked`, the operands may hold infinities, as scores do under a mask, and no other
         recipe reads the results.
         """
-        domain = MICROSOFT if op_type.startswith("ms.") else ""
-        op_type, operands = op_type.removeprefix("ms."), list(operands)
+        (domain, op_type), operands = split_name(op_type), list(operands)
         keywords = {key: value for key, value in keywords.items() if value is not None}
         if self.twist and op_type not in KEEP_OPERANDS and not is_masked:
             operands = list(map(self.twisted, operands))

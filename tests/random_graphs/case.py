@@ -7,8 +7,15 @@ from onnx import helper
 
 from support import tensors
 
-MICROSOFT = "com.microsoft"
+MICROSOFT, PREVIEW = "com.microsoft", "ai.onnx.preview"
+PREFIXES = {"": "", MICROSOFT: "ms.", PREVIEW: "preview."}  # of an operator's name, by its domain
 IR_VERSION = 13
+
+
+def split_name(name):
+    """The domain and the operator, from a name such as `ms.Gelu`."""
+    op_type = name.rpartition(".")[2]
+    return next(domain for domain, prefix in PREFIXES.items() if prefix + op_type == name), op_type
 
 
 def type_code(dtype):
@@ -19,7 +26,7 @@ def assemble(nodes, inputs, outputs, constants, opset):
     """A model. `inputs` lists value infos, and `outputs` names."""
     results = [helper.make_empty_tensor_value_info(name) for name in outputs]
     graph = helper.make_graph(nodes, "random", inputs, results, tensors(constants))
-    opsets = [helper.make_opsetid("", opset), helper.make_opsetid(MICROSOFT, 1)]
+    opsets = [helper.make_opsetid(domain, 1 if domain else opset) for domain in PREFIXES]
     return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
 

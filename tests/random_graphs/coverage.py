@@ -12,7 +12,7 @@ from onnx import helper
 
 from random_graphs import generate
 from random_graphs.builder import Builder
-from random_graphs.case import MICROSOFT
+from random_graphs.case import split_name
 from random_graphs.oracle import Invalid
 from random_graphs.recipes import legacy, newest
 from random_graphs.schemas import find_schema, is_standard
@@ -75,7 +75,7 @@ def versions(domain, op_type):
 
 def schema_forms(name):
     """Of an operator, with `ms.` for com.microsoft."""
-    schemas = versions(MICROSOFT if name.startswith("ms.") else "", name.removeprefix("ms."))
+    schemas = versions(*split_name(name))
     forms = {f"{name} version {schemas[-1].since_version}"}
     for schema in schemas:
         for kind, formals in (("input", schema.inputs), ("output", schema.outputs)):

@@ -72,7 +72,7 @@ def session_options():
 
 def inferred_types(proto, operands, opset):
     """The element type of each result, or None where there is no schema to say."""
-    if proto.op_type in CONTROL or not is_standard(proto.domain, proto.op_type):
+    if proto.op_type in CONTROL or proto.domain or not is_standard(proto.domain, proto.op_type):
         return None
     given = {
         name: helper.make_tensor_type_proto(type_code(array.dtype), array.shape)

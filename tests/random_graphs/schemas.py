@@ -21,4 +21,8 @@ def find_schema(domain, op_type, opset):
     """None if the opset lacks the operator."""
     if not is_standard(domain, op_type):
         return onnxruntime_schemas()[domain, op_type]
-    return onnx.defs.get_schema(op_type, opset) if onnx.defs.has(op_type, opset) else None
+    return (
+        onnx.defs.get_schema(op_type, opset, domain)
+        if onnx.defs.has(op_type, opset, domain)
+        else None
+    )

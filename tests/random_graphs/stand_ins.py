@@ -8,7 +8,7 @@ import itertools
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from random_graphs.case import MICROSOFT
+from random_graphs.case import PREFIXES
 from random_graphs.rounding import names
 
 OPSET = 21  # of the stand-ins for com.microsoft
@@ -26,7 +26,7 @@ MOST_INPUTS = 20
 
 def full_name(proto):
     """The operator's, with `ms.` for com.microsoft."""
-    return "ms." * (proto.domain == MICROSOFT) + proto.op_type
+    return PREFIXES[proto.domain] + proto.op_type
 
 
 class Spelling:
@@ -178,6 +178,22 @@ def dense_constant(s):
     return [s.constant(dense)]
 
 
+def flex_attention(s):
+    def modified(x, name):
+        if not (graph := s.attributes.get(name)):
+            return x
+        s.nodes += [helper.make_node("Identity", [x], [graph.input[0].name]), *graph.node]
+        return graph.output[0].name
+
+    (_, heads, _, size), groups = s.array(0).shape, s.array(1).shape[1]
+    shared = np.arange(heads) // (heads // groups)
+    k, v = (s.op("Gather", x, shared, axis=1) for x in s.inputs[1:3])
+    scores = s.op("MatMul", s.inputs[0], s.op("Transpose", k, perm=[0, 1, 3, 2]))
+    scores = s.op("Mul", scores, np.float32(s.attributes.get("scale", size**-0.5)))
+    weights = s.op("Softmax", modified(scores, "score_mod"))
+    return [s.op("MatMul", modified(weights, "prob_mod"), v)]
+
+
 STAND_INS = {
     **dict.fromkeys(BYTE_WEIGHTS, unsigned_weights),
     **dict.fromkeys(names("GRU LSTM RNN"), batch_first_recurrence),
@@ -191,6 +207,7 @@ STAND_INS = {
     "ms.GroupQueryAttention": normalised_heads,
     "ms.MatMulBnb4": untransposed_weights,
     "ms.NhwcConv": channels_last_conv,
+    "preview.FlexAttention": flex_attention,
 }
 
 

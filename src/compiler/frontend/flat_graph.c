@@ -161,7 +161,7 @@ static Status check_operators(const FlatGraph *flat) {
 static int newest_opset(const OnnxNode *node) {
     return !*node->domain                  ? NEWEST_OPSET
            : strcmp(node->domain, ML) == 0 ? NEWEST_ML_OPSET
-                                           : NEWEST_MICROSOFT_OPSET;
+                                           : NEWEST_OTHER_OPSET;
 }
 
 int flat_graph_opset(const FlatGraph *flat, const OnnxNode *node) {

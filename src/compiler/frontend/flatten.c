@@ -3,9 +3,12 @@
 //   If:    branch (to ELSE), then-graph, move (to END), ELSE: else-graph, move, END:
 //   loops: start, move, enter, TEST: test (to END), move, pick, body, move, next (to TEST),
 //          END: move, stack
+//
+// So does FlexAttention: scores, score_mod, softmax, prob_mod, output.
 #include <string.h>
 
 #include "compiler/frontend/flat_graph.h"
+#include "ops/nn/flex_attention.h"
 #include "ops/table.h"
 
 typedef LIST(int) Numbers;
@@ -424,6 +427,36 @@ static void add_sequence_map(Flattener *flattener) {
     end_loop(flattener, &loop, outputs_of(body), span(node->outputs, 0, node->output_count));
 }
 
+// ---- FlexAttention
+
+// Adds a step, and the subgraph that modifies its result, if the node has it. Gives both results.
+static Numbers add_modified_step(Flattener *flattener, Lowering lower, Numbers inputs,
+                                 const char *name) {
+    if (!onnx_attribute(flattener->parent, name)) {
+        Numbers result = new_values(flattener, 1);
+        add_step(flattener, lower, 0, inputs, result);
+        return joined(flattener, result, result);
+    }
+    const OnnxGraph *graph = subgraph(flattener, name);
+    if (!check_form(flattener, graph->input_count == 1 && graph->output_count == 1,
+                    "each subgraph must have one input and one output")) {
+        return (Numbers){0};
+    }
+    add_step(flattener, lower, 0, inputs, span(graph->inputs, 0, 1));
+    add_subgraph(flattener, graph);
+    return joined(flattener, span(graph->inputs, 0, 1), outputs_of(graph));
+}
+
+static void add_flex_attention(Flattener *flattener) {
+    const OnnxNode *node = flattener->parent;
+    Numbers operands = inputs_from(flattener, 0);
+    Numbers scores = add_modified_step(flattener, lower_flex_scores, operands, "score_mod");
+    Numbers weights = add_modified_step(flattener, lower_flex_softmax,
+                                        joined(flattener, scores, operands), "prob_mod");
+    add_step(flattener, lower_flex_output, 0, joined(flattener, weights, operands),
+             span(node->outputs, 0, node->output_count));
+}
+
 // ---- Graphs
 
 static Action action_of(Lowering lower) {
@@ -487,6 +520,8 @@ static void add_graph(Flattener *flattener, const OnnxGraph *graph) {
         check_memory(flattener, LIST_PUSH(flattener->arena, &flattener->flat->numbered, NO_NODE));
         if (row && row->lower == lower_control) {
             adders[row->variant](flattener);
+        } else if (row && row->lower == lower_flex_scores) {
+            add_flex_attention(flattener);
         } else {
             add_operator(flattener, row);
         }

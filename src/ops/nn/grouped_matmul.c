@@ -108,8 +108,10 @@ void lower_grouped_matmul(Op *op) {
     how.chosen = checked_within(op, how.chosen, 0, groups - 1, FAULT_INDEX);
     bool is_few = how.chosen->count <= groups * MOST_CHOICES_IN_PLACE || how.weights->count == 0;
     Value y = is_few ? multiply_in_place(&how) : multiply_in_tiles(op, &how);
+    // Without a bias this gathers zeros, since weights that are empty or all alike read no index.
+    Value bias = filled(op->graph, how.x->type, SHAPE(groups, 1), 0);
     if (has_input(op, BIAS) && expect_shape(op, input(op, BIAS), "bias", SHAPE(groups, width))) {
-        y = add(y, widen(gather(input(op, BIAS), 0, how.chosen, false)));
+        bias = input(op, BIAS);
     }
-    output_narrowed(op, y);
+    output_narrowed(op, add(y, widen(gather(bias, 0, how.chosen, false))));
 }

@@ -1,4 +1,4 @@
-"""The operators that came with opsets 27 to 29."""
+"""The operators that came with opsets 27 to 29, and the preview domain's."""
 
 import math
 
@@ -19,6 +19,7 @@ from random_graphs.builder import (
     require,
 )
 from random_graphs.case import type_code
+from random_graphs.recipes.control import subgraph
 from random_graphs.recipes.maps import REALS
 
 FORMATS = [
@@ -137,8 +138,26 @@ def dequantise_blocks(g):
     g.op("DequantizePacked", x, format=name, shape=shape, output_dtype=dtype)
 
 
+def flex_attention(g):
+    require(g.opset >= 13 and not g.is_huge)
+    dtype, batch, queries, keys = g.float_type(), g.size((1, 2)), g.size(), g.size()
+    groups, size = g.randint(1, 2), g.one_of(3, 4, 8, 32)
+    heads = groups * g.randint(1, 3)
+    q = g.operand([batch, heads, queries, size], dtype)
+    k, v = (g.leaf([batch, groups, keys, width], dtype) for width in (size, g.one_of(size, 5)))
+    options, reads = {"scale": g.maybe(0.3), "softmax_precision": g.maybe(type_code(F32))}, []
+    for name in (name for name in ("score_mod", "prob_mod") if g.chance(0.6)):
+        before, after, like = g.name("s"), g.name("s"), (F32, 4)
+        op_type = g.one_of("Add", "Add", "Mul", "Tanh")
+        read = [g.leaf(g.narrowed([batch, heads, queries, keys]), F32)] * (op_type != "Tanh")
+        node = op_type, [before, *(x.name for x in read)], after, {}
+        options[name] = subgraph([node], {before: like}, {after: like})
+        reads += read
+    g.op("preview.FlexAttention", q, k, v, reads=reads, **options)
+
+
 RECIPES = (
     *[linear_attention, grouped_matmul] * 2,
     *(gated_unit, exact_curve, log_cum_sum_exp, causal_convolution),
-    *(pack_and_unpack, dequantise_blocks),
+    *(pack_and_unpack, dequantise_blocks, flex_attention),
 )
