@@ -19,7 +19,8 @@ from support import tenon
 NAME = "ai.onnx.preview.FlexAttention"
 CAUSAL = """(float[] s) => (float[] t) {
     shape = Shape<start = 2>(s) all = ConstantOfShape<value = bool[1] {1}>(shape)
-    seen = Trilu<upper = 0>(all) low = Constant<value = float {-3e38}>() t = Where(seen, s, low) }"""
+    seen = Trilu<upper = 0>(all) low = Constant<value = float {-3e38}>()
+    t = Where(seen, s, low) }"""
 CAPPED = "(float[] s) => (float[] t) { t = Tanh(s) }"
 SQUARED = "(float[] p) => (float[] r) { r = Mul(p, p) }"
 
