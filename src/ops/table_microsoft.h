@@ -50,6 +50,12 @@
     X(MICROSOFT, MatMulNBits, matmul_n_bits, 0, 1,                                                 \
       "A B scales zero_points g_idx bias -> Y : K N ~accuracy_level bits(2|4|8) block_size "       \
       "weight_prepacked(0)")                                                                       \
+    X(MICROSOFT, MoE, experts, false, 1,                                                           \
+      "input router_probs fc1_experts_weights fc1_experts_bias fc2_experts_weights "               \
+      "fc2_experts_bias fc3_experts_weights fc3_experts_bias -> output : activation_alpha "        \
+      "activation_beta activation_type(relu|relu2|gelu|silu|identity|swiglu|geglu) k "             \
+      "normalize_routing_weights swiglu_fusion swiglu_limit swiglu_limit_after_activation "        \
+      "use_sparse_mixer")                                                                          \
     X(MICROSOFT, MultiHeadAttention, multi_head_attention, 0, 1,                                   \
       "query key value bias key_padding_mask attention_bias past_key past_value "                  \
       "!past_sequence_length !cache_indirection -> output present_key present_value qk : "         \
@@ -84,6 +90,17 @@
       "X X_scale x_zero_point y_scale y_zero_point -> Y : axis opset")                             \
     X(MICROSOFT, QLinearWhere, qlinear_where, 0, 1,                                                \
       "condition X x_scale x_zero_point Y y_scale y_zero_point z_scale z_zero_point -> Z")         \
+    X(MICROSOFT, QMoE, experts, true, 1,                                                           \
+      "input router_probs fc1_experts_weights fc1_scales fc1_experts_bias fc2_experts_weights"     \
+      " fc2_scales fc2_experts_bias fc3_experts_weights fc3_scales fc3_experts_bias "              \
+      "fc1_zero_points fc2_zero_points fc3_zero_points router_weights !fc1_global_scale "          \
+      "!fc2_global_scale !fc1_act_scale !fc2_act_scale !fc1_act_block_scale "                      \
+      "!fc2_act_block_scale -> output : ~accuracy_level activation_alpha activation_beta "         \
+      "activation_type(relu|relu2|gelu|silu|identity|swiglu|geglu) k "                             \
+      "normalize_routing_weights swiglu_fusion swiglu_limit swiglu_limit_after_activation "        \
+      "use_sparse_mixer block_size expert_weight_bits(2|4|8) fc1_expert_weight_bits(2|4|8) "       \
+      "fc2_expert_weight_bits(2|4|8) fc3_expert_weight_bits(2|4|8) quant_type(int) "               \
+      "weights_prepacked(-1|0)")                                                                   \
     X(MICROSOFT, QuantizeLinear, quantize_linear, 0, 1, "x y_scale y_zero_point -> y : axis")      \
     X(MICROSOFT, QuickGelu, quick_gelu, 0, 1, "X -> Y : alpha")                                    \
     X(MICROSOFT, RotaryEmbedding, positioned_rotary_embedding, 0, 1,                               \

@@ -1,0 +1,20 @@
+// One linear layer of a mixture of experts, applied to rows that each use one expert's matrix.
+#ifndef TENON_OPS_CONTRIB_EXPERT_WEIGHTS_H
+#define TENON_OPS_CONTRIB_EXPERT_WEIGHTS_H
+
+#include "ops/op.h"
+
+// All but `data` may be NULL. Without scales, `data` is floats [experts, N, K].
+typedef struct ExpertWeights {
+    Value data;        // uint8 [experts, N, K * bits / 8]
+    Value scales;      // [experts, N, blocks]
+    Value zero_points; // uint8 [experts, N, blocks], one to a byte
+    Value bias;        // [experts, N]
+    int bits;
+} ExpertWeights;
+
+// x is float32 [groups, rows, K], and `experts` int32 [groups]. The result is float32
+// [groups, rows, N]. Only the matrices of `experts` are read.
+Value apply_experts(Op *op, const ExpertWeights *weights, Value x, Value experts);
+
+#endif
