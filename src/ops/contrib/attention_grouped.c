@@ -1,4 +1,5 @@
 // com.microsoft's GroupQueryAttention, which keeps a KV cache and may apply RoPE itself.
+#include "ops/contrib/quantised_cache.h"
 #include "ops/idioms.h"
 #include "ops/nn/attention.h"
 #include "ops/nn/rotary.h"
@@ -28,8 +29,11 @@ enum {
 // 1].
 typedef struct Chunk {
     Value start;
-    Value last;   // the position of the last key that is no padding
-    Value counts; // NULL, or how many of the new tokens are no padding
+    Value last;    // the position of the last key that is no padding
+    Value counts;  // NULL, or how many of the new tokens are no padding
+    Value dropped; // NULL, or how many positions a sliding window's past has lost. The others here
+                   // then count from the first that it has kept.
+    Value evicted; // with `dropped`: how many more the present loses
     Affine capacity;
     bool is_prompt; // a prefill: the new tokens are the whole sequence
     bool appends;   // the new tokens simply follow a full past, so the KV cache grows in place
@@ -57,8 +61,8 @@ static Heads grouped_heads(Op *op) {
         const int64_t sizes[] = {size * query_heads, size * key_heads, size * key_heads};
         heads = split_projection(op, query, sizes, query_heads, key_heads);
     }
-    if (dim(heads.k, 2) != dim(heads.q, 2)) {
-        op_unsupported(op, "the new keys must be as many as the queries");
+    if (dim(heads.k, 2) != dim(heads.q, 2) && dim(heads.k, 2) != 0) {
+        op_unsupported(op, "the new keys must be as many as the queries, or none");
     }
     heads.q = normalise_heads(op, heads.q, QUERY_NORM, "q_norm_epsilon");
     heads.k = normalise_heads(op, heads.k, KEY_NORM, "k_norm_epsilon");
@@ -96,15 +100,66 @@ static bool follows_full_past(Op *op, Affine total) {
     return follows;
 }
 
+// A layer without keys of its own reads another layer's cache, which has the new tokens already.
+static bool shares_cache(const Heads *heads) {
+    return dim(heads->k, 2) < dim(heads->q, 2);
+}
+
+// How many of `total` positions a sliding window's cache has lost. Whenever it would overflow, it
+// drops all that have left the window.
+static Value lost_positions(Op *op, Value total, int64_t room) {
+    int64_t step = room - attr_int_in(op, "local_window_size", 0, 1, room) + 1;
+    Value excess = plus(total, (double)-room);
+    Value steps = plus(divide(plus(excess, -1), scalar_like(total, (double)step)), 1);
+    return or_zero(less(scalar_like(total, 0), excess), scaled_by(steps, (double)step));
+}
+
+// The past has room for a window, whatever the total length. Attention reads it with the new tokens
+// appended, and the present is a part of that.
+static Chunk place_in_window(Op *op, const Heads *heads) {
+    int64_t length = dim(heads->q, 2);
+    int64_t room = dim(input(op, PAST_KEY), 2);
+    if (shares_cache(heads)) {
+        op_unsupported(op, "a sliding_window_cache needs new keys");
+    }
+    expect_to_follow(op, !input(op, PAST_KEY)->padded);
+    expect_index_range(op, room + length);
+    Value last = per_sample(op, heads, input(op, LAST_POSITIONS));
+    Value bound = as_index(single(op, input(op, TOTAL_LENGTH)));
+    Value is_ok = both(less_equal(scalar_like(last, 0), last), less(last, bound));
+    Value counts = minimum(plus(last, 1), shape_scalar(op, TENON_INT32, (double)length));
+    if (has_input(op, QUERY_COUNTS)) {
+        Value given = per_sample(op, heads, input(op, QUERY_COUNTS));
+        is_ok =
+            both(is_ok, both(less_equal(scalar_like(given, 0), given), less_equal(given, counts)));
+        counts = given;
+    }
+    last = copy(checked(last, is_ok, FAULT_CACHE));
+    Value before = sub(plus(last, 1), counts);
+    Value dropped = lost_positions(op, before, room);
+    return (Chunk){.start = sub(before, dropped),
+                   .last = sub(last, dropped),
+                   .counts = length > 1 || has_input(op, QUERY_COUNTS) ? counts : NULL,
+                   .dropped = dropped,
+                   .evicted = sub(lost_positions(op, plus(last, 1), room), dropped),
+                   .capacity = fixed(room + length),
+                   .is_prompt = has_input(op, POSITIONS) && !has_input(op, QUERY_COUNTS) &&
+                                affine_equal(op->graph, known_size(op, input(op, TOTAL_LENGTH)),
+                                             fixed(length))};
+}
+
 static Chunk place_chunk(Op *op, const Heads *heads) {
     Graph *graph = op->graph;
     int64_t length = dim(heads->q, 2);
     Affine past = has_input(op, PAST_KEY) ? extent_of(input(op, PAST_KEY), 2) : fixed(0);
     Affine total = known_size(op, input(op, TOTAL_LENGTH));
     total.base = checked_size(op, "total_sequence_length", total.base, length);
-    bool extends = total.base == past.base + length;
+    bool extends = total.base == past.base + dim(heads->k, 2);
     expect_to_follow(op, total.slope == past.slope &&
                              (past.slope == 0 || (extends && !has_input(op, QUERY_COUNTS))));
+    if (shares_cache(heads) && total.base > past.base) {
+        op_invalid(op, "it has no new keys, so its past must hold the whole sequence");
+    }
     Chunk chunk = {.last = per_sample(op, heads, input(op, LAST_POSITIONS)),
                    .capacity = total.base > past.base ? total : past};
     if (has_input(op, QUERY_COUNTS)) {
@@ -119,7 +174,8 @@ static Chunk place_chunk(Op *op, const Heads *heads) {
                    total.base, length, past.base);
     }
     if (!chunk.is_prompt && extends && follows_full_past(op, total)) {
-        return (Chunk){.start = affine_scalar(graph, past), .capacity = total, .appends = true};
+        Value start = affine_scalar(graph, affine_plus(total, -length));
+        return (Chunk){.start = start, .capacity = total, .appends = true};
     }
     chunk.appends = chunk.is_prompt && past.base == 0;
     chunk.start =
@@ -149,7 +205,7 @@ static Value with_finite_padding(Op *op, Value x, const Chunk *chunk) {
 
 // Each sample's past up to the chunk's start, then x, then zeros.
 static Value write_cache(Op *op, int past, Value x, const Chunk *chunk) {
-    if (chunk->is_prompt && dim(x, 2) > 1) {
+    if (chunk->is_prompt && dim(x, 2) > 1 && type_is_float(x->type)) {
         x = with_finite_padding(op, x, chunk);
     }
     if (chunk->appends) {
@@ -169,10 +225,29 @@ static Value write_cache(Op *op, int past, Value x, const Chunk *chunk) {
     return with_padding(cache, chunk->capacity.slope != 0 ? axis_bit(2) : 0);
 }
 
+// Sets the present, and gives the keys or values that attention reads.
+static Value update_cache(Op *op, int past, Value x, const CacheFormat *format,
+                          const Chunk *chunk) {
+    x = encode_cache(op, format, x);
+    if (format->scale != NULL && has_input(op, past) && input(op, past)->type != x->type) {
+        op_unsupported(op, "a cache of %d bits must be %s", format->bits, type_name(x->type));
+    }
+    bool is_unchanged = dim(x, 2) == 0 && has_input(op, past);
+    Value cache = is_unchanged ? input(op, past) : write_cache(op, past, x, chunk);
+    Value present = cache;
+    if (chunk->evicted != NULL) {
+        Value rows = add(iota_along(op->graph, 4, 2, dim(input(op, past), 2)), chunk->evicted);
+        present = take_along(cache, 2, expand(rows, input(op, past)->shape), false);
+    }
+    output(op, 1 + past - PAST_KEY, present);
+    return decode_cache(format, cache);
+}
+
 // ---- RoPE and the mask. `own` holds each query's position in its sample's sequence.
 
 // [batch or 1, length]. Of a prompt's `position_ids`, only the very first counts.
 static Value rotary_positions(Op *op, const Chunk *chunk, Value own, int64_t length) {
+    own = chunk->dropped != NULL ? add(own, chunk->dropped) : own;
     Value positions = reshape(own, SHAPE(dim(own, -4), length));
     if (has_input(op, POSITIONS) && expect_rank(op, input(op, POSITIONS), "position_ids", 2, 2)) {
         Value given = input(op, POSITIONS);
@@ -200,7 +275,10 @@ static void rotate_grouped(Op *op, Heads *heads, const Chunk *chunk, Value own) 
     Value sines = angles_at(op, SINES, chunk, positions);
     bool is_interleaved = attr_flag(op, "rotary_interleaved", false);
     heads->q = rotate_heads(op, heads->q, cosines, sines, is_interleaved, widen(heads->q)->type);
-    heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved, heads->k->type);
+    if (!shares_cache(heads)) {
+        Type type = has_input(op, KEY_SCALE) ? TENON_FLOAT32 : heads->k->type;
+        heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved, type);
+    }
 }
 
 static void mask_grouped(Op *op, Heads *heads, const Chunk *chunk, Value own) {
@@ -216,7 +294,15 @@ static void mask_grouped(Op *op, Heads *heads, const Chunk *chunk, Value own) {
         // The window of a query that is padding may lie wholly after the last key.
         heads->may_hide_all = chunk->is_prompt || chunk->counts != NULL || window == 0;
     }
-    if (has_input(op, BIAS)) {
+    if (has_input(op, BIAS) && chunk->dropped != NULL) {
+        Value bias = input(op, BIAS);
+        expect_to_follow(op, !bias->padded);
+        Shape shape = SHAPE(dim(heads->q, 0), dim(bias, 1), dim(bias, 2), dim(bias, 3));
+        bias = expand(bias, shape);
+        shape.dims[3] = dim(heads->k, 2);
+        Value columns = expand(add(key_numbers(heads), chunk->dropped), shape);
+        add_bias(heads, take_along(bias, 3, columns, false));
+    } else if (has_input(op, BIAS)) {
         Value bias = input(op, BIAS);
         expect_to_follow(op, extent_of(bias, 3).slope == chunk->capacity.slope);
         add_bias(heads, pad_axis(bias, 3, 0, dim(heads->k, 2) - dim(bias, 3)));
@@ -228,15 +314,16 @@ void lower_group_query_attention(Op *op) {
     expect_to_follow(op, !heads.q->padded && !heads.k->padded && !heads.v->padded &&
                              (!has_input(op, PAST_VALUE) ||
                               input(op, PAST_VALUE)->padded == input(op, PAST_KEY)->padded));
-    Chunk chunk = place_chunk(op, &heads);
+    bool is_windowed = attr_flag(op, "sliding_window_cache", false);
+    Chunk chunk = is_windowed ? place_in_window(op, &heads) : place_chunk(op, &heads);
+    CacheFormat keys = cache_format(op, heads.v, KEY_SCALE, "k_quant_type");
+    CacheFormat values = cache_format(op, heads.v, VALUE_SCALE, "v_quant_type");
     Value own = add(chunk.start, query_numbers(&heads));
     if (attr_flag(op, "do_rotary", false)) {
         rotate_grouped(op, &heads, &chunk, own);
     }
-    heads.k = write_cache(op, PAST_KEY, cast(heads.k, heads.v->type), &chunk);
-    heads.v = write_cache(op, PAST_VALUE, heads.v, &chunk);
+    heads.k = update_cache(op, PAST_KEY, heads.k, &keys, &chunk);
+    heads.v = update_cache(op, PAST_VALUE, heads.v, &values, &chunk);
     mask_grouped(op, &heads, &chunk, own);
     output(op, 0, join_heads(attend(op, &heads).y));
-    output(op, 1, heads.k);
-    output(op, 2, heads.v);
 }

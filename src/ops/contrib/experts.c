@@ -217,7 +217,11 @@ static void expect_layer(Op *op, const ExpertWeights *layer, int64_t columns, in
 }
 
 static bool read_layers(Op *op, ExpertWeights *layers) {
-    bool has_up = has_input(op, FIRST_WEIGHTS + (UP * (op->variant ? 3 : 2)));
+    int up_weights = FIRST_WEIGHTS + (UP * (op->variant ? 3 : 2));
+    bool has_up = has_input(op, FIRST_ZERO_POINTS + UP);
+    for (int index = up_weights; index < FIRST_ZERO_POINTS; index++) {
+        has_up = has_up || has_input(op, index);
+    }
     for (int layer = 0; layer < (has_up ? LAYER_COUNT : UP); layer++) {
         layers[layer] = op->variant ? quantised_layer(op, layer) : float_layer(op, layer);
     }

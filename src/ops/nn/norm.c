@@ -1,6 +1,7 @@
 // Normalisation layers.
 #include "ops/idioms.h"
 #include "ops/nn/activation.h"
+#include "ops/quant/quantise.h"
 #include "ops/table.h"
 
 static float epsilon_of(Op *op) {
@@ -52,11 +53,14 @@ void lower_batch_norm(Op *op) {
 
 // ---- Over the last axes
 
-// y * scale + bias, in the scale's type. The bias is optional.
-static Value affine(Op *op, Value y, int scale_index, int bias_index) {
-    Value scale = input(op, scale_index);
+// y * scale + bias, in the scale's type. The bias may be NULL.
+static Value scale_and_shift(Value y, Value scale, Value bias) {
     y = mul(cast(y, scale->type), expand(scale, y->shape));
-    return has_input(op, bias_index) ? add(y, expand(input(op, bias_index), y->shape)) : y;
+    return bias != NULL ? add(y, expand(bias, y->shape)) : y;
+}
+
+static Value affine(Op *op, Value y, int scale, int bias) {
+    return scale_and_shift(y, input(op, scale), has_input(op, bias) ? input(op, bias) : NULL);
 }
 
 static void output_statistics(Op *op, Value x, Axes axes, float epsilon, bool is_centred,
@@ -110,20 +114,33 @@ void lower_skip_layer_norm(Op *op) {
     output(op, 3, sum);
 }
 
+// Elements of input `index`. The variant says whether they are quantised; the scales and the zero
+// points then follow the other inputs, in the same order.
+static Value embedded(Op *op, int index, Value x) {
+    enum { TO_SCALE = 6, TO_ZERO_POINT = 11 };
+    return op->variant ? mul(centred(x, single(op, input(op, index + TO_ZERO_POINT))),
+                             single(op, input(op, index + TO_SCALE)))
+                       : x;
+}
+
 // The norm of the sum of word, position and segment embeddings.
 void lower_embed_layer_norm(Op *op) {
     enum { IDS, SEGMENT_IDS, WORDS, POSITIONS, SEGMENTS, GAMMA, BETA, MASK, POSITION_IDS };
     Value ids = input(op, IDS);
     expect_rank(op, ids, "input_ids", 2, 2);
     expect_rank(op, input(op, WORDS), "word_embedding", 2, 2);
-    Value positions = has_input(op, POSITION_IDS)
+    Value positions = !op->variant && has_input(op, POSITION_IDS)
                           ? lookup(input(op, POSITIONS), 0, input(op, POSITION_IDS))
                           : slice(input(op, POSITIONS), 0, 0, dim(ids, 1));
     Value segments =
-        has_input(op, SEGMENT_IDS) ? lookup(input(op, SEGMENTS), 0, input(op, SEGMENT_IDS)) : NULL;
-    Value sum = wide_sum(op, lookup(input(op, WORDS), 0, ids), positions, segments);
-    float epsilon = attr_float(op, "epsilon", 1e-12F);
-    output(op, 0, affine(op, normalise(sum, axis_bit(2), epsilon, true), GAMMA, BETA));
+        has_input(op, SEGMENT_IDS)
+            ? embedded(op, SEGMENTS, lookup(input(op, SEGMENTS), 0, input(op, SEGMENT_IDS)))
+            : NULL;
+    Value sum = wide_sum(op, embedded(op, WORDS, lookup(input(op, WORDS), 0, ids)),
+                         embedded(op, POSITIONS, positions), segments);
+    Value y = normalise(sum, axis_bit(2), attr_float(op, "epsilon", 1e-12F), true);
+    Value beta = has_input(op, BETA) ? embedded(op, BETA, input(op, BETA)) : NULL;
+    output(op, 0, scale_and_shift(y, embedded(op, GAMMA, input(op, GAMMA)), beta));
     Value mask =
         has_input(op, MASK) ? input(op, MASK) : filled(op->graph, TENON_INT32, ids->shape, 0);
     Value is_token = cast(equal(mask, scalar_like(mask, 1)), TENON_INT32);
@@ -197,9 +214,9 @@ void lower_mean_variance_norm(Op *op) {
     Ints listed = has_attr(op, "axes") ? attr_ints(op, "axes")
                                        : (Ints){all_but_channels, COUNT_OF(all_but_channels)};
     Axes axes = listed.count > 0 ? to_axes(op, listed, rank_of(x)) : axes_between(0, rank_of(x));
-    Value centred = sub(x, mean(x, axes));
-    Value deviation = unary(MAP_SQRT, mean(square(centred), axes));
-    output_narrowed(op, divide(centred, plus(deviation, attr_float(op, "epsilon", 1e-9F))));
+    Value rest = sub(x, mean(x, axes));
+    Value deviation = unary(MAP_SQRT, mean(square(rest), axes));
+    output_narrowed(op, divide(rest, plus(deviation, attr_float(op, "epsilon", 1e-9F))));
 }
 
 // A row of zeros stays zero.

@@ -62,3 +62,48 @@ void lower_positioned_rotary_embedding(Op *op) {
     }
     output_rotated(op, angles_at(op, 2, positions), angles_at(op, 3, positions));
 }
+
+// ---- Multimodal RoPE, in which a token has a position in time, in height and in width
+
+enum { STREAMS = 3 };
+
+// Which of the three positions each pair is rotated by. The sections count their pairs, which lie
+// side by side or take turns.
+static Value streams_of_pairs(Op *op, int64_t pairs) {
+    Ints sections = attr_ints(op, "mrope_section");
+    bool takes_turns = attr_flag(op, "mrope_layout", false);
+    int64_t ends[STREAMS + 1] = {0};
+    for (int i = 0; expect_length(op, "mrope_section", sections.count, STREAMS) && i < STREAMS;
+         i++) {
+        ends[i + 1] = ends[i] + checked_size(op, "a section", sections.items[i], 0);
+    }
+    if (ends[STREAMS] != pairs) {
+        op_invalid(op, "mrope_section must add up to the %" PRId64 " pairs that are rotated",
+                   pairs);
+    }
+    int32_t *streams = new_table(op, pairs, sizeof *streams);
+    for (int64_t pair = 0; streams != NULL && pair < pairs; pair++) {
+        int32_t turn =
+            pair / STREAMS < sections.items[pair % STREAMS] ? (int32_t)(pair % STREAMS) : 0;
+        streams[pair] = takes_turns ? turn : (pair >= ends[1]) + (pair >= ends[2]);
+    }
+    return streams != NULL ? literal(op->graph, TENON_INT32, SHAPE(pairs), streams) : input(op, 1);
+}
+
+// `positions` is [batch, length, pairs].
+static Value scaled_angles(Op *op, int table, Value positions) {
+    expect_rank(op, input(op, table), "a table of cosines or sines", 2, 2);
+    Take how = {.from = {TAKE_INDEXED, 2}, .is_checked = true};
+    Value angles = take(input(op, table), positions->shape, how, &positions);
+    float scale = attr_float(op, "scale", 1);
+    return scale == 1 ? angles : scaled_by(widen(angles), scale);
+}
+
+void lower_multimodal_rotary_embedding(Op *op) {
+    Value x = input(op, 0);
+    int64_t pairs = attr_int_in(op, "rotary_embedding_dim", 0, 0, INT32_MAX) / 2;
+    expect_shape(op, input(op, 1), "position_ids", SHAPE(STREAMS, dim(x, 0), dim(x, -2)));
+    Value streams = streams_of_pairs(op, pairs > 0 ? pairs : dim(input(op, 2), 1));
+    Value positions = gather(move_axis(input(op, 1), 0, 2), 2, streams, false);
+    output_rotated(op, scaled_angles(op, 2, positions), scaled_angles(op, 3, positions));
+}
