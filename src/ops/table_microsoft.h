@@ -149,7 +149,7 @@
       "normalize_routing_weights swiglu_fusion swiglu_limit swiglu_limit_after_activation "        \
       "use_sparse_mixer block_size expert_weight_bits(2|4|8) fc1_expert_weight_bits(2|4|8) "       \
       "fc2_expert_weight_bits(2|4|8) fc3_expert_weight_bits(2|4|8) quant_type(int) "               \
-      "weights_prepacked(-1|0)")                                                                   \
+      "weights_prepacked")                                                                         \
     X(MICROSOFT, QuantizeLinear, quantize_linear, 0, 1, "x y_scale y_zero_point -> y : axis")      \
     X(MICROSOFT, QuickGelu, quick_gelu, 0, 1, "X -> Y : alpha")                                    \
     X(MICROSOFT, RelativePositionBias, relative_position_bias, 0, 1,                               \

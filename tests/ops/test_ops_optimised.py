@@ -48,7 +48,7 @@ def test_fused_matmuls():
         (floats(2, 3, 8), b, floats(5)),
         (halves(100, 3, 8), halves(100, 8, 5), halves(-60000, 5)),
     ):
-        twin = graph_case(text, *operands, oracle=widened(np.float16))
+        twin = graph_case(text, *operands, oracle=widened(operands[0].dtype))
         yield microsoft("GemmFastGelu", *operands, oracle=same_as(twin))
 
 
@@ -91,7 +91,7 @@ def test_inverses_and_distances():
         for shape in ((1, 1), (3, 3), (2, 3, 5, 5), (20, 20)):
             # The large elements are off the diagonal, so that rows must be swapped.
             x = floats(*shape) + shape[-1] * np.roll(np.eye(shape[-1]), 1, 0)
-            yield microsoft("Inverse", x.astype(dtype), oracle=widened(np.float16))
+            yield microsoft("Inverse", x.astype(dtype))
     yield microsoft("Inverse", np.float32([[0, 2], [4, 0]]))
     for options in grid(dtype=[np.float32, np.float64], metric=["euclidean", "sqeuclidean"]):
         a, b = (floats(rows, 7, dtype=options["dtype"]) for rows in (3, 40))

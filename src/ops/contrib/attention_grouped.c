@@ -237,7 +237,8 @@ static Value update_cache(Op *op, int past, Value x, const CacheFormat *format,
     Value present = cache;
     if (chunk->evicted != NULL) {
         Value rows = add(iota_along(op->graph, 4, 2, dim(input(op, past), 2)), chunk->evicted);
-        present = take_along(cache, 2, expand(rows, input(op, past)->shape), false);
+        present = or_zero(less_equal(rows, chunk->last),
+                          take_along(cache, 2, expand(rows, input(op, past)->shape), false));
     }
     output(op, 1 + past - PAST_KEY, present);
     return decode_cache(format, cache);

@@ -6,6 +6,7 @@
 #include "ops/contrib/expert_weights.h"
 #include "ops/idioms.h"
 #include "ops/nn/activation.h"
+#include "ops/nn/grouped_matmul.h"
 #include "ops/table.h"
 
 enum { X, LOGITS, FIRST_WEIGHTS, FIRST_ZERO_POINTS = 11, GIVEN_SHARES = 14 };
@@ -48,38 +49,9 @@ static Value shares_of(Op *op, Value logits, Value chosen) {
                          : take_along(softmax(logits, axis_bit(1), false), 1, chosen, false);
 }
 
-// A pair is a token with one of its chosen experts. The pairs are put into groups of equally many
-// rows, each for one expert.
-typedef struct Groups {
-    Value experts; // [groups]
-    Value tokens;  // [groups, rows]
-    Value rows;    // [pairs]: where each is, counted through all groups
-} Groups;
-
-// Sorts the pairs by expert, and pads each expert's last group. How many groups that takes depends
-// on the data, so there are as many as it could take. Unused rows compute the first token.
-static Groups sort_pairs(Op *op, Value chosen, int64_t experts, int64_t rows) {
-    Graph *graph = op->graph;
-    int64_t pairs = chosen->count;
-    int64_t count = (pairs + (experts * (rows - 1))) / rows;
-    expect_index_range(op, size_product(op, count, rows));
-    Value own = flatten(chosen);
-    Value is_own = equal(iota_along(graph, 2, 0, experts), own);
-    Value so_far = scan(cast(is_own, TENON_INT32), 1, REDUCE_SUM);
-    Value size = shape_scalar(op, TENON_INT32, (double)rows);
-    Value needed = divide(plus(add(flatten(slice(so_far, 1, pairs - 1, 1)), size), -1), size);
-    Value ends = scan(needed, 0, REDUCE_SUM);
-    Value place = add(mul(gather(sub(ends, needed), 0, own, false), size),
-                      plus(flatten(take_along(so_far, 0, unsqueeze(own, 0), false)), -1));
-    Value token = divide(iota(graph, pairs), scalar_like(own, (double)dim(chosen, 1)));
-    Value tokens = scatter(filled(graph, TENON_INT32, SHAPE(1, count * rows, 1), 0),
-                           along(place, 1, 3), along(token, 1, 3), REDUCE_LAST);
-    Value is_past = less_equal(ends, iota_along(graph, 2, 0, count));
-    return (Groups){flatten(reduce(cast(is_past, TENON_INT32), axis_bit(1), REDUCE_SUM)),
-                    reshape(tokens, SHAPE(count, rows)), place};
-}
-
-// Longer groups decode each matrix less often, but have more padding. This balances the two.
+// A pair is a token with one of its chosen experts. Many pairs are sorted into groups of equally
+// many rows, each for one expert. Longer groups decode each matrix less often, but have more
+// padding.
 static int64_t rows_in_group(int64_t tokens, int64_t pairs, int64_t experts) {
     enum {
         FEWEST_PAIRS = 2,   // for each expert, or else single rows are faster
@@ -130,27 +102,25 @@ static Value curved(Op *op, Curve curve, Value x) {
     return curve == SILU ? swish(x, 1) : x;
 }
 
-// Whether fc1 holds both the gate's rows and those that it gates.
-static bool is_fused(Op *op, const ExpertWeights *layers) {
-    return curve_of(op) >= SWIGLU && layers[UP].data == NULL;
+// How fc1 holds both the gate's rows and those that it gates, if it does.
+typedef enum Fusion { SEPARATE, INTERLEAVED, HALVES } Fusion;
+
+static Fusion fusion_of(Op *op) {
+    int64_t fusion = attr_int_in(op, "swiglu_fusion", SEPARATE, SEPARATE, HALVES);
+    return curve_of(op) >= SWIGLU ? (Fusion)fusion : SEPARATE;
 }
 
 static Value run_experts(Op *op, const ExpertWeights *layers, Value x, Value experts) {
-    enum { SEPARATE, INTERLEAVED, HALVES };
-    int64_t fusion = attr_int_in(op, "swiglu_fusion", SEPARATE, SEPARATE, HALVES);
+
     Value gate = apply_experts(op, &layers[GATE], x, experts);
     Value up = layers[UP].data != NULL ? apply_experts(op, &layers[UP], x, experts) : NULL;
-    if (curve_of(op) >= SWIGLU && (fusion == SEPARATE) != (up != NULL)) {
-        op_invalid(op, "a gated activation needs either a swiglu_fusion or fc3's weights");
-    } else if (is_fused(op, layers)) {
+    if (fusion_of(op) != SEPARATE) {
         int64_t half = dim(gate, 2) / 2;
-        int64_t step = fusion == INTERLEAVED ? 2 : 1;
-        up = slice_step(gate, 2, fusion == INTERLEAVED ? 1 : half, half, step);
+        int64_t step = fusion_of(op) == INTERLEAVED ? 2 : 1;
+        up = slice_step(gate, 2, step == 2 ? 1 : half, half, step);
         gate = slice_step(gate, 2, 0, half, step);
     }
-    if (op_failed(op)) {
-        return x;
-    }
+
     Value inner = curve_of(op) == SWIGLU ? swiglu(op, gate, up) : curved(op, curve_of(op), gate);
     inner = curve_of(op) != SWIGLU && up != NULL ? mul(inner, up) : inner;
     return apply_experts(op, &layers[DOWN], inner, experts);
@@ -225,7 +195,13 @@ static bool read_layers(Op *op, ExpertWeights *layers) {
     for (int layer = 0; layer < (has_up ? LAYER_COUNT : UP); layer++) {
         layers[layer] = op->variant ? quantised_layer(op, layer) : float_layer(op, layer);
     }
-    int64_t factor = is_fused(op, layers) ? 2 : 1;
+    if (curve_of(op) >= SWIGLU && (fusion_of(op) == SEPARATE) != has_up) {
+        op_invalid(op, "a gated activation needs either a swiglu_fusion or fc3's weights");
+    }
+    if (attr_int_in(op, "weights_prepacked", 0, -1, 1) == 1) {
+        op_unsupported(op, "weights_prepacked is 1, a layout of ONNX Runtime's CUDA kernels");
+    }
+    int64_t factor = fusion_of(op) != SEPARATE ? 2 : 1;
     int64_t width = checked_size(op, "the hidden size", dim(input(op, X), -1), 1);
     int64_t inner = checked_size(op, "the inner size", dim(layers[GATE].data, 1) / factor, 1);
     expect_layer(op, &layers[GATE], factor * inner, width);
@@ -247,9 +223,9 @@ static Value run_pairs(Op *op, const ExpertWeights *layers, Value x, Value chose
         Value each = reshape(expand(unsqueeze(x, 1), shape), SHAPE(chosen->count, 1, dim(x, 1)));
         return reshape(run_experts(op, layers, widen(each), flatten(chosen)), shape);
     }
-    Groups groups = sort_pairs(op, chosen, experts, rows);
-    Value y = run_experts(op, layers, widen(gather(x, 0, groups.tokens, false)), groups.experts);
-    return gather(merge_axes(y, 0, 2), 0, reshape(groups.rows, chosen->shape), false);
+    Tiles tiles = sort_into_tiles(op, chosen, experts, rows);
+    Value y = run_experts(op, layers, widen(gather(x, 0, tiles.rows, false)), tiles.groups);
+    return gather(merge_axes(y, 0, 2), 0, tiles.slots, false);
 }
 
 // The variant says whether the weights are quantised.
