@@ -72,6 +72,7 @@ def test_quantised_experts():
         oracle = in_numpy if options["bits"] == 8 and "block_size" in options else onnxruntime
         yield experts(**options, **SWIGLU, has=(), oracle=oracle)
         yield experts(**options, **SWIGLU, **CLAMPED, has=("bias", "zero_points"), oracle=oracle)
+    yield changed(experts(FEW, 4, has=("zero_points",), oracle=in_numpy), 11, None)
     for is_normalised in (0, 1):
         yield experts(FEW, 4, has=("shares",), normalize_routing_weights=is_normalised)
     yield experts(FEW, 4, sizes=(3, 48, 16), block_size=16, has=("zero_points",), stored=())

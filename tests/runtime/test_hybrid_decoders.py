@@ -89,6 +89,13 @@ class Decoder:
     def windowed(self, x):
         return self.attention(x, f", local_window_size = {WINDOW}, sliding_window_cache = 1", "C")
 
+    def borrowing(self, x):
+        """It has no keys of its own, and reads the cache of the attention before it."""
+        caches = [name.replace("past", "present") for name in list(self.empty)[-2:]]
+        operands = self.linear(x, WIDTH), *[self.floats(1, 0, KEY_HEADS * HEAD)] * 2, *caches
+        head = f"ms.GroupQueryAttention<num_heads = {HEADS}, kv_num_heads = {KEY_HEADS}, do_rotary = 1>"
+        return self.op(head, *operands, *self.lengths, *self.tables, results=3)[0]
+
     def multimodal(self, x):
         def rotated(heads):
             head = f"ms.MRotaryEmbedding<num_heads = {heads}, mrope_section = [3, 3, 2], mrope_layout = 1>"
@@ -164,7 +171,7 @@ class Decoder:
 
 
 MODELS = {
-    "experts": [Decoder.windowed, Decoder.experts, Decoder.attention, Decoder.experts],
+    "experts": [Decoder.windowed, Decoder.experts, Decoder.attention, Decoder.borrowing],
     "hybrid": [
         Decoder.gated_delta,
         Decoder.with_shared_expert,

@@ -310,6 +310,21 @@ static void mask_grouped(Op *op, Heads *heads, const Chunk *chunk, Value own) {
     }
 }
 
+// A sink cannot join the scores of a padded cache, so there the result is scaled afterwards, by the
+// share of the softmax that the sink leaves.
+static Value attend_beside_sinks(Op *op, Heads heads) {
+    if (heads.sinks == NULL || !heads.k->padded) {
+        return attend(op, &heads).y;
+    }
+    Value sinks = along(widen(heads.sinks), 1, 4);
+    heads.sinks = NULL;
+    Attended result = attend(op, &heads);
+    Value top = maximum(reduce(result.logits, axis_bit(3), REDUCE_MAX), sinks);
+    Value total = reduce(unary(MAP_EXP, sub(result.logits, top)), axis_bit(3), REDUCE_SUM);
+    Value share = divide(total, add(total, unary(MAP_EXP, sub(sinks, top))));
+    return cast(or_zero(cast(total, TENON_BOOL), mul(widen(result.y), share)), result.y->type);
+}
+
 void lower_group_query_attention(Op *op) {
     Heads heads = grouped_heads(op);
     expect_to_follow(op, !heads.q->padded && !heads.k->padded && !heads.v->padded &&
@@ -326,5 +341,5 @@ void lower_group_query_attention(Op *op) {
     heads.k = update_cache(op, PAST_KEY, heads.k, &keys, &chunk);
     heads.v = update_cache(op, PAST_VALUE, heads.v, &values, &chunk);
     mask_grouped(op, &heads, &chunk, own);
-    output(op, 0, join_heads(attend(op, &heads).y));
+    output(op, 0, join_heads(attend_beside_sinks(op, heads)));
 }

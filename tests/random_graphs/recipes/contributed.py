@@ -169,6 +169,7 @@ def experts(g):
         options.update(activation_alpha=g.maybe(1.702), activation_beta=g.maybe(1.0))
     # ONNX Runtime rounds the activations for blocks of 8 bits.
     block = g.maybe(g.one_of(16, 32)) if bits in (2, 4) else None
+    has_points = g.chance(0.5)  # ONNX Runtime is inexact if only one layer has them
     for layer, (n, k) in enumerate([((1 + (curve == "swiglu")) * inner, width), (width, inner)], 1):
         dims = [count, n, k // block] if block else [count, n]
         options[f"fc{layer}_experts_bias"] = g.maybe(g.weight([count, n], dtype))
@@ -180,7 +181,7 @@ def experts(g):
         if bits:
             options[f"fc{layer}_scales"] = g.weight(dims, dtype, scale=k**-0.5 / 2**bits)
             points = g.weight([*dims[:-1], -(-dims[-1] * bits // 8)], U8, "wild")
-            options[f"fc{layer}_zero_points"] = g.maybe(points)
+            options[f"fc{layer}_zero_points"] = points if has_points else None
     if bits:
         options.update(expert_weight_bits=bits, block_size=block, accuracy_level=g.maybe(1, 0.2))
         options["router_weights"] = g.maybe(drawn(g, [tokens, count], dtype, 0.1, 1), 0.3)
