@@ -134,7 +134,7 @@ def test_experts_that_do_not_fit_are_refused():
 @pytest.mark.library
 def test_a_token_and_a_prompt_decode_no_more_than_a_few_experts(provider):
     """The experts would take 48 MiB as floats."""
-    for tokens, most_scratch in ((1, 1 << 16), (64, 24 << 20))[: 2 if provider == CPU else 1]:
+    for tokens, most_scratch in ((1, 1 << 17), (64, 24 << 20))[: 2 if provider == CPU else 1]:
         model, feed = experts(tokens, 4, sizes=(64, 256, 256), block_size=32, **SWIGLU).build()
         session = Session(model, provider)
         session.run(feed)

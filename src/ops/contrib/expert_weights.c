@@ -1,4 +1,4 @@
-// Multiplies by the matrices of chosen experts. For single rows, one reduction looks the weights up
+// Multiplies by the matrices of chosen experts. For single rows, a reduction looks the weights up
 // and decodes them as it sums. For groups of rows, a few matrices at a time are decoded for a GEMM.
 #include "ops/contrib/expert_weights.h"
 
@@ -14,7 +14,7 @@ enum {
 // Quantised weights are stored with their columns last, so that neighbouring lanes read
 // neighbouring bytes and share an element of x. K is the blocks, the bytes of a block and the
 // fields of a byte.
-enum { GROUPS, BLOCKS, BYTES, FIELDS, COLUMNS, RANK };
+enum { GROUPS, BLOCKS, BYTES, FIELDS, COLUMNS };
 
 // Looks up a table of [experts, N, blocks * anything]. It is broadcast first, since a lookup that
 // is broadcast afterwards would be stored.
@@ -26,11 +26,10 @@ static Value chosen_part(Value table, Shape shape, Value experts) {
     return gather(expand(table, shape), 0, experts, false);
 }
 
-// The chosen experts' weights are (a field of the bytes + offsets) * scales.
+// Before their scales, the chosen experts' weights are a field of the bytes, plus the offsets.
 typedef struct Chosen {
     Value bytes;
     Value offsets;
-    Value scales;
 } Chosen;
 
 static Chosen choose(const ExpertWeights *weights, Value experts, int64_t fields) {
@@ -41,8 +40,13 @@ static Chosen choose(const ExpertWeights *weights, Value experts, int64_t fields
         weights->zero_points != NULL
             ? unary(MAP_NEG, cast(chosen_part(weights->zero_points, shape, experts), TENON_FLOAT32))
             : scalar(data->graph, TENON_FLOAT32, -middle_of_range(weights->bits));
-    return (Chosen){chosen_part(data, shape, experts), offsets,
-                    widen(chosen_part(weights->scales, shape, experts))};
+    return (Chosen){chosen_part(data, shape, experts), offsets};
+}
+
+static Value scaled(const ExpertWeights *weights, Value x, Value experts) {
+    Shape shape = x->shape;
+    shape.dims[GROUPS] = dim(weights->scales, 0);
+    return mul(x, widen(chosen_part(weights->scales, shape, experts)));
 }
 
 // Fields `first` to `first + count` of each byte, less their zero point. A product moves them down,
@@ -62,7 +66,8 @@ static Value centred_fields(const Chosen *chosen, int bits, int first, int count
         chosen->offsets);
 }
 
-// An element of the reduction is a whole byte, which is so loaded only once.
+// An element of the first reduction is a whole byte, which is so loaded only once. Summing each block
+// by itself leaves many more lanes side by side, and one product by its scale.
 static Value quantised_gemv(const ExpertWeights *weights, Value x, Value experts) {
     int fields = CHAR_BIT / weights->bits;
     Chosen chosen = choose(weights, experts, 1);
@@ -74,7 +79,8 @@ static Value quantised_gemv(const ExpertWeights *weights, Value x, Value experts
             mul(centred_fields(&chosen, weights->bits, field, 1), slice(x, FIELDS, field, 1));
         sum = sum != NULL ? add(sum, term) : term;
     }
-    sum = reduce(mul(sum, chosen.scales), axis_bit(BLOCKS) | axis_bit(BYTES), REDUCE_SUM);
+    sum = scaled(weights, reduce(sum, axis_bit(BYTES), REDUCE_SUM), experts);
+    sum = reduce(sum, axis_bit(BLOCKS), REDUCE_SUM);
     return merge_axes(sum, BLOCKS, COLUMNS);
 }
 
@@ -90,7 +96,7 @@ static Value chosen_matrices(const ExpertWeights *weights, Value experts) {
     }
     int fields = CHAR_BIT / weights->bits;
     Chosen chosen = choose(weights, experts, fields);
-    Value decoded = mul(centred_fields(&chosen, weights->bits, 0, fields), chosen.scales);
+    Value decoded = scaled(weights, centred_fields(&chosen, weights->bits, 0, fields), experts);
     return merge_axes(decoded, BLOCKS, COLUMNS);
 }
 
