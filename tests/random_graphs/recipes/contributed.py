@@ -121,8 +121,7 @@ def channels_last_bytes(g):
     window, is_pool, is_last = windows.window(g, planar), g.chance(0.4), g.chance(0.8)
     x = g.op("Transpose", planar, perm=[0, 2, 3, 1]) if is_pool or is_last else planar
     if is_pool:
-        is_whole = not any(window.get("pads", [1])) and window["strides"] == [1, 1]
-        g.op("ms.NhwcMaxPool", x, ceil_mode=g.flag() if is_whole else None, **window)
+        g.op("ms.NhwcMaxPool", x, ceil_mode=g.flag() if "pads" in window else None, **window)
         return
     groups, each = windows.grouping(g, planar.dims[1])
     dims = [groups * each, planar.dims[1] // groups, *window["kernel_shape"]]
