@@ -23,7 +23,7 @@ from support import CPU, check_case, onnxruntime_outputs, parse_model, write_cas
 ALPHA, BETA = {"activation_alpha": 0.3}, {"activation_beta": 0.4}
 ACTIVATIONS = {
     **{name: {} for name in ("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")},
-    **{name: ALPHA for name in ("Elu", "LeakyRelu", "ThresholdedRelu")},
+    **dict.fromkeys(("Elu", "LeakyRelu", "ThresholdedRelu"), ALPHA),
     "HardSigmoid": ALPHA | BETA,
     "Selu": ALPHA | {"activation_gamma": 1.5},
 }

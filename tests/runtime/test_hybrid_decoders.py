@@ -18,6 +18,7 @@ WIDTH, VOCABULARY, BLOCK, PROMPT = 64, 96, 32, 21
 HEADS, KEY_HEADS, HEAD, WINDOW, ROOM = 4, 2, 16, 8, 12
 EXPERTS, CHOSEN, INNER = 8, 2, 32
 GPU = next(provider for provider in PROVIDERS if provider != CPU)
+GROUPED = f"GroupQueryAttention<num_heads = {HEADS}, kv_num_heads = {KEY_HEADS}"
 ANGLES = np.outer(np.arange(512), 1e4 ** -np.linspace(0, 1, HEAD // 2, endpoint=False))
 
 
@@ -77,7 +78,7 @@ class Decoder:
 
     def grouped(self, operands, options, length="P", later=()):
         pasts = [self.past(KEY_HEADS, length, HEAD) for _ in "kv"]
-        head = f"GroupQueryAttention<num_heads = {HEADS}, kv_num_heads = {KEY_HEADS} {options}>"
+        head = f"{GROUPED} {options}>"
         return self.linear(self.stateful(head, *operands, *pasts, *self.lengths, *later), WIDTH)
 
     def attention(self, x, options="", length="P"):
@@ -93,12 +94,13 @@ class Decoder:
         """It has no keys of its own, and reads the cache of the attention before it."""
         caches = [name.replace("past", "present") for name in list(self.empty)[-2:]]
         operands = self.linear(x, WIDTH), *[self.floats(1, 0, KEY_HEADS * HEAD)] * 2, *caches
-        head = f"ms.GroupQueryAttention<num_heads = {HEADS}, kv_num_heads = {KEY_HEADS}, do_rotary = 1>"
+        head = f"ms.{GROUPED}, do_rotary = 1>"
         return self.op(head, *operands, *self.lengths, *self.tables, results=3)[0]
 
     def multimodal(self, x):
         def rotated(heads):
-            head = f"ms.MRotaryEmbedding<num_heads = {heads}, mrope_section = [3, 3, 2], mrope_layout = 1>"
+            sections = "mrope_section = [3, 3, 2], mrope_layout = 1"
+            head = f"ms.MRotaryEmbedding<num_heads = {heads}, {sections}>"
             return self.op(head, self.linear(x, heads * HEAD), "position_ids", *self.tables)
 
         return self.grouped(
@@ -164,7 +166,8 @@ class Decoder:
         presents = pasts.replace("past", "present").replace("P", "L")
         return parse_model(
             f"""<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
-            g (int64[B, T] input_ids, int64[B, L] attention_mask, int64[3, B, T] position_ids {pasts})
+            g (int64[B, T] input_ids, int64[B, L] attention_mask,
+               int64[3, B, T] position_ids {pasts})
                 => (float[B, T, {VOCABULARY}] logits {presents}) {{ {" ".join(self.nodes)} }}""",
             self.weights,
         )

@@ -9,7 +9,7 @@
 #include "ops/nn/grouped_matmul.h"
 #include "ops/table.h"
 
-enum { X, LOGITS, FIRST_WEIGHTS, FIRST_ZERO_POINTS = 11, GIVEN_SHARES = 14 };
+enum { X = 0, LOGITS = 1, FIRST_WEIGHTS = 2, FIRST_ZERO_POINTS = 11, GIVEN_SHARES = 14 };
 
 // The layers that the operators call fc1, fc2 and fc3. Without fc3, fc1 may hold its rows too.
 enum { GATE, DOWN, UP, LAYER_COUNT };

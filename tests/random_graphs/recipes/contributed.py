@@ -22,7 +22,7 @@ from random_graphs.recipes import rare, rows, windows
 ALPHA = {"activation_alpha": 0.25}
 ACTIVATIONS = {
     **{name: {} for name in ("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")},
-    **{name: ALPHA for name in ("Elu", "LeakyRelu")},
+    **dict.fromkeys(("Elu", "LeakyRelu"), ALPHA),
     "HardSigmoid": ALPHA | {"activation_beta": 0.4},
     "Selu": ALPHA | {"activation_gamma": 1.5},
     "ThresholdedRelu": {"activation_alpha": 0.0},  # so that it has no step
