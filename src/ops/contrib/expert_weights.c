@@ -66,8 +66,8 @@ static Value centred_fields(const Chosen *chosen, int bits, int first, int count
         chosen->offsets);
 }
 
-// An element of the first reduction is a whole byte, which is so loaded only once. Summing each block
-// by itself leaves many more lanes side by side, and one product by its scale.
+// An element of the first reduction is a whole byte, which is so loaded only once. Summing each
+// block by itself leaves many more lanes side by side, and one product by its scale.
 static Value quantised_gemv(const ExpertWeights *weights, Value x, Value experts) {
     int fields = CHAR_BIT / weights->bits;
     Chosen chosen = choose(weights, experts, 1);
