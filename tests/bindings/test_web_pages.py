@@ -9,6 +9,7 @@ from browser_cases import TYPE_NAMES
 from ops_cases import element_type
 from support import onnxruntime_outputs, parse_model, random_floats, save_model
 from test_decoding import DECODERS, EMPTY, HEAD, HEADS, PORTS, WEIGHTS, WIDTH, token
+from value_models import VALUE_MODELS
 
 MEBIBYTE = 1 << 20
 # The models have no matrix products, whose kernels take a software adapter seconds to compile.
@@ -73,6 +74,12 @@ PLAIN = {
             more = GreaterOrEqual(least, one)
         }>
     }""",
+    "equal": """g (string[2] x, float[2] f) => (float[2] y) <string word = {"yes"}> {
+        [same] is = Equal(x, word)
+        [minus] n = Neg(f)
+        y = Where(is, f, n)
+    }""",
+    **VALUE_MODELS,
     "unknown": "g (float[1] x) => (float[1] y) { [odd] y = NoSuchOperator(x) }",
 }
 
@@ -174,6 +181,7 @@ def models(browser, tmp_path_factory):
 
 test_sessions = page_tests("sessions.js", fixture="models")
 test_runs = page_tests("runs.js", fixture="models")
+test_strings = page_tests("strings.js", fixture="models")
 test_buffers = page_tests("buffers.js", fixture="models")
 test_images = page_tests("images.js", fixture="models")
 test_devices = page_tests("devices.js", fixture="models")

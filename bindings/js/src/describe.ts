@@ -1,15 +1,18 @@
 // What the core says of a session: its inputs and outputs, its nodes and its providers.
 import type { InferenceSession } from "onnxruntime-common";
 
-import { ContextInfo, NodeInfo, type Pointer, ValueInfo } from "./core/abi.js";
+import { ContextInfo, NodeInfo, type Pointer, Type, ValueInfo } from "./core/abi.js";
 import { c, loadArray, stringAt, withScratch } from "./core/heap.js";
+import type { MapTypes } from "./host-values.js";
 import { providerName } from "./providers.js";
 import { typeName } from "./types.js";
 
 export interface Port {
   metadata: InferenceSession.ValueMetadata;
-  /** Whether the model declares a tensor of one type and shape. */
+  /** Whether the model declares a tensor of numbers, with one type and shape. */
   isFixed: boolean;
+  /** Of a map, or of a sequence's maps. */
+  mapTypes?: MapTypes;
 }
 
 export interface NodePlacement {
@@ -42,15 +45,20 @@ export function describePorts(session: Pointer, side: "input" | "output"): Port[
       scratch.filled(ValueInfo, (result) => c[`tenon_session_get_${side}`](session, index, result)),
     );
     const name = stringAt(info.name);
+    if (info.keyType) {
+      const mapTypes = [typeName(info.keyType), typeName(info.type)] as const;
+      return { metadata: { name, isTensor: false }, isFixed: false, mapTypes };
+    }
     if (info.isSequence || info.isOptional) {
       return { metadata: { name, isTensor: false }, isFixed: false };
     }
     const sizes = loadArray("i64", info.shape, Math.max(info.rank, 0));
     const names = loadArray("u32", info.dimNames, sizes.length).map(stringAt);
     const shape = sizes.map((size, axis) => (size < 0 ? names[axis] : size));
+    const hasNumbers = info.type !== Type.undefined && info.type !== Type.string;
     return {
       metadata: { name, isTensor: true, type: typeName(info.type), shape },
-      isFixed: info.type !== 0 && info.rank >= 0 && sizes.every((size) => size >= 0),
+      isFixed: hasNumbers && info.rank >= 0 && sizes.every((size) => size >= 0),
     };
   });
 }

@@ -18,7 +18,7 @@ export type { FileSource } from "./files.js";
 export type { Area, ImageOptions, ImageSource, TextureOptions } from "./images.js";
 export type { RunOptions, SessionOptions } from "./options.js";
 export type { KernelProfile } from "./profile.js";
-export type { Value, ValueMap } from "./types.js";
+export type { OnnxMap, Value, ValueMap } from "./types.js";
 
 // The rest of onnxruntime-common, without its hooks for backends and for tracing.
 export type {

@@ -17,6 +17,7 @@ import {
   describeNodes,
   describePorts,
   type NodePlacement,
+  type Port,
   type ProviderInfo,
 } from "./describe.js";
 import { Engine, type Job, type Model } from "./engine.js";
@@ -65,6 +66,7 @@ export class InferenceSession implements Common {
   readonly #lasting: Scratch;
   /** The context for each output that is to stay on a device. */
   readonly #places = new Map<string, Pointer>();
+  readonly #inputs: Map<string, Port>;
   readonly #runs = new Set<Promise<unknown>>();
   readonly #queue: (() => void)[] = [];
   #model: Model | undefined;
@@ -80,7 +82,9 @@ export class InferenceSession implements Common {
     this.#lasting = lasting;
     this.#engine = new Engine(model, providers);
     lasting.defer(() => this.#engine.release());
-    this.inputMetadata = describePorts(this.#engine.session, "input").map((port) => port.metadata);
+    const inputs = describePorts(this.#engine.session, "input");
+    this.#inputs = new Map(inputs.map((port) => [port.metadata.name, port]));
+    this.inputMetadata = inputs.map((port) => port.metadata);
     this.outputMetadata = describePorts(this.#engine.session, "output").map(
       (port) => port.metadata,
     );
@@ -142,7 +146,7 @@ export class InferenceSession implements Common {
       }
     }
     this.#gathered = enableProfiling ? [] : undefined;
-    if (describePorts(this.#engine.session, "input").every(({ isFixed }) => isFixed)) {
+    if ([...this.#inputs.values()].every(({ isFixed }) => isFixed)) {
       const inputs = this.inputMetadata as Common.TensorValueMetadata[];
       const forms = inputs.map(({ type, shape }) => ({ type, dims: shape as number[] }));
       await this.#withFallback(() => this.#engine.prepare(forms));
@@ -185,7 +189,7 @@ export class InferenceSession implements Common {
     fetches: Common.FetchesType,
     options?: RunOptions,
   ): Promise<Common.ReturnType>;
-  /** With sequences, as arrays, and absent optionals, as null. */
+  /** With sequences, as arrays; maps, as `Map`; and absent optionals, as null. */
   run(feeds: ValueMap, options?: RunOptions): Promise<ValueMap>;
   run(feeds: ValueMap, fetches: Common.FetchesType, options?: RunOptions): Promise<ValueMap>;
   run(feeds: ValueMap, ...rest: unknown[]): Promise<ValueMap> {
@@ -224,7 +228,8 @@ export class InferenceSession implements Common {
             `input "${name}" cannot come from fromGpuCanvas; use fromImageSource`,
           );
         }
-        return { name: scratch.string(name), tensor: valueIn(crossing, name, value) };
+        const tensor = valueIn(crossing, name, value, this.#inputs.get(name)?.mapTypes);
+        return { name: scratch.string(name), tensor };
       }),
       outputs: [...fetches].map(([name, given]) => {
         if (given && images.get(given)?.source) {

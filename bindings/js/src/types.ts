@@ -5,8 +5,11 @@ import type { Pointer } from "./core/abi.js";
 import { TenonError } from "./core/error.js";
 import { c, loadArray, type Scratch, stringAt } from "./core/heap.js";
 
+/** An int64 is a bigint, as in a tensor. In an input it may also be a number. */
+export type OnnxMap = ReadonlyMap<string | bigint | number, string | bigint | number>;
+
 /** A sequence is an array, and an absent optional is null. */
-export type Value = Tensor | readonly Tensor[] | null;
+export type Value = Tensor | readonly Tensor[] | OnnxMap | readonly OnnxMap[] | null;
 export type ValueMap = Readonly<Record<string, Value>>;
 
 type ArrayType = new (buffer: ArrayBuffer) => Tensor.DataType;

@@ -1,33 +1,14 @@
-// Tensors, sequences and optionals on their way into and out of a run.
+// Tensors, sequences, maps and optionals on their way into and out of a run.
 import type { Tensor } from "onnxruntime-common";
 
 import { type Crossing, residents } from "./accelerator.js";
 import { imagePixels } from "./canvas.js";
 import { Kind, type Pointer } from "./core/abi.js";
 import { TenonError } from "./core/error.js";
-import { bytesAt, c, type Scratch } from "./core/heap.js";
+import { c } from "./core/heap.js";
+import { copyIn, copyInto, copyOut, mapIn, mapReader, type MapTypes } from "./host-values.js";
 import { images } from "./images.js";
-import { elementsOf, formArguments, formOf, hostTensor, type Value } from "./types.js";
-
-function heapBytes(tensor: Pointer): Uint8Array<ArrayBuffer> {
-  return bytesAt(c.tenon_tensor_data(tensor), c.tenon_tensor_bytes(tensor));
-}
-
-function bytesOf(data: ArrayBufferView): Uint8Array {
-  return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
-}
-
-function copyIn(scratch: Scratch, name: string, tensor: Tensor, data: unknown): Pointer {
-  const form = formArguments(scratch, tensor);
-  const made = scratch.tensor((result) => c.tenon_tensor_create(...form, result));
-  const bytes = heapBytes(made);
-  if (!ArrayBuffer.isView(data) || data.byteLength !== bytes.length) {
-    const what = `${tensor.type} [${tensor.dims.join()}]`;
-    throw new TenonError("argument", `"${name}" is ${what}, which takes ${bytes.length} bytes`);
-  }
-  bytes.set(tensor.type === "bool" ? bytesOf(data).map(Math.sign) : bytesOf(data));
-  return made;
-}
+import { formOf, hostTensor, type OnnxMap, type Value } from "./types.js";
 
 // A tensor is known by its fields, since it may come from another copy of onnxruntime-common.
 function tensorIn(crossing: Crossing, name: string, tensor: Tensor): Pointer {
@@ -67,46 +48,53 @@ function tensorIn(crossing: Crossing, name: string, tensor: Tensor): Pointer {
   throw new TenonError("argument", message);
 }
 
-function isSequence(value: Value): value is readonly Tensor[] {
+function isSequence(value: Value): value is readonly Tensor[] | readonly OnnxMap[] {
   return Array.isArray(value);
 }
 
 /** Elements on the host are copied at once, so the caller may change them when `run` returns. */
-export function valueIn(crossing: Crossing, name: string, value: Value): Pointer {
+export function valueIn(crossing: Crossing, name: string, value: Value, types?: MapTypes): Pointer {
   const { scratch } = crossing;
+  const itemIn = (item: Tensor | OnnxMap) =>
+    item instanceof Map
+      ? mapIn(scratch, name, item as OnnxMap, types)
+      : tensorIn(crossing, name, item as Tensor);
   if (value === null) {
     return scratch.tensor((result) => c.tenon_nothing_create(result));
   }
   if (!isSequence(value)) {
-    return tensorIn(crossing, name, value);
+    return itemIn(value);
   }
-  const items = value.map((item) => tensorIn(crossing, name, item));
-  const list = scratch.array("u32", items);
-  return scratch.tensor((result) => c.tenon_sequence_create(list, items.length, result));
+  const list = scratch.array("u32", value.map(itemIn));
+  return scratch.tensor((result) => c.tenon_sequence_create(list, value.length, result));
+}
+
+function tensorOut(crossing: Crossing, tensor: Pointer): Tensor {
+  const context = c.tenon_tensor_context(tensor) >>> 0;
+  const accelerator = crossing.accelerators.find((each) => each.context === context);
+  const form = formOf(tensor);
+  return accelerator?.adopt(tensor) ?? hostTensor(form, copyOut(tensor, form.type));
 }
 
 /** `given` is the caller's own tensor for the output, if any. */
 export function valueOut(crossing: Crossing, value: Pointer, given: Tensor | null): Value {
-  const context = c.tenon_tensor_context(value) >>> 0;
   if (given) {
-    if (!context) {
-      bytesOf(given.data as ArrayBufferView).set(heapBytes(value));
+    if (!c.tenon_tensor_context(value)) {
+      copyInto(given, value);
     }
     return given;
   }
+  const mapOut = mapReader();
+  const itemOut = (item: Pointer) =>
+    c.tenon_tensor_kind(item) === Kind.map ? mapOut(item) : tensorOut(crossing, item);
   switch (c.tenon_tensor_kind(value)) {
     case Kind.nothing:
       return null;
     case Kind.sequence:
-      return Array.from(
-        { length: c.tenon_sequence_length(value) },
-        (_, at) => valueOut(crossing, c.tenon_sequence_item(value, at), null) as Tensor,
-      );
+      return Array.from({ length: c.tenon_sequence_length(value) }, (_, at) =>
+        itemOut(c.tenon_sequence_item(value, at)),
+      ) as Tensor[] | OnnxMap[];
+    default:
+      return itemOut(value);
   }
-  const accelerator = crossing.accelerators.find((each) => each.context === context);
-  const form = formOf(value);
-  return (
-    accelerator?.adopt(value) ??
-    hostTensor(form, elementsOf(form.type, heapBytes(value).slice().buffer))
-  );
 }
