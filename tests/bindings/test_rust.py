@@ -15,6 +15,7 @@ from operator_docs import NODE_TESTS, read_exceptions
 from released_names import RELEASED, check_released_names
 from rust_api import public_api
 from support import ROOT, onnxruntime_outputs, parse_model, run, save_model
+from value_models import VALUE_MODELS
 
 pytestmark = pytest.mark.library
 
@@ -43,7 +44,9 @@ MODELS = {
         g (float[N] x) => (float[N] y) { y = Neg(x) }""",
     "negate": "g (float[1,3,H,W] x) => (float[1,3,H,W] y) { y = Neg(x) }",
     "nonzero": "g (float[N] x) => (int64[1,M] y) { s = Mul(x, x)  i = NonZero(s)  y = Abs(i) }",
-    "sequence": "g (float[N] x) => (seq(float[N]) y) { y = SequenceConstruct(x, x) }",
+    "sequence": """g (seq(float[N]) items, float[N] x) => (seq(float[N]) y) {
+        y = SequenceInsert(items, x) }""",
+    **VALUE_MODELS,
 }
 # Calls the page's `upscale` on a ramp, and prints what it wrote.
 UPSCALE_MAIN = """

@@ -20,7 +20,7 @@ macro_rules! element_types {
                 }
             }
 
-            /// The size of one element.
+            /// The size of one element, or 0 for strings.
             pub fn bits(self) -> usize {
                 match self {
                     $(Self::$name => $bits,)*
@@ -46,6 +46,7 @@ element_types! {
     Int16 = 5 / 16 as i16,
     Int32 = 6 / 32 as i32,
     Int64 = 7 / 64 as i64,
+    String = 8 / 0,
     Bool = 9 / 8 as bool,
     Float16 = 10 / 16,
     Float64 = 11 / 64 as f64,

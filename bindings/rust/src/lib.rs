@@ -22,6 +22,7 @@ mod profile;
 mod run;
 mod session;
 mod tensor;
+mod values;
 
 pub use context::{Context, ContextInfo, ContextOptions, wished_limits};
 pub use element::{Element, ElementType};
@@ -33,6 +34,7 @@ pub use profile::Profile;
 pub use run::{Output, Outputs, Recording, Run};
 pub use session::{Dimension, Session, SessionBuilder, ValueInfo};
 pub use tensor::Tensor;
+pub use values::{MapElement, ValueKind};
 pub use wgpu;
 
 const IMPLEMENTATION: &std::ffi::CStr = c"wgpu";

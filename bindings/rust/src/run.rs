@@ -15,6 +15,7 @@ pub enum Output<'a> {
     /// To a new tensor on the host.
     Host,
     /// To a new tensor on the session's wgpu device, or else on that of its first provider.
+    /// Strings, sequences and maps go to the host even so.
     Device,
     /// Into a tensor on a device, such as one over your buffer or texture.
     Into(&'a Tensor),
@@ -249,7 +250,7 @@ impl Run {
                     "the output is not there until the run has ended",
                 ));
             }
-            Tensor::retained(handle)
+            Ok(Tensor::retained(handle))
         }
     }
 

@@ -30,10 +30,12 @@ pub struct ValueInfo {
     pub element_type: ElementType,
     /// `None` if the model does not say.
     pub shape: Option<Vec<Dimension>>,
-    /// It is a sequence, which this crate cannot pass.
+    /// It is a sequence. The types and the shape are then those of its items.
     pub is_sequence: bool,
     /// As an input, it may be left out.
     pub is_optional: bool,
+    /// The type of the keys, if it is a map. `element_type` is then that of the values.
+    pub key_type: Option<ElementType>,
 }
 
 impl ValueInfo {
@@ -54,6 +56,8 @@ impl ValueInfo {
                     .map(|rank| (0..rank).map(dimension).collect()),
                 is_sequence: info.is_sequence,
                 is_optional: info.is_optional,
+                key_type: (info.key_type != 0)
+                    .then(|| ElementType::from_number(info.key_type as ffi::Type)),
             })
         }
     }
@@ -211,6 +215,7 @@ impl Drop for Handle {
 struct State {
     handle: Handle,
     inputs: Vec<ValueInfo>,
+    overridable: Vec<ValueInfo>,
     outputs: Vec<ValueInfo>,
     contexts: Vec<Context>,
     _profiler: Option<Arc<Profiler>>,
@@ -237,18 +242,24 @@ impl Session {
                     Arc::as_ptr(profiler).cast_mut().cast(),
                 ))?;
             }
-            let input =
-                |index| ValueInfo::read(|info| ffi::tenon_session_get_input(session, index, info));
-            let output =
-                |index| ValueInfo::read(|info| ffi::tenon_session_get_output(session, index, info));
+            let list = |count, get: unsafe extern "C" fn(_, _, *mut ffi::ValueInfo) -> _| {
+                let read = |index| ValueInfo::read(|info| get(session.cast_const(), index, info));
+                (0..count).map(read).collect::<Result<Vec<_>>>()
+            };
             let context = |index| Context::retained(ffi::tenon_session_context(session, index));
             Ok(Self(Arc::new(State {
-                inputs: (0..ffi::tenon_session_input_count(session))
-                    .map(input)
-                    .collect::<Result<_>>()?,
-                outputs: (0..ffi::tenon_session_output_count(session))
-                    .map(output)
-                    .collect::<Result<_>>()?,
+                inputs: list(
+                    ffi::tenon_session_input_count(session),
+                    ffi::tenon_session_get_input,
+                )?,
+                overridable: list(
+                    ffi::tenon_session_overridable_count(session),
+                    ffi::tenon_session_get_overridable,
+                )?,
+                outputs: list(
+                    ffi::tenon_session_output_count(session),
+                    ffi::tenon_session_get_output,
+                )?,
                 contexts: (0..).map_while(context).collect(),
                 handle,
                 _profiler: profiler,
@@ -263,6 +274,11 @@ impl Session {
     /// The model's inputs.
     pub fn inputs(&self) -> &[ValueInfo] {
         &self.0.inputs
+    }
+
+    /// The initializers that the model also lists as inputs. A run may give a tensor for one.
+    pub fn overridable_initializers(&self) -> &[ValueInfo] {
+        &self.0.overridable
     }
 
     /// The model's outputs.

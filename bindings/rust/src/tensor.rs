@@ -4,13 +4,13 @@ use std::ffi::{c_int, c_void};
 use std::{fmt, ptr};
 
 use crate::calls::{check, create};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::layer::abi;
-use crate::{Context, Element, ElementType, ffi};
+use crate::{Context, Element, ElementType, ValueKind, ffi};
 
 /// A type, a shape, and dense row-major elements on the host or on a device. Clones share them.
 ///
-/// One on the host never changes.
+/// One on the host never changes. It may also stand for a sequence or a map; see [`Tensor::kind`].
 pub struct Tensor(pub(crate) *mut ffi::Tensor);
 
 // SAFETY: the core lets several threads use a tensor at once, and nothing writes to host memory
@@ -127,18 +127,11 @@ impl Tensor {
         .map(Self)
     }
 
-    /// Adds a reference to a live value, which must be a tensor and no sequence or absent optional.
-    pub(crate) unsafe fn retained(handle: *mut ffi::Tensor) -> Result<Self> {
+    /// Adds a reference to a live value.
+    pub(crate) unsafe fn retained(handle: *mut ffi::Tensor) -> Self {
         // SAFETY: the caller vouches for the handle.
-        unsafe {
-            if ffi::tenon_tensor_kind(handle) != ffi::TENSOR {
-                let message =
-                    "an output is a sequence or an absent optional, and Rust takes only tensors";
-                return Err(Error::new(ErrorKind::Unsupported, message));
-            }
-            ffi::tenon_tensor_retain(handle);
-        }
-        Ok(Self(handle))
+        unsafe { ffi::tenon_tensor_retain(handle) };
+        Self(handle)
     }
 
     /// The type of its elements.
@@ -180,7 +173,7 @@ impl Tensor {
 
     /// The elements of a host tensor, with no copy.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
-        self.check_type::<T>()?;
+        self.check_type(T::TYPE)?;
         if self.is_on_device() {
             return Err(Error::argument(
                 "the tensor is on a device (copy it with to_vec)",
@@ -202,7 +195,7 @@ impl Tensor {
 
     /// Copies the elements. It waits for the device.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        self.check_type::<T>()?;
+        self.check_type(T::TYPE)?;
         let mut elements = Vec::<T>::with_capacity(self.count());
         let bytes = elements.as_mut_ptr().cast::<u8>();
         // SAFETY: the read fills the capacity, and only a bool has bit patterns that are invalid.
@@ -223,6 +216,7 @@ impl Tensor {
 
     /// Copies the bytes, of any element type. It waits for the device.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.check_kind(ValueKind::Tensor)?;
         let mut bytes = vec![0; self.byte_count()];
         // SAFETY: the destination is as long as is said.
         check(unsafe { ffi::tenon_tensor_read(self.0, bytes.as_mut_ptr().cast(), bytes.len()) })?;
@@ -231,6 +225,7 @@ impl Tensor {
 
     /// Converts the elements, of any type, to `f64`. It waits for the device.
     pub fn to_f64(&self) -> Result<Vec<f64>> {
+        self.check_kind(ValueKind::Tensor)?;
         let mut values = vec![0.0; self.count()];
         // SAFETY: the destination is as long as is said.
         check(unsafe {
@@ -239,7 +234,7 @@ impl Tensor {
         Ok(values)
     }
 
-    fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         // SAFETY: the tensor is live.
         unsafe { ffi::tenon_tensor_count(self.0) }
     }
@@ -249,12 +244,12 @@ impl Tensor {
         unsafe { ffi::tenon_tensor_bytes(self.0) }
     }
 
-    fn check_type<T: Element>(&self) -> Result<()> {
+    pub(crate) fn check_type(&self, wanted: ElementType) -> Result<()> {
+        self.check_kind(ValueKind::Tensor)?;
         match self.element_type() {
-            held if held == T::TYPE => Ok(()),
+            held if held == wanted => Ok(()),
             held => Err(Error::argument(format!(
-                "the tensor holds {held:?}, not {:?}",
-                T::TYPE
+                "the tensor holds {held:?}, not {wanted:?}"
             ))),
         }
     }
@@ -277,6 +272,9 @@ impl Drop for Tensor {
 
 impl fmt::Debug for Tensor {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{:?}{:?}", self.element_type(), self.shape())
+        match self.kind() {
+            ValueKind::Tensor => write!(formatter, "{:?}{:?}", self.element_type(), self.shape()),
+            kind => write!(formatter, "{kind:?}"),
+        }
     }
 }

@@ -45,6 +45,12 @@ fn check(context: &Context, folder: &Path) -> Result<(), Box<dyn Error>> {
             {
                 return Err(format!("{name} is {actual:?}, not {expected:?}").into());
             }
+            if actual.element_type() == ElementType::String {
+                if actual.as_strings()? != expected.as_strings()? {
+                    return Err(format!("{name} has {:?}", actual.as_strings()?).into());
+                }
+                continue;
+            }
             let mut pairs = actual.to_f64()?.into_iter().zip(expected.to_f64()?);
             if let Some((actual, expected)) =
                 pairs.find(|&(a, b)| !is_close(a, b, actual.element_type()))

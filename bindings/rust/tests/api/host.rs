@@ -158,11 +158,6 @@ fn mistakes_are_errors_that_say_why() {
         Argument,
         "host tensor",
     );
-    assert_fails(
-        on_cpu("sequence").run(&[("x", &x)]),
-        Unsupported,
-        "sequence",
-    );
     let mut options = ContextOptions::default();
     options.settings = "cpu.colour=red".into();
     assert_fails(Context::new("cpu", &options), Argument, "colour");

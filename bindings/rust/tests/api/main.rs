@@ -6,3 +6,4 @@ mod host;
 mod resets;
 mod support;
 mod textures;
+mod values;
