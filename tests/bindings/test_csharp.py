@@ -25,6 +25,7 @@ from support import (
     random_floats,
     save_model,
 )
+from value_models import VALUE_MODELS
 
 pytestmark = pytest.mark.library
 
@@ -94,6 +95,11 @@ def write_models(folder):
     save_model(SEQUENCE, folder / "sequence.onnx")
     save_model(endless_model(), folder / "endless.onnx")
     save_model(UNTOUCHED, folder / "untouched.onnx")
+    for name, text in VALUE_MODELS.items():
+        save_model(text, folder / f"{name}.onnx")
+    (folder / "apart").mkdir()
+    apart = {"save_as_external_data": True, "size_threshold": 0}
+    onnx.save(affine_model(), folder / "apart" / "model.onnx", **apart)
     shutil.copy(UPSCALER, folder)
     picture = np.abs(random_floats(1, 3, 12, 16)) % 1
     picture.tofile(folder / "picture.raw")

@@ -20,6 +20,8 @@ public enum TensorElementType
     Int32 = 6,
     /// <summary><c>long</c>.</summary>
     Int64 = 7,
+    /// <summary><c>string</c>.</summary>
+    String = 8,
     /// <summary><c>bool</c>.</summary>
     Bool = 9,
     /// <summary><c>Float16</c>.</summary>
@@ -59,8 +61,10 @@ public enum OnnxValueType
 {
     /// <summary>A tensor.</summary>
     ONNX_TYPE_TENSOR = 1,
-    /// <summary>A sequence of tensors.</summary>
+    /// <summary>A sequence of tensors, or of maps.</summary>
     ONNX_TYPE_SEQUENCE = 2,
+    /// <summary>Keys of <c>long</c> or strings, with their values.</summary>
+    ONNX_TYPE_MAP = 3,
     /// <summary>An optional that is absent. One that is present is simply its contents.</summary>
     ONNX_TYPE_OPTIONAL = 6,
 }
@@ -76,6 +80,8 @@ internal static class ElementTypes
         [TensorElementType.Int16] = Row<short>(),
         [TensorElementType.Int32] = Row<int>(),
         [TensorElementType.Int64] = Row<long>(),
+        [TensorElementType.String] =
+            (typeof(string), value => Shaped(value.GetStringTensorAsArray(), value)),
         [TensorElementType.Bool] = Row<bool>(),
         [TensorElementType.Float16] = Row<Float16>(),
         [TensorElementType.Double] = Row<double>(),
@@ -84,7 +90,7 @@ internal static class ElementTypes
         [TensorElementType.BFloat16] = Row<BFloat16>(),
     };
 
-    private delegate object Copier(OrtValue value);
+    private delegate IManagedTensor Copier(OrtValue value);
 
     public static TensorElementType Of<T>() => Cache<T>.Type != TensorElementType.Undefined
         ? Cache<T>.Type
@@ -93,15 +99,19 @@ internal static class ElementTypes
     public static Type ToType(TensorElementType type) =>
         Rows.TryGetValue(type, out var row) ? row.Type : typeof(byte);
 
-    public static object CopyToTensor(TensorElementType type, OrtValue value) =>
-        Rows.TryGetValue(type, out var row)
+    public static IManagedTensor CopyToTensor(OrtValue value)
+    {
+        TensorElementType type = value.GetTensorTypeAndShape().ElementDataType;
+        return Rows.TryGetValue(type, out var row)
             ? row.Copy(value)
             : throw new NotSupportedException($"{type} has no .NET type (run with OrtValue)");
+    }
 
     private static (Type, Copier) Row<T>() where T : unmanaged =>
-        (typeof(T), value => new DenseTensor<T>(
-            value.ToArray<T>(),
-            Array.ConvertAll(value.GetTensorTypeAndShape().Shape, size => checked((int)size))));
+        (typeof(T), value => Shaped(value.ToArray<T>(), value));
+
+    private static DenseTensor<T> Shaped<T>(T[] elements, OrtValue like) => new(
+        elements, Array.ConvertAll(like.GetTensorTypeAndShape().Shape, size => checked((int)size)));
 
     private static class Cache<T>
     {

@@ -26,6 +26,22 @@ public sealed partial class InferenceSession : IDisposable
     {
     }
 
+    /// <summary>Loads a model's file. The container has no effect.</summary>
+    public InferenceSession(
+        string modelPath,
+        SessionOptions? options,
+        PrePackedWeightsContainer? prepackedWeightsContainer) : this(modelPath, options)
+    {
+    }
+
+    /// <summary>Copies a model's bytes. The container has no effect.</summary>
+    public InferenceSession(
+        byte[] model,
+        SessionOptions? options,
+        PrePackedWeightsContainer? prepackedWeightsContainer) : this(model, options)
+    {
+    }
+
     private InferenceSession(string? path, byte[]? model, SessionOptions? options)
     {
         Log.Start();
@@ -35,8 +51,17 @@ public sealed partial class InferenceSession : IDisposable
         try
         {
             using Lease session = Handle.Lease();
-            (InputNames, InputMetadata) = Describe(session.Pointer, areInputs: true);
-            (OutputNames, OutputMetadata) = Describe(session.Pointer, areInputs: false);
+            unsafe
+            {
+                (InputNames, InputMetadata) = Describe(
+                    session, Native.tenon_session_input_count, Native.tenon_session_get_input);
+                (OutputNames, OutputMetadata) = Describe(
+                    session, Native.tenon_session_output_count, Native.tenon_session_get_output);
+                (_, OverridableInitializerMetadata) = Describe(
+                    session,
+                    Native.tenon_session_overridable_count,
+                    Native.tenon_session_get_overridable);
+            }
             ModelMetadata = new ModelMetadata(session.Pointer);
             ListContexts(session.Pointer);
             Providers = [.. _contexts.Select(entry => entry.Provider)];
@@ -54,6 +79,9 @@ public sealed partial class InferenceSession : IDisposable
         }
     }
 
+    private unsafe delegate ErrorCode PortGetter(
+        IntPtr session, nint index, Native.ValueInfo* info);
+
     /// <summary>The names of the inputs, in the model's order.</summary>
     public IReadOnlyList<string> InputNames { get; }
 
@@ -65,6 +93,9 @@ public sealed partial class InferenceSession : IDisposable
 
     /// <summary>The declared type of each output.</summary>
     public IReadOnlyDictionary<string, NodeMetadata> OutputMetadata { get; }
+
+    /// <summary>The initializers that a run may override, as if they were inputs.</summary>
+    public IReadOnlyDictionary<string, NodeMetadata> OverridableInitializerMetadata { get; }
 
     /// <summary>The descriptive fields of the model's file.</summary>
     public ModelMetadata ModelMetadata { get; }
@@ -223,18 +254,14 @@ public sealed partial class InferenceSession : IDisposable
     }
 
     private static unsafe (string[], Dictionary<string, NodeMetadata>) Describe(
-        IntPtr session, bool areInputs)
+        Lease session, Func<IntPtr, nint> count, PortGetter get)
     {
-        var names = new string[areInputs
-            ? Native.tenon_session_input_count(session)
-            : Native.tenon_session_output_count(session)];
+        var names = new string[count(session.Pointer)];
         var types = new Dictionary<string, NodeMetadata>();
         for (int index = 0; index < names.Length; index++)
         {
             var info = new Native.ValueInfo { Size = sizeof(Native.ValueInfo) };
-            Native.Check(areInputs
-                ? Native.tenon_session_get_input(session, index, &info)
-                : Native.tenon_session_get_output(session, index, &info));
+            Native.Check(get(session.Pointer, index, &info));
             names[index] = Native.Text(info.Name);
             types[names[index]] = new NodeMetadata(info);
         }

@@ -3,9 +3,15 @@ using Tenon.Interop;
 
 namespace Tenon;
 
-/// <summary>The declared type of an input or an output, or of a sequence's items.</summary>
+/// <summary>
+/// The declared type of an input or an output. The element type and the dimensions of a sequence
+/// are those of its items, and of a map those of its values.
+/// </summary>
 public sealed class NodeMetadata
 {
+    private readonly SequenceMetadata? _sequence;
+    private readonly MapMetadata? _map;
+
     internal unsafe NodeMetadata(Native.ValueInfo info)
     {
         int rank = Math.Max(info.Rank, 0);
@@ -15,9 +21,18 @@ public sealed class NodeMetadata
         HasShape = info.Rank >= 0;
         ElementDataType = info.Type;
         IsOptional = info.IsOptional != 0;
-        OnnxValueType = info.IsSequence != 0
-            ? OnnxValueType.ONNX_TYPE_SEQUENCE
-            : OnnxValueType.ONNX_TYPE_TENSOR;
+        OnnxValueType = OnnxValueType.ONNX_TYPE_TENSOR;
+        if (info.IsSequence != 0)
+        {
+            OnnxValueType = OnnxValueType.ONNX_TYPE_SEQUENCE;
+            _sequence = new(new(info with { IsSequence = 0, IsOptional = 0 }));
+        }
+        else if (info.KeyType != 0)
+        {
+            OnnxValueType = OnnxValueType.ONNX_TYPE_MAP;
+            var keys = (TensorElementType)info.KeyType;
+            _map = new(keys, new(info with { KeyType = 0, IsOptional = 0 }));
+        }
     }
 
     /// <summary>The sizes, with -1 for one that is free or too large for an int.</summary>
@@ -35,7 +50,7 @@ public sealed class NodeMetadata
     /// <summary>Its .NET type, or <c>byte</c> for one that has none.</summary>
     public Type ElementType => ElementTypes.ToType(ElementDataType);
 
-    /// <summary>A tensor or a sequence.</summary>
+    /// <summary>A tensor, a sequence or a map.</summary>
     public OnnxValueType OnnxValueType { get; }
 
     /// <summary>Whether it is a tensor.</summary>
@@ -43,6 +58,41 @@ public sealed class NodeMetadata
 
     /// <summary>Whether it may be absent.</summary>
     public bool IsOptional { get; }
+
+    /// <summary>Whether the elements are strings.</summary>
+    public bool IsString => ElementDataType == TensorElementType.String;
+
+    /// <summary>What a sequence holds.</summary>
+    /// <exception cref="InvalidOperationException">It is no sequence.</exception>
+    public SequenceMetadata AsSequenceMetadata() =>
+        _sequence ?? throw new InvalidOperationException("the value is not a sequence");
+
+    /// <summary>What a map holds.</summary>
+    /// <exception cref="InvalidOperationException">It is no map.</exception>
+    public MapMetadata AsMapMetadata() =>
+        _map ?? throw new InvalidOperationException("the value is not a map");
+}
+
+/// <summary>The declared contents of a sequence.</summary>
+public sealed class SequenceMetadata
+{
+    internal SequenceMetadata(NodeMetadata items) => ElementMeta = items;
+
+    /// <summary>The type of its items.</summary>
+    public NodeMetadata ElementMeta { get; }
+}
+
+/// <summary>The declared contents of a map.</summary>
+public sealed class MapMetadata
+{
+    internal MapMetadata(TensorElementType keys, NodeMetadata values) =>
+        (KeyDataType, ValueMetadata) = (keys, values);
+
+    /// <summary>The type of its keys.</summary>
+    public TensorElementType KeyDataType { get; }
+
+    /// <summary>The type of its values.</summary>
+    public NodeMetadata ValueMetadata { get; }
 }
 
 /// <summary>The descriptive fields of a model's file. One that is absent is "" or 0.</summary>

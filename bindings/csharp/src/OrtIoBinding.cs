@@ -21,9 +21,31 @@ public sealed class OrtIoBinding : IDisposable
     public void BindInput(string name, OrtValue ortValue) =>
         Bind(_inputs, name, Native.NotNull(ortValue, nameof(ortValue)), null);
 
+    /// <summary>The same for a pinned tensor.</summary>
+    public void BindInput(string name, FixedBufferOnnxValue fixedValue) =>
+        BindInput(name, Native.NotNull(fixedValue, nameof(fixedValue)).Value);
+
+    /// <summary>The same for unmanaged memory.</summary>
+    public void BindInput(string name, OrtExternalAllocation allocation)
+    {
+        using OrtValue value = Native.NotNull(allocation, nameof(allocation)).Wrap();
+        BindInput(name, value);
+    }
+
     /// <summary>Has an output written into a value, on the host or on a GPU.</summary>
     public void BindOutput(string name, OrtValue ortValue) =>
         Bind(_outputs, name, Native.NotNull(ortValue, nameof(ortValue)), null);
+
+    /// <summary>The same into a pinned tensor.</summary>
+    public void BindOutput(string name, FixedBufferOnnxValue fixedValue) =>
+        BindOutput(name, Native.NotNull(fixedValue, nameof(fixedValue)).Value);
+
+    /// <summary>The same into unmanaged memory.</summary>
+    public void BindOutput(string name, OrtExternalAllocation allocation)
+    {
+        using OrtValue value = Native.NotNull(allocation, nameof(allocation)).Wrap();
+        BindOutput(name, value);
+    }
 
     /// <summary>Has each run put an output into a new value in that kind of memory.</summary>
     /// <exception cref="ArgumentException">The session has no such provider.</exception>
@@ -120,7 +142,8 @@ public sealed class OrtIoBinding : IDisposable
     private void Bind(List<Slot> slots, string name, OrtValue? value, IntPtr? place)
     {
         bool isInput = slots == _inputs;
-        if (!(isInput ? _session.InputMetadata : _session.OutputMetadata).ContainsKey(name))
+        if (!(isInput ? _session.InputMetadata : _session.OutputMetadata).ContainsKey(name)
+            && !(isInput && _session.OverridableInitializerMetadata.ContainsKey(name)))
         {
             string kind = isInput ? "input" : "output";
             throw new ArgumentException($"the model has no {kind} \"{name}\"", nameof(name));

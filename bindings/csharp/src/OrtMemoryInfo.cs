@@ -13,6 +13,9 @@ public sealed class OrtMemoryInfo : IDisposable
     /// <summary>The name of a CUDA card's memory, in UTF-8.</summary>
     public static readonly byte[] allocatorCUDA = Encoding.UTF8.GetBytes("Cuda");
 
+    /// <summary>Another name for host memory, in UTF-8.</summary>
+    public static readonly byte[] allocatorCUDA_PINNED = Encoding.UTF8.GetBytes("CudaPinned");
+
     /// <summary>Memory by name: "Cpu", "Cuda" or "WebGPU". The two types have no effect.</summary>
     public OrtMemoryInfo(
         string allocatorName,
@@ -22,9 +25,12 @@ public sealed class OrtMemoryInfo : IDisposable
     {
         Name = Native.NotNull(allocatorName, nameof(allocatorName));
         Id = deviceId;
-        Provider = Name.Equals("WebGPU_Buffer", StringComparison.OrdinalIgnoreCase)
-            ? "webgpu"
-            : Name.ToLowerInvariant();
+        Provider = Name.ToLowerInvariant() switch
+        {
+            "webgpu_buffer" => "webgpu",
+            "cudapinned" => "cpu",
+            var other => other,
+        };
     }
 
     /// <summary>The same with a name in UTF-8.</summary>
@@ -68,9 +74,15 @@ public enum OrtAllocatorType
     ArenaAllocator = 1,
 }
 
-/// <summary>The one of ONNX Runtime's memory types that Tenon has.</summary>
+/// <summary>ONNX Runtime's memory types, which Tenon does not tell apart.</summary>
 public enum OrtMemType
 {
+    /// <summary>Host memory that a provider reads.</summary>
+    CpuInput = -2,
+    /// <summary>Host memory that a provider writes.</summary>
+    CpuOutput = -1,
+    /// <summary>The same.</summary>
+    Cpu = CpuOutput,
     /// <summary>The provider's own memory.</summary>
     Default = 0,
 }

@@ -1,4 +1,4 @@
-// Making tensors and sequences. None of these copies the caller's memory.
+// Making tensors of numbers. None of these copies the caller's memory.
 using System.Buffers;
 using Tenon.Interop;
 
@@ -16,13 +16,8 @@ public sealed unsafe partial class OrtValue
     /// <summary>A tensor over host memory, which stays pinned while the value is in use.</summary>
     /// <exception cref="ArgumentException">The memory is too short for the shape.</exception>
     public static OrtValue CreateTensorValueFromMemory<T>(
-        OrtMemoryInfo memoryInfo, Memory<T> memory, long[] shape) where T : unmanaged
-    {
-        RequireHost(memoryInfo);
-        TensorElementType type = ElementTypes.Of<T>();
-        MemoryHandle pin = memory.Pin();
-        return Wrap(type, shape, pin.Pointer, (long)memory.Length * sizeof(T), pin);
-    }
+        OrtMemoryInfo memoryInfo, Memory<T> memory, long[] shape) where T : unmanaged =>
+        OverMemory(memoryInfo, memory, ElementTypes.Of<T>(), shape);
 
     /// <summary>
     /// A tensor over unmanaged memory of the host or of a CUDA card, which must outlive every use.
@@ -125,16 +120,18 @@ public sealed unsafe partial class OrtValue
         }
     }
 
-    /// <summary>A sequence of tensors of one type, which the caller still disposes.</summary>
-    public static OrtValue CreateSequence(IEnumerable<OrtValue> ortValues)
+    /// <summary>Pins memory of numbers, of which the tensor may use `bytes` at most.</summary>
+    internal static OrtValue OverMemory<T>(
+        OrtMemoryInfo memoryInfo,
+        Memory<T> memory,
+        TensorElementType type,
+        long[] shape,
+        long bytes = long.MaxValue)
     {
-        using var holdings = new Holdings();
-        IntPtr[] tensors = Native.NotNull(ortValues, nameof(ortValues))
-            .Select(item => Native.NotNull(item, nameof(ortValues)).Keepable)
-            .Select(item => holdings.Hold(item.LeaseAsItem()))
-            .ToArray();
-        Native.Check(Native.tenon_sequence_create(tensors, tensors.Length, out IntPtr made));
-        return new OrtValue(new TensorHandle(made));
+        RequireHost(memoryInfo);
+        long room = (long)memory.Length * Native.tenon_type_bits(ElementTypes.Of<T>()) / 8;
+        MemoryHandle pin = memory.Pin();
+        return Wrap(type, shape, pin.Pointer, Math.Min(room, bytes), pin);
     }
 
     private static void RequireHost(OrtMemoryInfo memoryInfo)

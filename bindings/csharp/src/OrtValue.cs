@@ -1,11 +1,11 @@
-// Reading and writing a tensor, and reading a sequence.
+// Reading and writing a tensor of numbers.
 using System.Runtime.CompilerServices;
 using Tenon.Interop;
 
 namespace Tenon;
 
 /// <summary>
-/// A tensor on the host or on a GPU, or a sequence of tensors. A run, a binding or a sequence that
+/// A tensor on the host or on a GPU, a sequence or a map. A run, a binding or a sequence that
 /// has it keeps it alive, so it may be disposed at any time.
 /// </summary>
 public sealed unsafe partial class OrtValue : IDisposable
@@ -30,6 +30,7 @@ public sealed unsafe partial class OrtValue : IDisposable
             {
                 Native.Kind.Tensor => OnnxValueType.ONNX_TYPE_TENSOR,
                 Native.Kind.Sequence => OnnxValueType.ONNX_TYPE_SEQUENCE,
+                Native.Kind.Map => OnnxValueType.ONNX_TYPE_MAP,
                 _ => OnnxValueType.ONNX_TYPE_OPTIONAL,
             };
         }
@@ -58,6 +59,9 @@ public sealed unsafe partial class OrtValue : IDisposable
             new ReadOnlySpan<long>(Native.tenon_tensor_shape(tensor.Pointer), rank).ToArray(),
             Native.tenon_tensor_count(tensor.Pointer));
     }
+
+    /// <summary>What it holds, and for a tensor the same as above.</summary>
+    public OrtTypeInfo GetTypeInfo() => new(this);
 
     /// <summary>The size of a tensor's elements together.</summary>
     public long GetTensorSizeInBytes()
@@ -95,11 +99,15 @@ public sealed unsafe partial class OrtValue : IDisposable
         return SpanAt<T>(HostData(tensor.Pointer), CountOf<T>(tensor.Pointer));
     }
 
-    /// <summary>The same as bytes, for any element type.</summary>
+    /// <summary>The same as bytes, for any type of number.</summary>
     public Span<byte> GetTensorMutableRawData()
     {
         MoveToManagedMemory();
         using Lease tensor = LeaseTensor();
+        if (Native.tenon_tensor_type(tensor.Pointer) == TensorElementType.String)
+        {
+            throw new InvalidOperationException("strings have no raw data (use GetStringElement)");
+        }
         int bytes = checked((int)Native.tenon_tensor_bytes(tensor.Pointer));
         return SpanAt<byte>(HostData(tensor.Pointer), bytes);
     }
@@ -125,7 +133,7 @@ public sealed unsafe partial class OrtValue : IDisposable
         return elements;
     }
 
-    /// <summary>The same into a new value on the host, for any element type.</summary>
+    /// <summary>The same into a new value on the host, for any type of number.</summary>
     public OrtValue CopyToHost()
     {
         using Lease tensor = LeaseTensor();
@@ -168,26 +176,6 @@ public sealed unsafe partial class OrtValue : IDisposable
         Native.Check(Native.tenon_cuda_get_pointer(tensor.Pointer, out IntPtr pointer));
         KeepUntilDisposed(tensor);
         return pointer;
-    }
-
-    /// <summary>The length of a sequence.</summary>
-    public int GetValueCount()
-    {
-        using Lease sequence = LeaseKind(Native.Kind.Sequence, "sequence");
-        return (int)Native.tenon_sequence_length(sequence.Pointer);
-    }
-
-    /// <summary>An item, which shares its elements with the sequence. Dispose it.</summary>
-    /// <param name="index">Its position.</param>
-    /// <param name="allocator">Has no effect.</param>
-    public OrtValue GetValue(int index, OrtAllocator? allocator = null)
-    {
-        MoveToManagedMemory(); // an item that moved by itself would part from the sequence
-        using Lease sequence = LeaseKind(Native.Kind.Sequence, "sequence");
-        IntPtr item = Native.tenon_sequence_item(sequence.Pointer, index);
-        return item == IntPtr.Zero
-            ? throw new ArgumentOutOfRangeException(nameof(index))
-            : new OrtValue(TensorHandle.Retain(item));
     }
 
     /// <summary>Frees or unpins the memory once nothing else uses it.</summary>
@@ -249,23 +237,4 @@ public sealed unsafe partial class OrtValue : IDisposable
         }
         return lease;
     }
-}
-
-/// <summary>A tensor's element type and shape.</summary>
-public readonly struct OrtTensorTypeAndShapeInfo
-{
-    internal OrtTensorTypeAndShapeInfo(TensorElementType type, long[] shape, long count) =>
-        (ElementDataType, Shape, ElementCount) = (type, shape, count);
-
-    /// <summary>The element type.</summary>
-    public TensorElementType ElementDataType { get; }
-
-    /// <summary>The size of each axis.</summary>
-    public long[] Shape { get; }
-
-    /// <summary>The number of elements.</summary>
-    public long ElementCount { get; }
-
-    /// <summary>The number of axes.</summary>
-    public int DimensionsCount => Shape.Length;
 }

@@ -23,10 +23,31 @@ public sealed class RunOptions : IDisposable
         }
     }
 
+    /// <summary>Has no effect: <see cref="OrtEnv.EnvLogLevel"/> holds for all runs.</summary>
+    public OrtLoggingLevel LogSeverityLevel { get; set; } =
+        OrtLoggingLevel.ORT_LOGGING_LEVEL_WARNING;
+
+    /// <summary>Has no effect, for the same reason.</summary>
+    public int LogVerbosityLevel { get; set; }
+
+    /// <summary>Has no effect: messages do not name their run.</summary>
+    public string LogId { get; set; } = "";
+
+    /// <summary>Whether it has been disposed. It stays usable even so.</summary>
+    public bool IsClosed { get; private set; }
+
+    /// <summary>The same.</summary>
+    public bool IsInvalid => IsClosed;
+
     internal CancellationToken Token => _source.Token;
 
-    /// <summary>Does nothing, since the options hold no native object.</summary>
-    public void Dispose()
+    /// <summary>Has no effect: the entries tune ONNX Runtime's arenas and providers.</summary>
+    [System.Diagnostics.CodeAnalysis.SuppressMessage(
+        "Performance", "CA1822", Justification = "It is called on an instance.")]
+    public void AddRunConfigEntry(string configKey, string configValue)
     {
     }
+
+    /// <summary>Frees nothing, since the options hold no native object.</summary>
+    public void Dispose() => IsClosed = true;
 }

@@ -19,9 +19,29 @@ public sealed partial class SessionOptions
     /// <summary>Has no effect, for the same reason.</summary>
     public bool EnableCpuMemArena { get; set; } = true;
 
-    /// <summary>Has no effect: warnings go to <c>System.Diagnostics.Trace</c>.</summary>
+    /// <summary>Has no effect: <see cref="OrtEnv.EnvLogLevel"/> holds for all sessions.</summary>
     public OrtLoggingLevel LogSeverityLevel { get; set; } =
         OrtLoggingLevel.ORT_LOGGING_LEVEL_WARNING;
+
+    /// <summary>Has no effect, for the same reason.</summary>
+    public int LogVerbosityLevel { get; set; }
+
+    /// <summary>Has no effect: messages do not name their session.</summary>
+    public string LogId { get; set; } = "";
+
+    /// <summary>Has no effect: sessions with the same number of threads share them.</summary>
+    public void DisablePerSessionThreads()
+    {
+    }
+}
+
+/// <summary>Has no effect: each session packs its own weights.</summary>
+public sealed class PrePackedWeightsContainer : IDisposable
+{
+    /// <summary>Does nothing, since it holds no native object.</summary>
+    public void Dispose()
+    {
+    }
 }
 
 /// <summary>ONNX Runtime's levels, which Tenon accepts and ignores.</summary>
@@ -33,6 +53,8 @@ public enum GraphOptimizationLevel
     ORT_ENABLE_BASIC = 1,
     /// <summary>Fusions too.</summary>
     ORT_ENABLE_EXTENDED = 2,
+    /// <summary>Changes of layout too.</summary>
+    ORT_ENABLE_LAYOUT = 3,
     /// <summary>All, which is what Tenon does.</summary>
     ORT_ENABLE_ALL = 99,
 }
@@ -46,7 +68,7 @@ public enum ExecutionMode
     ORT_PARALLEL = 1,
 }
 
-/// <summary>ONNX Runtime's severities, which Tenon accepts and ignores.</summary>
+/// <summary>ONNX Runtime's severities of messages.</summary>
 public enum OrtLoggingLevel
 {
     /// <summary>Everything.</summary>

@@ -19,6 +19,9 @@ public sealed partial class SessionOptions : IDisposable
     private readonly ContextHandle _host = Cpu.Open();
     private readonly List<Entry> _providers = [];
     private readonly Dictionary<string, long> _dimensions = [];
+    private readonly Dictionary<string, OrtValue> _initializers = [];
+    private string? _folder;
+    private volatile bool _isLoadCancelled;
 
     /// <summary>The threads for work on the CPU; 0 or less uses every core.</summary>
     public int IntraOpNumThreads { get; set; }
@@ -44,6 +47,12 @@ public sealed partial class SessionOptions : IDisposable
 
     /// <summary>The start of the profile's path. A time, a number and ".json" follow.</summary>
     public string ProfileOutputPathPrefix { get; set; } = "tenon_profile_";
+
+    /// <summary>Whether they have been disposed.</summary>
+    public bool IsClosed => _host.IsClosed;
+
+    /// <summary>The same.</summary>
+    public bool IsInvalid => IsClosed;
 
     /// <summary>Options with TensorRT, then CUDA, then the CPU.</summary>
     /// <exception cref="OnnxRuntimeException">One is unavailable; nothing is left.</exception>
@@ -136,12 +145,44 @@ public sealed partial class SessionOptions : IDisposable
     }
 
     /// <summary>
-    /// "session.disable_cpu_ep_fallback" sets <see cref="Strict"/>. The other keys have no effect.
+    /// Replaces the model's initializer of that name, type and shape. A session copies the tensor.
+    /// </summary>
+    public void AddInitializer(string name, OrtValue ortValue)
+    {
+        lock (_providers)
+        {
+            using Lease alive = Alive();
+            if (_initializers.ContainsKey(Native.Whole(name, nameof(name))))
+            {
+                throw new ArgumentException($"\"{name}\" is added already", nameof(name));
+            }
+            _initializers[name] = Native.NotNull(ortValue, nameof(ortValue)).Share();
+        }
+    }
+
+    /// <summary>While it is set, no session starts to load with these options.</summary>
+    public void SetLoadCancellationFlag(bool value) => _isLoadCancelled = value;
+
+    /// <summary>
+    /// "session.disable_cpu_ep_fallback" sets <see cref="Strict"/>, and
+    /// "session.model_external_initializers_file_folder_path" says where a model's bytes have their
+    /// external data. A key that promises a file throws, and the others have no effect.
     /// </summary>
     public void AddSessionConfigEntry(string configKey, string configValue)
     {
         using Lease alive = Alive();
-        Strict = configKey == "session.disable_cpu_ep_fallback" ? configValue == "1" : Strict;
+        if (configKey == "session.disable_cpu_ep_fallback")
+        {
+            Strict = configValue == "1";
+        }
+        else if (configKey == "session.model_external_initializers_file_folder_path")
+        {
+            _folder = configValue == "" ? null : configValue;
+        }
+        else if (RefusedEntries.Contains(configKey) && configValue is not ("" or "0"))
+        {
+            throw Refusal($"Tenon writes no file for the entry {configKey}");
+        }
     }
 
     /// <summary>Lets go of the providers. Sessions made from the options stay usable.</summary>
@@ -151,6 +192,10 @@ public sealed partial class SessionOptions : IDisposable
         {
             _providers.ForEach(entry => entry.Context.Dispose());
             _providers.Clear();
+            foreach (OrtValue value in _initializers.Values)
+            {
+                value.Dispose();
+            }
             _host.Dispose();
         }
     }
@@ -158,11 +203,17 @@ public sealed partial class SessionOptions : IDisposable
     /// <summary>Creates a session from a path, or from bytes if the path is null.</summary>
     internal unsafe SessionHandle CreateSession(string? path, ReadOnlySpan<byte> model)
     {
+        if (_isLoadCancelled)
+        {
+            throw new OnnxRuntimeException(ErrorCode.Cancelled, "the load was cancelled");
+        }
         using var holdings = new Holdings();
+        Native.Binding[] initializers = Initializers(holdings);
         (string names, IntPtr[] contexts, Native.ContextOptions shared) = Providers(holdings);
         Native.Dim[] dimensions = Dimensions(holdings);
         fixed (IntPtr* contextArray = contexts)
         fixed (Native.Dim* dimensionArray = dimensions)
+        fixed (Native.Binding* initializerArray = initializers)
         fixed (byte* bytes = model)
         {
             var options = new Native.SessionOptions
@@ -179,6 +230,9 @@ public sealed partial class SessionOptions : IDisposable
                 MemoryLimit = MemoryLimit,
                 LoopLimit = LoopLimit,
                 AssumedOpset = AssumedOpset,
+                Folder = _folder != null ? holdings.Hold(_folder, "configValue") : default,
+                Initializers = initializerArray,
+                InitializerCount = initializers.Length,
             };
             IntPtr session;
             Native.Check(path == null
@@ -256,6 +310,19 @@ public sealed partial class SessionOptions : IDisposable
             {
                 Name = holdings.Hold(pair.Key, "dimName"),
                 Size = pair.Value,
+            })];
+        }
+    }
+
+    private Native.Binding[] Initializers(Holdings holdings)
+    {
+        lock (_providers)
+        {
+            using Lease alive = Alive();
+            return [.. _initializers.Select(pair => new Native.Binding
+            {
+                Name = holdings.Hold(pair.Key, "name"),
+                Tensor = holdings.Hold(pair.Value.Lease()),
             })];
         }
     }

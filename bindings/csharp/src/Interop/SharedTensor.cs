@@ -87,6 +87,7 @@ internal sealed unsafe class SharedTensor(TensorHandle handle, bool isAllocatedB
             return MovedSequence(value);
         }
         if (Native.tenon_tensor_kind(value) != Native.Kind.Tensor
+            || Native.tenon_tensor_type(value) == TensorElementType.String
             || Native.tenon_tensor_context(value) != IntPtr.Zero)
         {
             return TensorHandle.Retain(value);
