@@ -115,6 +115,9 @@ static void print_anchor_attributes(Text *line, Primitive primitive, const Attri
     case PRIM_SCATTER:
         text_print(line, " %s", reduction_name(attributes->scatter.reduction));
         break;
+    case PRIM_TREES:
+        text_print(line, " %s", reduction_name(attributes->trees.reduction));
+        break;
     case PRIM_CONV:
         text_print(line, " groups=%d", attributes->window.groups);
         print_window(line, &attributes->window);

@@ -143,6 +143,10 @@ Value pool(Value x, Window window, const int64_t *positions);
 
 Value recurrence(Value gates, Value weights, Value extras, const Recurrence *how); // see Recurrence
 
+// `inputs` are as Trees lists them. The caller vouches for their links.
+Value trees(const Value *inputs, int64_t targets, Reduction reduction);
+Value couple(Value pairs, int64_t classes); // see COUPLING_SWEEPS
+
 // Only the pattern pass calls this: lowerings spell attention out as matmul, softmax, matmul.
 Value attention(Value q, Value k, Value v, Value bias, Attention how);
 

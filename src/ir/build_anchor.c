@@ -214,3 +214,19 @@ Value recurrence(Value gates, Value weights, Value extras, const Recurrence *how
                       (Value[]){gates, contiguous(weights), extras}, 3,
                       &(Attributes){.recurrence = *how});
 }
+
+Value trees(const Value *inputs, int64_t targets, Reduction reduction) {
+    Value keys = inputs[TREES_KEYS];
+    Value dense[TREES_INPUTS];
+    for (int at = 0; at < TREES_INPUTS; at++) {
+        dense[at] = contiguous(inputs[at]);
+    }
+    Type type = keys->type == TENON_INT64 ? TENON_FLOAT64 : TENON_FLOAT32;
+    return graph_node(keys->graph, PRIM_TREES, type, &SHAPE(dim(keys, 0), targets), dense,
+                      TREES_INPUTS, &(Attributes){.trees = {reduction}});
+}
+
+Value couple(Value pairs, int64_t classes) {
+    return graph_node(pairs->graph, PRIM_COUPLE, TENON_FLOAT32, &SHAPE(dim(pairs, 0), classes),
+                      (Value[]){contiguous(pairs)}, 1, NULL);
+}

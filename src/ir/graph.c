@@ -92,6 +92,7 @@ static void hash_attributes(Hash *hash, Primitive primitive, const Attributes *a
     case PRIM_MAP:
     case PRIM_CHECK:
     case PRIM_SCATTER:
+    case PRIM_TREES:
         hash_word(hash, (uint64_t)attributes->axis); // each has one int-sized field
         break;
     case PRIM_VIEW:

@@ -35,6 +35,8 @@ const char *primitive_name(Primitive primitive) {
         [PRIM_POOL] = "pool",
         [PRIM_ATTENTION] = "attention",
         [PRIM_RECURRENCE] = "recurrence",
+        [PRIM_TREES] = "trees",
+        [PRIM_COUPLE] = "couple",
     };
     return names[primitive];
 }

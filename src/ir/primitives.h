@@ -101,6 +101,8 @@ typedef enum Primitive {
     PRIM_POOL,      // x [n, c, spatial...]: `window.reduction` over the part inside x
     PRIM_ATTENTION, // (q, k, v, slack if it has one, bias): see Attention
     PRIM_RECURRENCE, // (gates, weights, extras): see Recurrence
+    PRIM_TREES,      // (keys, branches, roots, leaves): see Trees
+    PRIM_COUPLE,     // float32 [rows, pairs] to [rows, classes]: see COUPLING_SWEEPS
     PRIMITIVE_COUNT
 } Primitive;
 
@@ -259,6 +261,28 @@ typedef struct Recurrence {
     Activation activations[2][MAX_ACTIVATIONS]; // f, g and h of each direction
 } Recurrence;
 
+// An ensemble of decision trees. Its inputs are row-major, and all int32 or all int64, and the
+// result [rows, targets] is the float of that width.
+//   keys      [rows, columns]
+//   branches  [branches, BRANCH_FIELDS]: on to the high link if the column's key is above the bound
+//   roots     [trees]: a link for each
+//   leaves    [entries, LEAF_FIELDS]: twice a target, plus 1 in a leaf's last entry; a weight's
+//   bits
+// A link is a branch's number, or the complement of a leaf's first entry. All are in range, and
+// they form no cycle. The weights that a row reaches are combined, starting from the identity.
+enum { BRANCH_BOUND, BRANCH_COLUMN, BRANCH_LOW, BRANCH_HIGH, BRANCH_FIELDS };
+enum { LEAF_TARGET, LEAF_WEIGHT, LEAF_FIELDS };
+enum { TREES_KEYS, TREES_BRANCHES, TREES_ROOTS, TREES_LEAVES, TREES_INPUTS };
+typedef struct Trees {
+    Reduction reduction; // SUM, MIN or MAX
+} Trees;
+
+// Pairwise coupling finds the probability of each class from that of class i against class j, given
+// for each i < j in order. It is Wu, Lin and Weng's second method (2004), with LIBSVM's rule for
+// when to stop, so that the results are those of the library that trained the model.
+enum { COUPLING_SWEEPS = 100 };
+#define COUPLING_TOLERANCE 0.005F // over the number of classes
+
 typedef union Attributes {
     int input; // which of the segment's inputs; for a copy, which of its results, from 1
     int axis;
@@ -272,6 +296,7 @@ typedef union Attributes {
     Window window;
     Attention attention;
     Recurrence recurrence;
+    Trees trees;
 } Attributes;
 
 #endif

@@ -90,6 +90,7 @@ typedef struct Expression {
 //   CONV                         x, weights  -              the result's shape
 //   POOL                         x           -              the result's shape
 //   ATTENTION                    q, k, v     bias           the result's shape
+//   TREES COUPLE                 all         -              the result's shape
 //   RECURRENCE                   all three   -              none: it writes `output` itself
 //   SCATTER                      indices,    -              none: `output` already holds the data,
 //                                updates                    and is changed in place

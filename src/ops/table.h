@@ -39,7 +39,11 @@ HOST_OPERATORS(DECLARE_HOST_OPERATOR)
 #undef DECLARE_HOST_OPERATOR
 
 // The lowerings that have a Preparer.
-#define PREPARED_LOWERINGS(X) X(category_mapper) X(label_encoder) X(one_hot_encoder) X(zip_map)
+#define PREPARED_LOWERINGS(X)                                                                      \
+    X(category_mapper)                                                                             \
+    X(label_encoder)                                                                               \
+    X(one_hot_encoder)                                                                             \
+    X(svm_classifier) X(tree_classifier) X(tree_ensemble) X(tree_regressor) X(zip_map)
 
 #define DECLARE_PREPARER(lowering) const void *prepare_##lowering(Op *op, const Load *load);
 PREPARED_LOWERINGS(DECLARE_PREPARER)

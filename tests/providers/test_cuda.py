@@ -9,8 +9,11 @@ import pytest
 from cuda_models import MODELS, build
 from kernel_cases import NVRTC, compile_for
 from operator_docs import NODE_TESTS, read_exceptions
+from ops_cases import floats
 from support import DEPS, ROOT, is_sanitized, refusal, run, save_model, tenon, write_case
 from test_float16_range import rotated_far
+from test_ops_svms import classifier
+from test_ops_trees import regressor, table
 
 ADD = NODE_TESTS / "test_add"
 NO_CARD = ("--set", "cuda.device=99")  # where there is a driver, this fails in its place
@@ -74,6 +77,15 @@ def test_nvrtc_compiles_products_and_attention_for_old_and_new_cards(target, tmp
 @pytest.mark.parametrize("options", [{}, {"softcap": 30.0}], ids=["fused", "unfused"])
 def test_nvrtc_compiles_attention_of_float32_queries_and_float16_keys(options, tmp_path):
     assert compile_for(90, write_case(tmp_path, *rotated_far(18, **options).build())) > 0
+
+
+def test_nvrtc_compiles_tree_ensembles_and_coupling(tmp_path):
+    cases = [
+        regressor(table(3), 20),
+        regressor(table(3), 1, {"trees": 1}, aggregate_function="MIN"),
+    ]
+    for number, case in enumerate([*cases, classifier(floats(3, 4), [1, 2, 2], "RBF", True)]):
+        assert compile_for(90, write_case(tmp_path / str(number), *case.build())) > 0
 
 
 @pytest.mark.full

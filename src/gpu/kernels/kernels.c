@@ -7,6 +7,9 @@
 // Top-k counts, for each element, those that beat it.
 enum { LONGEST_TOP_K = 1 << 18 };
 
+// One thread couples all the classes of a row.
+enum { MOST_COUPLED = 32 };
+
 const char *kernels_decline(const Hardware *hardware, const Node *node) {
     int64_t count = node->count;
     for (int index = 0; index < node->input_count; index++) {
@@ -22,6 +25,12 @@ const char *kernels_decline(const Hardware *hardware, const Node *node) {
     if (node->primitive == PRIM_RECURRENCE &&
         recurrence_shared_bytes(node->shape.dims[3]) > hardware->shared_bytes) {
         return "its hidden state does not fit this device's workgroup memory";
+    }
+    if (node->primitive == PRIM_TREES && node->type == TENON_FLOAT64) {
+        return "tree ensembles in float64 are not supported on a GPU";
+    }
+    if (node->primitive == PRIM_COUPLE && node->shape.dims[1] > MOST_COUPLED) {
+        return "the probabilities of more than 32 classes are not supported on a GPU";
     }
     if (node->primitive == PRIM_TOP_K &&
         dim(node->inputs[0], __builtin_ctz(node->attributes.rows.axes)) > LONGEST_TOP_K) {
@@ -62,7 +71,8 @@ void translate_kernel(Job *job) {
         [PRIM_SOFTMAX] = translate_rows,    [PRIM_NORMALISE] = translate_rows,
         [PRIM_SCAN] = translate_scan,       [PRIM_TOP_K] = translate_top_k,
         [PRIM_SCATTER] = translate_scatter, [PRIM_CONV] = translate_window,
-        [PRIM_POOL] = translate_window,     [PRIM_RECURRENCE] = translate_recurrence};
+        [PRIM_POOL] = translate_window,     [PRIM_RECURRENCE] = translate_recurrence,
+        [PRIM_TREES] = translate_trees,     [PRIM_COUPLE] = translate_couple};
     const Kernel *kernel = job->kernel;
     if (kernel_is_gemv(kernel)) {
         translate_gemv(job);

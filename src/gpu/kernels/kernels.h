@@ -109,6 +109,8 @@ void translate_scan(Job *job);
 void translate_top_k(Job *job);
 void translate_window(Job *job);
 void translate_recurrence(Job *job);
+void translate_trees(Job *job);
+void translate_couple(Job *job);
 
 // (batch, row, column) of each of attention's matrices.
 Walk attention_walk(int rank);

@@ -1,5 +1,6 @@
 // Compiles a schedule into jobs, one for each kernel.
 #include "providers/cpu/device.h"
+#include "providers/cpu/kernels/classical.h"
 
 typedef bool (*Planner)(Job *job);
 
@@ -15,7 +16,9 @@ static Planner planner_of(const Kernel *kernel) {
                                                       [PRIM_CONV] = plan_window,
                                                       [PRIM_POOL] = plan_window,
                                                       [PRIM_ATTENTION] = plan_attention,
-                                                      [PRIM_RECURRENCE] = plan_recurrence};
+                                                      [PRIM_RECURRENCE] = plan_recurrence,
+                                                      [PRIM_TREES] = plan_trees,
+                                                      [PRIM_COUPLE] = plan_couple};
     if (kernel->primitive == PRIM_REDUCE && (kernel->attributes.rows.reduction == REDUCE_ARG_MIN ||
                                              kernel->attributes.rows.reduction == REDUCE_ARG_MAX)) {
         return plan_order;

@@ -49,6 +49,9 @@ static void webnn_describe(Device *device, tenon_context_info *info) {
 // ---- Programs
 
 static const char *webnn_declines(const Device *device, const Node *node) {
+    if (node->primitive == PRIM_TREES || node->primitive == PRIM_COUPLE) {
+        return "WebNN has no loops, which tree ensembles and an SVM's probabilities need";
+    }
     Text text = {0};
     describe_alone(&text, node);
     const char *reason =
