@@ -94,7 +94,7 @@ export UBSAN_OPTIONS := print_stacktrace=1
 .NOTPARALLEL:
 
 all:
-	@$(fetch) wgpu stb
+	@$(fetch) wgpu stb tre
 	@$(call configure,OFF)
 	@$(compile)
 
@@ -102,7 +102,7 @@ demo: all
 	$(BUILD)/tenon run demo/upscaler.onnx --input demo/picture.png --png --output-dir $(BUILD)/demo
 
 wasm:
-	@$(fetch) zig
+	@$(fetch) zig tre
 	@cmake -S bindings/js/core -B build-wasm $(generator) -DTENON_DEPS="$(abspath $(DEPS))" \
 		-DTENON_WERROR=$(WERROR) >/dev/null
 	@cmake --build build-wasm --parallel $(JOBS)
@@ -124,7 +124,7 @@ bench-web: js
 	@DEPS="$(DEPS)" "$(DEPS)/venv/bin/python" bench/web.py $(BENCH)
 
 test-programs:
-	@$(fetch) wgpu stb cmocka $(bridge_headers)
+	@$(fetch) wgpu stb tre cmocka $(bridge_headers)
 	@$(call configure,ON)
 	@$(compile)
 
@@ -152,7 +152,7 @@ coverage coverage-report: BUILD := build-coverage
 # A test that fills the disk would find gcov's complaint among the CLI's messages.
 coverage: export GCOV_ERROR_FILE := /dev/null
 coverage:
-	@$(fetch) wgpu stb cmocka $(bridge_headers) lavapipe nvrtc tensorrt venv venv-coverage
+	@$(fetch) wgpu stb tre cmocka $(bridge_headers) lavapipe nvrtc tensorrt venv venv-coverage
 	@$(call configure,ON,-DCMAKE_BUILD_TYPE=Coverage \
 		$(foreach language,C CXX,-DCMAKE_$(language)_FLAGS_COVERAGE="$(coverage_flags)"))
 	@$(compile)
@@ -171,7 +171,7 @@ coverage-report:
 # What it learns stays in build-fuzz/corpus/, and what it finds goes to build-fuzz/found/.
 fuzz: SANITIZER := fuzz
 fuzz:
-	@$(fetch) wgpu stb cmocka venv
+	@$(fetch) wgpu stb tre cmocka venv
 	@CC=$(CLANG) $(call configure,ON)
 	@$(compile) --target $(FUZZ:%=fuzz_%)
 	@PYTHONPATH=tests:tests/support:tests/ops:tests/compiler:tests/runtime:tools:bench \
@@ -192,7 +192,7 @@ install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 windows aarch64:
-	@$(fetch) wgpu stb
+	@$(fetch) wgpu stb tre
 	@cmake -S . -B build-$@ $(generator) --toolchain cmake/$@.cmake -DTENON_WERROR=$(WERROR) \
 		-DTENON_DEPS="$(abspath $(DEPS))" >/dev/null
 	@cmake --build build-$@ --parallel $(JOBS)
@@ -230,7 +230,7 @@ lint-format:
 	@"$(linters)/clang-format" --dry-run --Werror $(C_FILES)
 
 lint-tidy:
-	@$(fetch) wgpu stb cmocka venv-lint $(bridge_headers)
+	@$(fetch) wgpu stb tre cmocka venv-lint $(bridge_headers)
 	@$(call configure,ON)
 	@echo clang-tidy
 	@$(call tidy,$(filter-out $(foreign_sources),$(C_FILES)),-p $(BUILD))

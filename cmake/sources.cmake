@@ -11,3 +11,15 @@ add_custom_command(OUTPUT "${embedded}"
     COMMENT "Embedding shaders"
     VERBATIM)
 list(APPEND sources "${embedded}")
+
+# One of the sources includes those of TRE, the regular expression library.
+set(tre_licence "${TENON_DEPS}/tre/LICENSE")
+if(NOT EXISTS "${tre_licence}")
+    find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+    execute_process(COMMAND_ERROR_IS_FATAL ANY
+        COMMAND "${Python3_EXECUTABLE}" "${root}/tools/fetch.py" "${TENON_DEPS}" tre)
+endif()
+set_property(SOURCE "${root}/src/ops/text/automaton.c"
+    APPEND PROPERTY COMPILE_OPTIONS -isystem "${TENON_DEPS}/tre")
+# Every package that holds the library takes the licence from here.
+configure_file("${tre_licence}" "${PROJECT_BINARY_DIR}/LICENSE.TRE" COPYONLY)

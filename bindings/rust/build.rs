@@ -16,6 +16,9 @@ fn main() {
         std::fs::create_dir_all(&folder).expect("TENON_CORE_BUILD should name a writable folder");
         config.out_dir(folder);
     }
+    // The core fetches the sources of its regular expression library into this folder.
+    let out = env::var("OUT_DIR").expect("cargo should set OUT_DIR");
+    config.define("TENON_DEPS", format!("{out}/deps"));
     // Unoptimised kernels would be of no use, even to a debug build.
     config.profile("Release").no_default_flags(true);
     let folder = config.build_target("tenon_core").build().join("build");

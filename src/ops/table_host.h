@@ -9,6 +9,7 @@
       "input -> output : round_mode[24:](up|down|nearest) saturate[19:] to")                       \
     X(ONNX, CastLike, cast_text, 1, 15,                                                            \
       "input target_type -> output : round_mode[24:](up|down|nearest) saturate[19:]")              \
+    X(ONNX, RegexFullMatch, regex_full_match, 0, 20, "X -> Y : pattern")                           \
     X(ONNX, StringConcat, string_concat, 0, 20, "X Y -> Z")                                        \
     X(ONNX, StringNormalizer, string_normalizer, 0, 10,                                            \
       "X -> Y : case_change_action(LOWER|UPPER|NONE) is_case_sensitive locale stopwords")          \
@@ -20,6 +21,8 @@
     X(ML, CastMap, cast_map, 0, 1,                                                                 \
       "X -> Y : cast_to(TO_FLOAT|TO_STRING|TO_INT64) map_form(DENSE|SPARSE) max_map")              \
     X(ML, DictVectorizer, dict_vectorizer, 0, 1, "X -> Y : int64_vocabulary string_vocabulary")    \
-    X(MICROSOFT, MurmurHash3, murmur_hash, 0, 1, "X -> Y : positive seed")
+    X(MICROSOFT, MurmurHash3, murmur_hash, 0, 1, "X -> Y : positive seed")                         \
+    X(MICROSOFT, Tokenizer, tokenizer, 0, 1,                                                       \
+      "X -> Y : mark mincharnum pad_value separators tokenexp")
 
 #endif

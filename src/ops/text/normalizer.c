@@ -11,7 +11,7 @@
 typedef enum Action { KEEP_CASE, LOWER_CASE, UPPER_CASE } Action;
 
 // The ways in which locales differ. In Turkish, the I with a dot and that without are two letters.
-typedef enum Alphabet { UNICODE, ASCII, TURKISH } Alphabet;
+typedef enum Alphabet { ALL_OF_UNICODE, ASCII, TURKISH } Alphabet;
 
 enum { CAPITAL_DOTTED_I = 0x130, SMALL_DOTLESS_I = 0x131 };
 
@@ -31,7 +31,7 @@ static Alphabet alphabet_of(const char *locale) {
             return TURKISH;
         }
     }
-    return strcmp(locale, "C") == 0 || strcmp(locale, "POSIX") == 0 ? ASCII : UNICODE;
+    return strcmp(locale, "C") == 0 || strcmp(locale, "POSIX") == 0 ? ASCII : ALL_OF_UNICODE;
 }
 
 static uint32_t recased(Alphabet alphabet, Action action, uint32_t code) {
@@ -39,8 +39,10 @@ static uint32_t recased(Alphabet alphabet, Action action, uint32_t code) {
     if (alphabet == TURKISH && code == (lowers ? 'I' : 'i')) {
         return lowers ? SMALL_DOTLESS_I : CAPITAL_DOTTED_I;
     }
-    return alphabet == ASCII && code > INT8_MAX ? code
-                                                : change_case(lowers ? TO_LOWER : TO_UPPER, code);
+    if (code <= INT8_MAX) {
+        return code - (lowers ? 'A' : 'a') <= 'z' - 'a' ? code ^ ('a' ^ 'A') : code;
+    }
+    return alphabet == ASCII ? code : change_case(lowers ? TO_LOWER : TO_UPPER, code);
 }
 
 // Points `word`, which is valid UTF-8, at its new form in `buffer`.

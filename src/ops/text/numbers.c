@@ -145,11 +145,8 @@ Status read_number(Piece text, Type type, Scalar *value) {
     if (!fault) {
         return TENON_OK;
     }
-    size_t shown = valid_prefix(text);
-    shown = shown > 64 ? 64 : shown;
-    while (shown > 0 && shown < text.size && ((uint8_t)text.text[shown] & 0xC0U) == 0x80U) {
-        shown--; // so that the message holds whole characters
-    }
+    Piece shown = shown_part(text);
     return fail(TENON_ERROR_ARGUMENT, "the string \"%.*s%s\" %s, so it cannot become %s",
-                (int)shown, text.text, shown < text.size ? "..." : "", fault, type_name(type));
+                (int)shown.size, shown.text, shown.size < text.size ? "..." : "", fault,
+                type_name(type));
 }

@@ -50,6 +50,23 @@ size_t valid_prefix(Piece string) {
     return at;
 }
 
+Piece shown_part(Piece string) {
+    enum { LONGEST = 64 };
+    string.size = valid_prefix(string);
+    size_t size = 0;
+    for (uint32_t code = 0; size < string.size && size < LONGEST && string.text[size];) {
+        size += utf8_decode(string.text + size, &code);
+    }
+    return piece_between(string, 0, size);
+}
+
+Status expect_room(const HostOp *op, uint64_t bytes) {
+    return op->strings->limit && add_saturating(op->scratch->total, bytes) > op->strings->limit
+               ? fail(TENON_ERROR_MEMORY, "the strings need more than the memory limit (raise it, "
+                                          "or give smaller inputs)")
+               : TENON_OK;
+}
+
 Status utf8_at(const HostOp *op, const HostTensor *tensor, int64_t index, Piece *string) {
     *string = string_at(op, tensor, index);
     size_t valid = valid_prefix(*string);
@@ -73,10 +90,7 @@ Status tokens_begin(Tokens *tokens, HostOp *op) {
 Status tokens_add(Tokens *tokens, Piece token) {
     HostOp *op = tokens->op;
     int32_t number = 0;
-    if (op->strings->limit && op->scratch->total > op->strings->limit) {
-        return fail(TENON_ERROR_MEMORY, "the tokens need more than the memory limit (raise it, or "
-                                        "give smaller inputs)");
-    }
+    TRY(expect_room(op, 0));
     TRY(string_table_add(op->strings, token.text, token.size, &number));
     return LIST_PUSH(op->scratch, &tokens->numbers, number) ? TENON_OK : fail_memory();
 }

@@ -34,6 +34,12 @@ Status expect_strings(const HostTensor *input, const char *name);
 // The offset of the first byte that is not valid UTF-8, or the size.
 size_t valid_prefix(Piece string);
 
+// The start of a string, in whole characters, for a message.
+Piece shown_part(Piece string);
+
+// An error if the scratch memory, with so many bytes more, is beyond the memory limit.
+Status expect_room(const HostOp *op, uint64_t bytes);
+
 // As string_at, but an error unless the string is valid UTF-8.
 Status utf8_at(const HostOp *op, const HostTensor *tensor, int64_t index, Piece *string);
 

@@ -122,11 +122,12 @@ Status compute_unique_text(HostOp *op) {
     int axis = (int)(options->axis + shape.rank) % shape.rank;
     Slices all = {op->strings, x->data, shape_product(&shape, 0, axis), shape.dims[axis],
                   shape_product(&shape, axis + 1, shape.rank)};
-    // An empty tensor can have any number of slices, and each takes memory here.
-    uint64_t bytes = (uint64_t)all.length * (sizeof(Slice) + sizeof(Group));
-    bool fits = bytes < SIZE_MAX && (!op->strings->limit || bytes <= op->strings->limit);
-    Slice *sorted = fits ? ARENA_NEW(op->scratch, Slice, all.length) : NULL;
-    Group *groups = fits ? ARENA_NEW(op->scratch, Group, all.length) : NULL;
+    TRY(expect_room(op, (uint64_t)all.length * (sizeof(Slice) + sizeof(Group))));
+    if (all.length > INT32_MAX) { // an empty tensor can have that many
+        return fail(TENON_ERROR_UNSUPPORTED, "X has more than %d slices", INT32_MAX);
+    }
+    Slice *sorted = ARENA_NEW(op->scratch, Slice, all.length);
+    Group *groups = ARENA_NEW(op->scratch, Group, all.length);
     if (!sorted || !groups) {
         return fail_memory();
     }
