@@ -25,3 +25,8 @@ target_compile_options(tenon PRIVATE -msimd128 -mbulk-memory -g0)
 # The stack lies first, so that an overflow traps rather than overwrites.
 target_link_options(tenon PRIVATE -O2 -msimd128 -mbulk-memory -mexec-model=reactor -rdynamic -s
     -Wl,-z,stack-size=2097152)
+# A page pays for each byte, so the operators are made small, but for their loops over text.
+set(cold ${sources})
+list(FILTER cold INCLUDE REGEX "/src/ops/")
+list(FILTER cold EXCLUDE REGEX "/src/ops/text/(automaton|ngrams|normalizer|regex|strings)[.]c")
+set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Oz)

@@ -28,6 +28,27 @@ static void *scratch_resize(void *old, size_t size) {
 #define TRE_VERSION ""
 #define _XMALLOC_H // in place of that header come the macros below
 
+// The patterns name no classes and ignore no case, so the C library's tables need not be linked.
+#define HAVE_ISWCTYPE 1
+#define HAVE_WCTYPE 1
+#include <lib/tre-internal.h>
+#undef tre_ctype
+#undef tre_isctype
+#undef tre_isalnum
+#undef tre_islower
+#undef tre_isupper
+#undef tre_isxdigit
+#undef tre_tolower
+#undef tre_toupper
+#define tre_ctype(name) 0
+#define tre_isctype(symbol, class) 0
+#define tre_isalnum(symbol) 0
+#define tre_islower(symbol) 0
+#define tre_isupper(symbol) 0
+#define tre_isxdigit(symbol) 0
+#define tre_tolower(symbol) (symbol)
+#define tre_toupper(symbol) (symbol)
+
 // The parser's memory is needed only while compiling.
 #define xmalloc(size) scratch_resize(NULL, size)
 #define xcalloc(count, size) scratch_resize(NULL, (count) * (size))
