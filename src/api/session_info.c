@@ -23,16 +23,20 @@ size_t tenon_session_output_count(const tenon_session *session) {
     return session ? (size_t)session->model.outputs.count : 0;
 }
 
-static Status describe_port(const Port *port, tenon_value_info *info) {
-    tenon_value_info ours = {.name = port->name,
-                             .type = port->type.type,
-                             .rank = port->type.shape.rank,
-                             .shape = port->type.shape.dims,
-                             .dim_names = port->type.dim_names,
-                             .is_sequence = port->type.is_sequence,
-                             .is_optional = port->type.is_optional,
-                             .key_type = port->type.key_type};
+static Status describe_value(const char *name, const OnnxType *type, tenon_value_info *info) {
+    tenon_value_info ours = {.name = name,
+                             .type = type->type,
+                             .rank = type->shape.rank,
+                             .shape = type->shape.dims,
+                             .dim_names = type->dim_names,
+                             .is_sequence = type->is_sequence,
+                             .is_optional = type->is_optional,
+                             .key_type = type->key_type};
     return sized_write(info, &ours, sizeof ours);
+}
+
+static Status describe_port(const Port *port, tenon_value_info *info) {
+    return describe_value(port->name, &port->type, info);
 }
 
 tenon_status tenon_session_get_input(const tenon_session *session, size_t index,
@@ -44,7 +48,8 @@ tenon_status tenon_session_get_input(const tenon_session *session, size_t index,
 tenon_status tenon_session_get_output(const tenon_session *session, size_t index,
                                       tenon_value_info *info) {
     REQUIRE(info && index < tenon_session_output_count(session));
-    return describe_port(&session->model.outputs.items[index], info);
+    return describe_value(session->model.outputs.items[index].name,
+                          session_output_type((Session *)session, (int)index), info);
 }
 
 size_t tenon_session_overridable_count(const tenon_session *session) {

@@ -11,6 +11,11 @@ static bool may_share_layers(const Compiler *compiler) {
     for (int index = 0; index < compiler->target.device_count; index++) {
         may = may && compiler->target.devices[index]->provider->shares_layers;
     }
+    // Layers are matched by their weights' stored shapes, which say nothing of a high rank.
+    for (int value = 0; value < compiler->flat->values.count && may; value++) {
+        const OnnxTensor *stored = compiler->flat->values.items[value].initializer;
+        may = !stored || !stored->high_rank;
+    }
     return may;
 }
 

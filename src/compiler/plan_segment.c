@@ -6,6 +6,7 @@
 #include "compiler/in_place.h"
 #include "compiler/partition/delegate.h"
 #include "compiler/rewrite/rewrite.h"
+#include "ops/tensor/high_rank.h"
 
 // What a root of the graph becomes.
 typedef struct Fate {
@@ -125,6 +126,12 @@ static Status add_result(Planner *planner, int value, Value node, bool is_output
     TRY(node->graph->status);
     if (node_is_tensor(node)) {
         return add_tensor(planner, result, node, is_output);
+    }
+    if (is_output && is_high_rank(node)) {
+        return fail(TENON_ERROR_UNSUPPORTED,
+                    "output \"%s\" has %d axes, above the limit of %d for a model's outputs",
+                    planner->compiler->flat->model->values[value].name, logical_rank(node),
+                    MAX_RANK);
     }
     bool stays_in_run = !is_output && !planner->plan->piece.is_one;
     if (stays_in_run && is_cut_by_run(planner, node)) {

@@ -121,6 +121,7 @@ static void read_value(Reader *reader, Argument argument, OnnxAttribute *attribu
     bool is_sparse = kind->number == ATTRIBUTE_SPARSE_TENSOR;
     attribute->kind = is_sparse ? ATTRIBUTE_TENSOR : (OnnxAttributeKind)kind->number;
     attribute->count = 1;
+    TensorRole role = strcmp(attribute->name, "value") == 0 ? ROLE_CONSTANT : ROLE_OTHER;
     Bytes inner = wire_bytes(wire, message, kind->where.field);
     switch (attribute->kind) {
     case ATTRIBUTE_FLOAT:
@@ -138,13 +139,13 @@ static void read_value(Reader *reader, Argument argument, OnnxAttribute *attribu
         break;
     case ATTRIBUTE_TENSOR:
         attribute->tensor =
-            is_sparse ? sparse_tensor_read(reader, inner) : tensor_read(reader, inner, false);
+            is_sparse ? sparse_tensor_read(reader, inner) : tensor_read(reader, inner, role);
         break;
     case ATTRIBUTE_GRAPH:
         attribute->graph = read_subgraph(reader, argument.scope, inner);
         break;
     case ATTRIBUTE_TYPE:
-        attribute->type = type_read(reader, inner);
+        attribute->type = type_read(reader, inner, false);
         break;
     }
 }

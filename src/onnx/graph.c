@@ -56,7 +56,7 @@ static void read_initializers(Reader *reader, const Scope *scope, Bytes message,
         reader->values.items[value].initializer =
             is_sparse ? sparse_tensor_read(reader, items.item)
             : given   ? tensor_replace(reader, items.item, given->tensor)
-                      : tensor_read(reader, items.item, true);
+                      : tensor_read(reader, items.item, ROLE_INITIALIZER);
         if (given) {
             given->is_used = true;
         }
@@ -76,7 +76,9 @@ static void declare(Reader *reader, int value, Bytes value_info, const char *rol
         return;
     }
     OnnxValue *entry = &reader->values.items[value];
-    entry->type = type_read(reader, wire_bytes(&reader->wire, value_info, VALUE_INFO_TYPE));
+    bool is_inner = reader->depth > 0;
+    entry->type =
+        type_read(reader, wire_bytes(&reader->wire, value_info, VALUE_INFO_TYPE), is_inner);
     if (!reader_ok(reader)) {
         error_prefix("%s \"%.*s\"", role, QUOTED_LENGTH, entry->name);
     }
@@ -139,7 +141,7 @@ static void read_inner_types(Reader *reader, const Scope *scope, Bytes message) 
             continue;
         }
         reader->values.items[value].type =
-            type_read(reader, wire_bytes(wire, items.item, VALUE_INFO_TYPE));
+            type_read(reader, wire_bytes(wire, items.item, VALUE_INFO_TYPE), true);
         if (wire->status == TENON_ERROR_UNSUPPORTED) {
             wire->status = TENON_OK;
         }

@@ -10,6 +10,7 @@
 #include "base/source.h"
 #include "base/string_table.h"
 #include "base/types.h"
+#include "onnx/logical_shape.h"
 
 enum { NO_VALUE = -1 }; // an optional input or output that is left out
 
@@ -18,7 +19,8 @@ typedef struct OnnxTensor {
     Shape shape;
     const void *data; // dense and little-endian; where it is a view of the file, maybe unaligned
     bool is_mapped;   // `data` lies in a mapped file, so its pages may be dropped
-    const Source *source; // in place of `data`, for a graph's large initializer alone
+    const Source *source;          // in place of `data`, for a graph's large initializer alone
+    const LogicalShape *high_rank; // if it has more axes than a Shape, which is then a list
 } OnnxTensor;
 
 // A declared type. For a sequence, a map or an optional, the rest describes the tensors inside.

@@ -115,8 +115,10 @@ Opset opset_find(Reader *reader, const Scope *scope, Bytes domain);
 
 // ---- tensor.c, external.c and type.c. The pointers are NULL on failure.
 
-// With `may_defer`, large external data may stay in its source.
-const OnnxTensor *tensor_read(Reader *reader, Bytes message, bool may_defer);
+// An initializer's large external data may stay in its source. It may have a high rank, and so may
+// a Constant's value.
+typedef enum TensorRole { ROLE_INITIALIZER, ROLE_CONSTANT, ROLE_OTHER } TensorRole;
+const OnnxTensor *tensor_read(Reader *reader, Bytes message, TensorRole role);
 // A copy of `given`, which must have the type and the shape of the message.
 const OnnxTensor *tensor_replace(Reader *reader, Bytes message, const OnnxTensor *given);
 const OnnxTensor *sparse_tensor_read(Reader *reader, Bytes message);
@@ -125,8 +127,10 @@ const MappedFile *reader_map_file(Reader *reader, const char *path);   // once f
 void external_data_read(Reader *reader, Bytes message, bool may_defer, OnnxTensor *tensor);
 bool size_matches(Reader *reader, const OnnxTensor *tensor, uint64_t size);
 Type element_type(Reader *reader, int64_t number);
-bool rank_fits(Reader *reader, size_t rank);
-const OnnxType *type_read(Reader *reader, Bytes message);
+bool rank_fits(Reader *reader, size_t rank, int most_axes);
+
+// Of a type that `is_inner`, a shape of high rank is left out. Otherwise it is refused.
+const OnnxType *type_read(Reader *reader, Bytes message, bool is_inner);
 
 // ---- attribute.c, node.c, graph.c and order.c
 

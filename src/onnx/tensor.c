@@ -1,18 +1,27 @@
 // Tensors, dense and sparse. Raw data stays where it is; typed lists are decoded into the arena.
 #include "onnx/reader.h"
 
-static void read_shape(Reader *reader, Bytes message, int field, Shape *shape) {
+static void read_shape(Reader *reader, Bytes message, int field, int most_axes,
+                       OnnxTensor *tensor) {
     NumberField dims = {field, ENCODING_VARINT};
     size_t rank = wire_count_numbers(&reader->wire, message, dims);
-    if (!rank_fits(reader, rank)) {
+    if (!rank_fits(reader, rank, most_axes)) {
         return;
     }
-    shape->rank = (int)rank;
-    wire_read_numbers(&reader->wire, message, dims, sizeof shape->dims[0], shape->dims);
+    LogicalShape shape = {.rank = (int)rank};
+    wire_read_numbers(&reader->wire, message, dims, sizeof shape.dims[0], shape.dims);
     // The second test matters where size_t has 32 bits.
-    if (!shape_is_valid(shape) || (uint64_t)shape_count(shape) > SIZE_MAX / sizeof(uint64_t)) {
-        invalid(reader, "its shape %s is negative or too large", shape_text(shape).text);
+    if (!logical_is_valid(&shape) ||
+        (uint64_t)logical_product(&shape, 0, shape.rank) > SIZE_MAX / sizeof(uint64_t)) {
+        invalid(reader, "its shape %s is negative or too large", logical_text(&shape).text);
+        return;
     }
+    tensor->shape = stored_form(&shape);
+    LogicalShape *kept = rank > MAX_RANK ? WIRE_NEW(&reader->wire, LogicalShape, 1) : NULL;
+    if (kept) {
+        *kept = shape;
+    }
+    tensor->high_rank = kept;
 }
 
 static NumberField typed_field(Type type) {
@@ -117,24 +126,26 @@ static void read_data(Reader *reader, Bytes message, bool may_defer, OnnxTensor 
     }
 }
 
-const OnnxTensor *tensor_read(Reader *reader, Bytes message, bool may_defer) {
+const OnnxTensor *tensor_read(Reader *reader, Bytes message, TensorRole role) {
     OnnxTensor *tensor = WIRE_NEW(&reader->wire, OnnxTensor, 1);
     if (!tensor) {
         return NULL;
     }
     tensor->type = element_type(reader, wire_integer(&reader->wire, message, TENSOR_DATA_TYPE, 0));
-    read_shape(reader, message, TENSOR_DIMS, &tensor->shape);
+    read_shape(reader, message, TENSOR_DIMS, role == ROLE_OTHER ? MAX_RANK : MAX_LOGICAL_RANK,
+               tensor);
     if (reader_ok(reader)) {
-        read_data(reader, message, may_defer, tensor);
+        read_data(reader, message, role == ROLE_INITIALIZER, tensor);
     }
     return reader_ok(reader) ? tensor : NULL;
 }
 
 const OnnxTensor *tensor_replace(Reader *reader, Bytes message, const OnnxTensor *given) {
     Wire *wire = &reader->wire;
-    Shape shape = {0};
+    OnnxTensor stored = {0};
     Type type = element_type(reader, wire_integer(wire, message, TENSOR_DATA_TYPE, 0));
-    read_shape(reader, message, TENSOR_DIMS, &shape);
+    read_shape(reader, message, TENSOR_DIMS, MAX_RANK, &stored);
+    Shape shape = stored.shape;
     if (type != given->type || !shape_equal(&shape, &given->shape)) {
         wire_fail(wire, TENON_ERROR_ARGUMENT, "it is %s %s, but its replacement is %s %s",
                   type_name(type), shape_text(&shape).text, type_name(given->type),
@@ -195,14 +206,15 @@ static void densify(Reader *reader, const OnnxTensor *values, const OnnxTensor *
 
 const OnnxTensor *sparse_tensor_read(Reader *reader, Bytes message) {
     Wire *wire = &reader->wire;
-    const OnnxTensor *values = tensor_read(reader, wire_bytes(wire, message, SPARSE_VALUES), false);
+    const OnnxTensor *values =
+        tensor_read(reader, wire_bytes(wire, message, SPARSE_VALUES), ROLE_OTHER);
     const OnnxTensor *indices =
-        tensor_read(reader, wire_bytes(wire, message, SPARSE_INDICES), false);
+        tensor_read(reader, wire_bytes(wire, message, SPARSE_INDICES), ROLE_OTHER);
     OnnxTensor *dense = WIRE_NEW(wire, OnnxTensor, 1);
     if (!values || !indices || !dense) {
         return NULL;
     }
-    read_shape(reader, message, SPARSE_DIMS, &dense->shape);
+    read_shape(reader, message, SPARSE_DIMS, MAX_RANK, dense);
     if (reader_ok(reader)) {
         densify(reader, values, indices, dense);
     }
@@ -224,12 +236,12 @@ Status onnx_contents_read(const void *bytes, size_t size, const OnnxType *type, 
         OnnxTensor *tensors =
             WIRE_NEW(wire, OnnxTensor, wire_count(wire, message, CONTAINER_TENSOR));
         for (Items items = wire_items(wire, message, CONTAINER_TENSOR); wire_next(&items);) {
-            const OnnxTensor *item = tensor_read(&reader, items.item, false);
+            const OnnxTensor *item = tensor_read(&reader, items.item, ROLE_OTHER);
             tensors[contents->count++] = item ? *item : (OnnxTensor){0};
         }
         contents->tensors = tensors;
     } else if (message.data) {
-        *contents = (OnnxContents){false, tensor_read(&reader, message, false), 1};
+        *contents = (OnnxContents){false, tensor_read(&reader, message, ROLE_OTHER), 1};
     }
     if (!wire_ok(wire)) {
         error_prefix("cannot read the ONNX tensor");

@@ -18,16 +18,18 @@ Type element_type(Reader *reader, int64_t number) {
     return TENON_UNDEFINED;
 }
 
-bool rank_fits(Reader *reader, size_t rank) {
-    if (rank > MAX_RANK) {
-        unsupported(reader, "it has %zu axes, but at most %d are supported", rank, MAX_RANK);
+bool rank_fits(Reader *reader, size_t rank, int most_axes) {
+    if (rank > (size_t)most_axes) {
+        unsupported(reader, "it has %zu axes, but at most %d are supported", rank, most_axes);
     }
     return reader_ok(reader);
 }
 
-static void read_declared_shape(Reader *reader, Bytes shape, OnnxType *type) {
+static void read_declared_shape(Reader *reader, Bytes shape, bool is_inner, OnnxType *type) {
     Wire *wire = &reader->wire;
-    if (!shape.data || !rank_fits(reader, (size_t)wire_count(wire, shape, SHAPE_PROTO_DIM))) {
+    size_t rank = (size_t)wire_count(wire, shape, SHAPE_PROTO_DIM);
+    if (!shape.data || !rank_fits(reader, rank, is_inner ? MAX_LOGICAL_RANK : MAX_RANK) ||
+        rank > MAX_RANK) {
         return;
     }
     type->shape.rank = 0;
@@ -65,7 +67,7 @@ static void refuse_other_kinds(Reader *reader, Bytes message) {
     }
 }
 
-const OnnxType *type_read(Reader *reader, Bytes message) {
+const OnnxType *type_read(Reader *reader, Bytes message, bool is_inner) {
     Wire *wire = &reader->wire;
     OnnxType *type = WIRE_NEW(wire, OnnxType, 1);
     if (!type) {
@@ -89,6 +91,6 @@ const OnnxType *type_read(Reader *reader, Bytes message) {
     if (element != TENON_UNDEFINED) {
         type->type = element_type(reader, element);
     }
-    read_declared_shape(reader, wire_bytes(wire, tensor, TENSOR_TYPE_SHAPE), type);
+    read_declared_shape(reader, wire_bytes(wire, tensor, TENSOR_TYPE_SHAPE), is_inner, type);
     return reader_ok(reader) ? type : NULL;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "compiler/infer.h"
 #include "runtime/inherited.h"
 
 static const OnnxType undeclared = {.shape = {.rank = -1}};
@@ -158,6 +159,59 @@ Status session_check(const Session *session) {
         TRY(context_check_own(session->contexts.items[index]));
     }
     return onnx_model_check(&session->model.onnx);
+}
+
+// The types lie in `scratch`. NULL if there are none to be had.
+static const OnnxType *infer_types(const Session *session, Arena *scratch) {
+    const Model *model = &session->model;
+    int input_count = model->inputs.count + model->overridable.count;
+    DeclaredInput *inputs = ARENA_NEW(scratch, DeclaredInput, input_count);
+    OnnxType *types = ARENA_NEW(scratch, OnnxType, model->outputs.count);
+    if (!inputs || !types || onnx_model_check(&model->onnx) != TENON_OK) {
+        return NULL;
+    }
+    for (int index = 0; index < input_count; index++) {
+        const Port *port = index < model->inputs.count
+                               ? &model->inputs.items[index]
+                               : &model->overridable.items[index - model->inputs.count];
+        inputs[index] = (DeclaredInput){port->value, &port->type};
+    }
+    for (int index = 0; index < model->outputs.count; index++) {
+        types[index] = model->outputs.items[index].type;
+    }
+    infer_outputs(&session->compiler, inputs, input_count, types);
+    return types;
+}
+
+// Keeps `types`, if it is given any and has none yet. Returns those that it has.
+static const OnnxType *keep_inferred(Session *session, const OnnxType *types) {
+    Model *model = &session->model;
+    mutex_lock(&session->mutex);
+    if (types && !model->inferred) {
+        model->inferred =
+            arena_copy(&session->arena, types, (size_t)model->outputs.count * sizeof *types);
+    }
+    types = model->inferred;
+    mutex_unlock(&session->mutex);
+    return types;
+}
+
+// No lock is held meanwhile, so no run waits, and threads that ask at once each do the work.
+const OnnxType *session_output_type(Session *session, int index) {
+    const OnnxType *declared = &session->model.outputs.items[index].type;
+    if (!type_is_incomplete(declared)) {
+        return declared;
+    }
+    const OnnxType *inferred = keep_inferred(session, NULL);
+    if (!inferred) {
+        Arena scratch = {0};
+        char message[ERROR_CAPACITY];
+        snprintf(message, sizeof message, "%s", tenon_last_error());
+        inferred = keep_inferred(session, infer_types(session, &scratch));
+        error_set("%s", message);
+        arena_free(&scratch);
+    }
+    return inferred ? &inferred[index] : declared;
 }
 
 static void free_workspaces(Session *session) {

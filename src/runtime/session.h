@@ -26,6 +26,7 @@ typedef struct Model {
     Ports inputs;
     Ports overridable;
     Ports outputs;
+    OnnxType *inferred; // the outputs' types, completed; NULL until one that needs it is asked for
     const char ***output_names; // by the number of a node; each list is made when first asked for
 } Model;
 
@@ -94,6 +95,9 @@ void session_release(Session *session);
 
 // Fails if the session can no longer run: a fork has left its GPU behind, or its weights are lost.
 Status session_check(const Session *session);
+
+// An output's declared type, with what the model leaves out inferred as far as it can be.
+const OnnxType *session_output_type(Session *session, int index);
 
 // Makes the plans for inputs that may be mere shapes (prepare.c).
 Status session_prepare(Session *session, const tenon_binding *inputs, size_t count,

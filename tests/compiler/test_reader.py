@@ -457,7 +457,7 @@ def test_invalid_graph_is_refused_with_the_cause(body, cause):
         (field(1, 2) + NAMED_FLOATS, "holds 0 bytes"),
         (field(1, -2) + NAMED_FLOATS + RAW, "negative or too large"),
         (field(1, 2**32) * 2 + NAMED_FLOATS, "negative or too large"),
-        (field(1, 1) * 9 + NAMED_FLOATS, "9 axes"),
+        (field(1, 1) * 17 + NAMED_FLOATS, "17 axes"),
         (NAMED_FLOATS + field(2, TensorProto.STRING), "lists 0 strings"),
         (NAMED_FLOATS + field(2, 99), "element type 99"),
     ],

@@ -5,7 +5,7 @@
 
 #include "compiler/frontend/extents.h"
 #include "compiler/frontend/weights.h"
-#include "ir/build.h"
+#include "ops/tensor/high_rank.h"
 
 static Value keep_value(Segment *segment, int value, Value node) {
     if (LIST_PUSH(&segment->graph.arena, &segment->known, value)) {
@@ -108,6 +108,13 @@ static Value import_tensor(Segment *segment, const TensorInfo *tensor, int value
     return node;
 }
 
+// The items of a real sequence are never constants; see segment_add_constant.
+static bool holds_high_rank(const Position *position, int value, const TensorInfo *info) {
+    TensorInfo last;
+    return info->kind == TENON_SEQUENCE && info->length > MAX_RANK &&
+           position->describe(position->values, value, info->length, &last) && last.is_constant;
+}
+
 static Value import(Segment *segment, int value) {
     Graph *graph = &segment->graph;
     const Position *position = segment->position;
@@ -121,10 +128,19 @@ static Value import(Segment *segment, int value) {
             position->grows ? free_axes(&segment->compiler->flat->values.items[value]) : 0;
         return node;
     }
+    bool has_high_rank = holds_high_rank(position, value, &info);
     info.length = ANY_LENGTH;
     int input = add_input(segment, &info, value, 0);
     graph->has_fixed_shapes = false;
-    return info.kind == TENON_NOTHING ? graph_nothing(graph) : graph_sequence_input(graph, input);
+    Value node =
+        info.kind == TENON_NOTHING ? graph_nothing(graph) : graph_sequence_input(graph, input);
+    if (has_high_rank) {
+        segment_open_sequence(segment, node);
+    }
+    if (has_high_rank && graph->status == TENON_OK) {
+        mark_high_rank(node);
+    }
+    return node;
 }
 
 void segment_open_sequence(Segment *segment, Value sequence) {
@@ -152,16 +168,23 @@ static bool is_weight(const Segment *segment, int value) {
            !(position->overrides && position->describe(position->values, value, 0, &unused));
 }
 
+Value lower_initializer(const Compiler *compiler, Graph *graph, int value, bool is_shared) {
+    const LogicalShape *shape = compiler->flat->values.items[value].initializer->high_rank;
+    Value leaf = weight_leaf(compiler, graph, value, is_shared);
+    return shape ? reshape_logical(leaf, shape) : leaf;
+}
+
 // Any value but one whose static node is still to be lowered.
 static Value fetch(Segment *segment, int value) {
     if (!segment->values[value]) {
         const Compiler *compiler = segment->compiler;
         segment->graph.origin = NO_ORIGIN;
         segment->graph.is_shaped = false;
-        return keep_value(segment, value,
-                          is_weight(segment, value) ? weight_leaf(compiler, &segment->graph, value,
-                                                                  segment->plan->piece.is_layer)
-                                                    : import(segment, value));
+        return keep_value(
+            segment, value,
+            is_weight(segment, value)
+                ? lower_initializer(compiler, &segment->graph, value, segment->plan->piece.is_layer)
+                : import(segment, value));
     }
     return segment->values[value];
 }
@@ -325,6 +348,9 @@ static bool read_sizes(Op *op, Value value, Affine *elements) {
 static Value with_few_views(Value value) {
     enum { MOST_VIEWS = 16 };
     int views = 0;
+    if (value && is_high_rank(value)) {
+        value->inputs[0] = with_few_views(value->inputs[0]);
+    }
     for (Value at = value; at && at->primitive == PRIM_VIEW; at = at->inputs[0]) {
         views++;
     }
@@ -340,6 +366,12 @@ static void keep_outputs(Segment *segment, Op *op, bool has_padding) {
         Value node = with_few_views(op->outputs[index]);
         bool is_peeked = segment->compiler->flat->values.items[value].is_peeked && node &&
                          node_is_tensor(node) && node->count <= SMALL_VALUE;
+        if (node && is_high_rank(node) && segment->compiler->flat->values.items[value].is_stored) {
+            op_unsupported(op,
+                           "its output %d has %d axes, but what a loop gathers, a sequence holds "
+                           "or the host reads may have at most %d",
+                           index, logical_rank(node), MAX_RANK);
+        }
         Value simpler = NULL;
         if (!segment->graph.slack.input) {
             simpler = is_peeked ? peek(segment, node) : NULL;
@@ -357,6 +389,32 @@ static void keep_outputs(Segment *segment, Op *op, bool has_padding) {
     }
 }
 
+void lower_operator(Op *op, const FlatNode *node) {
+    bool has_high_rank = false;
+    for (int at = 0; at < node->onnx->input_count; at++) {
+        const Node *x = op->inputs[at];
+        if (x && is_high_rank(x)) {
+            has_high_rank = true;
+        } else if (x && !node_is_tensor(x) && !node->takes_any) {
+            op_invalid(op, "input %d must be a tensor", at);
+        }
+        if (x && x->type == TENON_STRING && !node->is_step &&
+            !operator_takes_strings(node->onnx, at)) {
+            op_unsupported(op, "input %d cannot be strings", at);
+        }
+    }
+    if (op_failed(op)) {
+        return;
+    }
+    op->graph->is_shaped = false;
+    if (has_high_rank || outgrows_rank(op, node->lower)) {
+        lower_high_rank(op, node->lower);
+    } else {
+        node->lower(op);
+    }
+    op->graph->is_shaped = false;
+}
+
 static void lower_node(Segment *segment, int index) {
     Graph *graph = &segment->graph;
     const FlatNode *node = &segment->compiler->flat->nodes.items[index];
@@ -370,14 +428,8 @@ static void lower_node(Segment *segment, int index) {
     for (int at = 0; at < onnx->input_count; at++) {
         values[at] = onnx->inputs[at] == NO_VALUE ? NULL : fetch(segment, onnx->inputs[at]);
         has_padding = has_padding || (values[at] && values[at]->padded);
-        if (values[at] && !node_is_tensor(values[at]) && !node->takes_any) {
-            graph_fail(graph, TENON_ERROR_MODEL, "input %d must be a tensor", at);
-        } else if (values[at] && !node->forwards) {
+        if (values[at] && node->takes_any && !node->forwards) {
             segment_open_sequence(segment, values[at]);
-        }
-        if (values[at] && values[at]->type == TENON_STRING && !node->is_step &&
-            !operator_takes_strings(onnx, at)) {
-            graph_fail(graph, TENON_ERROR_UNSUPPORTED, "input %d cannot be strings", at);
         }
     }
     Op op = {.graph = graph,
@@ -396,11 +448,7 @@ static void lower_node(Segment *segment, int index) {
     segment->node = index;
     segment->reads = 0;
     graph->origin = index;
-    graph->is_shaped = false;
-    if (graph->status == TENON_OK) {
-        node->lower(&op);
-    }
-    graph->is_shaped = false;
+    lower_operator(&op, node);
     if (graph->status == TENON_OK) {
         keep_outputs(segment, &op, has_padding);
         segment->has_jumped = op.jumps;
@@ -467,10 +515,13 @@ Status segment_add_constant(Segment *segment, Value node, Result result) {
     bool is_carried =
         result.is_item || (result.value != NO_VALUE &&
                            segment->compiler->flat->values.items[result.value].is_carried);
+    // This is what tells the empty items of a high-rank value from those of a sequence.
+    bool is_axis =
+        result.is_item && node->count == 0 && is_high_rank(segment->values[result.value]);
     *info = (TensorInfo){.type = node->type,
                          .shape = node->shape,
                          .data = data,
-                         .is_constant = node->count > 0 && !is_carried};
+                         .is_constant = is_axis || (node->count > 0 && !is_carried)};
     result.constant = info;
     TRY(plan_add_result(segment->plan, result));
     return node->count ? evaluate(&segment->evaluator, node, data) : TENON_OK;

@@ -48,6 +48,16 @@ const void *segment_guard(Segment *segment, int input, GuardKind kind);
 // Gives the plan a result whose value the host can compute now.
 Status segment_add_constant(Segment *segment, Value node, Result result);
 
+// ---- For any walk over the nodes
+
+// As weight_leaf, but the result may have a high rank.
+Value lower_initializer(const Compiler *compiler, Graph *graph, int value, bool is_shared);
+
+// Checks the kinds of a node's inputs, and runs its lowering.
+void lower_operator(Op *op, const FlatNode *node);
+
+// ---- Reports
+
 // Notes in the compiler's reports where the segment's nodes went (report.c).
 Status report_places(Compiler *compiler, const Segment *segment, const Placement *placement);
 

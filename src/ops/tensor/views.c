@@ -1,6 +1,7 @@
 // Operators that only show their input's elements in another shape or order.
 #include "ops/idioms.h"
 #include "ops/table.h"
+#include "ops/tensor/high_rank.h"
 
 void lower_identity(Op *op) {
     output(op, 0, input(op, 0));
@@ -16,39 +17,43 @@ void lower_dropout(Op *op) {
     output(op, 1, filled(op->graph, op->opset < 10 ? x->type : TENON_BOOL, x->shape, 1));
 }
 
+// ---- These work on logical shapes, so their input and their result may have a high rank.
+
 // 0 keeps the input's size, unless `allowzero` is set; -1 takes what is left.
 void lower_reshape(Op *op) {
     Value x = input(op, 0);
+    LogicalShape own = logical_shape(x);
     Axes padded = 0;
     Ints wanted = known_dims(op, input(op, 1), &padded);
     bool keeps_zero = attr_flag(op, "allowzero", false);
-    int64_t dims[MAX_RANK] = {0};
+    int64_t dims[MAX_LOGICAL_RANK] = {0};
     int free_axis = -1;
-    for (int axis = 0; axis < wanted.count && axis < MAX_RANK; axis++) {
+    for (int axis = 0; axis < wanted.count && axis < MAX_LOGICAL_RANK; axis++) {
         dims[axis] = wanted.items[axis];
         if (dims[axis] == 0 && !keeps_zero) {
-            dims[axis] = dim(x, to_axis(op, axis, rank_of(x)));
+            dims[axis] = own.dims[to_axis(op, axis, own.rank)];
             padded |= x->padded & axis_bit(axis);
         } else if (dims[axis] == -1 && free_axis < 0) {
             dims[axis] = 1;
             free_axis = axis;
         }
     }
-    Shape shape = to_shape(op, (Ints){dims, wanted.count});
-    if (free_axis >= 0 && shape_count(&shape) > 0) {
-        shape.dims[free_axis] = x->count / shape_count(&shape);
+    LogicalShape shape = to_logical_shape(op, (Ints){dims, wanted.count});
+    int64_t others = logical_product(&shape, 0, shape.rank);
+    if (free_axis >= 0 && others > 0) {
+        shape.dims[free_axis] = elements_of(x)->count / others;
     } else if (free_axis >= 0) {
         // With an empty axis on both sides, the other axes still say what is left.
         int64_t have = 1;
         int64_t used = 1;
-        for (int axis = 0; axis < MAX_RANK; axis++) {
-            have *= max_i64(dim(x, axis), 1);
+        for (int axis = 0; axis < MAX_LOGICAL_RANK; axis++) {
+            have *= max_i64(own.dims[axis], 1);
             used *= max_i64(shape.dims[axis], 1);
         }
         shape.dims[free_axis] = have / used;
     }
     Value unmerged = padding_unmerged(x);
-    x = reshape(unmerged ? unmerged : x, shape);
+    x = reshape_logical(unmerged ? unmerged : x, &shape);
     // A fixed size may happen to equal a padded one, and must not take its place.
     Axes left_over = free_axis >= 0 ? x->padded & axis_bit(free_axis) : 0;
     left_over |= free_axis == 0 ? x->padded & PADDING_LOST : 0;
@@ -57,72 +62,80 @@ void lower_reshape(Op *op) {
 }
 
 void lower_flatten(Op *op) {
-    Value x = input(op, 0);
-    int rank = rank_of(x);
-    int axis = (int)attr_int_in(op, "axis", 1, -rank, rank);
-    axis += axis < 0 ? rank : 0;
-    Shape shape = SHAPE(shape_product(&x->shape, 0, axis), shape_product(&x->shape, axis, rank));
-    output(op, 0, reshape(x, shape));
+    LogicalShape own = logical_shape(input(op, 0));
+    int axis = (int)attr_int_in(op, "axis", 1, -own.rank, own.rank);
+    axis += axis < 0 ? own.rank : 0;
+    Shape shape = SHAPE(logical_product(&own, 0, axis), logical_product(&own, axis, own.rank));
+    output(op, 0, reshape(elements_of(input(op, 0)), shape));
 }
 
 void lower_squeeze(Op *op) {
-    Value x = input(op, 0);
-    Axes listed = to_axes(op, ints_from(op, "axes", 1), rank_of(x));
-    Axes units = 0;
-    for (int axis = 0; axis < rank_of(x); axis++) {
-        units |= dim(x, axis) == 1 ? axis_bit(axis) : 0;
+    LogicalShape own = logical_shape(input(op, 0));
+    Axes listed = to_axes(op, ints_from(op, "axes", 1), own.rank);
+    LogicalShape shape = {0};
+    for (int axis = 0; axis < own.rank; axis++) {
+        bool is_removed = listed != 0 ? (listed & axis_bit(axis)) != 0 : own.dims[axis] == 1;
+        if (!is_removed) {
+            shape.dims[shape.rank++] = own.dims[axis];
+        } else if (own.dims[axis] != 1) {
+            op_invalid(op, "it removes an axis of %s whose size is not 1", logical_text(&own).text);
+        }
     }
-    if ((listed & ~units) != 0) {
-        op_invalid(op, "it removes an axis of %s whose size is not 1", shape_text(&x->shape).text);
-    }
-    output(op, 0, drop_axes(x, listed != 0 ? listed : units));
+    output(op, 0, reshape_logical(input(op, 0), &shape));
 }
 
 void lower_unsqueeze(Op *op) {
-    Value x = input(op, 0);
+    LogicalShape own = logical_shape(input(op, 0));
     Ints listed = ints_from(op, "axes", 1);
-    if (listed.count > MAX_RANK - rank_of(x)) {
-        op_unsupported(op, "the result's rank is above the limit of %d", MAX_RANK);
+    if (listed.count > MAX_LOGICAL_RANK - own.rank) {
+        op_unsupported(op, "the result's rank is above the limit of %d", MAX_LOGICAL_RANK);
         return;
     }
-    Shape shape = {.rank = rank_of(x) + listed.count};
+    LogicalShape shape = {.rank = own.rank + listed.count};
     Axes added = to_axes(op, listed, shape.rank);
     for (int axis = 0, next = 0; axis < shape.rank; axis++) {
-        shape.dims[axis] = (added & axis_bit(axis)) != 0 ? 1 : dim(x, next++);
+        shape.dims[axis] = (added & axis_bit(axis)) != 0 ? 1 : own.dims[next++];
     }
-    output(op, 0, reshape(x, shape));
+    output(op, 0, reshape_logical(input(op, 0), &shape));
 }
 
 void lower_transpose(Op *op) {
     Value x = input(op, 0);
-    int rank = rank_of(x);
+    int rank = logical_rank(x);
     Ints listed = attr_ints(op, "perm");
     (void)to_axes(op, listed, rank);
     if (listed.count > 0 && !expect_length(op, "perm", listed.count, rank)) {
         return;
     }
-    int order[MAX_RANK] = {0};
+    int order[MAX_LOGICAL_RANK] = {0};
     for (int axis = 0; axis < rank; axis++) {
         order[axis] = listed.count > 0 ? to_axis(op, listed.items[axis], rank) : rank - 1 - axis;
     }
-    output(op, 0, transpose(x, order));
+    output(op, 0, transpose_logical(x, order));
 }
 
 void lower_expand(Op *op) {
     Value x = input(op, 0);
     Axes padded = 0;
-    Shape wanted = to_shape(op, known_dims(op, input(op, 1), &padded));
+    LogicalShape wanted = to_logical_shape(op, known_dims(op, input(op, 1), &padded));
     for (int axis = 0; axis < wanted.rank; axis++) { // a fixed size must not pass for a padded one
         int own = axis + rank_of(x) - wanted.rank;
         expect_to_follow(op, own < 0 || dim(x, own) == 1 || wanted.dims[axis] == 1 ||
                                  !(x->padded & axis_bit(own)) == !(padded & axis_bit(axis)));
     }
-    x = expand(x, broadcast_shape(op->graph, x->shape, wanted));
+    LogicalShape shape = broadcast_logical(op, logical_shape(x), &wanted);
+    expect_to_follow(op, shape.rank <= MAX_RANK || !(padded | x->padded));
+    if (op_failed(op)) {
+        return;
+    }
+    x = expand_logical(x, &shape);
     output(op, 0,
-           op_failed(op)
+           op_failed(op) || is_high_rank(x)
                ? x
                : with_padding(x, x->padded | padded << (unsigned)(rank_of(x) - wanted.rank)));
 }
+
+// ---- Repeating, splitting, and moving blocks
 
 void lower_tile(Op *op) {
     Value x = input(op, 0);
