@@ -108,6 +108,16 @@ CASES = {
     "squeeze_any": (IMAGE, "c = Conv(x, filters) y = Squeeze(c)", None),
     "count": ("float[4, 3] x", "found = NonZero(x) y = Transpose(found)", [None, 2]),
     "shape_from_data": (X + ", int64[3] s", "r = Reshape(x, s) y = Relu(r)", [None] * 3),
+    "sizes_from_data": (
+        X + ", int64[3] s",
+        "r = Reshape(x, s) n = Shape(r) m = Slice(n, n1, n3) y = ConstantOfShape(m)",
+        [None] * 2,
+    ),
+    "if_on_data": (
+        "float[4, 3] x, int64[1] k",
+        "v = Slice(x, n0, k) n = Size(v) c = Less(zero, n)" + branches("c", "Neg(x)", "Neg(w)"),
+        [None] * 2,
+    ),
     "rank_from_data": (X + ", int64[K] s", "y = Reshape(x, s)", None),
     "beside_a_read_back": (X + ", int64[1] k", "v, i = TopK(x, k) y = Neg(x) z = Neg(v)", ["N", 3]),
     "range_from_data": ("int64 x", "y = Range(zero, x, one)", [None]),

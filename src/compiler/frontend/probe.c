@@ -30,6 +30,7 @@ typedef struct Walk {
     bool *falls_through; // by node: it ends the first branch of an If whose other may be taken
     int unsure_until;    // the nodes before this one lie in such an If
     int stand_ins;
+    Table made_up; // by hash: the constants that follow from a guessed shape, and so are guesses
 
     int node; // in hand
     bool varies;
@@ -72,13 +73,26 @@ static bool tests_a_size(Walk *walk, Value node) {
     return !is_map(node, MAP_EQUAL) || !is_negative(walk, node->inputs[1]);
 }
 
+static void mark_made_up(Walk *walk, Value value) {
+    if (!table_put(&walk->made_up, value->hash, value)) {
+        graph_fail_memory(&walk->graph);
+    }
+}
+
+// Whether the value now has its elements. They may be made up.
 static bool compute(Walk *walk, Value value) {
     Values needed = {0};
+    bool is_made_up = false;
     bool can = value->is_constant &&
                graph_sort(&walk->graph, &value, 1, has_data, NULL, &needed) == TENON_OK;
     for (int at = 0; at < needed.count && can; at++) {
         Value node = needed.items[at];
-        can = node->count <= MOST_COMPUTED && (node->data || !tests_a_size(walk, node));
+        is_made_up = is_made_up || table_find(&walk->made_up, node->hash);
+        can =
+            node->count <= MOST_COMPUTED && (node->data || is_made_up || !tests_a_size(walk, node));
+    }
+    if (can && is_made_up) {
+        mark_made_up(walk, value);
     }
     return can && evaluate_in_place(&walk->evaluator, value) == TENON_OK;
 }
@@ -96,10 +110,12 @@ static const void *read_or_guess(Op *op, Value value) {
     Walk *walk = op->reader;
     bool is_count = walk->prober->counts[walk->node] != NO_VARIABLE;
     walk->has_read |= !is_count;
-    if (!is_count && compute(walk, value)) {
+    bool is_computed = !is_count && compute(walk, value);
+    bool is_true = is_computed && !table_find(&walk->made_up, value->hash);
+    walk->has_guessed |= !is_count && !is_true;
+    if (is_true || (is_computed && walk->guess == GUESS_ONES)) {
         return value->data;
     }
-    walk->has_guessed |= !is_count;
     void *data = graph_allocate(op->graph, (int64_t)node_bytes(value), 1);
     for (int64_t at = 0; data && at < value->count; at++) {
         scalar_store(value->type, data, at,
@@ -170,6 +186,19 @@ static Status lower_with_guesses(Walk *walk, Op *op, const FlatNode *node) {
     return status;
 }
 
+// A rank is enough to give the shape of a scalar, and that of a list of sizes.
+static Probed probed_output(Walk *walk, const FlatNode *node, Value output, Trust trust) {
+    bool has_rank_only = output && trust == TRUST_RANK && node_is_tensor(output);
+    if (has_rank_only && (node->lower == lower_shape || node->lower == lower_size)) {
+        mark_made_up(walk, node_base(output));
+        trust = TRUST_SHAPE;
+    } else if (has_rank_only && rank_of(output) == 0) {
+        output = stand_in(walk, output->type, &output->shape);
+        trust = TRUST_SHAPE;
+    }
+    return (Probed){output, trust, walk->varies, true};
+}
+
 // A node that fails leaves its outputs unknown, unless the failure rules out the probe's sizes.
 static Status probe_operator(Walk *walk, const FlatNode *node) {
     const OnnxNode *onnx = node->onnx;
@@ -205,7 +234,7 @@ static Status probe_operator(Walk *walk, const FlatNode *node) {
     Trust trust = trust_in_outputs(walk, &op, node);
     for (int at = 0; at < onnx->output_count; at++) {
         if (onnx->outputs[at] != NO_VALUE) {
-            walk->values[onnx->outputs[at]] = (Probed){op.outputs[at], trust, walk->varies, true};
+            walk->values[onnx->outputs[at]] = probed_output(walk, node, op.outputs[at], trust);
         }
     }
     return TENON_OK;
@@ -219,7 +248,7 @@ static int probe_branch(Walk *walk, const FlatNode *node) {
     Value x = condition.node;
     walk->varies = false;
     if (x && condition.trust == TRUST_SHAPE && !condition.varies && x->type == TENON_BOOL &&
-        x->count == 1 && compute(walk, x)) {
+        x->count == 1 && compute(walk, x) && !table_find(&walk->made_up, x->hash)) {
         return scalar_load(x->type, x->data, 0).integer ? walk->node + 1 : node->target;
     }
     int end = walk->flat->nodes.items[node->target - 1].target;
@@ -329,6 +358,7 @@ Status probe(Prober *prober, const int64_t *sizes, bool gives_up, Finding *findi
     walk.graph.arena = prober->graph_arena;
     Status status = walk_nodes(&walk, findings);
     evaluator_free(&walk.evaluator);
+    table_free(&walk.made_up);
     prober->work += walk.graph.arena.total;
     arena_clear(&walk.graph.arena, SIZE_MAX);
     prober->graph_arena = walk.graph.arena;
