@@ -13,15 +13,14 @@ static Shape part_from(const LogicalShape *shape, int first) {
 }
 
 bool logical_is_valid(const LogicalShape *shape) {
-    Shape so_far = SHAPE(1, 1);
-    for (int axis = 0; axis < shape->rank; axis++) {
-        so_far.dims[1] = shape->dims[axis];
-        if (!shape_is_valid(&so_far)) {
-            return false;
-        }
-        so_far.dims[0] *= so_far.dims[1] ? so_far.dims[1] : 1;
+    int64_t count = 1;
+    bool is = true;
+    for (int axis = 0; axis < shape->rank && is; axis++) {
+        int64_t size = shape->dims[axis];
+        is = size >= 0 && !__builtin_mul_overflow(count, size ? size : 1, &count) &&
+             count <= MAX_ELEMENTS;
     }
-    return true;
+    return is;
 }
 
 int64_t logical_product(const LogicalShape *shape, int from, int to) {

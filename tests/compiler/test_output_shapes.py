@@ -185,9 +185,9 @@ def test_threads_may_ask_while_others_run(monkeypatch):
         session, rows = job
         if rows % 2:
             return described(session) == ["N", 3]
-        session.output_names = [b"y"]
+        session.output_names = ["y"]
         x = random_floats(rows, 3)
-        return np.array_equal(session.run({"x": x})[b"y"], x + WEIGHTS["table"][:rows])
+        return np.array_equal(session.run({"x": x})["y"], x + WEIGHTS["table"][:rows])
 
     with ThreadPoolExecutor(4) as pool:
         assert all(

@@ -32,6 +32,9 @@ LogicalShape to_logical_shape(Op *op, Ints dims) {
 Value reshape_logical(Value x, const LogicalShape *shape) {
     Graph *graph = x->graph;
     Value elements = elements_of(x);
+    if (x == elements && shape->rank <= MAX_RANK) {
+        return reshape(x, stored_form(shape));
+    }
     if (logical_product(shape, 0, shape->rank) != elements->count) {
         LogicalShape own = logical_shape(x);
         return graph_fail(graph, TENON_ERROR_MODEL, "cannot reshape %s to %s",
