@@ -281,7 +281,8 @@ def test_branches_and_loops_carry_declared_values(provider):
     nine = "float[?, ?, ?, ?, ?, ?, ?, ?, ?]"
     body = f"""chosen = If(c) <then_branch = t () => ({nine} a) {{ a = Transpose(wide) }},
                                else_branch = e () => ({nine} b) {{ b = Neg(wide) }}>
-        last = Loop(three, "", chosen) <body = b (int64 i, bool go, {nine} v) => (bool on, {nine} w) {{
+        last = Loop(three, "", chosen)
+            <body = b (int64 i, bool go, {nine} v) => (bool on, {nine} w) {{
             on = Identity(go)
             turned = Transpose<perm = [1, 2, 3, 4, 5, 6, 7, 8, 0]>(v)
             w = Add(turned, turned)

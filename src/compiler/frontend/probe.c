@@ -204,9 +204,12 @@ static Status probe_operator(Walk *walk, const FlatNode *node) {
     const OnnxNode *onnx = node->onnx;
     Value *values = graph_allocate(&walk->graph, (int64_t)onnx->input_count + onnx->output_count,
                                    sizeof(Value));
+    if (!values) {
+        return fail_memory();
+    }
     bool is_sure = walk->node >= walk->unsure_until;
     walk->varies = walk->prober->counts[walk->node] != NO_VARIABLE;
-    for (int at = 0; values && at < onnx->input_count; at++) {
+    for (int at = 0; at < onnx->input_count; at++) {
         Probed input = probed(walk, onnx->inputs[at]);
         if (onnx->inputs[at] != NO_VALUE && !input.node) {
             return TENON_OK;
@@ -338,7 +341,7 @@ static Status walk_nodes(Walk *walk, Finding *findings) {
             next = probe_branch(walk, node);
         } else if (node->lower == lower_move) {
             next = probe_move(walk, node);
-        } else if (!node->is_step) {
+        } else {
             TRY(probe_operator(walk, node));
         }
     }
