@@ -8,8 +8,8 @@ target_compile_definitions(fuzzed_library PRIVATE TENON_FUZZING)
 target_link_libraries(fuzzed_library PUBLIC ${system_libraries})
 
 add_library(fuzzed_tool STATIC cli/bytes.c cli/failure.c cli/formats/npy.c
-    cli/tensors.c cli/text.c)
-target_include_directories(fuzzed_tool PUBLIC cli)
+    cli/tensors.c cli/text.c src/shared/utf8.c)
+target_include_directories(fuzzed_tool PUBLIC cli src)
 target_link_libraries(fuzzed_tool PUBLIC tenon_static m)
 
 add_library(fuzz_mutator OBJECT tests/fuzz/mutate.c)

@@ -17,7 +17,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "src/base": {"src/shared"},
     "src/onnx": {"src/base"},
     "src/ir": {"src/base"},
-    "src/ops": {"src/base", "src/onnx", "src/ir"},
+    "src/ops": {"src/shared", "src/base", "src/onnx", "src/ir"},
     "src/backend": {"src/base", "src/ir"},
     "src/compiler": {"src/base", "src/onnx", "src/ir", "src/ops", "src/backend"},
     "src/gpu": {"src/base", "src/ir", "src/backend"},

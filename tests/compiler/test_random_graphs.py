@@ -21,7 +21,10 @@ RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomUniform")
 # The forms that are not drawn, by how their names start.
 LEFT_OUT = {
     "no two runtimes share random values": RANDOM,
-    "Tenon has no strings": ("Constant value_string", "TfIdfVectorizer pool_strings"),
+    "the graphs have no strings": (
+        *("Constant value_string", "TfIdfVectorizer pool_strings", "RegexFullMatch", "String"),
+        *("ms.MurmurHash3", "ms.Tokenizer"),
+    ),
     "Tenon refuses training before opset 14": tuple(
         f"BatchNormalization output {name}" for name in ("mean", "var", "saved_")
     ),
@@ -34,6 +37,30 @@ LEFT_OUT = {
         "ms.Attention rotary_embedding_dim",
         "ms.MatMulNBits weight_prepacked",
         "ms.MultiHeadAttention input cache_indirection",
+    ),
+    "Tenon refuses these, which serve CUDA, packed batches and speculative decoding": (
+        *(
+            f"ms.CausalConvWithState {form}"
+            for form in ("input_", "ndim", "output state", "state_")
+        ),
+        *(
+            f"ms.GatedDeltaNet {form}"
+            for form in ("input c", "input state", "output state", "state")
+        ),
+        *(f"ms.QMoE input fc{layer}_{form}" for layer in "12" for form in ("act_", "global_")),
+        "ms.GatedAdd input gate_weight",
+        "ms.LinearAttention state_window",
+        "ms.MRotaryEmbedding is_packed_batching",
+        "ms.QMoE quant_type",
+        "ms.QMoE weights_prepacked",
+    ),
+    "ONNX Runtime has no CPU kernel for these, so test_ops_experts.py compares with NumPy": (
+        *(
+            f"ms.{name} {form}"
+            for name in ("MoE", "QMoE")
+            for form in ("input fc3", "swiglu_limit_after", "use_sparse_mixer")
+        ),
+        "ms.QMoE fc",
     ),
 }
 

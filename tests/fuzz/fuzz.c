@@ -34,6 +34,13 @@ void fuzz_touch_text(const char *text) {
 void fuzz_touch_tensor(const tenon_tensor *tensor) {
     CHECK(tensor && tenon_tensor_rank(tensor) <= TENON_MAX_RANK);
     fuzz_touch(tenon_tensor_data(tensor), tenon_tensor_bytes(tensor));
+    for (size_t index = 0, size = 0; tenon_tensor_string(tensor, index, &size); index++) {
+        fuzz_touch(tenon_tensor_string(tensor, index, NULL), size + 1);
+    }
+    if (tenon_tensor_kind(tensor) == TENON_MAP) {
+        fuzz_touch_tensor(tenon_map_keys(tensor));
+        fuzz_touch_tensor(tenon_map_values(tensor));
+    }
     for (size_t index = 0; index < tenon_sequence_length(tensor); index++) {
         fuzz_touch_tensor(tenon_sequence_item(tensor, index));
     }

@@ -15,6 +15,7 @@ from onnx import numpy_helper
 
 import test_reader
 import test_repeats
+import test_strings
 from operator_docs import NODE_TESTS
 from random_graphs.generate import generate
 from support import CPU, ROOT, parse_model
@@ -39,8 +40,8 @@ def bundle(model, feeds):
     return model.SerializeToString() + b"".join(field(FIELD_VALUE, value) for value in values)
 
 
-def folder_bundles(parent, stride=1):
-    for folder in sorted(path.parent for path in parent.glob("*/model.onnx"))[::stride]:
+def folder_bundles(parent, stride=1, only="*"):
+    for folder in sorted(path.parent for path in parent.glob(f"{only}/model.onnx"))[::stride]:
         files = sorted(folder.glob("*/input_*.pb"))
         values = b"".join(field(FIELD_VALUE, path.read_bytes()) for path in files)
         yield (folder / "model.onnx").read_bytes() + values
@@ -73,6 +74,17 @@ def decoder_bundle():
     steps = ((3, 0), (1, 3))
     feeds = [test_repeats.feed(length, test_repeats.pasts_of(past)) for length, past in steps]
     return bundle(test_repeats.decoder(), feeds)
+
+
+def map_bundles():
+    """Maps as an output, and as an input."""
+    labels = 'classlabels_strings = ["a", "b", "c"]'
+    yield bundle(test_strings.zip_model(labels, "string"), {"x": np.ones((2, 3), np.float32)})
+    model = test_strings.vectorizer("string", 'string_vocabulary = ["a", "b"]')
+    parts = map(numpy_helper.from_array, (np.array(["b", "c"], object), np.float64([1, 2])))
+    yield model.SerializeToString() + b"".join(
+        field(FIELD_VALUE, x.SerializeToString()) for x in parts
+    )
 
 
 def loosened(seed):
@@ -124,7 +136,12 @@ def write(folder, seeds):
 
 def main(folder):
     graphs = [*checked_bundles("test_control_flow"), *checked_bundles("test_passes")]
-    graphs += [decoder_bundle(), *folder_bundles(ROOT / "tests" / "cases"), *reader_models()]
+    graphs += [
+        decoder_bundle(),
+        *map_bundles(),
+        *folder_bundles(ROOT / "tests" / "cases"),
+        *reader_models(),
+    ]
     operators = [*folder_bundles(NODE_TESTS), *suite_bundles()]
     write(folder / "model", graphs + operators[::20])
     write(folder / "tensor", tensor_files())

@@ -6,6 +6,16 @@
 
 #include "formats/npy.h"
 
+static void check_same_strings(const tenon_tensor *again, const tenon_tensor *tensor) {
+    for (size_t i = 0; i < tenon_tensor_count(tensor); i++) {
+        size_t size = 0;
+        size_t size_again = 0;
+        const char *text = tenon_tensor_string(tensor, i, &size);
+        const char *text_again = tenon_tensor_string(again, i, &size_again);
+        CHECK(size == size_again && memcmp(text, text_again, size) == 0);
+    }
+}
+
 static void check_round_trip(const tenon_tensor *tensor) {
     Bytes written = npy_encode(tensor);
     tenon_tensor *again = NULL;
@@ -14,8 +24,12 @@ static void check_round_trip(const tenon_tensor *tensor) {
           tenon_tensor_rank(again) == tenon_tensor_rank(tensor));
     CHECK(memcmp(tenon_tensor_shape(again), tenon_tensor_shape(tensor),
                  tenon_tensor_rank(tensor) * sizeof(int64_t)) == 0);
-    CHECK(memcmp(tenon_tensor_data(again), tenon_tensor_data(tensor), tenon_tensor_bytes(tensor)) ==
-          0);
+    if (tenon_tensor_type(tensor) == TENON_STRING) {
+        check_same_strings(again, tensor);
+    } else {
+        CHECK(memcmp(tenon_tensor_data(again), tenon_tensor_data(tensor),
+                     tenon_tensor_bytes(tensor)) == 0);
+    }
     tenon_tensor_release(again);
     free(written.data);
 }

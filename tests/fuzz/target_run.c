@@ -86,6 +86,21 @@ static tenon_status run_once(tenon_session *session, const tenon_binding *inputs
     return status;
 }
 
+// A map is two values in a row: its keys, and its values.
+static void read_value(Items *values, const tenon_value_info *declared, tenon_tensor **value) {
+    if (!declared->key_type) {
+        fuzz_succeeded(tenon_value_parse(values->item.data, values->item.size, declared, value));
+        return;
+    }
+    tenon_tensor *parts[2] = {0};
+    for (int at = 0; at < 2 && (at == 0 || wire_next(values)); at++) {
+        fuzz_succeeded(tenon_value_parse(values->item.data, values->item.size, NULL, &parts[at]));
+    }
+    fuzz_succeeded(tenon_map_create(parts[0], parts[1], value));
+    tenon_tensor_release(parts[0]);
+    tenon_tensor_release(parts[1]);
+}
+
 // A run that an allocation has cut short is made again, on the same session.
 static void run_with(tenon_session *session, Items *values) {
     size_t count = tenon_session_input_count(session);
@@ -94,8 +109,7 @@ static void run_with(tenon_session *session, Items *values) {
     CHECK(inputs);
     for (size_t index = 0; index < count && wire_next(values); index++) {
         CHECK(tenon_session_get_input(session, index, &declared) == TENON_OK);
-        fuzz_succeeded(tenon_value_parse(values->item.data, values->item.size, &declared,
-                                         &inputs[index].tensor));
+        read_value(values, &declared, &inputs[index].tensor);
     }
     bool may_be_cut = fuzz_heap.made < fuzz_heap.failing;
     tenon_status status = run_once(session, inputs, count);

@@ -18,7 +18,7 @@ from ops_cases import (
     suite,
     widened,
 )
-from support import CPU, check_case, onnxruntime_outputs, parse_model, write_case
+from support import CPU, check_case, onnxruntime_outputs, parse_model, tenon, write_case
 
 ALPHA, BETA = {"activation_alpha": 0.3}, {"activation_beta": 0.4}
 ACTIVATIONS = {
@@ -191,3 +191,13 @@ def test_a_file_that_the_optimiser_wrote(activation, tmp_path):
     check_case(
         write_case(tmp_path / "case", optimised, feed, onnxruntime_outputs(model, feed)), CPU
     )
+
+
+def test_a_file_that_was_optimised_for_one_processor_is_refused_as_such(tmp_path):
+    model = parse_model("""<ir_version: 10, opset_import: ["" : 21, "com.microsoft.nchwc" : 1]>
+        g (float[1, 8, 2, 2] x) => (float[1, 8, 2, 2] y) {
+            y = com.microsoft.nchwc.ReorderInput(x)
+        }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    done = tenon("info", tmp_path / "model.onnx", check=False)
+    assert done.returncode != 0 and "optimised this file for one processor" in done.stderr

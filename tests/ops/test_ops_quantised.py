@@ -21,6 +21,7 @@ from ops_cases import (
     microsoft,
     reference,
     same_as,
+    small,
     suite,
     widened,
 )
@@ -300,3 +301,13 @@ def test_networks_from_the_quantiser_of_onnx_runtime(form, witness, provider, tm
     quantised = onnx.load(path)
     assert witness in {node.op_type for node in quantised.graph.node}
     check_model(quantised, feed, provider)
+
+
+@suite
+def test_products_of_8_bit_floats():
+    for dtype in (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2):
+        a, b, zero = small(3, 5, dtype=dtype), small(5, 4, dtype=dtype), np.zeros((), dtype)
+        y = (np.float32(a) @ np.float32(b) / 16).astype(dtype)
+        scales = np.float32([0.5, 0.25, 2])
+        operands = a, scales[0], zero, b, scales[1], zero, scales[2], zero
+        yield case("QLinearMatMul", *operands, oracle=given(y))

@@ -60,6 +60,17 @@ def test_linear_attention_with_decays_that_erase_the_state():
         yield attention(length, decay=steep)
 
 
+@suite
+def test_a_nan_in_a_prompt_reaches_only_what_depends_on_it():
+    names = {"query": 0, "key": 1, "value": 2, "decay": 4, "beta": 5}
+    for options in grid(rule=RULES, name=names, decays=(1, KEY)):
+        name = options.pop("name")
+        operand = attention(20, **options).operands[names[name]]
+        if operand is not None:
+            operand[1, 9, 1] = np.nan
+            yield attention(20, **options, outputs=3, **{name: operand})
+
+
 @pytest.mark.library
 @pytest.mark.slow_shaders
 def test_linear_attention_is_stable_when_all_keys_are_alike(provider):

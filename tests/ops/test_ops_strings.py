@@ -144,6 +144,7 @@ def test_a_cast_finds_the_strings_of_other_operators():
     normalize = f't = StringNormalizer<locale = "{UTF8}">(x0)'
     yield graph_case(f"{normalize}; y0 = Cast<to = 1>(t)", texts("12", "3"), stored=(0,))
     yield graph_case("t, n = StringSplit(x0); y0 = Cast<to = 1>(n)", texts("a b", "c"))
+    yield graph_case("t = CastLike(x0, x1); y0 = Cast<to = 7>(t)", texts("1.5"), f32())
 
 
 @suite

@@ -34,8 +34,9 @@ TAKE_ANY_FLOAT = MOVES | names("""Abs Acos Acosh Add Asin Asinh Atan Atanh Cast 
     Round Sigmoid Sign Sin Sinh Softplus Sqrt Sub Sum Tan Tanh""")
 # Their recipes have seen to it that the operands' values are valid.
 KEEP_OPERANDS = names("""BitCast BitShift Cast CastLike Compress CumProd DequantizePacked Div
-    GridSample LinearAttention MaxRoiPool MaxUnpool MelWeightMatrix Mod NonMaxSuppression NonZero
-    OneHot Pack Pow QuantizeLinear Range ReduceProd Resize RoiAlign Unique Unpack Upsample""")
+    GatedDeltaNet GridSample Inverse LinearAttention MaxRoiPool MaxUnpool MelWeightMatrix MoE Mod
+    NonMaxSuppression NonZero OneHot Pack Pow QMoE QuantizeLinear Range ReduceProd Resize RoiAlign
+    Unique Unpack Upsample""")
 TWISTED_SHARE = 0.08
 
 

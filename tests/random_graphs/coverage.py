@@ -14,7 +14,7 @@ from random_graphs import generate
 from random_graphs.builder import Builder
 from random_graphs.case import split_name
 from random_graphs.oracle import Invalid
-from random_graphs.recipes import legacy, newest
+from random_graphs.recipes import contributed, legacy, newest
 from random_graphs.schemas import find_schema, is_standard
 from random_graphs.stand_ins import full_name
 
@@ -24,6 +24,7 @@ CURVES = """Affine Elu HardSigmoid LeakyRelu Relu ScaledTanh Sigmoid Softplus So
     ThresholdedRelu"""
 # Schemas give these only in prose. By attribute, or by operator and attribute.
 ENUMS = {
+    "activation_type": "gelu identity relu silu swiglu",
     "activations": CURVES,
     "approximate": "none tanh",
     "auto_pad": "NOTSET SAME_LOWER SAME_UPPER VALID",
@@ -56,7 +57,14 @@ ENUMS = {
     "TensorScatter mode": "circular linear",
     "TfIdfVectorizer mode": "IDF TF TFIDF",
     "Upsample mode": "linear nearest",
+    "ms.CDist metric": "euclidean sqeuclidean",
+    "ms.CausalConvWithState activation": "none silu swish",
     "ms.FusedConv activation": "Clip HardSigmoid LeakyRelu Relu Sigmoid Tanh",
+    "ms.FusedGemm activation": " ".join(contributed.ACTIVATIONS),
+    "ms.GatedDeltaNet beta_activation": "none sigmoid",
+    "ms.GatedDeltaNet gate_activation": "kda none qwen sigmoid softplus",
+    "ms.GatedRMSNorm activation": "sigmoid silu swish",
+    "ms.GridSample mode": "bicubic bilinear nearest",
 }
 
 

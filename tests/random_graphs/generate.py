@@ -9,6 +9,7 @@ from random_graphs.builder import F32, Builder, merge
 from random_graphs.oracle import Invalid
 from random_graphs.recipes import (
     attention,
+    contributed,
     control,
     legacy,
     maps,
@@ -43,6 +44,7 @@ FAMILIES = {
     quantised: (0.5, 0, 0.5, 0.5, 2, 0.2),
     signals: (0.2, 0, 0.3, 0, 1, 0.5),
     newest: (1, 0, 1, 1.5, 3, 2),
+    contributed: (0.7, 0, 0.5, 1, 3, 1.5),
     rare: (1, 0, 1.5, 0.5, 3, 2),
 }
 *MIXES, HUGE_MIX = zip(*FAMILIES.values(), strict=True)

@@ -30,10 +30,11 @@ UNSIGNED_ZEROS = names("Clip GlobalMaxPool Max MaxPool Min ReduceMax ReduceMin R
 ROUNDED = names("""Add Cast CastLike DequantizeLinear DequantizePacked Div GatherBlockQuantized
     LeakyRelu Mul PRelu Reciprocal Sqrt Sub""")
 # These are approximated, or pass through a sum with 1, so there is an error beside 1 too.
-CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu BiasSplitGelu BlackmanWindow Celu
-    Cos Cosh DynamicQuantizeLSTM Elu Erf Exp Expm1 FastGelu GRU GeGLU Gelu HammingWindow HannWindow
-    HardSigmoid HardSwish LSTM Log Log1p LogCumSumExp LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum
-    ReduceLogSumExp Selu Sigmoid Sin Sinh Softplus Softsign SwiGLU Swish Tan Tanh""")
+CURVES = names("""Acos Acosh Asin Asinh Atan Atanh BiasGelu BiasSplitGelu BlackmanWindow Celu Cos
+    Cosh DynamicQuantizeLSTM Elu Erf Exp Expm1 FastGelu FusedGemm GRU GatedDeltaNet GeGLU Gelu
+    GemmFastGelu HammingWindow HannWindow HardSigmoid HardSwish LSTM LinearAttentionGate Log Log1p
+    LogCumSumExp LogSoftmax Mish Pow QuickGelu RNN ReduceLogSum ReduceLogSumExp Selu Sigmoid Sin
+    Sinh Softplus Softsign SwiGLU Swish Tan Tanh""")
 # ONNX defines these with constants or steps of float32, even for float64.
 SINGLE = names("GeGLU Gelu HardSwish")
 # All others add terms up in any order, so there is an error beside a typical result too.

@@ -152,6 +152,37 @@ def bias_split_gelu(s):
     return [s.op("Mul", left, s.op("Gelu", right))]
 
 
+def gemm_fast_gelu(s):
+    x = s.op("MatMul", *s.inputs[:2])
+    return [s.op("Gelu", s.op("Add", x, s.inputs[2]) if s.inputs[2] else x, approximate="tanh")]
+
+
+def bias_softmax(s):
+    """For a bias that also broadcasts in the usual way."""
+    x = s.op("Add", *s.inputs[:2])
+    rows = s.op("Softmax", s.op("Flatten", x, axis=s.attributes["axis"]))
+    return [s.op("Reshape", rows, s.op("Shape", x))]
+
+
+def distances(s):
+    """ONNX Runtime's differences of squares cancel."""
+    differences = s.op("Sub", s.op("Unsqueeze", s.inputs[0], [1]), s.inputs[1])
+    op_type = "ReduceL2" if s.attributes.get("metric") == b"euclidean" else "ReduceSumSquare"
+    return [s.op(op_type, differences, [2], keepdims=0)]
+
+
+def position_bias(s):
+    """For lengths below 64."""
+    (rows, heads), is_bidirectional = s.array(0).shape, s.attributes.get("is_bidirectional", 0)
+    count, ahead = rows // (1 + is_bidirectional), np.arange(64) - np.arange(64)[:, None]
+    distance, near = np.abs(ahead) if is_bidirectional else np.maximum(-ahead, 0), count // 2
+    share = np.log(np.maximum(distance, 1) / near) / np.log(s.attributes["max_distance"] / near)
+    far = np.minimum(near + (share * (count - near)).astype(int), count - 1)
+    buckets = np.where(distance < near, distance, far) + count * (ahead > 0) * is_bidirectional
+    buckets = s.op("Slice", buckets, [0, 0], s.op("Expand", s.inputs[1], [2]))
+    return [s.op("Gather", s.op("Reshape", s.inputs[0], [1, heads, rows]), buckets, axis=2)]
+
+
 def untransposed_weights(s):
     """Without `transB`, ONNX Runtime's MatMulBnb4 still reads its weights transposed."""
     if s.attributes.pop("transB", 1):
@@ -202,11 +233,15 @@ STAND_INS = {
     "GroupNormalization": group_norm_in_float64,
     "Resize": positive_axes,
     "ms.BiasAdd": lambda s: s.again("Sum"),
+    "ms.BiasSoftmax": bias_softmax,
     "ms.BiasSplitGelu": bias_split_gelu,
+    "ms.CDist": distances,
     "ms.DynamicQuantizeLSTM": quantised_lstm,
+    "ms.GemmFastGelu": gemm_fast_gelu,
     "ms.GroupQueryAttention": normalised_heads,
     "ms.MatMulBnb4": untransposed_weights,
     "ms.NhwcConv": channels_last_conv,
+    "ms.RelativePositionBias": position_bias,
     "preview.FlexAttention": flex_attention,
 }
 

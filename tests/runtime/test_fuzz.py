@@ -20,6 +20,7 @@ def test_corpus_replays(target):
 def test_any_allocation_may_fail_while_a_model_is_loaded_planned_and_run(stride, tmp_path):
     bundles = [*seeds.checked_bundles("test_control_flow")[:1], seeds.decoder_bundle()]
     bundles += [*seeds.reader_models(), *seeds.folder_bundles(seeds.NODE_TESTS, stride)]
+    bundles += [*seeds.map_bundles(), *seeds.folder_bundles(ROOT / "tests" / "cases", only="ml_*")]
     report = run(BUILD / "replay_run", "--fail", *seeds.write(tmp_path, bundles)).stdout
     files, failures = map(int, re.findall(r"\d+", report))
     assert failures > 50 * files > 0

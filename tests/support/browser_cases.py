@@ -50,13 +50,16 @@ def encode(value):
     if value is None or isinstance(value, list):
         return value and [encode(item) for item in value]
     tensor = numpy_helper.from_array(value)
-    data = base64.b64encode(tensor.raw_data).decode()
+    is_text = tensor.data_type == TensorProto.STRING
+    data = value.ravel().tolist() if is_text else base64.b64encode(tensor.raw_data).decode()
     return {"type": TYPE_NAMES[tensor.data_type], "dims": list(tensor.dims), "data": data}
 
 
 def decode(value):
     if value is None or isinstance(value, list):
         return value and [decode(item) for item in value]
+    if value["type"] == "string":
+        return np.array(value["data"], object).reshape(value["dims"])
     number, data = TYPE_NUMBERS[value["type"]], base64.b64decode(value["data"])
     return numpy_helper.to_array(TensorProto(data_type=number, dims=value["dims"], raw_data=data))
 
@@ -108,12 +111,15 @@ def describe_model(browser, path):
 def describe_folder(browser, folder):
     graph = load_graph(folder)
     stored = {tensor.name for tensor in graph.initializer}
-    inputs = [port for port in graph.input if port.name not in stored]
+    # After the inputs, a data set may override the first few initializers that are inputs too.
+    inputs = sorted(graph.input, key=lambda port: port.name in stored)
+    inputs = inputs[: len(list(folder.glob("test_data_set_0/input_*.pb")))]
     entries = [entry for tensor in graph.initializer for entry in tensor.external_data]
     files = sorted({entry.value for entry in entries if entry.key == "location"})
     return {
         "model": describe_model(browser, folder / "model.onnx"),
         "externalData": [{"path": name, "data": browser.url(folder / name)} for name in files],
+        "inputNames": [port.name for port in inputs],
         "dataSets": encode(read_data_sets(folder, "input", inputs)),
     }
 

@@ -135,6 +135,13 @@ static Status check_operators(const FlatGraph *flat) {
         if (!node->is_used || node->is_step || node->lower || node->compute) {
             continue;
         }
+        if (strcmp(onnx->domain, "com.microsoft.nchwc") == 0) {
+            text_free(&list);
+            table_free(&listed);
+            return fail(TENON_ERROR_UNSUPPORTED,
+                        "ONNX Runtime optimised this file for one processor (com.microsoft.nchwc); "
+                        "use the original, or one saved at the level ORT_ENABLE_EXTENDED");
+        }
         Hash key = {0};
         hash_string(&key, onnx->domain);
         hash_string(&key, onnx->op_type);

@@ -110,8 +110,9 @@ static bool has_strings(const Flattener *flattener, Numbers values) {
 
 static bool gives_strings(const Flattener *flattener, const FlatNode *node, Numbers inputs,
                           int output) {
-    return !node->is_step &&
-           operator_gives_strings(flattener->parent, output, has_strings(flattener, inputs));
+    bool follows_second = node->compute == compute_cast_text && node->variant; // CastLike
+    bool reads = follows_second ? is_string(flattener, inputs, 1) : has_strings(flattener, inputs);
+    return !node->is_step && operator_gives_strings(flattener->parent, output, reads);
 }
 
 static void mark_outputs(const Flattener *flattener, const FlatNode *node, Numbers inputs,

@@ -259,6 +259,40 @@ static LinearAttended attend_by_chunk(const Tokens *all, Value state, bool wants
     return result;
 }
 
+// ---- Values that are not finite. A chunk's matmuls multiply later tokens by zero, which would not
+// hide them from earlier outputs. So they are left out, and all that depends on them is made NaN.
+
+// Replaces them, and gives the first token that has one in each column, or else INT32_MAX.
+static Value take_out_non_finite(Value *x, double fill) {
+    Value is_bad = either(unary(MAP_IS_NAN, *x), unary(MAP_IS_INF, *x));
+    Value token = iota_along(is_bad->graph, RANK, ROWS, dim(*x, ROWS));
+    *x = where(is_bad, scalar_like(*x, fill), *x);
+    return reduce(where(is_bad, token, scalar_like(token, INT32_MAX)), axis_bit(ROWS), REDUCE_MIN);
+}
+
+static Value spoilt(Value x, Value first_bad, Value token) {
+    return where(less_equal(first_bad, token), scalar_like(x, NAN), x);
+}
+
+static LinearAttended attend_to_prompt(Tokens tokens, Value state, bool wants_states) {
+    Value by_value = take_out_non_finite(&tokens.v, 0);
+    Value by_key = take_out_non_finite(&tokens.k, 0);
+    by_key = tokens.gate ? minimum(by_key, take_out_non_finite(&tokens.gate, 1)) : by_key;
+    Value by_any = reduce(by_key, axis_bit(COLUMNS), REDUCE_MIN);
+    by_any = tokens.beta ? minimum(by_any, take_out_non_finite(&tokens.beta, 0)) : by_any;
+    Value in_state = minimum(by_value, tokens.beta ? by_any : swap_last_axes(by_key));
+    Graph *graph = state->graph;
+    int64_t length = dim(tokens.k, ROWS);
+    LinearAttended result = attend_by_chunk(&tokens, state, wants_states);
+    result.y = spoilt(unsqueeze(result.y, CHUNKS), minimum(by_value, by_any),
+                      iota_along(graph, RANK, ROWS, length));
+    result.state = spoilt(result.state, in_state, scalar_like(in_state, INT32_MAX - 1));
+    if (wants_states) {
+        result.states = spoilt(result.states, in_state, iota_along(graph, RANK, CHUNKS, length));
+    }
+    return result;
+}
+
 // ---- Heads
 
 static Shape state_shape(const LinearHeads *heads) {
@@ -327,7 +361,7 @@ LinearAttended attend_linearly(Op *op, const LinearHeads *heads) {
     state = in_groups(state, groups);
     LinearAttended result = length <= MOST_UNROLLED_TOKENS
                                 ? attend_by_token(&tokens, state)
-                                : attend_by_chunk(&tokens, state, heads->wants_states);
+                                : attend_to_prompt(tokens, state, heads->wants_states);
     return (LinearAttended){reshape(scaled_by(result.y, heads->scale), y_shape),
                             reshape(result.state, shape),
                             heads->wants_states ? reshape(result.states, states_shape) : NULL};

@@ -70,10 +70,11 @@ static void output_requantised(Op *op, Value sum, Value scale, int index) {
 }
 
 void lower_qlinear_matmul(Op *op) {
-    if (type_is_float(input(op, X)->type) || type_is_float(input(op, W)->type)) {
-        op_unsupported(op, "8-bit floats are not supported");
-    }
-    Value sum = integer_matmul(op, input(op, X), row_parameter(op, X_ZERO), W, W_ZERO);
+    Value a = input(op, X);
+    Value sum = type_is_float(a->type) || type_is_float(input(op, W)->type)
+                    ? numpy_matmul(op, centred(a, row_parameter(op, X_ZERO)),
+                                   centred(input(op, W), column_parameter(op, W_ZERO)))
+                    : integer_matmul(op, a, row_parameter(op, X_ZERO), W, W_ZERO);
     Value scale = scale_product(op, row_parameter(op, X_SCALE), column_parameter(op, W_SCALE));
     output_requantised(op, sum, scale, Y_SCALE);
 }
