@@ -111,7 +111,6 @@ static Fusion fusion_of(Op *op) {
 }
 
 static Value run_experts(Op *op, const ExpertWeights *layers, Value x, Value experts) {
-
     Value gate = apply_experts(op, &layers[GATE], x, experts);
     Value up = layers[UP].data != NULL ? apply_experts(op, &layers[UP], x, experts) : NULL;
     if (fusion_of(op) != SEPARATE) {
@@ -120,7 +119,6 @@ static Value run_experts(Op *op, const ExpertWeights *layers, Value x, Value exp
         up = slice_step(gate, 2, step == 2 ? 1 : half, half, step);
         gate = slice_step(gate, 2, 0, half, step);
     }
-
     Value inner = curve_of(op) == SWIGLU ? swiglu(op, gate, up) : curved(op, curve_of(op), gate);
     inner = curve_of(op) != SWIGLU && up != NULL ? mul(inner, up) : inner;
     return apply_experts(op, &layers[DOWN], inner, experts);
