@@ -17,6 +17,12 @@ install(FILES "${plugin_licences}" TYPE DOC OPTIONAL)
 if(TARGET tenon_tensorrt)
     install(TARGETS tenon_tensorrt LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 endif()
+if(TARGET tenon_ort)
+    # No linker or loader searches this folder, and no real ONNX Runtime lies in it.
+    install(TARGETS tenon_ort LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/tenon-ort")
+    install(DIRECTORY "${PROJECT_BINARY_DIR}/ort/" DESTINATION "${CMAKE_INSTALL_LIBDIR}/tenon-ort"
+        PATTERN "libonnxruntime.*" EXCLUDE)
+endif()
 if(TARGET tenon)
     file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
     set_target_properties(tenon PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries}")
