@@ -99,7 +99,8 @@ def test_any_split_of_the_tokens_among_the_experts():
         in_turn = np.float32([np.roll(alike[0], at) for at in range(tokens)])
         for logits in (alike, in_turn):
             yield changed(experts(tokens, 4, **SWIGLU), 1, logits)
-    yield experts(40, 4, sizes=(3, 1024, 1024), block_size=128, **SWIGLU)  # in several GEMMs
+    large = experts(40, 4, sizes=(3, 1024, 1024), block_size=128, **SWIGLU)  # in several GEMMs
+    yield changed(large, 0, floats(40, 1024) / 16)  # for results of the usual size
 
 
 @suite
