@@ -151,6 +151,7 @@ def test_regions_of_very_different_sizes_keep_their_order():
     regions, images = np.hstack([corners, corners + sizes]), np.arange(70) % 2
     for mode in ("avg", "max"):
         yield case("RoiAlign", x, regions, images, output_height=2, output_width=3, mode=mode)
+    yield case("RoiAlign", x, regions[:0], images[:0], output_height=2, output_width=3)
     yield case("MaxRoiPool", x, np.column_stack([f32(*images), regions]), pooled_shape=[2, 3])
 
 

@@ -556,6 +556,13 @@ def takes():
         across = np.int32(random.integers(0, 5, (3, len(indices))))
         x = x[:, : len(indices)]
         yield single("GatherElements", {"x": x, "at": across}, np.take_along_axis(x, across, 0))
+    # The rows are neighbours in memory, or their indices are, but for a few.
+    for rows in (3, 12, 37):
+        x, at = random_floats(400, rows), random.integers(0, 400, 77)
+        steps = [node("Gather", ["x", "at"], ["g"]), node("Transpose", ["g"], ["y"])]
+        yield make_model(steps, {"x": x, "at": at}), {"x": x, "at": at}, [x[at].T]
+        x, at = random_floats(400), np.minimum(at + np.arange(rows)[:, None], 399)
+        yield single("Gather", {"x": x, "at": at}, x[at])
     x = random_floats(3, 21, 300)
     for mode in ("constant", "reflect", "edge", "wrap"):
         y = np.pad(x, ((0, 0), (2, 1), (3, 19)), mode)

@@ -173,7 +173,7 @@ static void multiply_packed(const State *state, GemmBlock gemm, const float *pan
         int64_t column = (state->is_backwards ? pieces - 1 - piece : piece) * width;
         gemm.extent.columns = min_i64(width, columns - column);
         gemm.b = panels + column * state->hidden;
-        gemm.out = out + column;
+        gemm.out = element_at(out, column, sizeof *out);
         gemm.partial = gemm.partial ? gemm.out : NULL;
         state->isa->gemm(&gemm);
     }
