@@ -89,6 +89,10 @@ static void apply(const State *state, MapFunction function, float *out, float *a
              of_each(state, b), (Plane){0});
 }
 
+static void copy_each(const State *state, float *out, float *x) {
+    run_loop(state, state->isa->copy_words, out, of_each(state, x), (Plane){0}, (Plane){0});
+}
+
 // out += a * b
 static void add_product(const State *state, float *out, float *a, float *b) {
     run_loop(state, state->isa->idioms[IDIOM_MULTIPLY_ADD], out, of_each(state, a),
@@ -156,7 +160,6 @@ static void multiply_unpacked(const State *state, GemmBlock gemm, const float *w
         gemm.b = weights + k * gemm.tap_stride;
         state->isa->gemm(&gemm);
         gemm.a = (const float *)gemm.a + gemm.tap_count;
-        gemm.partial = gemm.out;
     }
 }
 
@@ -173,24 +176,20 @@ static void multiply_packed(const State *state, GemmBlock gemm, const float *pan
         int64_t column = (state->is_backwards ? pieces - 1 - piece : piece) * width;
         gemm.extent.columns = min_i64(width, columns - column);
         gemm.b = panels + column * state->hidden;
-        gemm.out = element_at(out, column, sizeof *out);
-        gemm.partial = gemm.partial ? gemm.out : NULL;
+        gemm.partial = gemm.out = out + column;
         state->isa->gemm(&gemm);
     }
 }
 
-// Multiplies a vector by the weights of the joint gates, or of the rest. The product is added to
-// `out`, but for the last gate of a GRU that applies its reset gate to the product.
+// Adds to `out` a vector times the weights of the joint gates, or of the rest.
 static void multiply(const State *state, const float *vector, bool is_joint, float *out) {
-    bool is_added = is_joint || !state->how->is_variant;
     int64_t joint = joint_columns(state->how->cell, state->hidden);
     GemmBlock gemm = {.extent = {state->examples, is_joint ? joint : state->hidden},
                       .a = vector,
                       .rows = state->plan->rows,
                       .partial_stride = state->plan->pitch,
                       .out_stride = state->plan->pitch};
-    gemm.out = out;
-    gemm.partial = is_added ? out : NULL;
+    gemm.partial = gemm.out = out;
     if (state->plan->taps) {
         multiply_unpacked(state, gemm, state->weights + (is_joint ? 0 : joint));
     } else {
@@ -204,8 +203,7 @@ static void multiply(const State *state, const float *vector, bool is_joint, flo
 
 static void step_plain(const State *state) {
     gate(state, 0, state->sums, 1);
-    run_loop(state, state->isa->copy_words, state->output, of_each(state, state->sums), (Plane){0},
-             (Plane){0});
+    copy_each(state, state->output, state->sums);
 }
 
 static void step_gru(const State *state) {
@@ -216,8 +214,8 @@ static void step_gru(const State *state) {
     gate(state, 0, update, 2);
     if (state->how->is_variant) {
         float *recurrent = sums_of(state, SPARE);
+        copy_each(state, recurrent, state->extras);
         multiply(state, state->output, false, recurrent);
-        apply(state, MAP_ADD, recurrent, recurrent, state->extras);
         add_product(state, fresh, recurrent, reset);
     } else {
         apply(state, MAP_MUL, reset, reset, state->output);
