@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import queue
 import signal
 import sys
@@ -123,7 +122,7 @@ def test_ctrl_c_ends_a_run_between_its_kernels(name, has_options, alarm):
     def press_at_the_third_call():  # signals that wait for the run's end make only one call
         calls.append(None)
         if len(calls) == 3:
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.default_int_handler(signal.SIGINT, None)
 
     alarm(press_at_the_third_call)
     with pytest.raises(KeyboardInterrupt):
