@@ -18,26 +18,27 @@ from tenon.errors import InvalidArgument
 
 def buffer_value(buffer: Any, declared: NodeArg) -> OrtValue:
     """The buffer's size settles one free dimension."""
-    fixed = [size for size in declared.shape if isinstance(size, int)]
-    free_count = len(declared.shape) - len(fixed)
+    sizes = declared._item_shape or []
+    fixed = [size for size in sizes if isinstance(size, int)]
+    free_count = len(sizes) - len(fixed)
     bits = math.prod(fixed) * element_of(declared.element_type).bits
     free, rest = divmod(buffer.size * BYTE_BITS, bits or 1)
-    if not declared.has_rank or free_count > 1 or (free_count and rest):
+    if declared._item_shape is None or free_count > 1 or (free_count and rest):
         raise InvalidArgument(
             f'a buffer of {buffer.size} bytes does not settle the shape of "{declared.name}", '
-            f"{declared.shape}: give it in OrtValue.from_wgpu_buffer"
+            f"{sizes}: give it in OrtValue.from_wgpu_buffer"
         )
-    shape = [size if isinstance(size, int) else free for size in declared.shape]
+    shape = [size if isinstance(size, int) else free for size in sizes]
     return OrtValue.from_wgpu_buffer(buffer, shape, declared.element_type)
 
 
 def texture_value(texture: Any, declared: NodeArg) -> OrtValue:
     """A free height and width are the texture's, and a free batch is 1."""
-    sizes = [size if isinstance(size, int) else None for size in declared.shape]
+    sizes = [size if isinstance(size, int) else None for size in declared._item_shape or []]
     is_channels = [size is not None and size <= TEXTURE_CHANNELS for size in sizes]
     if len(sizes) < 3 or not (is_channels[-3] or is_channels[-1]):
         raise InvalidArgument(
-            f'the shape of "{declared.name}", {declared.shape}, does not show where the channels '
+            f'the shape of "{declared.name}", {sizes}, does not show where the channels '
             "are: give it in OrtValue.from_wgpu_texture"
         )
     is_last = not is_channels[-3]

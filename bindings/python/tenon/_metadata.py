@@ -23,6 +23,7 @@ class NodeArg:
     """False if the shape is unknown. `shape` is then empty, as in ONNX Runtime."""
     _is_sequence: bool
     _key_type: int
+    _item_shape: list[int | str | None] | None  # of the tensor, or of each in a sequence
 
     def __repr__(self) -> str:
         return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
@@ -68,9 +69,9 @@ class Role(IntEnum):
 def declarations(session: _native.Handle, role: Role) -> list[NodeArg]:
     values: list[NodeArg] = []
     while declared := _native.declaration(session, role, len(values)):
-        name, number, key_type, shape, is_sequence, is_optional = declared
+        name, number, key_type, item_shape, is_sequence, is_optional = declared
         text = type_text(number, key_type, is_sequence)
-        shape = None if is_sequence or key_type else shape
+        shape = None if is_sequence or key_type else item_shape
         value = NodeArg(
             name=name,
             type=f"optional({text})" if is_optional else text,
@@ -79,6 +80,7 @@ def declarations(session: _native.Handle, role: Role) -> list[NodeArg]:
             has_rank=shape is not None,
             _is_sequence=is_sequence,
             _key_type=key_type,
+            _item_shape=item_shape,
         )
         values.append(value)
     return values
