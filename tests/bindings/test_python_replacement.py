@@ -76,6 +76,8 @@ def test_the_package_is_found_in_every_way_without_the_real_one(without_onnxrunt
         assert _pybind_state.NoSuchFile is native.NoSuchFile is tenon.errors.NoSuchFile
         assert isinstance(onnxruntime.InferenceSession(MODEL), tenon.InferenceSession)
         assert not hasattr(_pybind_state, "quantize_matmul_4bits")
+        from onnxruntime.transformers.io_binding_helper import TypeHelper
+        assert TypeHelper.ort_type_to_numpy_type("tensor(double)").__name__ == "float64"
         say(before, importlib.util.find_spec("onnxruntime").name, tenon.__version__ < "1",
             importlib.metadata.packages_distributions()["onnxruntime"],
             importlib.metadata.version("onnxruntime"), onnxruntime.__version__)

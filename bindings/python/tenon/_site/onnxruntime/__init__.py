@@ -7,7 +7,8 @@ from pathlib import Path
 
 if importlib.util.find_spec("tenon"):
     # Where the real package is installed too, its tools, such as `quantization`, are found there.
-    __path__ = pkgutil.extend_path(__path__, __name__)
+    # Otherwise `_tools` has the little of them that inference needs.
+    __path__ = [*pkgutil.extend_path(__path__, __name__), str(Path(__file__).parent / "_tools")]
 
     from onnxruntime.capi.build_and_package_info import __version__, cuda_version, package_name
     from onnxruntime.capi.onnxruntime_inference_collection import *
