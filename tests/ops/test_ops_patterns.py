@@ -10,17 +10,30 @@ from library import Error, Session
 from ops_cases import case, given, grid, microsoft, suite
 from support import CPU, onnxruntime_session
 
-LETTERS = [*"aaabbcAB kK_1-.\n\0", *"éÉſ\u212aσςΣ字😀"]
-ATOMS = [
-    *"aaabbbcAk _1-.é字😀σS",
-    *r"\d \D \w \W \s \S \pL \PL \p{Lu} \p{^Ll} \P{^N} \p{Any} \n \. \- \_ \0 \141 \x62".split(),
-    *r"\x{e9} [ab] [^a] [a-c] []a] [^]a] [a-] [\d-x] [^\W1] [K-k] [é-字] [^\x00-\x{10FFFF}]".split(),
-    *r"[[:alpha:]] [[:^upper:]1] [^[:space:][:punct:]] [[:a] [\PL\n] \Qa.\E \Q\E { {,2} } ]".split(),
-    *"(?i) (?s) (?m) (?-i) (?U) () (|a)".split(),
-]
+LETTERS = [*"aaabbcAB kK_1-.\n\0", *"éÉ\u017f\u212a\u03c3ςΣ字😀"]
+SPELLED_ATOMS = r"""
+    \d \D \w \W \s \S \pL \PL \p{Lu} \p{^Ll} \P{^N} \p{Any} \n \. \- \_ \0 \141 \x62 \x{e9}
+    [ab] [^a] [a-c] []a] [^]a] [a-] [\d-x] [^\W1] [K-k] [é-字] [^\x00-\x{10FFFF}] [\PL\n]
+    [[:alpha:]] [[:^upper:]1] [^[:space:][:punct:]] [[:a] \Qa.\E \Q\E { {,2} } ]
+    (?i) (?s) (?m) (?-i) (?U) () (|a)
+"""
+ATOMS = [*"aaabbbcAk _1-.é字😀ςS", *SPELLED_ATOMS.split()]
 ASSERTIONS = ["^", "$", r"\b", r"\B", r"\A", r"\z", "(?m:^)", "(?m:$)"]
-REPEATS = "* + ? *? +? ?? {2} {0} {1,} {2,} {0,2} {1,4} {2,3}? {01}".split()
-OPENERS = "( ( (?: (?i: (?s-i: (?m: (?P<n{}> (?<m{}>".split()
+REPEATS = [
+    *"*+?",
+    "*?",
+    "+?",
+    "??",
+    "{2}",
+    "{0}",
+    "{1,}",
+    "{2,}",
+    "{0,2}",
+    "{1,4}",
+    "{2,3}?",
+    "{01}",
+]
+OPENERS = ["(", "(", "(?:", "(?i:", "(?s-i:", "(?m:", "(?P<n{}>", "(?<m{}>"]
 NOISE = [*r"\()[]{}|*+?^$-:,<>=!&01289abdipsxzEPQZ", "(?", "[:", ":]", r"\p", r"\x", "é"]
 
 

@@ -88,7 +88,7 @@ def test_stop_words_and_cases():
         yield case("StringNormalizer", x, **options)
     yield case("StringNormalizer", x[None, :2], stopwords=["THE"], locale=UTF8)
     everything = "".join(map(chr, (*range(1, 0xD800), *range(0xE000, 0x20000))))
-    for action, expected in (("LOWER", "ıi"), ("UPPER", "Iİ")):
+    for action, expected in (("LOWER", "\u0131i"), ("UPPER", "Iİ")):
         yield case("StringNormalizer", texts(everything), case_change_action=action, locale=UTF8)
         turkish = {"locale": "tr_TR.UTF-8", "oracle": given(texts(expected))}
         yield case("StringNormalizer", texts("Ii"), case_change_action=action, **turkish)

@@ -325,20 +325,27 @@ static bool take_count(Parser *parser, int *count) {
     return digits == 1 || (digits > 1 && !starts_with_zero);
 }
 
-// A brace that does not begin {n}, {n,} or {n,m} is plain text.
+// {n}, {n,} or {n,m}.
+static bool take_counts(Parser *parser, Term *repeat) {
+    if (!take_text(parser, "{") || !take_count(parser, &repeat->least)) {
+        return false;
+    }
+    if (take_text(parser, "}")) {
+        repeat->most = repeat->least;
+        return true;
+    }
+    return take_text(parser, ",}") ||
+           (take_text(parser, ",") && take_count(parser, &repeat->most) && take_text(parser, "}"));
+}
+
+// A brace that begins no counts is plain text.
 static bool take_repeat(Parser *parser, Term *repeat) {
     Parser ahead = *parser;
     int sign = next_among(parser, "*+?");
     *repeat = (Term){.kind = TERM_REPEAT, .least = sign == 1, .most = sign == 2 ? 1 : UNBOUNDED};
     if (sign >= 0) {
         ahead.at++;
-    } else if (!take_text(&ahead, "{") || !take_count(&ahead, &repeat->least)) {
-        return false;
-    } else if (take_text(&ahead, "}")) {
-        repeat->most = repeat->least;
-    } else if (!take_text(&ahead, ",}") &&
-               !(take_text(&ahead, ",") && take_count(&ahead, &repeat->most) &&
-                 take_text(&ahead, "}"))) {
+    } else if (!take_counts(&ahead, repeat)) {
         return false;
     }
     take_text(&ahead, "?");

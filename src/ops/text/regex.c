@@ -14,7 +14,12 @@
 #include "shared/utf8.h"
 
 // The symbols lie above the characters of TRE's syntax.
-enum { GAP_SYMBOLS = 0x100, ABSENT_SYMBOL = GAP_SYMBOLS + CONTEXTS, FIRST_SYMBOL, ASCII = 0x80 };
+enum {
+    GAP_SYMBOLS = 0x100,
+    ABSENT_SYMBOL = GAP_SYMBOLS + CONTEXTS,
+    FIRST_SYMBOL = ABSENT_SYMBOL + 1
+};
+enum { ASCII = 0x80 };
 
 // TRE's time and memory in compiling grow with the square of a pattern, so these bound them.
 enum { MOST_SETS = 1 << 13, MOST_LINKS = 1 << 16, MOST_ENTRIES = 1 << 19, MOST_GAPS = 32 };
@@ -53,11 +58,11 @@ static int block_of(const Regex *regex, uint32_t code) {
     return first;
 }
 
-// Runs over the blocks that a set holds.
-#define FOR_BLOCKS(block, regex, set)                                                              \
+// Runs `block` over the blocks that a set holds.
+#define FOR_EACH_BLOCK(regex, set)                                                                 \
     for (int range = 0; range < (set)->count; range++)                                             \
         for (int block = block_of(regex, (set)->items[range].first);                               \
-             (regex)->starts[block] < (set)->items[range].end; (block)++)
+             (regex)->starts[block] < (set)->items[range].end; block++)
 
 static Status list_sets(Compiler *compiler, const Term *term) {
     if (term->kind == TERM_CHARACTER &&
@@ -111,7 +116,7 @@ static Status find_classes(Compiler *compiler) {
         return fail_memory();
     }
     for (int at = 0; at < compiler->sets.count; at++) {
-        FOR_BLOCKS(block, regex, compiler->sets.items[at]) {
+        FOR_EACH_BLOCK(regex, compiler->sets.items[at]) {
             regex->classes[block] += regex->blocks;
         }
         for (int key = 0; key < 2 * regex->blocks; key++) {
@@ -145,9 +150,9 @@ static Status to_symbols(Compiler *compiler, Term *term) {
     }
     CharSet symbols = {0};
     uint32_t highest = 0; // classes are numbered as they first appear, so a lower one is a repeat
-    FOR_BLOCKS(block, regex, &term->set) {
+    FOR_EACH_BLOCK(regex, &term->set) {
         uint32_t symbol = FIRST_SYMBOL + (uint32_t)regex->classes[block];
-        if (symbol == highest + 1) {
+        if (symbols.count > 0 && symbol == highest + 1) {
             symbols.items[symbols.count - 1].end++;
         } else if (symbol > highest) {
             TRY(char_set_add(compiler->scratch, &symbols, symbol, symbol + 1));

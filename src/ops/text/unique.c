@@ -102,10 +102,13 @@ static Status output_groups(HostOp *op, const Slices *all, const Group *groups, 
             ((int64_t *)outputs[INVERSE])[groups[at].first[member].index] = at;
         }
     }
-    for (int64_t at = 0; at < shape_count(&shape); at++) {
-        int64_t row = at / all->inner;
-        ((int32_t *)outputs[Y])[at] =
-            element_of(groups[row % count].first, (row / count * all->inner) + (at % all->inner));
+    int32_t *y = outputs[Y];
+    for (int64_t outer = 0; shape_count(&shape) > 0 && outer < all->outer; outer++) {
+        for (int64_t group = 0; group < count; group++) {
+            for (int64_t inner = 0; inner < all->inner; inner++) {
+                *y++ = element_of(groups[group].first, (outer * all->inner) + inner);
+            }
+        }
     }
     return TENON_OK;
 }
