@@ -179,7 +179,7 @@ enum {
 
 static const Flag FLAGS[] = {
     {"--input", "[NAME=]FILE", parse_repeated, FIELD(inputs), TAKE_INPUTS,
-     "a .npy, .pb or picture file; repeat it for each input"},
+     "a .npy, .pb or picture file, for an input or an initializer; repeat it"},
     {"--output-dir", "DIR", parse_text, FIELD(output_folder), COMMAND_RUN,
      "write each output there as NAME.npy"},
     {"--png", "", NULL, FIELD(png), COMMAND_RUN, "write the outputs that are pictures as NAME.png"},

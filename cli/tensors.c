@@ -43,7 +43,7 @@ TypeKind type_kind(tenon_type type) {
         [TENON_UINT2] = KIND_UNSIGNED,  [TENON_UINT4] = KIND_UNSIGNED,
         [TENON_UINT8] = KIND_UNSIGNED,  [TENON_UINT16] = KIND_UNSIGNED,
         [TENON_UINT32] = KIND_UNSIGNED, [TENON_UINT64] = KIND_UNSIGNED,
-        [TENON_BOOL] = KIND_BOOL,
+        [TENON_BOOL] = KIND_BOOL,       [TENON_STRING] = KIND_STRING,
     };
     return (size_t)type < COUNT_OF(KINDS) ? KINDS[type] : KIND_FLOAT;
 }
@@ -167,6 +167,10 @@ const char *value_text(const tenon_value_info *value) {
     const char *shape = value->rank < 0
                             ? "of any shape"
                             : named_shape_text(value->shape, value->dim_names, (size_t)value->rank);
-    return format("%s%s%s %s", value->is_optional ? "optional " : "",
-                  value->is_sequence ? "sequence of " : "", tenon_type_name(value->type), shape);
+    const char *type = tenon_type_name(value->type);
+    const char *item = value->key_type ? format("map%s of %s to %s", value->is_sequence ? "s" : "",
+                                                tenon_type_name((tenon_type)value->key_type), type)
+                                       : format("%s %s", type, shape);
+    return format("%s%s%s", value->is_optional ? "optional " : "",
+                  value->is_sequence ? "sequence of " : "", item);
 }

@@ -23,13 +23,12 @@ void tensor_replace(tenon_tensor **slot, tenon_tensor *tensor);
 /* A zeroed tensor with the shape of `model`. */
 bool tensor_create_like(const tenon_tensor *model, tenon_type type, tenon_tensor **tensor);
 
-typedef enum TypeKind { KIND_FLOAT, KIND_SIGNED, KIND_UNSIGNED, KIND_BOOL } TypeKind;
+typedef enum TypeKind { KIND_FLOAT, KIND_SIGNED, KIND_UNSIGNED, KIND_BOOL, KIND_STRING } TypeKind;
 
 TypeKind type_kind(tenon_type type);
 bool type_is_16_bit_float(tenon_type type);
 
-/* Whether tensor_store can write it: all but the types narrower than a byte and the 8-bit floats.
- */
+/* Whether tensor_store can write it: not strings, 8-bit floats or types narrower than a byte. */
 bool type_is_storable(tenon_type type);
 
 /* Rounds to nearest. It returns false, with no message, if the type cannot hold the value. */
@@ -45,7 +44,7 @@ bool tensor_convert(tenon_tensor *source, tenon_type type, tenon_tensor **conver
 const char *shape_text(const int64_t *shape, size_t rank);
 const char *tensor_shape_text(const tenon_tensor *tensor);
 
-/* Such as "float32 [batch,3,?,?]". */
+/* Such as "float32 [batch,3,?,?]" or "sequence of maps of string to float32". */
 const char *value_text(const tenon_value_info *value);
 
 #endif

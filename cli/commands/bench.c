@@ -56,7 +56,7 @@ static bool move_near(const Bench *bench, Tensors tensors) {
     for (size_t i = 0; i < tensors.count; i++) {
         tenon_tensor **slot = &tensors.items[i].tensor;
         tenon_tensor *near = NULL;
-        if (tenon_tensor_kind(*slot) != TENON_TENSOR) {
+        if (tenon_tensor_kind(*slot) != TENON_TENSOR || tenon_tensor_type(*slot) == TENON_STRING) {
             continue;
         }
         if (!succeeded(tenon_tensor_create_near(tenon_session_context(bench->session, 0),

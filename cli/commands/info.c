@@ -113,6 +113,9 @@ static void write_values(const char *key, const tenon_session *session, ValueGet
         json_open_object(json, NULL);
         json_string(json, "name", value.name);
         json_string(json, "type", tenon_type_name(value.type));
+        if (value.key_type) {
+            json_string(json, "key_type", tenon_type_name((tenon_type)value.key_type));
+        }
         write_shape(&value);
         json_bool(json, "sequence", value.is_sequence);
         json_bool(json, "optional", value.is_optional);
@@ -126,6 +129,8 @@ static void write_json(tenon_session *session, const Placement *placement) {
     json_open_object(json, NULL);
     placement_json(placement);
     write_values("inputs", session, session_input, tenon_session_input_count(session));
+    write_values("overridable", session, session_overridable,
+                 tenon_session_overridable_count(session));
     write_values("outputs", session, session_output, tenon_session_output_count(session));
     Tally tally = tally_places(session);
     json_open_object(json, "places");
@@ -160,6 +165,8 @@ static bool dump_stage(tenon_session *session, const Options *options) {
 static bool describe(tenon_session *session, const Options *options) {
     if (!options->json) { /* first, since they tell what to pass if planning fails */
         print_values("input", session, session_input, tenon_session_input_count(session));
+        print_values("override", session, session_overridable,
+                     tenon_session_overridable_count(session));
         print_values("output", session, session_output, tenon_session_output_count(session));
     }
     bool ok = place_nodes(session, options);

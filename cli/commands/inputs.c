@@ -14,6 +14,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* What --input can name: the inputs, and then the initializers that a run may override. */
+static size_t port_count(const tenon_session *session) {
+    return tenon_session_input_count(session) + tenon_session_overridable_count(session);
+}
+
+static tenon_value_info port_at(const tenon_session *session, size_t index) {
+    size_t inputs = tenon_session_input_count(session);
+    return index < inputs ? session_input(session, index)
+                          : session_overridable(session, index - inputs);
+}
+
 static const char *input_names(const tenon_session *session) {
     const char *names = "";
     for (size_t i = 0; i < tenon_session_input_count(session); i++) {
@@ -26,8 +37,8 @@ static const char *input_names(const tenon_session *session) {
 static size_t named_input(const tenon_session *session, const char *argument, const char **path) {
     size_t found = SIZE_MAX;
     *path = argument;
-    for (size_t i = 0; i < tenon_session_input_count(session); i++) {
-        const char *name = session_input(session, i).name;
+    for (size_t i = 0; i < port_count(session); i++) {
+        const char *name = port_at(session, i).name;
         size_t length = strlen(name);
         if (strncmp(argument, name, length) == 0 && argument[length] == '=' &&
             argument + length >= *path) {
@@ -45,7 +56,7 @@ static bool match_files(const tenon_session *session, Strings arguments, const c
         const char *path = NULL;
         size_t index = named_input(session, arguments.items[i], &path);
         if (index != SIZE_MAX && paths[index]) {
-            return fail("input \"%s\" is given twice", session_input(session, index).name);
+            return fail("input \"%s\" is given twice", port_at(session, index).name);
         }
         if (index != SIZE_MAX) {
             paths[index] = path;
@@ -147,21 +158,34 @@ bool inputs_read(const tenon_session *session, const Options *options, Tensors *
         return data_set_read(session, data_set, "input", inputs);
     }
     *inputs = tensors_create(count);
-    const char **paths = (const char **)allocate_lasting(count, sizeof *paths);
+    const char **paths = (const char **)allocate_lasting(port_count(session), sizeof *paths);
     bool ok = match_files(session, options->inputs, paths);
     for (size_t i = 0; ok && i < count; i++) {
         ok = !paths[i] || read_input(paths[i], session_input(session, i), &options->picture,
                                      &inputs->items[i].tensor);
     }
+    for (size_t i = count; ok && i < port_count(session); i++) {
+        if (paths[i]) {
+            tenon_tensor *tensor = NULL;
+            ok = read_input(paths[i], port_at(session, i), &options->picture, &tensor);
+            tensors_add(inputs, tensor);
+            inputs->items[inputs->count - 1].name = port_at(session, i).name;
+        }
+    }
     return ok;
+}
+
+static const char *remedy(const tenon_value_info *input) {
+    return input->key_type ? "only the library and its packages can pass maps"
+                           : format("add --input %s=FILE", input->name);
 }
 
 bool inputs_require_all(const tenon_session *session, Tensors inputs) {
     for (size_t i = 0; i < inputs.count; i++) {
         if (!inputs.items[i].tensor) {
             tenon_value_info input = session_input(session, i);
-            return fail("input \"%s\" (%s) is missing: add --input %s=FILE", input.name,
-                        value_text(&input), input.name);
+            return fail("input \"%s\" (%s) is missing: %s", input.name, value_text(&input),
+                        remedy(&input));
         }
     }
     return true;
@@ -175,7 +199,7 @@ static int64_t known_size(const tenon_session *session, Dims dims, Tensors input
             return dims.items[i].size;
         }
     }
-    for (size_t i = 0; *name && i < inputs.count; i++) {
+    for (size_t i = 0; *name && i < tenon_session_input_count(session); i++) {
         const tenon_tensor *tensor = inputs.items[i].tensor;
         tenon_value_info input = session_input(session, i);
         bool is_usable = tensor && (int)tenon_tensor_rank(tensor) == input.rank;
@@ -188,12 +212,68 @@ static int64_t known_size(const tenon_session *session, Dims dims, Tensors input
     return -1;
 }
 
-static bool invent_shape(const tenon_session *session, Dims dims, Tensors inputs, size_t index) {
+static uint64_t room_to_invent(const Options *options) {
+    enum { USUAL_ROOM = 1 << 30 };
+    return options->memory_limit ? options->memory_limit : USUAL_ROOM;
+}
+
+static bool take_room(uint64_t *room, const tenon_tensor *tensor, double bytes) {
+    if (bytes > (double)*room) {
+        return fail("an input of shape %s is too large to make up (raise --memory-limit)",
+                    tensor_shape_text(tensor));
+    }
+    *room -= (uint64_t)fmin(bytes, INT64_MAX);
+    return true;
+}
+
+/* A tensor of ones, or of the string "1", which also suits a Cast. */
+static bool invent_ones(tenon_type type, const int64_t *shape, size_t rank, tenon_tensor **tensor) {
+    bool ok = succeeded(tenon_tensor_create(type, shape, rank, tensor));
+    for (size_t i = 0; ok && i < tenon_tensor_count(*tensor); i++) {
+        if (type == TENON_STRING) {
+            ok = succeeded(tenon_tensor_set_string(*tensor, i, "1", 1));
+        } else if (type_is_storable(type)) {
+            tensor_store(*tensor, i, 1);
+        }
+    }
+    return ok;
+}
+
+/* No tensor of strings stands only for its shape, so this one has its elements already. */
+static bool invent_strings(const int64_t *shape, size_t rank, uint64_t *room,
+                           tenon_tensor **tensor) {
+    const double bytes_each = 64; /* a pointer and a small allocation */
+    tenon_tensor *outline = NULL;
+    bool ok = succeeded(tenon_tensor_wrap(TENON_UINT8, shape, rank, NULL, &outline)) &&
+              take_room(room, outline, bytes_each * (double)tenon_tensor_count(outline)) &&
+              invent_ones(TENON_STRING, shape, rank, tensor);
+    tenon_tensor_release(outline);
+    return ok;
+}
+
+static bool invent_map(const tenon_value_info *input, tenon_tensor **map) {
+    const int64_t length = 1;
+    tenon_tensor *keys = NULL;
+    tenon_tensor *values = NULL;
+    bool ok = invent_ones((tenon_type)input->key_type, &length, 1, &keys) &&
+              invent_ones(input->type, &length, 1, &values) &&
+              succeeded(tenon_map_create(keys, values, map));
+    tenon_tensor_release(keys);
+    tenon_tensor_release(values);
+    return ok;
+}
+
+static bool invent_shape(const tenon_session *session, Dims dims, Tensors inputs, size_t index,
+                         uint64_t *room) {
     tenon_value_info input = session_input(session, index);
+    tenon_tensor **slot = &inputs.items[index].tensor;
+    if (input.key_type && !input.is_sequence) {
+        return invent_map(&input, slot);
+    }
     if (input.is_sequence || input.type == TENON_UNDEFINED || input.rank < 0 ||
         input.rank > TENON_MAX_RANK) {
-        return fail("input \"%s\" (%s) cannot be made up: add --input %s=FILE", input.name,
-                    value_text(&input), input.name);
+        return fail("input \"%s\" (%s) cannot be made up: %s", input.name, value_text(&input),
+                    remedy(&input));
     }
     int64_t shape[TENON_MAX_RANK] = {0};
     for (int axis = 0; axis < input.rank; axis++) {
@@ -206,13 +286,15 @@ static bool invent_shape(const tenon_session *session, Dims dims, Tensors inputs
                    input.name, *name ? format("--dim %s=SIZE", name) : "--input");
         }
     }
-    return succeeded(tenon_tensor_wrap(input.type, shape, (size_t)input.rank, NULL,
-                                       &inputs.items[index].tensor));
+    return input.type == TENON_STRING
+               ? invent_strings(shape, (size_t)input.rank, room, slot)
+               : succeeded(tenon_tensor_wrap(input.type, shape, (size_t)input.rank, NULL, slot));
 }
 
 bool inputs_invent_shapes(const tenon_session *session, const Options *options, Tensors inputs) {
+    uint64_t room = room_to_invent(options);
     for (size_t i = 0; i < inputs.count; i++) {
-        if (!inputs.items[i].tensor && !invent_shape(session, options->dims, inputs, i)) {
+        if (!inputs.items[i].tensor && !invent_shape(session, options->dims, inputs, i, &room)) {
             return false;
         }
     }
@@ -226,20 +308,18 @@ static double next_uniform(uint64_t *state) {
 }
 
 bool inputs_invent_values(const Options *options, Tensors inputs) {
-    enum { USUAL_ROOM = 1 << 30 };
-    uint64_t room = options->memory_limit ? options->memory_limit : USUAL_ROOM;
+    uint64_t room = room_to_invent(options);
     uint64_t state = 1;
     for (size_t i = 0; i < inputs.count; i++) {
         tenon_tensor **slot = &inputs.items[i].tensor;
-        if (tenon_tensor_data(*slot) || tenon_tensor_kind(*slot) != TENON_TENSOR) {
+        tenon_type type = tenon_tensor_type(*slot);
+        if (tenon_tensor_data(*slot) || tenon_tensor_kind(*slot) != TENON_TENSOR ||
+            type == TENON_STRING) {
             continue;
         }
-        if (tenon_tensor_bytes(*slot) > room) {
-            return fail("an input of shape %s is too large to make up (raise --memory-limit)",
-                        tensor_shape_text(*slot));
+        if (!take_room(&room, *slot, (double)tenon_tensor_bytes(*slot))) {
+            return false;
         }
-        room -= tenon_tensor_bytes(*slot);
-        tenon_type type = tenon_tensor_type(*slot);
         tenon_tensor *tensor = NULL;
         if (!tensor_create_like(*slot, type, &tensor)) {
             return false;

@@ -9,13 +9,14 @@
  * Otherwise NULL. */
 const char *inputs_data_set(const Options *options);
 
-/* One binding for each of the model's inputs, with no tensor where none was given. */
+/* One binding for each of the model's inputs, with no tensor where none was given. Those of the
+ * initializers that are overridden follow, by name. */
 bool inputs_read(const tenon_session *session, const Options *options, Tensors *inputs);
 
 /* Fails if an input has no tensor. */
 bool inputs_require_all(const tenon_session *session, Tensors inputs);
 
-/* Gives each missing input a tensor that only stands for its shape. */
+/* Gives each missing input a tensor that only stands for its shape. Strings and maps get ones. */
 bool inputs_invent_shapes(const tenon_session *session, const Options *options, Tensors inputs);
 
 /* Gives those seeded values: floats uniform in [0, 1), and ones, which suit indices and masks. */

@@ -1,6 +1,7 @@
 /* Gives each output a safe file name of its own, and writes it. */
 #include "outputs.h"
 
+#include "elements.h"
 #include "failure.h"
 #include "formats/npy.h"
 #include "formats/picture.h"
@@ -106,20 +107,48 @@ static void add_named(Tensors *list, const char *name, tenon_tensor *tensor) {
     list->items[list->count - 1].name = name;
 }
 
-void outputs_name(const tenon_session *session, Tensors *outputs) {
+static void add_lists(Tensors *list, const char *name, tenon_tensor *keys, tenon_tensor *values) {
+    add_named(list, format("%s.keys", name), keys);
+    add_named(list, format("%s.values", name), values);
+}
+
+static void add_parts(Tensors *list, const char *name, tenon_tensor *value) {
+    for (size_t i = 0; i < tenon_sequence_length(value); i++) {
+        add_parts(list, format("%s.%zu", name, i), tenon_sequence_item(value, i));
+    }
+    if (tenon_tensor_kind(value) == TENON_MAP) {
+        add_lists(list, name, tenon_map_keys(value), tenon_map_values(value));
+    } else if (tenon_sequence_length(value) == 0) {
+        add_named(list, name, value);
+    }
+}
+
+static bool add_score_table(Tensors *list, const char *name, tenon_tensor *table) {
+    tenon_tensor *scores = NULL;
+    if (!score_table_stack(table, &scores)) {
+        return false;
+    }
+    add_named(list, name, table);
+    add_lists(list, name, tenon_map_keys(tenon_sequence_item(table, 0)), scores);
+    tenon_tensor_release(scores);
+    return true;
+}
+
+bool outputs_name(const tenon_session *session, Tensors *outputs) {
     Tensors named = {0};
-    for (size_t i = 0; i < outputs->count; i++) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < outputs->count; i++) {
         const char *name = session_output(session, i).name;
         tenon_tensor *output = outputs->items[i].tensor;
-        for (size_t k = 0; k < tenon_sequence_length(output); k++) {
-            add_named(&named, format("%s.%zu", name, k), tenon_sequence_item(output, k));
-        }
-        if (tenon_sequence_length(output) == 0) {
-            add_named(&named, name, output);
+        if (is_score_table(output)) {
+            ok = add_score_table(&named, name, output);
+        } else {
+            add_parts(&named, name, output);
         }
     }
     tensors_release(outputs);
     *outputs = named;
+    return ok;
 }
 
 bool outputs_write(Tensors outputs, const Options *options, Strings *paths) {

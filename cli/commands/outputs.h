@@ -5,8 +5,9 @@
 #include "options.h"
 #include "tensors.h"
 
-/* Names a run's outputs. A sequence that has items gives way to them, as NAME.0, NAME.1 and on. */
-void outputs_name(const tenon_session *session, Tensors *outputs);
+/* Names a run's outputs. A sequence that has items gives way to them, as NAME.0, NAME.1 and on, and
+ * a map to NAME.keys and NAME.values. A ZipMap's sequence stays, and those two follow it. */
+bool outputs_name(const tenon_session *session, Tensors *outputs);
 
 /* Adds each named output's path to `paths`, or NULL if it is no tensor. Without --output-dir, it
  * does nothing. */

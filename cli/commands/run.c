@@ -1,5 +1,6 @@
 /* `tenon run`: runs a model once, and describes and writes its outputs. */
 #include "commands.h"
+#include "elements.h"
 #include "failure.h"
 #include "formats/labels.h"
 #include "inputs.h"
@@ -34,14 +35,21 @@ typedef struct Run {
     double run_ms;
 } Run;
 
+static bool is_strings(const tenon_tensor *output) {
+    return tenon_tensor_kind(output) == TENON_TENSOR && tenon_tensor_type(output) == TENON_STRING;
+}
+
 static bool summarise(tenon_tensor *tensor, Summary *summary) {
+    *summary = (Summary){.min = NAN, .max = NAN, .mean = NAN};
+    if (tenon_tensor_kind(tensor) != TENON_TENSOR || is_strings(tensor)) {
+        return true;
+    }
     double *values = tensor_doubles(tensor);
     if (!values) {
         return false;
     }
     size_t count = tenon_tensor_count(tensor);
     double sum = 0;
-    *summary = (Summary){.min = NAN, .max = NAN};
     for (size_t i = 0; i < count; i++) {
         summary->min = fmin(summary->min, values[i]);
         summary->max = fmax(summary->max, values[i]);
@@ -61,8 +69,9 @@ static bool summarise_outputs(Run *run, const Options *options) {
     for (size_t i = 0; i < run->outputs.count; i++) {
         tenon_tensor *tensor = run->outputs.items[i].tensor;
         Summary *summary = &run->summaries[i];
+        bool is_keys = i > 0 && is_score_table(run->outputs.items[i - 1].tensor);
         if (!summarise(tensor, summary) ||
-            !labels_rank(run->labels, tensor, top, &summary->ranking)) {
+            (!is_keys && !labels_rank(run->labels, tensor, top, &summary->ranking))) {
             return false;
         }
         labels_fit = labels_fit || summary->ranking.width > 0;
@@ -90,10 +99,7 @@ static bool execute(Run *run, const Options *options) {
     bool ok = session_run(run->session, run->inputs, &run->outputs);
     run->run_ms = now_ms() - start;
     placement_add(&run->placement, run->session);
-    if (ok) {
-        outputs_name(run->session, &run->outputs);
-    }
-    return ok;
+    return ok && outputs_name(run->session, &run->outputs);
 }
 
 static void print_ranking(const Ranking *ranking) {
@@ -109,27 +115,33 @@ static void print_ranking(const Ranking *ranking) {
 }
 
 /* What an output is if it is no tensor, else NULL. */
-static const char *lack_text(const tenon_tensor *output) {
-    static const char *const TEXTS[] = {[TENON_SEQUENCE] = "empty sequence",
-                                        [TENON_NOTHING] = "absent"};
-    return TEXTS[tenon_tensor_kind(output)];
+static const char *kind_text(const tenon_tensor *output) {
+    if (tenon_tensor_kind(output) == TENON_SEQUENCE) {
+        return is_score_table(output) ? "maps" : "empty sequence";
+    }
+    return tenon_tensor_kind(output) == TENON_NOTHING ? "absent" : NULL;
+}
+
+static void print_tensor(const char *name, const tenon_tensor *tensor, const Summary *summary) {
+    const char *contents = is_strings(tensor) ? strings_text(tensor)
+                                              : format("min %g, max %g, mean %g", summary->min,
+                                                       summary->max, summary->mean);
+    say("%s: %s %s, %s%s", name, tenon_type_name(tenon_tensor_type(tensor)),
+        tensor_shape_text(tensor), tenon_tensor_count(tensor) > 0 ? contents : "empty",
+        summary->nans > 0 ? format(", %zu NaN", summary->nans) : "");
+    print_ranking(&summary->ranking);
 }
 
 static void print_report(const Run *run) {
     for (size_t i = 0; i < run->outputs.count; i++) {
-        const tenon_tensor *tensor = run->outputs.items[i].tensor;
-        const Summary *summary = &run->summaries[i];
-        if (lack_text(tensor)) {
-            say("%s: %s", run->outputs.items[i].name, lack_text(tensor));
-            continue;
+        tenon_binding output = run->outputs.items[i];
+        if (is_score_table(output.tensor)) {
+            score_table_print(output.name, output.tensor);
+        } else if (kind_text(output.tensor)) {
+            say("%s: %s", output.name, kind_text(output.tensor));
+        } else {
+            print_tensor(output.name, output.tensor, &run->summaries[i]);
         }
-        const char *range =
-            format("min %g, max %g, mean %g", summary->min, summary->max, summary->mean);
-        say("%s: %s %s, %s%s", run->outputs.items[i].name,
-            tenon_type_name(tenon_tensor_type(tensor)), tensor_shape_text(tensor),
-            tenon_tensor_count(tensor) > 0 ? range : "empty",
-            summary->nans > 0 ? format(", %zu NaN", summary->nans) : "");
-        print_ranking(&summary->ranking);
     }
     for (size_t i = 0; i < run->paths.count; i++) {
         if (run->paths.items[i]) {
@@ -165,7 +177,7 @@ static void write_output(const Run *run, size_t index) {
     json_open_object(json, NULL);
     json_string(json, "name", run->outputs.items[index].name);
     json_string(json, "type",
-                lack_text(tensor) ? lack_text(tensor) : tenon_type_name(tenon_tensor_type(tensor)));
+                kind_text(tensor) ? kind_text(tensor) : tenon_type_name(tenon_tensor_type(tensor)));
     json_open_array(json, "shape");
     for (size_t axis = 0; axis < tenon_tensor_rank(tensor); axis++) {
         json_integer(json, NULL, tenon_tensor_shape(tensor)[axis]);
@@ -176,7 +188,11 @@ static void write_output(const Run *run, size_t index) {
     json_number(json, "mean", summary->mean);
     json_count(json, "nans", summary->nans);
     json_string(json, "path", index < run->paths.count ? run->paths.items[index] : NULL);
-    if (summary->ranking.width > 0) {
+    if (is_strings(tensor)) {
+        strings_json(tensor);
+    } else if (is_score_table(tensor)) {
+        score_table_json(tensor);
+    } else if (summary->ranking.width > 0) {
         write_ranking(&summary->ranking);
     }
     json_close_object(json);

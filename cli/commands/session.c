@@ -44,6 +44,12 @@ tenon_value_info session_output(const tenon_session *session, size_t index) {
     return info;
 }
 
+tenon_value_info session_overridable(const tenon_session *session, size_t index) {
+    tenon_value_info info = {.size = sizeof info};
+    tenon_session_get_overridable(session, index, &info);
+    return info;
+}
+
 tenon_node_info session_node(tenon_session *session, size_t index) {
     tenon_node_info info = {.size = sizeof info};
     tenon_session_get_node(session, index, &info);

@@ -15,6 +15,7 @@ bool session_open(const char *operand, const Options *options, const tenon_sessi
 /* The index must be in range. */
 tenon_value_info session_input(const tenon_session *session, size_t index);
 tenon_value_info session_output(const tenon_session *session, size_t index);
+tenon_value_info session_overridable(const tenon_session *session, size_t index);
 tenon_node_info session_node(tenon_session *session, size_t index);
 tenon_context_info context_info(tenon_context *context);
 

@@ -86,7 +86,8 @@ size_t class_count(const tenon_tensor *tensor) {
     for (size_t axis = tenon_tensor_rank(tensor); axis-- > 0 && classes == 1;) {
         classes = (size_t)tenon_tensor_shape(tensor)[axis];
     }
-    return type_kind(tenon_tensor_type(tensor)) == KIND_BOOL ? 0 : classes;
+    TypeKind kind = type_kind(tenon_tensor_type(tensor));
+    return kind == KIND_BOOL || kind == KIND_STRING ? 0 : classes;
 }
 
 static void make_distribution(double *scores, size_t count) {

@@ -2,6 +2,7 @@
 #include "npy.h"
 
 #include "failure.h"
+#include "shared/utf8.h"
 #include "tensors.h"
 
 #include <ctype.h>
@@ -12,6 +13,12 @@
 static const char MAGIC[] = "\x93NUMPY";
 
 enum { VERSION_OFFSET = 6, LENGTH_OFFSET = 8, NEWEST_VERSION = 3, DATA_ALIGNMENT = 64 };
+enum {
+    CODE_POINT_BYTES = 4,
+    LAST_CODE_POINT = 0x10FFFF,
+    FIRST_SURROGATE = 0xD800,
+    LAST_SURROGATE = 0xDFFF
+};
 
 static const struct {
     const char *code;
@@ -24,6 +31,8 @@ static const struct {
 
 typedef struct Header {
     tenon_type type;
+    size_t width;    /* of an element, in bytes */
+    bool is_unicode; /* strings are padded code points (str), rather than padded bytes */
     bool is_big_endian;
     bool is_fortran;
     size_t rank;
@@ -52,6 +61,19 @@ static const char *text_after(const char *dictionary, const char *key) {
     return found ? found + strlen(key) : NULL;
 }
 
+/* Such as "U12" or "S3". */
+static bool parse_string_type(const char *code, Header *header) {
+    if ((*code != 'U' && *code != 'S') || !isdigit((unsigned char)code[1])) {
+        return false;
+    }
+    char *end = NULL;
+    long long length = strtoll(code + 1, &end, 10);
+    header->type = TENON_STRING;
+    header->is_unicode = *code == 'U';
+    header->width = (size_t)length * (header->is_unicode ? CODE_POINT_BYTES : 1);
+    return !*end && length > 0 && length <= INT32_MAX;
+}
+
 static bool parse_type(const char *text, Header *header) {
     if (*text != '\'') {
         return fail("the array has named fields; save a plain array of numbers");
@@ -62,10 +84,16 @@ static bool parse_type(const char *text, Header *header) {
     for (size_t i = 0; i < COUNT_OF(TYPES); i++) {
         if (strcmp(code, TYPES[i].code) == 0) {
             header->type = TYPES[i].type;
+            header->width = (size_t)tenon_type_bits(header->type) / 8;
             return true;
         }
     }
-    return fail("NumPy's type '%s' is not supported; save floats, integers or bools", description);
+    if (*code == 'O') {
+        return fail("the array holds Python objects; save strings with array.astype(str)");
+    }
+    return parse_string_type(code, header) ||
+           fail("NumPy's type '%s' is not supported; save floats, integers, bools or strings",
+                description);
 }
 
 static bool parse_shape(const char *text, Header *header) {
@@ -108,7 +136,7 @@ static bool parse_header(Bytes bytes, Header *header) {
 
 /* In doubles, which cannot overflow and are exact for any size that a file can have. */
 static bool check_size(const Header *header, size_t available) {
-    double needed = tenon_type_bits(header->type) / 8.0;
+    double needed = (double)header->width;
     for (size_t axis = 0; axis < header->rank; axis++) {
         needed *= (double)header->shape[axis];
     }
@@ -131,7 +159,7 @@ static size_t fortran_index(const Header *header, size_t index) {
 
 static void copy_elements(const Header *header, const uint8_t *source, tenon_tensor *tensor) {
     uint8_t *target = tenon_tensor_data(tensor);
-    size_t width = (size_t)tenon_type_bits(header->type) / 8;
+    size_t width = header->width;
     size_t count = tenon_tensor_count(tensor);
     for (size_t i = 0; i < count; i++, target += width) {
         const uint8_t *element =
@@ -145,13 +173,51 @@ static void copy_elements(const Header *header, const uint8_t *source, tenon_ten
     }
 }
 
+/* `text` has room for the element's width, which no UTF-8 of it exceeds. */
+static bool decode_code_points(const Header *header, Bytes element, char *text, size_t *size) {
+    *size = 0;
+    for (size_t at = 0; at < header->width; at += CODE_POINT_BYTES) {
+        uint32_t code =
+            (uint32_t)bytes_number(element, at, CODE_POINT_BYTES, header->is_big_endian);
+        if (code > LAST_CODE_POINT || (code >= FIRST_SURROGATE && code <= LAST_SURROGATE)) {
+            return fail("a string holds U+%04" PRIX32 ", which is no character", code);
+        }
+        *size += utf8_encode(code, text + *size);
+    }
+    return true;
+}
+
+static bool copy_strings(const Header *header, Bytes source, tenon_tensor *tensor) {
+    size_t count = tenon_tensor_count(tensor);
+    char *decoded = allocate(count > 0 ? header->width : 0, 1);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        Bytes element =
+            bytes_skip(source, header->width * (header->is_fortran ? fortran_index(header, i) : i));
+        const char *text = header->is_unicode ? decoded : (const char *)element.data;
+        size_t size = header->width;
+        ok = !header->is_unicode || decode_code_points(header, element, decoded, &size);
+        while (size > 0 && text[size - 1] == '\0') { /* the padding */
+            size--;
+        }
+        ok = ok && succeeded(tenon_tensor_set_string(tensor, i, text, size));
+    }
+    free(decoded);
+    return ok;
+}
+
 bool npy_decode(Bytes bytes, tenon_tensor **tensor) {
     Header header = {0};
     if (!parse_header(bytes, &header) || !check_size(&header, bytes.size - header.data_offset) ||
         !succeeded(tenon_tensor_create(header.type, header.shape, header.rank, tensor))) {
         return false;
     }
-    copy_elements(&header, bytes.data + header.data_offset, *tensor);
+    if (header.type != TENON_STRING) {
+        copy_elements(&header, bytes.data + header.data_offset, *tensor);
+    } else if (!copy_strings(&header, bytes_skip(bytes, header.data_offset), *tensor)) {
+        tensor_replace(tensor, NULL);
+        return false;
+    }
     return true;
 }
 
@@ -168,18 +234,18 @@ tenon_type npy_nearest_type(tenon_type type) {
     static const tenon_type WIDER[] = {[KIND_FLOAT] = TENON_FLOAT32,
                                        [KIND_SIGNED] = TENON_INT8,
                                        [KIND_UNSIGNED] = TENON_UINT8,
-                                       [KIND_BOOL] = TENON_BOOL};
+                                       [KIND_BOOL] = TENON_BOOL,
+                                       [KIND_STRING] = TENON_STRING};
     return type_code(type) ? type : WIDER[type_kind(type)];
 }
 
-Bytes npy_encode(const tenon_tensor *tensor) {
-    tenon_type type = tenon_tensor_type(tensor);
+static Bytes encode_header(const tenon_tensor *tensor, const char *description) {
     const char *shape = "";
     for (size_t axis = 0; axis < tenon_tensor_rank(tensor); axis++) {
         shape = join(shape, " ", format("%" PRId64 ",", tenon_tensor_shape(tensor)[axis]));
     }
-    const char *dictionary = format("{'descr': '%c%s', 'fortran_order': False, 'shape': (%s)}",
-                                    tenon_type_bits(type) == 8 ? '|' : '<', type_code(type), shape);
+    const char *dictionary =
+        format("{'descr': '%s', 'fortran_order': False, 'shape': (%s)}", description, shape);
     size_t start = LENGTH_OFFSET + sizeof(uint16_t);
     size_t length = ((start + strlen(dictionary)) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT - start;
     const uint8_t version_and_length[] = {1, 0, (uint8_t)length, (uint8_t)(length >> 8U)};
@@ -187,6 +253,62 @@ Bytes npy_encode(const tenon_tensor *tensor) {
     bytes_append(&bytes, MAGIC, strlen(MAGIC));
     bytes_append(&bytes, version_and_length, sizeof version_and_length);
     bytes_append(&bytes, format("%-*s\n", (int)length - 1, dictionary), length);
+    return bytes;
+}
+
+/* Counts a string's code points, and stores them unless `codes` is NULL. SIZE_MAX if it is no
+ * UTF-8. */
+static size_t encode_code_points(const char *text, size_t size, uint8_t *codes) {
+    size_t count = 0;
+    for (size_t at = 0; at < size; count++) {
+        uint32_t code = 0;
+        size_t length = utf8_decode(text + at, &code);
+        if (length == 0) {
+            return SIZE_MAX;
+        }
+        if (codes) {
+            memcpy(codes + count * CODE_POINT_BYTES, &code, CODE_POINT_BYTES);
+        }
+        at += length;
+    }
+    return count;
+}
+
+static Bytes encode_strings(const tenon_tensor *tensor) {
+    size_t count = tenon_tensor_count(tensor);
+    size_t most_bytes = 1;
+    size_t most_codes = 1;
+    for (size_t i = 0, size = 0; i < count; i++) {
+        const char *text = tenon_tensor_string(tensor, i, &size);
+        size_t codes = encode_code_points(text, size, NULL);
+        most_bytes = size > most_bytes ? size : most_bytes;
+        most_codes = codes > most_codes ? codes : most_codes;
+    }
+    bool is_unicode = most_codes != SIZE_MAX;
+    size_t width = is_unicode ? most_codes * CODE_POINT_BYTES : most_bytes;
+    uint8_t *elements = allocate(count, width);
+    for (size_t i = 0, size = 0; i < count; i++) {
+        const char *text = tenon_tensor_string(tensor, i, &size);
+        if (is_unicode) {
+            encode_code_points(text, size, elements + i * width);
+        } else {
+            memcpy(elements + i * width, text, size);
+        }
+    }
+    Bytes bytes =
+        encode_header(tensor, is_unicode ? format("<U%zu", most_codes) : format("|S%zu", width));
+    bytes_append(&bytes, elements, count * width);
+    free(elements);
+    return bytes;
+}
+
+Bytes npy_encode(const tenon_tensor *tensor) {
+    tenon_type type = tenon_tensor_type(tensor);
+    if (type == TENON_STRING) {
+        return encode_strings(tensor);
+    }
+    Bytes bytes = encode_header(
+        tensor, format("%c%s", tenon_type_bits(type) == 8 ? '|' : '<', type_code(type)));
     bytes_append(&bytes, tenon_tensor_data(tensor), tenon_tensor_bytes(tensor));
     return bytes;
 }

@@ -14,6 +14,8 @@ from support import (
     parse_model,
     random_floats,
     run,
+    save_array,
+    save_model,
     tenon,
     tenon_json,
     write_case,
@@ -22,14 +24,29 @@ from support import (
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 JSON_TYPES = {bool: "bool", int: "number", float: "number", str: "string"}
+FREE_KEYS = (".places", ".maps[]")
 SINES = "g (float[n, 2] x) => (float[n, 2] y) { y = Sin(x) }"
+CLASSIFIER = """<ir_version: 10, opset_import: ["" : 21, "ai.onnx.ml" : 3]>
+g (float[1, 2] x) => (string[1] label, seq(map(string, float)) scores)
+<string[1] name = {"a"}> {
+    label = Identity(name)
+    scores = ai.onnx.ml.ZipMap<classlabels_strings = ["a", "b"]>(x)
+}"""
+PORTS = """<ir_version: 10, opset_import: ["" : 21, "ai.onnx.ml" : 3]>
+g (map(int64, float) x, float[n, 1] w) => (float[1, 1] y) <float[1, 1] w = {1}> {
+    v = ai.onnx.ml.DictVectorizer<int64_vocabulary = [1]>(x)
+    y = Add(v, w)
+}"""
 # Between them, these print every key. No two providers round ten thousand sines alike.
 REPORTS = (
     ("run", "sines", "--labels", "labels.txt", "--output-dir", "out", *CPU.flags),
+    ("run", "classifier.onnx", "--input", "x.npy", *CPU.flags),
     ("run", "absent.onnx"),
     ("test", "sines", *CPU.flags),
     ("bench", "sines", "--runs", 1, *CPU.flags),
     ("info", "sines", *CPU.flags),
+    ("info", "classifier.onnx", *CPU.flags),
+    ("info", "ports.onnx", *CPU.flags),
     ("devices", "--providers", "webgpu,cpu", "--set", "webgpu.library=absent.so"),
     ("devices", "--providers", "webgpu"),
     ("compare", "sines", "--max-error", 0),
@@ -54,7 +71,7 @@ def commands_and_flags():
 def keys(value, path):
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from keys(item, f"{path}.{'*' if path.endswith('.places') else key}")
+            yield from keys(item, f"{path}.{'*' if path.endswith(FREE_KEYS) else key}")
     elif isinstance(value, list):
         for item in value:
             yield from keys(item, f"{path}[]")
@@ -64,6 +81,9 @@ def keys(value, path):
 
 def interface():
     write_case("sines", parse_model(SINES), {"x": random_floats(5000, 2)})
+    save_model(CLASSIFIER, "classifier.onnx")
+    save_model(PORTS, "ports.onnx")
+    save_array(random_floats(1, 2))
     Path("labels.txt").write_text("a\nb\n")
     yield from commands_and_flags()
     for command in REPORTS:
