@@ -5,11 +5,12 @@ import onnx
 import pytest
 
 from browser import page_tests
-from browser_cases import TYPE_NAMES
+from browser_cases import TYPE_NAMES, run_folders
 from ops_cases import element_type
-from support import onnxruntime_outputs, parse_model, random_floats, save_model
+from support import onnxruntime_outputs, parse_model, random_floats, save_model, write_case
 from test_decoding import DECODERS, EMPTY, HEAD, HEADS, PORTS, WEIGHTS, WIDTH, token
 from value_models import VALUE_MODELS
+from webnn_support import WEBNN
 
 MEBIBYTE = 1 << 20
 # The models have no matrix products, whose kernels take a software adapter seconds to compile.
@@ -187,6 +188,18 @@ test_images = page_tests("images.js", fixture="models")
 test_devices = page_tests("devices.js", fixture="models")
 test_reports = page_tests("reports.js", fixture="models")
 test_memory = page_tests("memory.js", fixture="models")
+
+
+@pytest.mark.browser
+def test_webnn_leaves_the_nodes_with_strings_to_the_next_provider(webnn_browser, tmp_path):
+    inputs = {"x": np.array(["no", "yes"], object), "f": np.float32([1, 2])}
+    case = write_case(tmp_path / "equal", parse_model(PLAIN["equal"]), inputs)
+    [result] = run_folders(webnn_browser, [case], {"executionProviders": ["webnn", "wasm"]})
+    assert result["passed"], result["message"]
+    assert [node["place"] for node in result["nodes"]] == ["wasm", "webnn", "webnn"]
+    assert result["nodes"][0]["reason"] == "webnn: WebNN has no string"
+    [result] = run_folders(webnn_browser, [case], WEBNN)
+    assert result["outcome"] == "refused" and "WebNN has no string" in result["message"]
 
 
 @pytest.mark.full

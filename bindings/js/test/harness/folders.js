@@ -11,7 +11,7 @@ function decode(value) {
   if (value === null || Array.isArray(value)) {
     return value?.map(decode) ?? null;
   }
-  return { ...value, data: bytesOf(value.data) };
+  return value.type === "string" ? value : { ...value, data: bytesOf(value.data) };
 }
 
 function encode(value) {
@@ -19,12 +19,15 @@ function encode(value) {
     return value?.map(encode) ?? null;
   }
   const { type, dims, data } = value;
+  if (type === "string") {
+    return { type, dims, data };
+  }
   const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
   const text = Array.from(bytes, (byte) => String.fromCharCode(byte)).join("");
   return { type, dims, data: btoa(text) };
 }
 
-async function runFolder({ model, externalData, dataSets }, options) {
+async function runFolder({ model, externalData, inputNames, dataSets }, options) {
   const result = { outputs: [], refusal: null, nodes: [] };
   let session;
   try {
@@ -33,7 +36,7 @@ async function runFolder({ model, externalData, dataSets }, options) {
       ...options,
     });
     for (const inputs of dataSets) {
-      const feeds = session.inputNames.map((name, at) => [name, decode(inputs[at])]);
+      const feeds = inputNames.map((name, at) => [name, decode(inputs[at])]);
       const outputs = await session.run(Object.fromEntries(feeds));
       result.outputs.push(session.outputNames.map((name) => encode(outputs[name])));
     }
