@@ -81,10 +81,15 @@ internal static class PortingTests
     {
         (Float16 Ours, Half Theirs)[] pairs =
         [
-            (Float16.Zero, Half.Zero), (new(0x8000), Half.NegativeZero), (Float16.One, Half.One),
-            (Float16.Epsilon, Half.Epsilon), (Float16.NaN, Half.NaN),
-            (Float16.MaxValue, Half.MaxValue), (Float16.PositiveInfinity, Half.PositiveInfinity),
-            (Float16.MinValue, Half.MinValue), (Float16.NegativeInfinity, Half.NegativeInfinity),
+            (Float16.Zero, Half.Zero),
+            (new(0x8000), Half.NegativeZero),
+            (Float16.One, Half.One),
+            (Float16.Epsilon, Half.Epsilon),
+            (Float16.NaN, Half.NaN),
+            (Float16.MaxValue, Half.MaxValue),
+            (Float16.PositiveInfinity, Half.PositiveInfinity),
+            (Float16.MinValue, Half.MinValue),
+            (Float16.NegativeInfinity, Half.NegativeInfinity),
         ];
         foreach (((Float16 a, Half p), (Float16 b, Half q)) in
             pairs.SelectMany(_ => pairs, (first, second) => (first, second)))
