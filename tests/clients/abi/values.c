@@ -132,7 +132,7 @@ TEST(strings_are_written_and_read) {
     FAILS(ANY_ERROR, "", CreateTensorWithDataAsOrtValue(host, text, 8, SHAPE(1), STRING, &value));
 }
 
-TEST(writing_a_string_in_place_changes_no_other_value) {
+TEST(strings_are_written_in_place_by_clients_and_by_runs) {
     OrtSession *session = load("values.onnx");
     OrtValue *words = NULL;
     OrtValue *picked = NULL;
@@ -149,6 +149,14 @@ TEST(writing_a_string_in_place_changes_no_other_value) {
     buffers[0][0] = 'y';
     OK(GetStringTensorElement(words, sizeof text, 0, text));
     CHECK(text[0] == 'o');
+
+    const char *inputs[] = {"words", "scores"};
+    OrtValue *given = picked;
+    OK(Run(session, NULL, inputs, VALUES(words, scores), 2, NAMES("picked"), 1, &picked));
+    OK(GetStringTensorElement(picked, sizeof text, 1, text));
+    CHECK(picked == given && text[0] == 'o');
+    FAILS(ANY_ERROR, "shape",
+          Run(session, NULL, inputs, VALUES(words, scores), 2, NAMES("picked"), 1, &words));
     api->ReleaseValue(words);
     api->ReleaseValue(picked);
     api->ReleaseValue(scores);

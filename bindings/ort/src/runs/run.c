@@ -45,8 +45,10 @@ static OrtStatus *bind_all(const Request *request, const Bindings *bindings) {
         }
     }
     for (size_t index = 0; index < request->output_count; index++) {
-        TRY(bind_value(session, request->output_names[index], request->outputs[index],
-                       &bindings->outputs[index]));
+        // Tenon writes strings only to new tensors, so deliver_strings copies them.
+        const OrtValue *given =
+            has_strings(request->outputs[index]) ? NULL : request->outputs[index];
+        TRY(bind_value(session, request->output_names[index], given, &bindings->outputs[index]));
         if (request->places && !request->outputs[index]) {
             TRY(session_context_for(session, &request->places[index],
                                     &bindings->output_contexts[index]));
@@ -65,19 +67,30 @@ static void take_back(const Request *request, const Bindings *bindings, size_t c
     }
 }
 
-// Outputs share strings with the inputs and the model, but a client may write to them in place.
-static OrtStatus *unshare_strings(const tenon_run *run, size_t count) {
-    for (size_t index = 0; index < count; index++) {
-        tenon_tensor *tensor = tenon_run_output(run, index);
-        if (tenon_tensor_string(tensor, 0, NULL)) {
-            TRY(copy_strings(tensor, tensor));
-        }
+// A new output shares its strings with the inputs and the model, but a client may write to them in
+// place. So they are copied then too.
+static OrtStatus *deliver_strings(const OrtValue *given, tenon_tensor *made,
+                                  tenon_binding *binding) {
+    if (!has_strings(given)) {
+        return tenon_tensor_string(made, 0, NULL) ? copy_strings(made, made) : NULL;
     }
-    return NULL;
+    size_t rank = tenon_tensor_rank(made);
+    if (tenon_tensor_kind(made) != TENON_TENSOR || tenon_tensor_type(made) != TENON_STRING ||
+        tenon_tensor_rank(given->tensor) != rank ||
+        memcmp(tenon_tensor_shape(made), tenon_tensor_shape(given->tensor),
+               rank * sizeof(int64_t)) != 0) {
+        return fail(ORT_INVALID_ARGUMENT,
+                    "the tensor for output \"%s\" has the wrong type or shape", binding->name);
+    }
+    TRY(value_tensor(given, NULL, &binding->tensor));
+    return copy_strings(made, given->tensor);
 }
 
 static OrtStatus *deliver(const Request *request, const Bindings *bindings, const tenon_run *run) {
-    TRY(unshare_strings(run, request->output_count));
+    for (size_t index = 0; index < request->output_count; index++) {
+        TRY(deliver_strings(request->outputs[index], tenon_run_output(run, index),
+                            &bindings->outputs[index]));
+    }
     for (size_t index = 0; index < request->output_count; index++) {
         if (bindings->outputs[index].tensor) {
             continue;
