@@ -4,14 +4,16 @@
 #   make install    installs them under PREFIX; windows and aarch64 cross-compile (docs/c.md)
 #   make demo       upscales a picture
 #   make js         the npm package, in bindings/js/dist/
-#   make wheel      the Python package; csharp and rust make theirs (see bindings/*/rules.mk)
+#   make wheel      the Python package; csharp, rust and ort make theirs (see bindings/*/rules.mk)
 #   make web        serves the demo page; PORT=8000 fixes its port
 #   make bench-web  times that package beside onnxruntime-web; BENCH="--help" lists the options
+#                   bench-operators times single operators beside ONNX Runtime, and takes BENCH too
 #   make test       the tests; test-full adds the long ones
 #                   TENON_CHROMIUM names the browser, else it is found on PATH or fetched
 #                   test-models runs just the trained models, the long ones too
 #                   test-cuda runs them on an NVIDIA GPU, and test-tensorrt those of TensorRT
 #                   test-graphs compares random graphs; GRAPHS="--help" lists the options
+#                   test-clients and test-python-clients run ONNX Runtime's clients on Tenon
 #   make coverage   measures which lines and branches of src/ the tests reach; it needs GCC
 #   make fuzz       fuzzes each of FUZZ for FUZZ_SECONDS; it needs clang and its libFuzzer
 #   make soak       checks that memory is flat over 100,000 runs; SOAK="--help" lists the options
@@ -88,13 +90,13 @@ export ASAN_OPTIONS := detect_leaks=1:allocator_may_return_null=1
 export UBSAN_OPTIONS := print_stacktrace=1
 
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
-.PHONY: test-graphs web bench-web test-tensorrt install windows aarch64 test-aarch64
+.PHONY: test-graphs web bench-web bench-operators test-tensorrt install windows aarch64 test-aarch64
 .PHONY: coverage coverage-report fuzz soak abi
 .PHONY: lint lint-abi lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
 
 all:
-	@$(fetch) wgpu stb tre
+	@$(fetch) wgpu stb
 	@$(call configure,OFF)
 	@$(compile)
 
@@ -102,7 +104,7 @@ demo: all
 	$(BUILD)/tenon run demo/upscaler.onnx --input demo/picture.png --png --output-dir $(BUILD)/demo
 
 wasm:
-	@$(fetch) zig tre
+	@$(fetch) zig
 	@cmake -S bindings/js/core -B build-wasm $(generator) -DTENON_DEPS="$(abspath $(DEPS))" \
 		-DTENON_WERROR=$(WERROR) >/dev/null
 	@cmake --build build-wasm --parallel $(JOBS)
@@ -122,6 +124,10 @@ web: js
 bench-web: js
 	@$(fetch) venv
 	@DEPS="$(DEPS)" "$(DEPS)/venv/bin/python" bench/web.py $(BENCH)
+
+bench-operators: all
+	@$(fetch) venv
+	@"$(DEPS)/venv/bin/python" bench/operators.py --library $(BUILD)/libtenon.so $(BENCH)
 
 test-programs:
 	@$(fetch) wgpu stb tre cmocka $(bridge_headers)
@@ -171,7 +177,7 @@ coverage-report:
 # What it learns stays in build-fuzz/corpus/, and what it finds goes to build-fuzz/found/.
 fuzz: SANITIZER := fuzz
 fuzz:
-	@$(fetch) wgpu stb tre cmocka venv
+	@$(fetch) wgpu stb cmocka venv
 	@CC=$(CLANG) $(call configure,ON)
 	@$(compile) --target $(FUZZ:%=fuzz_%)
 	@PYTHONPATH=tests:tests/support:tests/ops:tests/compiler:tests/runtime:tools:bench \
@@ -192,7 +198,7 @@ install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 windows aarch64:
-	@$(fetch) wgpu stb tre
+	@$(fetch) wgpu stb
 	@cmake -S . -B build-$@ $(generator) --toolchain cmake/$@.cmake -DTENON_WERROR=$(WERROR) \
 		-DTENON_DEPS="$(abspath $(DEPS))" >/dev/null
 	@cmake --build build-$@ --parallel $(JOBS)
@@ -230,7 +236,7 @@ lint-format:
 	@"$(linters)/clang-format" --dry-run --Werror $(C_FILES)
 
 lint-tidy:
-	@$(fetch) wgpu stb tre cmocka venv-lint $(bridge_headers)
+	@$(fetch) wgpu stb cmocka venv-lint $(bridge_headers)
 	@$(call configure,ON)
 	@echo clang-tidy
 	@$(call tidy,$(filter-out $(foreign_sources),$(C_FILES)),-p $(BUILD))

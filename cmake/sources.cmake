@@ -12,14 +12,16 @@ add_custom_command(OUTPUT "${embedded}"
     VERBATIM)
 list(APPEND sources "${embedded}")
 
-# One of the sources includes those of TRE, the regular expression library.
+# One of the sources includes those of TRE, the regular expression library, which cargo fetches.
 set(tre_licence "${TENON_DEPS}/tre/LICENSE")
-if(NOT EXISTS "${tre_licence}")
-    find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
-    execute_process(COMMAND_ERROR_IS_FATAL ANY
-        COMMAND "${Python3_EXECUTABLE}" "${root}/tools/fetch.py" "${TENON_DEPS}" tre)
+find_package(Python3 3.11 QUIET COMPONENTS Interpreter)
+execute_process(COMMAND "${Python3_EXECUTABLE}" "${root}/tools/fetch.py" "${TENON_DEPS}" tre
+    ERROR_VARIABLE reason)
+if(EXISTS "${tre_licence}")
+    set_property(SOURCE "${root}/src/ops/text/automaton.c"
+        APPEND PROPERTY COMPILE_OPTIONS -DTENON_TRE -isystem "${TENON_DEPS}/tre")
+    # Every package that holds the library takes the licence from here.
+    configure_file("${tre_licence}" "${PROJECT_BINARY_DIR}/LICENSE.TRE" COPYONLY)
+else()
+    message(NOTICE "This build will refuse regular expressions, for want of TRE: ${reason}")
 endif()
-set_property(SOURCE "${root}/src/ops/text/automaton.c"
-    APPEND PROPERTY COMPILE_OPTIONS -isystem "${TENON_DEPS}/tre")
-# Every package that holds the library takes the licence from here.
-configure_file("${tre_licence}" "${PROJECT_BINARY_DIR}/LICENSE.TRE" COPYONLY)

@@ -50,8 +50,8 @@ add_dependencies(_native tenon)
 install(TARGETS _native DESTINATION tenon COMPONENT python)
 install(PROGRAMS $<TARGET_FILE:tenon> DESTINATION tenon/bin COMPONENT python)
 install(FILES "${built}/libtenon_wgpu.so" DESTINATION tenon/bin COMPONENT python OPTIONAL)
-install(FILES "${built}/libtenon_wgpu.licences.txt" DESTINATION "${SKBUILD_METADATA_DIR}/licenses"
-    COMPONENT python OPTIONAL)
+install(FILES "${built}/libtenon_wgpu.licences.txt" "${built}/LICENSE.TRE"
+    DESTINATION "${SKBUILD_METADATA_DIR}/licenses" COMPONENT python OPTIONAL)
 if(TENON_LICENCES)
     install(DIRECTORY "${TENON_LICENCES}/" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/wgpu-native"
         COMPONENT python FILES_MATCHING PATTERN "LICENSE.*")

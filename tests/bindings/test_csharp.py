@@ -190,6 +190,7 @@ def test_the_package_has_documentation_licences_and_native_libraries(package):
     names = {re.sub(r"linux-\w+", "RID", name) for name in package.namelist()}
     assert names >= {
         "LICENSE",
+        "licenses/LICENSE.TRE",
         "licenses/wgpu-native/LICENSE.APACHE",
         "licenses/wgpu-native/LICENSE.MIT",
         "licenses/wgpu-native/THIRDPARTY.yml",

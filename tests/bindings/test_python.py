@@ -435,6 +435,7 @@ def test_the_wheel_has_types_a_portable_tag_licences_and_a_command_that_finds_we
     (about,) = site.glob("tenon_onnx-*.dist-info")
     assert re.search(r"Tag: cp311-abi3-manylinux_2_\d+_", (about / "WHEEL").read_text())
     assert "gfx-rs developers" in (about / "licenses/wgpu-native/LICENSE.MIT").read_text()
+    assert "Ville Laurikari" in (about / "licenses/LICENSE.TRE").read_text()
     np.save(tmp_path / "x.npy", x := random_floats(1, 3, 8, 8))
     flags = ("--providers=webgpu", "--strict", "--input=x.npy", "--output-dir=.")
     run(sys.executable, site / "bin/tenon", "run", UPSCALER, *flags, cwd=tmp_path, env=ENVIRONMENT)

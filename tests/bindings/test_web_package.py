@@ -95,6 +95,7 @@ def test_tarball_holds_the_build_and_its_documents_only(project):
     installed = project / "node_modules" / "tenon-onnx"
     assert {path.name for path in installed.iterdir()} == {"README.md", "dist", "package.json"}
     assert (installed / "dist" / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
+    assert "Ville Laurikari" in (installed / "dist" / "LICENSE.TRE").read_text()
 
 
 def test_download_is_at_most_600_kb_gzipped():

@@ -1,6 +1,6 @@
 // Fills dist/ from src/ and from the module that `make wasm` has built.
 import { execFileSync } from "node:child_process";
-import { copyFileSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, rmSync } from "node:fs";
 
 import { build } from "esbuild";
 
@@ -19,4 +19,7 @@ await build({ ...shared, packages: "external", outfile: "dist/tenon.js" });
 await build({ ...shared, minify: true, banner: { js: notice }, outfile: "dist/tenon.bundle.js" });
 copyFileSync("../../build-wasm/tenon.wasm", "dist/tenon.wasm");
 copyFileSync("../../LICENSE", "dist/LICENSE");
+if (existsSync("../../build-wasm/LICENSE.TRE")) {
+  copyFileSync("../../build-wasm/LICENSE.TRE", "dist/LICENSE.TRE");
+}
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc"], { stdio: "inherit" });

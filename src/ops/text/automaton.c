@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#ifdef TENON_TRE
+
 // TRE's allocator takes no context, so the compiler's arenas are found here.
 static _Thread_local Arena *lasting_arena;
 static _Thread_local Arena *scratch_arena;
@@ -97,3 +99,21 @@ Status automaton_search(const Automaton *automaton, const Symbol *text, int leng
     *start = result == REG_OK ? tags[automaton->submatch_data[0].so_tag] : -1;
     return result == REG_ESPACE ? fail_memory() : TENON_OK;
 }
+
+#else
+
+Status automaton_compile(const Symbol *pattern, int length, Arena *lasting, Arena *scratch,
+                         const Automaton **automaton) {
+    (void)pattern, (void)length, (void)lasting, (void)scratch, (void)automaton;
+    return fail(TENON_ERROR_UNSUPPORTED, "this build of Tenon has no regular expressions; build it "
+                                         "where cargo 1.82 or later can fetch the library TRE");
+}
+
+Status automaton_search(const Automaton *automaton, const Symbol *text, int length, int *start,
+                        int *end) {
+    (void)automaton, (void)text, (void)length;
+    *start = *end = -1;
+    return TENON_ERROR_UNSUPPORTED;
+}
+
+#endif
