@@ -387,8 +387,8 @@ TENON_API tenon_status tenon_session_get_model(const tenon_session *session,
 typedef struct tenon_value_info {
     size_t size;
     const char *name;
-    tenon_type type;              /* TENON_UNDEFINED if the model does not say */
-    int rank;                     /* -1 if the model does not say */
+    tenon_type type;              /* TENON_UNDEFINED if it is not known */
+    int rank;                     /* -1 if it is not known */
     const int64_t *shape;         /* -1 for a dimension that is free */
     const char *const *dim_names; /* "" for a dimension with no name */
     bool is_sequence;             /* the type and the shape are then those of its items */
@@ -407,6 +407,8 @@ TENON_API size_t tenon_session_input_count(const tenon_session *session);
 TENON_API size_t tenon_session_output_count(const tenon_session *session);
 TENON_API tenon_status tenon_session_get_input(const tenon_session *session, size_t index,
                                                tenon_value_info *info);
+/* What the model leaves out of an output's type and shape is inferred, as far as it can be, at the
+ * first call. */
 TENON_API tenon_status tenon_session_get_output(const tenon_session *session, size_t index,
                                                 tenon_value_info *info);
 
