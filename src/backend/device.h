@@ -17,6 +17,7 @@ typedef struct Limits {
     bool shares_launches;   // a kernel may have several outputs and anchors; see Kernel
     bool decodes_ahead;     // no kernel decodes weights, so the host does, however much they grow
     bool has_int8_gemm;     // it takes every Int8Gemm, so those need not be stated as blocks too
+    PrimitiveSet optional;  // the optional primitives that it takes, at any size and in any type
     int gemv_rows;          // the most rows of a matmul that is marked Matmul.is_gemv
 } Limits;
 

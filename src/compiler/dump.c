@@ -115,6 +115,10 @@ static void print_anchor_attributes(Text *line, Primitive primitive, const Attri
     case PRIM_SCATTER:
         text_print(line, " %s", reduction_name(attributes->scatter.reduction));
         break;
+    case PRIM_SUPPRESS:
+        text_print(line, "%s%s", attributes->suppress.is_centred ? " centred" : "",
+                   attributes->suppress.has_score_threshold ? " score_threshold" : "");
+        break;
     case PRIM_TREES:
         text_print(line, " %s", reduction_name(attributes->trees.reduction));
         break;
@@ -274,7 +278,7 @@ static Status write_kernel(const Dump *dump, const Kernel *kernel, int number) {
     Text line = {0};
     text_print(&line, "  kernel %d: %s", number, primitive_name(kernel->primitive));
     print_anchor_attributes(&line, kernel->primitive, &kernel->attributes);
-    if (kernel->primitive == PRIM_MATMUL || kernel->primitive == PRIM_CONV) {
+    if (kernel->primitive >= PRIM_MATMUL && kernel->primitive <= PRIM_CONV) {
         print_gemm_form(&line, kernel);
     }
     if (kernel->workspace.bytes) {

@@ -418,6 +418,7 @@ static bool begin_graph(Planner *planner) {
     graph_init(graph);
     graph->arena = compiler->memory.graph_arena;
     graph->skips_passes = compiler->skips_passes;
+    graph->optional = planner->placement.devices[0]->limits.optional;
     graph->blame = blame_node;
     graph->blame_user = compiler;
     graph->memory_limit = compiler->budget->plan_bytes;

@@ -136,6 +136,7 @@ Value top_k(Value x, int axis, int64_t k, Reduction reduction); // positions; ga
 // Both of rank 2 or more; batch axes broadcast. Floats or integers, of one type.
 Value matmul(Value a, Value b);
 Value mixed_matmul(Value a, Value b); // the same, but a float32 a may have a narrower float b
+Value grouped_matmul(Value x, Value matrices, Value choices); // types as in mixed_matmul
 
 // `positions` holds the result's spatial sizes. A convolution takes window.size from its weights.
 Value conv(Value x, Value weights, Window window, const int64_t *positions);
@@ -146,6 +147,9 @@ Value recurrence(Value gates, Value weights, Value extras, const Recurrence *how
 // `inputs` are as Trees lists them. The caller vouches for their links.
 Value trees(const Value *inputs, int64_t targets, Reduction reduction);
 Value couple(Value pairs, int64_t classes); // see COUPLING_SWEEPS
+
+// `inputs` are as Suppress lists them. A class keeps at most `room` boxes.
+Value suppress(const Value *inputs, int64_t room, Suppress how);
 
 // Only the pattern pass calls this: lowerings spell attention out as matmul, softmax, matmul.
 Value attention(Value q, Value k, Value v, Value bias, Attention how);

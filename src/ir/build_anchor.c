@@ -139,6 +139,23 @@ Value mixed_matmul(Value a, Value b) {
     return matmul_node(a, b->is_constant ? widen(b) : b); // weights are packed in a's type
 }
 
+Value grouped_matmul(Value x, Value matrices, Value choices) {
+    Graph *graph = x->graph;
+    bool is_mixed = x->type == TENON_FLOAT32 && type_class(matrices->type) == CLASS_F32;
+    if (rank_of(x) != 2 || rank_of(matrices) != 3 || dim(x, 1) != dim(matrices, 1) ||
+        choices->count != dim(x, 0) || !(is_mixed || check_same_type(x, matrices))) {
+        return graph_fail(graph, TENON_ERROR_MODEL, "cannot multiply matrices of shapes %s and %s",
+                          shape_text(&x->shape).text, shape_text(&matrices->shape).text);
+    }
+    Shape shape = SHAPE(dim(x, 0), dim(matrices, 2));
+    if (matrices->count == 0) {
+        return filled(graph, x->type, shape, 0);
+    }
+    Value inputs[] = {x, is_mixed && matrices->is_constant ? widen(matrices) : matrices,
+                      contiguous(reshape(cast(choices, TENON_INT32), SHAPE(dim(x, 0))))};
+    return graph_node(graph, PRIM_GROUPED_MATMUL, x->type, &shape, inputs, 3, NULL);
+}
+
 // Checks the window, clears its unused part, and gives the result's shape.
 static Shape window_shape(Value x, Window *window, int64_t channels, const int64_t *positions) {
     if (window->rank < 1 || window->rank > MAX_SPATIAL || rank_of(x) != window->rank + 2) {
@@ -224,6 +241,17 @@ Value trees(const Value *inputs, int64_t targets, Reduction reduction) {
     Type type = keys->type == TENON_INT64 ? TENON_FLOAT64 : TENON_FLOAT32;
     return graph_node(keys->graph, PRIM_TREES, type, &SHAPE(dim(keys, 0), targets), dense,
                       TREES_INPUTS, &(Attributes){.trees = {reduction}});
+}
+
+Value suppress(const Value *inputs, int64_t room, Suppress how) {
+    Value scores = inputs[SUPPRESS_SCORES];
+    Value dense[SUPPRESS_INPUTS];
+    for (int at = 0; at < SUPPRESS_INPUTS; at++) {
+        dense[at] = contiguous(inputs[at]);
+    }
+    return graph_node(scores->graph, PRIM_SUPPRESS, TENON_INT32,
+                      &SHAPE(dim(scores, 0), dim(scores, 1), 1 + room), dense, SUPPRESS_INPUTS,
+                      &(Attributes){.suppress = how});
 }
 
 Value couple(Value pairs, int64_t classes) {

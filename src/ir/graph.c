@@ -107,6 +107,9 @@ static void hash_attributes(Hash *hash, Primitive primitive, const Attributes *a
     case PRIM_POOL:
         hash_bytes(hash, &attributes->window, sizeof attributes->window);
         break;
+    case PRIM_SUPPRESS:
+        hash_bytes(hash, &attributes->suppress, sizeof attributes->suppress);
+        break;
     case PRIM_RECURRENCE:
         hash_bytes(hash, &attributes->recurrence, sizeof attributes->recurrence);
         break;

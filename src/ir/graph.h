@@ -85,6 +85,7 @@ struct Graph {
     bool has_fixed_shapes; // every run makes this same graph, so nothing is shaped
     bool decodes_ahead;    // as in the first device's Limits
     bool skips_passes;     // the optional rewrites and fusion are off, for debugging
+    PrimitiveSet optional; // those that lowering may use
     Slack slack;
     unsigned visit;
     int replacements;      // so far
@@ -96,6 +97,10 @@ struct Graph {
 
 void graph_init(Graph *graph);
 void graph_free(Graph *graph);
+
+static inline bool graph_may_use(const Graph *graph, Primitive optional) {
+    return (graph->optional & PRIMITIVE_BIT(optional)) != 0;
+}
 
 // Records an error, unless there is one already, and returns the harmless value.
 Value graph_fail(Graph *graph, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -166,7 +171,7 @@ static inline bool node_is_anchor(const Node *node) {
 }
 
 static inline bool node_is_gemm(const Node *node) {
-    return node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
+    return node->primitive >= PRIM_MATMUL && node->primitive <= PRIM_CONV;
 }
 
 // Whether it can end the run with a fault.

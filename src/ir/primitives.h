@@ -97,14 +97,21 @@ typedef enum Primitive {
     PRIM_TOP_K,     // int32 positions along the one axis in `rows.axes`; see Rows
     PRIM_SCATTER,   // (data, indices, updates): see Scatter
     PRIM_MATMUL,    // [batch..., m, k] x [batch..., k, n], the batch shapes equal; see mixed_matmul
-    PRIM_CONV,      // x [n, c, spatial...], weights [out, c / groups, window...]
-    PRIM_POOL,      // x [n, c, spatial...]: `window.reduction` over the part inside x
-    PRIM_ATTENTION, // (q, k, v, slack if it has one, bias): see Attention
-    PRIM_RECURRENCE, // (gates, weights, extras): see Recurrence
-    PRIM_TREES,      // (keys, branches, roots, leaves): see Trees
-    PRIM_COUPLE,     // float32 [rows, pairs] to [rows, classes]: see COUPLING_SWEEPS
+    PRIM_GROUPED_MATMUL, // (x [rows, k], matrices [groups, k, n], int32 choices [rows]): see below
+    PRIM_CONV,           // x [n, c, spatial...], weights [out, c / groups, window...]
+    PRIM_POOL,           // x [n, c, spatial...]: `window.reduction` over the part inside x
+    PRIM_ATTENTION,      // (q, k, v, slack if it has one, bias): see Attention
+    PRIM_RECURRENCE,     // (gates, weights, extras): see Recurrence
+    PRIM_TREES,          // (keys, branches, roots, leaves): see Trees
+    PRIM_COUPLE,         // float32 [rows, pairs] to [rows, classes]: see COUPLING_SWEEPS
+    PRIM_SUPPRESS,       // (boxes, scores, thresholds, most): see Suppress
     PRIMITIVE_COUNT
 } Primitive;
+
+// GROUPED_MATMUL and SUPPRESS are optional. Lowering uses one only if the first device lists it,
+// and otherwise spells it out with the others.
+typedef uint32_t PrimitiveSet;
+#define PRIMITIVE_BIT(primitive) ((PrimitiveSet)1 << (unsigned)(primitive))
 
 const char *primitive_name(Primitive primitive);
 
@@ -177,6 +184,10 @@ typedef struct Matmul {
     bool is_normed; // its single row is first RMS-normed, and multiplied by its last input
     float epsilon;
 } Matmul;
+
+// A grouped matmul multiplies each row by the matrix that it chooses. A choice is clamped into
+// range. Neighbouring rows with one choice share a GEMM, so it pays to sort them.
+enum { GROUPED_CHOICES = 2 };
 
 enum { MAX_SPATIAL = 3 };
 
@@ -266,8 +277,7 @@ typedef struct Recurrence {
 //   keys      [rows, columns]
 //   branches  [branches, BRANCH_FIELDS]: on to the high link if the column's key is above the bound
 //   roots     [trees]: a link for each
-//   leaves    [entries, LEAF_FIELDS]: twice a target, plus 1 in a leaf's last entry; a weight's
-//   bits
+//   leaves    [entries, LEAF_FIELDS]: twice a target, plus 1 if it ends a leaf; a weight's bits
 // A link is a branch's number, or the complement of a leaf's first entry. All are in range, and
 // they form no cycle. The weights that a row reaches are combined, starting from the identity.
 enum { BRANCH_BOUND, BRANCH_COLUMN, BRANCH_LOW, BRANCH_HIGH, BRANCH_FIELDS };
@@ -283,6 +293,18 @@ typedef struct Trees {
 enum { COUPLING_SWEEPS = 100 };
 #define COUPLING_TOLERANCE 0.005F // over the number of classes
 
+// Greedy non-maximum suppression, as ONNX defines it. Its inputs are row-major.
+//   boxes       float32 [batch, n, 4]
+//   scores      float32 [batch, classes, n]. Ties go by position, and NaN is above every number.
+//   thresholds  float32 [2]: of the overlap, and of a score
+//   most        int32 [1]: how many boxes a class may keep
+//   result      int32 [batch, classes, 1 + room]: how many it kept, then their numbers, then zeros
+enum { SUPPRESS_BOXES, SUPPRESS_SCORES, SUPPRESS_THRESHOLDS, SUPPRESS_MOST, SUPPRESS_INPUTS };
+typedef struct Suppress {
+    int is_centred;          // a box is its centre and its size, rather than two corners
+    int has_score_threshold; // else even a NaN passes
+} Suppress;
+
 typedef union Attributes {
     int input; // which of the segment's inputs; for a copy, which of its results, from 1
     int axis;
@@ -297,6 +319,7 @@ typedef union Attributes {
     Attention attention;
     Recurrence recurrence;
     Trees trees;
+    Suppress suppress;
 } Attributes;
 
 #endif

@@ -19,6 +19,8 @@ typedef struct Int8Gemm {
     Value widening;         // the cast that reads `input` on its way to the anchor
 } Int8Gemm;
 
+enum { BLOCK_STEP = 8 }; // a block is a multiple of it
+
 // Weights of (integer - zero point) * scale, where each block of a row shares the last two.
 typedef struct BlockWeights {
     BlockFormat format;

@@ -87,15 +87,17 @@ typedef struct Expression {
 //   REDUCE SOFTMAX NORMALISE
 //   SCAN TOP_K                   -           x              the result's shape
 //   MATMUL                       a, b        -              the result's shape
+//   GROUPED_MATMUL               all three   -              the result's shape
 //   CONV                         x, weights  -              the result's shape
 //   POOL                         x           -              the result's shape
 //   ATTENTION                    q, k, v     bias           the result's shape
-//   TREES COUPLE                 all         -              the result's shape
+//   TREES COUPLE SUPPRESS        all         -              the result's shape
 //   RECURRENCE                   all three   -              none: it writes `output` itself
 //   SCATTER                      indices,    -              none: `output` already holds the data,
 //                                updates                    and is changed in place
 //
-// The inputs of a matmul or a convolution are those of its `kind`.
+// The inputs of a matmul or a convolution are those of its `kind`. A grouped matmul's choices
+// follow them.
 //
 // For a device that `shares_launches`, one kernel may do more:
 // - Its expressions may have side outputs, if it is a map, a reduction, a softmax or a norm. One of

@@ -8,7 +8,6 @@ enum {
     NIBBLE_BITS = 4,
     BYTE_BITS = 8,
     LARGEST_BLOCK = 1024,
-    BLOCK_STEP = 8,
     LARGEST_EXACT_K = INT32_MAX / (UINT8_MAX * UINT8_MAX) // beyond it, int32 sums could wrap
 };
 
@@ -247,12 +246,16 @@ static BlockWeights block_weights_of(const Dequantisation *weights, int64_t sour
 
 // ---- The pass
 
-// The weights as [N, K], or NULL if the anchor has several such matrices.
+// The weights as [N, K], or NULL if the anchor has several such matrices. Those of a grouped matmul
+// follow one another.
 static Value weight_rows(const Node *anchor) {
     Value weights = anchor->inputs[1];
     if (anchor->primitive == PRIM_MATMUL) {
         Value matrix = lone_matrix(weights);
         return matrix ? move_axis(matrix, 0, 1) : NULL;
+    }
+    if (anchor->primitive == PRIM_GROUPED_MATMUL) {
+        return merge_axes(move_axis(weights, 1, 2), 0, 2);
     }
     int rank = rank_of(weights);
     return anchor->attributes.window.groups == 1
@@ -276,7 +279,8 @@ BlockWeights find_block_weights(const Node *matmul) {
 static Int8Gemm find_int8_gemm(const Node *anchor) {
     Dequantisation input;
     Dequantisation weights;
-    Value rows = match_int8_input(anchor, &input) ? weight_rows(anchor) : NULL;
+    bool may_be = anchor->primitive != PRIM_GROUPED_MATMUL && match_int8_input(anchor, &input);
+    Value rows = may_be ? weight_rows(anchor) : NULL;
     return rows && match_dequantisation(rows, &weights) ? int8_gemm_of(&input, &weights)
                                                         : (Int8Gemm){0};
 }
@@ -298,7 +302,7 @@ void match_quantisation(const Rewriter *rewriter) {
         node->graph->origin = node->origin;
         Quantisation found = {.int8 = find_int8_gemm(node)};
         bool is_served = found.int8.input && rewriter->limits->has_int8_gemm;
-        if (node->primitive == PRIM_MATMUL && !is_served) {
+        if (node->primitive != PRIM_CONV && !is_served) {
             found.blocks = find_block_weights(node);
         }
         if (found.int8.input || found.blocks.data) {

@@ -12,6 +12,7 @@ enum { LEAST_CHANNELS_TO_COPY = 8 };
 typedef struct Original {
     Value node;
     Value *inputs;
+    int input_count;
     Attributes attributes;
 } Original;
 
@@ -90,7 +91,7 @@ static Status pack_all(Fusion *fusion, Originals *originals) {
     for (int at = 0; at < fusion->sorted.count; at++) {
         Value node = fusion->sorted.items[at];
         if (node_is_gemm(node) && !is_leaf(node, fusion->partition)) {
-            Original original = {node, node->inputs, node->attributes};
+            Original original = {node, node->inputs, node->input_count, node->attributes};
             if (!LIST_PUSH(&fusion->graph->arena, originals, original)) {
                 return fail_memory();
             }
@@ -143,7 +144,7 @@ Status schedule_build(Graph *graph, const Device *device, const Partition *parti
     for (int index = 0; index < originals.count; index++) {
         const Original *original = &originals.items[index];
         original->node->inputs = original->inputs;
-        original->node->input_count = 2;
+        original->node->input_count = original->input_count;
         original->node->attributes = original->attributes;
         original->node->kind = GEMM_PLAIN;
     }

@@ -1,10 +1,13 @@
-// Multiplies by the matrices of chosen experts. For single rows, a reduction looks the weights up
-// and decodes them as it sums. For groups of rows, a few matrices at a time are decoded for a GEMM.
+// Multiplies by the matrices of chosen experts, with a grouped matmul where the device has one.
+// Elsewhere, for single rows, a reduction looks the weights up and decodes them as it sums. For
+// groups of rows, a few matrices at a time are decoded for a GEMM.
 #include "ops/contrib/expert_weights.h"
 
 #include <limits.h>
 
+#include "ir/quantisation.h"
 #include "ops/idioms.h"
+#include "ops/quant/quantise.h"
 
 enum {
     MOST_DECODED = 1 << 22, // weights in scratch memory at once, unless one matrix has more
@@ -108,7 +111,41 @@ static Value with_bias(const ExpertWeights *weights, Value y, Value experts) {
     return add(y, widen(gather(expand(unsqueeze(weights->bias, 1), shape), 0, experts, false)));
 }
 
+// Quantised weights must be such as the QDQ pass finds, or each run would decode them all.
+bool suits_grouped_matmul(const ExpertWeights *weights) {
+    bool is_offered = graph_may_use(weights->data->graph, PRIM_GROUPED_MATMUL);
+    if (!is_offered || weights->scales == NULL) {
+        return is_offered;
+    }
+    int64_t blocks = dim(weights->scales, 2);
+    int64_t block = dim(weights->data, 2) * (CHAR_BIT / weights->bits) / blocks;
+    return node_is_weight(weights->data) && node_is_weight(weights->scales) &&
+           (weights->zero_points == NULL || node_is_weight(weights->zero_points)) &&
+           block % BLOCK_STEP == 0 && (blocks == 1 || (block & (block - 1)) == 0);
+}
+
+// [experts, K, N]
+static Value all_matrices(const ExpertWeights *weights) {
+    Value data = weights->data;
+    if (weights->scales == NULL) {
+        return swap_last_axes(data);
+    }
+    Shape blocks = SHAPE(dim(data, 0) * dim(data, 1), dim(weights->scales, 2), 1);
+    Value bytes =
+        split_axis(merge_axes(data, 0, 2), 1, blocks.dims[1], dim(data, 2) / blocks.dims[1]);
+    Value zero_points = weights->zero_points != NULL
+                            ? reshape(weights->zero_points, blocks)
+                            : scalar(data->graph, TENON_FLOAT32, middle_of_range(weights->bits));
+    Value rows = mul(centred(unpack_fields(bytes, weights->bits), zero_points),
+                     reshape(cast(weights->scales, TENON_FLOAT32), blocks));
+    return swap_last_axes(split_axis(merge_axes(rows, 1, 3), 0, dim(data, 0), dim(data, 1)));
+}
+
 Value apply_experts(Op *op, const ExpertWeights *weights, Value x, Value experts) {
+    if (dim(x, 1) == 1 && suits_grouped_matmul(weights)) {
+        Value y = grouped_matmul(squeeze(x, 1), all_matrices(weights), experts);
+        return with_bias(weights, unsqueeze(y, 1), experts);
+    }
     if (dim(x, 1) == 1) {
         Value y = (weights->scales != NULL ? quantised_gemv : float_gemv)(weights, x, experts);
         return with_bias(weights, y, experts);

@@ -13,6 +13,9 @@ typedef struct ExpertWeights {
     int bits;
 } ExpertWeights;
 
+// Whether single rows become a grouped matmul, which is then faster than any groups.
+bool suits_grouped_matmul(const ExpertWeights *weights);
+
 // x is float32 [groups, rows, K], and `experts` int32 [groups]. The result is float32
 // [groups, rows, N]. Only the matrices of `experts` are read.
 Value apply_experts(Op *op, const ExpertWeights *weights, Value x, Value experts);

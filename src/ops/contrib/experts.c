@@ -217,11 +217,16 @@ static Value run_pairs(Op *op, const ExpertWeights *layers, Value x, Value chose
     int64_t experts = dim(layers[GATE].data, 0);
     int64_t rows = rows_in_group(dim(x, 0), chosen->count, experts);
     Shape shape = SHAPE(dim(x, 0), dim(chosen, 1), dim(x, 1));
-    if (rows == 1) {
+    bool is_grouped = true;
+    for (int layer = 0; layer < LAYER_COUNT && layers[layer].data != NULL; layer++) {
+        is_grouped = is_grouped && suits_grouped_matmul(&layers[layer]);
+    }
+    if (rows == 1 && !is_grouped) {
         Value each = reshape(expand(unsqueeze(x, 1), shape), SHAPE(chosen->count, 1, dim(x, 1)));
         return reshape(run_experts(op, layers, widen(each), flatten(chosen)), shape);
     }
-    Tiles tiles = sort_into_tiles(op, chosen, experts, rows);
+    Tiles tiles =
+        is_grouped ? sort_by_group(op, chosen) : sort_into_tiles(op, chosen, experts, rows);
     Value y = run_experts(op, layers, widen(gather(x, 0, tiles.rows, false)), tiles.groups);
     return gather(merge_axes(y, 0, 2), 0, tiles.slots, false);
 }

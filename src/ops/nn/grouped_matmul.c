@@ -75,6 +75,28 @@ Tiles sort_into_tiles(Op *op, Value chosen, int64_t groups, int64_t size) {
                    reshape(rows, SHAPE(tiles, size)), reshape(slots, chosen->shape)};
 }
 
+Tiles sort_by_group(Op *op, Value chosen) {
+    Value groups = flatten(chosen);
+    Value numbers = iota(op->graph, groups->count);
+    Value rows = flatten(expand(iota_along(op->graph, 2, 0, dim(chosen, 0)), chosen->shape));
+    if (dim(chosen, 0) == 1) { // a row seldom chooses one group twice
+        return (Tiles){groups, unsqueeze(rows, 1), reshape(numbers, chosen->shape)};
+    }
+    Value order = top_k(groups, 0, groups->count, REDUCE_MIN);
+    Value slots = scatter(filled(op->graph, TENON_INT32, SHAPE(1, groups->count, 1), 0),
+                          along(order, 1, 3), along(numbers, 1, 3), REDUCE_LAST);
+    return (Tiles){gather(groups, 0, order, false), unsqueeze(gather(rows, 0, order, false), 1),
+                   reshape(slots, chosen->shape)};
+}
+
+static Value multiply_sorted(Op *op, const Grouped *how) {
+    Tiles tiles = sort_by_group(op, how->chosen);
+    Value y = grouped_matmul(widen(gather(how->x, 0, flatten(tiles.rows), false)),
+                             how->is_transposed ? swap_last_axes(how->weights) : how->weights,
+                             tiles.groups);
+    return gather(y, 0, tiles.slots, false);
+}
+
 // A tile has room for the average group. So the tiles number at most twice the groups.
 static Value multiply_in_tiles(Op *op, const Grouped *how) {
     int64_t groups = dim(how->weights, 0);
@@ -83,6 +105,19 @@ static Value multiply_in_tiles(Op *op, const Grouped *how) {
     Value y = mixed_matmul(widen(gather(how->x, 0, tiles.rows, false)),
                            how->is_transposed ? swap_last_axes(weights) : weights);
     return gather(merge_axes(y, 0, 2), 0, tiles.slots, false);
+}
+
+// The primitive would have to compute all of the weights, so it gets only stored ones.
+static Value multiply(Op *op, const Grouped *how) {
+    if (how->weights->count == 0 || how->chosen->count == 0) {
+        return multiply_in_place(how);
+    }
+    if (graph_may_use(op->graph, PRIM_GROUPED_MATMUL) &&
+        node_base(how->weights)->primitive != PRIM_MAP) {
+        return multiply_sorted(op, how);
+    }
+    bool is_few = how->chosen->count <= dim(how->weights, 0) * MOST_CHOICES_IN_PLACE;
+    return is_few ? multiply_in_place(how) : multiply_in_tiles(op, how);
 }
 
 void lower_grouped_matmul(Op *op) {
@@ -106,8 +141,7 @@ void lower_grouped_matmul(Op *op) {
         return;
     }
     how.chosen = checked_within(op, how.chosen, 0, groups - 1, FAULT_INDEX);
-    bool is_few = how.chosen->count <= groups * MOST_CHOICES_IN_PLACE || how.weights->count == 0;
-    Value y = is_few ? multiply_in_place(&how) : multiply_in_tiles(op, &how);
+    Value y = multiply(op, &how);
     // Without a bias this gathers zeros, since weights that are empty or all alike read no index.
     Value bias = filled(op->graph, how.x->type, SHAPE(groups, 1), 0);
     if (has_input(op, BIAS) && expect_shape(op, input(op, BIAS), "bias", SHAPE(groups, width))) {

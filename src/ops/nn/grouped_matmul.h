@@ -14,4 +14,7 @@ typedef struct Tiles {
 // `chosen` is int32 [rows, choices], and not empty.
 Tiles sort_into_tiles(Op *op, Value chosen, int64_t groups, int64_t size);
 
+// The same with tiles of one row, as the primitive takes them. None is spare.
+Tiles sort_by_group(Op *op, Value chosen);
+
 #endif

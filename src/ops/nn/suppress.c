@@ -1,4 +1,5 @@
-// NonMaxSuppression, with no sequential loop over the boxes.
+// NonMaxSuppression: the primitive where the device has it, and else a form with no sequential loop
+// over the boxes.
 //
 // With the boxes in order of score, a box is kept unless a kept one before it overlaps it. Applied
 // to a whole block of boxes at once, that rule settles on the greedy result, in as many rounds as
@@ -24,6 +25,14 @@ typedef struct Attempt {
 
 static Value setting(Op *op, int index, Type type) {
     return has_input(op, index) ? single(op, input(op, index)) : scalar(op->graph, type, 0);
+}
+
+static Value overlap_threshold(Op *op, Type type) {
+    Value threshold = cast(setting(op, OVERLAP_THRESHOLD, type), type);
+    Value zero = scalar_like(threshold, 0);
+    return checked(threshold,
+                   both(less_equal(zero, threshold), less_equal(threshold, plus(zero, 1))),
+                   FAULT_THRESHOLD);
 }
 
 static Value any(Value mask) {
@@ -75,11 +84,7 @@ static Value clashes(Op *op, Value order, Span boxes, Span rivals) {
         shared = mul(maximum(common, zero), shared);
     }
     Value overlap = divide(shared, sub(of_pairs(MAP_ADD, area, boxes, rivals), shared));
-    Value threshold = cast(setting(op, OVERLAP_THRESHOLD, zero->type), zero->type);
-    threshold =
-        checked(threshold, both(less_equal(zero, threshold), less_equal(threshold, plus(zero, 1))),
-                FAULT_THRESHOLD);
-    return both(less(zero, shared), less(threshold, overlap));
+    return both(less(zero, shared), less(overlap_threshold(op, zero->type), overlap));
 }
 
 // The candidates that clash with no kept rival.
@@ -150,6 +155,39 @@ static Value selected_rows(Op *op, Attempt result, int64_t count) {
     return cast(concat(columns, COUNT_OF(columns), 1), TENON_INT64);
 }
 
+// The same rows, from the primitive.
+static Value greedy_rows(Op *op) {
+    Value scores = input(op, SCORES);
+    Value most = as_index(setting(op, MOST_PER_CLASS, TENON_INT32));
+    int64_t room = most->is_constant ? min_i64(max_i64(known_int(op, most), 0), dim(scores, 2))
+                                     : dim(scores, 2);
+    Value thresholds[] = {flatten(overlap_threshold(op, TENON_FLOAT32)),
+                          flatten(widen(setting(op, SCORE_THRESHOLD, TENON_FLOAT32)))};
+    Value inputs[] = {real_input(op, BOXES), widen(scores), concat(thresholds, 2, 0),
+                      flatten(most)};
+    Value kept = suppress(
+        inputs, room,
+        (Suppress){attr_flag(op, "center_point_box", false), has_input(op, SCORE_THRESHOLD)});
+    kept = merge_axes(kept, 0, 2);
+    Value counts = flatten(slice(kept, 1, 0, 1));
+    Value ends = scan(counts, 0, REDUCE_SUM);
+    int64_t total = known_int(op, slice(ends, 0, ends->count - 1, 1));
+    if (total == 0) {
+        return filled(op->graph, TENON_INT64, SHAPE(0, 3), 0);
+    }
+    // A row's class, counted through the batch, is the number of classes that end before it.
+    Value marks = scatter(filled(op->graph, TENON_INT32, SHAPE(1, total, 1), 0), along(ends, 1, 3),
+                          filled(op->graph, TENON_INT32, SHAPE(1, ends->count, 1), 1), REDUCE_SUM);
+    Value owner = unsqueeze(scan(flatten(marks), 0, REDUCE_SUM), 1);
+    Value place =
+        sub(iota_along(op->graph, 2, 0, total), gather(sub(ends, counts), 0, owner, false));
+    Shape classes = SHAPE(dim(scores, 0), dim(scores, 1));
+    Value columns[] = {unravel(op, owner, &classes, 0), unravel(op, owner, &classes, 1),
+                       take(kept, owner->shape, (Take){.from = {TAKE_INDEXED, TAKE_INDEXED}},
+                            (Value[]){owner, plus(place, 1)})};
+    return cast(concat(columns, COUNT_OF(columns), 1), TENON_INT64);
+}
+
 void lower_non_max_suppression(Op *op) {
     Value scores = input(op, SCORES);
     int64_t total = dim(scores, 2);
@@ -157,6 +195,11 @@ void lower_non_max_suppression(Op *op) {
     if (!expect_shape(op, input(op, BOXES), "boxes", SHAPE(dim(scores, 0), total, 4)) ||
         scores->count == 0) {
         output(op, 0, filled(op->graph, TENON_INT64, SHAPE(0, 3), 0));
+        return;
+    }
+    if (graph_may_use(op->graph, PRIM_SUPPRESS) && type_class(scores->type) == CLASS_F32 &&
+        type_class(input(op, BOXES)->type) == CLASS_F32 && expect_index_range(op, scores->count)) {
+        output(op, 0, greedy_rows(op));
         return;
     }
     int64_t boxes = min_i64(total, BLOCK);

@@ -44,7 +44,9 @@ static Status cpu_open(const DeviceOptions *options, Device **device) {
                                  .pool = pool,
                                  .limits = {.operands = OPERAND_LIMIT,
                                             .buffer_bytes = SIZE_MAX / 4,
-                                            .has_int8_gemm = true},
+                                            .has_int8_gemm = true,
+                                            .optional = PRIMITIVE_BIT(PRIM_GROUPED_MATMUL) |
+                                                        PRIMITIVE_BIT(PRIM_SUPPRESS)},
                                  .has_timestamps = true},
                       .largest_tile = SMALL_TILE};
     Arena arena = {0};
@@ -72,13 +74,13 @@ static const char *cpu_declines(const Device *device, const Node *node) {
     return NULL;
 }
 
-static Packing cpu_pack(const Device *device, const Node *node) {
+static Packing pack_operands(const Device *device, const Node *node) {
     const Isa *isa = device_isa(device);
     if (node_int8_gemm(node)) {
         return pack_int8(isa, node_int8_gemm(node));
     }
     if (node_block_weights(node)) {
-        return pack_block_quantised(isa, node->inputs[0], node_block_weights(node));
+        return pack_block_quantised(isa, node, node_block_weights(node));
     }
     bool is_conv = node->primitive == PRIM_CONV;
     Value transformed =
@@ -86,6 +88,15 @@ static Packing cpu_pack(const Device *device, const Node *node) {
     Value packed = transformed ? transformed : (is_conv ? pack_conv : pack_matmul)(isa, node);
     return packing_of_weights(transformed ? GEMM_WINOGRAD : GEMM_PACKED, node,
                               packed ? contiguous(packed) : NULL);
+}
+
+static Packing cpu_pack(const Device *device, const Node *node) {
+    Packing packing = pack_operands(device, node);
+    if (node->primitive == PRIM_GROUPED_MATMUL) {
+        packing.inputs[packing.kind == GEMM_BLOCK_QUANTISED ? 3 : 2] =
+            node->inputs[GROUPED_CHOICES];
+    }
+    return packing;
 }
 
 static const char *cpu_kernel_name(const Program *program, int kernel) {

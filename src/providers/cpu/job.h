@@ -35,13 +35,14 @@ bool plan_map(Job *job);
 bool plan_rows(Job *job);  // sums and the like, softmax and normalise
 bool plan_order(Job *job); // scan, top-k and the positions of extremes
 bool plan_scatter(Job *job);
-bool plan_matmul(Job *job);
+bool plan_matmul(Job *job);    // grouped ones too
 bool plan_int8_gemm(Job *job); // matmul and convolution
 bool plan_window(Job *job);    // convolution and pooling
 bool plan_planar(Job *job);    // the same, where planar_suits says so
 bool plan_winograd(Job *job);
 bool plan_attention(Job *job);
 bool plan_recurrence(Job *job);
+bool plan_suppress(Job *job);
 
 bool planar_suits(const Job *job);
 
@@ -56,7 +57,7 @@ Value pack_winograd(const Isa *isa, const Node *node, int largest_tile); // NULL
 enum { INPUT_PARAMETERS = 2, INPUT_ZERO_POINT };
 enum { COLUMN_SUM, COLUMN_ZERO_POINT, COLUMN_LARGEST, COLUMN_SCALE, COLUMN_FACTS };
 Packing pack_int8(const Isa *isa, const Int8Gemm *gemm);
-Packing pack_block_quantised(const Isa *isa, Value input, const BlockWeights *weights);
+Packing pack_block_quantised(const Isa *isa, const Node *node, const BlockWeights *weights);
 
 // ---- For the planners
 

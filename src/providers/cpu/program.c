@@ -13,12 +13,14 @@ static Planner planner_of(const Kernel *kernel) {
                                                       [PRIM_TOP_K] = plan_order,
                                                       [PRIM_SCATTER] = plan_scatter,
                                                       [PRIM_MATMUL] = plan_matmul,
+                                                      [PRIM_GROUPED_MATMUL] = plan_matmul,
                                                       [PRIM_CONV] = plan_window,
                                                       [PRIM_POOL] = plan_window,
                                                       [PRIM_ATTENTION] = plan_attention,
                                                       [PRIM_RECURRENCE] = plan_recurrence,
                                                       [PRIM_TREES] = plan_trees,
-                                                      [PRIM_COUPLE] = plan_couple};
+                                                      [PRIM_COUPLE] = plan_couple,
+                                                      [PRIM_SUPPRESS] = plan_suppress};
     if (kernel->primitive == PRIM_REDUCE && (kernel->attributes.rows.reduction == REDUCE_ARG_MIN ||
                                              kernel->attributes.rows.reduction == REDUCE_ARG_MAX)) {
         return plan_order;

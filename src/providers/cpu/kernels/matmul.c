@@ -1,4 +1,5 @@
-// Matmul. A task is a block of the result, summed over K in blocks that fit the caches.
+// Matmul, plain and grouped. A task is a block of the result, summed over K in blocks that fit the
+// caches.
 #include "ir/build.h"
 #include "providers/cpu/job.h"
 
@@ -14,9 +15,19 @@ enum {
     MOST_GEMV_ROWS = 3  // so up to here, GEMV reads the integers directly
 };
 
+// A part of the result that has one right matrix.
+typedef struct Piece {
+    Region region;
+    int64_t choice;      // of a grouped matmul; else 0
+    int64_t column;      // the first among the packed columns of all matrices
+    int64_t next_column; // likewise, of what is worth prefetching; or -1
+} Piece;
+
 typedef struct MatmulPlan {
-    int64_t size; // of an element in its class
-    Grid grid;    // a result has all of a's rows if there is only one b
+    void (*multiply)(const Job *job, Worker *worker, const Piece *piece);
+    int64_t groups; // the matrices that rows choose from
+    int64_t size;   // of an element in its class
+    Grid grid;      // a result has all of a's rows if there is only one b
     int64_t k;
     int64_t k_block;
     Nest a_rows;
@@ -40,9 +51,14 @@ static bool is_one_matrix(const View *view) {
 
 Value pack_matmul(const Isa *isa, const Node *node) {
     Value b = node->inputs[1];
-    b = b->is_constant && !b->is_shaped ? lone_matrix(b) : NULL;
-    return b ? pack_panels(isa, reshape(move_axis(b, 1, 0), SHAPE(1, dim(b, 1), dim(b, 0), 1)))
-             : NULL;
+    if (!b->is_constant || b->is_shaped) {
+        return NULL;
+    }
+    if (node->primitive == PRIM_MATMUL) {
+        b = lone_matrix(b);
+        b = b ? unsqueeze(b, 0) : NULL;
+    }
+    return b ? pack_panels(isa, unsqueeze(move_axis(b, 2, 1), 3)) : NULL;
 }
 
 // Staged rows are padded by a cache line, so that they share no cache sets.
@@ -79,9 +95,10 @@ static QuantisedPanels locate_quantised(const Job *job, const Worker *worker) {
                              ((const MatmulPlan *)job->plan)->k};
 }
 
-static void stage_b(const Job *job, Worker *worker, const Region *region, int64_t k,
+static void stage_b(const Job *job, Worker *worker, const Piece *piece, int64_t k,
                     GemmBlock *gemm) {
     const MatmulPlan *plan = job->plan;
+    const Region *region = &piece->region;
     int64_t width = job->isa->panel_columns;
     void *panels = scratch_at(worker, plan->b);
     gemm->b = panels;
@@ -89,12 +106,13 @@ static void stage_b(const Job *job, Worker *worker, const Region *region, int64_
     if (job->kernel->kind == GEMM_BLOCK_QUANTISED) {
         QuantisedPanels quantised = locate_quantised(job, worker);
         for (int64_t column = 0; column < region->extent.columns; column += width) {
-            job->isa->decode_panel(&quantised, (region->column + column) / width, k, gemm->k_count,
+            job->isa->decode_panel(&quantised, (piece->column + column) / width, k, gemm->k_count,
                                    (float *)panels + column * gemm->k_count);
         }
         return;
     }
-    Elements b = operand_matrix(worker, &job->kernel->inputs[1], 0);
+    const Operand *matrices = &job->kernel->inputs[1];
+    Elements b = operand_matrix(worker, matrices, piece->choice * matrices->view.strides[0]);
     nest_locate(&plan->b_batches, region->row / plan->grid.whole.rows, &b.offset);
     b.offset += k * b.row_stride + region->column * b.column_stride;
     load_panels(job->isa, panels, b, (Extent){gemm->k_count, region->extent.columns});
@@ -114,11 +132,10 @@ static void point_at_b(const Job *job, const Worker *worker, int64_t column, int
     }
 }
 
-static void run_matmul(const Job *job, Worker *worker, int64_t index) {
+static void multiply_panels(const Job *job, Worker *worker, const Piece *piece) {
     static const int64_t one_tap = 0;
     const MatmulPlan *plan = job->plan;
-    Region region = grid_region(&plan->grid, index);
-    int64_t next_column = grid_next_column(&plan->grid, index);
+    Region region = piece->region;
     int64_t *offsets = scratch_at(worker, plan->offsets);
     list_rows(plan, &region, offsets);
     Plane sums = dense_plane(scratch_at(worker, plan->sums), plan->grid.block.columns);
@@ -129,18 +146,18 @@ static void run_matmul(const Job *job, Worker *worker, int64_t index) {
                           .k_count = min_i64(plan->k_block, plan->k - k)};
         fetch_a(job, worker, &region, k, &gemm);
         if (job->kernel->kind == GEMM_PACKED) {
-            point_at_b(job, worker, region.column, next_column, k, &gemm);
+            point_at_b(job, worker, piece->column, piece->next_column, k, &gemm);
         } else {
-            stage_b(job, worker, &region, k, &gemm);
+            stage_b(job, worker, piece, k, &gemm);
         }
         gemm_run(job, worker, &gemm, &region, sums, k == 0, k + plan->k_block >= plan->k);
     }
 }
 
-static void run_quantised_gemv(const Job *job, Worker *worker, int64_t index) {
+static void multiply_integers(const Job *job, Worker *worker, const Piece *piece) {
     const MatmulPlan *plan = job->plan;
     int64_t width = job->isa->panel_columns;
-    Region region = grid_region(&plan->grid, index);
+    Region region = piece->region;
     QuantisedPanels quantised = locate_quantised(job, worker);
     GemmBlock staged = {.k_count = plan->k};
     fetch_a(job, worker, &region, 0, &staged);
@@ -149,11 +166,37 @@ static void run_quantised_gemv(const Job *job, Worker *worker, int64_t index) {
         job->isa->quantised_gemv(
             &quantised, &(QuantisedGemv){.a = (float *)staged.a + row * staged_stride(plan),
                                          .block_sums = scratch_at(worker, plan->b),
-                                         .panel = region.column / width,
+                                         .panel = piece->column / width,
                                          .panel_count = ceil_div(region.extent.columns, width),
                                          .out = (float *)sums.data + row * sums.row_stride});
     }
     fused_run(&job->epilogue, worker, &region, sums);
+}
+
+static void run_matmul(const Job *job, Worker *worker, int64_t index) {
+    const MatmulPlan *plan = job->plan;
+    Region region = grid_region(&plan->grid, index);
+    plan->multiply(job, worker,
+                   &(Piece){region, 0, region.column, grid_next_column(&plan->grid, index)});
+}
+
+// Each run of rows with one choice is a GEMM of its own.
+static void run_grouped(const Job *job, Worker *worker, int64_t index) {
+    const MatmulPlan *plan = job->plan;
+    const int32_t *choices = input_start(job, worker, job->kernel->input_count - 1);
+    int64_t columns = round_up(plan->grid.whole.columns, job->isa->panel_columns);
+    Piece piece = {.region = grid_region(&plan->grid, index), .next_column = -1};
+    Region *run = &piece.region;
+    for (int64_t end = run->row + run->extent.rows; run->row < end; run->row += run->extent.rows) {
+        run->extent.rows = 1;
+        while (run->row + run->extent.rows < end &&
+               choices[run->row + run->extent.rows] == choices[run->row]) {
+            run->extent.rows++;
+        }
+        piece.choice = min_i64(max_i64(choices[run->row], 0), plan->groups - 1);
+        piece.column = piece.choice * columns + run->column;
+        plan->multiply(job, worker, &piece);
+    }
 }
 
 // With so few columns most lanes of a micro-kernel would idle, so the lanes run along K.
@@ -189,9 +232,9 @@ static void run_dots(const Job *job, Worker *worker, int64_t index) {
 static bool has_few_columns(const Job *job, const MatmulPlan *plan, Extent whole) {
     const Kernel *kernel = job->kernel;
     int64_t lanes = job->isa->lanes;
-    return kernel->kind != GEMM_BLOCK_QUANTISED && kernel->inputs[0].type == TENON_FLOAT32 &&
-           plan->reads_in_place && whole.columns <= lanes / 4 && plan->k >= 4 * lanes &&
-           plan->k <= LONGEST_DOT;
+    return kernel->primitive == PRIM_MATMUL && kernel->kind != GEMM_BLOCK_QUANTISED &&
+           kernel->inputs[0].type == TENON_FLOAT32 && plan->reads_in_place &&
+           whole.columns <= lanes / 4 && plan->k >= 4 * lanes && plan->k <= LONGEST_DOT;
 }
 
 static void plan_dots(Job *job, MatmulPlan *plan, int64_t batches, Extent whole) {
@@ -205,22 +248,23 @@ static void plan_dots(Job *job, MatmulPlan *plan, int64_t batches, Extent whole)
 
 static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whole) {
     bool is_quantised = job->kernel->kind == GEMM_BLOCK_QUANTISED;
-    bool decodes = is_quantised && whole.rows > MOST_GEMV_ROWS;
-    Extent limit = decodes ? (Extent){DECODED_ROWS, whole.rows > FEW_ROWS ? BLOCK_COLUMNS / 2 : 1}
+    int64_t rows = ceil_div(whole.rows, plan->groups); // for the average matrix
+    bool decodes = is_quantised && rows > MOST_GEMV_ROWS;
+    Extent limit = decodes ? (Extent){DECODED_ROWS, rows > FEW_ROWS ? BLOCK_COLUMNS / 2 : 1}
                            : (Extent){BLOCK_ROWS, BLOCK_COLUMNS};
     bool stages_b = decodes || job->kernel->kind == GEMM_PLAIN;
     int64_t extra_rows = stages_b ? PACKING_ROWS : FETCHING_ROWS;
     plan->grid = grid_cut(job, batches, whole, (Cutting){limit, STRIP_ROWS, extra_rows});
     Extent block = plan->grid.block;
     // With a single strip nothing is used twice, and long blocks of K stream the weights best.
-    bool streams = block.rows <= STRIP_ROWS && !stages_b;
+    bool streams = min_i64(block.rows, rows) <= STRIP_ROWS && !stages_b;
     int64_t k_count = streams ? K_STEP * BLOCK_K : BLOCK_K;
-    k_count = decodes && whole.rows <= FEW_ROWS ? CACHED_FLOATS / block.columns : k_count;
+    k_count = decodes && rows <= FEW_ROWS ? CACHED_FLOATS / block.columns : k_count;
     plan->k_block = even_piece(plan->k, k_count, K_STEP);
-    job->task = run_matmul;
+    plan->multiply = is_quantised && !decodes ? multiply_integers : multiply_panels;
+    job->task = job->kernel->primitive == PRIM_MATMUL ? run_matmul : run_grouped;
     job->task_count = plan->grid.count;
     if (is_quantised && !decodes) {
-        job->task = run_quantised_gemv;
         plan->k_block = plan->k;
         plan->reads_in_place = false;
         plan->b = job_reserve(job, plan->k / job->kernel->blocks.block, sizeof(float));
@@ -232,6 +276,17 @@ static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whol
     }
     plan->offsets = job_reserve(job, block.rows, sizeof(int64_t));
     plan->sums = job_reserve(job, block.rows * block.columns, plan->size);
+}
+
+// Packed matrices are told apart by their panels.
+static int64_t count_groups(const Job *job, int64_t columns) {
+    const Kernel *kernel = job->kernel;
+    int64_t first = kernel->inputs[1].view.shape.dims[0];
+    if (kernel->primitive == PRIM_MATMUL) {
+        return 1;
+    }
+    return kernel->kind == GEMM_BLOCK_QUANTISED ? first / ceil_div(columns, job->isa->panel_columns)
+                                                : first;
 }
 
 bool plan_matmul(Job *job) {
@@ -253,11 +308,12 @@ bool plan_matmul(Job *job) {
     int64_t batches = nest_total(&plan->b_batches);
     plan->size = class_size(type_class(kernel->accumulator));
     Extent whole = {shape_product(shape, 0, last) / batches, shape->dims[last]};
+    plan->groups = count_groups(job, whole.columns);
     plan->k = a->shape.dims[last];
     plan->reads_in_place = type_is_native(kernel->inputs[0].type) && a->strides[last] == 1;
     double results = (double)max_i64(whole.rows, STRIP_ROWS) * (double)whole.columns;
     job->work += (double)batches * results * (double)plan->k * MULTIPLY_WORK;
-    if (kernel->kind == GEMM_BLOCK_QUANTISED) {
+    if (kernel->kind == GEMM_BLOCK_QUANTISED && kernel->primitive == PRIM_MATMUL) {
         job->name = kernel->blocks.bits == 4 ? "matmul_4bit" : "matmul_8bit";
     }
     (has_few_columns(job, plan, whole) ? plan_dots : plan_blocks)(job, plan, batches, whole);

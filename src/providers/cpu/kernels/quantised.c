@@ -57,11 +57,21 @@ Packing pack_int8(const Isa *isa, const Int8Gemm *gemm) {
                       plus(gemm->input_zero_point, input == gemm->input ? 0 : BYTE_MIDDLE)}};
 }
 
-Packing pack_block_quantised(const Isa *isa, Value input, const BlockWeights *weights) {
-    Value parameters[] = {widen(weights->scales),
-                          weights->zero_points ? widen(weights->zero_points) : NULL};
-    return (Packing){
-        GEMM_BLOCK_QUANTISED,
-        {input, pack_words(isa, move_axis(weights->data, 0, 1), WORD_BYTES),
-         pack_parameters(isa, parameters, weights->zero_points ? 2 : 1, dim(weights->data, 0))}};
+// Pads the rows of each of the matrices that follow one another, so that each starts a panel.
+static Value in_whole_panels(const Isa *isa, Value rows, int64_t columns) {
+    Value matrices = split_axis(rows, 0, dim(rows, 0) / columns, columns);
+    return dim(matrices, 0) == 1 ? rows : merge_axes(padded(matrices, 1, isa->panel_columns), 0, 2);
+}
+
+Packing pack_block_quantised(const Isa *isa, const Node *node, const BlockWeights *weights) {
+    Value parameters[] = {weights->scales, weights->zero_points};
+    int64_t columns = node->shape.dims[node->shape.rank - 1];
+    int count = weights->zero_points ? 2 : 1;
+    for (int at = 0; at < count; at++) {
+        parameters[at] = in_whole_panels(isa, widen(parameters[at]), columns);
+    }
+    Value data = in_whole_panels(isa, weights->data, columns);
+    return (Packing){GEMM_BLOCK_QUANTISED,
+                     {node->inputs[0], pack_words(isa, move_axis(data, 0, 1), WORD_BYTES),
+                      pack_parameters(isa, parameters, count, dim(data, 0))}};
 }
