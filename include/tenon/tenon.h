@@ -494,6 +494,9 @@ typedef struct tenon_run_options {
      * nanoseconds, also between two kernels on the CPU. The run must then be polled or awaited for
      * its work to be done. */
     uint64_t time_slice_ns;
+    /* ZipMap's output is then one map whose values have the shape [rows, keys], in place of a map
+     * for each row. That is much quicker to make for many rows, but no run takes it as an input. */
+    bool zips_into_table;
 } tenon_run_options;
 
 /* Starts a run and returns without waiting for a device. The run holds its session and tensors. */

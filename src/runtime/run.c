@@ -109,6 +109,7 @@ Status run_create(Session *session, const tenon_run_options *options, Run **run)
     made->on_done = options->on_done;
     made->user = options->user;
     made->time_slice_ns = options->time_slice_ns;
+    made->zips_into_table = options->zips_into_table;
     made->start_ns = clock_ns();
     mutex_lock(&session->mutex);
     made->profiler = session->executor.profiler;

@@ -63,6 +63,7 @@ struct tenon_run {
     const char *message;
     Interrupt interrupt;
     uint64_t time_slice_ns; // or 0
+    bool zips_into_table;
 
     Tensor **values;     // by the model's value numbers
     StringTable strings; // that its tensors of strings are numbered in

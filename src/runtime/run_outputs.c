@@ -69,6 +69,14 @@ static Status zip_rows(Run *run, const ZipMap *zip, Tensor *scores, Tensor **seq
     return status;
 }
 
+static Status zip_table(Run *run, const ZipMap *zip, Tensor *scores, Tensor **map) {
+    Tensor *keys = NULL;
+    Status status = make_keys(run, zip, &keys);
+    status = status == TENON_OK ? tensor_map(keys, scores, map) : status;
+    tensor_release(keys);
+    return status;
+}
+
 Status run_form_outputs(Run *run) {
     for (int index = 0; index < run->binding_count; index++) {
         OutputBinding *binding = &run->bindings[index];
@@ -78,8 +86,9 @@ Status run_form_outputs(Run *run) {
         Tensor *plain = binding->tensor;
         const ZipMap *zip = zip_of(run, binding);
         binding->tensor = NULL;
-        Status status = zip ? zip_rows(run, zip, plain, &binding->tensor)
-                            : text_tensor_spelled(&run->strings, plain, &binding->tensor);
+        Status status =
+            zip ? (run->zips_into_table ? zip_table : zip_rows)(run, zip, plain, &binding->tensor)
+                : text_tensor_spelled(&run->strings, plain, &binding->tensor);
         tensor_release(plain);
         TRY(status);
     }

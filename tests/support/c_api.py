@@ -240,6 +240,7 @@ class RunOptions(Sized):
         ("user", c_void_p),
         ("output_contexts", POINTER(c_void_p)),
         ("time_slice_ns", c_uint64),
+        ("zips_into_table", c_bool),
     )
 
 

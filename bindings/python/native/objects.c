@@ -83,57 +83,45 @@ static PyObject *read_strings(PyObject *Py_UNUSED(module), PyObject *handle) {
     return to_tensor(handle, &tensor) ? list_new(tensor) : NULL;
 }
 
-// The maps of a sequence mostly share their keys, whose objects are then made once.
-typedef struct Keys {
-    const tenon_tensor *tensor;
-    PyObject *list;
-    PyObject *dict; // the latest with these keys; copying it is faster than growing a new one
-} Keys;
-
-static PyObject *dict_new(const tenon_tensor *map, Keys *keys) {
-    if (keys->tensor != tenon_map_keys(map)) {
-        Py_XDECREF(keys->list);
-        *keys = (Keys){.tensor = tenon_map_keys(map), .list = list_new(tenon_map_keys(map))};
-    }
-    if (!keys->list) {
-        return NULL;
-    }
-    PyObject *dict = keys->dict ? PyDict_Copy(keys->dict) : PyDict_New();
-    const tenon_tensor *values = tenon_map_values(map);
-    Py_ssize_t count = PyList_Size(keys->list);
-    for (Py_ssize_t index = 0; dict && index < count; index++) {
-        PyObject *value = element_new(values, (size_t)index);
-        if (!value || PyDict_SetItem(dict, PyList_GetItem(keys->list, index), value) < 0) {
+// The dict of one row of `values`. `like` is NULL or a dict with these keys, and copying that is
+// faster than growing a new one.
+static PyObject *dict_new(PyObject *keys, const tenon_tensor *values, size_t row, PyObject *like) {
+    PyObject *dict = like ? PyDict_Copy(like) : PyDict_New();
+    size_t count = (size_t)PyList_Size(keys);
+    for (size_t index = 0; dict && index < count; index++) {
+        PyObject *value = element_new(values, (row * count) + index);
+        if (!value || PyDict_SetItem(dict, PyList_GetItem(keys, (Py_ssize_t)index), value) < 0) {
             Py_CLEAR(dict);
         }
         Py_XDECREF(value);
     }
-    keys->dict = dict;
     return dict;
 }
 
-static PyObject *dict_list_new(const tenon_tensor *sequence, Keys *keys) {
-    size_t count = tenon_sequence_length(sequence);
-    PyObject *list = PyList_New((Py_ssize_t)count);
-    for (size_t index = 0; list && index < count; index++) {
-        PyObject *dict = dict_new(tenon_sequence_item(sequence, index), keys);
-        if (!dict || PyList_SetItem(list, (Py_ssize_t)index, dict) < 0) {
+static PyObject *dict_list_new(PyObject *keys, const tenon_tensor *table) {
+    Py_ssize_t rows = (Py_ssize_t)tenon_tensor_shape(table)[0];
+    PyObject *list = PyList_New(rows);
+    PyObject *dict = NULL;
+    for (Py_ssize_t row = 0; list && row < rows; row++) {
+        dict = dict_new(keys, table, (size_t)row, dict);
+        if (!dict || PyList_SetItem(list, row, dict) < 0) {
             Py_CLEAR(list);
         }
     }
     return list;
 }
 
-// A dict for a map, and a list of them for a sequence of maps.
-static PyObject *read_maps(PyObject *Py_UNUSED(module), PyObject *handle) {
-    tenon_tensor *value = NULL;
-    if (!to_tensor(handle, &value)) {
+// A dict, or for ZipMap's table a list of them.
+static PyObject *read_map(PyObject *Py_UNUSED(module), PyObject *handle) {
+    tenon_tensor *map = NULL;
+    PyObject *keys = to_tensor(handle, &map) ? list_new(tenon_map_keys(map)) : NULL;
+    if (!keys) {
         return NULL;
     }
-    Keys keys = {0};
-    PyObject *result =
-        (tenon_tensor_kind(value) == TENON_MAP ? dict_new : dict_list_new)(value, &keys);
-    Py_XDECREF(keys.list);
+    const tenon_tensor *values = tenon_map_values(map);
+    PyObject *result = tenon_tensor_rank(values) == 2 ? dict_list_new(keys, values)
+                                                      : dict_new(keys, values, 0, NULL);
+    Py_DECREF(keys);
     return result;
 }
 
@@ -151,7 +139,7 @@ PyMethodDef object_functions[] = {
     {"make_strings", make_strings, METH_VARARGS, NULL},
     {"make_map", make_map, METH_VARARGS, NULL},
     {"read_strings", read_strings, METH_O, NULL},
-    {"read_maps", read_maps, METH_O, NULL},
+    {"read_map", read_map, METH_O, NULL},
     {"key_type", key_type, METH_O, NULL},
     {0},
 };

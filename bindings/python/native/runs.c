@@ -52,6 +52,7 @@ static bool request_read(PyObject *arguments, Request *request) {
         PyErr_NoMemory();
         return false;
     }
+    request->options.zips_into_table = placed == 0; // the results become objects, not OrtValues
     request->options.outputs = bindings + given;
     return read_bindings(request->inputs, bindings) &&
            read_bindings(request->outputs, bindings + given) &&

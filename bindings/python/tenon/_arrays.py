@@ -119,8 +119,8 @@ def to_python(tensor: _native.Handle, copy: bool = False) -> Any:
     kind, number, shape, is_on_host = _native.describe(tensor)
     if kind == NOTHING:
         return None
-    if kind != TENSOR and _native.key_type(tensor):
-        return _native.read_maps(tensor)
+    if kind == MAP:
+        return _native.read_map(tensor)
     if kind == SEQUENCE:
         items = (_native.sequence_item(tensor, index) for index in count())
         return [to_python(item, copy=True) for item in takewhile(bool, items) if item]

@@ -121,7 +121,8 @@ class InferenceSession:
     ) -> list[OrtValue]:
         """Like `run`, but returns values on the host."""
         inputs, outputs = self._bind(output_names, input_dict_ort_values)
-        return list(map(OrtValue, self._execute(inputs, outputs, (), run_options)))
+        on_host = (None,) * len(outputs)
+        return list(map(OrtValue, self._execute(inputs, outputs, on_host, run_options)))
 
     def io_binding(self) -> IOBinding:
         """A new, empty binding."""
@@ -279,6 +280,7 @@ class InferenceSession:
     def _execute(
         self, inputs: Bindings, outputs: Bindings, places: Places, options: RunOptions | None
     ) -> list[_native.Handle]:
+        """`places` is empty unless the outputs are to be `OrtValue`s."""
         watchers = (options,) if options else ()
         is_main_thread = threading.get_ident() == threading.main_thread().ident
         if is_main_thread and self._has_software_gpu and not places:
@@ -289,7 +291,7 @@ class InferenceSession:
         self, inputs: Bindings, outputs: Bindings, watchers: tuple[RunOptions, ...]
     ) -> list[_native.Handle]:
         """A software GPU's driver blocks as it takes work, so another thread keeps this one free
-        for Ctrl-C. An I/O binding cannot go there, since its memory may not outlive the call."""
+        for Ctrl-C. An I/O binding cannot go there: its memory may not outlive the call."""
         stop, thread = RunOptions(), ThreadPoolExecutor(1, "tenon")
         try:
             return thread.submit(

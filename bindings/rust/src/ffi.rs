@@ -250,6 +250,7 @@ pub struct RunOptions {
     pub user: *mut c_void,
     pub output_contexts: *const *mut Context,
     pub time_slice_ns: u64,
+    pub zips_into_table: bool,
 }
 sized!(RunOptions);
 

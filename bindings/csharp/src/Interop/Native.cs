@@ -226,6 +226,7 @@ internal static unsafe partial class Native
         public IntPtr User;
         public IntPtr* OutputContexts;
         public ulong TimeSliceNs;
+        public byte ZipsIntoTable;
     }
 
     [StructLayout(LayoutKind.Sequential)]

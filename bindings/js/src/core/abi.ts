@@ -196,7 +196,7 @@ export const SessionStats = /* @__PURE__ */ struct(64, {
   plansMade: [56, "i64"],
 });
 
-export const RunOptions = /* @__PURE__ */ struct(48, {
+export const RunOptions = /* @__PURE__ */ struct(56, {
   structSize: [0, "u32"],
   inputs: [4, "u32"],
   inputCount: [8, "u32"],
@@ -207,6 +207,7 @@ export const RunOptions = /* @__PURE__ */ struct(48, {
   user: [28, "u32"],
   outputContexts: [32, "u32"],
   timeSliceNs: [40, "i64"],
+  zipsIntoTable: [48, "bool"],
 });
 
 export const ProfileTensor = /* @__PURE__ */ struct(72, {
