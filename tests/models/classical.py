@@ -60,9 +60,9 @@ def text_pipeline():
         TfidfVectorizer(ngram_range=(1, 2)), linear_model.LogisticRegression()
     )
     steps.fit(texts[::2], NAMES[random.integers(3, size=40)])
-    return skl2onnx.to_onnx(
-        steps, initial_types=[("X", skl2onnx.common.data_types.StringTensorType([None, 1]))]
-    ), {"X": texts[:, None]}
+    types = [("X", skl2onnx.common.data_types.StringTensorType([None, 1]))]
+    options = {TfidfVectorizer: {"locale": "C.UTF-8"}}  # ONNX Runtime needs one that is installed
+    return skl2onnx.to_onnx(steps, initial_types=types, options=options), {"X": texts[:, None]}
 
 
 def mixed_pipeline():

@@ -12,7 +12,7 @@ from ops_cases import run_folders
 from support import CPU, PROVIDERS, WEBGPU, check_case, is_sanitized, tenon_json, write_case
 
 TESTS = sorted(folder.name for folder in NODE_TESTS.iterdir())
-LEAST_PASSING = {"cpu": 1940, "webgpu": 1850, "cuda": 1920}
+LEAST_PASSING = {"cpu": 2170, "webgpu": 2040, "cuda": 2140}
 # Outside the full tests, WebGPU runs one in this many with default limits or under a sanitizer.
 GPU_SHARE = 24
 RANDOM_OPERATORS = {"Bernoulli", "RandomUniformLike"}
@@ -27,6 +27,14 @@ SHAPE_OPERATORS = {
     "OptionalHasElement",
     "Shape",
     "Size",
+}
+# The host runs these, since they read text or count tokens.
+TEXT_OPERATORS = {
+    "RegexFullMatch",
+    "StringConcat",
+    "StringNormalizer",
+    "StringSplit",
+    "TfIdfVectorizer",
 }
 
 
@@ -127,4 +135,4 @@ def test_no_operator_computes_its_data_while_lowering(tmp_path):
         report = tenon_json("info", tmp_path / "model.onnx", *inputs, *CPU.flags)
         if report["nodes"][0]["place"] == "host":
             on_host.add(operator)
-    assert {"Shape"} <= on_host <= SHAPE_OPERATORS
+    assert {"Shape"} <= on_host <= SHAPE_OPERATORS | TEXT_OPERATORS

@@ -7,7 +7,14 @@ import pytest
 
 from browser_cases import run_folders
 from operator_docs import NODE_TESTS, read_exceptions
-from test_conformance import SHAPE_OPERATORS, TESTS, behind_identities, deviation, load_model
+from test_conformance import (
+    SHAPE_OPERATORS,
+    TESTS,
+    TEXT_OPERATORS,
+    behind_identities,
+    deviation,
+    load_model,
+)
 from webnn_support import WEBNN
 
 pytestmark = pytest.mark.browser
@@ -35,7 +42,7 @@ def has_elements(value):
 
 @pytest.mark.full
 def test_the_tests_that_pass_compute_their_data_on_webnn(webnn_browser, tmp_path):
-    """Only shapes, constants and empty tensors may leave WebNN nothing but the outputs' copies."""
+    """Only shapes, constants, text and empty tensors may leave WebNN nothing but the outputs' copies."""
     passing = sorted(set(TESTS) - set(read_exceptions("webnn")))
     webnn_browser.url(tmp_path)
     for name in passing:
@@ -49,6 +56,7 @@ def test_the_tests_that_pass_compute_their_data_on_webnn(webnn_browser, tmp_path
         if any(node["place"] == "webnn" for node in result["nodes"][: len(graph.node)]):
             computed += 1
         elif all(map(has_elements, (*graph.input, *graph.output))) and graph.input:
-            unexplained += [name] * SHAPE_OPERATORS.isdisjoint(n.op_type for n in graph.node)
+            on_host = SHAPE_OPERATORS | TEXT_OPERATORS
+            unexplained += [name] * on_host.isdisjoint(node.op_type for node in graph.node)
     assert not unexplained
     assert computed >= LEAST_COMPUTED
