@@ -125,19 +125,28 @@ def measure_peers(models: list[str], options: argparse.Namespace) -> dict[str, d
     return results
 
 
-def measure_tenon(model: str, options: argparse.Namespace) -> Result:
-    command = [options.tenon, "bench", options.suite / model, "--json", *common_flags(options)]
-    command += ["--providers", options.providers, "--strict"]
+def report_of(command: list[str | Path], key: str, timeout: float) -> Result:
+    """What a program prints in JSON, if that has the key."""
     try:
         done = subprocess.run(
-            command, capture_output=True, errors="replace", timeout=options.timeout, check=False
+            command, capture_output=True, errors="replace", timeout=timeout, check=False
         )
     except subprocess.TimeoutExpired:
-        return {"failure": f"no answer in {options.timeout:g} s"}
+        return {"failure": f"no answer in {timeout:g} s"}
     with contextlib.suppress(ValueError):
-        if "median_ms" in (result := json.loads(done.stdout)):
+        if key in (result := json.loads(done.stdout)):
             return dict(result)
     return {"failure": last_line(done.stderr) or f"exit status {done.returncode}"}
+
+
+def measure_tenon(model: str, options: argparse.Namespace, *settings: str) -> Result:
+    command = [options.tenon, "bench", options.suite / model, "--json", *common_flags(options)]
+    command += ["--providers", options.providers, "--strict"]
+    return report_of(command + [f"--set={each}" for each in settings], "median_ms", options.timeout)
+
+
+def time_of(result: Result) -> float | None:
+    return result.get("median_ms", result.get("least_ms"))
 
 
 def error_of(result: Result) -> float:
@@ -146,7 +155,7 @@ def error_of(result: Result) -> float:
 
 
 def peer_error_limit(model: str) -> float:
-    is_narrow = model.endswith((prepare.HALF, prepare.INT8))
+    is_narrow = model.endswith((prepare.HALF, *prepare.QUANTISED))
     return PEER_NARROW_LIMIT if is_narrow else PEER_FLOAT32_LIMIT
 
 
@@ -155,15 +164,15 @@ def judge(model: str, tenon: Result, peer: dict[str, Result], provider: str) -> 
     for mode, result in peer.items():
         if "failure" not in result and not error_of(result) <= limit:
             peer[mode] = {"failure": f"its output is wrong, with an error of {result['error']:.1e}"}
-    times = {mode: result["median_ms"] for mode, result in peer.items() if "failure" not in result}
+    times = {mode: ms for mode, result in peer.items() if (ms := time_of(result))}
     row = Row(model, tenon, peer, error_bound=prepare.error_bound(model))
     if times:
         row.best_mode = min(times, key=times.__getitem__)
         # The peer's CPU provider widens most of float16 to float32.
-        if provider == "webgpu" or model.endswith(prepare.INT8):
+        if provider == "webgpu" or model.endswith(prepare.QUANTISED):
             row.error_bound = prepare.error_bound(model, error_of(peer[row.best_mode]))
-        if "failure" not in tenon:
-            row.ratio = times[row.best_mode] / tenon["median_ms"]
+        if ms := time_of(tenon):
+            row.ratio = times[row.best_mode] / ms
     row.within_bound = row.error_bound is not None and error_of(tenon) <= row.error_bound
     return row
 
@@ -179,23 +188,32 @@ def measure_in_turns(model: str, options: argparse.Namespace) -> Row:
     peers: list[dict[str, Result]] = []
     end = time.monotonic() + options.turns
     while not peers or time.monotonic() < end:
-        tenon.append(measure_tenon(model, options))
+        tenon.append(measure_tenon(model, options, *options.set))
         peers.append(measure_peers([model], options)[model])
-        tenon += [measure_tenon(model, options) for _ in range(len(peers[0]) - 1)]
+        tenon += [measure_tenon(model, options, *options.set) for _ in range(len(peers[0]) - 1)]
     peer = {mode: fastest([each[mode] for each in peers]) for mode in peers[0]}
     return judge(model, fastest(tenon), peer, options.providers)
 
 
+def measure_cpu_time(model: str, options: argparse.Namespace) -> Row:
+    libraries = options.tenon.with_name("libtenon.so"), options.peer_library
+    command = [options.python, prepare.BENCH / "turns.py", *libraries, options.suite / model]
+    command += [f"--seconds={options.seconds}", f"--settings={','.join(options.set)}"]
+    both = report_of(command, "tenon", options.timeout)
+    return judge(model, both.get("tenon", both), {"stock": both.get("peer", both)}, "cpu")
+
+
 def measure_rows(options: argparse.Namespace) -> Iterator[Row]:
-    if options.turns:
-        yield from (measure_in_turns(model, options) for model in options.models)
+    if options.turns or options.cpu_time:
+        measure = measure_cpu_time if options.cpu_time else measure_in_turns
+        yield from (measure(model, options) for model in options.models)
         return
     modes = len(PEER_MODES[options.providers])
     group_size = 1 if options.load_alone else max(1, (os.cpu_count() or 1) // modes)
     for start in range(0, len(options.models), group_size):
         peers = measure_peers(options.models[start : start + group_size], options)
         for model, peer in peers.items():
-            yield judge(model, measure_tenon(model, options), peer, options.providers)
+            yield judge(model, measure_tenon(model, options, *options.set), peer, options.providers)
 
 
 def cell(number: float | None, form: str) -> str:
@@ -207,11 +225,11 @@ def row_text(row: Row) -> str:
     verdict = "yes" if row.within_bound else "NO"
     return LINE.format(
         row.model,
-        cell(row.tenon.get("median_ms"), ".2f"),
-        cell(best.get("median_ms"), ".2f"),
+        cell(time_of(row.tenon), ".2f"),
+        cell(time_of(best), ".2f"),
         cell(row.ratio, ".2f"),
         row.best_mode or "-",
-        cell(row.peer["stock"].get("median_ms"), ".2f"),
+        cell(time_of(row.peer["stock"]), ".2f"),
         cell(row.tenon.get("error"), ".1e"),
         cell(best.get("error"), ".1e"),
         "-" if "failure" in row.tenon or row.error_bound is None else verdict,
@@ -242,12 +260,15 @@ def print_summary(rows: list[Row]) -> None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    known = dict.fromkeys(prepare.MODELS + prepare.CPU_MODELS)
+    known = dict.fromkeys(prepare.MODELS + prepare.CPU_MODELS + prepare.WIDER_MODELS)
     add("models", nargs="*", metavar="MODEL", help=f"some of {', '.join(known)}")
+    add("--wider", action="store_true", help="time the wider suite")
     add("--providers", choices=PEER_MODES, default="webgpu", help="for both programs")
     add("--threads", type=int, default=0, help="for both programs (default: each one's own)")
     add("--seconds", type=float, default=0.5, help="to time each program and mode (default: 0.5)")
     add("--turns", type=float, metavar="S", help="take turns for S seconds; keep the best medians")
+    add("--cpu-time", action="store_true", help="one thread's least CPU time, on a busy machine")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting of Tenon's")
     add("--timeout", type=float, default=120, help="seconds for one process (default: 120)")
     add("--json", type=Path, metavar="FILE", help="also write every figure there")
     add("--load-alone", action="store_true", help="slower, but gives the peer's load times too")
@@ -260,7 +281,10 @@ def parse_options() -> argparse.Namespace:
     )
     options = parser.parse_intermixed_args()
     usual = prepare.CPU_MODELS if options.providers == "cpu" else prepare.MODELS
+    usual = prepare.WIDER_MODELS if options.wider else usual
     options.models = list(dict.fromkeys(options.models or usual))
+    if options.cpu_time and (options.providers != "cpu" or options.threads > 1):
+        parser.error("--cpu-time needs --providers cpu and one thread")
     for model in options.models:
         if model not in known and not (options.suite / model / "model.onnx").exists():
             parser.error(f"{model} is not in the suite, which has {', '.join(known)}")

@@ -20,12 +20,13 @@ LINE = "{:<10}{:<28}{:>9}{:>9}{:>8}{:>10}{:>10}"
 
 def measure(build: Path, provider: str, model: str, options: argparse.Namespace) -> Result:
     own = {**vars(options), "tenon": build / "tenon", "providers": provider}
-    return measure_tenon(model, argparse.Namespace(**own))
+    return measure_tenon(model, argparse.Namespace(**own), *prepare.settings_for(model))
 
 
-def bound_of(model: str, provider: str) -> float:
-    is_tf32 = provider == "cuda" and not model.endswith(prepare.HALF)
-    return TF32_BOUND if is_tf32 else prepare.error_bound(model) or math.inf
+def bound_of(model: str, provider: str, old_error: float) -> float:
+    is_tf32 = provider == "cuda" and not model.endswith((prepare.HALF, *prepare.QUANTISED))
+    reference = old_error if model.endswith(prepare.QUANTISED) else None
+    return TF32_BOUND if is_tf32 else prepare.error_bound(model, reference) or math.inf
 
 
 def compare(options: argparse.Namespace, provider: str, model: str) -> float | None:
@@ -42,7 +43,7 @@ def compare(options: argparse.Namespace, provider: str, model: str) -> float | N
     errors = [max(map(error_of, each)) for each in rounds]
     cells = f"{old:.3f}", f"{new:.3f}", f"{new / old:.3f}", *(f"{error:.1e}" for error in errors)
     print(LINE.format(provider, model, *cells), flush=True)
-    return new / old if errors[1] <= bound_of(model, provider) else None
+    return new / old if errors[1] <= bound_of(model, provider, errors[0]) else None
 
 
 def main() -> int:
@@ -52,6 +53,7 @@ def main() -> int:
     parser.add_argument("--suite", type=Path, default=prepare.DEPS / "suite")
     parser.add_argument("--providers", nargs="+", default=["webgpu"])
     parser.add_argument("--models", nargs="+", default=prepare.MODELS)
+    parser.add_argument("--wider", dest="models", action="store_const", const=prepare.WIDER_MODELS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.5)
     parser.add_argument("--threads", type=int, default=0)

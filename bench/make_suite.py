@@ -5,6 +5,8 @@
 
 Each model is a public architecture with seeded random weights, written twice: NAME (float32)
 and NAME_fp16 (float16 inside, float32 inputs and outputs). Both carry PyTorch's float32 outputs.
+Those of wider_suite.py are written only if named, in float32, and by the TorchScript exporter, as
+most published files of their kinds were.
 Needs torch, torchvision, transformers, onnx and onnxscript.
 """
 
@@ -19,7 +21,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-Workload = tuple[nn.Module, tuple[Tensor, ...]]
+from wider_suite import WIDER_SUITE, Workload
 
 
 class Output(nn.Module):
@@ -115,7 +117,7 @@ SUITE: dict[str, Callable[[], Workload]] = {
 @torch.no_grad()
 def build(name: str) -> Workload:
     torch.manual_seed(0)
-    model, inputs = SUITE[name]()
+    model, inputs = (SUITE | WIDER_SUITE)[name]()
     return model.eval(), inputs
 
 
@@ -132,16 +134,18 @@ def write(out: Path, name: str, half: bool) -> None:
             proto = numpy_helper.from_array(tensor.numpy())
             (data / f"{kind}_{index}.pb").write_bytes(proto.SerializeToString())
     exported = Half(model).eval() if half else model
-    torch.onnx.export(
-        exported, inputs, data.parent / "model.onnx", external_data=False, verbose=False
-    )
+    exporter = {"dynamo": False, "opset_version": 17} if name in WIDER_SUITE else {}
+    path = data.parent / "model.onnx"
+    torch.onnx.export(exported, inputs, path, external_data=False, verbose=False, **exporter)
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     jobs = [
-        (Path(sys.argv[1]), name, half) for name in sys.argv[2:] or SUITE for half in (False, True)
+        (Path(sys.argv[1]), name, half)
+        for name in sys.argv[2:] or SUITE
+        for half in ((False, True) if name in SUITE else (False,))
     ]
     with multiprocessing.get_context("spawn").Pool(min(len(jobs), os.cpu_count() or 1)) as pool:
         pool.starmap(write, jobs, chunksize=1)

@@ -21,7 +21,7 @@ PEER_LIBRARY = "libonnxruntime.so.1"
 NODE_ARCHITECTURES = {"x86_64": "x64", "aarch64": "arm64"}
 
 HALF = "_fp16"
-INT8 = "_int8"
+INT8, QDQ, QOPERATOR = QUANTISED = "_int8", "_qdq", "_qop"  # see quantise.py
 # Each workload, with the error of the peer's WebGPU provider on its float16 form (NVIDIA H200).
 PEER_HALF_ERRORS = {
     "mobilenet_v2": 3.5e-2,
@@ -35,6 +35,13 @@ PEER_HALF_ERRORS = {
 }
 MODELS = tuple(name + suffix for name in PEER_HALF_ERRORS for suffix in ("", HALF))
 CPU_MODELS = (*PEER_HALF_ERRORS, "minilm" + INT8)
+DETECTORS = "yolov8n_nms", "faster_rcnn"
+WIDER_MODELS = (
+    *DETECTORS,
+    *("deeplab_v3", "densenet121", "mobilenet_v3", "swin_tiny", "style_transfer", "vae_decoder"),
+    *("crnn", "hifigan", "distilhubert"),
+    *(n + form for n in ("yolov8n", "mobilenet_v3", "densenet121") for form in (QDQ, QOPERATOR)),
+)
 FLOAT32_BOUND = 1e-4
 INT8_BOUND = 1.1  # times the peer's error on the same file
 FLOAT16_BOUND = 1.5  # times the error of the peer's WebGPU provider
@@ -42,12 +49,17 @@ FLOAT16_BOUND = 1.5  # times the error of the peer's WebGPU provider
 
 def error_bound(model: str, peer_error: float | None = None) -> float | None:
     """The largest relative L2 error allowed. Without the peer's error, the recorded one counts."""
-    if model.endswith(INT8):
+    if model.endswith(QUANTISED):
         return INT8_BOUND * peer_error if peer_error else None
     if not model.endswith(HALF):
         return FLOAT32_BOUND
     peer_error = peer_error or PEER_HALF_ERRORS.get(model.removesuffix(HALF))
     return FLOAT16_BOUND * peer_error if peer_error else None
+
+
+def settings_for(model: str) -> list[str]:
+    """Rounding to TF32 would change which boxes a detector keeps."""
+    return ["cuda.tf32=0"] if model in DETECTORS else []
 
 
 def run(*command: str | Path) -> None:
@@ -74,9 +86,13 @@ def write_models(suite: Path, program: Callable[[Path], tuple[str | Path, ...]])
             written.rename(suite / written.name)
 
 
+def unquantised(name: str) -> str:
+    return name.rpartition("_")[0] if name.endswith(QUANTISED) else name
+
+
 def quantise(suite: Path, name: str) -> None:
     python = python_with("venv", "onnx", "onnxruntime")
-    source = suite / name.removesuffix(INT8)
+    source = suite / unquantised(name)
     write_models(suite, lambda out: (python, BENCH / "quantise.py", source, out / name))
 
 
@@ -84,7 +100,7 @@ def provide_suite(suite: Path, models: list[str]) -> None:
     def missing(names: list[str]) -> list[str]:
         return [name for name in names if not (suite / name / "model.onnx").exists()]
 
-    if exported := missing([name.removesuffix(INT8) for name in missing(models)]):
+    if exported := missing([unquantised(name) for name in missing(models)]):
         print(f"Writing {len(exported)} models into {suite}", file=sys.stderr)
         python = python_with("venv-full", "torch", "torchvision", "transformers", "onnxscript")
         workloads = dict.fromkeys(name.removesuffix(HALF) for name in exported)
@@ -98,12 +114,7 @@ def provide_cpu_peer() -> Path:
     python = python_with("venv", "onnxruntime")
     question = "import onnxruntime; print(onnxruntime.__path__[0])"
     package = subprocess.check_output([python, "-c", question], text=True).strip()
-    library = Path(package) / "capi" / f"libonnxruntime.so.{PEER_VERSION}"
-    if not library.exists():
-        sys.exit(
-            f"{library} is missing: install onnxruntime {PEER_VERSION}, or pass --peer-library"
-        )
-    return library
+    return next((Path(package) / "capi").glob(f"{PEER_LIBRARY}.*"))
 
 
 def provide_peer() -> Path:
