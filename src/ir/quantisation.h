@@ -5,8 +5,14 @@
 
 #include "ir/graph.h"
 
+enum { BYTE_VALUES = 256 };
+
+static inline bool type_is_byte(Type type) {
+    return type == TENON_UINT8 || type == TENON_INT8;
+}
+
 // In both forms the weights have a row for each of the N result columns. A convolution's K is its
-// window and then its channels.
+// window and then its channels. It has one group, or one for each channel.
 
 // The sum over K of (input - input_zero_point) * (weights - zero_points), exact in int32. If the
 // anchor's type is float32, the sum is then multiplied by `scales`.

@@ -40,10 +40,6 @@ static bool is_short_integer(Type type) {
     return !type_is_float(type) && type != TENON_BOOL && type_bits(type) <= BYTE_BITS;
 }
 
-static bool is_byte(Type type) {
-    return type == TENON_UINT8 || type == TENON_INT8;
-}
-
 // It builds no views until it knows that the pattern is there.
 static bool match_dequantisation(Value value, Dequantisation *found) {
     bool is_scaled = value->type == TENON_FLOAT32;
@@ -95,9 +91,9 @@ static Value from_blocks(Value matrix, int64_t block, int64_t index) {
 // Bytes, with zero points that are whole numbers.
 static bool is_int8(const Dequantisation *operand) {
     Value zero = operand->zero_points;
-    return is_byte(operand->integers->type) &&
+    return type_is_byte(operand->integers->type) &&
            (!zero || zero->type == TENON_INT32 ||
-            (is_map_behind(zero, MAP_CAST) && is_byte(node_base(zero)->inputs[0]->type)));
+            (is_map_behind(zero, MAP_CAST) && type_is_byte(node_base(zero)->inputs[0]->type)));
 }
 
 // The input has one zero point, and one scale that is the same in every plan.
@@ -258,7 +254,8 @@ static Value weight_rows(const Node *anchor) {
         return merge_axes(move_axis(weights, 1, 2), 0, 2);
     }
     int rank = rank_of(weights);
-    return anchor->attributes.window.groups == 1
+    int groups = anchor->attributes.window.groups;
+    return groups == 1 || (groups == dim(weights, 0) && dim(weights, 1) == 1)
                ? merge_axes(move_axis(weights, 1, rank - 1), 1, rank)
                : NULL;
 }

@@ -15,7 +15,9 @@ static const Pass passes[] = {
     {.name = "extents", .run = mask_padding, .is_required = true},
     {.name = "concats", .run = nest_concats},
     {.name = "split", .run = split_weights, .is_required = true},
+    {.name = "narrow", .run = narrow_moves},
     {.name = "sink", .run = sink_views},
+    {.name = "tables", .run = tabulate_bytes},
     // Last, since it refers to operands that a later pass might replace.
     {.name = "qdq", .run = match_quantisation, .is_required = true},
 };

@@ -44,6 +44,11 @@ void split_weights(const Rewriter *rewriter);
 // Moves reshapes and transposes below maps, so that the maps can be fused into an anchor above.
 void sink_views(const Rewriter *rewriter);
 
+// For a device with int8 GEMMs, these quantise before a concat or a take, and turn a byte that is a
+// function of another into a lookup.
+void narrow_moves(const Rewriter *rewriter);
+void tabulate_bytes(const Rewriter *rewriter);
+
 // States quantised operands on matmuls and convolutions; see ir/quantisation.h.
 void match_quantisation(const Rewriter *rewriter);
 

@@ -77,7 +77,7 @@ static const char *cpu_declines(const Device *device, const Node *node) {
 static Packing pack_operands(const Device *device, const Node *node) {
     const Isa *isa = device_isa(device);
     if (node_int8_gemm(node)) {
-        return pack_int8(isa, node_int8_gemm(node));
+        return pack_int8(isa, node, node_int8_gemm(node));
     }
     if (node_block_weights(node)) {
         return pack_block_quantised(isa, node, node_block_weights(node));

@@ -53,10 +53,10 @@ Value pack_winograd(const Isa *isa, const Node *node, int largest_tile); // NULL
 // Input 1 of a quantised GEMM is the weights' integers, as bytes [panel, K / 4, column, 4]. The
 // parameters of block-quantised weights are as in QuantisedPanels. Those of an int8 GEMM are int32
 // [panel, 1, COLUMN_FACTS, column], and the input's zero point follows them. COLUMN_SCALE has the
-// bits of a float32, and is unused if the result is int32.
+// bits of a float32, and is 1 if the result is int32.
 enum { INPUT_PARAMETERS = 2, INPUT_ZERO_POINT };
 enum { COLUMN_SUM, COLUMN_ZERO_POINT, COLUMN_LARGEST, COLUMN_SCALE, COLUMN_FACTS };
-Packing pack_int8(const Isa *isa, const Int8Gemm *gemm);
+Packing pack_int8(const Isa *isa, const Node *node, const Int8Gemm *gemm);
 Packing pack_block_quantised(const Isa *isa, const Node *node, const BlockWeights *weights);
 
 // ---- For the planners

@@ -89,6 +89,15 @@ static void run_take(const Block *block, const Instruction *instruction, Plane o
                  second_argument_or_zero(block, instruction));
 }
 
+static void run_look_up(const Block *block, const Instruction *instruction, Plane out,
+                        Extent extent) {
+    const FusedExpression *fused = block->fused;
+    Mapping mapping = {
+        .out = out, .in = {block->values[instruction->arguments[0]]}, .extent = extent};
+    mapping_flatten(&mapping);
+    fused->isa->look_up(&mapping, step_table(fused->expression, instruction->step, block->worker));
+}
+
 static void run_map(const Block *block, const Instruction *instruction, Plane out, Extent extent) {
     Mapping mapping = {.out = out, .extent = extent, .function = instruction->function};
     if (instruction->function == MAP_CAST) {
@@ -149,6 +158,9 @@ static Plane run_instruction(const Block *block, const Instruction *instruction,
         break;
     case OPCODE_TAKE:
         run_take(block, instruction, out, extent);
+        break;
+    case OPCODE_LOOK_UP:
+        run_look_up(block, instruction, out, extent);
         break;
     case OPCODE_MAP:
         run_map(block, instruction, out, extent);

@@ -180,6 +180,12 @@ static int emit_step(FusedExpression *fused, const Step *step, const int *values
 // Returns NO_STEP if no idiom ends at the step.
 static int emit_idiom(FusedExpression *fused, int at, const int *values) {
     const Step *steps = fused->expression->steps;
+    int byte = match_lookup(fused->expression, at);
+    if (byte != NO_STEP) {
+        int found = emit_on(fused, OPCODE_LOOK_UP, steps[at].type, values[byte]);
+        fused->instructions[found].step = &steps[at];
+        return found;
+    }
     int arguments[3];
     Idiom idiom = match_idiom(steps, at, arguments);
     if (idiom == IDIOM_NONE) {

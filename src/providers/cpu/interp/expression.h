@@ -62,6 +62,7 @@ typedef enum Opcode {
     OPCODE_OFFSET,
     OPCODE_CHECK,
     OPCODE_TAKE,
+    OPCODE_LOOK_UP,
     OPCODE_MAP,
     OPCODE_RECODE, // stores as `from` and loads as `type`, which rounds, wraps or reinterprets
     OPCODE_NARROW  // rounds a float64 to the narrow float `type` in one step
@@ -133,6 +134,16 @@ Plane fused_find(const FusedExpression *fused, const Worker *worker, const Regio
 // idioms.c. The idiom that ends at a step, with the steps that are its arguments.
 Idiom match_idiom(const Step *steps, int at, int arguments[3]);
 int idiom_arity(Idiom idiom);
+
+// If the step looks a byte up in a ByteTable: the step of that byte. Else NO_STEP.
+int match_lookup(const Expression *expression, int at);
+
+static inline ByteTable step_table(const Expression *expression, const Step *lookup,
+                                   const Worker *worker) {
+    const Operand *table = &expression->operands[lookup->operand];
+    return (ByteTable){(const uint8_t *)worker->buffers[table->buffer] + table->view.offset,
+                       table->type == TENON_INT8};
+}
 
 // kernels/chain.c. If the epilogue is a Chain, fused_attach_chain sets the GEMM to finish and store
 // the region by itself, and returns true. fused_activate then applies the activation to what was

@@ -1,6 +1,7 @@
 // Recognises runs of float32 steps that one loop does at once.
 #include <math.h>
 
+#include "ir/quantisation.h"
 #include "providers/cpu/interp/expression.h"
 
 static bool is_float_map(const Step *steps, int at, MapFunction function) {
@@ -133,6 +134,38 @@ static Idiom match_byte_cast(const Step *steps, int at, int *arguments) {
     return is_signed ? IDIOM_TO_INT8 : IDIOM_TO_UINT8;
 }
 
+// (cast(integer) - zero point) * scale
+static bool match_dequantise(const Step *steps, int at, int *arguments) {
+    if (!is_float_map(steps, at, MAP_MUL) ||
+        !is_float_map(steps, steps[at].arguments[0], MAP_SUB)) {
+        return false;
+    }
+    const Step *centred = &steps[steps[at].arguments[0]];
+    const Step *widened = &steps[centred->arguments[0]];
+    if (!step_is_map(widened, MAP_CAST) || widened->type != TENON_FLOAT32) {
+        return false;
+    }
+    arguments[0] = widened->arguments[0];
+    arguments[1] = centred->arguments[1];
+    arguments[2] = steps[at].arguments[1];
+    return type_class(steps[arguments[0]].type) == CLASS_I32;
+}
+
+int match_lookup(const Expression *expression, int at) {
+    const Step *take = &expression->steps[at];
+    if (take->kind != STEP_TAKE || !type_is_byte(take->type)) {
+        return NO_STEP;
+    }
+    const Step *offset = &expression->steps[take->arguments[0]];
+    const Step *index = &expression->steps[offset->arguments[0]];
+    View table = view_distinct(&expression->operands[take->operand].view);
+    bool is_one = offset->arguments[1] == NO_STEP && offset->extent == BYTE_VALUES &&
+                  offset->stride == 1 && offset->counts_back && shape_count(&table.shape) == 1 &&
+                  step_is_map(index, MAP_CAST) &&
+                  type_is_byte(expression->steps[index->arguments[0]].type);
+    return is_one ? index->arguments[0] : NO_STEP;
+}
+
 int idiom_arity(Idiom idiom) {
 #define X(NAME, arity, result) [IDIOM_##NAME] = (arity),
     static const int arities[] = {IDIOMS(X)};
@@ -144,6 +177,9 @@ Idiom match_idiom(const Step *steps, int at, int arguments[3]) {
     Idiom swish = match_swish(steps, at, arguments);
     if (swish != IDIOM_NONE) {
         return swish;
+    }
+    if (match_dequantise(steps, at, arguments)) {
+        return IDIOM_DEQUANTISE;
     }
     if (match_gelu(steps, at, arguments)) {
         return IDIOM_GELU;

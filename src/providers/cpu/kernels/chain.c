@@ -47,7 +47,7 @@ static int peel_slope(FusedExpression *fused, int at) {
 static int peel_activation(FusedExpression *fused, int at) {
     int arguments[3];
     Idiom idiom = match_idiom(fused->expression->steps, at, arguments);
-    if (idiom == IDIOM_NONE || idiom == IDIOM_CLAMP) {
+    if (idiom == IDIOM_NONE || idiom == IDIOM_CLAMP || idiom == IDIOM_DEQUANTISE) {
         return at;
     }
     for (int i = 1; i < idiom_arity(idiom); i++) {

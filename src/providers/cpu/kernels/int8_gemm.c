@@ -3,21 +3,33 @@
 #include <string.h>
 
 #include "providers/cpu/kernels/patch.h"
+#include "providers/cpu/kernels/requantise.h"
 
-enum { BLOCK_ROWS = 144, BLOCK_COLUMNS = 128, BLOCK_BYTES = 256 * 1024 };
+enum {
+    BLOCK_ROWS = 144,
+    BLOCK_COLUMNS = 128,
+    BLOCK_BYTES = 256 * 1024,
+    DEPTHWISE_BYTES = 24 * 1024,
+    DEPTHWISE_SUMS = 32 * 1024
+};
 
 #define INT8_WORK (MULTIPLY_WORK / 4)
 
 typedef struct Int8Plan {
     Grid grid;
+    bool is_depthwise;   // then a row of `a` has every channel's window, and a task every column
+    int64_t staged_rows; // of `a` at once
     int64_t k;
     int64_t padded_k; // K, rounded up to the micro-kernel's step
     bool has_windows; // of more than a pixel. If so `patch` is set, else `a_rows`.
     Patch patch;
     Nest a_rows;
-    size_t a; // from here on, scratch
+    const Requantiser *requantiser; // or NULL
+    size_t a;                       // from here on, scratch
     size_t spare;
     size_t start;
+    size_t scales;
+    size_t biases;
     size_t sums;
 } Int8Plan;
 
@@ -48,82 +60,14 @@ static int32_t a_zero_point(const Job *job, const Worker *worker) {
     return *(const int32_t *)input_start(job, worker, INPUT_ZERO_POINT);
 }
 
-typedef struct Gathering {
-    const Sweep *sweeps;
-    int64_t positions[SWEEPS];
-    int64_t channels;
-    int64_t channel_stride;
-    int padding;
-} Gathering;
-
-// The pixel or line that a tap reads along one axis, or NULL in the padding.
-static const uint8_t *tap_source(const Gathering *gathering, int axis, int64_t tap,
-                                 const uint8_t *start) {
-    const Sweep *sweep = &gathering->sweeps[axis];
-    int64_t at = sweep_origin(sweep, gathering->positions[axis]) + tap * sweep->dilation;
-    return start && at >= 0 && at < sweep->input ? start + at * sweep->input_stride : NULL;
-}
-
-// The taps along the last axis.
-static uint8_t *gather_line(const Gathering *gathering, const uint8_t *line, uint8_t *out) {
-    const Sweep *sweep = &gathering->sweeps[SWEEPS - 1];
-    int64_t channels = gathering->channels;
-    const uint8_t *first = tap_source(gathering, SWEEPS - 1, 0, line);
-    if (first && gathering->channel_stride == 1 &&
-        sweep->dilation * sweep->input_stride == channels &&
-        tap_source(gathering, SWEEPS - 1, sweep->size - 1, line)) {
-        memcpy(out, first, (size_t)(sweep->size * channels));
-        return out + sweep->size * channels;
-    }
-    for (int64_t tap = 0; tap < sweep->size; tap++, out += channels) {
-        const uint8_t *pixel = tap_source(gathering, SWEEPS - 1, tap, line);
-        if (!pixel) {
-            memset(out, gathering->padding, (size_t)channels);
-        } else if (gathering->channel_stride == 1) {
-            memcpy(out, pixel, (size_t)channels);
-        } else {
-            for (int64_t channel = 0; channel < channels; channel++) {
-                out[channel] = pixel[channel * gathering->channel_stride];
-            }
-        }
-    }
-    return out;
-}
-
-_Static_assert(SWEEPS == 4, "a batch of volumes, of sheets, of lines");
-
-static void gather_window(const Gathering *gathering, const uint8_t *x, uint8_t *out) {
-    const uint8_t *volume = tap_source(gathering, 0, 0, x);
-    for (int64_t deep = 0; deep < gathering->sweeps[1].size; deep++) {
-        const uint8_t *sheet = tap_source(gathering, 1, deep, volume);
-        for (int64_t down = 0; down < gathering->sweeps[2].size; down++) {
-            out = gather_line(gathering, tap_source(gathering, 2, down, sheet), out);
-        }
-    }
-}
-
 static void gather_windows(const Job *job, const Worker *worker, const Region *region,
                            uint8_t *out) {
     const Int8Plan *plan = job->plan;
-    const Sweep *sweeps = plan->patch.sweeps;
     const View *view = &job->kernel->inputs[0].view;
-    const uint8_t *x = input_start(job, worker, 0);
-    Gathering gathering = {.sweeps = sweeps,
-                           .channels = view->shape.dims[1],
-                           .channel_stride = view->strides[1],
-                           .padding = a_zero_point(job, worker)};
-    int64_t *positions = gathering.positions;
-    for (int64_t axis = SWEEPS - 1, rest = region->row; axis >= 0; axis--) {
-        positions[axis] = rest % sweeps[axis].positions;
-        rest /= sweeps[axis].positions;
-    }
-    for (int64_t row = 0; row < region->extent.rows; row++) {
-        gather_window(&gathering, x, out + row * plan->padded_k);
-        for (int axis = SWEEPS - 1; axis >= 0 && ++positions[axis] == sweeps[axis].positions;
-             axis--) {
-            positions[axis] = 0;
-        }
-    }
+    gather_byte_windows(
+        &(ByteWindows){&plan->patch, input_start(job, worker, 0), view->shape.dims[1],
+                       view->strides[1], a_zero_point(job, worker)},
+        (Span){region->row, region->row + region->extent.rows}, dense_plane(out, plan->padded_k));
 }
 
 static bool find_in_place(const Job *job, const Worker *worker, const Region *region,
@@ -162,7 +106,7 @@ static bool start_sums(const Job *job, Worker *worker, const Region *region, Int
     const Int8Plan *plan = job->plan;
     int64_t width = job->isa->panel_columns;
     uint32_t zero = (uint32_t)a_zero_point(job, worker);
-    uint32_t sum_factor = (uint32_t)job->isa->int8->centre - zero;
+    uint32_t sum_factor = (plan->is_depthwise ? 0 : (uint32_t)job->isa->int8->centre) - zero;
     uint32_t zero_factor = zero * (uint32_t)plan->k;
     uint32_t *restrict start = scratch_at(worker, plan->start);
     uint32_t any_zero = 0;
@@ -177,6 +121,9 @@ static bool start_sums(const Job *job, Worker *worker, const Region *region, Int
             any_zero |= own_zero;
             largest = size > largest ? size : largest;
         }
+    }
+    if (plan->requantiser) {
+        requantiser_start(worker, plan->requantiser, region, start);
     }
     gemm->start = (const int32_t *)start;
     gemm->largest_weight = largest;
@@ -228,6 +175,32 @@ static void scale_sums(const Job *job, const Worker *worker, const Region *regio
     }
 }
 
+static void requantise(const Job *job, Worker *worker, const Region *region, Plane sums) {
+    const Int8Plan *plan = job->plan;
+    int64_t width = job->isa->panel_columns;
+    float *scales = scratch_at(worker, plan->scales);
+    for (int64_t column = 0; column < region->extent.columns; column += width) {
+        memcpy(scales + column,
+               panel_facts(job, worker, region->column + column) + COLUMN_SCALE * width,
+               (size_t)width * sizeof *scales);
+    }
+    requantiser_run(job, worker, plan->requantiser, region, sums, scales,
+                    scratch_at(worker, plan->biases));
+}
+
+// A few rows at a time, so that their windows stay in the L1 cache.
+static void sum_depthwise(const Job *job, Worker *worker, Region region, Int8Block block) {
+    const Int8Plan *plan = job->plan;
+    block.k_count = plan->k / region.extent.columns;
+    for (int64_t end = region.row + region.extent.rows; region.row < end;
+         region.row += plan->staged_rows) {
+        block.extent.rows = region.extent.rows = min_i64(plan->staged_rows, end - region.row);
+        fetch_a(job, worker, &region, &block);
+        job->isa->depthwise_int8(&block);
+        block.out += region.extent.rows * block.out_stride;
+    }
+}
+
 static void run_int8_gemm(const Job *job, Worker *worker, int64_t index) {
     const Int8Plan *plan = job->plan;
     Region region = grid_region(&plan->grid, index);
@@ -240,11 +213,19 @@ static void run_int8_gemm(const Job *job, Worker *worker, int64_t index) {
                       .next_b = next_column < 0 ? NULL : b + next_column * plan->padded_k,
                       .out = scratch_at(worker, plan->sums),
                       .out_stride = round_up(region.extent.columns, job->isa->panel_columns)};
-    fetch_a(job, worker, &region, &gemm);
     bool has_zero_points = start_sums(job, worker, &region, &gemm);
-    job->isa->int8->gemm(&gemm);
+    if (plan->is_depthwise) {
+        sum_depthwise(job, worker, region, gemm);
+    } else {
+        fetch_a(job, worker, &region, &gemm);
+        job->isa->int8->gemm(&gemm);
+    }
     if (has_zero_points) {
         subtract_row_sums(job, worker, &region, &gemm);
+    }
+    if (plan->requantiser) {
+        requantise(job, worker, &region, dense_plane(gemm.out, gemm.out_stride));
+        return;
     }
     if (job->kernel->type != job->kernel->accumulator) {
         scale_sums(job, worker, &region, &gemm);
@@ -254,7 +235,7 @@ static void run_int8_gemm(const Job *job, Worker *worker, int64_t index) {
 
 // ---- Planning
 
-static void plan_blocks(Job *job, Int8Plan *plan, Extent whole) {
+static void cut_dense(Job *job, Int8Plan *plan, Extent whole) {
     int64_t row_step = job->isa->int8->row_step;
     plan->padded_k = round_up(plan->k, job->isa->int8->k_step);
     job->work += (double)max_i64(whole.rows, STRIP_ROWS) * (double)whole.columns * (double)plan->k *
@@ -263,11 +244,31 @@ static void plan_blocks(Job *job, Int8Plan *plan, Extent whole) {
     plan->grid = grid_cut(
         job, 1, whole,
         (Cutting){limit, row_step > 1 ? row_step : STRIP_ROWS, max_i64(row_step, FETCHING_ROWS)});
-    int64_t rows = round_up(plan->grid.block.rows, row_step);
-    plan->a = job_reserve(job, rows, plan->padded_k);
-    plan->spare = job_reserve(job, rows, 2 * plan->padded_k);
-    plan->start = job_reserve(job, plan->grid.block.columns, sizeof(int32_t));
-    plan->sums = job_reserve(job, rows * plan->grid.block.columns, sizeof(int32_t));
+    plan->staged_rows = round_up(plan->grid.block.rows, row_step);
+    plan->spare = job_reserve(job, plan->staged_rows, 2 * plan->padded_k);
+}
+
+static void cut_depthwise(Job *job, Int8Plan *plan, Extent whole) {
+    plan->padded_k = plan->k + job->isa->lanes;
+    job->work += (double)whole.rows * (double)plan->k * MULTIPLY_WORK;
+    int64_t share = ceil_div(whole.rows, job->threads > 1 ? 2 * (int64_t)job->threads : 1);
+    int64_t rows =
+        even_piece(whole.rows, min_i64(DEPTHWISE_SUMS / whole.columns, share), DEPTHWISE_ROWS);
+    plan->staged_rows = even_piece(rows, DEPTHWISE_BYTES / plan->padded_k, DEPTHWISE_ROWS);
+    int64_t count = ceil_div(whole.rows, rows);
+    Extent block = {rows, round_up(whole.columns, job->isa->panel_columns)};
+    plan->grid = (Grid){whole, block, count, 1, count};
+}
+
+static void plan_blocks(Job *job, Int8Plan *plan, Extent whole) {
+    (plan->is_depthwise ? cut_depthwise : cut_dense)(job, plan, whole);
+    Extent block = plan->grid.block;
+    int64_t rows = round_up(block.rows, job->isa->int8->row_step);
+    plan->a = job_reserve(job, plan->staged_rows, plan->padded_k);
+    plan->start = job_reserve(job, block.columns, sizeof(int32_t));
+    plan->scales = job_reserve(job, block.columns, sizeof(float));
+    plan->biases = job_reserve(job, block.columns, sizeof(float));
+    plan->sums = job_reserve(job, rows * block.columns, sizeof(int32_t));
     job->task = run_int8_gemm;
     job->task_count = plan->grid.count;
 }
@@ -281,9 +282,12 @@ bool plan_int8_gemm(Job *job) {
     AxisList rows = axis_all_but(shape->rank, axis);
     AxisList columns = axis_range(axis, axis + 1);
     Int8Plan *plan = job_new_plan(job, sizeof *plan);
+    const Requantiser *requantiser = requantiser_match(job, axis);
     if (!plan || !job_compile_over(job, &job->epilogue, &rows, &columns)) {
         return false;
     }
+    plan->requantiser = requantiser;
+    plan->has_windows = plan->is_depthwise = is_conv && kernel->attributes.window.groups > 1;
     plan->k = a->shape.dims[axis];
     if (is_conv) {
         patch_init(&plan->patch, kernel);
@@ -292,7 +296,7 @@ bool plan_int8_gemm(Job *job) {
             plan->has_windows |= !sweep_is_pointwise(&plan->patch.sweeps[at]);
         }
     }
-    job->name = is_conv ? "conv_int8" : "matmul_int8";
+    job->name = plan->is_depthwise ? "depthwise_int8" : is_conv ? "conv_int8" : "matmul_int8";
     plan_blocks(job, plan, (Extent){nest_total(&job->epilogue.rows), shape->dims[axis]});
     return plan->has_windows || nest_init(&plan->a_rows, job->arena, shape, &rows, &a, 1);
 }

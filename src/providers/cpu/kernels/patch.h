@@ -56,4 +56,16 @@ void patch_list_insides(const Patch *patch, const int64_t *corner, int64_t count
 void patch_stage(const Job *job, const Worker *worker, const Patch *patch, const int64_t *corner,
                  int64_t channel, int64_t channels, void *out);
 
+// An image of bytes, for an int8 GEMM.
+typedef struct ByteWindows {
+    const Patch *patch;
+    const uint8_t *x;
+    int64_t channels;
+    int64_t channel_stride;
+    int padding;
+} ByteWindows;
+
+// Writes a row for each of these positions: its window, with the channels last (byte_windows.c).
+void gather_byte_windows(const ByteWindows *windows, Span rows, Plane out);
+
 #endif

@@ -39,21 +39,31 @@ static Value as_bytes(Value x, Type type) {
     return x->type == type ? x : cast(plus(cast(x, TENON_INT32), BYTE_MIDDLE), type);
 }
 
-// The dot-product instructions take an unsigned input and signed weights.
-Packing pack_int8(const Isa *isa, const Int8Gemm *gemm) {
+// The dot-product instructions take an unsigned input and signed weights. Depthwise weights are
+// few, so they are stored as int32 [K, N], less their zero points.
+Packing pack_int8(const Isa *isa, const Node *node, const Int8Gemm *gemm) {
+    bool is_depthwise = node->primitive == PRIM_CONV && node->attributes.window.groups > 1;
     Value input = as_bytes(gemm->input, TENON_UINT8);
     Value weights = as_bytes(move_axis(gemm->weights, 0, 1), TENON_INT8);
+    Value zero_points =
+        plus(gemm->zero_points, gemm->weights->type == TENON_INT8 ? 0 : -BYTE_MIDDLE);
+    if (is_depthwise) {
+        weights = sub(cast(weights, TENON_INT32), move_axis(zero_points, 0, 1));
+        zero_points = filled(input->graph, TENON_INT32, zero_points->shape, 0);
+    }
     // Each reduction has a cast of its own, which fuses into it. A shared one would be stored.
     Value largest = reduce(unary(MAP_ABS, cast(weights, TENON_FLOAT32)), axis_bit(0), REDUCE_MAX);
-    Value facts[COLUMN_FACTS] = {
-        [COLUMN_SUM] = reduce(cast(weights, TENON_INT32), axis_bit(0), REDUCE_SUM),
-        [COLUMN_ZERO_POINT] =
-            plus(gemm->zero_points, gemm->weights->type == TENON_INT8 ? 0 : -BYTE_MIDDLE),
-        [COLUMN_LARGEST] = cast(largest, TENON_INT32),
-        [COLUMN_SCALE] = gemm->scales ? bitcast(gemm->scales, TENON_INT32) : gemm->zero_points};
+    Value scales =
+        gemm->scales ? gemm->scales : filled(input->graph, TENON_FLOAT32, zero_points->shape, 1);
+    Value facts[COLUMN_FACTS] = {[COLUMN_SUM] =
+                                     reduce(cast(weights, TENON_INT32), axis_bit(0), REDUCE_SUM),
+                                 [COLUMN_ZERO_POINT] = zero_points,
+                                 [COLUMN_LARGEST] = cast(largest, TENON_INT32),
+                                 [COLUMN_SCALE] = bitcast(scales, TENON_INT32)};
+    Value packed = is_depthwise ? copy(padded(weights, 1, isa->panel_columns))
+                                : pack_words(isa, weights, isa->int8->k_step);
     return (Packing){GEMM_INT8,
-                     {input, pack_words(isa, weights, isa->int8->k_step),
-                      pack_parameters(isa, facts, COLUMN_FACTS, dim(weights, 1)),
+                     {input, packed, pack_parameters(isa, facts, COLUMN_FACTS, dim(weights, 1)),
                       plus(gemm->input_zero_point, input == gemm->input ? 0 : BYTE_MIDDLE)}};
 }
 

@@ -129,6 +129,29 @@ typedef struct Int8Block {
     int64_t out_stride;
 } Int8Block;
 
+// A function of a byte, with an entry for each pattern of its bits.
+typedef struct ByteTable {
+    const uint8_t *entries; // or NULL
+    bool is_signed;         // the entries are int8
+} ByteTable;
+
+// out = table[clamp(round((sums * scales + biases) / divisor) + zero_point)], where NaN gives 0
+// before the table. All rows are padded to whole vectors, but for those of `bytes`.
+typedef struct Requantising {
+    Extent extent;
+    Plane sums;          // int32; they receive the results, unless `bytes` has data
+    Plane bytes;         // only for rows of a vector or more
+    const float *scales; // for each column, as are the biases
+    const float *biases;
+    float divisor;
+    float zero_point;
+    float low;
+    float high;
+    ByteTable table;
+} Requantising;
+
+enum { DEPTHWISE_ROWS = 4 };
+
 typedef struct Int8Loops {
     void (*gemm)(const Int8Block *gemm);
     int centre;
@@ -193,6 +216,7 @@ typedef struct Transform {
     X(LEAK, 2, leak(a, b))                                                                         \
     X(MULTIPLY_ADD, 3, plus((a * b), c))                                                           \
     X(QUANTISE, 3, vector_round(a / b) + c)                                                        \
+    X(DEQUANTISE, 3, ((__builtin_convertvector((Ints)a, Vector) - b) * c))                         \
     X(TO_UINT8, 3, quantise_within(a, b, c, 0, UINT8_MAX))                                         \
     X(TO_INT8, 3, quantise_within(a, b, c, INT8_MIN, INT8_MAX))                                    \
     X(CLAMP, 3, at_most(at_least(a, b), c))                                                        \
@@ -245,6 +269,12 @@ typedef struct Isa {
     MapLoop word_multiply_add;
     MapLoop scale_ints; // int32 times float32
     const Int8Loops *int8;
+
+    // As Int8Block, but out[r, c] = start[c] + the sum of a[r, k, c] * b[k, c]. `b` is int32, with
+    // the rows of `out`. `a` may be read to the end of a vector, and of DEPTHWISE_ROWS rows.
+    void (*depthwise_int8)(const Int8Block *block);
+    void (*requantise)(const Requantising *how);
+    void (*look_up)(const Mapping *mapping, ByteTable table); // from int32 to int32
 
     // Writes the int32 numbers that start at `first`, with a step for each row and each column.
     void (*count_up)(Plane out, Extent extent, int64_t first, Extent steps);

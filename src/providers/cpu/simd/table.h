@@ -3,6 +3,7 @@
 #define TENON_PROVIDERS_CPU_SIMD_TABLE_H
 
 #include "providers/cpu/simd/block_quantised.h"
+#include "providers/cpu/simd/bytes.h"
 #include "providers/cpu/simd/convert.h"
 #include "providers/cpu/simd/gemm.h"
 #include "providers/cpu/simd/int8_gemm.h"
@@ -75,6 +76,9 @@ const Isa ISA_TABLE = {
     .sliding_ints = sliding_ints,
     .word_multiply_add = word_multiply_add,
     .scale_ints = scale_ints,
+    .depthwise_int8 = depthwise_int8,
+    .requantise = requantise,
+    .look_up = look_up,
     .decode_panel = decode_panel,
     .quantised_gemv = quantised_gemv,
     .scatter_sums = scatter_sums,
