@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 from onnx import helper
 
 from browser_cases import WASM, run_folders
-from leak_cases import mask_counts, masked_filters, non_finite_windows, outliers
+from leak_cases import leaky_sequences, mask_counts, masked_filters, non_finite_windows, outliers
 from support import (
     CPU,
     check_case,
@@ -70,8 +70,11 @@ def whole_numbers(*shape, dtype=np.float32, seed=0):
     return np.random.default_rng([seed, *shape]).integers(-2, 3, shape).astype(dtype)
 
 
-def with_epilogue(number, nodes, inputs, constants, channel_axis):
-    """Ends `nodes` with one of the epilogues, and gives that the operands that it reads."""
+def with_epilogue(number, nodes, inputs, constants, channel_axis, is_inner=False):
+    """Ends `nodes` with one of the epilogues, and gives that the operands that it reads.
+
+    An inner result goes on to a pool, so it lies channels last and can be finished in registers.
+    """
     (result,) = onnxruntime_outputs(make_model(nodes, inputs, constants), inputs)
     channels = [result.shape[channel_axis]] + [1] * (-1 - channel_axis)
     operands = {"bias": whole_numbers(*channels), "low": np.float32(-7), "high": np.float32(9)}
@@ -80,6 +83,10 @@ def with_epilogue(number, nodes, inputs, constants, channel_axis):
     constants = constants | {name: value for name, value in operands.items() if name in read}
     if "residual" in read:
         inputs = inputs | {"residual": whole_numbers(*result.shape, seed=2)}
+    if is_inner:
+        pair = [1] * (result.ndim - 3) + [2]
+        pool = node("AveragePool", "y", "z", kernel_shape=pair, auto_pad="SAME_UPPER")
+        epilogue = [*epilogue, pool]
     return make_model(nodes + epilogue, inputs, constants), inputs, None
 
 
@@ -309,11 +316,56 @@ def convolutions(count=90, seed=0):
     yield single("ConvTranspose", {"x": x}, None, {"w": w.swapaxes(0, 1)}, strides=[2, 3])
 
 
+def inner_convolutions(forms):
+    """Each form is the input's shape, the weights' shape and the attributes."""
+    for number, (image, filters, window) in enumerate(forms):
+        inputs, constants = {"x": whole_numbers(*image)}, {"w": whole_numbers(*filters, seed=1)}
+        conv = node("Conv", ["c", "w"], ["p"], group=image[1] // filters[1], **window)
+        steps = [node("Abs", ["x"], ["c"]), conv]
+        yield with_epilogue(number, steps, inputs, constants, 1 - len(image), number % 5 > 0)
+
+
+def padded_convolutions():
+    """Some taps meet nothing but padding, and so do some whole windows."""
+    sizes = ((1, 40, 9, 14), (20, 40, 3, 3)), ((2, 340, 5, 7), (70, 340, 3, 2))
+    sizes += (((1, 64, 17, 33), (34, 32, 2, 5)),)
+    return inner_convolutions(
+        (image, filters, {"dilations": [apart, apart], "pads": [pad] * 4, "strides": [1, stride]})
+        for image, filters in sizes
+        for apart, pad, stride in ((1, 1, 2), (4, 4, 1), (12, 24, 1), (1, 6, 3))
+    )
+
+
+def depthwise_convolutions():
+    random = np.random.default_rng(0)
+    windows = (3, 1, 1), (3, 2, 1), (5, 1, 1), (5, 2, 1), (7, 1, 1), (3, 1, 3), (5, 1, 2)
+    forms = []
+    for channels, (width, stride, dilation) in itertools.product((19, 32, 72, 275), windows):
+        image = [random.integers(1, 4), channels, random.integers(4, 9), random.integers(22, 90)]
+        pads = random.integers(0, 2 * width, 4).tolist()
+        window = {"strides": [stride] * 2, "dilations": [dilation] * 2, "pads": pads}
+        forms.append((image, (channels, 1, 1 + len(forms) % 2, width), window))
+    forms.append(((2, 300, 500), (300, 1, 3), {"dilations": [4], "pads": [8, 0]}))
+    forms.append(((1, 48, 7, 7), (48, 1, 7, 7), {"pads": [3] * 4}))
+    return inner_convolutions(forms)
+
+
+def paired_convolutions():
+    """Windows that leave one, two or no taps over from pieces of three, and odd lengths."""
+    sizes = ((2, 150, 211), 131, 150), ((1, 200, 701), 200, 100)
+    windows = (3, 1, 1), (5, 1, 3), (7, 1, 5), (11, 1, 16), (7, 2, 1), (12, 2, 1)
+    forms = [
+        (image, (writes, reads, size), {"strides": [stride], "dilations": [apart], "pads": [70, 3]})
+        for (image, writes, reads), (size, stride, apart) in itertools.product(sizes, windows)
+    ]
+    return inner_convolutions([*forms, ((1, 290, 200), (270, 290, 3), {})])
+
+
 def tiled_convolutions():
     """Large enough for Winograd's method. The bias keeps the results away from 0."""
     sizes = [(1, 32, 32, 21, 160), (2, 70, 70, 13, 18), (1, 48, 12, 33, 30), (1, 96, 130, 10, 9)]
     sizes += [(9, 64, 64, 5, 6), (1, 130, 81, 14, 11), (1, 32, 48, 2, 99)]
-    sizes = [*sizes, *sizes, (1, 272, 32, 14, 14), (1, 32, 272, 14, 14)]
+    sizes = [*sizes, *sizes, (1, 272, 32, 14, 14), (1, 32, 272, 14, 14), (2, 290, 263, 9, 11)]
     paddings = itertools.cycle(([1, 1, 1, 1], [1, 1, 1, 1], [0, 0, 1, 0], [2, 0, 1, 3], [1] * 4))
     for number, (batch, reads, writes, *image) in enumerate(sizes):
         inputs = {"x": random_floats(batch, reads, *image)}
@@ -422,6 +474,39 @@ def rows():
         yield single("CumSum", ties, ties["x"].cumsum(1), {"axis": np.int64(1)})
         top = node("TopK", ["x", "k"], ["y", "at"], axis=1)
         yield make_model(top, ties, {"k": np.int64([(shape[1] + 2) // 3])}), ties, None
+
+
+def image_norms():
+    """Of channels-last images whose means dwarf their spread, with steps that fold and others."""
+    after = {
+        "relu": ([node("Relu", "n", "y")], lambda n, x, k: np.maximum(n, 0)),
+        "modulated": ([node("Mul", "nk", "y")], lambda n, x, k: n * k),
+        "residual": ([node("Add", "nc", "y")], lambda n, x, k: n + x),
+        "twice": ([node("Add", "nk", "a"), node("Mul", "an", "y")], lambda n, x, k: (n + k) * n),
+    }
+    sizes = (1, 8, 8, 70, 71), (3, 37, 37, 9, 8), (2, 70, 10, 33, 35), (1, 640, 32, 8, 13)
+    for (batch, channels, groups, *image), (steps, finish) in itertools.product(
+        sizes, after.values()
+    ):
+        x = random_floats(batch, channels, *image) + 30
+        k = random_floats(batch, channels, 1, 1, seed=1)
+        scale, shift = random_floats(2, channels, 1, 1, seed=2)
+        n = normalised(np.float64(x).reshape(batch, groups, -1), 2).reshape(x.shape) * scale + shift
+        norm = node("GroupNormalization", ["c", "scale", "shift"], ["n"], num_groups=groups)
+        steps = [node("Transpose", "x", "c", perm=[0, 3, 1, 2]), norm, *steps]
+        inputs = {"x": x.transpose(0, 2, 3, 1)} | ({"k": k} if "k" in steps[2].input else {})
+        model = make_model(steps, inputs, {"scale": scale.ravel(), "shift": shift.ravel()})
+        yield model, inputs, [np.float32(finish(n, x, k))]
+
+
+def extremes():
+    """Rows that lie side by side and short ones, with ties, infinities and NaNs, which win."""
+    for shape, operator in itertools.product(((2, 37, 531), (300, 21, 1)), ("ArgMax", "ArgMin")):
+        x = whole_numbers(*shape)
+        x.flat[::97], x.flat[5::211] = np.nan, np.inf
+        x[0, :, 0], x[1, :, 0] = np.inf, -np.inf
+        y = getattr(x, operator.lower())(1, keepdims=True)
+        yield single(operator, {"x": x}, y, axis=1)
 
 
 def functions():
@@ -561,6 +646,7 @@ def takes():
         x, at = random_floats(400, rows), random.integers(0, 400, 77)
         steps = [node("Gather", ["x", "at"], ["g"]), node("Transpose", ["g"], ["y"])]
         yield make_model(steps, {"x": x, "at": at}), {"x": x, "at": at}, [x[at].T]
+        yield single("Gather", {"x": x, "at": at}, x[at])
         x, at = random_floats(400), np.minimum(at + np.arange(rows)[:, None], 399)
         yield single("Gather", {"x": x, "at": at}, x[at])
     x = random_floats(3, 21, 300)
@@ -680,6 +766,10 @@ FAMILIES = {
     coded_matmuls: EXACT,
     coded_infinities: EXACT,
     convolutions: EXACT,
+    padded_convolutions: EXACT,
+    depthwise_convolutions: EXACT,
+    paired_convolutions: EXACT,
+    leaky_sequences: EXACT,
     mask_counts: EXACT,
     outliers: EXACT,
     non_finite_windows: EXACT,
@@ -699,6 +789,8 @@ FAMILIES = {
     attentions: ("--rtol", 1e-5),
     recurrences: ("--rtol", 1e-5),
     rows: ("--rtol", 1e-5, "--atol", 1e-6),
+    image_norms: ("--rtol", 1e-5, "--atol", 1e-4),
+    extremes: EXACT,
     functions: ("--rtol", 5e-7, "--atol", 1e-44),
 }
 
@@ -794,6 +886,10 @@ def kernel_names(case, *flags):
         (coded_infinities, {"matmul_4bit", "matmul_8bit"}),
         (tiled_convolutions, {"winograd_2x2"}),
         (planar_convolutions, {"planar_conv"}),
+        (depthwise_convolutions, {"depthwise_lines"}),
+        (paired_convolutions, {"winograd_1d"}),
+        (leaky_sequences, {"winograd_1d"}),
+        (image_norms, {"image_norm"}),
         (mask_counts, {"winograd_2x2"}),
         (outliers, {"winograd_2x2"}),
         (non_finite_windows, {"winograd_2x2"}),

@@ -19,6 +19,7 @@ IMAGES = (
     (2, 37, 70, (13, 19), [0, 0, 0, 0]),
     (1, 48, 12, (17, 115), [2, 0, 1, 3]),
     (1, 272, 40, (11, 12), [1, 1, 1, 1]),
+    (1, 275, 280, (8, 9), [1, 1, 1, 1]),
 )
 
 
@@ -78,6 +79,17 @@ def masked_filters():
     for mask in ([[0, 1, 0], [1, 1, 1], [0, 1, 0]], [[1, 1, 1], [1, 0, 0], [0, 0, 0]]):
         w = np.float32(random.integers(1, 3, (32, 32, 3, 3)) * mask)
         yield layer(sprinkled(random, (1, 32, 24, 24), [HUGE]), w, [1] * 4)
+
+
+def leaky_sequences():
+    """Outliers, and then numbers that are not finite, for Winograd's method in one dimension."""
+    random = np.random.default_rng(5)
+    windows = (7, 1, 1), (11, 1, 3), (8, 2, 1)
+    for (size, stride, dilation), bad in itertools.product(windows, ([HUGE], [np.inf, np.nan])):
+        x = {"x": sprinkled(random, (1, 140, 230), bad)}
+        w = {"w": np.float32(random.integers(1, 3, (150, 140, size)))}
+        step = node("Conv", "xw", "y", strides=[stride], dilations=[dilation], pads=[3, 4])
+        yield make_model(step, x, w), x
 
 
 def other_windows():

@@ -41,6 +41,16 @@ bool job_compile_over(Job *job, FusedExpression *fused, const AxisList *rows,
     return fused_arrange(fused, job->arena, rows, columns) && job_compile(job, fused);
 }
 
+bool job_compile_image(Job *job) {
+    AxisList rows = axis_all_but(job->kernel->epilogue.domain.rank, 1);
+    AxisList columns = axis_range(1, 2);
+    if (!job_compile_over(job, &job->epilogue, &rows, &columns)) {
+        return false;
+    }
+    fused_match_chain(&job->epilogue);
+    return true;
+}
+
 void *input_start(const Job *job, const Worker *worker, int input) {
     const Operand *operand = &job->kernel->inputs[input];
     return element_at(worker->buffers[operand->buffer], operand->view.offset,

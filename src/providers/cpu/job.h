@@ -18,6 +18,7 @@ struct Job {
     Task task;
     int64_t task_count;
     void (*conclude)(const Job *job, Worker *worker); // after the tasks; may be NULL
+    Task second_task; // runs for each index again after `conclude`; may be NULL
     int64_t results;
     double work;          // in all, in simple steps on one element
     size_t scratch_bytes; // for each worker
@@ -45,6 +46,12 @@ bool plan_recurrence(Job *job);
 bool plan_suppress(Job *job);
 
 bool planar_suits(const Job *job);
+
+// Kernels for common cases, which plan_window and plan_rows choose where they suit.
+bool depthwise_suits(const Job *job);
+bool plan_depthwise(Job *job);
+bool image_norm_suits(const Job *job);
+bool plan_image_norm(Job *job);
 
 Value pack_matmul(const Isa *isa, const Node *node);
 Value pack_conv(const Isa *isa, const Node *node);
@@ -75,6 +82,9 @@ int64_t *job_list_rows(Job *job, int64_t count, int64_t stride);
 bool job_compile(Job *job, FusedExpression *fused);
 bool job_compile_over(Job *job, FusedExpression *fused, const AxisList *rows,
                       const AxisList *columns);
+
+// Compiles a window's epilogue with positions as rows and channels as columns, and finds its Chain.
+bool job_compile_image(Job *job);
 
 // The size of even pieces, a multiple of `step`, as few as `limit` allows.
 static inline int64_t even_piece(int64_t total, int64_t limit, int64_t step) {

@@ -96,12 +96,13 @@ static Status prepare_workers(Stream *stream, const Execution *execution) {
 
 typedef struct Shift {
     const Job *job;
+    Task task;
     Worker *workers;
 } Shift;
 
 static void run_task(void *user, int64_t index, int worker) {
     const Shift *shift = user;
-    shift->job->task(shift->job, &shift->workers[worker], index);
+    shift->task(shift->job, &shift->workers[worker], index);
 }
 
 static Status report_fault(const Execution *execution, const Worker *worker) {
@@ -129,13 +130,17 @@ static bool is_needless(const Execution *execution, const Kernel *kernel, const 
 }
 
 static Status run_job(const Stream *stream, const Execution *execution, const Job *job) {
-    Shift shift = {job, stream->tables.memory};
+    Shift shift = {job, job->task, stream->tables.memory};
     if (is_needless(execution, job->kernel, shift.workers)) {
         return TENON_OK;
     }
     pool_run(job->threads > 1 ? stream->pool : NULL, job->task_count, run_task, &shift);
     if (job->conclude) {
         job->conclude(job, shift.workers);
+    }
+    if (job->second_task) {
+        shift.task = job->second_task;
+        pool_run(job->threads > 1 ? stream->pool : NULL, job->task_count, run_task, &shift);
     }
     for (int at = 0; at < job->threads; at++) {
         TRY(shift.workers[at].failed ? report_fault(execution, &shift.workers[at]) : TENON_OK);

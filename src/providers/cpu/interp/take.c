@@ -135,6 +135,12 @@ void offsets_take(const Taking *taking, Plane out, Elements in, Positions offset
         take_each(taking, out, in, offsets, shifts);
         return;
     }
+    if (type_bits(in.type) == 32 && offsets.size == sizeof(int32_t) && in.column_stride == 1 &&
+        offsets.plane.column_stride == 0) {
+        taking->isa->take_word_rows(&(Mapping){
+            .out = out, .in = {elements_plane(&in), offsets.plane, shifts}, .extent = extent});
+        return;
+    }
     int64_t size = class_size(type_class(in.type));
     for (int64_t row = 0; row < extent.rows; row += piece.rows) {
         int64_t shift = position_at((Positions){shifts, offsets.size}, row, 0);

@@ -11,6 +11,8 @@ enum {
     SCALAR_STEPS = 8,
     FEWEST_LANES = 8, // for a scan that takes them side by side
     MOST_LANES = 1024,
+    EXTREME_LANES = 256,
+    SHORT_ROW = 64,
     PIECE = 64, // elements that are skipped together if their best is not good enough
     FEWEST_TO_SORT = 128,
     SORTED_SHARE = 8, // a row is sorted whole if one in so many of its elements is wanted
@@ -259,10 +261,30 @@ static void run_top_k(const Job *job, Worker *worker, int64_t index) {
               dense_plane(positions, plan->k));
 }
 
+// The positions of the extremes of float32 rows, which are the columns of a chunk here.
+static void run_extremes_across(const Job *job, Worker *worker, int64_t index) {
+    const OrderPlan *plan = job->plan;
+    Extremes extremes = {scratch_at(worker, plan->keys), scratch_at(worker, plan->positions), 0,
+                         wants_least(job)};
+    for (int64_t lane = 0; lane < round_up(plan->height, job->isa->lanes); lane++) {
+        extremes.values[lane] = -INFINITY;
+        extremes.positions[lane] = 0;
+    }
+    Region region = {0};
+    for (; extremes.rows < plan->length; extremes.rows += plan->span) {
+        Region chunk = chunk_region(plan, index, extremes.rows);
+        region = (Region){chunk.column, chunk.row, {chunk.extent.columns, chunk.extent.rows}};
+        Plane room = dense_plane(scratch_at(worker, plan->x), region.extent.columns);
+        job->isa->track_extremes(extremes, view_region(job, worker, &region, room), region.extent);
+    }
+    fused_run(&job->epilogue, worker, &(Region){0, region.column, {1, region.extent.columns}},
+              dense_plane(extremes.positions, region.extent.columns));
+}
+
 // ---- Planning
 
-// Sorts the axes in the order of memory. Returns whether a scan has enough rows side by side.
-static bool order_for_scan(const Kernel *kernel, AxisList *kept) {
+// Sorts the axes in the order of memory. Returns whether enough rows lie side by side.
+static bool order_by_memory(const Kernel *kernel, AxisList *kept) {
     View view = leading_view(&kernel->prologue);
     int order[MAX_RANK];
     view_order(&view, order);
@@ -277,6 +299,16 @@ static bool order_for_scan(const Kernel *kernel, AxisList *kept) {
         }
     }
     return lanes >= FEWEST_LANES;
+}
+
+// Whether it is better to take many rows at once, a lane for each.
+static bool goes_across(const Kernel *kernel, Class class, AxisList *kept) {
+    if (kernel->primitive != PRIM_REDUCE || class != CLASS_F32) {
+        return kernel->primitive == PRIM_SCAN && order_by_memory(kernel, kept);
+    }
+    int64_t rows = shape_count(&kernel->epilogue.domain);
+    return order_by_memory(kernel, kept) ||
+           (rows >= FEWEST_LANES && shape_count(&kernel->prologue.domain) / rows <= SHORT_ROW);
 }
 
 static void plan_top_k(Job *job, OrderPlan *plan) {
@@ -296,7 +328,9 @@ bool plan_order(Job *job) {
         AxisList *list = kernel->attributes.rows.axes & axis_bit(axis) ? &reduced : &kept;
         list->axes[list->count++] = axis;
     }
-    bool is_across = kernel->primitive == PRIM_SCAN && order_for_scan(kernel, &kept);
+    Class class = type_class(kernel->prologue.steps[kernel->prologue.step_count - 1].type);
+    bool is_across = goes_across(kernel, class, &kept);
+    bool scans = kernel->primitive == PRIM_SCAN;
     const AxisList *rows = is_across ? &reduced : &kept;
     const AxisList *columns = is_across ? &kept : &reduced;
     OrderPlan *plan = job_new_plan(job, sizeof *plan);
@@ -304,15 +338,20 @@ bool plan_order(Job *job) {
         !job_compile_over(job, &job->epilogue, rows, columns)) {
         return false;
     }
-    plan->class = type_class(kernel->prologue.steps[kernel->prologue.step_count - 1].type);
+    plan->class = class;
     plan->rows = nest_total(is_across ? &job->prologue.columns : &job->prologue.rows);
     plan->length = shape_count(&kernel->prologue.domain) / plan->rows;
-    int64_t lanes = is_across ? even_piece(plan->rows, MOST_LANES, 1) : 1;
+    int64_t lanes = is_across ? even_piece(plan->rows, scans ? MOST_LANES : EXTREME_LANES, 1) : 1;
     plan->span = min_i64(plan->length, CHUNK_ELEMENTS / lanes);
     plan->height = min_i64(plan->rows, is_across ? lanes : CHUNK_ELEMENTS / plan->span);
     plan->x = job_reserve(job, plan->height * plan->span + lanes, class_size(plan->class));
-    job->task = is_across ? run_scan_across : run_scan;
-    if (kernel->primitive != PRIM_SCAN) {
+    if (scans) {
+        job->task = is_across ? run_scan_across : run_scan;
+    } else if (is_across) {
+        plan->keys = job_reserve(job, EXTREME_LANES, sizeof(float));
+        plan->positions = job_reserve(job, EXTREME_LANES, sizeof(int32_t));
+        job->task = run_extremes_across;
+    } else {
         plan_top_k(job, plan);
     }
     job->task_count = ceil_div(plan->rows, plan->height);

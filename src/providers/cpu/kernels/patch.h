@@ -41,6 +41,12 @@ static inline int64_t sweep_origin(const Sweep *sweep, int64_t position) {
     return position * sweep->stride - sweep->pad;
 }
 
+// Those of `count` steps from the coordinate `origin` that land in the input.
+static inline Span steps_inside(const Sweep *sweep, int64_t origin, int64_t step, int64_t count) {
+    return (Span){ceil_div(max_i64(-origin, 0), step),
+                  min_i64(ceil_div(max_i64(sweep->input - origin, 0), step), count)};
+}
+
 static inline bool sweep_is_pointwise(const Sweep *sweep) {
     return sweep->size == 1 && sweep->stride == 1 && sweep->pad == 0 &&
            sweep->positions == sweep->input;

@@ -133,8 +133,9 @@ static bool has_float_rows(const RowsPlan *plan) {
 }
 
 static void fold_chunk(const Pass *pass, MapFunction function, Plane x, Plane out) {
-    MapLoop loop = pass->job->isa->row_folds[function];
-    if (loop && has_float_rows(pass->plan)) {
+    const Isa *isa = pass->job->isa;
+    MapLoop loop = (pass->plan->is_across ? isa->column_folds : isa->row_folds)[function];
+    if (loop && pass->plan->class == CLASS_F32) {
         loop(&(Mapping){.out = out, .in = {x}, .extent = pass->region.extent});
     } else {
         fold_by_halves(pass, function, x, out);
@@ -364,10 +365,27 @@ static int64_t lengthen_run(AxisList *list, const View *view) {
     return count;
 }
 
+// A take is fastest with a run of its table's neighbouring elements in each row.
+static void put_table_axis_last(const Kernel *kernel, int *order) {
+    const Expression *prologue = &kernel->prologue;
+    for (const Step *step = prologue->steps; step < prologue->steps + prologue->step_count;
+         step++) {
+        for (int at = 0; step->kind == STEP_TAKE && at + 1 < prologue->domain.rank; at++) {
+            int axis = order[at];
+            if (prologue->operands[step->operand].view.strides[axis] == 1 &&
+                prologue->domain.dims[axis] >= LANE_STEP) {
+                order[at] = order[at + 1];
+                order[at + 1] = axis;
+            }
+        }
+    }
+}
+
 static void sort_axes(const Job *job, RowsPlan *plan, AxisList *kept, AxisList *reduced) {
     View view = leading_view(&job->kernel->prologue);
     int order[MAX_RANK];
     view_order(&view, order);
+    put_table_axis_last(job->kernel, order);
     for (int at = 0; at < view.shape.rank; at++) {
         if (view.shape.dims[order[at]] > 1) {
             plan->is_across = !(job->kernel->attributes.rows.axes & axis_bit(order[at]));
@@ -426,6 +444,9 @@ static void plan_tasks(Job *job, RowsPlan *plan) {
 }
 
 bool plan_rows(Job *job) {
+    if (image_norm_suits(job)) {
+        return plan_image_norm(job);
+    }
     RowsPlan *plan = job_new_plan(job, sizeof *plan);
     if (!plan) {
         return false;

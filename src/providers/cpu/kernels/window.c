@@ -6,7 +6,8 @@
 enum {
     BLOCK_ROWS = 144,
     BLOCK_COLUMNS = 256,
-    BLOCK_K = 320,
+    BLOCK_K = MASKED_K,
+    FEWEST_MASKED_CHANNELS = 32,
     SLIDING_ROWS = 512,
     SLIDING_COLUMNS = 128,
     MASKED_COLUMNS = 1024,
@@ -200,7 +201,7 @@ static bool plan_layout(const Job *job, const WindowPlan *plan, Layout *layout, 
         tap_steps[at] = sweep->size == 1 ? 0 : unit * (is_spread ? sweep->box : sweep->dilation);
         pitch *= sweep->pixels;
     }
-    bool merges = plan->kind == TAPS_DENSE && plan->k_block == plan->channels &&
+    bool merges = plan->kind == TAPS_DENSE && plan->k_block == plan->channels && !plan->masks &&
                   tap_steps[SWEEPS - 1] == plan->channels;
     layout->merged = merges ? sizes[SWEEPS - 1] : 1;
     sizes[SWEEPS - 1] /= layout->merged;
@@ -222,6 +223,25 @@ static void shape_box(WindowPlan *plan, int64_t rows) {
     }
 }
 
+// How many of its taps a position sums over, on average. With masks, padding is skipped.
+static int64_t usual_taps(const WindowPlan *plan) {
+    if (!plan->masks) {
+        return plan->taps;
+    }
+    double taps = 1;
+    for (int at = 0; at < SWEEPS; at++) {
+        const Sweep *sweep = &plan->patch.sweeps[at];
+        int64_t inside = 0;
+        for (int64_t tap = 0; tap < sweep->size; tap++) {
+            Span span = steps_inside(sweep, tap * sweep->dilation - sweep->pad, sweep->stride,
+                                     sweep->positions);
+            inside += max_i64(span.to - span.from, 0);
+        }
+        taps *= (double)inside / (double)sweep->positions;
+    }
+    return max_i64((int64_t)taps, 1);
+}
+
 static void plan_blocks(Job *job, WindowPlan *plan) {
     bool is_dense = plan->kind == TAPS_DENSE;
     int64_t results = shape_count(&job->kernel->epilogue.domain);
@@ -229,7 +249,7 @@ static void plan_blocks(Job *job, WindowPlan *plan) {
                  (is_dense ? (double)plan->channels * MULTIPLY_WORK : 1);
     Extent whole = {results / (plan->groups * plan->columns), plan->columns};
     Extent limit = {SLIDING_ROWS, SLIDING_COLUMNS};
-    if (plan->masks) {
+    if (plan->masks && !is_dense) {
         limit.columns = min_i64(round_up(plan->columns, job->isa->panel_columns), MASKED_COLUMNS);
         limit.rows = min_i64(PATCH_ELEMENTS / limit.columns, SLIDING_ROWS);
     } else if (is_dense) {
@@ -241,8 +261,8 @@ static void plan_blocks(Job *job, WindowPlan *plan) {
         grid_cut(job, plan->groups, whole, (Cutting){limit, STRIP_ROWS, FETCHING_ROWS}).block;
     plan->block.columns = block.columns;
     plan->across = ceil_div(plan->columns, block.columns);
-    plan->k_block =
-        min_i64(even_piece(plan->channels, BLOCK_K / plan->taps, CHANNEL_STEP), plan->channels);
+    plan->k_block = min_i64(even_piece(plan->channels, BLOCK_K / usual_taps(plan), CHANNEL_STEP),
+                            plan->channels);
     plan->patch.pitch =
         is_dense ? plan->k_block : min_i64(block.columns, round_up(plan->columns, job->isa->lanes));
     shape_box(plan, block.rows);
@@ -286,20 +306,24 @@ static bool has_whole_pixels(const Job *job, const WindowPlan *plan) {
            (plan->kind == TAPS_DENSE || plan->columns % job->isa->lanes == 0);
 }
 
-// Staging costs as much as a depthwise convolution or a pool itself. A window that reaches far
-// beyond the input is staged all the same, which keeps the offsets small.
+// Staging costs as much as a depthwise convolution or a pool itself, and a dense convolution can
+// skip the padding. A window that reaches far beyond the input is staged all the same, which keeps
+// the offsets small.
 static bool can_mask(const Job *job, const WindowPlan *plan) {
+    bool is_padded = false;
     for (int at = 0; at < SWEEPS; at++) {
         const Sweep *sweep = &plan->patch.sweeps[at];
         int64_t reach =
             sweep_origin(sweep, sweep->positions - 1) + (sweep->size - 1) * sweep->dilation;
-        if (max_i64(reach, -sweep_origin(sweep, 0)) > sweep->input + MASKED_TAPS ||
+        if (max_i64(reach, -sweep_origin(sweep, 0)) > 2 * sweep->input + MASKED_TAPS ||
             sweep_origin(sweep, 0) > sweep->input) {
             return false;
         }
+        is_padded |= sweep->pad > 0 || reach >= sweep->input;
     }
-    return plan->kind != TAPS_DENSE && job->kernel->type == TENON_FLOAT32 &&
-           plan->taps <= MASKED_TAPS && has_whole_pixels(job, plan);
+    bool pays = plan->kind != TAPS_DENSE || (is_padded && plan->channels >= FEWEST_MASKED_CHANNELS);
+    return pays && job->kernel->type == TENON_FLOAT32 && plan->taps <= MASKED_TAPS &&
+           has_whole_pixels(job, plan);
 }
 
 static bool can_read_in_place(const Job *job, const WindowPlan *plan) {
@@ -317,13 +341,13 @@ bool plan_window(Job *job) {
     if (planar_suits(job)) {
         return plan_planar(job);
     }
-    AxisList rows = axis_all_but(job->kernel->epilogue.domain.rank, 1);
-    AxisList columns = axis_range(1, 2);
+    if (depthwise_suits(job)) {
+        return plan_depthwise(job);
+    }
     WindowPlan *plan = job_new_plan(job, sizeof *plan);
-    if (!plan || !job_compile_over(job, &job->epilogue, &rows, &columns)) {
+    if (!plan || !job_compile_image(job)) {
         return false;
     }
-    fused_match_chain(&job->epilogue);
     patch_init(&plan->patch, job->kernel);
     classify(job, plan);
     if (plan->taps == LISTED_TAPS) { // too many to list, which counts as a lack of memory

@@ -4,10 +4,12 @@
 //
 // Each result of a 2x2 tile is computed from its own window alone. In a 4x4 tile the other pixels
 // only cancel out, which leaves their rounding errors, so those tiles are not the default.
+//
+// Where the points' weights would take too much memory, each task makes them from the plain ones.
 #include <math.h>
 
 #include "ir/build.h"
-#include "providers/cpu/kernels/patch.h"
+#include "providers/cpu/kernels/winograd.h"
 
 enum {
     WINDOW = 3,
@@ -17,11 +19,12 @@ enum {
     FEW_CHANNELS_TILES = 30, // their weights stay in the cache, and so should the points
     BLOCK_COLUMNS = 256,
     BLOCK_K = 256,
-    CHANNEL_STEP = 16,
     CACHED_WEIGHTS = 64 * 1024,
     MOST_POINTS = (LARGE_TILE + 2) * (LARGE_TILE + 2),
     FEWEST_TILES = 24,        // with fewer, a GEMM waits for its weights
     FREE_GROWTH = 512 * 1024, // elements
+    LATE_TILES = 96,          // in a block that makes its own weights
+    LATE_WEIGHTS = 4096,      // of each point, at a time
     LINES = SWEEPS - 2,
     PIXELS = SWEEPS - 1
 };
@@ -43,46 +46,68 @@ static bool is_plain_window(const Node *node) {
     return window->rank == 2 && window->groups == 1;
 }
 
-// The tile that saves the most, or 0. The points may outgrow the taps by the size of the images.
-static int choose_side(const Node *node, int largest) {
+bool winograd_may_grow(const Node *node, double growth) {
+    return growth <= (double)max_i64(node->count + node->inputs[0]->count, FREE_GROWTH);
+}
+
+typedef struct Method {
+    int side;     // of a tile; 0 for direct sums
+    bool is_late; // the tasks make the points' weights
+} Method;
+
+static Method choose_method(const Node *node, int largest) {
+    static const Method methods[] = {{SMALL_TILE, false}, {LARGE_TILE, false}, {SMALL_TILE, true}};
     const double transform_cost = 6; // in multiply-adds, for each point and channel
+    const int64_t late_cost = 4;     // in tiles, for each block
     const double least_gain = 1.25;
     const int64_t *dims = node->shape.dims;
     double reads = (double)dim(node->inputs[0], 1);
     double writes = (double)dims[1];
-    double allowed = (double)max_i64(node->count + node->inputs[0]->count, FREE_GROWTH);
     double least = (double)node->count * reads * TAPS / least_gain;
-    int best = 0;
-    for (int side = SMALL_TILE; side <= largest; side *= 2) {
-        int64_t tiles = dims[0] * ceil_div(dims[2], side) * ceil_div(dims[3], side);
-        double points = (double)point_count(side);
-        double cost = points * (double)max_i64(tiles, FEWEST_TILES) *
-                      (reads * writes + transform_cost * (reads + writes));
-        if (cost < least && (points - TAPS) * reads * writes <= allowed) {
+    Method best = {0};
+    for (const Method *method = methods; method < methods + COUNT_OF(methods); method++) {
+        int64_t tiles = dims[0] * ceil_div(dims[2], method->side) * ceil_div(dims[3], method->side);
+        tiles = method->is_late ? tiles + late_cost * ceil_div(tiles, LATE_TILES)
+                                : max_i64(tiles, FEWEST_TILES);
+        double points = (double)point_count(method->side);
+        double cost = points * (double)tiles * (reads * writes + transform_cost * (reads + writes));
+        if (method->side <= largest && cost < least &&
+            (method->is_late || winograd_may_grow(node, (points - TAPS) * reads * writes))) {
             least = cost;
-            best = side;
+            best = *method;
         }
     }
     return best;
 }
 
-// Whether some output channel has only zeros at one tap and not at another, as masked and
-// hand-made filters do. The pixel under that tap would leave its rounding error in the result.
-static bool ignores_a_tap(Value weights) {
-    const unsigned all_taps = (1U << TAPS) - 1;
-    int64_t filter = dim(weights, 1) * TAPS;
-    bool is_stored = weights->primitive == PRIM_CONSTANT && weights->data;
-    for (int64_t start = 0; is_stored && start < weights->count; start += filter) {
-        unsigned used = 0;
-        for (int64_t at = 0; at < filter && used != all_taps; at++) {
-            bool is_used = scalar_load(weights->type, weights->data, start + at).real != 0;
-            used |= (unsigned)is_used << at % TAPS;
-        }
-        if (used != 0 && used != all_taps) {
+static bool uses_tap(Value weights, int64_t first, int64_t taps) {
+    for (int64_t channel = 0; channel < dim(weights, 1); channel++) {
+        if (scalar_load(weights->type, weights->data, first + channel * taps).real != 0) {
             return true;
         }
     }
     return false;
+}
+
+bool ignores_a_tap(Value weights) {
+    int64_t taps = shape_product(&weights->shape, 2, rank_of(weights));
+    bool is_stored = weights->primitive == PRIM_CONSTANT && weights->data;
+    for (int64_t start = 0; is_stored && start < weights->count; start += dim(weights, 1) * taps) {
+        int64_t used = 0;
+        for (int64_t tap = 0; tap < taps; tap++) {
+            used += uses_tap(weights, start + tap, taps);
+        }
+        if (used != 0 && used != taps) {
+            return true;
+        }
+    }
+    return false;
+}
+
+Value pack_points(const Isa *isa, const Node *node, Value shares) {
+    Value taps = merge_axes(pack_conv(isa, node), 3, 5);
+    Value both = concat((Value[]){matmul(shares, taps), taps}, 2, 2);
+    return split_axis(both, 3, dim(node->inputs[1], 1), isa->panel_columns);
 }
 
 // What a tap adds to a point along one axis. The points are 0, pairs of roots, and infinity.
@@ -102,14 +127,22 @@ static double tap_share(int side, int point, int tap) {
     return powers[tap] / (side == SMALL_TILE ? 2 : 2 * size * size * (size * size - other * other));
 }
 
-// Each panel has the weights of the points, and then the plain ones for `redo_run`.
 Value pack_winograd(const Isa *isa, const Node *node, int largest_tile) {
     Value weights = node->inputs[1];
-    bool may_pay = is_plain_window(node) && type_class(node->type) == CLASS_F32 &&
-                   node_is_weight(weights) && dim(weights, 1) >= CHANNEL_STEP;
-    int side = may_pay ? choose_side(node, largest_tile) : 0;
+    if (largest_tile == 0 || type_class(node->type) != CLASS_F32 || !node_is_weight(weights) ||
+        dim(weights, 1) < CHANNEL_STEP) {
+        return NULL;
+    }
+    if (node->attributes.window.rank == 1) {
+        return pack_winograd_1d(isa, node);
+    }
+    Method method = is_plain_window(node) ? choose_method(node, largest_tile) : (Method){0};
+    int side = method.side;
     if (side == 0 || ignores_a_tap(weights)) {
         return NULL;
+    }
+    if (method.is_late) {
+        return pack_conv(isa, node);
     }
     float shares[MOST_POINTS][TAPS];
     int64_t points = point_count(side);
@@ -119,18 +152,14 @@ Value pack_winograd(const Isa *isa, const Node *node, int largest_tile) {
                                          tap_share(side, point % (side + 2), tap / WINDOW));
         }
     }
-    Value panels =
-        pack_panels(isa, reshape(weights, SHAPE(1, dim(weights, 0), dim(weights, 1), TAPS)));
-    Value taps = merge_axes(panels, 3, 5);
-    Value mixed = matmul(literal(node->graph, TENON_FLOAT32, SHAPE(points, TAPS), shares), taps);
-    Value both = concat((Value[]){mixed, taps}, 2, 2);
-    return split_axis(both, 3, dim(weights, 1), isa->panel_columns);
+    return pack_points(isa, node, literal(node->graph, TENON_FLOAT32, SHAPE(points, TAPS), shares));
 }
 
 // ---- Running
 
 typedef struct WinogradPlan {
     int side;
+    int64_t stored_points; // whose weights come before the plain ones; 0 if the tasks make them
     Patch patch;
     Extent tiles; // of one image
     Grid grid;
@@ -145,6 +174,7 @@ typedef struct WinogradPlan {
     size_t pixels; // from here on, scratch
     size_t in;
     size_t sums;
+    size_t weights;     // of the points, for one panel and some channels
     size_t results;     // of a run, before the epilogue
     size_t direct_sums; // of one line of a run
 } WinogradPlan;
@@ -287,22 +317,27 @@ static const float *weights_at(const Job *job, const Worker *worker, int64_t col
            channel * width;
 }
 
+// What the GEMMs of all points have in common.
+static GemmBlock point_gemm(const Job *job, Extent extent, int64_t channels) {
+    static const int64_t one_tap = 0;
+    const WinogradPlan *plan = job->plan;
+    return (GemmBlock){.extent = {extent.rows, round_up(extent.columns, job->isa->lanes)},
+                       .rows = plan->rows,
+                       .taps = &one_tap,
+                       .tap_count = 1,
+                       .k_count = channels,
+                       .panel_stride = plan->panel_stride,
+                       .partial_stride = plan->grid.block.columns,
+                       .out_stride = plan->grid.block.columns};
+}
+
 static void mix_points(const Job *job, Worker *worker, const Region *region, int64_t channel,
                        int64_t channels) {
-    static const int64_t one_tap = 0;
     const WinogradPlan *plan = job->plan;
     int64_t points = point_count(plan->side);
     int64_t width = job->isa->panel_columns;
     const float *weights = weights_at(job, worker, region->column, channel);
-    int64_t columns = round_up(region->extent.columns, job->isa->lanes);
-    GemmBlock gemm = {.extent = {region->extent.rows, columns},
-                      .rows = plan->rows,
-                      .taps = &one_tap,
-                      .tap_count = 1,
-                      .k_count = channels,
-                      .panel_stride = plan->panel_stride,
-                      .partial_stride = plan->grid.block.columns,
-                      .out_stride = plan->grid.block.columns};
+    GemmBlock gemm = point_gemm(job, region->extent, channels);
     Pieces pieces = {0};
     if (plan->fetches_images) {
         list_pieces(job, worker, region, &pieces);
@@ -318,6 +353,37 @@ static void mix_points(const Job *job, Worker *worker, const Region *region, int
         gemm.out = (float *)scratch_at(worker, plan->sums) + point * plan->sum_stride;
         gemm.partial = channel > 0 ? gemm.out : NULL;
         job->isa->gemm(&gemm);
+    }
+}
+
+// Makes the weights for a piece of a panel at a time, while its GEMMs prefetch the next one's taps.
+static void mix_points_late(const Job *job, Worker *worker, const Region *region, int64_t channel,
+                            int64_t channels) {
+    const WinogradPlan *plan = job->plan;
+    int64_t width = job->isa->panel_columns;
+    int64_t tap_stride = plan->channels * width;
+    int64_t stride = LATE_WEIGHTS + CHANNEL_STEP;
+    float *weights = scratch_at(worker, plan->weights);
+    for (int64_t column = 0; column < region->extent.columns; column += width) {
+        Extent extent = {region->extent.rows, min_i64(width, region->extent.columns - column)};
+        for (int64_t k = 0; k < channels; k += LATE_WEIGHTS / width) {
+            GemmBlock gemm = point_gemm(job, extent, min_i64(LATE_WEIGHTS / width, channels - k));
+            const float *taps = weights_at(job, worker, region->column + column, channel + k);
+            const float *next = k + gemm.k_count < channels ? taps + LATE_WEIGHTS : NULL;
+            if (!next && column + width < region->extent.columns) {
+                next = weights_at(job, worker, region->column + column + width, channel);
+            }
+            job->isa->taps_to_points(weights, stride, taps, tap_stride, gemm.k_count * width);
+            for (int64_t point = 0; point < point_count(SMALL_TILE); point++) {
+                gemm.a = (float *)scratch_at(worker, plan->in) + point * plan->in_stride + k;
+                gemm.b = weights + point * stride;
+                gemm.next = next && point < TAPS ? next + point * tap_stride : NULL;
+                gemm.out =
+                    (float *)scratch_at(worker, plan->sums) + point * plan->sum_stride + column;
+                gemm.partial = channel + k > 0 ? gemm.out : NULL;
+                job->isa->gemm(&gemm);
+            }
+        }
     }
 }
 
@@ -346,10 +412,20 @@ static void sum_directly(const Job *job, Worker *worker, const int64_t *corner, 
         for (int tap = 0; tap < TAPS; tap++) {
             taps[tap] = tap / WINDOW * line_stride + tap % WINDOW * plan->k_block;
         }
-        gemm.b =
-            weights_at(job, worker, column, channel) + point_count(plan->side) * gemm.tap_stride;
+        gemm.b = weights_at(job, worker, column, channel) + plan->stored_points * gemm.tap_stride;
         gemm.partial = channel > 0 ? gemm.out : NULL;
         job->isa->gemm(&gemm);
+    }
+}
+
+void keep_finite(Plane sums, Plane results, Extent extent) {
+    for (int64_t row = 0; row < extent.rows; row++) {
+        for (int64_t column = 0; column < extent.columns; column++) {
+            float result = ((float *)results.data)[row * results.row_stride + column];
+            if (isfinite(result)) {
+                ((float *)sums.data)[row * sums.row_stride + column] = result;
+            }
+        }
     }
 }
 
@@ -359,7 +435,7 @@ static void redo_run(const Job *job, Worker *worker, Run run, int64_t column,
                      Transform *transform) {
     const WinogradPlan *plan = job->plan;
     keep_results(job, worker, transform);
-    const float *results = transform->pixels;
+    float *results = transform->pixels;
     float *sums = scratch_at(worker, plan->direct_sums);
     int64_t stride = plan->grid.block.columns;
     run.extent.rows = 1;
@@ -374,13 +450,9 @@ static void redo_run(const Job *job, Worker *worker, Run run, int64_t column,
                           .out = sums,
                           .out_stride = stride};
         sum_directly(job, worker, run.corner, column, gemm);
-        for (int64_t pixel = 0; pixel < region.extent.rows; pixel++) {
-            for (int64_t at = 0; at < region.extent.columns; at++, results++) {
-                if (isfinite(*results)) {
-                    sums[pixel * stride + at] = *results;
-                }
-            }
-        }
+        keep_finite(dense_plane(sums, stride), dense_plane(results, transform->channels),
+                    region.extent);
+        results += region.extent.rows * transform->channels;
         // With no taps, the GEMM only takes the sums through the epilogue.
         gemm_run(job, worker, &gemm, &region, dense_plane(sums, stride), false, true);
     }
@@ -441,7 +513,8 @@ static void run_winograd(const Job *job, Worker *worker, int64_t index) {
     for (int64_t channel = 0; channel < plan->channels; channel += plan->k_block) {
         int64_t channels = min_i64(plan->k_block, plan->channels - channel);
         read_tiles(job, worker, &region, channel, channels);
-        mix_points(job, worker, &region, channel, channels);
+        (plan->stored_points > 0 ? mix_points : mix_points_late)(job, worker, &region, channel,
+                                                                 channels);
     }
     write_tiles(job, worker, &region);
 }
@@ -458,6 +531,10 @@ static void plan_blocks(Job *job, WinogradPlan *plan) {
         (double)(points * whole.rows) * (double)(whole.columns * plan->channels) * MULTIPLY_WORK;
     int64_t tiles =
         max_i64(plan->channels, whole.columns) > FEW_CHANNELS ? BLOCK_TILES : FEW_CHANNELS_TILES;
+    if (plan->stored_points == 0) {
+        tiles = LATE_TILES;
+        plan->weights = job_reserve(job, points * (LATE_WEIGHTS + CHANNEL_STEP), sizeof(float));
+    }
     plan->grid =
         grid_cut(job, 1, whole, (Cutting){{tiles, BLOCK_COLUMNS}, STRIP_ROWS, 2 * FETCHING_ROWS});
     plan->grid.block.columns =
@@ -473,24 +550,25 @@ static void plan_blocks(Job *job, WinogradPlan *plan) {
         job_reserve(job, (plan->side + 2) * (run_width + 2) * plan->k_block, sizeof(float));
     plan->results = job_reserve(job, plan->side * run_width * block.columns, sizeof(float));
     plan->direct_sums = job_reserve(job, run_width * block.columns, sizeof(float));
-    plan->panel_stride = (points + TAPS) * plan->channels * job->isa->panel_columns;
-    plan->fetches_images = plan->reads_in_place && plan->grid.across == 1 &&
-                           plan->k_block >= plan->channels &&
+    plan->panel_stride = (plan->stored_points + TAPS) * plan->channels * job->isa->panel_columns;
+    plan->fetches_images = plan->stored_points > 0 && plan->reads_in_place &&
+                           plan->grid.across == 1 && plan->k_block >= plan->channels &&
                            points * plan->channels * whole.columns <= CACHED_WEIGHTS;
     job->task_count = plan->grid.count;
 }
 
 bool plan_winograd(Job *job) {
+    if (job->kernel->attributes.window.rank == 1) {
+        return plan_winograd_1d(job);
+    }
     const Operand *x = &job->kernel->inputs[0];
-    AxisList rows = axis_all_but(x->view.shape.rank, 1);
-    AxisList columns = axis_range(1, 2);
     WinogradPlan *plan = job_new_plan(job, sizeof *plan);
-    if (!plan || !job_compile_over(job, &job->epilogue, &rows, &columns)) {
+    if (!plan || !job_compile_image(job)) {
         return false;
     }
-    fused_match_chain(&job->epilogue);
     patch_init(&plan->patch, job->kernel);
-    bool is_small = job->kernel->inputs[1].view.shape.dims[2] == point_count(SMALL_TILE) + TAPS;
+    plan->stored_points = job->kernel->inputs[1].view.shape.dims[2] - TAPS;
+    bool is_small = plan->stored_points < point_count(LARGE_TILE);
     plan->side = is_small ? SMALL_TILE : LARGE_TILE;
     for (int at = 0; at < SWEEPS; at++) {
         sweep_set_box(&plan->patch.sweeps[at], at == LINES ? plan->side : 1);

@@ -131,12 +131,8 @@ ALWAYS_INLINE void dense_step(Sums sums, const float *const *a, int64_t k, const
 // WebAssembly's compiler moves a value down to its only use. Over several steps in one block, that
 // keeps all their operands alive, and the engine spills them. So every step ends in a branch.
 ALWAYS_INLINE void dense_tap(const GemmBlock *gemm, const Tile *tile, int64_t tap, Sums sums,
-                             Sums others, const float *const *starts, int rows, int vectors) {
+                             Sums others, const float **a, int rows, int vectors) {
     const float *b = tile->b + tap * gemm->tap_stride;
-    const float *a[STRIP_ROWS];
-    EACH_ROW {
-        a[r] = starts[r] + gemm->taps[tap];
-    }
     for (size_t left = (size_t)gemm->k_count; left > 0; left -= K_UNROLL) {
         UNROLLED for (size_t i = 0; i < K_UNROLL; i++) {
             dense_step(i % 2 ? others : sums, a, (int64_t)i, b + i * PANEL, rows, vectors);
@@ -158,8 +154,8 @@ ALWAYS_INLINE void dense_tap(const GemmBlock *gemm, const Tile *tile, int64_t ta
     const float *b = tile->b + tap * gemm->tap_stride;
     const char *ahead = tile->ahead + tap * gemm->tap_stride * (int64_t)sizeof(float);
     int64_t ahead_step = tile->ahead_step;
-    int64_t k = gemm->taps[tap];
-    int64_t end = k + gemm->k_count;
+    int64_t k = 0;
+    int64_t end = gemm->k_count;
     for (; k + K_UNROLL <= end; k += K_UNROLL) {
         UNROLLED for (int i = 0; i < K_UNROLL; i++, b += PANEL) {
             if (i < FETCHES) {
@@ -176,21 +172,39 @@ ALWAYS_INLINE void dense_tap(const GemmBlock *gemm, const Tile *tile, int64_t ta
 }
 #endif
 
+// Finds what each row reads at a tap. False if that is padding for all of them.
+ALWAYS_INLINE bool locate_tap(const GemmBlock *gemm, const Tile *tile, int64_t tap, const float **a,
+                              int rows) {
+    static const float padding[MASKED_K] = {0};
+    EACH_ROW {
+        a[r] = (const float *)gemm->a + (gemm->rows[tile->row + r] + gemm->taps[tap]);
+    }
+    if (!gemm->insides) {
+        return true;
+    }
+    uint64_t any = 0;
+    EACH_ROW {
+        uint64_t is_inside = gemm->insides[tile->row + r] >> tap & 1;
+        a[r] = is_inside ? a[r] : padding;
+        any |= is_inside;
+    }
+    return any;
+}
+
 ALWAYS_INLINE void dense_tile(const GemmBlock *gemm, const Tile *tile, int rows, int vectors) {
     // A few accumulators would wait on each other, so steps alternate with a second set.
     const bool alternates = rows * vectors <= STRIP_ROWS * PANEL_VECTORS / 3;
     Sums sums;
     Sums others;
-    const float *a[STRIP_ROWS];
     start_tile(gemm, tile, sums, rows, vectors);
-    EACH_ROW {
-        a[r] = (const float *)gemm->a + gemm->rows[tile->row + r];
-        EACH_VECTOR {
-            others[r][v] = (Vector){0};
-        }
+    EACH_ROW EACH_VECTOR {
+        others[r][v] = (Vector){0};
     }
     for (int64_t tap = 0; tap < gemm->tap_count; tap++) {
-        dense_tap(gemm, tile, tap, sums, alternates ? others : sums, a, rows, vectors);
+        const float *a[STRIP_ROWS];
+        if (locate_tap(gemm, tile, tap, a, rows)) {
+            dense_tap(gemm, tile, tap, sums, alternates ? others : sums, a, rows, vectors);
+        }
     }
     if (alternates) {
         EACH_ROW EACH_VECTOR {
@@ -304,7 +318,8 @@ static void any_plain_strips(const GemmBlock *gemm, Tile *tile, int64_t end, int
 ALWAYS_INLINE bool is_plain(const GemmBlock *gemm) {
     const Finish *finish = &gemm->finish;
     return gemm->tap_count == 1 && gemm->extent.columns % LANES == 0 && !gemm->is_out_cold &&
-           !finish->bias && !finish->residual && !finish->slope && !finish->clamps;
+           !gemm->insides && !finish->bias && !finish->residual && !finish->slope &&
+           !finish->clamps;
 }
 
 ALWAYS_INLINE int64_t vectors_from(const GemmBlock *gemm, int64_t column) {

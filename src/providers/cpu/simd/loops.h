@@ -68,6 +68,8 @@ typedef enum TapKind {
     TAPS_MAX        // the largest p[c]
 } TapKind;
 
+enum { MASKED_K = 320 };
+
 // One block of a matmul, a convolution or a pool. `b` is cut into panels of `panel_columns`, which
 // are [tap, k, column] inside. Kinds that read p[c] may read on to the end of a vector.
 typedef struct GemmBlock {
@@ -77,8 +79,8 @@ typedef struct GemmBlock {
     const int64_t *rows;
     const int64_t *taps;
     int64_t tap_count;
-    // If not NULL, a bit for each tap of each row, which is clear where p is padding. Only for the
-    // float32 kinds that read p[c].
+    // If not NULL, a bit for each tap of each row, which is clear where p is padding. Only for
+    // float32, and a k_count of at most MASKED_K.
     const uint64_t *insides;
     int64_t k_count;
     const void *b;
@@ -208,6 +210,51 @@ typedef struct Transform {
     int64_t point_stride;
 } Transform;
 
+// What Winograd's method in one dimension makes of pixels x, where the next is a given step on.
+typedef enum PairedArray {
+    PAIRED_PIXELS,    // x[0]
+    PAIRED_SUMS,      // x[1] + x[0]
+    PAIRED_GAPS,      // x[1] - x[0]
+    PAIRED_WIDE_GAPS, // x[2] - x[0]
+    PAIRED_ARRAYS
+} PairedArray;
+
+// A line of the results of a depthwise convolution, from a channels-last image.
+enum { DEPTHWISE_RUN = 8, WIDEST_DEPTHWISE = 7 };
+typedef struct DepthwiseLine {
+    Extent extent;  // positions by channels
+    int64_t lines;  // of the window that are not padding
+    Span pixels;    // of each that are not padding, counted from the first position's first tap
+    const float *x; // the first of those
+    int64_t pixel_stride;
+    int64_t line_stride;
+    const float *weights; // in panels, from the first of the lines on
+    int64_t panel_stride;
+    float *out;
+    int64_t out_stride;
+    Finish finish;
+} DepthwiseLine;
+
+// These three have a number for each column of a block, and are padded to whole vectors.
+typedef struct Moments {
+    float *means;
+    float *squares; // the sum of those of the distances from the mean
+    int64_t rows;   // so far
+} Moments;
+
+typedef struct Rescaling { // (x - centre) * scale + shift
+    float *centres;
+    float *scales;
+    float *shifts;
+} Rescaling;
+
+typedef struct Extremes { // the first NaN wins, or else the first of the largest
+    float *values;        // negated if the least is wanted
+    int32_t *positions;
+    int64_t rows; // so far
+    bool wants_least;
+} Extremes;
+
 // Several float32 steps in one loop. X(NAME, arity, result)
 #define IDIOMS(X)                                                                                  \
     X(GELU, 1, vector_gelu(a))                                                                     \
@@ -255,11 +302,13 @@ typedef struct Isa {
     MapLoop copy_spaced_words; // in[0] has a column stride from 2 to WIDEST_SPACING
     // in[0], with any strides, moved on by int32 offsets: in[1], and in[2] for each row.
     MapLoop take_words;
+    MapLoop take_word_rows;  // the same, where in[0] has column stride 1 and in[1] has 0
     MapLoop narrow_indices;  // from int64 to int32, saturated
     MapLoop transpose_words; // in[0] has row stride 1, and neither side is shorter than a vector
     MapLoop loads[CONVERTED_TYPES]; // from an 8- or 16-bit type to its class
     MapLoop stores[CONVERTED_TYPES];
-    MapLoop row_folds[MAP_FUNCTION_COUNT]; // float32: each row of in[0] to one element of `out`
+    MapLoop row_folds[MAP_FUNCTION_COUNT];    // float32: each row of in[0] to one element of `out`
+    MapLoop column_folds[MAP_FUNCTION_COUNT]; // and each column
     // float32: out[r, 0] is the sum of in[0][r, c] * in[1][0, c], where out may have any row
     // stride.
     MapLoop row_dots;
@@ -294,6 +343,20 @@ typedef struct Isa {
     void (*convolve_planes)(const PlanarBlock *block);
     void (*to_points)(const Transform *transform);
     bool (*to_pixels)(const Transform *transform); // whether all were finite before `finish`
+    // From 9 arrays of `count` weights, `stride` apart, to those of a small tile's 16 points.
+    void (*taps_to_points)(float *points, int64_t point_stride, const float *taps, int64_t stride,
+                           int64_t count);
+    // Fills in the PairedArrays, which lie `stride` apart, from `count` elements of the first.
+    void (*pair_pixels)(float *arrays, int64_t stride, int64_t count, int64_t step);
+    // From four planes of sums, `stride` apart, to the results of pairs whose rows are `distance`
+    // apart. Rows are padded to whole vectors. Returns whether all results are finite.
+    bool (*join_pairs)(Plane out, Plane sums, int64_t stride, Extent extent, int64_t distance);
+    void (*depthwise[WIDEST_DEPTHWISE + 1][3])(const DepthwiseLine *line); // by width and stride
+
+    // The planes of these have column stride 1.
+    void (*add_moments)(Moments moments, Plane x, Extent extent);
+    void (*rescale_columns)(Plane out, Plane in, Extent extent, Rescaling how);
+    void (*track_extremes)(Extremes extremes, Plane x, Extent extent);
 
     // These take each row of `in` to `out`. Both have column stride 1.
     void (*normalise)(Plane out, Plane in, Extent extent, const Rows *how);

@@ -4,7 +4,9 @@
 
 #include "providers/cpu/simd/block_quantised.h"
 #include "providers/cpu/simd/bytes.h"
+#include "providers/cpu/simd/columns.h"
 #include "providers/cpu/simd/convert.h"
+#include "providers/cpu/simd/depthwise.h"
 #include "providers/cpu/simd/gemm.h"
 #include "providers/cpu/simd/int8_gemm.h"
 #include "providers/cpu/simd/longs.h"
@@ -45,6 +47,7 @@ const Isa ISA_TABLE = {
     .copy_words = copy_words,
     .copy_spaced_words = copy_spaced_words,
     .take_words = take_words,
+    .take_word_rows = take_word_rows,
     .narrow_indices = long_to_index,
     .count_up = count_up,
     .are_all_true = are_all_true,
@@ -66,6 +69,7 @@ const Isa ISA_TABLE = {
                [TENON_FLOAT16] = store_float16,
                [TENON_BFLOAT16] = store_bfloat16},
     .row_folds = {[MAP_ADD] = row_sums, [MAP_MIN] = row_minima, [MAP_MAX] = row_maxima},
+    .column_folds = {[MAP_ADD] = column_sums, [MAP_MIN] = column_minima, [MAP_MAX] = column_maxima},
     .row_dots = row_dots,
     .gemm = any_gemm,
     .dense_gemms = {[CLASS_F64] = double_gemm,
@@ -85,6 +89,13 @@ const Isa ISA_TABLE = {
     .convolve_planes = convolve_planes,
     .to_points = to_points,
     .to_pixels = to_pixels,
+    .taps_to_points = taps_to_points,
+    .pair_pixels = pair_pixels,
+    .join_pairs = join_pairs,
+    .depthwise = {FOR_DEPTHWISE(LIST_DEPTHWISE)},
+    .add_moments = add_moments,
+    .rescale_columns = rescale_columns,
+    .track_extremes = track_extremes,
     .normalise = normalise_rows,
     .exponentiate = exponentiate,
 };

@@ -180,6 +180,18 @@ static void take_words(const Mapping *mapping) {
     }
 }
 
+static void take_word_rows(const Mapping *mapping) {
+    const Mapping local = *mapping;
+    const Extent line = {1, local.extent.columns};
+    for (int64_t at = 0; at < local.extent.rows; at++) {
+        const float *x = word_address(local.in[0], at, 0) +
+                         ((int64_t)*(const int32_t *)word_address(local.in[1], at, 0) +
+                          *(const int32_t *)word_address(local.in[2], at, 0));
+        float *out = word_address(local.out, at, 0);
+        EACH_VECTOR_OF(line, store_some(out + column, load_some(x + column, count), count))
+    }
+}
+
 ALWAYS_INLINE Vector load_spaced(const float *x, int32_t stride, int64_t count) {
 #if LANES > 4
     return load_shuffled(x, lane_numbers() * stride, (int32_t)(count - 1) * stride);

@@ -178,4 +178,73 @@ static bool to_pixels(const Transform *transform) {
                                          : run_to_pixels(transform, LARGE_TILE);
 }
 
+// Along one axis: three taps to the four points of a small tile, which lie `step` apart.
+ALWAYS_INLINE void spread_taps(const Vector *taps, Vector *points, int64_t step) {
+    Vector outer = scaled_plus(0.5F, taps[0], taps[2] * 0.5F);
+    points[0] = taps[0];
+    points[step] = scaled_plus(0.5F, taps[1], outer);
+    points[2 * step] = scaled_plus(-0.5F, taps[1], outer);
+    points[3 * step] = taps[2];
+}
+
+static void taps_to_points(float *points, int64_t point_stride, const float *taps, int64_t stride,
+                           int64_t count) {
+    enum { TAPS = 3, POINTS = SMALL_TILE + 2 };
+    for (int64_t at = 0; at < count; at += LANES) {
+        const float *in = taps + at;
+        float *out = points + at;
+        Vector half[POINTS][TAPS];
+        Vector x[POINTS];
+        UNROLLED for (int line = 0; line < TAPS; line++) {
+            UNROLLED for (int i = 0; i < TAPS; i++, in += stride) {
+                x[i] = load(in);
+                KEEP_STEPPING(in);
+            }
+            spread_taps(x, &half[0][line], TAPS);
+        }
+        UNROLLED for (int across = 0; across < POINTS; across++) {
+            spread_taps(half[across], x, 1);
+            UNROLLED for (int i = 0; i < POINTS; i++, out += point_stride) {
+                store(out, x[i]);
+                KEEP_STEPPING(out);
+            }
+        }
+    }
+}
+
+// ---- In one dimension
+
+static void pair_pixels(float *arrays, int64_t stride, int64_t count, int64_t step) {
+    for (int64_t at = 0; at + step < count; at += LANES) {
+        Vector x = load(arrays + at);
+        Vector next = load(arrays + at + step);
+        store(arrays + PAIRED_SUMS * stride + at, next + x);
+        store(arrays + PAIRED_GAPS * stride + at, next - x);
+        if (at + 2 * step < count) {
+            store(arrays + PAIRED_WIDE_GAPS * stride + at, load(arrays + at + 2 * step) - x);
+        }
+    }
+}
+
+// It may also give false for huge results, whose sum overflows.
+static bool join_pairs(Plane out, Plane sums, int64_t stride, Extent extent, int64_t distance) {
+    const float *s = sums.data;
+    Vector total = {0};
+    for (int64_t first = 0; first < extent.rows; first += 2 * distance) {
+        for (int64_t row = first; row < first + distance; row++, s += sums.row_stride) {
+            float *y = (float *)out.data + row * out.row_stride;
+            for (int64_t at = 0; at < extent.columns; at += LANES) {
+                Vector x[] = {load(s + at), load(s + stride + at), load(s + 2 * stride + at),
+                              load(s + 3 * stride + at)};
+                Vector pair[SMALL_TILE];
+                points_to_pixels(x, pair, 1, SMALL_TILE);
+                store(y + at, pair[0]);
+                store(y + distance * out.row_stride + at, pair[1]);
+                total += pair[0] + pair[1];
+            }
+        }
+    }
+    return isfinite(fold_lanes(total, plus));
+}
+
 #endif
