@@ -336,6 +336,16 @@ def padded_convolutions():
     )
 
 
+def dilated_convolutions():
+    """For Winograd's method. Some phases of the dilation have fewer lines or pixels than others."""
+    sizes = (1, 96, 33, 41), (2, 100, 32, 35), (1, 288, 31, 30)
+    return inner_convolutions(
+        (image, (image[1] - 7, image[1], 3, 3), {"dilations": [apart] * 2, "pads": [pad] * 4})
+        for image in sizes
+        for apart, pad in ((2, 2), (2, 5), (3, 3))
+    )
+
+
 def depthwise_convolutions():
     random = np.random.default_rng(0)
     windows = (3, 1, 1), (3, 2, 1), (5, 1, 1), (5, 2, 1), (7, 1, 1), (3, 1, 3), (5, 1, 2)
@@ -481,22 +491,30 @@ def image_norms():
     after = {
         "relu": ([node("Relu", "n", "y")], lambda n, x, k: np.maximum(n, 0)),
         "modulated": ([node("Mul", "nk", "y")], lambda n, x, k: n * k),
-        "residual": ([node("Add", "nc", "y")], lambda n, x, k: n + x),
+        "residual": ([node("Add", "nt", "y")], lambda n, x, k: n + x),
         "twice": ([node("Add", "nk", "a"), node("Mul", "an", "y")], lambda n, x, k: (n + k) * n),
     }
     sizes = (1, 8, 8, 70, 71), (3, 37, 37, 9, 8), (2, 70, 10, 33, 35), (1, 640, 32, 8, 13)
     for (batch, channels, groups, *image), (steps, finish) in itertools.product(
         sizes, after.values()
     ):
-        x = random_floats(batch, channels, *image) + 30
+        raw, bias = random_floats(batch, channels, *image) + 30, random_floats(channels, 1, 1)
+        x = raw + bias
         k = random_floats(batch, channels, 1, 1, seed=1)
         scale, shift = random_floats(2, channels, 1, 1, seed=2)
         n = normalised(np.float64(x).reshape(batch, groups, -1), 2).reshape(x.shape) * scale + shift
         norm = node("GroupNormalization", ["c", "scale", "shift"], ["n"], num_groups=groups)
-        steps = [node("Transpose", "x", "c", perm=[0, 3, 1, 2]), norm, *steps]
-        inputs = {"x": x.transpose(0, 2, 3, 1)} | ({"k": k} if "k" in steps[2].input else {})
-        model = make_model(steps, inputs, {"scale": scale.ravel(), "shift": shift.ravel()})
-        yield model, inputs, [np.float32(finish(n, x, k))]
+        steps = [
+            node("Transpose", "x", "t", perm=[0, 3, 1, 2]),
+            node("Add", "tb", "c"),
+            norm,
+            *steps,
+        ]
+        inputs = {"x": raw.transpose(0, 2, 3, 1)} | ({"k": k} if "k" in steps[3].input else {})
+        model = make_model(
+            steps, inputs, {"b": bias, "scale": scale.ravel(), "shift": shift.ravel()}
+        )
+        yield model, inputs, [np.float32(finish(n, raw, k))]
 
 
 def extremes():
@@ -659,6 +677,9 @@ def takes():
     for dtype in (np.uint8, np.int16):
         x = random.integers(0, 30_000, (75, 45)).astype(dtype)
         yield single("Transpose", {"x": x}, x.T)
+    for planes in (2, 3, 4):
+        x = random_floats(planes, 701)
+        yield single("Transpose", {"x": x}, x.T)
 
 
 def scatters():
@@ -736,6 +757,8 @@ def idioms():
     yield make_model(steps, {"x": x}), {"x": x}, [np.float32(wide * (1 + np.tanh(wide / 2)) / 2)]
     yield single("HardSwish", {"x": x}, np.float32(wide * np.clip(wide / 6 + 0.5, 0, 1)))
     yield single("LeakyRelu", {"x": x}, np.where(x < 0, x / 4, x), alpha=0.25)
+    steps = [node("Mul", ["x", "two"], "m"), node("Add", ["m", "one"], "a"), node("Relu", "a", "y")]
+    yield make_model(steps, {"x": x}, constants), {"x": x}, [np.maximum(2 * x + 1, 0)]
     limits = {"low": np.float32(-3), "high": np.float32(4)}
     yield single("Clip", {"x": x}, np.clip(x, -3, 4), limits)
     codes = np.clip(np.round(x[:-1] * 16) + 3, -128, 127)
@@ -767,6 +790,7 @@ FAMILIES = {
     coded_infinities: EXACT,
     convolutions: EXACT,
     padded_convolutions: EXACT,
+    dilated_convolutions: EXACT,
     depthwise_convolutions: EXACT,
     paired_convolutions: EXACT,
     leaky_sequences: EXACT,
@@ -886,6 +910,7 @@ def kernel_names(case, *flags):
         (coded_infinities, {"matmul_4bit", "matmul_8bit"}),
         (tiled_convolutions, {"winograd_2x2"}),
         (planar_convolutions, {"planar_conv"}),
+        (dilated_convolutions, {"winograd_2x2"}),
         (depthwise_convolutions, {"depthwise_lines"}),
         (paired_convolutions, {"winograd_1d"}),
         (leaky_sequences, {"winograd_1d"}),

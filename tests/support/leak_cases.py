@@ -32,13 +32,15 @@ def sprinkled(random, shape, values):
     return x
 
 
-def layer(x, w, pads, is_inner=False):
+def layer(x, w, pads, is_inner=False, **window):
     """An inner layer reads its input in place, and has its bias and Relu done in registers."""
     if not is_inner:
-        return make_model(node("Conv", ["x", "w"], ["y"], pads=pads), {"x": x}, {"w": w}), {"x": x}
+        return make_model(
+            node("Conv", ["x", "w"], ["y"], pads=pads, **window), {"x": x}, {"w": w}
+        ), {"x": x}
     steps = [
         node("Neg", ["x"], ["n"]),
-        node("Conv", ["n", "w", "bias"], ["c"], pads=pads),
+        node("Conv", ["n", "w", "bias"], ["c"], pads=pads, **window),
         node("Relu", ["c"], ["r"]),
         node("AveragePool", ["r"], ["y"], kernel_shape=[1, 1], strides=[1, 2]),
     ]
@@ -66,6 +68,9 @@ def non_finite_windows():
     for (batch, reads, writes, image, pads), is_inner in itertools.product(IMAGES, (False, True)):
         x = sprinkled(random, (batch, reads, *image), [np.inf, -np.inf, np.nan, np.inf])
         yield layer(x, np.float32(random.integers(-2, 3, (writes, reads, 3, 3))), pads, is_inner)
+        if reads < 40:
+            w = np.float32(random.integers(-2, 3, (96, reads, 3, 3)))
+            yield layer(np.tile(x, (2, 2)), w, pads, is_inner, dilations=[2, 2])
     # Winograd's transforms overflow here, and the direct sum does not.
     w = np.full((32, 32, 3, 3), 2.0**-20, np.float32)
     yield layer(np.full((1, 32, 12, 12), 2.0**127, np.float32), w, [1] * 4)

@@ -190,6 +190,10 @@ Idiom match_idiom(const Step *steps, int at, int arguments[3]) {
     if (match_sum(steps, at, MAP_MUL, false, arguments)) {
         return IDIOM_MULTIPLY_ADD;
     }
+    int line = beside_number(steps, at, MAP_MAX, 0);
+    if (line != NO_STEP && match_sum(steps, line, MAP_MUL, false, arguments)) {
+        return IDIOM_RECTIFIED_LINE;
+    }
     if (match_sum(steps, at, MAP_DIV, true, arguments)) {
         return IDIOM_QUANTISE;
     }

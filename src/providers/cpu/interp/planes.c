@@ -130,10 +130,20 @@ static void transpose_narrow(const Isa *isa, int64_t size, Plane out, Plane in, 
     }
 }
 
+// Whether a few planes of words become the channels of pixels.
+static bool interleaves(const Isa *isa, Plane out, Plane in, Extent extent) {
+    return out.column_stride == 1 && out.row_stride == extent.columns && in.row_stride == 1 &&
+           extent.columns > 1 && extent.columns <= WIDEST_SPACING && extent.rows >= isa->lanes;
+}
+
 void plane_move(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent) {
     if (out.row_stride == out.column_stride * extent.columns &&
         in.row_stride == in.column_stride * extent.columns) {
         extent = (Extent){1, extent.rows * extent.columns};
+    }
+    if (size == sizeof(uint32_t) && interleaves(isa, out, in, extent)) {
+        isa->interleave_words(&(Mapping){.out = out, .in = {in}, .extent = extent});
+        return;
     }
     bool is_narrow = extent.columns < VEC4 && extent.rows > extent.columns;
     if (is_narrow || (out.column_stride != 1 && out.row_stride == 1 && extent.rows >= VEC4)) {

@@ -36,6 +36,10 @@ typedef struct NormPlan {
     int folded_count;
     FusedExpression whole;
     Expression rest;
+    // Likewise, a bias that the prologue adds to each channel only moves the channel's mean.
+    const Step *bias;
+    FusedExpression biased;
+    Expression unbiased;
     size_t moments; // this and the next: in the common scratch
     size_t rescalings;
     size_t chunk;
@@ -70,25 +74,45 @@ static void find_moments(const Job *job, Worker *worker, int64_t index) {
     }
 }
 
-// Merges the moments of all tasks of an image, for the group that begins at `first`.
+// Writes the number that a load gives for each channel of an image.
+static void load_channels(const NormPlan *plan, const Worker *worker, const FusedExpression *fused,
+                          const Step *load, int64_t image, float *out) {
+    const Operand *operand = &fused->expression->operands[load->operand];
+    int64_t stride = nest_stride(&fused->columns, load->operand);
+    for (int64_t first = 0, run = 0; first < plan->channels; first += run) {
+        int64_t addresses[MAX_LOOP_VIEWS];
+        memset(addresses, 0, (size_t)fused->rows.view_count * sizeof *addresses);
+        nest_locate(&fused->rows, image * plan->pixels, addresses);
+        run = nest_locate(&fused->columns, first, addresses);
+        const float *x = worker->buffers[operand->buffer];
+        for (int64_t at = 0; at < run; at++) {
+            out[first + at] = x[operand->view.offset + addresses[load->operand] + at * stride];
+        }
+    }
+}
+
+// Merges the moments of all tasks of an image, for the group that begins at `first`. On entry the
+// centres are the biases.
 static void rescale_group(const Job *job, const Worker *worker, int64_t image, int64_t first) {
     const NormPlan *plan = job->plan;
-    double origin = moments_of(plan, worker, image * plan->splits).means[first];
+    Rescaling rescaling = rescaling_of(plan, worker, image);
+    const float *biases = rescaling.centres;
+    double origin =
+        (double)moments_of(plan, worker, image * plan->splits).means[first] + biases[first];
     double sum = 0;
     double squares = 0;
     for (int64_t split = 0; split < plan->splits; split++) {
         Moments moments = moments_of(plan, worker, image * plan->splits + split);
         for (int64_t at = first; at < first + plan->group; at++) {
-            double gap = moments.means[at] - origin;
+            double gap = (double)moments.means[at] + biases[at] - origin;
             sum += gap * (double)moments.rows;
             squares += moments.squares[at] + gap * gap * (double)moments.rows;
         }
     }
     double count = (double)(plan->pixels * plan->group);
     double variance = squares / count - sum / count * (sum / count);
-    Rescaling rescaling = rescaling_of(plan, worker, image);
     for (int64_t at = first; at < first + plan->group; at++) {
-        rescaling.centres[at] = (float)(origin + sum / count);
+        rescaling.centres[at] = (float)(origin + sum / count - biases[at]);
         rescaling.scales[at] = (float)(1 / sqrt(variance + job->kernel->attributes.rows.epsilon));
     }
 }
@@ -96,23 +120,15 @@ static void rescale_group(const Job *job, const Worker *worker, int64_t image, i
 static void fold_steps(const Job *job, const Worker *worker, int64_t image) {
     const NormPlan *plan = job->plan;
     Rescaling rescaling = rescaling_of(plan, worker, image);
-    for (int64_t first = 0, run = 0; first < plan->channels; first += run) {
-        int64_t addresses[MAX_LOOP_VIEWS] = {0};
-        nest_locate(&plan->whole.rows, image * plan->pixels, addresses);
-        run = nest_locate(&plan->whole.columns, first, addresses);
-        for (int step = 0; step < plan->folded_count; step++) {
-            int number = plan->factors[step]->operand;
-            const Operand *operand = &job->kernel->epilogue.operands[number];
-            const float *x = (float *)worker->buffers[operand->buffer] + operand->view.offset +
-                             addresses[number];
-            int64_t stride = nest_stride(&plan->whole.columns, number);
-            for (int64_t at = 0; at < run; at++) {
-                if (plan->folded[step]->function == MAP_MUL) {
-                    rescaling.scales[first + at] *= x[at * stride];
-                    rescaling.shifts[first + at] *= x[at * stride];
-                } else {
-                    rescaling.shifts[first + at] += x[at * stride];
-                }
+    float *factors = scratch_at(worker, plan->chunk);
+    for (int step = 0; step < plan->folded_count; step++) {
+        load_channels(plan, worker, &plan->whole, plan->factors[step], image, factors);
+        for (int64_t at = 0; at < plan->channels; at++) {
+            if (plan->folded[step]->function == MAP_MUL) {
+                rescaling.scales[at] *= factors[at];
+                rescaling.shifts[at] *= factors[at];
+            } else {
+                rescaling.shifts[at] += factors[at];
             }
         }
     }
@@ -123,6 +139,10 @@ static void find_rescalings(const Job *job, Worker *worker) {
     memset(worker->common + plan->rescalings, 0,
            (size_t)(plan->images * 3 * plan->pitch) * sizeof(float));
     for (int64_t image = 0; image < plan->images; image++) {
+        if (plan->bias) {
+            load_channels(plan, worker, &plan->biased, plan->bias, image,
+                          rescaling_of(plan, worker, image).centres);
+        }
         for (int64_t first = 0; first < plan->channels; first += plan->group) {
             rescale_group(job, worker, image, first);
         }
@@ -265,9 +285,24 @@ static bool fold_epilogue(Job *job, NormPlan *plan) {
     return fused_arrange(&plan->whole, job->arena, &plan->rows, &plan->columns);
 }
 
+static bool fold_bias(Job *job, NormPlan *plan) {
+    const Expression *whole = &job->kernel->prologue;
+    const Step *steps = whole->steps;
+    if (whole->step_count != 3 || steps[0].kind != STEP_LOAD || steps[0].operand != 0 ||
+        !is_channel_load(plan, whole, &steps[1]) || !step_is_map(&steps[2], MAP_ADD)) {
+        return true;
+    }
+    plan->bias = &steps[1];
+    plan->unbiased = (Expression){whole->domain, whole->operands, 1, whole->steps, 1};
+    plan->biased.expression = whole;
+    job->prologue.expression = &plan->unbiased;
+    return fused_arrange(&plan->biased, job->arena, &plan->rows, &plan->columns);
+}
+
 bool plan_image_norm(Job *job) {
     NormPlan *plan = job_new_plan(job, sizeof *plan);
     if (!plan || !describe(job->kernel, plan) || !fold_epilogue(job, plan) ||
+        !fold_bias(job, plan) ||
         !job_compile_over(job, &job->prologue, &plan->rows, &plan->columns) ||
         !job_compile_over(job, &job->epilogue, &plan->rows, &plan->columns)) {
         return false;

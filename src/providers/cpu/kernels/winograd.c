@@ -5,6 +5,8 @@
 // Each result of a 2x2 tile is computed from its own window alone. In a 4x4 tile the other pixels
 // only cancel out, which leaves their rounding errors, so those tiles are not the default.
 //
+// With a dilation, the positions that are that far apart make up a plain image: a phase.
+//
 // Where the points' weights would take too much memory, each task makes them from the plain ones.
 #include <math.h>
 
@@ -33,17 +35,23 @@ static int64_t point_count(int64_t side) {
     return (side + 2) * (side + 2);
 }
 
+// Along one axis of one phase.
+static int64_t tiles_along(int64_t positions, int64_t dilation, int64_t side) {
+    return ceil_div(ceil_div(positions, dilation), side);
+}
+
 // ---- The choice, and the weights
 
 static bool is_plain_window(const Node *node) {
     const Window *window = &node->attributes.window;
     for (int axis = 0; axis < window->rank; axis++) {
         if (window->size[axis] != WINDOW || window->stride[axis] != 1 ||
-            window->dilation[axis] != 1) {
+            window->dilation[axis] != window->dilation[0]) {
             return false;
         }
     }
-    return window->rank == 2 && window->groups == 1;
+    return window->rank == 2 && window->groups == 1 &&
+           window->dilation[0] <= min_i64(node->shape.dims[2], node->shape.dims[3]);
 }
 
 bool winograd_may_grow(const Node *node, double growth) {
@@ -63,10 +71,16 @@ static Method choose_method(const Node *node, int largest) {
     const int64_t *dims = node->shape.dims;
     double reads = (double)dim(node->inputs[0], 1);
     double writes = (double)dims[1];
-    double least = (double)node->count * reads * TAPS / least_gain;
+    int64_t dilation = node->attributes.window.dilation[0];
+    // Direct sums skip the taps that a dilation takes out of the image.
+    double taps = (WINDOW - 2 * (double)(dilation - 1) / (double)dims[2]) *
+                  (WINDOW - 2 * (double)(dilation - 1) / (double)dims[3]);
+    double least = (double)node->count * reads * taps / least_gain;
     Method best = {0};
     for (const Method *method = methods; method < methods + COUNT_OF(methods); method++) {
-        int64_t tiles = dims[0] * ceil_div(dims[2], method->side) * ceil_div(dims[3], method->side);
+        int64_t tiles = dims[0] * dilation * dilation *
+                        tiles_along(dims[2], dilation, method->side) *
+                        tiles_along(dims[3], dilation, method->side);
         tiles = method->is_late ? tiles + late_cost * ceil_div(tiles, LATE_TILES)
                                 : max_i64(tiles, FEWEST_TILES);
         double points = (double)point_count(method->side);
@@ -161,7 +175,8 @@ typedef struct WinogradPlan {
     int side;
     int64_t stored_points; // whose weights come before the plain ones; 0 if the tasks make them
     Patch patch;
-    Extent tiles; // of one image
+    int64_t dilation;
+    Extent tiles; // of one phase of one image
     Grid grid;
     int64_t channels;
     int64_t k_block;
@@ -179,7 +194,7 @@ typedef struct WinogradPlan {
     size_t direct_sums; // of one line of a run
 } WinogradPlan;
 
-// Tiles that lie side by side.
+// Tiles that lie side by side. The last of a phase may have no results.
 typedef struct Run {
     int64_t tiles;
     int64_t corner[SWEEPS];
@@ -190,28 +205,36 @@ static Run run_from(const WinogradPlan *plan, int64_t tile, int64_t most) {
     int64_t line = tile / plan->tiles.columns;
     int64_t column = tile % plan->tiles.columns;
     Run run = {.tiles = min_i64(most, plan->tiles.columns - column)};
-    run.corner[0] = line / plan->tiles.rows;
-    run.corner[LINES] = line % plan->tiles.rows * plan->side;
-    run.corner[PIXELS] = column * plan->side;
-    run.extent.rows = min_i64(plan->side, plan->patch.sweeps[LINES].positions - run.corner[LINES]);
-    run.extent.columns =
-        min_i64(run.tiles * plan->side, plan->patch.sweeps[PIXELS].positions - run.corner[PIXELS]);
+    int64_t step = plan->dilation;
+    int64_t phase = line / plan->tiles.rows;
+    run.corner[0] = phase / (step * step);
+    run.corner[LINES] = line % plan->tiles.rows * plan->side * step + phase / step % step;
+    run.corner[PIXELS] = column * plan->side * step + phase % step;
+    Extent left = {plan->patch.sweeps[LINES].positions - run.corner[LINES],
+                   plan->patch.sweeps[PIXELS].positions - run.corner[PIXELS]};
+    run.extent.rows = min_i64(plan->side, ceil_div(max_i64(left.rows, 0), step));
+    run.extent.columns = min_i64(run.tiles * plan->side, ceil_div(max_i64(left.columns, 0), step));
     return run;
 }
 
-// The part of a run's pixels that is not padding.
-static Span span_inside(const Sweep *sweep, int64_t position) {
+// The part of a run's pixels that is not padding. `pixels` is moved on to the first of them.
+static Span span_inside(const Sweep *sweep, int64_t position, float **pixels) {
     int64_t first = sweep_origin(sweep, position);
-    return (Span){-first, sweep->input - first};
+    Span span = steps_inside(sweep, first, sweep->dilation, INT64_MAX);
+    *pixels +=
+        span.to > span.from ? (first + span.from * sweep->dilation) * sweep->input_stride : 0;
+    return span;
 }
 
 // Copies the pixels that some lines of a run read, and returns the stride of the copy's lines.
 static int64_t stage_pixels(const Job *job, Worker *worker, const int64_t *corner, Extent box,
                             int64_t channel, int64_t channels) {
     const WinogradPlan *plan = job->plan;
-    Patch patch = plan->patch;
-    sweep_set_box(&patch.sweeps[LINES], box.rows);
-    sweep_set_box(&patch.sweeps[PIXELS], box.columns);
+    Patch patch = plan->patch; // for one position, whose window covers the box's
+    patch.sweeps[LINES].size = box.rows + WINDOW - 1;
+    patch.sweeps[PIXELS].size = box.columns + WINDOW - 1;
+    sweep_set_box(&patch.sweeps[LINES], 1);
+    sweep_set_box(&patch.sweeps[PIXELS], 1);
     patch_stage(job, worker, &patch, corner, channel, channels, scratch_at(worker, plan->pixels));
     return patch.pitch * patch.sweeps[PIXELS].pixels;
 }
@@ -223,10 +246,10 @@ static void fetch_pixels(const Job *job, Worker *worker, const Run *run, int64_t
     if (plan->reads_in_place) {
         transform->pixels = (float *)input_start(job, worker, 0) +
                             run->corner[0] * sweeps[0].input_stride + channel;
-        transform->pixel_stride = sweeps[PIXELS].input_stride;
-        transform->line_stride = sweeps[LINES].input_stride;
-        transform->lines = span_inside(&sweeps[LINES], run->corner[LINES]);
-        transform->columns = span_inside(&sweeps[PIXELS], run->corner[PIXELS]);
+        transform->pixel_stride = sweeps[PIXELS].input_stride * plan->dilation;
+        transform->line_stride = sweeps[LINES].input_stride * plan->dilation;
+        transform->lines = span_inside(&sweeps[LINES], run->corner[LINES], &transform->pixels);
+        transform->columns = span_inside(&sweeps[PIXELS], run->corner[PIXELS], &transform->pixels);
         return;
     }
     Extent box = {plan->side, run->tiles * plan->side};
@@ -271,13 +294,13 @@ static void add_lines(Pieces *pieces, const float *start, Extent extent, int64_t
     }
 }
 
+// From the first of its results to the last.
 static Region run_region(const WinogradPlan *plan, const Run *run, int64_t column,
                          int64_t columns) {
     int64_t width = plan->patch.sweeps[PIXELS].positions;
     int64_t line = run->corner[0] * plan->patch.sweeps[LINES].positions + run->corner[LINES];
-    return (Region){line * width + run->corner[PIXELS],
-                    column,
-                    {(run->extent.rows - 1) * width + run->extent.columns, columns}};
+    int64_t last = ((run->extent.rows - 1) * width + run->extent.columns - 1) * plan->dilation;
+    return (Region){line * width + run->corner[PIXELS], column, {last + 1, columns}};
 }
 
 // Weights that every task shares stay in the cache, and the images are what is worth fetching: this
@@ -418,6 +441,19 @@ static void sum_directly(const Job *job, Worker *worker, const int64_t *corner, 
     }
 }
 
+void finish_results(const Job *job, Worker *worker, const Region *region, Plane results) {
+    GemmBlock aimed = {.extent = region->extent,
+                       .b = results.data, // with no taps, it is never read
+                       .partial = results.data,
+                       .partial_stride = results.row_stride};
+    if (!fused_attach_chain(&job->epilogue, worker, region, &aimed)) {
+        fused_run(&job->epilogue, worker, region, results);
+        return;
+    }
+    job->isa->gemm(&aimed);
+    fused_activate(&job->epilogue, dense_plane(aimed.out, aimed.out_stride), region->extent);
+}
+
 void keep_finite(Plane sums, Plane results, Extent extent) {
     for (int64_t row = 0; row < extent.rows; row++) {
         for (int64_t column = 0; column < extent.columns; column++) {
@@ -426,6 +462,16 @@ void keep_finite(Plane sums, Plane results, Extent extent) {
                 ((float *)sums.data)[row * sums.row_stride + column] = result;
             }
         }
+    }
+}
+
+// Takes a line of a run through the epilogue. With a dilation, its results are no neighbours.
+static void finish_line(const Job *job, Worker *worker, Region region, Plane results) {
+    const WinogradPlan *plan = job->plan;
+    int64_t count = region.extent.rows;
+    region.extent.rows = plan->dilation == 1 ? count : 1;
+    for (int64_t at = 0; at < count; at += region.extent.rows, region.row += plan->dilation) {
+        finish_results(job, worker, &region, plane_from(results, at, 0, sizeof(float)));
     }
 }
 
@@ -439,8 +485,10 @@ static void redo_run(const Job *job, Worker *worker, Run run, int64_t column,
     float *sums = scratch_at(worker, plan->direct_sums);
     int64_t stride = plan->grid.block.columns;
     run.extent.rows = 1;
-    for (int64_t line = 0; line < transform->extent.rows; line++, run.corner[LINES]++) {
+    for (int64_t line = 0; line < transform->extent.rows;
+         line++, run.corner[LINES] += plan->dilation) {
         Region region = run_region(plan, &run, column, transform->channels);
+        region.extent.rows = run.extent.columns;
         GemmBlock gemm = {.extent = region.extent,
                           .a = scratch_at(worker, plan->pixels),
                           .rows = plan->rows,
@@ -453,8 +501,7 @@ static void redo_run(const Job *job, Worker *worker, Run run, int64_t column,
         keep_finite(dense_plane(sums, stride), dense_plane(results, transform->channels),
                     region.extent);
         results += region.extent.rows * transform->channels;
-        // With no taps, the GEMM only takes the sums through the epilogue.
-        gemm_run(job, worker, &gemm, &region, dense_plane(sums, stride), false, true);
+        finish_line(job, worker, region, dense_plane(sums, stride));
     }
 }
 
@@ -467,13 +514,14 @@ static bool write_run(const Job *job, Worker *worker, const Run *run, int64_t co
     GemmBlock aimed = {0};
     if (fused_attach_chain(&job->epilogue, worker, &region, &aimed)) {
         transform->pixels = aimed.out;
-        transform->pixel_stride = aimed.out_stride;
+        transform->pixel_stride = aimed.out_stride * plan->dilation;
         transform->line_pixels = width;
         transform->finish = aimed.finish;
+        transform->finish.residual_stride *= plan->dilation;
         bool is_finite = job->isa->to_pixels(transform);
         for (int64_t at = 0; at < run->extent.rows; at++) {
-            float *line = transform->pixels + at * width * aimed.out_stride;
-            fused_activate(&job->epilogue, dense_plane(line, aimed.out_stride),
+            float *line = transform->pixels + at * width * transform->pixel_stride;
+            fused_activate(&job->epilogue, dense_plane(line, transform->pixel_stride),
                            (Extent){run->extent.columns, transform->channels});
         }
         return is_finite;
@@ -482,9 +530,9 @@ static bool write_run(const Job *job, Worker *worker, const Run *run, int64_t co
         return false;
     }
     region.extent.rows = run->extent.columns;
-    for (int64_t at = 0; at < run->extent.rows; at++, region.row += width) {
+    for (int64_t at = 0; at < run->extent.rows; at++, region.row += width * plan->dilation) {
         float *pixels = transform->pixels + at * transform->line_pixels * transform->channels;
-        fused_run(&job->epilogue, worker, &region, dense_plane(pixels, transform->channels));
+        finish_line(job, worker, region, dense_plane(pixels, transform->channels));
     }
     return true;
 }
@@ -500,7 +548,8 @@ static void write_tiles(const Job *job, Worker *worker, const Region *region) {
                                .points = (float *)scratch_at(worker, plan->sums) + done * stride,
                                .tile_stride = stride,
                                .point_stride = plan->sum_stride};
-        if (!write_run(job, worker, &run, region->column, &transform)) {
+        if (run.extent.rows > 0 && run.extent.columns > 0 &&
+            !write_run(job, worker, &run, region->column, &transform)) {
             redo_run(job, worker, run, region->column, &transform);
         }
         done += run.tiles;
@@ -525,8 +574,11 @@ static void run_winograd(const Job *job, Worker *worker, int64_t index) {
 static void plan_blocks(Job *job, WinogradPlan *plan) {
     const int64_t *dims = job->kernel->epilogue.domain.dims;
     int64_t points = point_count(plan->side);
-    plan->tiles = (Extent){ceil_div(dims[2], plan->side), ceil_div(dims[3], plan->side)};
-    Extent whole = {dims[0] * plan->tiles.rows * plan->tiles.columns, dims[1]};
+    plan->tiles = (Extent){tiles_along(dims[2], plan->dilation, plan->side),
+                           tiles_along(dims[3], plan->dilation, plan->side)};
+    Extent whole = {dims[0] * plan->dilation * plan->dilation * plan->tiles.rows *
+                        plan->tiles.columns,
+                    dims[1]};
     job->work +=
         (double)(points * whole.rows) * (double)(whole.columns * plan->channels) * MULTIPLY_WORK;
     int64_t tiles =
@@ -551,7 +603,7 @@ static void plan_blocks(Job *job, WinogradPlan *plan) {
     plan->results = job_reserve(job, plan->side * run_width * block.columns, sizeof(float));
     plan->direct_sums = job_reserve(job, run_width * block.columns, sizeof(float));
     plan->panel_stride = (plan->stored_points + TAPS) * plan->channels * job->isa->panel_columns;
-    plan->fetches_images = plan->stored_points > 0 && plan->reads_in_place &&
+    plan->fetches_images = plan->stored_points > 0 && plan->dilation == 1 && plan->reads_in_place &&
                            plan->grid.across == 1 && plan->k_block >= plan->channels &&
                            points * plan->channels * whole.columns <= CACHED_WEIGHTS;
     job->task_count = plan->grid.count;
@@ -571,8 +623,9 @@ bool plan_winograd(Job *job) {
     bool is_small = plan->stored_points < point_count(LARGE_TILE);
     plan->side = is_small ? SMALL_TILE : LARGE_TILE;
     for (int at = 0; at < SWEEPS; at++) {
-        sweep_set_box(&plan->patch.sweeps[at], at == LINES ? plan->side : 1);
+        sweep_set_box(&plan->patch.sweeps[at], 1);
     }
+    plan->dilation = job->kernel->attributes.window.dilation[0];
     plan->channels = x->view.shape.dims[1];
     plan->reads_in_place =
         type_is_native(x->type) && x->view.strides[1] == 1 && plan->channels % job->isa->lanes == 0;

@@ -15,7 +15,8 @@ enum {
     FEWEST_POSITIONS = 96,
     BLOCK_PAIRS = 96,
     BLOCK_COLUMNS = 256,
-    BLOCK_K = 256
+    BLOCK_K = 512,
+    BLOCK_CHANNELS = 128
 };
 
 // A product of some of a piece's taps with one of the PairedArrays, `shift` pixels of the piece on.
@@ -71,7 +72,7 @@ static bool can_pair(const Node *node) {
 }
 
 static bool saves_work(const Node *node, const Terms *terms) {
-    const double transform_cost = 24; // in multiply-adds, for each pixel and channel
+    const double transform_cost = 20; // in multiply-adds, for each pixel and channel
     const double least_gain = 1.1;
     const Window *window = &node->attributes.window;
     double reads = (double)dim(node->inputs[1], 1);
@@ -228,10 +229,7 @@ static void run_pairs(const Job *job, Worker *worker, int64_t index) {
         keep_finite(sums, results, task.region.extent);
         results = sums;
     }
-    // With no taps, the GEMM only takes the results through the epilogue.
-    GemmBlock gemm = gemm_of(&task, SUMS, 0);
-    gemm.tap_count = 0;
-    gemm_run(job, worker, &gemm, &task.region, results, false, true);
+    finish_results(job, worker, &task.region, results);
 }
 
 // ---- Planning
@@ -280,7 +278,7 @@ static void plan_blocks(Job *job, PairsPlan *plan, const Terms *terms) {
     }
     int64_t positions = plan->patch.sweeps[SWEEPS - 1].box;
     plan->patch.pitch = plan->k_block =
-        even_piece(plan->channels, BLOCK_K / terms->ends[0], CHANNEL_STEP);
+        even_piece(plan->channels, min_i64(BLOCK_K / terms->ends[0], BLOCK_CHANNELS), CHANNEL_STEP);
     plan->array_stride = patch_pixels(&plan->patch) * plan->k_block + CHANNEL_STEP;
     plan->sum_stride = positions / 2 * block->columns + CHANNEL_STEP;
     plan->arrays = job_reserve(job, PAIRED_ARRAYS * plan->array_stride, sizeof(float));

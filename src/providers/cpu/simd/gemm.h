@@ -58,10 +58,16 @@ ALWAYS_INLINE Vector finished(const Finish *finish, int64_t row, int64_t column,
     return sums[0][0];
 }
 
-static void finish_some(const GemmBlock *gemm, int64_t row, int64_t column, const Vector *sum) {
+// Finishes the vector of a tile's sums that begins at `column`, which may be partial.
+static void finish_some(const GemmBlock *gemm, int64_t row, int64_t column, const Vector *sums,
+                        int64_t rows) {
+    const Finish finish = gemm->finish;
     int64_t count = min_i64(gemm->extent.columns - column, LANES);
-    store_some((float *)gemm->out + row * gemm->out_stride + column,
-               finished(&gemm->finish, row, column, count, *sum), count);
+    int64_t stride = gemm->out_stride;
+    float *out = (float *)gemm->out + row * stride + column;
+    for (int64_t r = 0; r < rows; r++) {
+        store_some(out + r * stride, finished(&finish, row + r, column, count, sums[r]), count);
+    }
 }
 
 ALWAYS_INLINE void finish_tile(const GemmBlock *gemm, const Tile *tile, Sums sums, int rows,
@@ -75,14 +81,12 @@ ALWAYS_INLINE void finish_tile(const GemmBlock *gemm, const Tile *tile, Sums sum
         }
         return;
     }
-    Sums spilled;
+    Vector spilled[PANEL_VECTORS][STRIP_ROWS];
     EACH_ROW EACH_VECTOR {
-        spilled[r][v] = sums[r][v];
+        spilled[v][r] = sums[r][v];
     }
-    for (int64_t r = 0; r < rows; r++) {
-        for (int64_t v = 0; v < vectors; v++) {
-            finish_some(gemm, tile->row + r, tile->column + v * LANES, &spilled[r][v]);
-        }
+    for (int64_t v = 0; v < vectors; v++) {
+        finish_some(gemm, tile->row, tile->column + v * LANES, spilled[v], rows);
     }
 }
 

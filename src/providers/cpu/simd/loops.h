@@ -262,6 +262,7 @@ typedef struct Extremes { // the first NaN wins, or else the first of the larges
     X(HARD_SWISH, 3, (a * at_most(at_least(plus((a * b), c), splat(0)), splat(1))))                \
     X(LEAK, 2, leak(a, b))                                                                         \
     X(MULTIPLY_ADD, 3, plus((a * b), c))                                                           \
+    X(RECTIFIED_LINE, 3, at_least(plus((a * b), c), splat(0)))                                     \
     X(QUANTISE, 3, vector_round(a / b) + c)                                                        \
     X(DEQUANTISE, 3, ((__builtin_convertvector((Ints)a, Vector) - b) * c))                         \
     X(TO_UINT8, 3, quantise_within(a, b, c, 0, UINT8_MAX))                                         \
@@ -300,6 +301,7 @@ typedef struct Isa {
     MapLoop idioms[IDIOM_NONE];
     MapLoop copy_words;
     MapLoop copy_spaced_words; // in[0] has a column stride from 2 to WIDEST_SPACING
+    MapLoop interleave_words; // in[0] has row stride 1, and `out` 2 to WIDEST_SPACING dense columns
     // in[0], with any strides, moved on by int32 offsets: in[1], and in[2] for each row.
     MapLoop take_words;
     MapLoop take_word_rows;  // the same, where in[0] has column stride 1 and in[1] has 0

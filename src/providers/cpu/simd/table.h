@@ -46,6 +46,7 @@ const Isa ISA_TABLE = {
     .idioms = {IDIOMS(IDIOM_ENTRY)},
     .copy_words = copy_words,
     .copy_spaced_words = copy_spaced_words,
+    .interleave_words = interleave_words,
     .take_words = take_words,
     .take_word_rows = take_word_rows,
     .narrow_indices = long_to_index,

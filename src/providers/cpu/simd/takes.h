@@ -217,6 +217,40 @@ static void copy_spaced_words(const Mapping *mapping) {
     }
 }
 
+// Vector `part` of those in which the planes' lanes take turns.
+ALWAYS_INLINE Vector interleaved(const Vector *planes, int count, int part) {
+    Vector mixed = {0};
+#if LANES > 4
+    Ints places = lane_numbers() + part * LANES;
+    UNROLLED for (int plane = 0; plane < count; plane++) {
+        mixed = choose(places % count == plane, shuffle(planes[plane], places / count), mixed);
+    }
+#else
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        mixed[lane] = planes[(part * LANES + lane) % count][(part * LANES + lane) / count];
+    }
+#endif
+    return mixed;
+}
+
+// There are at least LANES rows. The last vectors overlap their neighbours.
+static void interleave_words(const Mapping *mapping) {
+    const Mapping local = *mapping;
+    UNROLLED for (int count = 2; count <= WIDEST_SPACING; count++) {
+        for (int64_t at = 0; count == local.extent.columns && at < local.extent.rows; at += LANES) {
+            int64_t row = min_i64(at, local.extent.rows - LANES);
+            Vector planes[WIDEST_SPACING];
+            UNROLLED for (int plane = 0; plane < count; plane++) {
+                planes[plane] = load(word_address(local.in[0], row, plane));
+            }
+            UNROLLED for (int part = 0; part < count; part++) {
+                store((float *)local.out.data + row * count + (int64_t)part * LANES,
+                      interleaved(planes, count, part));
+            }
+        }
+    }
+}
+
 // Adds a vector of updates at once if their indices are neighbours, but for any that are skipped.
 ALWAYS_INLINE bool add_neighbours(float *out, int64_t length, const int32_t *indices,
                                   const float *updates) {
