@@ -464,6 +464,7 @@ def normalised(x, axis):
 
 def rows():
     shapes = [(1, 1, 1), (3, 7, 1), (70, 65, 1), (2, 4097, 1), (2, 17001, 1), (1, 2, 5001)]
+    shapes.append((1, 2**18 + 5, 1))
     for shape in (*shapes, (5, 9, 17), (2, 300, 70), (3, 5000, 3), (900, 3, 2)):
         x = random_floats(*shape) + 1
         wide = np.float64(x)
@@ -525,6 +526,11 @@ def extremes():
         x[0, :, 0], x[1, :, 0] = np.inf, -np.inf
         y = getattr(x, operator.lower())(1, keepdims=True)
         yield single(operator, {"x": x}, y, axis=1)
+    for length, (operator, fold) in itertools.product((9, 16, 53), (("Max", np.max), ("Min", np.min))):
+        x = random_floats(length + 2, length)
+        np.fill_diagonal(x, np.nan)
+        axes = {"axes": np.int64([1])}
+        yield single("Reduce" + operator, {"x": x}, fold(x, 1, keepdims=True), axes)
 
 
 def functions():

@@ -251,16 +251,33 @@ void fused_run(const FusedExpression *fused, Worker *worker, const Region *regio
     }
 }
 
-Plane fused_find(const FusedExpression *fused, const Worker *worker, const Region *region) {
-    const Operand *operand = fused->expression->operands;
-    int64_t offset = 0;
-    if (fused->expression->step_count > 1 || fused->instructions[0].opcode != OPCODE_LOAD ||
-        !type_is_native(operand->type) || nest_stride(&fused->columns, 0) != 1 ||
-        nest_locate(&fused->rows, region->row, &offset) < region->extent.rows ||
-        nest_locate(&fused->columns, region->column, &offset) < region->extent.columns) {
+// NULL data unless the region is one plane of the operand, with column stride 1.
+static Plane find_region(const FusedExpression *fused, const Worker *worker, const Region *region,
+                         const Operand *operand, int view) {
+    int64_t offsets[MAX_LOOP_VIEWS];
+    memset(offsets, 0, (size_t)fused->rows.view_count * sizeof *offsets);
+    if (nest_stride(&fused->columns, view) != 1 ||
+        nest_locate(&fused->rows, region->row, offsets) < region->extent.rows ||
+        nest_locate(&fused->columns, region->column, offsets) < region->extent.columns) {
         return (Plane){0};
     }
     return elements_plane(&(Elements){operand->type, worker->buffers[operand->buffer],
-                                      operand->view.offset + offset, nest_stride(&fused->rows, 0),
-                                      1});
+                                      operand->view.offset + offsets[view],
+                                      nest_stride(&fused->rows, view), 1});
+}
+
+Plane fused_find(const FusedExpression *fused, const Worker *worker, const Region *region) {
+    const Operand *operand = fused->expression->operands;
+    bool only_loads = fused->expression->step_count == 1 &&
+                      fused->instructions[0].opcode == OPCODE_LOAD && type_is_native(operand->type);
+    return only_loads ? find_region(fused, worker, region, operand, 0) : (Plane){0};
+}
+
+Plane fused_find_output(const FusedExpression *fused, const Worker *worker, const Region *region) {
+    bool only_stores = fused->instruction_count == 1 &&
+                       fused->instructions[0].opcode == OPCODE_RESULT &&
+                       fused->output->type == TENON_FLOAT32;
+    return only_stores
+               ? find_region(fused, worker, region, fused->output, fused->expression->operand_count)
+               : (Plane){0};
 }

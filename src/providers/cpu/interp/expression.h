@@ -131,6 +131,9 @@ void fused_run(const FusedExpression *fused, Worker *worker, const Region *regio
 // The region of a prologue that only loads, if it can be read where it is; else NULL data.
 Plane fused_find(const FusedExpression *fused, const Worker *worker, const Region *region);
 
+// Where an epilogue that only stores a float32 result would put the region; else NULL data.
+Plane fused_find_output(const FusedExpression *fused, const Worker *worker, const Region *region);
+
 // idioms.c. The idiom that ends at a step, with the steps that are its arguments.
 Idiom match_idiom(const Step *steps, int at, int arguments[3]);
 int idiom_arity(Idiom idiom);

@@ -8,7 +8,7 @@
 enum {
     CHUNK_ELEMENTS = 4096,
     FEWEST_CHUNK_PIXELS = 8,
-    TASK_ELEMENTS = 32768,
+    TASK_ELEMENTS = 16384,
     MOST_TASKS = 64, // unless there are more images; the same for any number of threads
     FEWEST_PIXELS = 64,
     FEWEST_CHANNELS = 8,
@@ -156,9 +156,12 @@ static void rescale_pixels(const Job *job, Worker *worker, int64_t index) {
     int64_t pixels = moments_of(plan, worker, index).rows;
     for (int64_t done = 0; done < pixels; done += plan->chunk_pixels) {
         Region region = chunk_region(plan, index, done, pixels);
-        job->isa->rescale_columns(room, view_region(job, worker, &region, room), region.extent,
+        Plane stored = fused_find_output(&job->epilogue, worker, &region);
+        job->isa->rescale_columns(stored.data ? stored : room, view_region(job, worker, &region, room), region.extent,
                                   rescaling_of(plan, worker, index / plan->splits));
-        fused_run(&job->epilogue, worker, &region, room);
+        if (!stored.data) {
+fused_run(&job->epilogue, worker, &region, room);
+}
     }
 }
 

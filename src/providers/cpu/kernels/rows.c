@@ -5,6 +5,7 @@
 enum {
     CHUNK_ELEMENTS = 4096,
     LARGEST_CHUNK = 16384, // rather than evaluate the prologue again for each pass
+    LONGEST_WHOLE_ROW = 1 << 18,
     SHORT_RUN = 8,
     FEWEST_LANES_ACROSS = 64,
     LANE_STEP = 16,
@@ -126,10 +127,6 @@ static void fold_by_halves(const Pass *pass, MapFunction function, Plane x, Plan
     }
     plane_move(isa, size, out, (Plane){x.data, 0, is_across ? 1 : x.row_stride},
                (Extent){1, pass->width});
-}
-
-static bool has_float_rows(const RowsPlan *plan) {
-    return plan->class == CLASS_F32 && !plan->is_across;
 }
 
 static void fold_chunk(const Pass *pass, MapFunction function, Plane x, Plane out) {
@@ -329,14 +326,17 @@ static void run_rescale(const Job *job, Worker *worker, int64_t index) {
 static void run_float_rows(const Job *job, Worker *worker, int64_t index) {
     Pass pass = start_pass(job, worker, index);
     move_to(&pass, 0);
-    Plane y = chunk_plane(&pass, pass.plan->x);
+    Plane stored = fused_find_output(&job->epilogue, worker, &pass.region);
+    Plane y = stored.data ? stored : chunk_plane(&pass, pass.plan->x);
     if (is_softmax(job)) {
-        job->isa->softmax(y, view_chunk(&pass), pass.region.extent);
+        (is_log_softmax(job) ? job->isa->log_softmax : job->isa->softmax)(y, view_chunk(&pass), pass.region.extent);
     } else {
         job->isa->normalise(y, view_chunk(&pass), pass.region.extent,
                             &job->kernel->attributes.rows);
     }
-    fused_run(&job->epilogue, worker, &pass.region, y);
+    if (!stored.data) {
+        fused_run(&job->epilogue, worker, &pass.region, y);
+    }
 }
 
 // ---- Planning
@@ -400,6 +400,11 @@ static void sort_axes(const Job *job, RowsPlan *plan, AxisList *kept, AxisList *
     }
 }
 
+static bool takes_whole_rows(const Job *job, const RowsPlan *plan) {
+    return job->kernel->primitive != PRIM_REDUCE && plan->class == CLASS_F32 && !plan->is_across &&
+           plan->length <= LONGEST_WHOLE_ROW;
+}
+
 static void size_chunks(Job *job, RowsPlan *plan) {
     plan->width = max_i64(CHUNK_ELEMENTS / plan->length, 1);
     plan->width = min_i64(plan->width, ceil_div(plan->lanes, job->threads));
@@ -409,6 +414,11 @@ static void size_chunks(Job *job, RowsPlan *plan) {
         plan->width -= run < plan->width ? plan->width % run : 0; // so that no run is cut
     }
     plan->width = min_i64(plan->width, plan->lanes);
+    if (takes_whole_rows(job, plan)) {
+        plan->span = plan->length;
+        plan->x = job_reserve(job, plan->width * plan->span, sizeof(float));
+        return;
+    }
     bool fits = plan->length * plan->width <= LARGEST_CHUNK;
     plan->span = fits ? plan->length : CHUNK_ELEMENTS / plan->width;
 
@@ -437,7 +447,7 @@ static void plan_tasks(Job *job, RowsPlan *plan) {
         job->conclude = combine_splits;
     }
     job->task = reduces ? run_reduce : run_rescale;
-    if (!reduces && !is_log_softmax(job) && chunks == 1 && has_float_rows(plan)) {
+    if (takes_whole_rows(job, plan)) {
         job->task = run_float_rows;
     }
     job->task_count = blocks * plan->splits;

@@ -6,8 +6,10 @@
 
 enum { K_UNROLL = 4 };
 
-// Prefetches in each unrolled step. At a line apiece, four strips would fetch a whole panel.
-enum { FETCHES = PANEL < LINE_FLOATS ? 1 : PANEL / LINE_FLOATS };
+// Prefetches in each unrolled step. At a line apiece, two strips would fetch as much as they read.
+ALWAYS_INLINE int64_t step_fetches(int64_t vectors) {
+    return (vectors * LANES * K_UNROLL / 2 + LINE_FLOATS - 1) / LINE_FLOATS;
+}
 
 typedef struct Tile {
     int64_t row;
@@ -162,7 +164,7 @@ ALWAYS_INLINE void dense_tap(const GemmBlock *gemm, const Tile *tile, int64_t ta
     int64_t end = gemm->k_count;
     for (; k + K_UNROLL <= end; k += K_UNROLL) {
         UNROLLED for (int i = 0; i < K_UNROLL; i++, b += PANEL) {
-            if (i < FETCHES) {
+            UNROLLED for (int fetch = i; fetch < step_fetches(vectors); fetch += K_UNROLL) {
                 __builtin_prefetch(ahead, 0, 2);
                 ahead += ahead_step;
                 KEEP_STEPPING(ahead);
@@ -306,7 +308,7 @@ ALWAYS_INLINE void plain_strips(const GemmBlock *gemm, Tile *tile, int64_t end, 
     Tile local = *tile;
     for (; local.row < end; local.row += STRIP_ROWS) {
         dense_tile(&plain, &local, STRIP_ROWS, vectors);
-        local.ahead += plain.k_count / K_UNROLL * FETCHES * local.ahead_step;
+        local.ahead += plain.k_count / K_UNROLL * step_fetches(vectors) * local.ahead_step;
     }
     *tile = local;
 }
@@ -348,7 +350,7 @@ ALWAYS_INLINE void fetch_ends(const GemmBlock *gemm, const Tile *tile, int64_t r
 // burst would outrun the memory, and stall.
 static void dense_panel(const GemmBlock *gemm, Tile *tile, const void *next, int64_t next_count) {
     const TileKernel *kernels = dense_tiles[vectors_from(gemm, tile->column) - 1];
-    int64_t fetches = gemm->k_count / K_UNROLL * FETCHES;
+    int64_t fetches = gemm->k_count / K_UNROLL * step_fetches(vectors_from(gemm, tile->column));
     int64_t total = max_i64(fetches * ceil_div(gemm->extent.rows, STRIP_ROWS), 1);
     tile->ahead = next ? next : tile->b;
     tile->ahead_step =

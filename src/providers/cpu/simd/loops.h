@@ -362,7 +362,8 @@ typedef struct Isa {
 
     // These take each row of `in` to `out`. Both have column stride 1.
     void (*normalise)(Plane out, Plane in, Extent extent, const Rows *how);
-    void (*softmax)(Plane out, Plane in, Extent extent); // not its logarithm
+    void (*softmax)(Plane out, Plane in, Extent extent);
+    void (*log_softmax)(Plane out, Plane in, Extent extent);
 
     // Replaces x by exp(x - largest), and returns the factor that rescales earlier pieces.
     float (*exponentiate)(float *x, int64_t count, Running *running);

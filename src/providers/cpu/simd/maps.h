@@ -2,6 +2,7 @@
 #ifndef TENON_PROVIDERS_CPU_SIMD_MAPS_H
 #define TENON_PROVIDERS_CPU_SIMD_MAPS_H
 
+#include "base/memory.h"
 #include "providers/cpu/simd/special.h"
 
 // Integers travel in a Vector as their bits.
@@ -159,26 +160,40 @@ ALWAYS_INLINE float fold_row(const float *x, int64_t count, float identity,
     return fold_lanes(total, combine);
 }
 
-ALWAYS_INLINE void fold_rows(const Mapping *mapping, float identity,
-                             Vector (*combine)(Vector, Vector)) {
+static void row_sums(const Mapping *mapping) {
     const float *x = mapping->in[0].data;
     float *out = mapping->out.data;
     for (int64_t row = 0; row < mapping->extent.rows; row++) {
-        out[row] = fold_row(x + row * mapping->in[0].row_stride, mapping->extent.columns, identity,
-                            combine);
+        out[row] = fold_row(x + row * mapping->in[0].row_stride, mapping->extent.columns, 0, plus);
     }
 }
 
-static void row_sums(const Mapping *mapping) {
-    fold_rows(mapping, 0.0F, plus);
+// `bound` skips NaNs, which are looked for apart. Vectors overlap rather than end past the row.
+ALWAYS_INLINE void bound_rows(const Mapping *mapping, Vector (*bound)(Vector, Vector)) {
+    const Mapping local = *mapping;
+    int64_t last = local.extent.columns - LANES;
+    for (int64_t row = 0; row < local.extent.rows; row++) {
+        const float *x = (const float *)local.in[0].data + row * local.in[0].row_stride;
+        Vector best = last >= 0 ? load(x + last)
+                                : choose(first_lanes(local.extent.columns),
+                                         load_some(x, local.extent.columns), splat(*x));
+        Vector spoilt = best;
+        for (int64_t at = 0; at < last; at += 2 * (int64_t)LANES) {
+            Vector a = load(x + at);
+            Vector b = load(x + (at + LANES < last ? at + LANES : last));
+            best = bound(best, bound(a, b));
+            spoilt = choose(is_nan(a) | is_nan(b), splat(NAN), spoilt);
+        }
+        ((float *)local.out.data)[row] = any_lane(is_nan(spoilt)) ? NAN : fold_lanes(best, bound);
+    }
 }
 
 static void row_maxima(const Mapping *mapping) {
-    fold_rows(mapping, -INFINITY, larger);
+    bound_rows(mapping, at_least);
 }
 
 static void row_minima(const Mapping *mapping) {
-    fold_rows(mapping, INFINITY, smaller);
+    bound_rows(mapping, at_most);
 }
 
 static void row_dots(const Mapping *mapping) {
@@ -235,13 +250,25 @@ ALWAYS_INLINE Vector exp_of_difference(Vector a, Vector b, Vector c) {
     return vector_exp(a - b);
 }
 
+// A long row is summed in pieces, whose sums are added in float64.
+enum { SUMMED_PIECE = 4096 };
+#define EACH_PIECE(length)                                                                         \
+    for (int64_t at = 0, count = 0; (count = min_i64((length) - at, SUMMED_PIECE)) > 0; at += count)
+
 static void normalise_rows(Plane out, Plane in, Extent extent, const Rows *how) {
     float length = (float)extent.columns;
     for (int64_t row = 0; row < extent.rows; row++) {
         const float *x = (const float *)in.data + row * in.row_stride;
         float *y = (float *)out.data + row * out.row_stride;
-        float mean = how->is_centred ? fold_row(x, extent.columns, 0, plus) / length : 0;
-        float variance = centre_row(y, x, extent.columns, mean) / length;
+        double sum = 0;
+        double squares = 0;
+        EACH_PIECE(how->is_centred ? extent.columns : 0) {
+            sum += fold_row(x + at, count, 0, plus);
+        }
+        EACH_PIECE(extent.columns) {
+            squares += centre_row(y + at, x + at, count, (float)sum / length);
+        }
+        float variance = (float)squares / length;
         scale_row(y, extent.columns, 1 / square_root(splat(variance + how->epsilon))[0]);
     }
 }
@@ -252,10 +279,48 @@ static void softmax_rows(Plane out, Plane in, Extent extent) {
         float *x = (float *)in.data + row * in.row_stride;
         float *y = (float *)out.data + row * out.row_stride;
         float largest = fold_row(x, extent.columns, -INFINITY, at_least);
-        Mapping terms = {
-            .out = {y, 0, 1}, .in = {{x, 0, 1}, {&largest, 0, 0}}, .extent = {1, extent.columns}};
-        map_row(&terms, 0, 2, exp_of_difference);
-        scale_row(y, extent.columns, 1 / fold_row(y, extent.columns, 0, plus));
+        double sum = 0;
+        EACH_PIECE(extent.columns) {
+            Mapping terms = {
+                .out = {y + at, 0, 1}, .in = {{x + at, 0, 1}, {&largest, 0, 0}}, .extent = {1, count}};
+            map_row(&terms, 0, 2, exp_of_difference);
+            sum += fold_row(y + at, count, 0, plus);
+        }
+        scale_row(y, extent.columns, 1 / (float)sum);
+    }
+}
+
+// The sum of exp(x - largest). Terms of 1 are counted apart, or they would round small ones away.
+ALWAYS_INLINE double sum_terms(const float *x, int64_t count, float largest, double *ones) {
+    Vector sum = {0};
+    Vector whole = {0};
+    for (; count > 0; count -= LANES, x += LANES) {
+        Vector some = count >= LANES ? load(x) : choose(first_lanes(count), load_some(x, count), splat(-INFINITY));
+        Vector term = vector_exp(some - largest);
+        Vector one = zero_below(term, term, splat(1));
+        whole += one;
+        sum += term - one;
+    }
+    *ones += fold_lanes(whole, plus);
+    return fold_lanes(sum, plus);
+}
+
+ALWAYS_INLINE Vector less_both(Vector a, Vector b, Vector c) {
+    return a - b - c;
+}
+
+static void log_softmax_rows(Plane out, Plane in, Extent extent) {
+    for (int64_t row = 0; row < extent.rows; row++) {
+        float *x = (float *)in.data + row * in.row_stride;
+        float largest = fold_row(x, extent.columns, -INFINITY, at_least);
+        double sum = 0;
+        double ones = -1;
+        EACH_PIECE(extent.columns) {
+            sum += sum_terms(x + at, count, largest, &ones);
+        }
+        float logarithm = vector_log1p(splat((float)(sum + ones)))[0];
+        Mapping results = {.out = out, .in = {in, {&largest, 0, 0}, {&logarithm, 0, 0}}, .extent = extent};
+        map_row(&results, row, 3, less_both);
     }
 }
 

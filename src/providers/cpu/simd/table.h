@@ -54,6 +54,7 @@ const Isa ISA_TABLE = {
     .are_all_true = are_all_true,
     .find_offsets = find_offsets,
     .softmax = softmax_rows,
+    .log_softmax = log_softmax_rows,
     .transpose_words = transpose_words,
     .loads = {[TENON_UINT8] = load_uint8,
               [TENON_INT8] = load_int8,
