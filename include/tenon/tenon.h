@@ -158,7 +158,8 @@ TENON_API tenon_status tenon_context_get_info(tenon_context *context, tenon_cont
 
 #define TENON_MAX_RANK 8 /* in every version */
 
-/* The numbers are ONNX's. Types narrower than a byte are packed, low bits first. */
+/* The numbers are ONNX's. Types of 2 and 4 bits are packed, low bits first. A 6-bit float takes the
+ * low bits of a byte of its own, so tenon_type_bits gives 8. */
 typedef enum tenon_type {
     TENON_UNDEFINED = 0,
     TENON_FLOAT32 = 1,
@@ -184,7 +185,9 @@ typedef enum tenon_type {
     TENON_FLOAT4E2M1 = 23,
     TENON_FLOAT8E8M0 = 24,
     TENON_UINT2 = 25,
-    TENON_INT2 = 26
+    TENON_INT2 = 26,
+    TENON_FLOAT6E2M3 = 27,
+    TENON_FLOAT6E3M2 = 28
 } tenon_type;
 
 TENON_API const char *tenon_type_name(tenon_type type); /* "float32"; "undefined" if unknown */

@@ -8,9 +8,11 @@
 #include "base/memory.h"
 
 #define INTEGER(name, bits, class, is_signed)                                                      \
-    {name, bits, class, false, is_signed, 0, 0, SPECIALS_NONE, 0}
+    {name, bits, class, false, is_signed, 0, 0, SPECIALS_NONE, 0, 0}
 #define FLOAT(name, bits, mantissa, bias, specials, largest)                                       \
-    {name, bits, CLASS_F32, true, true, mantissa, bias, specials, largest}
+    {name, bits, CLASS_F32, true, true, mantissa, bias, specials, largest, 0}
+#define FLOAT6(name, mantissa, bias, largest)                                                      \
+    {name, 8, CLASS_F32, true, true, mantissa, bias, SPECIALS_NONE, largest, 2}
 
 static const TypeInfo types[] = {
     [TENON_UNDEFINED] = INTEGER("undefined", 0, CLASS_I32, false),
@@ -29,16 +31,18 @@ static const TypeInfo types[] = {
     [TENON_UINT64] = INTEGER("uint64", 64, CLASS_U64, false),
     [TENON_STRING] = INTEGER("string", 32, CLASS_I32, true), // see string_table.h
     [TENON_FLOAT4E2M1] = FLOAT("float4e2m1", 4, 1, 1, SPECIALS_NONE, 6),
+    [TENON_FLOAT6E2M3] = FLOAT6("float6e2m3", 3, 1, 7.5),
+    [TENON_FLOAT6E3M2] = FLOAT6("float6e3m2", 2, 3, 28),
     [TENON_FLOAT8E4M3FN] = FLOAT("float8e4m3fn", 8, 3, 7, SPECIALS_NAN_TOP, 448),
     [TENON_FLOAT8E4M3FNUZ] = FLOAT("float8e4m3fnuz", 8, 3, 8, SPECIALS_NAN_SIGN, 240),
     [TENON_FLOAT8E5M2] = FLOAT("float8e5m2", 8, 2, 15, SPECIALS_IEEE, 57344),
     [TENON_FLOAT8E5M2FNUZ] = FLOAT("float8e5m2fnuz", 8, 2, 16, SPECIALS_NAN_SIGN, 57344),
     [TENON_FLOAT8E8M0] = {"float8e8m0", 8, CLASS_F32, true, false, 0, 127, SPECIALS_NAN_TOP,
-                          0x1p127},
+                          0x1p127, 0},
     [TENON_FLOAT16] = FLOAT("float16", 16, 10, 15, SPECIALS_IEEE, 65504),
     [TENON_BFLOAT16] = FLOAT("bfloat16", 16, 7, 127, SPECIALS_IEEE, 0x1.FEp127),
     [TENON_FLOAT32] = FLOAT("float32", 32, 23, 127, SPECIALS_IEEE, FLT_MAX),
-    [TENON_FLOAT64] = {"float64", 64, CLASS_F64, true, true, 52, 1023, SPECIALS_IEEE, DBL_MAX},
+    [TENON_FLOAT64] = {"float64", 64, CLASS_F64, true, true, 52, 1023, SPECIALS_IEEE, DBL_MAX, 0},
 };
 
 const TypeInfo *type_info(Type type) {
@@ -61,7 +65,7 @@ static uint64_t low_bits(int count) {
 }
 
 static uint32_t magnitude_mask(const TypeInfo *info) {
-    return (uint32_t)low_bits(info->bits - info->is_signed);
+    return (uint32_t)low_bits(info->bits - info->spare_bits - info->is_signed);
 }
 
 static uint32_t top_exponent(const TypeInfo *info) {
@@ -71,7 +75,7 @@ static uint32_t top_exponent(const TypeInfo *info) {
 double narrow_float_decode(Type type, uint32_t code) {
     const TypeInfo *info = type_info(type);
     uint32_t magnitude = code & magnitude_mask(info);
-    double sign = code != magnitude ? -1 : 1;
+    double sign = code & (magnitude_mask(info) + 1) ? -1 : 1;
     if (info->specials == SPECIALS_IEEE && magnitude >= top_exponent(info)) {
         return magnitude == top_exponent(info) ? sign * INFINITY : NAN;
     }

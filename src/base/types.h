@@ -28,6 +28,7 @@ typedef struct TypeInfo {
     int exponent_bias;
     Specials specials;
     double largest; // finite
+    int spare_bits; // at the top of `bits`, which a file leaves out
 } TypeInfo;
 
 const TypeInfo *type_info(Type type);
@@ -54,6 +55,10 @@ static inline Type type_widened(Type type) {
 
 static inline bool type_is_float(Type type) {
     return type_info(type)->is_float;
+}
+
+static inline int type_code_bits(Type type) {
+    return type_bits(type) - type_info(type)->spare_bits;
 }
 
 static inline uint64_t type_file_bytes(Type type, int64_t count) {

@@ -195,9 +195,10 @@ static const ExternalFile *find_file(Reader *reader, Bytes location) {
     return reader_ok(reader) ? name_put(reader, key, &file, sizeof file) : NULL;
 }
 
-// Many tensors may name the same bytes, and each gets a copy.
-static void count_resident(Reader *reader, size_t bytes) {
-    uint64_t allowed = (uint64_t)MAX_REREAD_MIB * MIB;
+// Many tensors may name the same bytes, and each gets a copy. `file_size` is that of a file which
+// the caller did not give.
+static void count_resident(Reader *reader, size_t bytes, uint64_t file_size) {
+    uint64_t allowed = add_saturating((uint64_t)MAX_REREAD_MIB * MIB, file_size);
     for (size_t i = 0; i < reader->source->external_data_count; i++) {
         allowed = add_saturating(allowed, reader->source->external_data[i].size);
     }
@@ -209,9 +210,9 @@ static void count_resident(Reader *reader, size_t bytes) {
 }
 
 static void take_from_source(Reader *reader, Source source, bool may_defer, OnnxTensor *tensor) {
-    size_t bytes = type_bytes(tensor->type, shape_count(&tensor->shape));
+    size_t bytes = (size_t)raw_size(tensor);
     if (!may_defer || bytes <= RESIDENT_BYTES) {
-        count_resident(reader, bytes);
+        count_resident(reader, bytes, 0);
         tensor->data = read_resident(reader, &source, bytes);
         return;
     }
@@ -223,7 +224,7 @@ static void take_from_source(Reader *reader, Source source, bool may_defer, Onnx
 }
 
 void external_data_read(Reader *reader, Bytes message, bool may_defer, OnnxTensor *tensor) {
-    uint64_t needed = type_file_bytes(tensor->type, shape_count(&tensor->shape));
+    uint64_t needed = raw_size(tensor);
     uint64_t offset = find_number(reader, message, "offset", 0);
     uint64_t length = find_number(reader, message, "length", needed);
     if (!size_matches(reader, tensor, length)) {
@@ -257,6 +258,9 @@ void external_data_read(Reader *reader, Bytes message, bool may_defer, OnnxTenso
         source.offset = offset;
         take_from_source(reader, source, may_defer, tensor);
         return;
+    }
+    if (type_code_bits(tensor->type) != type_bits(tensor->type)) { // it will be unpacked
+        count_resident(reader, (size_t)length, file->size);
     }
     tensor->data = contents.data + offset;
     tensor->is_mapped = file->is_mapped;

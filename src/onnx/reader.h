@@ -126,6 +126,7 @@ const int32_t *strings_read(Reader *reader, Bytes message, int field); // a numb
 const MappedFile *reader_map_file(Reader *reader, const char *path);   // once for each path
 void external_data_read(Reader *reader, Bytes message, bool may_defer, OnnxTensor *tensor);
 bool size_matches(Reader *reader, const OnnxTensor *tensor, uint64_t size);
+uint64_t raw_size(const OnnxTensor *tensor); // of its raw or external data
 Type element_type(Reader *reader, int64_t number);
 bool rank_fits(Reader *reader, size_t rank, int most_axes);
 

@@ -1,4 +1,6 @@
 // Tensors, dense and sparse. Raw data stays where it is; typed lists are decoded into the arena.
+#include <limits.h>
+
 #include "onnx/reader.h"
 
 static void read_shape(Reader *reader, Bytes message, int field, int most_axes,
@@ -40,8 +42,11 @@ static NumberField typed_field(Type type) {
     }
 }
 
-bool size_matches(Reader *reader, const OnnxTensor *tensor, uint64_t size) {
-    uint64_t needed = type_file_bytes(tensor->type, shape_count(&tensor->shape));
+uint64_t raw_size(const OnnxTensor *tensor) {
+    return (uint64_t)ceil_div(shape_count(&tensor->shape) * type_code_bits(tensor->type), CHAR_BIT);
+}
+
+static bool has_size(Reader *reader, const OnnxTensor *tensor, uint64_t size, uint64_t needed) {
     if (size != needed) {
         invalid(reader, "it holds %llu bytes, but %s %s takes %llu", (unsigned long long)size,
                 type_name(tensor->type), shape_text(&tensor->shape).text,
@@ -50,12 +55,17 @@ bool size_matches(Reader *reader, const OnnxTensor *tensor, uint64_t size) {
     return reader_ok(reader);
 }
 
+bool size_matches(Reader *reader, const OnnxTensor *tensor, uint64_t size) {
+    return has_size(reader, tensor, size, raw_size(tensor));
+}
+
 // Each number of the list is one element, or one byte of the types that are narrower than that.
 static void read_typed_data(Reader *reader, Bytes message, OnnxTensor *tensor) {
     NumberField field = typed_field(tensor->type);
     size_t width = type_bytes(tensor->type, 1);
     size_t count = wire_count_numbers(&reader->wire, message, field);
-    if (size_matches(reader, tensor, (uint64_t)count * width)) {
+    if (has_size(reader, tensor, (uint64_t)count * width,
+                 type_file_bytes(tensor->type, shape_count(&tensor->shape)))) {
         void *data = wire_allocate(&reader->wire, count, width);
         wire_read_numbers(&reader->wire, message, field, width, data);
         tensor->data = data;
@@ -106,20 +116,45 @@ static void normalise_bools(Reader *reader, OnnxTensor *tensor) {
     tensor->is_mapped = false;
 }
 
+// Raw data has four 6-bit floats in three bytes, and memory has one in each.
+static void spread_codes(Reader *reader, OnnxTensor *tensor) {
+    const uint8_t *packed = tensor->data;
+    int64_t count = shape_count(&tensor->shape);
+    unsigned bits = (unsigned)type_code_bits(tensor->type);
+    uint8_t *codes = WIRE_NEW(&reader->wire, uint8_t, count);
+    unsigned waiting = 0;
+    unsigned waiting_bits = 0;
+    for (int64_t at = 0; codes && at < count; at++, waiting >>= bits, waiting_bits -= bits) {
+        if (waiting_bits < bits) {
+            waiting |= (unsigned)*packed++ << waiting_bits;
+            waiting_bits += CHAR_BIT;
+        }
+        codes[at] = (uint8_t)(waiting & ((1U << bits) - 1));
+    }
+    tensor->data = codes;
+    tensor->is_mapped = false;
+}
+
 static void read_data(Reader *reader, Bytes message, bool may_defer, OnnxTensor *tensor) {
     Wire *wire = &reader->wire;
     Bytes raw = wire_bytes(wire, message, TENSOR_RAW_DATA);
+    bool must_spread = type_code_bits(tensor->type) != type_bits(tensor->type);
     if (wire_bytes(wire, message, TENSOR_SEGMENT).data) {
         unsupported(reader, "tensors split into segments are not supported (use external data)");
     } else if (tensor->type == TENON_STRING) {
         read_string_data(reader, message, tensor);
     } else if (wire_integer(wire, message, TENSOR_DATA_LOCATION, 0) == LOCATION_EXTERNAL) {
-        external_data_read(reader, message, may_defer && tensor->type != TENON_BOOL, tensor);
+        may_defer = may_defer && tensor->type != TENON_BOOL && !must_spread;
+        external_data_read(reader, message, may_defer, tensor);
     } else if (raw.size == 0) {
         read_typed_data(reader, message, tensor);
+        must_spread = false;
     } else if (size_matches(reader, tensor, raw.size)) {
         tensor->data = raw.data;
         tensor->is_mapped = reader->source && reader->source->path;
+    }
+    if (reader_ok(reader) && tensor->data && must_spread) {
+        spread_codes(reader, tensor);
     }
     if (reader_ok(reader) && tensor->data && tensor->type == TENON_BOOL) {
         normalise_bools(reader, tensor);

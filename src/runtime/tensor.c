@@ -3,8 +3,12 @@
 
 #include <string.h>
 
+#include "base/os/platform.h"
 #include "runtime/error_word.h"
 #include "runtime/inherited.h"
+
+// From this size on, glibc's allocator keeps no memory, so each output gets fresh pages.
+enum { FRESH_BYTES = 32 << 20 };
 
 Status tensor_shape_from(Type type, const int64_t *dims, size_t rank, Shape *shape) {
     if (type_bits(type) == 0) {
@@ -86,6 +90,7 @@ Status tensor_new_pitched(BufferPool *pool, Type type, const Shape *shape, Pitch
         if (!elements) {
             status = fail(TENON_ERROR_MEMORY, "out of memory for a tensor of %zu bytes", bytes);
         } else if (bytes) {
+            prefer_large_pages(elements, bytes >= FRESH_BYTES ? bytes : 0);
             elements[bytes - 1] = 0; // a packed type may leave bits of it unwritten
         }
     }

@@ -94,6 +94,21 @@ def test_external_data_needs_no_offset_or_length(location):
     assert_array_equal(result(external_model(location=location)), Y)
 
 
+@pytest.mark.parametrize("form", ["list", "raw", "external"])
+def test_six_bit_floats_are_read_in_each_form(form):
+    codes = np.uint8([1, 63, 34]).view(ml_dtypes.float6_e3m2fn)
+    model = parse_model(
+        "g (float[1, 3] x) => (float[1, 3] y) { f = Cast<to = 1>(w) y = Add(x, f) }"
+    )
+    weight = model.graph.initializer.add(name="w", dims=[3], data_type=TensorProto.FLOAT6E3M2)
+    if form == "list":
+        weight.int32_data.extend(codes.view(np.uint8))
+    else:
+        weight.raw_data = (1 | 63 << 6 | 34 << 12).to_bytes(3, "little")
+    onnx.save(model, "model.onnx", save_as_external_data=form == "external", size_threshold=0)
+    assert_array_equal(result(), X + np.float32(codes))
+
+
 def test_external_data_at_an_odd_offset_is_read(provider):
     case = write_case("case", affine_model(), {"x": X}, [Y])
     write_weight(case / "w.bin", padding=4099)

@@ -259,6 +259,23 @@ def test_every_type_moves_whole_at_odd_sizes():
 
 
 @suite
+def test_six_bit_floats():
+    for dtype in (ml_dtypes.float6_e2m3fn, ml_dtypes.float6_e3m2fn):
+        codes = np.arange(65, dtype=np.uint8).clip(0, 63).view(dtype)
+        values = np.float32(codes)
+        for stored in ((), (0,)):
+            options = {"opset": NEWEST, "stored": stored}
+            yield case("Cast", codes, to=1, oracle=given(values), **options)
+            yield case(
+                "DequantizeLinear", codes, np.float32(2), oracle=given(2 * values), **options
+            )
+        x = np.concatenate([values, (values[1:] + values[:-1]) / 2, f32(30, -1e9, np.inf, 1e-9)])
+        options = {"opset": NEWEST, "oracle": given(x.astype(dtype))}
+        yield case("Cast", x, to=element_type(dtype), **options)
+        yield case("QuantizeLinear", x * 4, np.float32(4), np.zeros((), dtype), **options)
+
+
+@suite
 def test_casts_between_all_types():
     for source in ALL_TYPES:
         for target in ALL_TYPES:

@@ -54,6 +54,10 @@ public enum TensorElementType
     UInt2 = 25,
     /// <summary>Signed, four to a byte.</summary>
     Int2 = 26,
+    /// <summary>A float with 2 exponent bits, in the low 6 bits of a byte.</summary>
+    Float6E2M3 = 27,
+    /// <summary>The same with 3 exponent bits.</summary>
+    Float6E3M2 = 28,
 }
 
 /// <summary>What a value holds.</summary>

@@ -52,6 +52,8 @@ ELEMENTS = [
     Element(24, "float8e8m0", np.dtype(ml_dtypes.float8_e8m0fnu), 8, None),
     Element(25, "uint2", np.dtype(ml_dtypes.uint2), 2, None),
     Element(26, "int2", np.dtype(ml_dtypes.int2), 2, None),
+    Element(27, "float6e2m3", np.dtype(ml_dtypes.float6_e2m3fn), 8, None),
+    Element(28, "float6e3m2", np.dtype(ml_dtypes.float6_e3m2fn), 8, None),
 ]
 BY_NUMBER = {element.number: element for element in ELEMENTS}
 BY_DTYPE = {element.dtype: element for element in ELEMENTS}

@@ -63,6 +63,8 @@ element_types! {
     Float8E8M0 = 24 / 8,
     Uint2 = 25 / 2,
     Int2 = 26 / 2,
+    Float6E2M3 = 27 / 8,
+    Float6E3M2 = 28 / 8,
 }
 
 pub trait Sealed {}

@@ -77,6 +77,8 @@ pub const FLOAT4E2M1: Type = 23;
 pub const FLOAT8E8M0: Type = 24;
 pub const UINT2: Type = 25;
 pub const INT2: Type = 26;
+pub const FLOAT6E2M3: Type = 27;
+pub const FLOAT6E3M2: Type = 28;
 
 pub type Kind = c_int;
 pub const TENSOR: Kind = 0;

@@ -17,7 +17,7 @@ static Status print_codec(const Language *language, Type type, Text *library) {
         {"SCALAR", 0, class_names(language, type)->scalar},
         {"CODE", 0, language->classes[info->bits > 32 ? CLASS_U64 : CLASS_U32].scalar},
         {"ROUNDS_TO_HALF", language->rounds_to_half, NULL},
-        {"BITS", info->bits, NULL},
+        {"BITS", type_code_bits(type), NULL},
         {"IS_BOOL", type == TENON_BOOL, NULL},
         {"IS_HALF", type == TENON_FLOAT16, NULL},
         {"IS_FLOAT", info->is_float, NULL},

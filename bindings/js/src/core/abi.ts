@@ -53,6 +53,8 @@ export const Type = {
   float8e8m0: 24,
   uint2: 25,
   int2: 26,
+  float6e2m3: 27,
+  float6e3m2: 28,
 } as const;
 export type Type = (typeof Type)[keyof typeof Type];
 
