@@ -137,6 +137,14 @@ def suppress(count: int, classes: int) -> Case:
     return node("NonMaxSuppression", boxes(count, 640, 100)[None], scores, *limits)
 
 
+def nibbles(rows: int, columns: int, k: int = 2048) -> Case:
+    """Both programs round the rows to 8 bits on the CPU, and a GPU does not."""
+    codes, scales = pixels(columns, k // 32, 16), uniform(0.01, 0.02, columns * k // 32)
+    form: dict[str, Any] = {"K": k, "N": columns, "block_size": 32, "accuracy_level": 4}
+    operands = floats(rows, k), Weight(codes), Weight(scales)
+    return node("MatMulNBits", *operands, domain="com.microsoft", tolerance=1e-2, **form)
+
+
 def recurrent(operator: str, steps: int, batch: int, hidden: int, ways: int = 1) -> Case:
     width = {"RNN": 1, "GRU": 3, "LSTM": 4}[operator] * hidden
     matrices = [Weight(floats(ways, width, hidden) / np.float32(2 * hidden**0.5)) for _ in "WR"]
@@ -269,6 +277,8 @@ CASES: dict[str, Callable[[int], Case]] = {
     "matmul/one_column": lambda n: node("MatMul", floats(2000 * n, 384), floats(384, 1)),
     "matmul/tiny_batches": lambda n: node("MatMul", floats(10_000 * n, 4, 4), floats(10_000 * n, 4, 4)),
     "matmul/einsum": lambda n: node("Einsum", floats(8 * n, 128, 64), floats(8 * n, 128, 64), equation="bik,bjk->bij"),
+    "matmul/4bit_token": lambda n: nibbles(1, 2048 * n),
+    "matmul/4bit_prompt": lambda n: nibbles(128 * n, 2048),
     "matmul/int8": lambda n: node("MatMulInteger", pixels(128 * n, 768), Weight(indices(64, 768, 768, dtype=np.int8))),
     "recurrent/lstm": lambda n: recurrent("LSTM", 100 * n, 1, 256, ways=2),
     "recurrent/lstm_batched": lambda n: recurrent("LSTM", 25 * n, 32, 256),

@@ -115,6 +115,10 @@ static void print_anchor_attributes(Text *line, Primitive primitive, const Attri
     case PRIM_SCATTER:
         text_print(line, " %s", reduction_name(attributes->scatter.reduction));
         break;
+    case PRIM_MATMUL:
+    case PRIM_GROUPED_MATMUL:
+        text_print(line, "%s", attributes->matmul.may_round ? " may_round" : "");
+        break;
     case PRIM_SUPPRESS:
         text_print(line, "%s%s", attributes->suppress.is_centred ? " centred" : "",
                    attributes->suppress.has_score_threshold ? " score_threshold" : "");

@@ -136,6 +136,7 @@ Value top_k(Value x, int axis, int64_t k, Reduction reduction); // positions; ga
 // Both of rank 2 or more; batch axes broadcast. Floats or integers, of one type.
 Value matmul(Value a, Value b);
 Value mixed_matmul(Value a, Value b); // the same, but a float32 a may have a narrower float b
+Value allow_rounding(Value product);  // sets Matmul.may_round, if it is a matmul or a view of one
 Value grouped_matmul(Value x, Value matrices, Value choices); // types as in mixed_matmul
 
 // `positions` holds the result's spatial sizes. A convolution takes window.size from its weights.

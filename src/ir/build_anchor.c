@@ -156,6 +156,18 @@ Value grouped_matmul(Value x, Value matrices, Value choices) {
     return graph_node(graph, PRIM_GROUPED_MATMUL, x->type, &shape, inputs, 3, NULL);
 }
 
+Value allow_rounding(Value product) {
+    if (product->primitive == PRIM_VIEW) {
+        return strided(allow_rounding(product->inputs[0]), product->attributes.view);
+    }
+    if (product->primitive != PRIM_MATMUL && product->primitive != PRIM_GROUPED_MATMUL) {
+        return product;
+    }
+    return graph_node(product->graph, product->primitive, product->type, &product->shape,
+                      product->inputs, product->input_count,
+                      &(Attributes){.matmul = {.may_round = true}});
+}
+
 // Checks the window, clears its unused part, and gives the result's shape.
 static Shape window_shape(Value x, Window *window, int64_t channels, const int64_t *positions) {
     if (window->rank < 1 || window->rank > MAX_SPATIAL || rank_of(x) != window->rank + 2) {

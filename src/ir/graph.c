@@ -107,6 +107,10 @@ static void hash_attributes(Hash *hash, Primitive primitive, const Attributes *a
     case PRIM_POOL:
         hash_bytes(hash, &attributes->window, sizeof attributes->window);
         break;
+    case PRIM_MATMUL:
+    case PRIM_GROUPED_MATMUL:
+        hash_word(hash, attributes->matmul.may_round);
+        break;
     case PRIM_SUPPRESS:
         hash_bytes(hash, &attributes->suppress, sizeof attributes->suppress);
         break;

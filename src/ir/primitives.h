@@ -177,9 +177,10 @@ typedef struct BlockFormat {
     bool has_zero_points;
 } BlockFormat;
 
-// What scheduling adds to a matmul, for a device with Limits.gemv_rows. In a graph it is all
-// zero.
+// A grouped matmul has `may_round` too.
 typedef struct Matmul {
+    bool may_round; // the first input to 8 bits, with a scale for each block of the weights
+    // Scheduling adds the rest, for a device with Limits.gemv_rows.
     bool is_gemv;   // a few rows times one packed matrix, with K a multiple of 4
     bool is_normed; // its single row is first RMS-normed, and multiplied by its last input
     float epsilon;

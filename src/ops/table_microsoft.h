@@ -84,7 +84,7 @@
     X(MICROSOFT, MatMulIntegerToFloat, matmul_integer_to_float, 0, 1,                              \
       "A B a_scale b_scale a_zero_point b_zero_point bias -> Y")                                   \
     X(MICROSOFT, MatMulNBits, matmul_n_bits, 0, 1,                                                 \
-      "A B scales zero_points g_idx bias -> Y : K N ~accuracy_level bits(2|4|8) block_size "       \
+      "A B scales zero_points g_idx bias -> Y : K N accuracy_level bits(2|4|8) block_size "        \
       "weight_prepacked(0)")                                                                       \
     X(MICROSOFT, MoE, experts, false, 1,                                                           \
       "input router_probs fc1_experts_weights fc1_experts_bias fc2_experts_weights "               \
@@ -144,7 +144,7 @@
       " fc2_scales fc2_experts_bias fc3_experts_weights fc3_scales fc3_experts_bias "              \
       "fc1_zero_points fc2_zero_points fc3_zero_points router_weights !fc1_global_scale "          \
       "!fc2_global_scale !fc1_act_scale !fc2_act_scale !fc1_act_block_scale "                      \
-      "!fc2_act_block_scale -> output : ~accuracy_level activation_alpha activation_beta "         \
+      "!fc2_act_block_scale -> output : accuracy_level activation_alpha activation_beta "          \
       "activation_type(relu|relu2|gelu|silu|identity|swiglu|geglu) k "                             \
       "normalize_routing_weights swiglu_fusion swiglu_limit swiglu_limit_after_activation "        \
       "use_sparse_mixer block_size expert_weight_bits(2|4|8) fc1_expert_weight_bits(2|4|8) "       \

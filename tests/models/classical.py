@@ -13,7 +13,23 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 FEATURES = 12
 NAMES = np.array(["pear", "fig", "äpfel", "plum"], object)
-WORDS = "the a quick brown fox Jumps over lazy dog's café 42 it is not x".split()
+WORDS = [
+    "the",
+    "a",
+    "quick",
+    "brown",
+    "fox",
+    "Jumps",
+    "over",
+    "lazy",
+    "dog's",
+    "café",
+    "42",
+    "it",
+    "is",
+    "not",
+    "x",
+]
 
 
 @functools.cache

@@ -48,24 +48,24 @@ def answer(session):
     return decode(session, Text(SMOLLM2, 3, 64), QUESTION, 12, with_mask)
 
 
-@functools.cache
-def expected_from_float_activations(path):
-    """The builder lets MatMulNBits round activations to 8 bits, which only ONNX Runtime does."""
+def with_float_activations(path):
+    """The builder lets MatMulNBits round them to 8 bits, which magnifies any last bit."""
     model = onnx.load(path)
     for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
         if attribute.name == "accuracy_level":
             attribute.i = 1
-    return answer(Reference(model))[1]
+    return model
 
 
 def test_smollm2_in_4_bits_answers_a_question_like_onnxruntime(provider):
     path = exported("smollm2", "int4") / "model.onnx"
     session = Session(path, provider)
     assert {"MatMulNBits", "GroupQueryAttention"} <= {node.op_type for node in session.nodes()}
-    tokens, actual = answer(session)
+    tokens, _ = answer(session)
     assert tokens == expected_from(path, answer)[0]
     assert Text(SMOLLM2, 3, 64).decode(tokens) == "The capital of France is Paris."
-    FLOAT32.check(actual, expected_from_float_activations(path))
+    exact = with_float_activations(path)
+    FLOAT32.check(answer(Session(exact, provider))[1], answer(Reference(exact))[1])
 
 
 @functools.cache

@@ -38,10 +38,12 @@ def forest(prefix, targets, trees=7, modes=MODES, low=-1.0, seed=0):
 
     for tree in range(trees):
         grow(3 * tree, 4, iter(range(0, 1000, 1 + tree % 2)))
-    names = "treeids nodeids featureids values modes truenodeids falsenodeids".split()
+    names = ["treeids", "nodeids", "featureids", "values", "modes", "truenodeids", "falsenodeids"]
     names = [f"nodes_{name}" for name in (*names, "missing_value_tracks_true")]
     names += [f"{prefix}_{name}" for name in ("treeids", "nodeids", "ids", "weights")]
-    return dict(zip(names, map(list, (*zip(*nodes), *zip(*votes))), strict=True))
+    return dict(
+        zip(names, map(list, (*zip(*nodes, strict=True), *zip(*votes, strict=True))), strict=True)
+    )
 
 
 def regressor(x, targets=1, forest_options=None, **options):

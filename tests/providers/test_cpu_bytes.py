@@ -13,7 +13,15 @@ import pytest
 
 from browser_cases import WASM, run_folders
 from support import CPU, check_case, make_model, tenon, write_case
-from test_cpu import EXACT, available_instruction_sets, node, random_bytes, random_window
+from test_cpu import (
+    EXACT,
+    available_instruction_sets,
+    node,
+    packed_fields,
+    random_bytes,
+    random_window,
+    single,
+)
 
 
 class Network:
@@ -130,6 +138,32 @@ def chains():
         yield net.case()
 
 
+def rounded(x, block):
+    """As accuracy_level 4 allows: each block is rounded to 127 steps on either side of 0."""
+    blocks = x.reshape(len(x), -1, block)
+    steps = np.maximum(abs(blocks).max(-1, keepdims=True) / 127, 2.0**-20)
+    return (np.rint(blocks / steps) * steps).reshape(x.shape)
+
+
+def rounded_matmuls():
+    shapes = [(1, 256, 3), (2, 1024, 130), (3, 256, 65), (7, 512, 1100), (101, 256, 70)]
+    for seed, ((m, k, n), block) in enumerate(itertools.product(shapes, (16, 32, 128))):
+        random = np.random.default_rng(seed)
+        codes = random.integers(0, 16, (n, k // block, block))
+        zeros = random.integers(0, 16, (n, k // block)) if seed % 2 else np.full((n, 1), 8)
+        scales = np.float32(random.choice([-0.5, 1], (n, k // block)))
+        constants = {"w": packed_fields(codes, 4), "scales": scales}
+        constants |= {"zeros": packed_fields(zeros, 4)} if seed % 2 else {}
+        x = np.float32(random.integers(-254, 255, (m, k)) / 2)
+        x[:, ::block], x[0, :block] = 127, 0
+        x[:, -block:] /= 2
+        w = ((codes - zeros[..., None]) * scales[..., None]).reshape(n, k)
+        form = {"K": k, "N": n, "block_size": block, "accuracy_level": 4, "domain": "com.microsoft"}
+        yield single(
+            "MatMulNBits", {"x": x}, np.float32(rounded(x, block) @ w.T), constants, **form
+        )
+
+
 FAMILIES = convolutions, operators, chains
 
 
@@ -148,6 +182,13 @@ def cases_of(tmp_path_factory):
 def test_quantised_layers_are_exact(cases_of, family, isa):
     for threads in (1, 3):
         check_case(cases_of(family), CPU, "--set", f"cpu.isa={isa}", "--threads", threads, *EXACT)
+
+
+@pytest.mark.parametrize("isa", available_instruction_sets()[1:])
+def test_accuracy_level_4_rounds_each_block_of_the_rows(cases_of, isa):
+    for threads in (1, 3):
+        flags = "--set", f"cpu.isa={isa}", "--threads", threads, *EXACT
+        check_case(cases_of(rounded_matmuls), CPU, *flags)
 
 
 @pytest.mark.browser

@@ -42,7 +42,7 @@ def has_elements(value):
 
 @pytest.mark.full
 def test_the_tests_that_pass_compute_their_data_on_webnn(webnn_browser, tmp_path):
-    """Only shapes, constants, text and empty tensors may leave WebNN nothing but the outputs' copies."""
+    """Only shapes, constants, text and empty tensors may leave WebNN nothing to compute."""
     passing = sorted(set(TESTS) - set(read_exceptions("webnn")))
     webnn_browser.url(tmp_path)
     for name in passing:

@@ -74,7 +74,8 @@ SHARING = {
         real = Cast<to = 1>(spread) logits = Mul(scores, real) {MIX}""",
     "heads_merged_with_the_batch": f"""{APPEND} shape = Shape(scores)
         rest = Shape<start = 2>(scores) target = Concat<axis = 0>(last, rest)
-        merged = Reshape(scores, target) small = Tanh(merged) logits = Reshape(small, shape) {MIX}""",
+        merged = Reshape(scores, target) small = Tanh(merged)
+        logits = Reshape(small, shape) {MIX}""",
     "group_query": f"{LENGTHS} {GROUPED.format(', local_window_size = 6', '')}",
     "group_query_softcap": f"{LENGTHS} {GROUPED.format(', softcap = 2.0', '')}",
 }

@@ -66,6 +66,7 @@ static bool are_alike(const BlockWeights *a, const BlockWeights *b) {
 
 static bool can_merge(const Projection *a, const Projection *b) {
     return a->matmul != b->matmul && operand_of(a->matmul, 0) == operand_of(b->matmul, 0) &&
+           a->matmul->attributes.matmul.may_round == b->matmul->attributes.matmul.may_round &&
            a->blocks.is_compact == b->blocks.is_compact &&
            (!a->blocks.is_compact || are_alike(&a->blocks, &b->blocks));
 }
@@ -106,6 +107,7 @@ static Value merge_quantised(Value input, const Projection *projections, int cou
     joined.scales = concat(scales, count, 0);
     joined.zero_points = joined.zero_points ? concat(zero_points, count, 0) : NULL;
     Value wide = matmul(input, dequantised(&joined, projections->weights->type));
+    wide = projections->matmul->attributes.matmul.may_round ? allow_rounding(wide) : wide;
     state_quantisation(wide, &(Quantisation){.blocks = joined});
     return wide;
 }

@@ -7,6 +7,7 @@
 
 #include "ir/quantisation.h"
 #include "ops/idioms.h"
+#include "ops/nn/linear.h"
 #include "ops/quant/quantise.h"
 
 enum {
@@ -144,6 +145,7 @@ static Value all_matrices(const ExpertWeights *weights) {
 Value apply_experts(Op *op, const ExpertWeights *weights, Value x, Value experts) {
     if (dim(x, 1) == 1 && suits_grouped_matmul(weights)) {
         Value y = grouped_matmul(squeeze(x, 1), all_matrices(weights), experts);
+        y = weights->scales != NULL ? at_accuracy_level(op, y) : y;
         return with_bias(weights, unsqueeze(y, 1), experts);
     }
     if (dim(x, 1) == 1) {

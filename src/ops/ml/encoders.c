@@ -44,8 +44,10 @@ static Mapping map_lists(Op *op, const Load *load, OnnxTensor keys, OnnxTensor v
                    shape_count(&values.shape));
     }
     void *copied = load_allocate(op, load, count + 1, sizeof(int64_t));
-    if (copied) {
+    if (copied && values.data) {
         memcpy(copied, values.data, type_bytes(values.type, count));
+    }
+    if (copied) {
         store_default(op, load, values.type, copied, count);
     }
     return (Mapping){keys_sort(op, load, keys, repeats),

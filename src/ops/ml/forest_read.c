@@ -67,6 +67,7 @@ static Common read_common(Op *op, int32_t count, OnnxTensor thresholds) {
 static Question question_at(const Common *common, int32_t node, Test test) {
     return (Question){.test = test,
                       .is_true_if_missing = common->if_missing && common->if_missing[node] != 0,
+                      // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no error has come
                       .feature = common->features[node],
                       .threshold = real_at(common->thresholds, node)};
 }

@@ -26,6 +26,11 @@ static Value scaled(Op *op, Value x, const char *attribute) {
     return factor == 1 ? x : scaled_by(widen(x), factor);
 }
 
+Value at_accuracy_level(Op *op, Value product) {
+    enum { INT8_LEVEL = 4 };
+    return attr_int(op, "accuracy_level", 0) == INT8_LEVEL ? allow_rounding(product) : product;
+}
+
 Value transposed_if(Op *op, Value x, const char *attribute) {
     return attr_flag(op, attribute, false) && rank_of(x) > 1 ? swap_last_axes(x) : x;
 }

@@ -47,7 +47,7 @@ void lower_matmul_n_bits(Op *op) {
     }
     Value weights = cast(mul(centred(fields, zero_points), scales), input(op, A)->type);
     weights = slice(merge_axes(weights, 1, 3), 1, 0, k);
-    Value y = numpy_matmul(op, input(op, A), swap_last_axes(weights));
+    Value y = at_accuracy_level(op, numpy_matmul(op, input(op, A), swap_last_axes(weights)));
     output(op, 0, has_input(op, ADDEND) ? add(y, input(op, ADDEND)) : y);
 }
 

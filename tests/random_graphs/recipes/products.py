@@ -78,7 +78,7 @@ def dense(g, dtype):
 def n_bits(g, dtype):
     bits, block = g.one_of(4, 4, 4, 8, 8, 2), g.one_of(16, 32, 32, 64, 128)
     zeros = g.one_of(None, None, "packed", "packed", "floats" if bits == 4 else None)
-    has_bias, level = g.chance(0.2), g.maybe(g.randint(0, 4), 0.3)
+    has_bias, level = g.chance(0.2), g.maybe(g.randint(0, 3), 0.3)  # at 4 the CPU rounds to 8 bits
     # With `g_idx`, ONNX Runtime misreads packed zero points.
     is_reordered = bits == 4 and zeros != "packed" and g.chance(0.2)
 

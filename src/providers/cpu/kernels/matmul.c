@@ -12,7 +12,8 @@ enum {
     FEW_ROWS = 48, // up to here, a decoded panel is kept small enough for the L1 cache
     CACHED_FLOATS = 4096,
     DECODED_ROWS = 288, // decoding a panel costs as much as multiplying a few rows by it
-    MOST_GEMV_ROWS = 3  // so up to here, GEMV reads the integers directly
+    ROUNDED_BYTES = 256 * 1024,
+    MOST_GEMV_ROWS = 3 // so up to here, GEMV reads the integers directly
 };
 
 // A part of the result that has one right matrix.
@@ -36,6 +37,8 @@ typedef struct MatmulPlan {
     size_t offsets; // from here on, scratch
     size_t a;
     size_t b;
+    size_t rounded;
+    size_t factors;
     size_t sums;
 } MatmulPlan;
 
@@ -173,6 +176,31 @@ static void multiply_integers(const Job *job, Worker *worker, const Piece *piece
     fused_run(&job->epilogue, worker, &region, sums);
 }
 
+static int64_t rounded_stride(const MatmulPlan *plan) {
+    return round_up(plan->k, MEMORY_ALIGNMENT) + MEMORY_ALIGNMENT;
+}
+
+static void multiply_rounded(const Job *job, Worker *worker, const Piece *piece) {
+    const MatmulPlan *plan = job->plan;
+    const Region *region = &piece->region;
+    QuantisedPanels weights = locate_quantised(job, worker);
+    RoundedGemm gemm = {{scratch_at(worker, plan->rounded), rounded_stride(plan),
+                         scratch_at(worker, plan->factors)},
+                        region->extent,
+                        piece->column / job->isa->panel_columns,
+                        dense_plane(scratch_at(worker, plan->sums), plan->grid.block.columns)};
+    RoundedRows next = gemm.a;
+    for (int64_t row = 0; row < region->extent.rows; row++) {
+        GemmBlock staged = {.k_count = plan->k};
+        fetch_a(job, worker, &(Region){region->row + row, 0, {1, 0}}, 0, &staged);
+        job->isa->int8->round_row(&weights, staged.a, &next);
+        next.bytes += next.stride;
+        next.factors += 2 * (plan->k / weights.format.block);
+    }
+    job->isa->int8->rounded_gemm(&weights, &gemm);
+    fused_run(&job->epilogue, worker, region, gemm.out);
+}
+
 static void run_matmul(const Job *job, Worker *worker, int64_t index) {
     const MatmulPlan *plan = job->plan;
     Region region = grid_region(&plan->grid, index);
@@ -246,6 +274,33 @@ static void plan_dots(Job *job, MatmulPlan *plan, int64_t batches, Extent whole)
     job->task_count = plan->grid.count;
 }
 
+// Longer blocks would round too coarsely, and their sums could overflow.
+static bool can_round(const Job *job) {
+    enum { LONGEST_BLOCK = 256 };
+    const Kernel *kernel = job->kernel;
+    return kernel->attributes.matmul.may_round && kernel->kind == GEMM_BLOCK_QUANTISED &&
+           kernel->blocks.bits == 4 && kernel->blocks.block <= LONGEST_BLOCK &&
+           job->isa->int8->rounded_gemm;
+}
+
+// Each task rounds its own rows, so it has many columns to spend that on.
+static void plan_rounded(Job *job, MatmulPlan *plan, Extent whole) {
+    enum { ROW_STEP = 4, COLUMNS = 4 * BLOCK_COLUMNS };
+    Extent limit = {min_i64(FEW_ROWS, ROUNDED_BYTES / plan->k), COLUMNS};
+    plan->grid = grid_cut(job, 1, whole, (Cutting){limit, ROW_STEP, FETCHING_ROWS});
+    Extent block = plan->grid.block;
+    plan->k_block = plan->k;
+    plan->reads_in_place = false;
+    plan->multiply = multiply_rounded;
+    plan->a = job_reserve(job, staged_stride(plan), sizeof(float));
+    plan->rounded = job_reserve(job, block.rows, rounded_stride(plan));
+    plan->factors =
+        job_reserve(job, block.rows * (plan->k / job->kernel->blocks.block), 2 * sizeof(float));
+    plan->sums = job_reserve(job, block.rows * block.columns, sizeof(float));
+    job->task = job->kernel->primitive == PRIM_MATMUL ? run_matmul : run_grouped;
+    job->task_count = plan->grid.count;
+}
+
 static void plan_blocks(Job *job, MatmulPlan *plan, int64_t batches, Extent whole) {
     bool is_quantised = job->kernel->kind == GEMM_BLOCK_QUANTISED;
     int64_t rows = ceil_div(whole.rows, plan->groups); // for the average matrix
@@ -316,6 +371,10 @@ bool plan_matmul(Job *job) {
     if (kernel->kind == GEMM_BLOCK_QUANTISED && kernel->primitive == PRIM_MATMUL) {
         job->name = kernel->blocks.bits == 4 ? "matmul_4bit" : "matmul_8bit";
     }
-    (has_few_columns(job, plan, whole) ? plan_dots : plan_blocks)(job, plan, batches, whole);
+    if (can_round(job)) {
+        plan_rounded(job, plan, whole);
+    } else {
+        (has_few_columns(job, plan, whole) ? plan_dots : plan_blocks)(job, plan, batches, whole);
+    }
     return true;
 }

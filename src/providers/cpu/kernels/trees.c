@@ -70,8 +70,9 @@ INLINE void descend(Batch *batch, const void *keys, int64_t columns, const void 
 
 #define COMBINE(Real, sums, index, leaves, at, reduction)                                          \
     do {                                                                                           \
-        Real weight;                                                                               \
-        Real *sum = (Real *)(sums) + (index);                                                      \
+        typedef Real Sum;                                                                          \
+        Sum weight;                                                                                \
+        Sum *sum = (Sum *)(sums) + (index);                                                        \
         memcpy(&weight, (const Real *)(leaves) + (at), sizeof weight);                             \
         bool is_better = (reduction) == REDUCE_MIN ? weight < *sum : weight > *sum;                \
         *sum = (reduction) == REDUCE_SUM ? *sum + weight : is_better ? weight : *sum;              \

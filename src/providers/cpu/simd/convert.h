@@ -29,15 +29,6 @@ ALWAYS_INLINE void narrow_to_halves(void *data, Words x) {
     memcpy(data, &narrow, sizeof narrow);
 }
 
-ALWAYS_INLINE void narrow_to_bytes(void *data, Words x) {
-#if LANES == 16
-    __m128i narrow = _mm512_cvtepi32_epi8((__m512i)x);
-#else
-    Bytes narrow = __builtin_convertvector(__builtin_convertvector(x, Halves), Bytes);
-#endif
-    memcpy(data, &narrow, sizeof narrow);
-}
-
 ALWAYS_INLINE Ints extend_sign(Words x, int bits) {
     return (Ints)(x << (32 - bits)) >> (32 - bits);
 }

@@ -240,7 +240,24 @@ static void int8_gemm(const Int8Block *gemm) {
 }
 #endif
 
-const Int8Loops INT8_TABLE = {
-    .gemm = int8_gemm, .centre = BYTE_CENTRE, .k_step = WORD_BYTES, .row_step = 1};
+// The weights are the unsigned side here. They are too small to saturate anything.
+#ifdef DOT_BYTES
+#define dot_nibbles dot_words
+#elif LANES > 4
+#define dot_nibbles dot_small
+#endif
+
+#ifdef dot_nibbles
+#include "providers/cpu/simd/rounded_gemm.h"
+#endif
+
+const Int8Loops INT8_TABLE = {.gemm = int8_gemm,
+#ifdef dot_nibbles
+                              .round_row = round_row,
+                              .rounded_gemm = rounded_gemm,
+#endif
+                              .centre = BYTE_CENTRE,
+                              .k_step = WORD_BYTES,
+                              .row_step = 1};
 
 #endif

@@ -118,5 +118,18 @@ static void amx_gemm(const Int8Block *gemm) {
     _tile_release();
 }
 
-const Int8Loops int8_amx = {.gemm = amx_gemm, .k_step = ROW_BYTES, .row_step = SIDE};
+// A block of 4-bit weights is too short for a tile.
+static void round_row(const QuantisedPanels *weights, const float *x, const RoundedRows *rows) {
+    int8_avx512_vnni.round_row(weights, x, rows);
+}
+
+static void rounded_gemm(const QuantisedPanels *weights, const RoundedGemm *gemm) {
+    int8_avx512_vnni.rounded_gemm(weights, gemm);
+}
+
+const Int8Loops int8_amx = {.gemm = amx_gemm,
+                            .round_row = round_row,
+                            .rounded_gemm = rounded_gemm,
+                            .k_step = ROW_BYTES,
+                            .row_step = SIDE};
 #endif

@@ -154,13 +154,6 @@ typedef struct Requantising {
 
 enum { DEPTHWISE_ROWS = 4 };
 
-typedef struct Int8Loops {
-    void (*gemm)(const Int8Block *gemm);
-    int centre;
-    int k_step;
-    int row_step;
-} Int8Loops;
-
 // Block-quantised weights in panels: (integer - zero point) * scale, where a block of K shares the
 // last two.
 typedef struct QuantisedPanels {
@@ -178,6 +171,30 @@ typedef struct QuantisedGemv {
     int64_t panel_count;
     float *out;
 } QuantisedGemv;
+
+// Rows that are rounded to int8 for 4-bit weights, with a scale for each block of those.
+typedef struct RoundedRows {
+    int8_t *bytes;  // of each 8, the even ones come first, as a word's low nibbles hold them
+    int64_t stride; // K, and room for a vector
+    float *factors; // [row, block, 2]: the scale, and minus the sum of the scaled bytes
+} RoundedRows;
+
+typedef struct RoundedGemm {
+    RoundedRows a;
+    Extent extent;
+    int64_t panel; // the first
+    Plane out;     // with whole panels
+} RoundedGemm;
+
+typedef struct Int8Loops {
+    void (*gemm)(const Int8Block *gemm);
+    // Both are NULL where float32 is as fast. `round_row` writes the first row of `rows`.
+    void (*round_row)(const QuantisedPanels *weights, const float *x, const RoundedRows *rows);
+    void (*rounded_gemm)(const QuantisedPanels *weights, const RoundedGemm *gemm);
+    int centre;
+    int k_step;
+    int row_step;
+} Int8Loops;
 
 // The sides of Winograd's tiles. The large one samples at plus and minus two roots, which round
 // less than 1 and 2 would.

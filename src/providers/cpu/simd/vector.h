@@ -135,6 +135,15 @@ ALWAYS_INLINE void store_some(void *data, Vector x, int64_t count) {
 #endif
 }
 
+ALWAYS_INLINE void narrow_to_bytes(void *data, Words x) {
+#if LANES == 16
+    __m128i narrow = _mm512_cvtepi32_epi8((__m512i)x);
+#else
+    Bytes narrow = __builtin_convertvector(__builtin_convertvector(x, Halves), Bytes);
+#endif
+    memcpy(data, &narrow, sizeof narrow);
+}
+
 ALWAYS_INLINE Vector choose(Ints mask, Vector yes, Vector no) {
 #if LANES == 8
     return _mm256_blendv_ps(no, yes, (Vector)mask);
