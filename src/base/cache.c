@@ -31,7 +31,11 @@ static Header header_of(Hash key, const void *contents, size_t bytes) {
 }
 
 static const char *user_folder(Arena *arena) {
+#ifdef _WIN32
+    const char *caches = environment_get("LOCALAPPDATA");
+#else
     const char *caches = environment_get("XDG_CACHE_HOME");
+#endif
     const char *home = environment_get("HOME");
     if (!caches && !home) {
         return NULL;

@@ -5,10 +5,15 @@
 #include <string.h>
 
 #ifdef __x86_64__
+#include <cpuid.h>
 #include <immintrin.h>
 
 bool can_copy_uncached(void) {
-    return __builtin_cpu_supports("sse4.1");
+    unsigned eax = 0;
+    unsigned ebx = 0;
+    unsigned ecx = 0;
+    unsigned edx = 0;
+    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_SSE4_1);
 }
 
 // The fence drops whatever an earlier copy has left in the streaming buffers.

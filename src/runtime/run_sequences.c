@@ -214,7 +214,7 @@ Status run_sequence_action(Run *run, const FlatNode *node) {
         return TENON_OK;
     }
     TRY(check_kind(run, onnx, 0, TENON_SEQUENCE));
-    if (first->items.count > 0 && first->items.items[0]->kind == TENON_MAP) {
+    if (first && first->items.count > 0 && first->items.items[0]->kind == TENON_MAP) {
         return fail(TENON_ERROR_UNSUPPORTED, "it cannot take a sequence of maps");
     }
     TRY(node->action == ACTION_AT       ? pick(run, onnx)
