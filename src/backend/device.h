@@ -18,6 +18,7 @@ typedef struct Limits {
     bool decodes_ahead;     // no kernel decodes weights, so the host does, however much they grow
     bool has_int8_gemm;     // it takes every Int8Gemm, so those need not be stated as blocks too
     PrimitiveSet optional;  // the optional primitives that it takes, at any size and in any type
+    bool minds_layouts;     // its norms and takes are slow unless they go in the order of memory
     int gemv_rows;          // the most rows of a matmul that is marked Matmul.is_gemv
 } Limits;
 

@@ -308,3 +308,23 @@ def test_a_later_mask_replaces_what_an_earlier_one_added(tmp_path, provider, inn
     inputs = {"q": random_floats(6, 8), "k": random_floats(8, 6), "v": random_floats(6, 8, seed=1)}
     inputs.update(first=np.arange(6) >= 2, second=np.tri(6, dtype=bool))
     assert checked_kernels(tmp_path, model, inputs, provider) <= 2  # the mask may take one
+
+
+def test_a_group_norm_spelt_as_an_instance_norm_is_one_kernel_on_the_cpu(tmp_path):
+    known = weights(w=(24, 24, 1, 1), a=(4,), b=(4,), scale=(24, 1, 1), shift=(24, 1, 1))
+    model = parse_model(
+        """g (float[2, 24, 9, 10] x) => (float[2, 24, 9, 10] y) {
+        image = Conv(x, w)
+        grouped = Constant<value_ints = [0, 4, -1]>()
+        merged = Reshape(image, grouped)
+        normal = InstanceNormalization(merged, a, b)
+        shape = Shape(image)
+        back = Reshape(normal, shape)
+        scaled = Mul(back, scale)
+        shifted = Add(scaled, shift)
+        y = Conv(shifted, w)
+    }""",
+        known,
+    )
+    # The input's copy to channels last, and the two convolutions around the norm.
+    assert checked_kernels(tmp_path, model, {"x": random_floats(2, 24, 9, 10)}, CPU) == 4

@@ -16,6 +16,7 @@ static const Pass passes[] = {
     {.name = "concats", .run = nest_concats},
     {.name = "split", .run = split_weights, .is_required = true},
     {.name = "narrow", .run = narrow_moves},
+    {.name = "channels", .run = keep_channels_last},
     {.name = "sink", .run = sink_views},
     {.name = "tables", .run = tabulate_bytes},
     // Last, since it refers to operands that a later pass might replace.

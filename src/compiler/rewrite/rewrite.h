@@ -41,6 +41,9 @@ void nest_concats(const Rewriter *rewriter);
 // Cuts up the weights that are larger than one buffer may be.
 void split_weights(const Rewriter *rewriter);
 
+// Lets group norms and sums of samples read channels-last images, if the device needs that.
+void keep_channels_last(const Rewriter *rewriter);
+
 // Moves reshapes and transposes below maps, so that the maps can be fused into an anchor above.
 void sink_views(const Rewriter *rewriter);
 

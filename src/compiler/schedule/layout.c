@@ -62,7 +62,19 @@ bool try_layout(Value node, const View *layout) {
     return kept != NULL;
 }
 
-static void choose_layout(Value node) {
+// Whether only a Resize into an output reads it. The smaller image is the cheaper to transpose.
+static bool is_enlarged_into_output(const Node *node, int depth) {
+    const Note *note = note_of(node);
+    bool is = note->reads && depth > 0;
+    for (const Read *read = note->reads; read && is; read = read->next_of_node) {
+        const Node *target = read->group->target;
+        is = !read->part && !read->group->anchor && target->count > node->count &&
+             (note_of(target)->is_output || is_enlarged_into_output(target, depth - 1));
+    }
+    return is;
+}
+
+static void choose_layout(const Fusion *fusion, Value node) {
     Note *note = note_of(node);
     bool is_image =
         note->wants_channels_last ||
@@ -72,7 +84,7 @@ static void choose_layout(Value node) {
     }
     const Node *anchor = note->writers ? note->writers->anchor : NULL;
     int rank = node->shape.rank;
-    if (is_image) {
+    if (is_image && !(fusion->device->limits.minds_layouts && is_enlarged_into_output(node, 2))) {
         View layout = with_axis_moved(&node->shape, CHANNEL_AXIS, rank - 1);
         note->is_channels_last = try_layout(node, &layout);
     } else if (anchor && anchor->primitive == PRIM_ATTENTION && rank >= LEAST_HEADS_RANK &&
@@ -95,7 +107,7 @@ void choose_layouts(Fusion *fusion) {
         const Note *note = note_of(node);
         if ((note->writers || note->is_side_output) && !note->is_output &&
             node->primitive != PRIM_COPY) {
-            choose_layout(node);
+            choose_layout(fusion, node);
         }
     }
 }

@@ -45,6 +45,7 @@ static Status cpu_open(const DeviceOptions *options, Device **device) {
                                  .limits = {.operands = OPERAND_LIMIT,
                                             .buffer_bytes = SIZE_MAX / 4,
                                             .has_int8_gemm = true,
+                                            .minds_layouts = true,
                                             .optional = PRIMITIVE_BIT(PRIM_GROUPED_MATMUL) |
                                                         PRIMITIVE_BIT(PRIM_SUPPRESS)},
                                  .has_timestamps = true},
