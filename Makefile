@@ -10,6 +10,7 @@
 #                   bench-operators times single operators beside ONNX Runtime, and takes BENCH too
 #   make test       the tests; test-full adds the long ones
 #                   TENON_CHROMIUM names the browser, else it is found on PATH or fetched
+#                   TENON_FIREFOX names the second browser, else it is fetched
 #                   test-models runs just the trained models, the long ones too
 #                   test-cuda runs them on an NVIDIA GPU, and test-tensorrt those of TensorRT
 #                   test-graphs compares random graphs; GRAPHS="--help" lists the options
@@ -63,7 +64,7 @@ without_packages := -m "not browser" --ignore tests/bindings \
 # Nothing is inlined, not even by the attribute, or a branch would count once for each caller.
 # The counters are atomic because threads share them.
 coverage_flags := -Og -fno-inline -Dalways_inline=unused --coverage -fprofile-update=atomic
-web_dependencies := chromium transformers-js transformers-js-runtime webnn-chromium
+web_dependencies := chromium firefox transformers-js transformers-js-runtime vad-web webnn-chromium
 emulated_tests := $(wildcard $(addprefix tests/ops/test_,cases.py conformance.py ops_*.py))
 # The native build does not compile these, so it has no flags for them.
 foreign_sources := bindings/% src/providers/webnn/% tests/released/% \

@@ -1,9 +1,10 @@
-"""Drives Chromium, in which the npm package's tests run."""
+"""Drives Chromium and Firefox, in which the npm package's tests run."""
 
 import json
 import os
 import re
 import subprocess
+from itertools import filterfalse
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ PACKAGE = ROOT / "bindings" / "js"
 SCRIPTS = PACKAGE / "test"
 PAGE_TEST = re.compile(r'^(test|testEach|fullTest)\(\s*"([^"]+)"', re.MULTILINE)
 PAGE_TEST_SECONDS = 120
+NODE = ("node", "--experimental-websocket")
 # With no GPU, video frames and a canvas's texture reach WebGPU only if SwiftShader draws the page.
 SOFTWARE_GPU = (
     "--use-angle=swiftshader",
@@ -29,14 +31,19 @@ def find_chromium():
     return Path(installed_chromium() or DEPS / "chromium" / "chromium")
 
 
-class Browser:
-    """A headless Chromium, and a server on the loopback address that has the repository as `/`."""
+def find_firefox():
+    """The one that TENON_FIREFOX names, else the one that make fetched."""
+    return Path(os.environ.get("TENON_FIREFOX") or DEPS / "firefox" / "firefox-esr")
 
-    def __init__(self, executable=None, flags=(), env=None):
+
+class Browser:
+    """A headless browser, and a server on the loopback address that has the repository as `/`."""
+
+    def __init__(self, executable=None, flags=(), env=None, kind="chromium"):
         driver = SCRIPTS / "harness" / "driver.js"
         self.mounts = {ROOT: "/"}
         self.process = subprocess.Popen(
-            ["node", driver, ROOT, executable or find_chromium(), *flags],
+            [*NODE, driver, ROOT, kind, executable or find_chromium(), *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **(env or {})},
@@ -79,27 +86,28 @@ class Browser:
         return self.ask("call", module=self.url(SCRIPTS / script), **request)
 
 
-def page_tests(script, fixture=None, browser="browser"):
+def page_tests(script, fixture=None, browser="browser", short="", without="^$"):
     """Turns the tests of a module in bindings/js/test into pytest's, each with a page of its own.
 
     `fixture` names the fixture whose value they get, and `browser` the one that they run in.
+    The pattern `without` leaves tests out by name; those that `short` does not match get `full`.
     """
-    found = []
+    declared, found = 0, []
     for kind, name in PAGE_TEST.findall((SCRIPTS / script).read_text()):
         names = [f"{name} on wasm", f"{name} on webgpu"] if kind == "testEach" else [name]
-        marks = [pytest.mark.full] if kind == "fullTest" else []
-        found += [pytest.param(each, marks=marks, id=each.replace(" ", "_")) for each in names]
+        declared += len(names)
+        for each in filterfalse(re.compile(without).search, names):
+            marks = [] if kind != "fullTest" and re.search(short, each) else [pytest.mark.full]
+            found.append(pytest.param(each, marks=marks, id=each.replace(" ", "_")))
     assert found, f"{script} declares no tests"
 
     @pytest.mark.browser
     @pytest.mark.parametrize("name", found)
     def test(name, request):
-        chromium = request.getfixturevalue(browser)
+        driven = request.getfixturevalue(browser)
         value = request.getfixturevalue(fixture) if fixture else None
         seconds = HANG_SECONDS if request.node.get_closest_marker("full") else PAGE_TEST_SECONDS
-        module = chromium.url(SCRIPTS / script)
-        chromium.call(
-            "harness/page.js", "runTest", module, name, len(found), value, seconds=seconds
-        )
+        module = driven.url(SCRIPTS / script)
+        driven.call("harness/page.js", "runTest", module, name, declared, value, seconds=seconds)
 
     return test

@@ -1,4 +1,5 @@
-// An image's elements for a session without WebGPU. A canvas does the cropping and the resizing.
+// What a 2D canvas does for images: it crops and resizes them for a session without WebGPU, and
+// stands in for the sources that a browser's WebGPU does not take.
 import type { Tensor } from "onnxruntime-common";
 
 import { TenonError } from "./core/error.js";
@@ -15,13 +16,40 @@ import { elementsOf } from "./types.js";
 
 const LUMA = [0.299, 0.587, 0.114];
 
-function drawable(source: ImageSource): CanvasImageSource {
-  if (!(source instanceof ImageData)) {
-    return source;
+/** Bytes that need no conversion. A canvas would round the colours of translucent pixels. */
+function isPlainData(source: ImageSource): source is ImageData {
+  return (
+    "data" in source && source.data.BYTES_PER_ELEMENT === 1 && source.colorSpace !== "display-p3"
+  );
+}
+
+function onCanvas(source: ImageSource): OffscreenCanvas {
+  const canvas = new OffscreenCanvas(...sizeOf(source));
+  const context = canvas.getContext("2d")!;
+  if ("data" in source) {
+    context.putImageData(source, 0, 0);
+  } else {
+    context.drawImage(source, 0, 0);
   }
-  const canvas = new OffscreenCanvas(source.width, source.height);
-  canvas.getContext("2d")!.putImageData(source, 0, 0);
   return canvas;
+}
+
+/** The texture is rgba8unorm, and of the source's size. */
+export function copyToTexture(queue: GPUQueue, source: ImageSource, texture: GPUTexture): void {
+  const size = sizeOf(source);
+  if (isPlainData(source)) {
+    queue.writeTexture({ texture }, source.data, { bytesPerRow: MAX_CHANNELS * size[0] }, size);
+    return;
+  }
+  try {
+    queue.copyExternalImageToTexture({ source }, { texture }, size);
+  } catch (error) {
+    if (!(error instanceof TypeError)) {
+      throw error;
+    }
+    // Firefox takes no video, VideoFrame or ImageData.
+    queue.copyExternalImageToTexture({ source: onCanvas(source) }, { texture }, size);
+  }
 }
 
 function draw(
@@ -38,12 +66,17 @@ function draw(
       `the area reaches outside the image, which is ${whole.join(" by ")}`,
     );
   }
+  const isAsItIs = !options.area && width === whole[0] && height === whole[1];
+  if (isAsItIs && isPlainData(source)) {
+    return source;
+  }
+  const drawable = "data" in source ? onCanvas(source) : source;
   const context = new OffscreenCanvas(width, height).getContext("2d", {
     willReadFrequently: true,
   })!;
   context.imageSmoothingEnabled = options.filter !== "nearest";
   context.imageSmoothingQuality = options.filter === "antialiased" ? "high" : "low";
-  context.drawImage(drawable(source), area.x, area.y, area.width, area.height, 0, 0, width, height);
+  context.drawImage(drawable, area.x, area.y, area.width, area.height, 0, 0, width, height);
   return context.getImageData(0, 0, width, height);
 }
 

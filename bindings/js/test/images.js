@@ -63,6 +63,55 @@ testEach("an image, a canvas, ImageData and a video frame are inputs", async (mo
   }
 });
 
+/** Plays a canvas that keeps drawing. `show` gives it new pixels, and waits until they have come. */
+async function playingVideo() {
+  const canvas = Object.assign(document.createElement("canvas"), { width: 32, height: 16 });
+  const context = canvas.getContext("2d");
+  const video = document.body.appendChild(document.createElement("video"));
+  let halves = ["black", "black"];
+  setInterval(() => {
+    halves.forEach((colour, at) => {
+      context.fillStyle = colour;
+      context.fillRect(0, 8 * at, 32, 8);
+    });
+  }, 20);
+  await Object.assign(video, { muted: true, srcObject: canvas.captureStream() }).play();
+  const seen = new OffscreenCanvas(1, 1).getContext("2d");
+  async function show(top, bottom) {
+    halves = [top, bottom].map((levels) => `rgb(${levels})`);
+    do {
+      await inNextFrame(() => seen.drawImage(video, 0, 0));
+    } while (Math.abs(seen.getImageData(0, 0, 1, 1).data[0] - top[0]) > 8);
+  }
+  return { video, show };
+}
+
+testEach("each run takes the frame that a playing video shows", async (models, options) => {
+  const session = await open(models, "image", options);
+  const { video, show } = await playingVideo();
+  const x = Tensor.fromImageSource(video, { dims: [1, 3, 2, 1], filter: "nearest", scale: 255 });
+  equal(Tensor.fromImageSource(video).dims, [1, 3, 16, 32]);
+  for (const red of [60, 140, 220]) {
+    const [top, bottom] = [
+      [red, 90, 30],
+      [20, 255 - red, 200],
+    ];
+    await show(top, bottom);
+    const expected = top.flatMap((level, channel) => [level, bottom[channel]]);
+    close((await session.run({ x })).y.data, expected, { absolute: 3 }); // a video may be YUV
+  }
+  assert(!video.paused);
+  await rejects(elementsOf(session, document.createElement("video")), "not loaded");
+});
+
+testEach("translucent ImageData keeps its colours", async (models, options) => {
+  const session = await open(models, "bytes", options);
+  const bytes = [200, 100, 50, 0, 201, 99, 51, 3];
+  const source = new ImageData(Uint8ClampedArray.from(bytes), 2);
+  const how = { dataType: "uint8", channels: "rgba", channelsLast: true, scale: 255 };
+  equal(await elementsOf(session, source, how), bytes);
+});
+
 test("on WebGPU no image is read back", async (models) => {
   const session = await open(models, "image", { ...WEBGPU, preferredOutputLocation: "gpu-buffer" });
   const sources = await everySource();
@@ -167,10 +216,12 @@ test("a texture is an output, by whichever usage it has", async (models) => {
   }
 });
 
-function canvasContext(usage) {
+function canvasContext(usage, format = "rgba8unorm") {
   const canvas = document.body.appendChild(document.createElement("canvas"));
+  // Firefox's software compositor crashes on a canvas of this format, whatever has drawn on it.
+  canvas.hidden = format === "rgba8unorm" && navigator.userAgent.includes("Firefox");
   const context = Object.assign(canvas, { width: WIDTH, height: HEIGHT }).getContext("webgpu");
-  context.configure({ device: env.webgpu.device, format: "rgba8unorm", usage });
+  context.configure({ device: env.webgpu.device, format, usage });
   return context;
 }
 
@@ -251,6 +302,17 @@ test("a canvas is an output of runs that read back midway or wait their turn", a
     equal((await shownBy(context)).slice(-4), PIXELS.at(-1));
   }
   assert(session.nodes.some(({ place }) => place === "wasm"));
+});
+
+test("a canvas of the preferred format shows an output", async (models) => {
+  const session = await open(models, "image", WEBGPU);
+  const format = navigator.gpu.getPreferredCanvasFormat();
+  const context = canvasContext(GPUTextureUsage.RENDER_ATTACHMENT, format);
+  await session.run(
+    { x: Tensor.fromImageSource(imageData()) },
+    { y: Tensor.fromGpuCanvas(context) },
+  );
+  equal(await shownBy(context), PIXELS.flat());
 });
 
 test("a canvas that does not fit is refused", async (models) => {

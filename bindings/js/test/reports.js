@@ -138,8 +138,10 @@ test("a provider reports the capabilities that its device was opened with", asyn
 
   const adapter = await navigator.gpu.requestAdapter();
   const { subgroupMinSize, subgroupMaxSize } = adapter.info;
-  const device = await adapter.requestDevice({ requiredFeatures: ["subgroups"] });
+  const [feature, capability] = adapter.features.has("subgroups")
+    ? ["subgroups", `subgroups-${subgroupMinSize}-${subgroupMaxSize}`]
+    : ["shader-f16", "float16"];
+  const device = await adapter.requestDevice({ requiredFeatures: [feature] });
   const able = await open(models, "negate", onDevice(device));
-  const subgroups = `subgroups-${subgroupMinSize}-${subgroupMaxSize}`;
-  equal(able.providers[0].capabilities, [...language, subgroups]);
+  equal(able.providers[0].capabilities.sort(), [...language, capability].sort());
 });

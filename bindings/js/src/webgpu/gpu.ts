@@ -39,7 +39,7 @@ export class Gpu {
 
   signal<T>(promise: Promise<T>, failure: string): Signal<T> {
     return new Signal(
-      promise,
+      promise.catch(() => this.#afterAnyLoss().then(() => promise)),
       (cause) =>
         this.loss ?? new TenonError("device", `${failure}: ${messageOf(cause)}`, { cause }),
     );
@@ -57,15 +57,21 @@ export class Gpu {
     return this.device;
   }
 
+  /** Firefox reports errors on a lost device, and the loss only once the queue has drained. */
+  async #afterAnyLoss(): Promise<void> {
+    const drained = () => this.device.queue.onSubmittedWorkDone();
+    await Promise.race([this.device.lost, drained().then(drained)]).catch(() => undefined);
+  }
+
   collectFaults(faults: Faults): void {
     for (const filter of this.#isWatching ? FILTERS.toReversed() : []) {
       const explain = (error: unknown): TenonError =>
         filter === "out-of-memory"
           ? new TenonError("memory", `the GPU is out of memory: ${messageOf(error)}`)
           : new TenonError("device", `the GPU refused a command: ${messageOf(error)}`);
-      faults.push(
-        this.device.popErrorScope().then((error) => (error ? explain(error) : undefined), explain),
-      );
+      const fault = (error: GPUError | null) =>
+        error ? this.#afterAnyLoss().then(() => explain(error)) : undefined;
+      faults.push(this.device.popErrorScope().then(fault, explain));
     }
     this.#isWatching = false;
   }

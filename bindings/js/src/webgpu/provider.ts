@@ -2,6 +2,7 @@
 import type { Tensor } from "onnxruntime-common";
 
 import type { Accelerator, Crossing, Faults } from "../accelerator.js";
+import { copyToTexture } from "../canvas.js";
 import { type Pointer, WebGpuBuffer, WebGpuTexture } from "../core/abi.js";
 import { TenonError } from "../core/error.js";
 import { c, type Scratch, withScratch } from "../core/heap.js";
@@ -132,7 +133,7 @@ class WebGpuProvider implements Accelerator {
         gpu.destroy(this.#idle.shift()!);
       }
     });
-    gpu.watched().queue.copyExternalImageToTexture({ source }, { texture }, size);
+    copyToTexture(gpu.watched().queue, source, texture);
     return texture;
   }
 

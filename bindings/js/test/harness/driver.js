@@ -1,20 +1,19 @@
 // The other end of tests/support/browser.py: answers each line of JSON on stdin with one on stdout.
-// Usage: driver.js ROOT EXECUTABLE [FLAG...]
+// Usage: driver.js ROOT chromium|firefox EXECUTABLE [FLAG...]
 import { createInterface } from "node:readline";
 
-import { launch } from "./chromium.js";
 import { serve } from "./server.js";
 
-const [root, executable, ...flags] = process.argv.slice(2);
+const [root, kind, executable, ...flags] = process.argv.slice(2);
+const { launch } = await import(`./${kind}.js`);
 const server = await serve(root);
 const browser = await launch(executable, flags);
-const context = await browser.newContext();
 let page;
 let messages = [];
 let uncaught = [];
 
 async function openTab() {
-  page = await context.newPage();
+  page = await browser.newPage();
   page.on("console", (message) => messages.push(`${message.type()}: ${message.text()}`));
   page.on("pageerror", (error) => uncaught.push(error.stack || String(error)));
 }
