@@ -1,6 +1,7 @@
 // The options of sessions and runs, and the reading of the overloaded arguments that hold them.
 import type { InferenceSession, Tensor } from "onnxruntime-common";
 
+import { withFilesBeside } from "./beside.js";
 import type { Model } from "./engine.js";
 import { type FileSource, openFile } from "./files.js";
 import type { KernelProfile } from "./profile.js";
@@ -84,7 +85,7 @@ export async function readModel(source: FileSource, options: SessionOptions): Pr
   ]);
   return {
     contents,
-    files: new Map(files),
+    files: await withFilesBeside(source, contents, new Map(files)),
     dims: { ...options.freeDimensionOverrides },
     isStrict: isStrict(options),
     assumedOpset: readOpset(options),
