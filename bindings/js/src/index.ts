@@ -5,6 +5,7 @@ import { env } from "./env.js";
 import { InferenceSession } from "./session.js";
 import { Tensor } from "./tensor.js";
 import { exposeDevice } from "./webgpu/devices.js";
+import "./webnn/options.js";
 
 exposeDevice();
 

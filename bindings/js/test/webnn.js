@@ -220,14 +220,22 @@ test("the page's own MLTensors are inputs and outputs", async (models) => {
 });
 
 test("one MLTensor can be two inputs", async (models) => {
+  // The specification forbids this in a dispatch, though Chromium lets it pass.
+  watch(MLContext.prototype, "dispatch", (_, __, ___, inputs) => {
+    assert(new Set(Object.values(inputs)).size === Object.keys(inputs).length, "a tensor twice");
+  });
   const context = await navigator.ml.createContext();
   const x = await mlTensorOf(context, models.x, [3, 4]);
+  const seen = spy();
   const session = await InferenceSession.create(models.pair.url, on(context));
-  const { y } = await session.run({ x, z: x });
-  close(
-    y.data,
-    models.x.map((each) => Math.exp(each) - each),
-  );
+  for (const { y } of await Promise.all([1, 2, 3].map(() => session.run({ x, z: x })))) {
+    close(
+      y.data,
+      models.x.map((each) => Math.exp(each) - each),
+    );
+  }
+  await session.release();
+  equal([seen.builds, liveKinds(seen)], [2, []]);
 });
 
 test("an unsuitable MLTensor is refused", async (models) => {
@@ -350,11 +358,22 @@ test("sessions with the same options share a context", async (models) => {
   const create = (provider) =>
     InferenceSession.create(models.layer.url, { executionProviders: [provider] });
   const sessions = [await create(frugal), await create(frugal)];
-  equal(asked, [{ deviceType: "cpu", powerPreference: "low-power" }]);
+  equal(asked, [{ accelerated: false, deviceType: "cpu", powerPreference: "low-power" }]);
   sessions.push(...(await Promise.all([create("webnn"), create("webnn")])));
   await sessions.shift().release();
   await sessions.pop().release();
   await Promise.all(sessions.map((session) => checkRun(session, models, models.layer, 2)));
+});
+
+test("accelerated goes to the context, and tells contexts apart", async (models) => {
+  const asked = [];
+  watch(navigator.ml, "createContext", (_, __, { accelerated }) => asked.push(accelerated));
+  for (const options of [{}, { accelerated: true }, { accelerated: false }]) {
+    const executionProviders = [{ name: "webnn", ...options }];
+    const session = await InferenceSession.create(models.layer.url, { executionProviders });
+    await checkRun(session, models, models.layer, 1);
+  }
+  equal(asked, [true, false]);
 });
 
 test("overlapping runs give their own results", async (models) => {
@@ -460,8 +479,8 @@ test("a failed build or tensor rejects the run, and the next one works", async (
   }
 });
 
-function refuseGraphs() {
-  const refusal = new DOMException("no such graph", "NotSupportedError");
+function refuseGraphs(name = "NotSupportedError") {
+  const refusal = new DOMException("no such graph", name);
   MLGraphBuilder.prototype.build = () => Promise.reject(refusal);
 }
 
@@ -481,6 +500,15 @@ test("the next provider runs a graph that the browser refuses", async (models) =
   }
   await new Promise((resume) => setTimeout(resume));
   equal(liveKinds(seen), []);
+});
+
+test("a graph that is refused as the specification has it counts as unsupported", async (models) => {
+  captureWarnings();
+  refuseGraphs("OperationError");
+  const error = await rejects(InferenceSession.create(models.fixed.url, WEBNN), "no such graph");
+  equal(error.code, "unsupported");
+  const session = await InferenceSession.create(models.fixed.url, { ...WEBNN, strict: false });
+  await checkRun(session, models, models.layer, 2);
 });
 
 test("MLTensors still serve a session whose graph the browser refuses", async (models) => {

@@ -17,6 +17,7 @@ const devices = new Map<MlContext | string, Device>();
 const CODES: Partial<Record<string, ErrorCode>> = {
   TypeError: "argument",
   NotSupportedError: "unsupported",
+  OperationError: "unsupported", // only from a build
 };
 
 /** For one of WebNN's errors, after what was tried. */
@@ -134,13 +135,15 @@ export async function acquireDevice(
   options: ContextOptions & { context?: unknown },
 ): Promise<Device> {
   const { deviceType, powerPreference, context } = options;
+  const accelerated = Boolean(options.accelerated ?? deviceType !== "cpu");
   const given = context === undefined ? undefined : await checkContext(context);
-  const key = given ?? `${deviceType ?? "default"} device, ${powerPreference ?? "default"} power`;
+  const name = `${deviceType ?? "default"} device, ${powerPreference ?? "default"} power`;
+  const key = given ?? (accelerated ? name : `${name}, not accelerated`);
   const known = retained(key);
   if (known) {
     return known;
   }
-  const ml = given ?? (await createContext({ deviceType, powerPreference }));
+  const ml = given ?? (await createContext({ accelerated, deviceType, powerPreference }));
   const weights = await Weights.ifSupported(ml);
   const rival = retained(key);
   if (rival && !given) {

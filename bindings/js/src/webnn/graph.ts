@@ -3,9 +3,10 @@ import { refusals } from "../accelerator.js";
 import type { Status } from "../core/abi.js";
 import { TenonError } from "../core/error.js";
 import { Signal } from "../core/signals.js";
+import { Copier } from "./copier.js";
 import { type Device, explain } from "./device.js";
 import { Draft } from "./draft.js";
-import type { MlGraph, MlTensor, Named } from "./ml.js";
+import type { Descriptor, MlGraph, MlTensor, Named } from "./ml.js";
 import type { Partition } from "./nodes.js";
 
 export class Graph {
@@ -16,6 +17,8 @@ export class Graph {
   readonly #device: Device;
   readonly #inputs: readonly (string | undefined)[];
   readonly #keys: readonly string[];
+  /** By the input's number. */
+  readonly #copiers = new Map<number, Copier>();
   #built: Signal<MlGraph> | undefined;
   #building: Promise<unknown> | undefined;
 
@@ -65,6 +68,14 @@ export class Graph {
     return this.#reporting(() => this.#built!.status());
   }
 
+  /** For an input whose tensor is an earlier input's too. */
+  copierFor(input: number, form: Descriptor): Copier {
+    if (this.#copiers.get(input)?.hasFailed ?? true) {
+      this.#copiers.set(input, new Copier(this.#device, form));
+    }
+    return this.#copiers.get(input)!;
+  }
+
   dispatch(inputs: readonly MlTensor[], outputs: readonly MlTensor[]): void {
     const named: Named<MlTensor> = {};
     for (const [at, name] of this.#inputs.entries()) {
@@ -82,6 +93,7 @@ export class Graph {
       void this.#building.then(() => this.destroy());
       return;
     }
+    this.#copiers.forEach((copier) => copier.destroy());
     void this.#device.timeline.issue([], () => {
       this.#built?.value?.destroy();
       this.#keys.forEach((key) => this.#device.weights!.release(key));

@@ -67,12 +67,14 @@ export interface MlBuilder {
 }
 
 export interface ContextOptions {
+  accelerated?: boolean;
+  /** It has left the specification, but Chromium still reads it. */
   deviceType?: "cpu" | "gpu" | "npu";
   powerPreference?: "default" | "low-power" | "high-performance";
 }
 
 export const scope = globalThis as unknown as {
-  navigator?: { ml?: { createContext(options: ContextOptions | GPUDevice): Promise<MlContext> } };
+  navigator?: { ml?: { createContext(options: ContextOptions): Promise<MlContext> } };
   MLContext: abstract new () => MlContext;
   MLTensor: abstract new () => MlTensor;
   MLGraphBuilder: new (context: MlContext) => MlBuilder;

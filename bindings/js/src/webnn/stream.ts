@@ -7,6 +7,7 @@ import { type Device, explain } from "./device.js";
 import type { Graph } from "./graph.js";
 import { bytesOf } from "./ml.js";
 import { Slot } from "./tensors.js";
+import type { Awaited } from "./timeline.js";
 
 /** What no MLTensor can hold stays in JavaScript. It is only ever an output on its way. */
 export type Memory = Slot | { elements: Uint8Array<ArrayBuffer> };
@@ -24,7 +25,7 @@ export class Stream {
 
   #issue(
     attempt: string,
-    needs: readonly Slot[],
+    needs: readonly Awaited[],
     command: () => Delivery | Promise<Delivery>,
   ): void {
     this.#commands.push(new Signal(this.#device.timeline.issue(needs, command), explain(attempt)));
@@ -51,8 +52,26 @@ export class Stream {
     });
   }
 
+  /** The inputs with a copy in the place of each repeated one. The caller frees the copies. */
+  #distinct(graph: Graph, inputs: readonly Slot[]): Slot[] {
+    const seen = new Set<object>();
+    return inputs.map((slot, at) => {
+      if (!seen.has(slot.identity)) {
+        seen.add(slot.identity);
+        return slot;
+      }
+      const form = { dataType: slot.form.dataType, shape: slot.form.shape };
+      const [copier, copy] = [graph.copierFor(at, form), this.#device.tensors.take(form)];
+      this.#issue("copy a tensor", [copier, slot, copy], () =>
+        copier.copy(slot.tensor, copy.tensor),
+      );
+      return copy;
+    });
+  }
+
   /** Only a read tells when a graph has ended, so its `time`, if wanted, includes a short one. */
-  execute(graph: Graph, inputs: readonly Slot[], outputs: readonly Slot[], time: Pointer): void {
+  execute(graph: Graph, given: readonly Slot[], outputs: readonly Slot[], time: Pointer): void {
+    const inputs = this.#distinct(graph, given);
     const tensorOf = ({ tensor }: Slot) => tensor;
     this.#issue("run the graph", [...inputs, ...outputs], async () => {
       const startMs = performance.now();
@@ -66,6 +85,9 @@ export class Stream {
       const times = [startMs, performance.now()].map((ms) => Math.round(ms * 1e6));
       return () => times.forEach((ns, at) => store("i64", time + at * WIDTHS.i64, ns));
     });
+    inputs
+      .filter((slot, at) => slot !== given[at])
+      .forEach((copy) => this.#device.tensors.free(copy));
   }
 
   /** WebNN keeps commands in order, so a graph counts as complete once it has been dispatched. */

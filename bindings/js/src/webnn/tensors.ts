@@ -31,6 +31,11 @@ export class Slot implements Awaited {
     }
   }
 
+  /** The same for all slots of one tensor: each wrap of a page's tensor has a slot of its own. */
+  get identity(): object {
+    return this.#tensor ?? this;
+  }
+
   get isSound(): boolean {
     return this.#tensor !== undefined;
   }

@@ -11,7 +11,7 @@ env.webgpu.profiling = {
 };
 
 const options: ort.InferenceSession.SessionOptions = {
-  executionProviders: [{ name: "webnn", deviceType: "gpu" }, "webgpu", "wasm"],
+  executionProviders: [{ name: "webnn", deviceType: "gpu", accelerated: true }, "webgpu", "wasm"],
   graphOptimizationLevel: "all",
   freeDimensionOverrides: { batch: 1 },
   preferredOutputLocation: { logits: "gpu-buffer" },
