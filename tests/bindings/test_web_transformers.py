@@ -7,7 +7,8 @@ import pytest
 
 from browser import PACKAGE
 from models import DISTILGPT2, MINILM, SMOLLM2, exported, hub_file
-from models.inputs import SENTENCES
+from models.decoding import WHISPER_RATE
+from models.inputs import SENTENCES, SPOKEN, speech
 from models.test_trained_decoders import QUESTION
 from support import DEPS
 
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.browser
 full = pytest.mark.full
 
 SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json")
+WHISPER = "Xenova/whisper-tiny"
 BATCHES = (SENTENCES[:1], SENTENCES[1:3])
 STORIES = ("The capital of France is", "Once upon a time, in a small village by the sea,")
 
@@ -25,9 +27,9 @@ def models(tmp_path_factory):
     return tmp_path_factory.mktemp("models")
 
 
-def provide(models, repository, files):
+def provide(models, repository, files, settings=SETTINGS):
     """Lays a model out as on the hub. `files` has the paths of those under onnx/, by name."""
-    links = {name: hub_file(repository, name) for name in SETTINGS}
+    links = {name: hub_file(repository, name) for name in settings}
     for name, target in (links | {f"onnx/{name}": path for name, path in files.items()}).items():
         link = models / repository / name
         link.parent.mkdir(parents=True, exist_ok=True)
@@ -91,6 +93,20 @@ def test_minilm_embeddings_in_8_bits_are_as_near_to_float32_as_its_own(embed, de
     exact = embed("peer", "wasm", "fp32")
     own_error = np.linalg.norm(embed("peer", "wasm", "q8") - exact)
     assert np.linalg.norm(embed("tenon", device, "q8") - exact) < 1.2 * own_error
+
+
+@full
+@pytest.mark.parametrize(
+    ("device", "dtype"), [("wasm", "q8"), ("wasm", "fp32"), ("webgpu", "fp32")]
+)
+def test_whisper_as_published_hears_a_sentence(call, models, device, dtype):
+    suffix = {"fp32": "", "q8": "_quantized"}[dtype]
+    names = [f"{part}{suffix}.onnx" for part in ("encoder_model", "decoder_model_merged")]
+    settings = (*SETTINGS, "preprocessor_config.json", "generation_config.json")
+    provide(models, WHISPER, {name: hub_file(WHISPER, f"onnx/{name}") for name in names}, settings)
+    samples = np.pad(speech(WHISPER_RATE), WHISPER_RATE // 2).tolist()
+    result = call("tenon", "transcribe", WHISPER, {"device": device, "dtype": dtype}, samples)
+    assert (result["text"].strip(), result["providers"][0]) == (SPOKEN, device)
 
 
 @full

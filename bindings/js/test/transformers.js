@@ -63,6 +63,16 @@ export async function generate(setting, model, options, prompts, count) {
   return { texts, cacheLocations: [...cacheLocations] };
 }
 
+export async function transcribe(setting, model, options, samples) {
+  const { pipeline } = await load(setting);
+  const listener = await pipeline("automatic-speech-recognition", model, options);
+  const settings = { language: "en", task: "transcribe", max_new_tokens: 16 };
+  const { text } = await listener(Float32Array.from(samples), settings);
+  const providers = providersOf(listener);
+  await listener.dispose();
+  return { text, providers };
+}
+
 /** The library does these with small models of its own, whichever model it runs. */
 export async function operate(setting) {
   const { Tensor, interpolate_4d, matmul, rfft, slice, topk } = await load(setting);
