@@ -63,7 +63,9 @@ def expected_chances(model):
     return np.array(chances)
 
 
-@pytest.mark.parametrize("model", ["legacy", "v5", pytest.param("v6", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "model", ["legacy", *(pytest.param(name, marks=pytest.mark.full) for name in ("v5", "v6"))]
+)
 def test_each_frame_gets_the_chance_that_onnxruntime_gives(browser, setting, model):
     heard = browser.call("vad.js", "listen", setting, model, frames_of(model).tolist())
     np.testing.assert_allclose(heard["chances"], expected_chances(model), atol=1e-4)
