@@ -1,4 +1,7 @@
 // A magnifier over each of the two pictures, both at the same place.
+import { byId } from "./elements.js";
+import { SCALE } from "./pixels.js";
+
 const MAGNIFICATION = 4;
 const KEY_STEP = 0.02;
 const DIRECTIONS = {
@@ -8,33 +11,38 @@ const DIRECTIONS = {
   ArrowDown: [0, 1],
 };
 
-const group = document.getElementById("pictures");
+const group = byId("pictures");
 const frames = [...group.querySelectorAll(".frame")];
+let images = [];
 let place = [0.43, 0.42]; // in shares of the picture's width and height
 
-/** Where a picture lies in its frame, which may have other proportions. */
-function areaOf({ width, height, clientWidth, clientHeight }) {
-  const scale = Math.min(clientWidth / width, clientHeight / height);
-  const [left, top] = [(clientWidth - width * scale) / 2, (clientHeight - height * scale) / 2];
-  return { left, top, width: width * scale, height: height * scale, scale };
-}
-
-function drawLoupe({ children: [picture, loupe] }) {
-  const area = areaOf(picture);
-  loupe.style.left = `${area.left + place[0] * area.width}px`;
-  loupe.style.top = `${area.top + place[1] * area.height}px`;
+function drawLoupe({ children: [pane, loupe] }, at) {
+  const image = images[at];
+  loupe.hidden = !image;
+  loupe.style.left = `${pane.offsetLeft + place[0] * pane.offsetWidth}px`;
+  loupe.style.top = `${pane.offsetTop + place[1] * pane.offsetHeight}px`;
   const side = Math.round(loupe.clientWidth * devicePixelRatio);
+  if (!side) {
+    return;
+  }
   loupe.width = loupe.height = side;
-  const context = loupe.getContext("2d");
-  const scale = area.scale * MAGNIFICATION * devicePixelRatio;
-  context.fillRect(0, 0, side, side);
-  context.setTransform(scale, 0, 0, scale, side / 2, side / 2);
+  // However large the picture is, each of the result's pixels shows.
+  const magnifiedWidth = Math.max(MAGNIFICATION * pane.offsetWidth, SCALE * images[0].width);
+  const span = (loupe.clientWidth * image.width) / magnifiedWidth;
+  const [left, top] = [place[0] * image.width - span / 2, place[1] * image.height - span / 2];
+  const context = loupe.getContext("2d", { willReadFrequently: true });
   context.imageSmoothingQuality = "high";
-  context.drawImage(picture, -place[0] * picture.width, -place[1] * picture.height);
+  context.drawImage(image, left, top, span, span, 0, 0, side, side);
 }
 
-export function drawLoupes() {
+function drawLoupes() {
   frames.forEach(drawLoupe);
+}
+
+/** Takes the original and the result, if it is there, at their full sizes. */
+export function magnify(...given) {
+  images = given;
+  drawLoupes();
 }
 
 function moveTo(...shares) {
@@ -43,8 +51,7 @@ function moveTo(...shares) {
 }
 
 function follow({ target, offsetX, offsetY }) {
-  const area = areaOf(target);
-  moveTo((offsetX - area.left) / area.width, (offsetY - area.top) / area.height);
+  moveTo(offsetX / target.offsetWidth, offsetY / target.offsetHeight);
 }
 
 for (const { firstElementChild: picture } of frames) {

@@ -4,9 +4,10 @@ from browser import Browser
 from support import DEPS
 
 WEBNN = {"executionProviders": ["webnn"], "strict": True}
+WEBNN_CHROMIUM = DEPS / "webnn-chromium" / "chromium"
+WEBNN_FLAGS = ("--enable-features=WebMachineLearningNeuralNetwork", "--js-flags=--expose-gc")
+WEBNN_LIBRARIES = {"LD_LIBRARY_PATH": str(WEBNN_CHROMIUM.parent / "lib")}
 
 
 def webnn_chromium():
-    folder = DEPS / "webnn-chromium"
-    flags = ["--enable-features=WebMachineLearningNeuralNetwork", "--js-flags=--expose-gc"]
-    return Browser(folder / "chromium", flags, {"LD_LIBRARY_PATH": str(folder / "lib")})
+    return Browser(WEBNN_CHROMIUM, WEBNN_FLAGS, WEBNN_LIBRARIES)
