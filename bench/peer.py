@@ -114,7 +114,7 @@ def measure(options: argparse.Namespace) -> dict[str, object]:
         raise PeerError(f"it fell back to its CPU provider for {', '.join(heavy)}")
 
     # Priming on other inputs shows up a replay that hands back an old result.
-    inputs = [np.ones_like(array) for array in real_inputs]
+    inputs = [np.ones_like(array) if options.capture else array.copy() for array in real_inputs]
     outputs = [np.zeros_like(array) for array in expected]
     run = (captured_run if options.capture else plain_run)(runtime, session, inputs, outputs)
     first_ms = time_runs(run, 0, PRIMING_RUNS if options.capture else 1)[0]

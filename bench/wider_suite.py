@@ -103,8 +103,8 @@ class Yolo(nn.Module):
         self.mean_bin.weight.copy_(torch.arange(self.BINS).reshape(1, -1, 1, 1))
         grids = [side // stride for stride in (8, 16, 32)]
         centres = [torch.cartesian_prod(*2 * [torch.arange(n) + 0.5]).T.flip(0) for n in grids]
-        self.centres = torch.cat(centres, 1)
-        self.cell_sizes = torch.cat([torch.full((n * n,), 1 / n) for n in grids])
+        self.centres = nn.Buffer(torch.cat(centres, 1))
+        self.cell_sizes = nn.Buffer(torch.cat([torch.full((n * n,), 1 / n) for n in grids]))
 
     def features(self, image: Tensor) -> list[Tensor]:
         def merge(index: int, *parts: Tensor) -> Tensor:

@@ -22,6 +22,15 @@ def test_suite_model_gives_the_output_of_pytorch(model, provider):
     check_case(SUITE / model, provider, "--max-error", prepare.error_bound(model))
 
 
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "model", [name for name in prepare.WIDER_MODELS if not name.endswith(prepare.QUANTISED)]
+)
+def test_wider_suite_model_gives_the_output_of_pytorch(model):
+    prepare.provide_suite(SUITE, [model])
+    check_case(SUITE / model, CPU, "--max-error", prepare.error_bound(model))
+
+
 def check_memory(model):
     report = tenon_json("bench", model, "--runs", 1, "--warmup", 0, *WEBGPU.flags)
     assert 0 < report["peak_device_bytes"] - report["weight_bytes"] <= 1.5 * live_bytes(model)

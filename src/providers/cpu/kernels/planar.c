@@ -39,7 +39,7 @@ typedef struct PlanarPlan {
     int64_t plane;   // elements for one channel and phase
     int64_t results; // of those, up to the box's last position
     int64_t phases;  // of all axes
-    int64_t *terms;  // a convolution's offset for each input channel and tap
+    int64_t *terms;  // a convolution's offset for each tap and input channel
     int64_t term_count;
     size_t pixels; // from here on, scratch
     size_t sums;
@@ -214,18 +214,13 @@ static void convolve_patch(const PlanarTask *task, const float *pixels, float *s
     const PlanarPlan *plan = task->plan;
     const Isa *isa = task->job->isa;
     int64_t width = isa->panel_columns;
-    int64_t taps = plan->term_count / plan->inputs;
     float *weights = scratch_at(task->worker, plan->weights);
     for (int64_t at = 0; at < task->group_count; at++) {
         int64_t column = (task->group + at) * (plan->inputs * plan->outputs == 1 ? 1 : width);
         float *packed = input_start(task->job, task->worker, 1);
         packed += column / width * width * plan->term_count + column % width;
-        for (int64_t input = 0; input < plan->inputs; input++) {
-            plane_move(isa, sizeof *weights,
-                       dense_plane(weights + input * taps * plan->outputs, plan->outputs),
-                       dense_plane(packed + input * width, plan->inputs * width),
-                       (Extent){taps, plan->outputs});
-        }
+        plane_move(isa, sizeof *weights, dense_plane(weights, plan->outputs),
+                   dense_plane(packed, width), (Extent){plan->term_count, plan->outputs});
         int64_t stride = plan->plane + overrun(task->job);
         isa->convolve_planes(&(PlanarBlock){.extent = {plan->outputs, plan->results},
                                             .x = pixels + at * plan->inputs * plan->plane,
@@ -408,7 +403,7 @@ bool planar_suits(const Job *job) {
     return describe(job, &plan);
 }
 
-// By input channel and then by tap, so that neighbouring terms read the same cache lines.
+// In the order of the packed weights: by tap, and then by input channel.
 static bool list_terms(Job *job, PlanarPlan *plan) {
     plan->term_count = plan->inputs;
     for (int axis = 0; axis < SWEEPS; axis++) {
@@ -416,9 +411,8 @@ static bool list_terms(Job *job, PlanarPlan *plan) {
     }
     plan->terms = ARENA_NEW(job->arena, int64_t, plan->term_count);
     for (int64_t term = 0; plan->terms && term < plan->term_count; term++) {
-        int64_t taps = plan->term_count / plan->inputs;
-        plan->terms[term] = term / taps * plan->plane;
-        int64_t rest = term % taps;
+        plan->terms[term] = term % plan->inputs * plan->plane;
+        int64_t rest = term / plan->inputs;
         for (int axis = SWEEPS - 1; axis >= 0; rest /= plan->patch.sweeps[axis--].size) {
             const Sweep *sweep = &plan->patch.sweeps[axis];
             const Flat *flat = &plan->flats[axis];

@@ -26,7 +26,8 @@ enum {
     FEWEST_TILES = 24,        // with fewer, a GEMM waits for its weights
     FREE_GROWTH = 512 * 1024, // elements
     LATE_TILES = 96,          // in a block that makes its own weights
-    LATE_WEIGHTS = 4096,      // of each point, at a time
+    LATE_K = 128,
+    LATE_WEIGHTS = 4096, // of each point, at a time
     LINES = SWEEPS - 2,
     PIXELS = SWEEPS - 1
 };
@@ -592,7 +593,8 @@ static void plan_blocks(Job *job, WinogradPlan *plan) {
     plan->grid.block.columns =
         min_i64(plan->grid.block.columns, round_up(whole.columns, job->isa->lanes));
     Extent block = plan->grid.block;
-    plan->patch.pitch = plan->k_block = even_piece(plan->channels, BLOCK_K, CHANNEL_STEP);
+    plan->patch.pitch = plan->k_block =
+        even_piece(plan->channels, plan->stored_points > 0 ? BLOCK_K : LATE_K, CHANNEL_STEP);
     plan->in_stride = block.rows * plan->k_block + CHANNEL_STEP;
     plan->sum_stride = block.rows * block.columns + CHANNEL_STEP;
     plan->in = job_reserve(job, points * plan->in_stride, sizeof(float));

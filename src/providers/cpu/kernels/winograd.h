@@ -19,7 +19,7 @@ Value pack_points(const Isa *isa, const Node *node, Value shares);
 // Puts those of `results` that are finite in place of the direct sums.
 void keep_finite(Plane sums, Plane results, Extent extent);
 
-// Takes results through the epilogue. If that is a Chain, their rows are padded to whole vectors.
+// Takes results through the epilogue. It may read each of their rows on to the end of a vector.
 void finish_results(const Job *job, Worker *worker, const Region *region, Plane results);
 
 Value pack_winograd_1d(const Isa *isa, const Node *node); // NULL if it would not pay
