@@ -174,6 +174,7 @@ static ExternalFile open_location(Reader *reader, const char *location) {
         error_prefix("its external data \"%s\"", location);
         return (ExternalFile){0};
     }
+    reader->mapped_bytes += file->size;
     return (ExternalFile){{file->bytes, file->size}, .size = file->size, .is_mapped = true};
 }
 
@@ -195,10 +196,9 @@ static const ExternalFile *find_file(Reader *reader, Bytes location) {
     return reader_ok(reader) ? name_put(reader, key, &file, sizeof file) : NULL;
 }
 
-// Many tensors may name the same bytes, and each gets a copy. `file_size` is that of a file which
-// the caller did not give.
-static void count_resident(Reader *reader, size_t bytes, uint64_t file_size) {
-    uint64_t allowed = add_saturating((uint64_t)MAX_REREAD_MIB * MIB, file_size);
+// Many tensors may name the same bytes, and each gets a copy.
+static void count_resident(Reader *reader, size_t bytes) {
+    uint64_t allowed = add_saturating((uint64_t)MAX_REREAD_MIB * MIB, reader->mapped_bytes);
     for (size_t i = 0; i < reader->source->external_data_count; i++) {
         allowed = add_saturating(allowed, reader->source->external_data[i].size);
     }
@@ -212,7 +212,7 @@ static void count_resident(Reader *reader, size_t bytes, uint64_t file_size) {
 static void take_from_source(Reader *reader, Source source, bool may_defer, OnnxTensor *tensor) {
     size_t bytes = (size_t)raw_size(tensor);
     if (!may_defer || bytes <= RESIDENT_BYTES) {
-        count_resident(reader, bytes, 0);
+        count_resident(reader, bytes);
         tensor->data = read_resident(reader, &source, bytes);
         return;
     }
@@ -260,7 +260,7 @@ void external_data_read(Reader *reader, Bytes message, bool may_defer, OnnxTenso
         return;
     }
     if (type_code_bits(tensor->type) != type_bits(tensor->type)) { // it will be unpacked
-        count_resident(reader, (size_t)length, file->size);
+        count_resident(reader, (size_t)length);
     }
     tensor->data = contents.data + offset;
     tensor->is_mapped = file->is_mapped;

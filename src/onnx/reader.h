@@ -76,6 +76,7 @@ typedef struct Reader {
     uint64_t densified_bytes;
     uint64_t rewritten_bytes;
     uint64_t resident_bytes;
+    uint64_t mapped_bytes; // of external files
 } Reader;
 
 static inline bool reader_ok(const Reader *reader) {

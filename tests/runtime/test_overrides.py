@@ -104,3 +104,13 @@ def test_a_model_from_bytes_finds_its_data_in_the_given_folder_alone(tmp_path):
     (tmp_path / "a" / "inner").mkdir()
     with pytest.raises(Error, match="was not found"):
         Session(model, CPU, folder=bytes(tmp_path / "a" / "inner"))
+
+
+def test_a_count_follows_a_large_replacement(provider):
+    text = "g (int64[1] x, float[100] w) => (int64[1, ?] y) { at = NonZero(w) y = Add(x, at) }"
+    session = Session(parse_model(text, {"w": np.float32(np.arange(100) < 2)}), provider)
+    x = np.int64([10])
+    assert session.run({"x": x})["y"].tolist() == [[10, 11]]
+    assert session.run({"x": x, "w": np.float32(np.arange(100) > 96)})["y"].tolist() == [
+        [107, 108, 109]
+    ]

@@ -42,6 +42,12 @@ static bool is_constant(const FlatGraph *flat, int value) {
            flat_value_is_static(flat, value);
 }
 
+bool node_reads_a_count(const FlatNode *node) {
+    return lowering_reads_a_count(node->lower) || node->lower == lower_unique ||
+           node->lower == lower_non_max_suppression;
+}
+
+// A static node can read nothing back, which a count of an overridden initializer needs.
 static void find_producers(FlatGraph *flat) {
     for (int value = 0; value < flat->values.count; value++) {
         flat->values.items[value].producer = NO_NODE;
@@ -50,7 +56,8 @@ static void find_producers(FlatGraph *flat) {
     for (int index = 0; index < flat->nodes.count; index++) {
         FlatNode *node = &flat->nodes.items[index];
         node->is_used = node->is_step;
-        node->is_static = !node->is_step && node->action == ACTION_LOWER;
+        node->is_static = !node->is_step && node->action == ACTION_LOWER &&
+                          !(flat->model->graph.overridable_count > 0 && node_reads_a_count(node));
         for (int at = 0; at < node->onnx->input_count; at++) {
             node->is_static = node->is_static && is_constant(flat, node->onnx->inputs[at]);
         }

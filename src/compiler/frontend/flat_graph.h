@@ -117,4 +117,6 @@ NodeLabel flat_graph_label(const FlatGraph *flat, int node); // `node "NAME" (TY
 // Puts the node's label before this thread's message.
 void flat_graph_blame(const FlatGraph *flat, int node);
 
+bool node_reads_a_count(const FlatNode *node); // that depends on its data, as NonZero does
+
 #endif

@@ -39,11 +39,6 @@ typedef struct Walk {
     bool has_guessed;
 } Walk;
 
-bool node_reads_a_count(const FlatNode *node) {
-    return lowering_reads_a_count(node->lower) || node->lower == lower_unique ||
-           node->lower == lower_non_max_suppression;
-}
-
 static Value stand_in(Walk *walk, Type type, const Shape *shape) {
     return graph_input(&walk->graph, walk->stand_ins++, type, shape);
 }

@@ -33,8 +33,6 @@ typedef struct Prober {
     uint64_t work;           // of all probes so far, as the bytes that their graphs took
 } Prober;
 
-bool node_reads_a_count(const FlatNode *node);
-
 // Gives a finding for each result, with `sizes` for the variables. It fails if no run can have
 // those sizes. A node that would take too much work has unknown outputs, or if the probe
 // `gives_up`, ends it with TENON_ERROR_MEMORY.

@@ -106,7 +106,10 @@ void narrow_moves(const Rewriter *rewriter) {
 
 // ---- Tables: a byte that depends on one other byte alone is looked up
 
-enum { FEWEST_STEPS = 6 }; // that take longer than a lookup
+enum {
+    FEWEST_STEPS = 6, // that take longer than a lookup
+    MOST_STEPS = 64   // since each table computes its steps anew
+};
 
 // A node's note, if each of its elements is a function of the same one of `source`.
 typedef struct Function {
@@ -188,7 +191,7 @@ static Function function_of_map(const Node *map) {
         result.steps = (int)max_i64(result.steps, operands[at].steps + 1);
     }
     result.values = map_again(map, values, SHAPE(BYTE_VALUES));
-    return result;
+    return result.steps <= MOST_STEPS ? result : (Function){0};
 }
 
 static Function function_of(const Node *node) {

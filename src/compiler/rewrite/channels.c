@@ -35,9 +35,11 @@ static void reorder_sampled_images(Value node, int depth) {
     Value image = operand_of(node, 0);
     const int8_t *from = node->attributes.take.from;
     if (rank_of(image) != 3 || from[1] != 1 || from[2] != TAKE_INDEXED || image->is_constant ||
-        dim(image, 1) < FEWEST_CHANNELS || node->count < image->count) {
+        dim(image, 1) < FEWEST_CHANNELS || node->count < image->count ||
+        node_base(image)->primitive == PRIM_COPY) {
         return;
     }
+    node->graph->origin = node->origin;
     Value inputs[1 + MAX_RANK] = {move_axis(copy(move_axis(image, 1, 2)), 2, 1)};
     for (int at = 1; at < node->input_count; at++) {
         inputs[at] = operand_of(node, at);
