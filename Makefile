@@ -119,7 +119,7 @@ js: wasm $(js_modules)
 web: js
 	@mkdir -p "$(SITE)"
 	@cp demo/web/* demo/upscaler.onnx demo/picture.png "$(SITE)"
-	@cp bindings/js/dist/tenon.bundle.js bindings/js/dist/tenon.wasm "$(SITE)"
+	@cp bindings/js/dist/tenon.bundle.js bindings/js/dist/*.wasm "$(SITE)"
 	@$(PYTHON) -u -m http.server --bind 127.0.0.1 --directory "$(SITE)" $(PORT)
 
 bench-web: js

@@ -23,6 +23,9 @@ try {
       downloads.add(pathname.slice(folder.length));
     }
   });
+  if (task.threads > 1) {
+    await page.context().addCookies([{ name: "isolated", value: "1", url: server.origin }]);
+  }
   await page.goto(server.origin);
   const result = await page.evaluate(
     async ([script, values]) => (await import(script)).measure(values),

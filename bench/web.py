@@ -3,13 +3,17 @@
 
 Every round starts a new browser for each program in turn. "First result" runs from importing the
 program to the first output, with the model's bytes at hand. "Steady" is the median of the later
-runs. wasm has one thread. The exit status is 1 if a run fails or exceeds its error bound.
+runs. "Stall" is the longest time without a turn for the page, from `create` to the first output.
+For more threads than one, the page is cross-origin isolated. The exit status is 1 if a run fails
+or exceeds its error bound.
 """
 
 import argparse
 import functools
 import gzip
+import itertools
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -33,7 +37,7 @@ PROGRAMS = {
     "wasm": {"Tenon": TENON, "peer": PEER / "ort.wasm.min.mjs"},
     "webgpu": {"Tenon": TENON, "peer": PEER / "ort.webgpu.min.mjs"},
 }
-LINE = "{:<16}{:<10}{:<8}{:>10}{:>12}{:>17}{:>12}{:>12}{:>10}"
+LINE = "{:<16}{:<10}{:<8}{:>10}{:>12}{:>17}{:>12}{:>12}{:>10}{:>10}"
 HEADINGS = ("model", "provider", "", "raw KB", "gzipped KB", "first result ms", "steady ms")
 
 
@@ -75,17 +79,22 @@ def summarise(rounds: list[Result], program: Path) -> Result:
         "first_ms": statistics.median(each["first_ms"] for each in rounds),
         "steady_ms": statistics.median(times),
         "least_ms": min(times),
+        "stall_ms": statistics.median(each["stall_ms"] for each in rounds),
         "error": max(each["error"] for each in rounds),
     }
 
 
-def compare(model: Path, provider: str, options: argparse.Namespace) -> dict[str, Result]:
+def compare(
+    model: Path, provider: str, threads: int, options: argparse.Namespace
+) -> dict[str, Result]:
     programs = PROGRAMS[provider]
     rounds: dict[str, list[Result]] = {name: [] for name in programs}
     with tempfile.TemporaryDirectory() as scratch:
         task = {
             "chromium": installed_chromium() or prepare.DEPS / "chromium" / "chromium",
             "provider": provider,
+            "threads": threads,
+            "proxy": options.proxy,
             "seconds": options.seconds,
             "model": model,
             "tensors": scratch,
@@ -101,7 +110,7 @@ def compare(model: Path, provider: str, options: argparse.Namespace) -> dict[str
 
 
 def print_rows(model: str, provider: str, results: dict[str, Result]) -> None:
-    keys = ("raw_bytes", "gzipped_bytes", "first_ms", "steady_ms", "least_ms")
+    keys = ("raw_bytes", "gzipped_bytes", "first_ms", "steady_ms", "least_ms", "stall_ms")
     for name, result in results.items():
         if "failure" in result:
             print(f"{model}, {provider}, {name}: {result['failure']}")
@@ -128,6 +137,9 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("models", nargs="*", metavar="MODEL", default=["mobilenet_v2", "minilm"])
     add("--providers", nargs="+", choices=PROGRAMS, default=list(PROGRAMS))
+    counts = sorted({1, os.cpu_count() or 1})
+    add("--threads", nargs="+", type=int, default=counts, help="for wasm (default: 1 and all)")
+    add("--proxy", action="store_true", help="run the sessions in a worker")
     add("--rounds", type=int, default=3, help="browsers for each figure (default: 3)")
     add("--seconds", type=float, default=2, help="of steady runs in a round (default: 2)")
     add("--timeout", type=float, default=600, help="seconds for one browser (default: 600)")
@@ -137,8 +149,8 @@ def parse_options() -> argparse.Namespace:
     for model in options.models:
         if model not in prepare.MODELS and not (options.suite / model / "model.onnx").exists():
             parser.error(f"{model} is not in the suite, which has {', '.join(prepare.MODELS)}")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if min(options.rounds, *options.threads) < 1:
+        parser.error("--rounds and --threads must be at least 1")
     if not TENON.exists():
         parser.error(f"{TENON} is missing: run make js first")
     return options
@@ -149,16 +161,18 @@ def main() -> int:
     fetch = (sys.executable, prepare.ROOT / "tools" / "fetch.py", prepare.DEPS)
     prepare.run(*fetch, "onnxruntime-web", "chromium")
     prepare.provide_suite(options.suite, options.models)
-    print(LINE.format(*HEADINGS, "least ms", "error"), flush=True)
+    print(LINE.format(*HEADINGS, "least ms", "stall ms", "error"), flush=True)
     rows: list[dict[str, Any]] = []
     devices = {}
     for provider in options.providers:
-        for model in options.models:
-            results = compare(options.suite.resolve() / model, provider, options)
-            print_rows(model, provider, results)
-            devices[provider] = results["Tenon"].get("device")
-            right = is_right(model, results)
-            rows.append({"model": model, "provider": provider, "is_right": right, **results})
+        counts = options.threads if provider == "wasm" else [1]
+        for threads, model in itertools.product(counts, options.models):
+            label = f"wasm x{threads}" if provider == "wasm" else provider
+            results = compare(options.suite.resolve() / model, provider, threads, options)
+            print_rows(model, label, results)
+            devices[label] = results["Tenon"].get("device")
+            row = {"model": model, "provider": provider, "threads": threads}
+            rows.append({**row, "is_right": is_right(model, results), **results})
     if options.json:
         options.json.write_text(json.dumps(rows, indent=2) + "\n")
     for provider, device in devices.items():

@@ -42,9 +42,24 @@ async function repeat(run, seconds, least) {
   return times;
 }
 
-async function describeDevice(provider) {
+/** Gives a function that ends the watch, and says how long the page had to wait at most. */
+function watchStalls() {
+  let [last, longest] = [performance.now(), 0];
+  const tick = () => {
+    longest = Math.max(longest, performance.now() - last);
+    last = performance.now();
+  };
+  const timer = setInterval(tick);
+  return () => {
+    clearInterval(timer);
+    tick();
+    return longest;
+  };
+}
+
+async function describeDevice(provider, threads) {
   if (provider === "wasm") {
-    return { device: "one thread", is_software: false };
+    return { device: threads === 1 ? "one thread" : `${threads} threads`, is_software: false };
   }
   const { vendor, architecture, isFallbackAdapter } = (await navigator.gpu.requestAdapter()).info;
   const warning = isFallbackAdapter ? " (software: its times say nothing about a GPU)" : "";
@@ -58,13 +73,18 @@ export async function measure(task) {
 
   const start = performance.now();
   const { env, InferenceSession, Tensor } = await import(task.program);
-  env.wasm.numThreads = 1;
+  Object.assign(env.wasm, { numThreads: task.threads, proxy: task.proxy });
+  const longestStall = watchStalls();
   const session = await InferenceSession.create(model, { executionProviders: [task.provider] });
-  const tensors = inputs.map(({ type, data, dims }) => new Tensor(type, data, dims));
-  const feeds = Object.fromEntries(session.inputNames.map((name, at) => [name, tensors[at]]));
-  const run = () => session.run(feeds);
+  // onnxruntime-web's proxy takes the inputs' buffers away.
+  const tensorOf = ({ type, data, dims }) =>
+    new Tensor(type, task.proxy ? data.slice() : data, dims);
+  const run = () =>
+    session.run(
+      Object.fromEntries(session.inputNames.map((name, at) => [name, tensorOf(inputs[at])])),
+    );
   const first = await run();
-  const firstMs = performance.now() - start;
+  const [firstMs, stallMs] = [performance.now() - start, longestStall()];
 
   await repeat(run, task.seconds * WARM_UP_SHARE, 1);
   const steadyMs = await repeat(run, task.seconds, LEAST_RUNS);
@@ -73,8 +93,9 @@ export async function measure(task) {
   );
   await session.release();
   return {
-    ...(await describeDevice(task.provider)),
+    ...(await describeDevice(task.provider, env.wasm.numThreads)),
     first_ms: firstMs,
+    stall_ms: stallMs,
     steady_ms: steadyMs,
     error: Math.max(...errors),
   };

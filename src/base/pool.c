@@ -88,17 +88,39 @@ static bool spin_for_loop(const Pool *pool, unsigned seen) {
     }
 }
 
-static void await_loop(Pool *pool, unsigned seen) {
-    if (spin_for_loop(pool, seen)) {
-        return;
+#ifdef __wasm__
+// A page's main thread may not block, so it could not take a mutex that a worker holds.
+static void sleep_until_loop(Pool *pool, unsigned seen) {
+    while (pool->generation == seen) {
+        __builtin_wasm_memory_atomic_wait32((int *)&pool->generation, (int)seen, -1);
     }
+}
+
+static void wake_sleepers(Pool *pool) {
+    __builtin_wasm_memory_atomic_notify((int *)&pool->generation, MAX_THREADS);
+}
+#else
+static void sleep_until_loop(Pool *pool, unsigned seen) {
     mutex_lock(&pool->mutex);
-    pool->sleepers++;
     while (pool->generation == seen) {
         pthread_cond_wait(&pool->wake, &pool->mutex);
     }
-    pool->sleepers--;
     mutex_unlock(&pool->mutex);
+}
+
+static void wake_sleepers(Pool *pool) {
+    mutex_lock(&pool->mutex);
+    pthread_cond_broadcast(&pool->wake);
+    mutex_unlock(&pool->mutex);
+}
+#endif
+
+static void await_loop(Pool *pool, unsigned seen) {
+    if (!spin_for_loop(pool, seen)) {
+        pool->sleepers++;
+        sleep_until_loop(pool, seen);
+        pool->sleepers--;
+    }
 }
 
 static void *work(void *argument) {
@@ -118,9 +140,7 @@ static void *work(void *argument) {
 static void announce(Pool *pool) {
     pool->generation++;
     if (pool->sleepers > 0) {
-        mutex_lock(&pool->mutex);
-        pthread_cond_broadcast(&pool->wake);
-        mutex_unlock(&pool->mutex);
+        wake_sleepers(pool);
     }
 }
 
@@ -149,7 +169,9 @@ static void reset(void *user) {
     pool->holders = 0;
     pool->sleepers = 0;
     mutex_init(&pool->mutex);
+#ifndef __wasm__
     pthread_cond_init(&pool->wake, NULL);
+#endif
 }
 
 Pool *pool_create(int threads) {
@@ -176,10 +198,12 @@ void pool_free(Pool *pool) {
     fork_unwatch(&pool->forks);
     pool->is_stopping = true;
     announce(pool);
+#ifndef __wasm__ // where a pool that has threads is never freed
     for (int index = 1; index < pool->started; index++) {
         pthread_join(pool->workers[index].thread, NULL);
     }
     pthread_cond_destroy(&pool->wake);
+#endif
     mutex_destroy(&pool->mutex);
     memory_free(pool->workers);
     memory_free(pool);

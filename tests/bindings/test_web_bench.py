@@ -16,13 +16,18 @@ def test_benchmark_reports_downloads_and_fails_on_a_wrong_output(tmp_path):
     write_case(tmp_path / "right", model, {"x": x}, [-x])
     write_case(tmp_path / "wrong", model, {"x": x}, [-x * 1.001])
     flags = ("--suite", tmp_path, "--rounds", 1, "--seconds", 0, "--json", tmp_path / "rows.json")
+    flags += ("--threads", 1, 2)
     done = run(sys.executable, ROOT / "bench" / "web.py", "right", "wrong", *flags, check=False)
     rows = json.loads((tmp_path / "rows.json").read_text())
     assert done.returncode == 1
-    assert [(row["provider"], row["is_right"]) for row in rows] == [
-        (provider, is_right) for provider in ("wasm", "webgpu") for is_right in (True, False)
+    assert [(row["provider"], row["threads"], row["is_right"]) for row in rows] == [
+        (*place, is_right)
+        for place in (("wasm", 1), ("wasm", 2), ("webgpu", 1))
+        for is_right in (True, False)
     ]
+    assert all(rows[2][name]["device"].startswith("2 threads") for name in ("Tenon", "peer"))
     size = sum(
-        (PACKAGE / "dist" / name).stat().st_size for name in ("tenon.bundle.js", "tenon.wasm")
+        (PACKAGE / "dist" / name).stat().st_size
+        for name in ("tenon.bundle.js", "tenon.relaxed.wasm")
     )
     assert all(size == row["Tenon"]["raw_bytes"] < row["peer"]["raw_bytes"] / 10 for row in rows)

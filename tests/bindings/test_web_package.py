@@ -17,10 +17,12 @@ pytestmark = pytest.mark.browser
 
 WEIGHTS = np.float32([[1, -2], [3, 4], [5, -6]])
 EXPECTED = [22, 0]  # for x = [1, 2, 3]
-MODEL = "g (float[1, 3] x) => (float[1, 2] y) { p = MatMul(x, w) y = Relu(p) }"
-MOST_GZIPPED_BYTES = 600_000
+MODEL = "g (float[N, 3] x) => (float[N, 2] y) { p = MatMul(x, w) y = Relu(p) }"
+MOST_GZIPPED_BYTES = 500_000
 VITE = ("node", "node_modules/vite/bin/vite.js")
 PAGE_SECONDS = 120
+IN_PAGE = dict.fromkeys(("wasm", "webgpu", "worker", "proxy"), EXPECTED)
+OUTSIDE = dict.fromkeys(("threads", "proxy"), EXPECTED)
 
 
 def pack(folder, destination, *flags, **options):
@@ -29,20 +31,24 @@ def pack(folder, destination, *flags, **options):
     return destination / report["filename"]
 
 
-def project_with(package, scratch, **options):
+def project_with(package, scratch, *tools, **options):
     folder = shutil.copytree(SCRIPTS / "project", scratch / "project")
     assert not folder.is_relative_to(ROOT)
     (folder / "public").mkdir()
     save_model(parse_model(MODEL, {"w": WEIGHTS}), folder / "public" / "model.onnx")
-    run("npm", "install", "--no-audit", "--no-fund", package, cwd=folder, **options)
+    run("npm", "install", "--no-audit", "--no-fund", package, *tools, cwd=folder, **options)
     return folder
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    """With the tarball of what make has built."""
-    scratch = tmp_path_factory.mktemp("tarball")
-    return project_with(pack(PACKAGE, scratch, "--ignore-scripts"), scratch)
+def tarball(tmp_path_factory):
+    """Of what make has built."""
+    return pack(PACKAGE, tmp_path_factory.mktemp("tarball"), "--ignore-scripts")
+
+
+@pytest.fixture(scope="module")
+def project(tarball):
+    return project_with(tarball, tarball.parent)
 
 
 @contextlib.contextmanager
@@ -65,11 +71,16 @@ def check_in_vite(browser, project, command):
         assert built.stderr == "", "the build has warnings"
     with vite_server(project, command) as url:
         report = browser.call("package.js", "reportOf", url, seconds=PAGE_SECONDS)
-    assert report == {"wasm": EXPECTED, "webgpu": EXPECTED, "worker": EXPECTED}
+    assert report == IN_PAGE
+
+
+def check_program(project, *command):
+    done = run(*command, cwd=project)
+    assert (json.loads(done.stdout), done.stderr) == (OUTSIDE, "")
 
 
 def check_in_node(project):
-    assert json.loads(run("node", "node.js", cwd=project).stdout) == EXPECTED
+    check_program(project, "node", "node.js")
 
 
 def check_types(project):
@@ -87,6 +98,39 @@ def test_tarball_runs_a_model_in_node(project):
     check_in_node(project)
 
 
+def test_tarball_has_a_commonjs_entry(project):
+    check_program(project, "node", "--no-experimental-require-module", "node.cjs")
+
+
+@pytest.mark.full
+def test_commonjs_entry_has_types(project):
+    compiler = PACKAGE / "node_modules" / "typescript" / "bin" / "tsc"
+    flags = ("--noEmit", "--strict", "--skipLibCheck", "--module", "node16")
+    run("node", compiler, *flags, "typed.cts", cwd=project)
+
+
+@pytest.mark.full
+def test_tarball_runs_under_vite_7(browser, tarball, tmp_path):
+    project = project_with(tarball, tmp_path, "vite@7.3.8")
+    for command in ("dev", "preview"):
+        check_in_vite(browser, project, command)
+
+
+@pytest.mark.full
+def test_tarball_runs_under_webpack(browser, tarball, tmp_path):
+    project = project_with(tarball, tmp_path, "webpack@5.114.5", "webpack-cli@6.0.1")
+    run("npx", "webpack", "./page.js", "--mode", "production", "-o", "public", cwd=project)
+    (project / "public" / "index.html").write_text('<!doctype html><script src="main.js"></script>')
+    url = browser.url(project / "public")
+    assert browser.call("package.js", "reportOf", url, seconds=PAGE_SECONDS) == IN_PAGE
+
+
+@pytest.mark.full
+def test_tarball_runs_in_deno(tarball, tmp_path):
+    project = project_with(tarball, tmp_path, "deno@2.9.6")
+    check_program(project, "env", "DENO_NO_UPDATE_CHECK=1", "npx", "deno", "run", "-A", "node.js")
+
+
 def test_tarball_has_types(project):
     check_types(project)
 
@@ -98,8 +142,10 @@ def test_tarball_holds_the_build_and_its_documents_only(project):
     assert "Ville Laurikari" in (installed / "dist" / "LICENSE.TRE").read_text()
 
 
-def test_download_is_at_most_600_kb_gzipped():
-    files = [PACKAGE / "dist" / name for name in ("tenon.bundle.js", "tenon.wasm")]
+@pytest.mark.parametrize("module", ["tenon.wasm", "tenon.relaxed.wasm"])
+@pytest.mark.parametrize("script", ["tenon.bundle.js", "tenon.min.js"])
+def test_download_is_at_most_500_kb_gzipped(script, module):
+    files = [PACKAGE / "dist" / name for name in (script, module)]
     assert sum(len(gzip.compress(file.read_bytes())) for file in files) <= MOST_GZIPPED_BYTES
 
 

@@ -1,4 +1,4 @@
-# Builds tenon.wasm: the library without what needs an operating system, and this folder instead.
+# Builds the modules: the library without what needs an operating system, and this folder instead.
 cmake_minimum_required(VERSION 3.20)
 
 set(TENON_DEPS "" CACHE PATH "The folder that tools/fetch.py fills")
@@ -15,18 +15,57 @@ include(../../../cmake/settings.cmake)
 include(../../../cmake/sources.cmake)
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 
-list(FILTER sources EXCLUDE REGEX "/src/(base/os/|base/pool.c|providers/webgpu/native/|providers/cpu/simd/isa_(a|d))")
+list(FILTER sources EXCLUDE REGEX "/src/(base/os/|providers/webgpu/native/|providers/cpu/simd/isa_)")
 list(FILTER sources EXCLUDE REGEX "/src/(base/cache.c|gpu/codegen/cuda.c|providers/cuda/|providers/tensorrt/|api/(cuda|ort).c)")
 file(GLOB own CONFIGURE_DEPENDS *.c)
-add_executable(tenon ${sources} ${own})
-set_target_properties(tenon PROPERTIES SUFFIX .wasm)
-target_include_directories(tenon PRIVATE "${root}/include" "${root}/src")
-target_compile_options(tenon PRIVATE -msimd128 -mbulk-memory -g0)
+
+# The shaders go in without their comments.
+set(bare "${PROJECT_BINARY_DIR}/generated/bare_shaders.c")
+add_custom_command(OUTPUT "${bare}"
+    COMMAND ${CMAKE_COMMAND} "-DOUTPUT=${bare}" "-DFILES=${shaders}" "-DROOT=${root}"
+            -P "${PROJECT_SOURCE_DIR}/bare_shaders.cmake"
+    DEPENDS ${shaders} bare_shaders.cmake "${root}/cmake/embed.cmake"
+    VERBATIM)
+list(REMOVE_ITEM sources "${embedded}")
+list(APPEND sources "${bare}")
+
+# Only the functions that the package calls, as `c.NAME`, are exported and so kept.
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS ../src/*.ts)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts})
+set(exports __stack_pointer __wasm_init_tls)
+foreach(script IN LISTS scripts)
+    file(READ "${script}" text)
+    string(REGEX MATCHALL "c[.](tenon|js)_[a-z0-9_]+" calls "${text}")
+    list(APPEND exports ${calls})
+endforeach()
+list(REMOVE_DUPLICATES exports)
+list(TRANSFORM exports REPLACE "^c[.]" "")
+list(TRANSFORM exports PREPEND "-Wl,--export=")
+
+set(features -msimd128 -mbulk-memory -matomics)
+include_directories("${root}/include" "${root}/src")
+add_compile_options(${features} -g0)
 # The stack lies first, so that an overflow traps rather than overwrites.
-target_link_options(tenon PRIVATE -O2 -msimd128 -mbulk-memory -mexec-model=reactor -rdynamic -s
-    -Wl,-z,stack-size=2097152)
-# A page pays for each byte, so the operators are made small, but for their loops over text.
-set(cold ${sources})
-list(FILTER cold INCLUDE REGEX "/src/ops/")
+add_link_options(${features} ${exports} -O2 -mexec-model=reactor -s -Wl,-z,stack-size=2097152)
+# src/core/load.ts makes the memory, with these limits.
+add_link_options(-Wl,--import-memory,--export-memory,--shared-memory
+    -Wl,--initial-memory=3145728,--max-memory=4294901760)
+
+# The two modules differ only in the SIMD loops, so all else is compiled once.
+add_library(common OBJECT ${sources} ${own})
+foreach(name tenon tenon.relaxed)
+    add_executable(${name} "${root}/src/providers/cpu/simd/isa_baseline.c")
+    set_target_properties(${name} PROPERTIES SUFFIX .wasm)
+    target_link_libraries(${name} PRIVATE common)
+endforeach()
+target_compile_options(tenon.relaxed PRIVATE -mrelaxed-simd)
+
+# A page pays for each byte, so only the SIMD loops and those over text are compiled for speed.
+set(cold ${sources} ${own})
 list(FILTER cold EXCLUDE REGEX "/src/ops/text/(automaton|ngrams|normalizer|regex|strings)[.]c")
+set(warm ${cold})
+set(warm_names "/src/(providers/cpu/|base/(hash|memory|pool)[.]c)")
+list(FILTER warm INCLUDE REGEX "${warm_names}")
+list(FILTER cold EXCLUDE REGEX "${warm_names}")
+set_property(SOURCE ${warm} APPEND PROPERTY COMPILE_OPTIONS -Os)
 set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Oz)

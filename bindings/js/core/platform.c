@@ -1,4 +1,4 @@
-// The operating system's services, in a WebAssembly module: a clock, one thread, and no files.
+// The operating system's services, in a WebAssembly module: a clock, and no files.
 #include "base/os/platform.h"
 
 #include "base/os/snapshot.h"
@@ -61,11 +61,6 @@ uint64_t clock_ns(void) {
     return (uint64_t)(host_now_ms() * 1e6);
 }
 
-// The package only polls, so nothing waits.
-void sleep_us(unsigned microseconds) {
-    (void)microseconds;
-}
-
 // A page cannot tell. The module's own memory has a cap, at which allocations fail.
 uint64_t machine_memory(void) {
     return UINT64_MAX;
@@ -76,6 +71,7 @@ uint64_t random_seed(void) {
     return high << 32U | host_random();
 }
 
+// The other threads only run kernels, which take no lock.
 void mutex_init(Mutex *mutex) {
     (void)mutex;
 }

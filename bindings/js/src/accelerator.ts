@@ -14,6 +14,10 @@ export interface Crossing {
   /** The run starts only once what these give has resolved. They are asked when all is bound. */
   awaited: (() => Promise<unknown>[])[];
   faults: Faults;
+  /** The run must not give the page a turn before it has been submitted. */
+  isUrgent: boolean;
+  /** The first provider's `upload`, if all the work is on that provider. */
+  upload?: (tensor: Tensor) => Pointer | undefined;
 }
 
 export interface Accelerator {
@@ -27,6 +31,12 @@ export interface Accelerator {
    * tensor is not in this provider's kind of memory.
    */
   wrap(tensor: Tensor, crossing: Crossing): Pointer | undefined;
+
+  /**
+   * Copies a tensor on the CPU straight to the device, which is the session's first. The copy is
+   * valid as long as the run's scratch. Undefined if the tensor is to go by way of the module.
+   */
+  upload?(session: Pointer, tensor: Tensor, crossing: Crossing): Pointer | undefined;
 
   /** The caller's tensor for an output on the device. It takes a reference of its own. */
   adopt(tensor: Pointer): Tensor;

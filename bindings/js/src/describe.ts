@@ -40,9 +40,13 @@ export interface ProviderInfo {
 }
 
 export function describePorts(session: Pointer, side: "input" | "output"): Port[] {
-  return Array.from({ length: c[`tenon_session_${side}_count`](session) }, (_, index) => {
+  const [count, get] =
+    side === "input"
+      ? [c.tenon_session_input_count, c.tenon_session_get_input]
+      : [c.tenon_session_output_count, c.tenon_session_get_output];
+  return Array.from({ length: count(session) }, (_, index) => {
     const info = withScratch((scratch) =>
-      scratch.filled(ValueInfo, (result) => c[`tenon_session_get_${side}`](session, index, result)),
+      scratch.filled(ValueInfo, (result) => get(session, index, result)),
     );
     const name = stringAt(info.name);
     if (info.keyType) {

@@ -2,6 +2,7 @@
 import type { InferenceSession, Tensor } from "onnxruntime-common";
 
 import type { Crossing, Faults } from "./accelerator.js";
+import { checkGoing, onAbort, type Stop } from "./backend.js";
 import {
   Binding,
   Dim,
@@ -11,18 +12,22 @@ import {
   SessionOptions,
   Status,
 } from "./core/abi.js";
-import { TenonError } from "./core/error.js";
 import { c, check, Scratch, withScratch } from "./core/heap.js";
 import { hold, release } from "./core/objects.js";
-import { nextChance } from "./core/signals.js";
+import { nextChance, nextTask, wakeAll } from "./core/signals.js";
 import type { Contents } from "./files.js";
+import { bytesOf } from "./host-values.js";
 import { applyLogLevel } from "./log.js";
 import type { KernelProfile } from "./profile.js";
 import type { Providers } from "./providers.js";
 import { formArguments, type Form } from "./types.js";
+import { receiving } from "./webgpu/layer.js";
 
 /** The external data that a model's outline names for its large weights; see core/outline.c. */
 const OWN_LOCATION = "(the model's own file)";
+
+/** A run gives the page a turn at the first pause between kernels after this long. */
+const SLICE_MS = 16;
 
 export interface Model {
   contents: Contents;
@@ -39,7 +44,14 @@ export interface Job {
   outputs: { name: Pointer; tensor: Pointer; context: Pointer; given: Tensor | null }[];
   /** Filled with the kernels' times, if it is there. */
   profile: KernelProfile[] | undefined;
-  signal: AbortSignal | undefined;
+  stop: Stop;
+}
+
+export interface Output {
+  /** It lasts as long as the run's scratch. */
+  value: Pointer;
+  /** Its elements, if they went from the GPU straight to JavaScript, and so are not in `value`. */
+  arrived: Uint8Array | undefined;
 }
 
 export class Engine {
@@ -151,7 +163,7 @@ export class Engine {
     );
   }
 
-  #start({ inputs, outputs, profile }: Job, scratch: Scratch): Pointer {
+  #start({ inputs, outputs, profile }: Job, { scratch, isUrgent }: Crossing): Pointer {
     const list = hold(profile);
     scratch.defer(() => release(list));
     check(c.tenon_session_set_profiler(this.session, profile ? c.js_profiler() : 0, list));
@@ -164,25 +176,53 @@ export class Engine {
         "u32",
         outputs.map(({ context }) => context),
       ),
+      timeSliceNs: isUrgent ? 0 : SLICE_MS * 1e6,
     });
     const run = scratch.made((result) => c.tenon_run_start(this.session, options, result));
     scratch.defer(() => c.tenon_run_release(run));
     return run;
   }
 
-  /** Gives the outputs, which last as long as the scratch. */
-  run(job: Job, { scratch, faults }: Crossing): Promise<Pointer[]> {
-    this.#users++;
-    scratch.defer(() => this.release());
-    return this.#watch(faults, async () => {
-      const run = this.#call(faults, () => this.#start(job, scratch));
-      while (this.#call(faults, () => check(c.tenon_run_poll(run))) === Status.pending) {
-        await nextChance();
-        if (this.#loss || job.signal?.aborted) {
-          throw this.#loss ?? new TenonError("cancelled", "the run was cancelled");
-        }
+  /** A poll that used up its time slice has more to do at once. Any other waits for a device. */
+  async #drive(job: Job, crossing: Crossing): Promise<Output[]> {
+    const { faults } = crossing;
+    let since = performance.now();
+    const run = this.#call(faults, () => this.#start(job, crossing));
+    const arrivals: Uint8Array[] = [];
+    const receive = (destination: Pointer, bytes: Uint8Array): boolean => {
+      const at = c.js_downloaded_output(run, destination);
+      if (at >= 0) {
+        const { given } = job.outputs[at];
+        arrivals[at] = given
+          ? bytesOf(given.data as ArrayBufferView)
+          : new Uint8Array(bytes.length);
+        arrivals[at].set(bytes);
       }
-      return job.outputs.map((_, index) => c.tenon_run_output(run, index));
-    });
+      return at >= 0;
+    };
+    const poll = (): number => receiving(receive, () => check(c.tenon_run_poll(run)));
+    // The module rounds the same clock in another way, so it may find the slice over a little sooner.
+    const isSpent = (): boolean => !crossing.isUrgent && performance.now() - since > SLICE_MS - 1;
+    let isPending = isSpent() || this.#call(faults, poll) === Status.pending;
+    while (isPending) {
+      await (isSpent() ? nextTask() : nextChance());
+      if (this.#loss) {
+        throw this.#loss;
+      }
+      checkGoing(job.stop);
+      since = performance.now();
+      isPending = this.#call(faults, poll) === Status.pending;
+    }
+    return job.outputs.map((_, at) => ({
+      value: c.tenon_run_output(run, at),
+      arrived: arrivals[at],
+    }));
+  }
+
+  run(job: Job, crossing: Crossing): Promise<Output[]> {
+    this.#users++;
+    crossing.scratch.defer(() => this.release());
+    crossing.scratch.defer(onAbort(job.stop.signal, wakeAll));
+    return this.#watch(crossing.faults, () => this.#drive(job, crossing));
   }
 }

@@ -3,7 +3,8 @@ import { type Env as CommonEnv, env as commonEnv } from "onnxruntime-common";
 
 export interface TenonFlags {
   /**
-   * Where to find `tenon.wasm`, if not beside the script; or its bytes, or the compiled module.
+   * Where to find `tenon.wasm` or `tenon.relaxed.wasm`, if not beside the script; or its bytes; or
+   * the compiled module, which has one thread.
    * `env.wasm.wasmPaths` and `wasmBinary` are ignored, since they name ONNX Runtime's files.
    */
   wasm?: string | URL | BufferSource | WebAssembly.Module;

@@ -3,7 +3,7 @@ import { Tensor } from "onnxruntime-common";
 
 import type { Pointer } from "./core/abi.js";
 import { TenonError } from "./core/error.js";
-import { bytesAt, c, check, load, type Scratch, withScratch } from "./core/heap.js";
+import { bytesAt, c, check, load, type Scratch, unshared, withScratch } from "./core/heap.js";
 import { WIDTHS } from "./core/struct.js";
 import { elementsOf, type Form, formArguments, formOf, type OnnxMap } from "./types.js";
 
@@ -18,8 +18,12 @@ function heapBytes(tensor: Pointer): Uint8Array<ArrayBuffer> {
   return bytesAt(c.tenon_tensor_data(tensor), c.tenon_tensor_bytes(tensor));
 }
 
-function bytesOf(data: ArrayBufferView): Uint8Array {
-  return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array<ArrayBuffer> {
+  return (
+    ArrayBuffer.isView(data)
+      ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength)
+      : new Uint8Array(data)
+  ) as Uint8Array<ArrayBuffer>;
 }
 
 function wrongData(name: string, { type, dims }: Form, needs: string): TenonError {
@@ -39,22 +43,28 @@ function setString(tensor: Pointer, index: number, text: string): void {
   );
 }
 
-export function copyIn(scratch: Scratch, name: string, form: Form, data: unknown): Pointer {
+/** A tensor of zeros or empty strings, once `data` has been seen to fit it. */
+export function roomFor(scratch: Scratch, name: string, form: Form, data: unknown): Pointer {
   const values = formArguments(scratch, form);
   const made = scratch.tensor((result) => c.tenon_tensor_create(...values, result));
+  const [count, bytes] = [c.tenon_tensor_count(made), c.tenon_tensor_bytes(made) >>> 0];
+  if (form.type === "string" && !isStrings(data, count)) {
+    throw wrongData(name, form, `an array of ${count} strings`);
+  }
+  if (form.type !== "string" && (!ArrayBuffer.isView(data) || data.byteLength !== bytes)) {
+    throw wrongData(name, form, `${bytes} bytes`);
+  }
+  return made;
+}
+
+export function copyIn(scratch: Scratch, name: string, form: Form, data: unknown): Pointer {
+  const made = roomFor(scratch, name, form, data);
   if (form.type === "string") {
-    const count = c.tenon_tensor_count(made);
-    if (!isStrings(data, count)) {
-      throw wrongData(name, form, `an array of ${count} strings`);
-    }
-    data.forEach((text, index) => setString(made, index, text));
-    return made;
+    (data as string[]).forEach((text, index) => setString(made, index, text));
+  } else {
+    const bytes = bytesOf(data as ArrayBufferView);
+    heapBytes(made).set(form.type === "bool" ? bytes.map(Math.sign) : bytes);
   }
-  const bytes = heapBytes(made);
-  if (!ArrayBuffer.isView(data) || data.byteLength !== bytes.length) {
-    throw wrongData(name, form, `${bytes.length} bytes`);
-  }
-  bytes.set(form.type === "bool" ? bytesOf(data).map(Math.sign) : bytesOf(data));
   return made;
 }
 
@@ -66,7 +76,7 @@ export function copyOut(tensor: Pointer, type: Tensor.Type): Tensor.DataType {
     const size = scratch.allocate(WIDTHS.u32);
     return Array.from({ length: c.tenon_tensor_count(tensor) }, (_, index) => {
       const text = c.tenon_tensor_string(tensor, index, size);
-      return decoder.decode(bytesAt(text, load("u32", size)));
+      return decoder.decode(unshared(bytesAt(text, load("u32", size))));
     });
   });
 }

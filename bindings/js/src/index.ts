@@ -17,7 +17,7 @@ export type { NodePlacement, ProviderInfo } from "./describe.js";
 export type { Env, TenonFlags } from "./env.js";
 export type { FileSource } from "./files.js";
 export type { Area, ImageOptions, ImageSource, TextureOptions } from "./images.js";
-export type { RunOptions, SessionOptions } from "./options.js";
+export type { LoadProgress, RunOptions, SessionOptions } from "./options.js";
 export type { KernelProfile } from "./profile.js";
 export type { OnnxMap, Value, ValueMap } from "./types.js";
 

@@ -3,8 +3,15 @@ import type { InferenceSession, Tensor } from "onnxruntime-common";
 
 import { withFilesBeside } from "./beside.js";
 import type { Model } from "./engine.js";
-import { type FileSource, openFile } from "./files.js";
+import { type Contents, type FileSource, openFile } from "./files.js";
 import type { KernelProfile } from "./profile.js";
+
+/** Of the model and its external data together, in bytes. */
+export interface LoadProgress {
+  loaded: number;
+  /** Undefined while the size of any file is unknown. */
+  total: number | undefined;
+}
 
 /** Those of onnxruntime-web. The ones that tune its own workings are accepted, and do nothing. */
 export interface SessionOptions extends InferenceSession.SessionOptions {
@@ -16,6 +23,10 @@ export interface SessionOptions extends InferenceSession.SessionOptions {
   loopLimit?: number;
   /** The opset to run a model as, if its own is later than Tenon knows. By default it is refused. */
   assumedOpset?: number;
+  /** Called as the files arrive. */
+  onProgress?: (progress: LoadProgress) => void;
+  /** Makes `create` reject. */
+  signal?: AbortSignal;
 }
 
 export interface RunOptions extends InferenceSession.RunOptions {
@@ -24,7 +35,7 @@ export interface RunOptions extends InferenceSession.RunOptions {
    * without the feature timestamp-query, the run rejects.
    */
   onProfile?: (kernels: KernelProfile[]) => void;
-  /** Stops the run at its next pause. Work that a device has been given still finishes. */
+  /** Stops the run between two kernels. Work that a device has been given still finishes. */
   signal?: AbortSignal;
 }
 
@@ -75,17 +86,42 @@ function readOpset({ assumedOpset = 0 }: SessionOptions): number {
   return assumedOpset;
 }
 
-export async function readModel(source: FileSource, options: SessionOptions): Promise<Model> {
-  const sources = (options.externalData ?? []).map((file): [string, FileSource] =>
+export function externalFiles(options: SessionOptions): [path: string, data: FileSource][] {
+  return (options.externalData ?? []).map((file) =>
     typeof file === "string" ? [file, file] : [file.path, file.data],
   );
-  const [contents, ...files] = await Promise.all([
-    openFile(source),
-    ...sources.map(async ([path, data]) => [path, await openFile(data)] as const),
-  ]);
+}
+
+/** Opens the files side by side, and reports their progress as one. */
+function openFiles(sources: FileSource[], options: SessionOptions): Promise<Contents[]> {
+  const { signal, onProgress } = options;
+  const parts = sources.map((): LoadProgress => ({ loaded: 0, total: undefined }));
+  const sum = (key: keyof LoadProgress): number =>
+    parts.reduce((bytes, part) => bytes + (part[key] ?? NaN), 0);
+  return Promise.all(
+    sources.map(async (source, at) => {
+      const report = (loaded: number, total: number | undefined): void => {
+        const isNew = loaded !== parts[at].loaded || total !== parts[at].total;
+        parts[at] = { loaded, total };
+        if (isNew && !signal?.aborted) {
+          const whole = sum("total");
+          onProgress?.({ loaded: sum("loaded"), total: isNaN(whole) ? undefined : whole });
+        }
+      };
+      const contents = await openFile(source);
+      report(contents.size, contents.size);
+      return contents;
+    }),
+  );
+}
+
+export async function readModel(source: FileSource, options: SessionOptions): Promise<Model> {
+  const named = externalFiles(options);
+  const [contents, ...files] = await openFiles([source, ...named.map(([, data]) => data)], options);
+  const given = new Map(named.map(([path], at) => [path, files[at]]));
   return {
     contents,
-    files: await withFilesBeside(source, contents, new Map(files)),
+    files: await withFilesBeside(source, contents, given),
     dims: { ...options.freeDimensionOverrides },
     isStrict: isStrict(options),
     assumedOpset: readOpset(options),
@@ -115,6 +151,6 @@ export function readRunArguments(
   }
   return [
     new Map(outputs.map((name) => [name, null])),
-    { ...optionsFrom(first), ...optionsFrom(second) },
+    optionsFrom(second ?? first), // not a copy, since `terminate` may be set during the run
   ];
 }

@@ -2,9 +2,10 @@
 import type { InferenceSession } from "onnxruntime-common";
 
 import type { Accelerator } from "./accelerator.js";
-import type { Pointer } from "./core/abi.js";
+import { ContextOptions, type Pointer } from "./core/abi.js";
 import { TenonError } from "./core/error.js";
 import { c, type Scratch } from "./core/heap.js";
+import { threads } from "./core/load.js";
 import { log } from "./log.js";
 import { openRealGpu, openWebGpu } from "./webgpu/provider.js";
 import { openWebNn } from "./webnn/provider.js";
@@ -30,7 +31,9 @@ export function providerName(name: string): string {
 
 function addWasm(providers: Providers, scratch: Scratch): void {
   const cpu = scratch.string("cpu");
-  const context = scratch.made((result) => c.tenon_context_default(cpu, 0, result));
+  // The context has the threads, which are never stopped.
+  const options = scratch.struct(ContextOptions, { threads, keepAlive: true });
+  const context = scratch.made((result) => c.tenon_context_default(cpu, options, result));
   scratch.defer(() => c.tenon_context_release(context));
   providers.contexts.push(context);
 }

@@ -1,45 +1,27 @@
 // The session, with the interface of onnxruntime-common's.
 import {
   type InferenceSession as Common,
-  type Tensor,
   TRACE,
   TRACE_EVENT_BEGIN,
   TRACE_EVENT_END,
 } from "onnxruntime-common";
 
-import { type Crossing, refusals } from "./accelerator.js";
-import type { Pointer } from "./core/abi.js";
-import { messageOf, TenonError } from "./core/error.js";
-import { Scratch } from "./core/heap.js";
-import { loadCore } from "./core/load.js";
-import {
-  describeContext,
-  describeNodes,
-  describePorts,
-  type NodePlacement,
-  type Port,
-  type ProviderInfo,
-} from "./describe.js";
-import { Engine, type Job, type Model } from "./engine.js";
+import { type Backend, onAbort } from "./backend.js";
+import { TenonError } from "./core/error.js";
+import type { NodePlacement, ProviderInfo } from "./describe.js";
 import type { FileSource } from "./files.js";
-import { images } from "./images.js";
-import { applyLogLevel, log } from "./log.js";
+import { LocalSession } from "./local.js";
+import { log } from "./log.js";
 import {
   type Fetches,
-  isStrict,
   readCreateArguments,
-  readModel,
   readRunArguments,
   type RunOptions,
   type SessionOptions,
 } from "./options.js";
 import { type KernelProfile, printKernel, reportGpuProfile, wantsGpuProfile } from "./profile.js";
-import { openProviders, type Providers } from "./providers.js";
+import { ProxySession, wantsProxy } from "./proxy/session.js";
 import type { ValueMap } from "./types.js";
-import { valueIn, valueOut } from "./values.js";
-
-/** Each run in flight has scratch memory of its own, so further ones wait for their turn. */
-const MOST_IN_FLIGHT = 2;
 
 let traceCount = 0;
 
@@ -56,43 +38,49 @@ async function traced<T>(name: string, work: () => Promise<T>): Promise<T> {
   }
 }
 
+/** An abort rejects at once, whatever is being awaited. A session that still comes is released. */
+function openBackend(source: FileSource, options: SessionOptions): Promise<Backend> {
+  const { signal } = options;
+  return new Promise((resolve, reject) => {
+    const cancel = (): void =>
+      reject(new TenonError("cancelled", "the session was cancelled", { cause: signal?.reason }));
+    if (signal?.aborted) {
+      return cancel();
+    }
+    const stopListening = onAbort(signal, cancel);
+    (wantsProxy() ? ProxySession : LocalSession)
+      .create(source, options)
+      .then((backend) => (signal?.aborted ? backend.release() : resolve(backend)))
+      .catch(reject)
+      .finally(stopListening);
+  });
+}
+
 export class InferenceSession implements Common {
   readonly inputNames: readonly string[];
   readonly outputNames: readonly string[];
   readonly inputMetadata: readonly Common.ValueMetadata[];
   readonly outputMetadata: readonly Common.ValueMetadata[];
 
-  readonly #providers: Providers;
-  readonly #lasting: Scratch;
-  /** The context for each output that is to stay on a device. */
-  readonly #places = new Map<string, Pointer>();
-  readonly #inputs: Map<string, Port>;
+  readonly #backend: Backend;
   readonly #runs = new Set<Promise<unknown>>();
-  readonly #queue: (() => void)[] = [];
-  #model: Model | undefined;
-  #engine: Engine;
-  #inFlight = 0;
   #released: Promise<void> | undefined;
   #gathered: KernelProfile[] | undefined;
   #hasWarned = false;
 
-  private constructor(model: Model, providers: Providers, lasting: Scratch) {
-    this.#model = model;
-    this.#providers = providers;
-    this.#lasting = lasting;
-    this.#engine = new Engine(model, providers);
-    lasting.defer(() => this.#engine.release());
-    const inputs = describePorts(this.#engine.session, "input");
-    this.#inputs = new Map(inputs.map((port) => [port.metadata.name, port]));
-    this.inputMetadata = inputs.map((port) => port.metadata);
-    this.outputMetadata = describePorts(this.#engine.session, "output").map(
-      (port) => port.metadata,
-    );
+  private constructor(backend: Backend, { enableProfiling }: SessionOptions) {
+    this.#backend = backend;
+    this.#gathered = enableProfiling ? [] : undefined;
+    this.inputMetadata = backend.facts.inputMetadata;
+    this.outputMetadata = backend.facts.outputMetadata;
     this.inputNames = this.inputMetadata.map(({ name }) => name);
     this.outputNames = this.outputMetadata.map(({ name }) => name);
   }
 
-  /** The model is a URL, in Node also a path; or its bytes, which the caller may then reuse. */
+  /**
+   * The model is a URL, in Node also a path; or its bytes, which the caller may then reuse. With
+   * `env.wasm.proxy` they are read until the promise settles.
+   */
   static create(model: FileSource, options?: SessionOptions): Promise<InferenceSession>;
   static create(
     buffer: ArrayBufferLike,
@@ -101,76 +89,10 @@ export class InferenceSession implements Common {
     options?: SessionOptions,
   ): Promise<InferenceSession>;
   static create(first: FileSource, ...rest: unknown[]): Promise<InferenceSession> {
-    return traced("create", () => InferenceSession.#create(...readCreateArguments(first, rest)));
-  }
-
-  static async #create(source: FileSource, options: SessionOptions): Promise<InferenceSession> {
-    const lasting = new Scratch();
-    const opening = loadCore().then(() => {
-      applyLogLevel();
-      return openProviders(options.executionProviders ?? [], isStrict(options), lasting);
+    return traced("create", async () => {
+      const [source, options] = readCreateArguments(first, rest);
+      return new InferenceSession(await openBackend(source, options), options);
     });
-    try {
-      const session = new InferenceSession(
-        ...(await Promise.all([readModel(source, options), opening])),
-        lasting,
-      );
-      await session.#setUp(options);
-      session.#providers.accelerators.forEach((each) => each.onCreated?.());
-      return session;
-    } catch (error) {
-      await Promise.allSettled([opening]);
-      lasting.dispose();
-      throw error;
-    }
-  }
-
-  async #setUp({ preferredOutputLocation: wish, enableProfiling }: SessionOptions): Promise<void> {
-    const wishes =
-      typeof wish === "string"
-        ? this.outputNames.map((name) => [name, wish])
-        : Object.entries(wish ?? {});
-    for (const [name, location] of wishes) {
-      const accelerator = this.#providers.accelerators.find((each) => each.location === location);
-      if (!this.outputNames.includes(name)) {
-        log("warning", `preferredOutputLocation names "${name}", which is no output of the model`);
-      } else if (accelerator) {
-        this.#places.set(name, accelerator.context);
-      } else if (location === "gpu-buffer" || location === "ml-tensor") {
-        log("warning", `no provider of the session has a ${location}, so "${name}" is on the CPU`);
-      } else if (location !== "cpu" && location !== "cpu-pinned") {
-        throw new TenonError(
-          "argument",
-          `an output's location is cpu, gpu-buffer or ml-tensor, not ${location}`,
-        );
-      }
-    }
-    this.#gathered = enableProfiling ? [] : undefined;
-    if ([...this.#inputs.values()].every(({ isFixed }) => isFixed)) {
-      const inputs = this.inputMetadata as Common.TensorValueMetadata[];
-      const forms = inputs.map(({ type, shape }) => ({ type, dims: shape as number[] }));
-      await this.#withFallback(() => this.#engine.prepare(forms));
-    }
-  }
-
-  /** If a provider cannot build its graph, `work` is done again with that provider last in line. */
-  async #withFallback<T>(work: () => Promise<T>): Promise<T> {
-    try {
-      return await work();
-    } catch (error) {
-      const refuser = refusals.get(error as object);
-      const { contexts } = this.#providers;
-      if (refuser === undefined || this.#model!.isStrict) {
-        throw error;
-      }
-      // Behind wasm it gets no nodes, but its tensors still serve as inputs and outputs.
-      if (contexts.at(-1) !== refuser) {
-        log("warning", `${messageOf(error)}; the session goes on with its other providers`);
-        this.#providers.contexts = [...contexts.filter((each) => each !== refuser), refuser];
-        this.#renewEngine();
-      }
-      return work();
-    }
   }
 
   #checkAlive(): void {
@@ -200,14 +122,11 @@ export class InferenceSession implements Common {
   }
 
   #wantsProfile(options: RunOptions): boolean {
-    const { accelerators } = this.#providers;
     if (options.onProfile) {
       return true;
     }
-    const isWanted =
-      Boolean(this.#gathered) ||
-      (wantsGpuProfile() && accelerators.some((each) => each.location === "gpu-buffer"));
-    const isPossible = accelerators.every((each) => each.canProfile);
+    const { hasWebGpu, canProfile: isPossible } = this.#backend.facts;
+    const isWanted = Boolean(this.#gathered) || (wantsGpuProfile() && hasWebGpu);
     if (isWanted && !isPossible && !this.#hasWarned) {
       this.#hasWarned = true;
       log("warning", "nothing is profiled: that takes a device with the feature timestamp-query");
@@ -215,92 +134,16 @@ export class InferenceSession implements Common {
     return isWanted && isPossible;
   }
 
-  #bind(crossing: Crossing, feeds: ValueMap, fetches: Fetches, options: RunOptions): Job {
-    const { scratch } = crossing;
+  async #run(feeds: ValueMap, fetches: Fetches, options: RunOptions): Promise<ValueMap> {
+    this.#checkAlive();
     if (typeof feeds !== "object" || (feeds as unknown) === null || Array.isArray(feeds)) {
       throw new TypeError("the feeds must be an object with a tensor for each input's name");
     }
-    return {
-      inputs: Object.entries(feeds).map(([name, value]) => {
-        if (images.get(value as Tensor)?.canvas) {
-          throw new TenonError(
-            "argument",
-            `input "${name}" cannot come from fromGpuCanvas; use fromImageSource`,
-          );
-        }
-        const tensor = valueIn(crossing, name, value, this.#inputs.get(name)?.mapTypes);
-        return { name: scratch.string(name), tensor };
-      }),
-      outputs: [...fetches].map(([name, given]) => {
-        if (given && images.get(given)?.source) {
-          throw new TenonError(
-            "argument",
-            `output "${name}" cannot go to an image source; use a texture`,
-          );
-        }
-        return {
-          name: scratch.string(name),
-          tensor: given ? valueIn(crossing, name, given) : 0,
-          context: this.#places.get(name) ?? 0,
-          given,
-        };
-      }),
-      profile: this.#wantsProfile(options) ? [] : undefined,
-      signal: options.signal,
-    };
-  }
-
-  #endTurn(): void {
-    this.#inFlight--;
-    this.#queue.shift()?.();
-  }
-
-  #renewEngine(): void {
-    const renewed = new Engine(this.#model!, this.#providers);
-    this.#engine.release();
-    this.#engine = renewed;
-  }
-
-  async #run(feeds: ValueMap, fetches: Fetches, options: RunOptions): Promise<ValueMap> {
-    this.#checkAlive();
-    const scratch = new Scratch();
-    const crossing: Crossing = {
-      accelerators: this.#providers.accelerators,
-      scratch,
-      awaited: [],
-      faults: [],
-    };
-    try {
-      const job = this.#bind(crossing, feeds, fetches, options);
-      scratch.defer(() => this.#endTurn());
-      if (++this.#inFlight > MOST_IN_FLIGHT) {
-        await new Promise<void>((resume) => this.#queue.push(resume));
-      }
-      const awaited = crossing.awaited.flatMap((promises) => promises());
-      if (awaited.length) {
-        await Promise.all(awaited);
-      }
-      if (options.terminate || options.signal?.aborted) {
-        throw new TenonError("cancelled", "the run was cancelled");
-      }
-      if (this.#engine.isSpoilt) {
-        this.#renewEngine();
-      }
-      const startMs = performance.now();
-      const outputs = await this.#withFallback(() => {
-        job.profile?.splice(0);
-        return this.#engine.run(job, { ...crossing, faults: crossing.faults.splice(0) });
-      });
-      if (job.profile) {
-        this.#report(job.profile, startMs, options);
-      }
-      const names = [...fetches.keys()];
-      return Object.fromEntries(
-        outputs.map((output, at) => [names[at], valueOut(crossing, output, job.outputs[at].given)]),
-      );
-    } finally {
-      scratch.dispose();
+    const outcome = await this.#backend.run(feeds, fetches, options, this.#wantsProfile(options));
+    if (outcome.kernels) {
+      this.#report(outcome.kernels, performance.now() - outcome.durationMs, options);
     }
+    return outcome.values;
   }
 
   #report(kernels: KernelProfile[], startMs: number, options: RunOptions): void {
@@ -319,10 +162,7 @@ export class InferenceSession implements Common {
 
   /** Lets the runs in flight end first. A second call does nothing more. */
   release(): Promise<void> {
-    this.#released ??= Promise.all(this.#runs).then(() => {
-      this.#lasting.dispose();
-      this.#model = undefined;
-    });
+    this.#released ??= Promise.all(this.#runs).then(() => this.#backend.release());
     return this.#released;
   }
 
@@ -340,13 +180,13 @@ export class InferenceSession implements Common {
   /** Where each of the model's nodes ran last, and why. */
   get nodes(): NodePlacement[] {
     this.#checkAlive();
-    return describeNodes(this.#engine.session);
+    return this.#backend.nodes;
   }
 
   /** The providers that are available, in order. */
   get providers(): ProviderInfo[] {
     this.#checkAlive();
-    return [...new Set(this.#providers.contexts)].map(describeContext);
+    return this.#backend.providers;
   }
 }
 

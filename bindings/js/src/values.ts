@@ -6,9 +6,18 @@ import { imagePixels } from "./canvas.js";
 import { Kind, type Pointer } from "./core/abi.js";
 import { TenonError } from "./core/error.js";
 import { c } from "./core/heap.js";
-import { copyIn, copyInto, copyOut, mapIn, mapReader, type MapTypes } from "./host-values.js";
+import type { Output } from "./engine.js";
+import {
+  copyIn,
+  copyInto,
+  copyOut,
+  mapIn,
+  mapReader,
+  type MapTypes,
+  roomFor,
+} from "./host-values.js";
 import { images } from "./images.js";
-import { formOf, hostTensor, type OnnxMap, type Value } from "./types.js";
+import { elementsOf, formOf, hostTensor, type OnnxMap, type Value } from "./types.js";
 
 // A tensor is known by its fields, since it may come from another copy of onnxruntime-common.
 function tensorIn(crossing: Crossing, name: string, tensor: Tensor): Pointer {
@@ -21,7 +30,7 @@ function tensorIn(crossing: Crossing, name: string, tensor: Tensor): Pointer {
     throw new TenonError("argument", `the tensor for "${name}" has been disposed`);
   }
   if (location === "cpu" || location === "cpu-pinned") {
-    return copyIn(scratch, name, tensor, tensor.data);
+    return crossing.upload?.(tensor) ?? copyIn(scratch, name, tensor, tensor.data);
   }
   const resident = residents.get(tensor);
   if (resident) {
@@ -69,6 +78,14 @@ export function valueIn(crossing: Crossing, name: string, value: Value, types?: 
   return scratch.tensor((result) => c.tenon_sequence_create(list, value.length, result));
 }
 
+/** The core's tensor for one that the caller gives for an output. */
+export function outputIn(crossing: Crossing, name: string, given: Tensor): Pointer {
+  const { type, location = "cpu" } = given as Partial<Tensor>;
+  return typeof type === "string" && (location === "cpu" || location === "cpu-pinned")
+    ? roomFor(crossing.scratch, name, given, given.data)
+    : valueIn(crossing, name, given);
+}
+
 function tensorOut(crossing: Crossing, tensor: Pointer): Tensor {
   const context = c.tenon_tensor_context(tensor) >>> 0;
   const accelerator = crossing.accelerators.find((each) => each.context === context);
@@ -77,7 +94,15 @@ function tensorOut(crossing: Crossing, tensor: Pointer): Tensor {
 }
 
 /** `given` is the caller's own tensor for the output, if any. */
-export function valueOut(crossing: Crossing, value: Pointer, given: Tensor | null): Value {
+export function valueOut(
+  crossing: Crossing,
+  { value, arrived }: Output,
+  given: Tensor | null,
+): Value {
+  if (arrived) {
+    const form = formOf(value);
+    return given ?? hostTensor(form, elementsOf(form.type, arrived.buffer as ArrayBuffer));
+  }
   if (given) {
     if (!c.tenon_tensor_context(value)) {
       copyInto(given, value);

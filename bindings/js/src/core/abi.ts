@@ -471,6 +471,16 @@ export interface Exports {
     context: number,
   ) => number;
   js_outline_model: (file: number, outline: number) => number;
+  js_thread_run: (thread: number) => void;
+  js_thread_trapped: () => void;
+  js_upload_target: (
+    session: number,
+    type: number,
+    dims: number,
+    rank: number,
+    tensor: number,
+  ) => number;
+  js_downloaded_output: (run: number, memory: number) => number;
   js_webnn_import: (ml: number, name: number, tensorBytes: number, context: number) => number;
   js_webnn_wrap: (
     context: number,

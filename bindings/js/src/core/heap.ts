@@ -25,9 +25,14 @@ export function bytesAt(pointer: Pointer, length: number): Uint8Array<ArrayBuffe
   return new Uint8Array(c.memory.buffer, pointer >>> 0, length >>> 0);
 }
 
+/** TextDecoder refuses shared memory, and the npm package webgpu crashes on it. */
+export function unshared(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
+  return bytes.buffer instanceof ArrayBuffer ? (bytes as Uint8Array<ArrayBuffer>) : bytes.slice();
+}
+
 export function stringAt(pointer: Pointer): string {
   const bytes = new Uint8Array(c.memory.buffer, pointer >>> 0);
-  return pointer ? decoder.decode(bytes.subarray(0, bytes.indexOf(0))) : "";
+  return pointer ? decoder.decode(unshared(bytes.subarray(0, bytes.indexOf(0)))) : "";
 }
 
 export function load(scalar: Scalar, pointer: Pointer): number {

@@ -1,37 +1,67 @@
 // Fetches and starts the module, once.
 import { env } from "../env.js";
 import { fetchChecked, hostRead, nodeFiles } from "../files.js";
-import { hostLog } from "../log.js";
+import { bytesOf } from "../host-values.js";
+import { hostLog, log } from "../log.js";
 import { hostProfile } from "../profile.js";
 import { gpuImports } from "../webgpu/layer.js";
 import { mlImports } from "../webnn/layer.js";
 import type { Exports } from "./abi.js";
+import { moduleSource } from "./assets.js";
 import { messageOf, TenonError } from "./error.js";
 import { setExports } from "./heap.js";
+import { withSharing } from "./sharing.js";
+import { spawner, threadCount } from "./threads.js";
 
-async function compile(): Promise<WebAssembly.Module> {
-  const source = env.tenon.wasm ?? new URL("./tenon.wasm", import.meta.url);
+/** In pages of 64 KiB. core/CMakeLists.txt has the same. */
+const MEMORY_LIMITS = { initial: 48, maximum: 65535 };
+
+/** Of the wasm provider, once the module has started. */
+export let threads = 1;
+
+async function compile(source: string | URL | BufferSource): Promise<WebAssembly.Module> {
+  const fromBytes = (bytes: BufferSource): Promise<WebAssembly.Module> =>
+    WebAssembly.compile(threads > 1 ? withSharing(bytesOf(bytes), true) : bytes);
   if (typeof source !== "string" && !(source instanceof URL)) {
-    return "byteLength" in source ? WebAssembly.compile(source as BufferSource) : source;
+    return fromBytes(source);
   }
   const path = nodeFiles()?.pathOf(source);
   if (path) {
-    return WebAssembly.compile(await nodeFiles()!.read(path));
+    return fromBytes(await nodeFiles()!.read(path));
   }
   const response = await fetchChecked(source);
-  return response.headers.get("content-type") === "application/wasm"
+  return threads === 1 && response.headers.get("content-type") === "application/wasm"
     ? WebAssembly.compileStreaming(response)
-    : WebAssembly.compile(await response.arrayBuffer());
+    : fromBytes(await response.arrayBuffer());
+}
+
+/** Shared memory is reserved in full, which a phone may refuse. */
+function sharedMemory(): WebAssembly.Memory | undefined {
+  try {
+    return new WebAssembly.Memory({ ...MEMORY_LIMITS, shared: true });
+  } catch (error) {
+    log("warning", `wasm has one thread, for want of shared memory: ${messageOf(error)}`);
+    return undefined;
+  }
 }
 
 async function start(): Promise<void> {
-  const instance = await WebAssembly.instantiate(await compile(), {
+  const source = moduleSource();
+  const isCompiled = source instanceof WebAssembly.Module;
+  const wanted = isCompiled ? 1 : threadCount();
+  const shared = wanted > 1 ? sharedMemory() : undefined;
+  threads = shared ? wanted : 1;
+  const module = isCompiled ? source : await compile(source);
+  const memory = shared ?? new WebAssembly.Memory(MEMORY_LIMITS);
+  const instance = await WebAssembly.instantiate(module, {
+    env: { memory },
     host: {
       now: () => performance.now(),
       random: () => crypto.getRandomValues(new Uint32Array(1))[0],
       log: hostLog,
       profile: hostProfile,
       read: hostRead,
+      spawn: spawner(module, memory),
     },
     gpu: gpuImports,
     ml: mlImports,
@@ -39,6 +69,7 @@ async function start(): Promise<void> {
   const exports = instance.exports as unknown as Exports;
   exports._initialize();
   setExports(exports);
+  env.wasm.numThreads = threads;
 }
 
 let started: Promise<void> | undefined;

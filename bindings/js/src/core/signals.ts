@@ -11,7 +11,7 @@ export function wakeAll(): void {
 }
 
 /** A task of its own lets the page breathe, and unlike a timer it is never throttled. */
-function nextTask(): Promise<void> {
+export function nextTask(): Promise<void> {
   return new Promise((resolve) => {
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = () => {

@@ -1,7 +1,7 @@
 // The device layer of the core's WebGPU provider. core/gpu.c declares these functions.
 import type { Pointer, Status } from "../core/abi.js";
 import { messageOf, TenonError } from "../core/error.js";
-import { bytesAt, c, fallible, store, stringAt } from "../core/heap.js";
+import { bytesAt, c, fallible, store, stringAt, unshared } from "../core/heap.js";
 import { give, held, release, retain } from "../core/objects.js";
 import { WIDTHS } from "../core/struct.js";
 import { CanvasTarget } from "./canvas-target.js";
@@ -23,6 +23,20 @@ export function wholeWords(bytes: number): number {
 
 function mapped(buffer: number, bytes: number): Uint8Array {
   return new Uint8Array(bufferAt(buffer).getMappedRange(0, wholeWords(bytes)), 0, bytes);
+}
+
+/** Takes a download that was bound for `destination` in the module's memory, or gives false. */
+type Receiver = (destination: Pointer, bytes: Uint8Array) => boolean;
+let receiver: Receiver | undefined;
+
+/** Offers `receive` the downloads that complete during the call. */
+export function receiving<T>(receive: Receiver, call: () => T): T {
+  receiver = receive;
+  try {
+    return call();
+  } finally {
+    receiver = undefined;
+  }
 }
 
 function command(
@@ -126,7 +140,9 @@ export const gpuImports = {
   bufferUsage: (buffer: number): number => bufferAt(buffer).usage,
   bufferSize: (buffer: number): number => bufferAt(buffer).size,
   write: fallible((gpu: number, buffer: number, offset: number, data: Pointer, bytes: number) => {
-    gpuAt(gpu).watched().queue.writeBuffer(bufferAt(buffer), offset, bytesAt(data, bytes));
+    gpuAt(gpu)
+      .watched()
+      .queue.writeBuffer(bufferAt(buffer), offset, unshared(bytesAt(data, bytes)));
   }),
   map: fallible((gpu: number, buffer: number, mode: number, bytes: number, result: Pointer) => {
     gpuAt(gpu).watched();
@@ -138,9 +154,12 @@ export const gpuImports = {
   put: fallible((buffer: number, source: Pointer, bytes: number) =>
     mapped(buffer, bytes).set(bytesAt(source, bytes)),
   ),
-  get: fallible((buffer: number, destination: Pointer, bytes: number) =>
-    bytesAt(destination, bytes).set(mapped(buffer, bytes)),
-  ),
+  get: fallible((buffer: number, destination: Pointer, size: number) => {
+    const bytes = mapped(buffer, size);
+    if (!receiver?.(destination, bytes)) {
+      bytesAt(destination, size).set(bytes);
+    }
+  }),
   unmap: fallible((buffer: number) => bufferAt(buffer).unmap()),
   viewTexture: fallible(viewTexture),
 

@@ -5,8 +5,10 @@ import type { Accelerator, Crossing, Faults } from "../accelerator.js";
 import { copyToTexture } from "../canvas.js";
 import { type Pointer, WebGpuBuffer, WebGpuTexture } from "../core/abi.js";
 import { TenonError } from "../core/error.js";
-import { c, type Scratch, withScratch } from "../core/heap.js";
-import { hold, release } from "../core/objects.js";
+import { c, type Scratch, unshared, withScratch } from "../core/heap.js";
+import { held, hold, release } from "../core/objects.js";
+import { WIDTHS } from "../core/struct.js";
+import { bytesOf } from "../host-values.js";
 import {
   FILTERS,
   type Image,
@@ -25,6 +27,8 @@ import { outputTensor } from "./outputs.js";
 /** Bind groups go with a wrapped tensor, so that many of the latest are kept for later runs. */
 const KEPT_WRAPS = 256;
 const KEPT_TEXTURES = 4;
+/** A smaller input may decide a shape, for which the core reads it on the host. */
+const LEAST_UPLOAD_BYTES = 64 << 10;
 
 const serials = new WeakMap<object, number>();
 let nextSerial = 0;
@@ -140,11 +144,13 @@ class WebGpuProvider implements Accelerator {
   #wrapImage(
     tensor: Tensor,
     { texture, canvas, source, options }: Image,
-    { scratch, awaited, faults }: Crossing,
+    crossing: Crossing,
   ): Pointer {
+    const { scratch, awaited, faults } = crossing;
     const { gpu } = this.#shared;
     // Nothing tells a canvas's texture from others, and that one expires when this frame ends.
     if (texture) {
+      crossing.isUrgent = true;
       gpu.urgentRuns++;
       scratch.defer(() => gpu.urgentRuns--);
     }
@@ -174,6 +180,39 @@ class WebGpuProvider implements Accelerator {
     c.tenon_tensor_retain(wrapped);
     crossing.scratch.defer(() => c.tenon_tensor_release(wrapped));
     return wrapped;
+  }
+
+  upload(session: Pointer, tensor: Tensor, { scratch, faults }: Crossing): Pointer | undefined {
+    const { gpu } = this.#shared;
+    const { data } = tensor;
+    const size = ArrayBuffer.isView(data) ? data.byteLength : 0;
+    const { maxBufferSize, maxStorageBufferBindingSize } = gpu.device.limits;
+    const isTooLarge = size > Math.min(maxBufferSize, maxStorageBufferBindingSize);
+    // The elements of a bool are made 0 or 1 on their way.
+    if (
+      size < LEAST_UPLOAD_BYTES ||
+      size % WIDTHS.u32 ||
+      isTooLarge ||
+      ["bool", "string"].includes(tensor.type)
+    ) {
+      return undefined;
+    }
+    try {
+      const target = scratch.tensor((result) =>
+        c.js_upload_target(session, ...formArguments(scratch, tensor), result),
+      );
+      if (c.tenon_tensor_bytes(target) !== size) {
+        return undefined; // the other way says what is wrong
+      }
+      const { buffer, offset } = scratch.filled(WebGpuBuffer, (result) =>
+        c.tenon_webgpu_get_buffer(target, result),
+      );
+      const bytes = unshared(bytesOf(data as ArrayBufferView));
+      gpu.watched().queue.writeBuffer(held(buffer) as GPUBuffer, offset, bytes);
+      return target;
+    } finally {
+      gpu.collectFaults(faults);
+    }
   }
 
   release(): void {

@@ -1,4 +1,4 @@
-// Serves folders on the loopback address, with no cross-origin isolation.
+// Serves folders on the loopback address, with cross-origin isolation for the cookie "isolated".
 import { once } from "node:events";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
@@ -17,8 +17,15 @@ const TYPES = {
   ".svg": "image/svg+xml",
   ".wasm": "application/wasm",
 };
+const ISOLATION = new Map([
+  ["cross-origin-opener-policy", "same-origin"],
+  ["cross-origin-embedder-policy", "require-corp"],
+]);
 
 async function answer(mounts, request, response) {
+  if (request.headers.cookie?.includes("isolated=")) {
+    response.setHeaders(ISOLATION);
+  }
   const path = normalize(decodeURIComponent(request.url.split("?")[0]));
   if (path === "/") {
     response.writeHead(200, { "content-type": TYPES[".html"] }).end(EMPTY_PAGE);
@@ -30,6 +37,7 @@ async function answer(mounts, request, response) {
   response.writeHead(200, {
     "content-type": TYPES[extname(file)] ?? "application/octet-stream",
     "content-length": size,
+    "access-control-allow-origin": "*",
   });
   await pipeline(createReadStream(file, { highWaterMark: 1 << 20 }), response);
 }

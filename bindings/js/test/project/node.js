@@ -1,3 +1,5 @@
-import { infer } from "./infer.js";
+import * as ort from "tenon-onnx";
 
-console.log(JSON.stringify(await infer("public/model.onnx", "wasm")));
+import report from "./outside.cjs";
+
+console.log(JSON.stringify(await report(ort)));

@@ -1,3 +1,3 @@
 import { infer } from "./infer.js";
 
-infer("/model.onnx", "wasm").catch(String).then(postMessage);
+addEventListener("message", ({ data }) => infer(data, "wasm").catch(String).then(postMessage));

@@ -171,6 +171,8 @@ ALWAYS_INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
     return X86(fmadd_ps)(a, b, c);
 #elif defined(__aarch64__)
     return vfmaq_f32(c, a, b);
+#elif defined(__wasm_relaxed_simd__)
+    return (Vector)wasm_f32x4_relaxed_madd((v128_t)a, (v128_t)b, (v128_t)c);
 #else
     return a * b + c;
 #endif

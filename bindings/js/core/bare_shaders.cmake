@@ -1,0 +1,13 @@
+# A script: does as ROOT/cmake/embed.cmake does, with copies of FILES that lack their comments.
+get_filename_component(folder "${OUTPUT}" DIRECTORY)
+set(copies)
+foreach(path IN LISTS FILES)
+    get_filename_component(name "${path}" NAME)
+    file(READ "${path}" text)
+    string(REGEX REPLACE " *//[^\n]*" "" text "${text}")
+    string(REGEX REPLACE "\n\n+" "\n" text "${text}")
+    file(WRITE "${folder}/${name}" "${text}")
+    list(APPEND copies "${folder}/${name}")
+endforeach()
+set(FILES ${copies})
+include("${ROOT}/cmake/embed.cmake")

@@ -1,0 +1,3 @@
+const report = require("./outside.cjs");
+
+report(require("tenon-onnx")).then((values) => console.log(JSON.stringify(values)));
