@@ -68,4 +68,7 @@ set(warm_names "/src/(providers/cpu/|base/(hash|memory|pool)[.]c)")
 list(FILTER warm INCLUDE REGEX "${warm_names}")
 list(FILTER cold EXCLUDE REGEX "${warm_names}")
 set_property(SOURCE ${warm} APPEND PROPERTY COMPILE_OPTIONS -Os)
-set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Oz)
+# Inlining and these passes make the code larger once it is gzipped, even where they shorten it.
+set(smaller -inline-threshold=-10 -disable-lsr -disable-machine-licm -disable-block-placement)
+list(TRANSFORM smaller PREPEND "-mllvm;")
+set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Oz -mno-simd128 ${smaller})
