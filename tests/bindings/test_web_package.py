@@ -131,6 +131,21 @@ def test_tarball_runs_in_deno(tarball, tmp_path):
     check_program(project, "env", "DENO_NO_UPDATE_CHECK=1", "npx", "deno", "run", "-A", "node.js")
 
 
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("tools", "command"),
+    [
+        (("jest@30.5.2", "jest-environment-jsdom@30.5.2"), "jest --env jsdom jest.test.cjs"),
+        (("vitest@4.1.12", "jsdom@26.1.0"), "vitest run --environment jsdom vitest.test.js"),
+    ],
+    ids=["jest", "vitest"],
+)
+def test_tarball_runs_in_tests_under_jsdom(tools, command, tarball, tmp_path):
+    project = project_with(tarball, tmp_path, *tools)
+    run("npx", *command.split(), cwd=project)
+    assert json.loads((project / "report.json").read_text()) == OUTSIDE
+
+
 def test_tarball_has_types(project):
     check_types(project)
 

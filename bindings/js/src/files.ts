@@ -12,22 +12,35 @@ export interface Contents {
   read(offset: number, destination: Uint8Array): void;
 }
 
+/** Follows the reading of a file, and may abort it. */
+export interface Watch {
+  signal?: AbortSignal;
+  onProgress?: (loaded: number, total: number | undefined) => void;
+}
+
 interface NodeModules {
   "node:fs": {
     createReadStream(path: string, options: object): AsyncIterable<Uint8Array>;
-    promises: { readFile(path: string): Promise<Uint8Array<ArrayBuffer>> };
+    promises: {
+      readFile(path: string): Promise<Uint8Array<ArrayBuffer>>;
+      stat(path: string): Promise<{ size: number }>;
+    };
   };
   "node:url": { fileURLToPath(url: string): string };
 }
 
 interface Globals {
-  process?: { getBuiltinModule?<Name extends keyof NodeModules>(name: Name): NodeModules[Name] };
+  process?: {
+    type?: string;
+    getBuiltinModule?<Name extends keyof NodeModules>(name: Name): NodeModules[Name];
+  };
   FileReaderSync?: new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer };
 }
 
 interface NodeFiles {
   pathOf(source: string | URL): string | undefined;
   read(path: string): Promise<Uint8Array<ArrayBuffer>>;
+  size(path: string): Promise<number>;
   stream(path: string): AsyncIterable<Uint8Array>;
 }
 
@@ -37,7 +50,8 @@ const PIECE_BYTES = 64 << 20;
 /** It has no `import`, so that bundlers leave it alone. */
 export function nodeFiles(): NodeFiles | undefined {
   const { process } = globalThis as Globals;
-  if (!process?.getBuiltinModule || "location" in globalThis) {
+  // jsdom's windows count as Node, but Electron's do not.
+  if (!process?.getBuiltinModule || process.type === "renderer" || process.type === "worker") {
     return undefined;
   }
   const files = process.getBuiltinModule("node:fs");
@@ -51,20 +65,27 @@ export function nodeFiles(): NodeFiles | undefined {
       return /^(https?|data|blob):/.test(text) ? undefined : text;
     },
     read: (path) => files.promises.readFile(path),
+    size: async (path) => (await files.promises.stat(path)).size,
     stream: (path) => files.createReadStream(path, { highWaterMark: PIECE_BYTES }),
   };
 }
 
-export async function fetchChecked(url: string | URL): Promise<Response> {
-  const response = await fetch(url);
+export async function fetchChecked(url: string | URL, signal?: AbortSignal): Promise<Response> {
+  const response = await fetch(url, { signal });
   if (!response.ok) {
     throw new Error(`the server answered ${response.status} ${response.statusText}`.trim());
   }
   return response;
 }
 
-async function* streamPieces(source: string | URL | Blob): AsyncIterable<Uint8Array> {
+/** Sets the `total` of `file` before the first piece, if it is known. */
+async function* streamPieces(
+  source: string | URL | Blob,
+  file: { total?: number },
+  signal: AbortSignal | undefined,
+): AsyncIterable<Uint8Array> {
   if (source instanceof Blob) {
+    file.total = source.size;
     for (let start = 0; start < source.size; start += PIECE_BYTES) {
       yield new Uint8Array(await source.slice(start, start + PIECE_BYTES).arrayBuffer());
     }
@@ -72,10 +93,15 @@ async function* streamPieces(source: string | URL | Blob): AsyncIterable<Uint8Ar
   }
   const path = nodeFiles()?.pathOf(source);
   if (path) {
+    file.total = await nodeFiles()!.size(path);
     yield* nodeFiles()!.stream(path);
     return;
   }
-  const reader = (await fetchChecked(source)).body?.getReader();
+  const { headers, body } = await fetchChecked(source, signal);
+  if (!headers.has("content-encoding")) {
+    file.total = Number(headers.get("content-length")) || undefined;
+  }
+  const reader = body?.getReader();
   for (let next = await reader?.read(); next?.value; next = await reader?.read()) {
     yield next.value;
   }
@@ -103,7 +129,7 @@ function isBytes(source: unknown): source is ArrayBufferView | ArrayBufferLike {
 }
 
 /** A caller's bytes are copied before this returns, since the session reads them again later. */
-export async function openFile(source: FileSource): Promise<Contents> {
+export async function openFile(source: FileSource, watch: Watch = {}): Promise<Contents> {
   const { FileReaderSync } = globalThis as Globals;
   if (isBytes(source)) {
     const bytes = ArrayBuffer.isView(source)
@@ -125,9 +151,15 @@ export async function openFile(source: FileSource): Promise<Contents> {
     throw new TypeError("a model or its data must be a URL, a path, a Blob or bytes");
   }
   const pieces = [];
+  const file: { total?: number } = {};
+  let loaded = 0;
   try {
-    for await (const piece of streamPieces(source)) {
+    for await (const piece of streamPieces(source, file, watch.signal)) {
+      watch.signal?.throwIfAborted();
       pieces.push(piece);
+      loaded += piece.length;
+      // Another origin may hide that its length is of compressed bytes.
+      watch.onProgress?.(loaded, loaded <= (file.total ?? 0) ? file.total : undefined);
     }
   } catch (cause) {
     const name = source instanceof Blob ? "a Blob" : String(source);

@@ -25,7 +25,7 @@ export interface SessionOptions extends InferenceSession.SessionOptions {
   assumedOpset?: number;
   /** Called as the files arrive. */
   onProgress?: (progress: LoadProgress) => void;
-  /** Makes `create` reject. */
+  /** Makes `create` reject, and ends its downloads. */
   signal?: AbortSignal;
 }
 
@@ -108,7 +108,7 @@ function openFiles(sources: FileSource[], options: SessionOptions): Promise<Cont
           onProgress?.({ loaded: sum("loaded"), total: isNaN(whole) ? undefined : whole });
         }
       };
-      const contents = await openFile(source);
+      const contents = await openFile(source, { signal, onProgress: report });
       report(contents.size, contents.size);
       return contents;
     }),

@@ -42,6 +42,10 @@ async function checkProgress(models) {
   const onProgress = (progress) => reports.push(progress);
   await open(models, "split", { ...WASM, externalData, onProgress });
   equal(reports.splice(0).at(-1), { loaded: models.splitBytes, total: models.splitBytes });
+  await open(models, "padded", { ...WASM, onProgress });
+  assert(reports.length > 1, "only the end is reported");
+  assert(reports.every(({ loaded }, at) => loaded > (reports[at - 1]?.loaded ?? 0)));
+  assert(reports.every(({ total }) => total === reports.at(-1).loaded));
 }
 
 async function checkAborts(models) {
@@ -71,7 +75,11 @@ test("a long run gives the page turns, and still its result", async (models) => 
 
 test("create reports the progress of its files", checkProgress);
 
-test("a signal aborts create", checkAborts);
+test("a signal aborts create, and its download", async (models) => {
+  const fetches = spy(globalThis, "fetch");
+  await checkAborts(models);
+  assert(fetches.find(([url]) => url.endsWith("padded.onnx"))[1].signal.aborted);
+});
 
 test("a signal aborts create while the module does not arrive", async (models) => {
   globalThis.fetch = () => new Promise(() => {});
