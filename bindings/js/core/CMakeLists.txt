@@ -60,11 +60,10 @@ foreach(name tenon tenon.relaxed)
 endforeach()
 target_compile_options(tenon.relaxed PRIVATE -mrelaxed-simd)
 
-# A page pays for each byte, so only the SIMD loops and those over text are compiled for speed.
+# A page pays for each byte, so only the SIMD loops are compiled for speed alone.
 set(cold ${sources} ${own})
-list(FILTER cold EXCLUDE REGEX "/src/ops/text/(automaton|ngrams|normalizer|regex|strings)[.]c")
 set(warm ${cold})
-set(warm_names "/src/(providers/cpu/|base/(hash|memory|pool)[.]c)")
+set(warm_names "/src/(providers/cpu/.*|base/(hash|memory|pool)|ops/text/(automaton|ngrams|normalizer|regex|strings))[.]c")
 list(FILTER warm INCLUDE REGEX "${warm_names}")
 list(FILTER cold EXCLUDE REGEX "${warm_names}")
 set_property(SOURCE ${warm} APPEND PROPERTY COMPILE_OPTIONS -Os)

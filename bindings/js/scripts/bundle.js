@@ -4,6 +4,8 @@ import { copyFileSync, cpSync, existsSync, readFileSync, rmSync, writeFileSync }
 
 import { build } from "esbuild";
 
+import { compact } from "./compact.js";
+
 const NOTICE =
   "/*! Tenon, with onnxruntime-common (c) Microsoft Corporation. Both are under the MIT licence. */";
 // Under jsdom, a test runner hides these globals of Node's.
@@ -52,7 +54,8 @@ for (const [name, options] of Object.entries(SCRIPTS)) {
 }
 const { withSharing } = await importTypeScript("src/core/sharing.ts");
 for (const name of ["tenon.wasm", "tenon.relaxed.wasm"]) {
-  writeFileSync(`dist/${name}`, withSharing(readFileSync(`../../build-wasm/${name}`), false));
+  const module = compact(readFileSync(`../../build-wasm/${name}`));
+  writeFileSync(`dist/${name}`, withSharing(module, false));
 }
 copyFileSync("../../LICENSE", "dist/LICENSE");
 if (existsSync("../../build-wasm/LICENSE.TRE")) {

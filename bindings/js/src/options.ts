@@ -92,36 +92,36 @@ export function externalFiles(options: SessionOptions): [path: string, data: Fil
   );
 }
 
-/** Opens the files side by side, and reports their progress as one. */
-function openFiles(sources: FileSource[], options: SessionOptions): Promise<Contents[]> {
-  const { signal, onProgress } = options;
-  const parts = sources.map((): LoadProgress => ({ loaded: 0, total: undefined }));
+/** Gives a function that opens files, and reports their progress as one. */
+function opener({ signal, onProgress }: SessionOptions): (source: FileSource) => Promise<Contents> {
+  const parts: LoadProgress[] = [];
   const sum = (key: keyof LoadProgress): number =>
     parts.reduce((bytes, part) => bytes + (part[key] ?? NaN), 0);
-  return Promise.all(
-    sources.map(async (source, at) => {
-      const report = (loaded: number, total: number | undefined): void => {
-        const isNew = loaded !== parts[at].loaded || total !== parts[at].total;
-        parts[at] = { loaded, total };
-        if (isNew && !signal?.aborted) {
-          const whole = sum("total");
-          onProgress?.({ loaded: sum("loaded"), total: isNaN(whole) ? undefined : whole });
-        }
-      };
-      const contents = await openFile(source, { signal, onProgress: report });
-      report(contents.size, contents.size);
-      return contents;
-    }),
-  );
+  return async (source) => {
+    const at = parts.push({ loaded: 0, total: undefined }) - 1;
+    const report = (loaded: number, total: number | undefined): void => {
+      const isNew = loaded !== parts[at].loaded || total !== parts[at].total;
+      parts[at] = { loaded, total };
+      if (isNew && !signal?.aborted) {
+        const whole = sum("total");
+        onProgress?.({ loaded: sum("loaded"), total: isNaN(whole) ? undefined : whole });
+      }
+    };
+    const contents = await openFile(source, { signal, onProgress: report });
+    report(contents.size, contents.size);
+    return contents;
+  };
 }
 
 export async function readModel(source: FileSource, options: SessionOptions): Promise<Model> {
-  const named = externalFiles(options);
-  const [contents, ...files] = await openFiles([source, ...named.map(([, data]) => data)], options);
-  const given = new Map(named.map(([path], at) => [path, files[at]]));
+  const open = opener(options);
+  const [contents, ...files] = await Promise.all([
+    open(source),
+    ...externalFiles(options).map(async ([path, data]) => [path, await open(data)] as const),
+  ]);
   return {
     contents,
-    files: await withFilesBeside(source, contents, given),
+    files: await withFilesBeside(source, contents, new Map(files), open),
     dims: { ...options.freeDimensionOverrides },
     isStrict: isStrict(options),
     assumedOpset: readOpset(options),
