@@ -10,6 +10,8 @@ from onnx import TensorProto
 from library import Error, Session, ValueInfo, api, filled
 from support import CPU, DEPS, parse_model, random_floats
 
+pytestmark = pytest.mark.library
+
 
 def described(session, index=0):
     """The output's dimensions, each a size, a name or None; or None for an unknown rank."""

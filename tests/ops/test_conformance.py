@@ -107,6 +107,8 @@ def test_other_values_are_random_undefined_or_those_of_onnx_runtime(provider, tm
 
 def behind_identities(model):
     """A provider always writes the outputs, and that copy would count as the last node's work."""
+    if all(opset.domain for opset in model.opset_import):
+        model.opset_import.append(helper.make_opsetid("", 21))
     for output in model.graph.output:
         model.graph.node.append(
             helper.make_node("Identity", [output.name], [f"{output.name} copy"])

@@ -108,11 +108,12 @@ static Value import_tensor(Segment *segment, const TensorInfo *tensor, int value
     return node;
 }
 
-// The items of a real sequence are never constants; see segment_add_constant.
+// No empty item of a real sequence is a constant; see segment_add_constant.
 static bool holds_high_rank(const Position *position, int value, const TensorInfo *info) {
     TensorInfo last;
     return info->kind == TENON_SEQUENCE && info->length > MAX_RANK &&
-           position->describe(position->values, value, info->length, &last) && last.is_constant;
+           position->describe(position->values, value, info->length, &last) && last.is_constant &&
+           shape_count(&last.shape) == 0;
 }
 
 static Value import(Segment *segment, int value) {

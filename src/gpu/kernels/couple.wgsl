@@ -3,7 +3,7 @@
 // The chance of class i against another class j.
 fn chance(row: u32, i: u32, j: u32) -> f32 {
     let low = min(i, j);
-    let given = pairs(0, row, low * (2u * CLASSES - low - 3u) / 2u + (i + j - low) - 1u);
+    let given = f32(pairs(0, row, low * (2u * CLASSES - low - 3u) / 2u + (i + j - low) - 1u));
     return select(1.0f - given, given, i < j);
 }
 
