@@ -2,8 +2,10 @@
 import { planesOf, upscalePixels } from "./pixels.js";
 import { InferenceSession, Tensor } from "./tenon.bundle.js";
 
-/** A steady time is the median of the runs that fit these limits. */
-const [MOST_RUNS, MOST_MS] = [21, 500];
+/** A steady time comes from the runs that fit these limits. */
+const [MOST_RUNS, MOST_MS] = [200, 300];
+/** A browser's clock may tick only each millisecond, so shorter runs get a mean, not a median. */
+const LEAST_MEDIAN_MS = 10;
 /** The bits of a float16 below 1. */
 const HALVES = 0x3c00;
 
@@ -63,10 +65,12 @@ async function measure(session, feeds, signal) {
   const profiled = await timeRun({ signal, onProfile: (all) => (kernels = all) }).catch(() => 0);
   // In a long run, the cost of profiling does not show.
   const times = profiled > MOST_MS ? [profiled] : [];
-  while (times.length < MOST_RUNS && times.reduce((sum, time) => sum + time, 0) < MOST_MS) {
+  const total = () => times.reduce((sum, time) => sum + time, 0);
+  while (times.length < MOST_RUNS && total() < MOST_MS) {
     times.push(await timeRun({ signal }));
   }
-  const steady = times.sort((a, b) => a - b)[times.length >> 1];
+  const median = times.sort((a, b) => a - b)[times.length >> 1];
+  const steady = median < LEAST_MEDIAN_MS ? total() / times.length : median;
   return { steady, kernels, nodes: session.nodes };
 }
 

@@ -96,17 +96,16 @@ def test_minilm_embeddings_in_8_bits_are_as_near_to_float32_as_its_own(embed, de
 
 
 @full
-@pytest.mark.parametrize(
-    ("device", "dtype"), [("wasm", "q8"), ("wasm", "fp32"), ("webgpu", "fp32")]
-)
-def test_whisper_as_published_hears_a_sentence(call, models, device, dtype):
+@pytest.mark.parametrize("dtype", ["q8", "fp32"])
+def test_whisper_as_published_hears_a_sentence(call, models, dtype):
+    """On wasm only, since a software adapter needs many minutes for the encoder."""
     suffix = {"fp32": "", "q8": "_quantized"}[dtype]
     names = [f"{part}{suffix}.onnx" for part in ("encoder_model", "decoder_model_merged")]
     settings = (*SETTINGS, "preprocessor_config.json", "generation_config.json")
     provide(models, WHISPER, {name: hub_file(WHISPER, f"onnx/{name}") for name in names}, settings)
     samples = np.pad(speech(WHISPER_RATE), WHISPER_RATE // 2).tolist()
-    result = call("tenon", "transcribe", WHISPER, {"device": device, "dtype": dtype}, samples)
-    assert (result["text"].strip(), result["providers"][0]) == (SPOKEN, device)
+    result = call("tenon", "transcribe", WHISPER, {"device": "wasm", "dtype": dtype}, samples)
+    assert (result["text"].strip(), result["providers"][0]) == (SPOKEN, "wasm")
 
 
 @full

@@ -12,6 +12,7 @@ const PREFERENCES = {
   "gfx.webgpu.ignore-blocklist": true, // or it refuses a GPU in software
   "media.autoplay.default": 0,
   // With these it reaches only the tests' server.
+  "datareporting.healthreport.uploadEnabled": false,
   "network.dns.disabled": true,
   "network.proxy.type": 0,
   "services.settings.server": "data:,#remote-settings-dummy/v1",
@@ -98,7 +99,8 @@ export async function launch(executable, flags = []) {
     ["--headless", "--remote-debugging-port=0", "--profile", profile, ...flags],
     {
       stdio: ["ignore", "ignore", "pipe"],
-      env: { ...process.env, ...ENVIRONMENT },
+      // In the user's home, its crash reporter would find reports to send.
+      env: { ...process.env, ...ENVIRONMENT, HOME: profile, XDG_CONFIG_HOME: profile },
     },
   );
   const exited = once(firefox, "exit");
