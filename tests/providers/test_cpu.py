@@ -368,7 +368,8 @@ def paired_convolutions():
         (image, (writes, reads, size), {"strides": [stride], "dilations": [apart], "pads": [70, 3]})
         for (image, writes, reads), (size, stride, apart) in itertools.product(sizes, windows)
     ]
-    return inner_convolutions([*forms, ((1, 290, 200), (270, 290, 3), {})])
+    halving = (1, 320, 401), (330, 320, 4), {"strides": [2]}
+    return inner_convolutions([*forms, ((1, 290, 200), (270, 290, 3), {}), halving])
 
 
 def tiled_convolutions():
@@ -526,7 +527,8 @@ def extremes():
         x[0, :, 0], x[1, :, 0] = np.inf, -np.inf
         y = getattr(x, operator.lower())(1, keepdims=True)
         yield single(operator, {"x": x}, y, axis=1)
-    for length, (operator, fold) in itertools.product((9, 16, 53), (("Max", np.max), ("Min", np.min))):
+    folds = ("Max", np.max), ("Min", np.min)
+    for length, (operator, fold) in itertools.product((9, 16, 53), folds):
         x = random_floats(length + 2, length)
         np.fill_diagonal(x, np.nan)
         axes = {"axes": np.int64([1])}

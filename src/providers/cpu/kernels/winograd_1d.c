@@ -194,18 +194,34 @@ static GemmBlock gemm_of(const PairsTask *task, int sum, int64_t channel) {
     return gemm;
 }
 
-static void sum_products(const PairsTask *task, int64_t channel) {
+// A window with no piece of three taps reads only the pixels and their gaps.
+static void fill_arrays(const PairsTask *task, int64_t count) {
     const PairsPlan *plan = task->plan;
     const Sweep *sweep = &plan->patch.sweeps[SWEEPS - 1];
-    task->job->isa->pair_pixels(scratch_at(task->worker, plan->arrays), plan->array_stride,
-                                stage(task, channel),
-                                sweep->stride * plan->distance * plan->k_block);
+    int64_t step = sweep->stride * plan->distance * plan->k_block;
+    float *x = scratch_at(task->worker, plan->arrays);
+    if (sweep->size > (PIECE - 1) * sweep->stride) {
+        task->job->isa->pair_pixels(x, plan->array_stride, count, step);
+    } else {
+        plane_apply(task->job->isa, MAP_SUB, CLASS_F32,
+                    dense_plane(x + PAIRED_GAPS * plan->array_stride, 0), dense_plane(x + step, 0),
+                    dense_plane(x, 0), (Extent){1, count - step});
+    }
+}
+
+static void sum_products(const PairsTask *task, int64_t channel) {
+    const PairsPlan *plan = task->plan;
+    fill_arrays(task, stage(task, channel));
     for (int sum = 0; sum < SUMS; sum++) {
         GemmBlock gemm = gemm_of(task, sum, channel);
         if (sum + 1 < SUMS) {
             gemm.next = (float *)gemm.b + gemm.tap_count * gemm.tap_stride;
+        } else if (channel + plan->k_block < plan->channels) {
+            gemm.next = gemm_of(task, 0, channel + plan->k_block).b;
         }
-        task->job->isa->gemm(&gemm);
+        if (gemm.tap_count > 0 || channel == 0) {
+            task->job->isa->gemm(&gemm);
+        }
     }
 }
 
