@@ -62,9 +62,10 @@ class Reader {
 
   /** A LEB128 in its shortest form. */
   digits(isSigned) {
-    const start = this.at;
-    while (this.bytes[this.at++] & 128);
-    const digits = Array.from(this.bytes.subarray(start, this.at), (byte) => byte & 127);
+    const digits = [];
+    do {
+      digits.push(this.bytes[this.at] & 127);
+    } while (this.bytes[this.at++] & 128);
     while (digits.length > 1 && digits.at(-1) === (isSigned && digits.at(-2) & 64 ? 127 : 0)) {
       digits.pop();
     }
