@@ -1,7 +1,8 @@
 # The front door: each target fetches what it needs into $(DEPS), then drives CMake.
 #
 #   make            the library, the tool and the examples, in build/
-#   make install    installs them under PREFIX; windows and aarch64 cross-compile (docs/c.md)
+#   make install    installs them under PREFIX
+#   make windows    cross-compiles, as do macos and aarch64; test-windows runs under Wine (docs/c.md)
 #   make demo       upscales a picture
 #   make js         the npm package, in bindings/js/dist/
 #   make wheel      the Python package; csharp, rust and ort make theirs (see bindings/*/rules.mk)
@@ -15,6 +16,7 @@
 #                   test-cuda runs them on an NVIDIA GPU, and test-tensorrt those of TensorRT
 #                   test-graphs compares random graphs; GRAPHS="--help" lists the options
 #                   test-clients and test-python-clients run ONNX Runtime's clients on Tenon
+#                   test-shaders translates the WebGPU kernels for Metal and Direct3D 12
 #   make coverage   measures which lines and branches of src/ the tests reach; it needs GCC
 #   make fuzz       fuzzes each of FUZZ for FUZZ_SECONDS; it needs clang and its libFuzzer
 #   make soak       checks that memory is flat over 100,000 runs; SOAK="--help" lists the options
@@ -55,6 +57,8 @@ fetch := $(PYTHON) tools/fetch.py "$(DEPS)"
 bindgen := PYTHONPATH=tools $(PYTHON) -m bindgen
 linters := $(DEPS)/venv-lint/bin
 pytest = DEPS="$(DEPS)" TENON_BUILD=$(BUILD) "$(DEPS)/$(1)/bin/python" -m pytest -q $(TESTS)
+pytest_under_wine = DEPS="$(DEPS)" TENON_BUILD=$(BUILD) $(PYTHON) tests/windows/wine.py "$(DEPS)" \
+	build-windows "$(DEPS)/venv/bin/python" -m pytest -q
 # An npm that runs make hands its own options down, and these would leave the tools uninstalled.
 npm := npm --prefix bindings/js --no-dry-run --no-global
 # What the packages' tests need. The sanitizers see none of the packages, so they leave them out.
@@ -66,9 +70,12 @@ without_packages := -m "not browser" --ignore tests/bindings \
 coverage_flags := -Og -fno-inline -Dalways_inline=unused --coverage -fprofile-update=atomic
 web_dependencies := chromium firefox transformers-js transformers-js-runtime vad-web webnn-chromium
 emulated_tests := $(wildcard $(addprefix tests/ops/test_,cases.py conformance.py ops_*.py))
+windows_tests := $(emulated_tests) tests/cli tests/windows/windows_cases.py \
+	$(addprefix tests/runtime/test_,api.py embedding.py paths.py)
 # The native build does not compile these, so it has no flags for them.
 foreign_sources := bindings/% src/providers/webnn/% tests/released/% \
-	tests/runtime/fork_program.c tests/runtime/mock_machine.c tests/support/device_loss/%
+	tests/runtime/fork_program.c tests/runtime/mock_machine.c tests/support/device_loss/% \
+	tests/windows/%
 js_modules := bindings/js/node_modules/.package-lock.json
 js_tools := bindings/js/node_modules/.bin
 # The CPU's kernels are compiled once for each instruction set, and --merge-lines counts them once.
@@ -81,6 +88,10 @@ configure = cmake -S . -B $(BUILD) $(generator) -DTENON_DEPS="$(abspath $(DEPS))
 	-DTENON_TENSORRT="$(abspath $(or $(TENSORRT),$(bridge_headers:%=$(DEPS)/%/rtx)))" \
 	-DTENON_SANITIZE=$(sanitize_$(SANITIZER)) -DTENON_WERROR=$(WERROR) -DTENON_TESTS=$(1) \
 	-DTENON_PLUGIN=$(PLUGIN) $(2) >/dev/null
+# $(call cross_build,SYSTEM,OPTIONS) builds in build-SYSTEM/, with cmake/SYSTEM.cmake.
+cross_build = cmake -S . -B build-$(1) $(generator) --toolchain cmake/$(1).cmake \
+	-DTENON_DEPS="$(abspath $(DEPS))" -DTENON_WERROR=$(WERROR) $(2) >/dev/null && \
+	cmake --build build-$(1) --parallel $(JOBS)
 
 # These build the bridge even for those who have no TensorRT of their own.
 test test-full test-tensorrt coverage lint-tidy: bridge_headers := tensorrt-headers
@@ -91,7 +102,8 @@ export ASAN_OPTIONS := detect_leaks=1:allocator_may_return_null=1
 export UBSAN_OPTIONS := print_stacktrace=1
 
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
-.PHONY: test-graphs web bench-web bench-operators test-tensorrt install windows aarch64 test-aarch64
+.PHONY: test-graphs web bench-web bench-operators test-tensorrt install aarch64 test-aarch64
+.PHONY: macos windows test-windows-programs test-windows test-shaders
 .PHONY: coverage coverage-report fuzz soak abi
 .PHONY: lint lint-abi lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
@@ -198,11 +210,33 @@ soak: all
 install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
-windows aarch64:
+aarch64:
 	@$(fetch) wgpu stb
-	@cmake -S . -B build-$@ $(generator) --toolchain cmake/$@.cmake -DTENON_WERROR=$(WERROR) \
-		-DTENON_DEPS="$(abspath $(DEPS))" >/dev/null
-	@cmake --build build-$@ --parallel $(JOBS)
+	@$(call cross_build,aarch64)
+
+macos:
+	@$(fetch) wgpu stb zig wgpu-macos
+	@$(call cross_build,macos)
+
+windows:
+	@$(fetch) wgpu stb zig wgpu-windows
+	@$(call cross_build,windows)
+
+test-windows-programs: ort-headers
+	@$(fetch) wgpu stb zig wgpu-windows cmocka-source
+	@$(call cross_build,windows,-DTENON_TESTS=ON -DTENON_ORT_HEADERS="$(abspath $(ORT_HEADERS))")
+
+test-windows test-shaders: BUILD := build-windows/emulated
+test-windows: test-windows-programs
+	@$(fetch) lavapipe nvrtc-windows venv wine
+	@$(pytest_under_wine) -p windows.left_out $(or $(TESTS),$(windows_tests))
+
+# DXC comes with onnxruntime-node.
+test-shaders: test-windows-programs
+	@$(fetch) fxc lavapipe venv wine
+	@$(fetch_clients) ort-node
+	@$(cargo) build --quiet --locked --manifest-path tests/windows/translate/Cargo.toml
+	@$(pytest_under_wine) tests/windows/shader_cases.py $(TESTS)
 
 test-aarch64: BUILD := build-aarch64/emulated
 test-aarch64: aarch64
@@ -263,6 +297,6 @@ format: $(js_modules) format-csharp
 
 clean:
 	rm -rf build build-lint build-asan build-tsan build-wasm build-web build-windows build-aarch64 \
-		build-coverage build-fuzz build-rust bindings/js/dist
+		build-macos build-coverage build-fuzz build-rust bindings/js/dist
 
 include $(wildcard bindings/*/rules.mk)

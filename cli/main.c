@@ -114,6 +114,7 @@ static Verdict run_without_command(const char *word, const char *next) {
 
 int main(int argc, char **argv) {
     atexit(release_lasting);
+    os_start(&argc, &argv);
     const char *word = argc > 1 ? argv[1] : "";
     const Command *command = find_command(word);
     Options options = {0};

@@ -1,25 +1,23 @@
-/* Files, folders and the clock, on POSIX. */
+/* Files, folders and the clock, over the calls of os/. */
 #include "system.h"
 
 #include "failure.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { FIRST_READ_BYTES = 1 << 16, FOLDER_MODE = 0777 };
+enum { FIRST_READ_BYTES = 1 << 16 };
 
 static bool fail_to(const char *action, const char *path, int error) {
     return fail("cannot %s %s: %s", action, path, strerror(error));
 }
 
 bool file_read(const char *path, Bytes *bytes) {
-    FILE *file = fopen(path, "rb");
+    FILE *file = os_open(path, "rb");
     if (!file) {
         return fail_to("read", path, errno);
     }
@@ -43,7 +41,7 @@ bool file_read(const char *path, Bytes *bytes) {
 
 /* Returns the error's number, or 0. */
 static int write_all(const char *path, const char *mode, Bytes bytes) {
-    FILE *file = fopen(path, mode);
+    FILE *file = os_open(path, mode);
     if (!file) {
         return errno;
     }
@@ -56,66 +54,52 @@ static int write_all(const char *path, const char *mode, Bytes bytes) {
 
 bool file_replace(const char *path, Bytes bytes) {
     const char *partial = format("%s.%ld.part", path, (long)getpid());
-    remove(partial);
+    os_remove(partial);
     int error = write_all(partial, "wbx", bytes);
-    if (error == 0 && rename(partial, path) != 0) {
+    if (error == 0 && !os_rename(partial, path)) {
         error = errno;
     }
     if (error != 0) {
-        remove(partial);
+        os_remove(partial);
         return fail_to("write", path, error);
     }
     return true;
 }
 
 bool file_write(const char *path, Bytes bytes) {
-    struct stat status;
-    if (lstat(path, &status) != 0 || S_ISREG(status.st_mode)) {
+    if (!is_special(path)) {
         return file_replace(path, bytes);
     }
     int error = write_all(path, "wb", bytes);
     return error == 0 || fail_to("write", path, error);
 }
 
-bool path_exists(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0;
-}
-
-bool is_folder(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 const char *path_join(const char *folder, const char *name) {
     size_t length = strlen(folder);
-    return join(folder, length > 0 && folder[length - 1] == '/' ? "" : "/", name);
+    return join(folder, length > 0 && is_separator(folder[length - 1]) ? "" : "/", name);
 }
 
-bool folder_create(const char *path) {
-    for (size_t length = 1; length <= strlen(path); length++) {
-        if (path[length] != '/' && path[length] != '\0') {
-            continue;
-        }
-        const char *folder = format("%.*s", (int)length, path);
-        int error = mkdir(folder, FOLDER_MODE) == 0 ? 0 : errno;
-        if (error != 0 && !is_folder(folder)) {
-            return fail_to("create the folder", folder, error);
-        }
+/* The length of the path's parent, without a separator at its end. */
+static size_t parent_length(const char *path) {
+    size_t length = strlen(path);
+    while (length > 0 && !is_separator(path[length - 1])) {
+        length--;
     }
-    return true;
+    return length > 0 ? length - 1 : 0;
+}
+
+/* From the end, since the start of a path on Windows need not name a folder. */
+bool folder_create(const char *path) {
+    const char *parent = format("%.*s", (int)parent_length(path), path);
+    if (*parent && !is_folder(parent) && !folder_create(parent)) {
+        return false;
+    }
+    int error = !*path || os_make_folder(path) ? 0 : errno;
+    return error == 0 || is_folder(path) || fail_to("create the folder", path, error);
 }
 
 bool folder_list(const char *path, Strings *names) {
-    DIR *folder = opendir(path);
-    if (!folder) {
-        return fail_to("open the folder", path, errno);
-    }
-    for (struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
-        strings_add(names, format("%s", entry->d_name));
-    }
-    closedir(folder);
-    return true;
+    return os_list_folder(path, names) || fail_to("open the folder", path, errno);
 }
 
 double now_ms(void) {

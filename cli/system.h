@@ -3,6 +3,7 @@
 #define TENON_CLI_SYSTEM_H
 
 #include "bytes.h"
+#include "os/os.h"
 
 /* Pipes work too. A zero follows the last byte. */
 bool file_read(const char *path, Bytes *bytes);
@@ -13,8 +14,6 @@ bool file_replace(const char *path, Bytes bytes);
 /* The same for a path that the user gave, where a link, pipe or device is written through. */
 bool file_write(const char *path, Bytes bytes);
 
-bool path_exists(const char *path);
-bool is_folder(const char *path);
 const char *path_join(const char *folder, const char *name);
 
 /* Makes the missing parents too. */

@@ -1,6 +1,7 @@
 /* Escaped lines on stdout and stderr. */
 #include "terminal.h"
 
+#include "os/os.h"
 #include "shared/utf8.h"
 
 #include <limits.h>
@@ -48,10 +49,10 @@ Json *stdout_json(void) {
 
 /* The library's threads call this too, so it allocates nothing and holds the stream's lock. */
 static void print_log(const char *kind, const char *message) {
-    flockfile(stderr);
+    lock_stream(stderr);
     fprintf(stderr, "tenon: %s: ", kind);
     print_line(stderr, message);
-    funlockfile(stderr);
+    unlock_stream(stderr);
 }
 
 static void on_log(void *user, tenon_log_level level, const char *message) {

@@ -11,15 +11,20 @@ add_library(tenon_webgpu_headers INTERFACE)
 target_include_directories(tenon_webgpu_headers SYSTEM INTERFACE "${TENON_DEPS}/wgpu")
 
 # The library does not link wgpu-native: the provider loads the copy beside its binary at run time.
-set(wgpu_native "libwgpu_native${CMAKE_SHARED_LIBRARY_SUFFIX}")
-if(NOT CMAKE_CROSSCOMPILING) # the fetched copy is for the machine that builds
-    configure_file("${TENON_DEPS}/wgpu/${wgpu_native}" "${PROJECT_BINARY_DIR}" COPYONLY)
+# A toolchain file names the target's copy in `wgpu_folder`, if there is one.
+set(wgpu_native "${CMAKE_SHARED_LIBRARY_PREFIX}wgpu_native${CMAKE_SHARED_LIBRARY_SUFFIX}")
+if(NOT CMAKE_CROSSCOMPILING)
+    set(wgpu_folder wgpu)
+endif()
+if(wgpu_folder)
+    configure_file("${TENON_DEPS}/${wgpu_folder}/${wgpu_native}" "${PROJECT_BINARY_DIR}" COPYONLY)
 endif()
 
 # For the programs that play a host with a device of its own.
 add_library(tenon_webgpu_host SHARED IMPORTED)
 set_target_properties(tenon_webgpu_host PROPERTIES
     IMPORTED_LOCATION "${PROJECT_BINARY_DIR}/${wgpu_native}"
+    IMPORTED_IMPLIB "${PROJECT_BINARY_DIR}/${wgpu_native}"
     IMPORTED_NO_SONAME ON
     INTERFACE_LINK_LIBRARIES "tenon_webgpu_headers;${system_libraries}")
 

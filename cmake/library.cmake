@@ -23,7 +23,7 @@ if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
         COMMENT "Prelinking the static library"
         COMMAND_EXPAND_LISTS VERBATIM)
     add_library(tenon_static STATIC "${prelinked}")
-else()
+else() # its inner names stay global, so it is only for Tenon's own packages
     add_library(tenon_static STATIC $<TARGET_OBJECTS:tenon_objects>)
 endif()
 
@@ -36,10 +36,7 @@ add_library(tenon::tenon ALIAS tenon_shared)
 add_library(tenon::static ALIAS tenon_static)
 
 if(WIN32)
-    # MinGW's own printf knows %zu, and its threads are linked in so that the DLL stands alone.
-    target_compile_definitions(tenon_objects PRIVATE TENON_BUILDING_SHARED __USE_MINGW_ANSI_STDIO)
-    target_link_options(tenon_shared PRIVATE -static)
-    if(CMAKE_C_COMPILER_ID STREQUAL "GNU") # it spills AVX registers to a stack that it does not align
-        target_compile_options(tenon_objects PRIVATE -Wa,-muse-unaligned-vector-move)
-    endif()
+    target_compile_definitions(tenon_objects PRIVATE TENON_BUILDING_SHARED)
+    # libtenon.dll, since the C# package has a Tenon.dll. MSVC calls its import library tenon.lib.
+    set_target_properties(tenon_shared PROPERTIES PREFIX lib IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
 endif()

@@ -17,6 +17,13 @@ if(TENON_WERROR)
     add_compile_options(-Werror)
 endif()
 
+if(WIN32)
+    # MinGW's own printf spells numbers as C does. Windows' writes such things as -nan(ind).
+    add_compile_definitions(__USE_MINGW_ANSI_STDIO)
+    set(CMAKE_SHARED_LIBRARY_PREFIX "")
+    set(CMAKE_SHARED_LIBRARY_PREFIX_C "")
+endif()
+
 if(TENON_SANITIZE)
     set(CMAKE_C_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer")
     add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all)

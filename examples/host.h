@@ -3,12 +3,17 @@
 #ifndef TENON_EXAMPLES_HOST_H
 #define TENON_EXAMPLES_HOST_H
 
-#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wgpu.h>
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
 
 #include "tenon/webgpu.h"
 
@@ -75,9 +80,11 @@ static inline WGPULimits host_limits(const Host *host, const tenon_webgpu_wishes
 
 // Grants as much of `wishes` as the adapter can. NULL gives no features and the default limits.
 static inline bool host_open(Host *host, const tenon_webgpu_wishes *wishes) {
+    // On Windows, Vulkan gives Tenon's kernels more than Direct3D 12 does; see docs/c.md.
     // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): wgpu.h extends the enum.
     WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
-                                 .backends = WGPUInstanceBackend_Primary};
+                                 .backends =
+                                     WGPUInstanceBackend_Vulkan | WGPUInstanceBackend_Metal};
     *host =
         (Host){.instance = wgpuCreateInstance(&(WGPUInstanceDescriptor){&extras.chain, 0, 0, 0})};
     wgpuInstanceRequestAdapter(
@@ -119,12 +126,16 @@ static inline void host_close(const Host *host) {
 // wgpu-native does not implement wgpuGetProcAddress, so its functions are found as symbols.
 static inline tenon_webgpu_function host_lookup(void *unused, const char *name) {
     (void)unused;
+#ifdef _WIN32
+    return (tenon_webgpu_function)GetProcAddress(GetModuleHandleW(L"wgpu_native.dll"), name);
+#else
     void *program = dlopen(NULL, RTLD_NOW);
     void *address = dlsym(program, name);
     tenon_webgpu_function function = NULL;
     memcpy((void *)&function, (void *)&address, sizeof function);
     dlclose(program);
     return function;
+#endif
 }
 
 static inline tenon_webgpu_device host_handles(const Host *host) {

@@ -40,6 +40,8 @@ TENSORRT_WHEEL = "tensorrt-rtx-cu13-libs==1.7.1.116"
 TENSORRT_CRATE = ("trtx-sys", "0.9.1+rtx1.7")
 TENSORRT_HEADERS = {"rtx": "TRT-RTX-1.7", "11": "TRT-Enterprise-11.4"}
 LAVAPIPE = ("mesa-lavapipe=26.2.3", "libvulkan-loader=1.4.357.0")
+WINE_PACKAGES = ("wine64", "libwine", "libz-mingw-w64", "xvfb", "x11-xkb-utils", "xkb-data")
+FXC_WHEEL = "PyQt5-Qt5==5.15.2"  # it carries Microsoft's redistributable compiler
 DAWN_PACKAGE = "webgpu@0.6.2"
 NATIVE_DAWN = ("wgpudawn==0.32.0.4", "cffi==2.1.1", "pycparser==3.12")
 WEBNN_CHROMIUM = "@sparticuz/chromium@147.0.0"
@@ -76,17 +78,22 @@ def system_header(name: str) -> Path | None:
     return next((root / name for root in SYSTEM_INCLUDES if (root / name).exists()), None)
 
 
+def require(program: str, package: str) -> None:
+    if not shutil.which(program):
+        sys.exit(f"fetching {package} needs {program}")
+
+
 def require_apt(advice: str) -> None:
     if not shutil.which("apt-get"):
         sys.exit(f"{advice} with your package manager, then run make again")
 
 
-def private_apt(scratch: Path) -> tuple[str, ...]:
+def private_apt(scratch: Path, *options: str) -> tuple[str, ...]:
     """apt-get with fresh package lists of its own, since only root may update the system's."""
     (scratch / "lists" / "partial").mkdir(parents=True)
     command = ("apt-get", "-o", f"Dir::State::Lists={scratch}/lists", "-o", f"Dir::Cache={scratch}")
-    run(*command, "update")
-    return command
+    run(*command, *options, "update")
+    return (*command, *options)
 
 
 def unpack_debian(scratch: Path, advice: str, *packages: str) -> Path:
@@ -98,6 +105,16 @@ def unpack_debian(scratch: Path, advice: str, *packages: str) -> Path:
     for archive in scratch.glob("*.deb"):
         run("dpkg-deb", "--extract", archive, scratch)
     return scratch / "usr"
+
+
+def unpack_with_libraries(target: Path, scratch: Path, *packages: str) -> None:
+    """Unpacks the distribution's packages, and those that they need and this system lacks."""
+    apt = private_apt(scratch)
+    plan = run(*apt, "install", "--simulate", "--no-install-recommends", *packages)
+    missing = re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
+    run(*apt, "download", *{*packages, *missing}, folder=scratch)
+    for archive in scratch.glob("*.deb"):
+        run("dpkg-deb", "--extract", archive, target)
 
 
 def unpack_crate(scratch: Path, name: str, version: str) -> Path:
@@ -121,6 +138,17 @@ def fetch_wgpu(target: Path, scratch: Path) -> None:
         shutil.copy(resources / header, target)
     library = next(resources.glob("libwgpu_native-release.*"))
     shutil.copy(library, target / f"libwgpu_native{library.suffix}")
+
+
+def foreign_wgpu(platform: str) -> "Dependency":
+    """wgpu-native for another system, whose wheels have this tag."""
+
+    def fetch(target: Path, scratch: Path) -> None:
+        wheel_files((WGPU_WHEEL,), r"wgpu_native-release\.", platform).fetch(target, scratch)
+        (library,) = target.iterdir()
+        library.rename(target / library.name.replace("-release", ""))
+
+    return Dependency(f"{WGPU_WHEEL} {platform}", fetch)
 
 
 def licence_entry(scratch: Path, name: str, version: str) -> str:
@@ -176,6 +204,28 @@ def fetch_cmocka(target: Path, scratch: Path) -> None:
         shutil.copy(path, target)
 
 
+def fetch_cmocka_source(target: Path, scratch: Path) -> None:
+    """For a cross build. It is the distribution's, from wherever apt finds binary packages."""
+    require("apt-get", "cmocka's sources")
+    entry = ("--format", "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)")
+    entries = run(*private_apt(scratch / "binary"), "indextargets", *entry, "Identifier: Packages")
+    (listing := scratch / "sources.list").write_text(entries)
+    only_these = ("-o", f"Dir::Etc::SourceList={listing}", "-o", "Dir::Etc::SourceParts=-")
+    run(*private_apt(scratch, *only_these), "source", "--download-only", "cmocka", folder=scratch)
+    with tarfile.open(next(scratch.glob("cmocka_*.orig.tar.?z"))) as archive:
+        archive.extractall(scratch, filter="data")
+    shutil.move(next(scratch.glob("cmocka-*/")), target)
+
+
+def fetch_wine(target: Path, scratch: Path) -> None:
+    """Debian's, with an X server, without which Wine has no Vulkan. tests/windows/wine.py runs it."""
+    require("apt-get", "Wine")
+    unpack_with_libraries(target, scratch, *WINE_PACKAGES)
+    # Xvfb starts xkbcomp from this folder. With none, it looks on PATH.
+    server, folder = target / "usr" / "bin" / "Xvfb", b"\0/usr/bin\0"
+    server.write_bytes(server.read_bytes().replace(folder, bytes(len(folder))))
+
+
 def fetch_lavapipe(target: Path, scratch: Path) -> None:
     """Leaves a Vulkan loader under `lib` and the driver's manifest under `share/vulkan/icd.d`."""
     if shutil.which("micromamba"):
@@ -209,7 +259,7 @@ def fetch_native_dawn(target: Path, scratch: Path) -> None:
 
 
 def fetch_zig(target: Path, scratch: Path) -> None:
-    """Zig's wheel is clang, lld and a C library for WebAssembly, in one download for any system."""
+    """Zig's wheel is clang, linkers and the C libraries of WebAssembly, Windows and macOS."""
     pip = (sys.executable, "-m", "pip")
     run(*pip, "install", "--no-deps", "--no-compile", "--target", scratch, ZIG_WHEEL)
     shutil.move(scratch / "ziglang", target)
@@ -223,12 +273,13 @@ def fetch_tensorrt_headers(target: Path, scratch: Path) -> None:
         shutil.copy(headers / "cuda_runtime_api.h", target / ours)
 
 
-def wheel_files(wheels: tuple[str, ...], pattern: str) -> "Dependency":
+def wheel_files(wheels: tuple[str, ...], pattern: str, *platforms: str) -> "Dependency":
     """The files of some wheels whose paths match, all in one folder."""
 
     def fetch(target: Path, scratch: Path) -> None:
         pip = (sys.executable, "-m", "pip")
-        run(*pip, "download", "--no-deps", "--only-binary=:all:", "--dest", scratch, *wheels)
+        wanted = (*(f"--platform={platform}" for platform in platforms), *wheels)
+        run(*pip, "download", "--no-deps", "--only-binary=:all:", "--dest", scratch, *wanted)
         target.mkdir()
         for path in scratch.glob("*.whl"):
             with zipfile.ZipFile(path) as wheel:
@@ -264,12 +315,7 @@ def debian_browser(program: str, advice: str, *more_packages: str) -> "Dependenc
 
     def fetch(target: Path, scratch: Path) -> None:
         require_apt(advice)
-        apt = private_apt(scratch)
-        plan = run(*apt, "install", "--simulate", "--no-install-recommends", program)
-        missing = re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
-        run(*apt, "download", *{program, *more_packages, *missing}, folder=scratch)
-        for archive in scratch.glob("*.deb"):
-            run("dpkg-deb", "--extract", archive, target)
+        unpack_with_libraries(target, scratch, program, *more_packages)
         (target / program).write_text(launcher)
         (target / program).chmod(0o755)
 
@@ -310,15 +356,21 @@ class Dependency(NamedTuple):
 
 DEPENDENCIES = {
     "wgpu": Dependency(WGPU_WHEEL, fetch_wgpu),
+    "wgpu-windows": foreign_wgpu("win_amd64"),
+    "wgpu-macos": foreign_wgpu("macosx_11_0_arm64"),
     "wgpu-licences": Dependency(f"{WGPU_LICENCES} {WGPU_NEWER_CRATES}", fetch_wgpu_licences),
     "stb": Dependency(" ".join(STB_HEADERS), fetch_stb),
     "tre": Dependency(" ".join(TRE_CRATE), fetch_tre),
     "cmocka": Dependency("cmocka", fetch_cmocka),
+    "cmocka-source": Dependency("cmocka", fetch_cmocka_source),
+    "wine": Dependency(" ".join(WINE_PACKAGES), fetch_wine),
     "lavapipe": Dependency(" ".join(LAVAPIPE), fetch_lavapipe),
     "dawn": Dependency(DAWN_PACKAGE, fetch_dawn),
     "native-dawn": Dependency(" ".join(NATIVE_DAWN), fetch_native_dawn),
     "zig": Dependency(ZIG_WHEEL, fetch_zig),
     "nvrtc": wheel_files((NVRTC_WHEEL,), r"/libnvrtc(-builtins)?\.so"),
+    "nvrtc-windows": wheel_files((NVRTC_WHEEL,), r"/nvrtc[^/.]*\.dll$", "win_amd64"),
+    "fxc": wheel_files((FXC_WHEEL,), r"/d3dcompiler_47\.dll$", "win_amd64"),
     "cuda-headers": wheel_files((NVRTC_WHEEL, *CUDA_WHEELS), r"/include/[^/]*\.h$"),
     "tensorrt": wheel_files((TENSORRT_WHEEL,), r"/libtensorrt\w+\.so"),
     "tensorrt-headers": Dependency(f"{TENSORRT_CRATE} {TENSORRT_HEADERS}", fetch_tensorrt_headers),

@@ -1,4 +1,5 @@
-# libonnxruntime.so, in a folder of its own so that it never stands in for the real one unasked.
+# libonnxruntime.so or onnxruntime.dll, in a folder of its own so that it never stands in for the
+# real one unasked.
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 file(GLOB_RECURSE ort_sources CONFIGURE_DEPENDS src/*.c)
 set(tables "${CMAKE_CURRENT_BINARY_DIR}/generated")
@@ -17,14 +18,25 @@ add_library(tenon_ort SHARED ${ort_sources} ${shared_sources} "${tables}/table.c
 target_include_directories(tenon_ort PRIVATE src "${tables}" "${PROJECT_SOURCE_DIR}/src")
 target_compile_definitions(tenon_ort PRIVATE _POSIX_C_SOURCE=200809L)
 target_link_libraries(tenon_ort PRIVATE tenon_static tenon_ort_headers Threads::Threads)
-# Its symbols have no version, so they satisfy a client of any release. It exports none of Tenon's,
-# and is never unloaded, since the thread of an asynchronous run may outlast its session.
-target_link_options(tenon_ort PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
 set(folder "${PROJECT_BINARY_DIR}/ort")
 set_target_properties(tenon_ort PROPERTIES
     OUTPUT_NAME onnxruntime
     SOVERSION 1
-    LIBRARY_OUTPUT_DIRECTORY "${folder}")
+    IMPORT_PREFIX ""
+    IMPORT_SUFFIX .lib
+    ARCHIVE_OUTPUT_DIRECTORY "${folder}"
+    LIBRARY_OUTPUT_DIRECTORY "${folder}"
+    RUNTIME_OUTPUT_DIRECTORY "${folder}")
+
+if(WIN32)
+    target_sources(tenon_ort PRIVATE onnxruntime.def)
+    file(COPY "${PROJECT_BINARY_DIR}/${wgpu_native}" DESTINATION "${folder}")
+    return()
+endif()
+
+# Its symbols have no version, so they satisfy a client of any release. It exports none of Tenon's,
+# and is never unloaded, since the thread of an asynchronous run may outlast its session.
+target_link_options(tenon_ort PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
 
 # Tenon looks for these beside its own file.
 file(MAKE_DIRECTORY "${folder}")

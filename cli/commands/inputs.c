@@ -222,7 +222,7 @@ static bool take_room(uint64_t *room, const tenon_tensor *tensor, double bytes) 
         return fail("an input of shape %s is too large to make up (raise --memory-limit)",
                     tensor_shape_text(tensor));
     }
-    *room -= (uint64_t)fmin(bytes, INT64_MAX);
+    *room -= (uint64_t)fmin(bytes, (double)INT64_MAX);
     return true;
 }
 

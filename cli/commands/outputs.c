@@ -29,7 +29,7 @@ static const char *safe_stem(const char *name) {
         size += utf8_encode(is_safe ? code_point : '_', stem + size);
         name += length ? length : 1;
     }
-    return size > 0 ? stem : "output";
+    return size == 0 ? "output" : is_device_name(stem) ? format("_%s", stem) : stem;
 }
 
 typedef struct Taken {

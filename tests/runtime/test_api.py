@@ -5,7 +5,7 @@ import re
 import pytest
 
 import make_decoder
-from support import BUILD, REAL_GPU, ROOT, parse_model, random_floats, run, save_model
+from support import BUILD, IS_WINDOWS, REAL_GPU, ROOT, parse_model, random_floats, run, save_model
 
 LOOPS = """
 g (float[N, 8] x) => (float[8] y) <int64[1] first = {0}, int64 zero = {0}, int64 one = {1}> {
@@ -36,9 +36,11 @@ g (float[N, 8] x) => (float[8] y) <int64[1] first = {0}, int64 zero = {0}, int64
 
 def cases():
     for source in sorted((ROOT / "tests" / "runtime" / "api").glob("test_*.c")):
+        family = source.stem.removeprefix("test_")
+        if IS_WINDOWS and family.startswith("cuda"):
+            continue  # not built
         names = run(BUILD / source.stem, env={"TENON_TEST_LIST": "1"}).stdout.splitlines()
         assert names, f"{source.name} runs no case"
-        family = source.stem.removeprefix("test_")
         marks = [pytest.mark.cuda] if family.startswith("cuda") else []
         for name in dict.fromkeys(names):
             yield pytest.param(source.stem, name, id=f"{family}.{name}", marks=marks)
@@ -66,10 +68,11 @@ def models(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("program", "case"), list(cases()))
-def test_case_passes(program, case, decoder, models, pytestconfig):
+def test_case_passes(program, case, decoder, models, tmp_path, pytestconfig):
     settings = {"TENON_TEST_CASE": case, "CMOCKA_MESSAGE_OUTPUT": "TAP"}
     settings["TENON_TEST_DECODER"] = str(decoder)
     settings["TENON_TEST_MODELS"] = str(models)
+    settings["TENON_TEST_SCRATCH"] = str(tmp_path)
     settings["TENON_TEST_STRIDE"] = "1" if pytestconfig.getoption("--full") else "23"
     output = run(BUILD / program, env=settings, cwd=ROOT).stdout
     if "# SKIP" in output and not REAL_GPU:

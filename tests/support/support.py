@@ -17,12 +17,15 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("TENON_BUILD", "build")
 DEPS = ROOT / os.environ.get("DEPS", ".deps")
 TENON = BUILD / "tenon"
+IS_WINDOWS = (BUILD.parent / "tenon.exe").exists()  # under Wine; see tests/windows/wine.py
 REAL_GPU = os.environ.get("TENON_TEST_GPU") == "1"
 REAL_CUDA = os.environ.get("TENON_TEST_CUDA") == "1"
 
 OPSET = 21
 IR_VERSION = 10
 HANG_SECONDS = 900
+WINDOWS_COMMAND_LINE = 30_000
+CRASH_WORDS = ("Sanitizer", "runtime error:", "wine: Unhandled")
 ENDLESS = """g (float[1, 3] x) => (float[1, 3] y) {
     y = Loop("", yes, x) <body = b (int64 i, bool c, float[1, 3] v) => (bool on, float[1, 3] w) {
         w = Abs(v)
@@ -91,7 +94,7 @@ def run(*command, check=True, env=None, **options):
     )
     report = f"{' '.join(done.args)}\nexit status {done.returncode}\n{done.stdout}{done.stderr}"
     # A sanitizer exits with 1, which a test of bad input would take for the refusal it expects.
-    crashed = done.returncode < 0 or "Sanitizer" in done.stderr or "runtime error:" in done.stderr
+    crashed = done.returncode < 0 or any(word in done.stderr for word in CRASH_WORDS)
     assert not crashed, report
     assert done.returncode == 0 or not check, report
     return done
@@ -100,6 +103,14 @@ def run(*command, check=True, env=None, **options):
 def tenon(*arguments, **options):
     """Runs the tool; see `run`."""
     return run(TENON, *arguments, **options)
+
+
+def command_lines(paths):
+    """The paths in as few lists as will each fit a command line, which is short on Windows."""
+    size = (
+        WINDOWS_COMMAND_LINE // max(len(f"{path} ") for path in paths) if IS_WINDOWS else len(paths)
+    )
+    return [paths[start : start + size] for start in range(0, len(paths), size)]
 
 
 def tenon_json(*arguments, **options):

@@ -1,6 +1,18 @@
 // The library's entry point, which leads to the tables.
 #include "status.h"
 
+#ifdef _WIN32
+#include <windows.h>
+
+// The library is never unloaded, since the thread of an asynchronous run may outlast its session.
+__attribute__((constructor)) static void pin_library(void) {
+    static const wchar_t marker = 0;
+    HMODULE library = NULL;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                       &marker, &library);
+}
+#endif
+
 #define QUOTED(text) #text
 #define VERSION_OF(minor) "1." QUOTED(minor) ".0"
 

@@ -405,6 +405,8 @@ bool system_allows_amx(void) {
 bool system_has_dotprod(void) {
 #if defined(__linux__) && defined(__aarch64__)
     return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#elif defined(__APPLE__) && defined(__aarch64__)
+    return true; // every Mac of that kind has it
 #else
     return false;
 #endif

@@ -10,38 +10,58 @@
 #include <windows.h>
 
 #include "base/os/snapshot.h"
+#include "shared/wide.h"
 
-enum { LONGEST_PATH = 4096, LONGEST_WRITE = 1 << 30, NS_PER_S = 1000000000, US_PER_MS = 1000 };
+enum { LONGEST_WRITE = 1 << 30, NS_PER_S = 1000000000, US_PER_MS = 1000 };
 
 // ---- Files
 
-typedef struct Wide {
-    wchar_t text[LONGEST_PATH];
-} Wide;
+static const struct {
+    DWORD code;
+    const char *cause;
+} causes[] = {{ERROR_FILE_NOT_FOUND, "no such file"},
+              {ERROR_PATH_NOT_FOUND, "no such file"},
+              {ERROR_INVALID_NAME, "no such file"},
+              {ERROR_ACCESS_DENIED, "access is denied"},
+              {ERROR_SHARING_VIOLATION, "it is in use by another program or session"},
+              {ERROR_DISK_FULL, "the disk is full"},
+              {ERROR_NO_UNICODE_TRANSLATION, "its path is not UTF-8"},
+              {ERROR_INSUFFICIENT_BUFFER, "its path is too long"},
+              {ERROR_FILENAME_EXCED_RANGE, "its path is too long"}};
 
 static Status fail_with_last_error(void) {
     DWORD code = GetLastError();
-    if (code == ERROR_FILE_NOT_FOUND || code == ERROR_PATH_NOT_FOUND) {
-        return fail(TENON_ERROR_FILE, "no such file");
+    for (int index = 0; index < COUNT_OF(causes); index++) {
+        if (causes[index].code == code) {
+            return fail(TENON_ERROR_FILE, "%s", causes[index].cause);
+        }
     }
-    return fail(code == ERROR_NOT_ENOUGH_MEMORY ? TENON_ERROR_MEMORY : TENON_ERROR_FILE, "%s %lu",
-                code == ERROR_ACCESS_DENIED ? "access is denied, with error" : "Windows error",
-                code);
+    return code == ERROR_NOT_ENOUGH_MEMORY ? fail_memory()
+                                           : fail(TENON_ERROR_FILE, "Windows error %lu", code);
 }
 
-static bool widen(const char *path, Wide *wide) {
-    return MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, wide->text, LONGEST_PATH);
+// It opens folders too.
+static HANDLE open_wide(const Wide *path, DWORD access, DWORD disposition) {
+    return CreateFileW(path->text, access, FILE_SHARE_READ | FILE_SHARE_DELETE, NULL, disposition,
+                       FILE_FLAG_BACKUP_SEMANTICS, NULL);
 }
 
-static HANDLE open_file(const char *path, DWORD access, DWORD disposition, DWORD flags) {
+static HANDLE open_file(const char *path, DWORD access, DWORD disposition) {
     Wide wide;
-    return widen(path, &wide) ? CreateFileW(wide.text, access, FILE_SHARE_READ | FILE_SHARE_DELETE,
-                                            NULL, disposition, flags, NULL)
-                              : INVALID_HANDLE_VALUE;
+    return wide_path(path, &wide) ? open_wide(&wide, access, disposition) : INVALID_HANDLE_VALUE;
+}
+
+static bool is_folder(HANDLE handle) {
+    BY_HANDLE_FILE_INFORMATION facts;
+    return GetFileInformationByHandle(handle, &facts) &&
+           (facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY);
 }
 
 static Status map_handle(HANDLE handle, MappedFile *file) {
     LARGE_INTEGER size;
+    if (is_folder(handle)) {
+        return fail(TENON_ERROR_FILE, "it is a directory, not a file");
+    }
     if (GetFileType(handle) != FILE_TYPE_DISK || !GetFileSizeEx(handle, &size)) {
         return fail(TENON_ERROR_FILE, "it is not a regular file");
     }
@@ -62,7 +82,7 @@ static Status map_handle(HANDLE handle, MappedFile *file) {
 
 Status file_map(const char *path, MappedFile *file) {
     *file = (MappedFile){0};
-    HANDLE handle = open_file(path, GENERIC_READ, OPEN_EXISTING, 0);
+    HANDLE handle = open_file(path, GENERIC_READ, OPEN_EXISTING);
     if (handle == INVALID_HANDLE_VALUE) {
         return fail_with_last_error();
     }
@@ -91,7 +111,7 @@ Status snapshot_take(const char *path, Meanwhile meanwhile, Snapshot **snapshot,
     if (!made) {
         return fail_memory();
     }
-    made->handle = open_file(path, GENERIC_READ, OPEN_EXISTING, 0);
+    made->handle = open_file(path, GENERIC_READ, OPEN_EXISTING);
     Status status = made->handle == INVALID_HANDLE_VALUE
                         ? fail_with_last_error()
                         : map_handle(made->handle, &made->contents);
@@ -128,7 +148,7 @@ void prefer_large_pages(void *bytes, size_t size) {
 }
 
 Status file_write(const char *path, const void *bytes, size_t size) {
-    HANDLE handle = open_file(path, GENERIC_WRITE, CREATE_ALWAYS, 0);
+    HANDLE handle = open_file(path, GENERIC_WRITE, CREATE_ALWAYS);
     if (handle == INVALID_HANDLE_VALUE) {
         return fail_with_last_error();
     }
@@ -162,7 +182,7 @@ Status file_replace(const char *path, const void *bytes, size_t size) {
     // No two threads that are alive have one number, even in different processes.
     if (snprintf(draft, sizeof draft, "%s" DRAFT_SUFFIX "%lx", path, GetCurrentThreadId()) >=
             (int)sizeof draft ||
-        !widen(draft, &from) || !widen(path, &to)) {
+        !wide_path(draft, &from) || !wide_path(path, &to)) {
         return fail(TENON_ERROR_FILE, "its path is too long, or not UTF-8");
     }
     make_folders(&from);
@@ -177,7 +197,7 @@ Status file_replace(const char *path, const void *bytes, size_t size) {
 }
 
 void file_touch(const char *path) {
-    HANDLE handle = open_file(path, FILE_WRITE_ATTRIBUTES, OPEN_EXISTING, 0);
+    HANDLE handle = open_file(path, FILE_WRITE_ATTRIBUTES, OPEN_EXISTING);
     if (handle != INVALID_HANDLE_VALUE) {
         FILETIME now;
         GetSystemTimeAsFileTime(&now);
@@ -188,7 +208,8 @@ void file_touch(const char *path) {
 
 bool file_remove(const char *path) {
     Wide wide;
-    return widen(path, &wide) && (DeleteFileW(wide.text) || GetLastError() == ERROR_FILE_NOT_FOUND);
+    return wide_path(path, &wide) &&
+           (DeleteFileW(wide.text) || GetLastError() == ERROR_FILE_NOT_FOUND);
 }
 
 static uint64_t joined(DWORD high, DWORD low) {
@@ -201,7 +222,7 @@ void folder_list(const char *folder, void (*visit)(void *user, const FileEntry *
     Wide pattern;
     WIN32_FIND_DATAW found;
     bool is_named =
-        snprintf(name, sizeof name, "%s/*", folder) < (int)sizeof name && widen(name, &pattern);
+        snprintf(name, sizeof name, "%s/*", folder) < (int)sizeof name && wide_path(name, &pattern);
     HANDLE search = is_named ? FindFirstFileW(pattern.text, &found) : INVALID_HANDLE_VALUE;
     if (search == INVALID_HANDLE_VALUE) {
         return;
@@ -217,7 +238,7 @@ void folder_list(const char *folder, void (*visit)(void *user, const FileEntry *
     FindClose(search);
 }
 
-// Without the prefix \\?\, which would forbid forward slashes and dots.
+// With forward slashes, and without the prefix \\?\ of a long path.
 static char *plain_path(char *path) {
     for (char *slash = strchr(path, '\\'); slash; slash = strchr(slash, '\\')) {
         *slash = '/';
@@ -229,41 +250,129 @@ static char *plain_path(char *path) {
     return strncmp(path, "//?/", strlen("//?/")) == 0 ? path + strlen("//?/") : path;
 }
 
-char *path_resolve(Arena *arena, const char *path) {
-    HANDLE handle = open_file(path, 0, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
+static bool ask_final_path(const Wide *path, Wide *final) {
+    HANDLE handle = open_wide(path, 0, OPEN_EXISTING);
     if (handle == INVALID_HANDLE_VALUE) {
-        return NULL;
+        return false;
     }
-    Wide wide;
-    char resolved[LONGEST_PATH];
-    DWORD length = GetFinalPathNameByHandleW(handle, wide.text, LONGEST_PATH, 0);
+    DWORD length = GetFinalPathNameByHandleW(handle, final->text, LONGEST_PATH, 0);
     CloseHandle(handle);
-    if (length == 0 || length >= LONGEST_PATH ||
-        !WideCharToMultiByte(CP_UTF8, 0, wide.text, -1, resolved, LONGEST_PATH, NULL, NULL)) {
+    return length > 0 && length < LONGEST_PATH;
+}
+
+// Wine gives no answer for a long path. Then a parent is asked, unless a link lies in between.
+static bool find_final_path(const Wide *path, Wide *final) {
+    Wide start = *path;
+    while (!ask_final_path(&start, final)) {
+        wchar_t *slash = wcsrchr(start.text, L'\\');
+        // The attributes of an absent file have every bit set.
+        if (!slash || (GetFileAttributesW(start.text) & FILE_ATTRIBUTE_REPARSE_POINT)) {
+            return false;
+        }
+        *slash = L'\0';
+    }
+    const wchar_t *rest = path->text + wcslen(start.text);
+    return wcslen(final->text) + wcslen(rest) < LONGEST_PATH && wcscat(final->text, rest);
+}
+
+char *path_resolve(Arena *arena, const char *path) {
+    Wide wide;
+    Wide final;
+    char resolved[LONGEST_PATH];
+    // Windows reduces `file/.` to the file, where POSIX finds nothing.
+    bool needs_folder = strcmp(path + path_folder_length(path), ".") == 0;
+    if (!wide_path(path, &wide) ||
+        (needs_folder && !(GetFileAttributesW(wide.text) & FILE_ATTRIBUTE_DIRECTORY)) ||
+        !find_final_path(&wide, &final) ||
+        !WideCharToMultiByte(CP_UTF8, 0, final.text, -1, resolved, LONGEST_PATH, NULL, NULL)) {
         return NULL;
     }
     const char *plain = plain_path(resolved);
     return arena_string(arena, plain, strlen(plain));
 }
 
+// ---- The environment. getenv would give the code page's letters, and miss a host's changes.
+
+typedef struct Kept {
+    struct Kept *next;
+    char text[];
+} Kept;
+
+// A copy that lasts as long as the process. Equal texts share one.
+static const char *keep(const char *text) {
+    static Mutex mutex = MUTEX_INITIALIZER;
+    static Kept *all;
+    mutex_lock(&mutex);
+    Kept **link = &all;
+    while (*link && strcmp((*link)->text, text) != 0) {
+        link = &(*link)->next;
+    }
+    if (!*link && (*link = calloc(1, sizeof **link + strlen(text) + 1))) {
+        memcpy((*link)->text, text, strlen(text));
+    }
+    const char *kept = *link ? (*link)->text : NULL;
+    mutex_unlock(&mutex);
+    return kept;
+}
+
 const char *environment_get(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
+    Wide key;
+    Wide value;
+    DWORD length =
+        wide_text(name, &key) ? GetEnvironmentVariableW(key.text, value.text, LONGEST_PATH) : 0;
+    char *text = length > 0 && length < LONGEST_PATH ? utf8_from_wide(value.text) : NULL;
+    const char *kept = text ? keep(text) : NULL;
+    free(text);
+    return kept;
 }
 
 // ---- Libraries. They stay loaded: GPU drivers do not survive being unloaded.
 
-static void *load_library(const wchar_t *path, const char *name) {
-    HMODULE library = path ? LoadLibraryW(path) : NULL;
-    if (!library) {
-        error_set("%s: cannot open it (Windows error %lu)", name, GetLastError());
+static bool exists(const Wide *path) {
+    return GetFileAttributesW(path->text) != INVALID_FILE_ATTRIBUTES;
+}
+
+// The library's own folder is searched for the libraries that it needs. No failure opens a dialog.
+static void *load_library(const Wide *path, const char *name) {
+    DWORD former_mode = 0;
+    SetThreadErrorMode(SEM_FAILCRITICALERRORS, &former_mode);
+    HMODULE library = LoadLibraryExW(path->text, NULL, LOAD_WITH_ALTERED_SEARCH_PATH);
+    DWORD code = GetLastError();
+    SetThreadErrorMode(former_mode, NULL);
+    if (!library && code == ERROR_MOD_NOT_FOUND) {
+        error_set("a library that %s needs was not found", name);
+    } else if (!library) {
+        error_set("Windows refuses to load %s, with error %lu", name, code);
     }
     return library;
 }
 
+static bool find_on_path(const Wide *name, Wide *path) {
+    DWORD size = GetEnvironmentVariableW(L"PATH", NULL, 0);
+    wchar_t *folders = calloc(size + 1, sizeof *folders);
+    DWORD length = folders && GetEnvironmentVariableW(L"PATH", folders, size) && *folders
+                       ? SearchPathW(folders, name->text, NULL, LONGEST_PATH, path->text, NULL)
+                       : 0;
+    free(folders);
+    return length > 0 && length < LONGEST_PATH;
+}
+
+// A bare name is looked for beside the program, in the system's folder, in those that the host has
+// added, and on PATH. It is never looked for in the working folder, where anyone may have put one.
 void *library_open(const char *path) {
-    Wide wide;
-    return load_library(widen(path, &wide) ? wide.text : NULL, path);
+    Wide name;
+    Wide file;
+    bool is_bare = path_folder_length(path) == 0 && wide_text(path, &name);
+    void *library =
+        is_bare ? LoadLibraryExW(name.text, NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS) : NULL;
+    if (library) {
+        return library;
+    }
+    if (is_bare ? find_on_path(&name, &file) : wide_path(path, &file) && exists(&file)) {
+        return load_library(&file, path);
+    }
+    error_set("%s: cannot open it: no such file", path);
+    return NULL;
 }
 
 void *library_open_beside(const char *name) {
@@ -277,10 +386,10 @@ void *library_open_beside(const char *name) {
                        ? GetModuleFileNameW(code, path.text, LONGEST_PATH)
                        : 0;
     wchar_t *slash = length ? wcsrchr(path.text, L'\\') : NULL;
-    if (slash && widen(name, &file) && length + wcslen(file.text) < LONGEST_PATH) {
+    if (slash && wide_text(name, &file) && length + wcslen(file.text) < LONGEST_PATH) {
         wcscpy(slash + 1, file.text);
-        if (GetFileAttributesW(path.text) != INVALID_FILE_ATTRIBUTES) {
-            return load_library(path.text, name);
+        if (exists(&path)) {
+            return load_library(&path, name);
         }
     }
     error_set("%s was not found", name);

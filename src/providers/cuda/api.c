@@ -45,33 +45,40 @@ static const char *const blas_symbols[] = {BLAS_FUNCTIONS(X)};
 static const char *const dnn_symbols[] = {DNN_FUNCTIONS(X)};
 #undef X
 
+#ifdef _WIN32
+#define DRIVER_FILES "nvcuda.dll"
+#define NVRTC_FILES "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"
+#define BLAS_FILES "cublasLt64_13.dll", "cublasLt64_12.dll"
+#define DNN_FILES "cudnn64_9.dll"
+#define INSTALL(what) "install " what ", or add its folder to PATH"
+#else
+#define DRIVER_FILES "libcuda.so.1"
+#define NVRTC_FILES "libnvrtc.so.13", "libnvrtc.so.12"
+#define BLAS_FILES "libcublasLt.so.13", "libcublasLt.so.12"
+#define DNN_FILES "libcudnn.so.9"
 #define INSTALL(what) "install " what ", or set LD_LIBRARY_PATH"
+#endif
 
 Status driver_load(Driver *driver) {
     return load(
         (LibrarySpec){
-            {"libcuda.so.1"}, "install NVIDIA's driver", driver_symbols, COUNT_OF(driver_symbols)},
+            {DRIVER_FILES}, "install NVIDIA's driver", driver_symbols, COUNT_OF(driver_symbols)},
         driver);
 }
 
 Status nvrtc_load(Nvrtc *nvrtc) {
-    return load((LibrarySpec){{"libnvrtc.so.13", "libnvrtc.so.12"},
-                              INSTALL("CUDA's NVRTC"),
-                              nvrtc_symbols,
-                              COUNT_OF(nvrtc_symbols)},
-                nvrtc);
+    return load(
+        (LibrarySpec){
+            {NVRTC_FILES}, INSTALL("CUDA's NVRTC"), nvrtc_symbols, COUNT_OF(nvrtc_symbols)},
+        nvrtc);
 }
 
 Status blas_load(Blas *blas) {
-    return load((LibrarySpec){{"libcublasLt.so.13", "libcublasLt.so.12"},
-                              INSTALL("cuBLAS"),
-                              blas_symbols,
-                              COUNT_OF(blas_symbols)},
-                blas);
+    return load(
+        (LibrarySpec){{BLAS_FILES}, INSTALL("cuBLAS"), blas_symbols, COUNT_OF(blas_symbols)}, blas);
 }
 
 Status dnn_load(Dnn *dnn) {
-    return load(
-        (LibrarySpec){{"libcudnn.so.9"}, INSTALL("cuDNN 9"), dnn_symbols, COUNT_OF(dnn_symbols)},
-        dnn);
+    return load((LibrarySpec){{DNN_FILES}, INSTALL("cuDNN 9"), dnn_symbols, COUNT_OF(dnn_symbols)},
+                dnn);
 }

@@ -31,6 +31,7 @@ void open_host(const tenon_webgpu_wishes *wishes) {
 }
 
 tenon_status import_host(const char *settings) {
+    settings = settings ? settings : getenv("TENON_TEST_SETTINGS");
     tenon_webgpu_device handles = host_handles(&host);
     tenon_context_options options = {.size = sizeof options, .settings = settings};
     handles.lookup = spy_lookup;

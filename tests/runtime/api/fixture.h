@@ -37,7 +37,7 @@ int set_up_bare(void **state);
 int tear_down(void **state);
 
 void open_host(const tenon_webgpu_wishes *wishes);
-tenon_status import_host(const char *settings); // into `context`
+tenon_status import_host(const char *settings); // into `context`; NULL is TENON_TEST_SETTINGS
 void assert_nothing_is_left(void);              // releases `context` first
 void close_host(void);
 

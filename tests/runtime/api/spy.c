@@ -1,7 +1,7 @@
 // Passes Tenon's calls on to wgpu-native and to the C library, counting them on the way.
 #include "spy.h"
 
-enum { MOST_HELD_FENCES = 16, FAR = 1 << 30, HEADER_BYTES = 64 };
+enum { MOST_HELD_FENCES = 16, FAR_BINDING = 1 << 30, HEADER_BYTES = 64 };
 
 Spy spy;
 
@@ -25,8 +25,8 @@ static bool counts_down(atomic_int *countdown) {
       copy.compute.entryPoint = garbage.code) \
     X(Device, CreateRenderPipeline, RenderPipeline, RenderPipeline, \
       copy.vertex.entryPoint = garbage.code) \
-    X(Device, CreateQuerySet, QuerySet, QuerySet, copy.count = FAR) \
-    X(Texture, CreateView, TextureView, TextureView, copy.baseMipLevel = FAR) \
+    X(Device, CreateQuerySet, QuerySet, QuerySet, copy.count = FAR_BINDING) \
+    X(Texture, CreateView, TextureView, TextureView, copy.baseMipLevel = FAR_BINDING) \
     X(CommandEncoder, Finish, CommandBuffer, CommandBuffer, \
       wgpuCommandEncoderPopDebugGroup(handle)) \
     X(CommandEncoder, BeginComputePass, ComputePassEncoder, ComputePass, \
@@ -42,7 +42,7 @@ static bool counts_down(atomic_int *countdown) {
     X(BufferMapAsync)
 // clang-format on
 
-static const WGPUBindGroupLayoutEntry FAR_ENTRY = {.binding = FAR,
+static const WGPUBindGroupLayoutEntry FAR_ENTRY = {.binding = FAR_BINDING,
                                                    .buffer.type = WGPUBufferBindingType_Uniform};
 static WGPUShaderSourceWGSL garbage = {{.sType = WGPUSType_ShaderSourceWGSL}, {"?", 1}};
 
@@ -174,7 +174,7 @@ void spy_finish_work(void) {
 static void spiedComputePassEncoderDispatchWorkgroups(WGPUComputePassEncoder pass, uint32_t x,
                                                       uint32_t y, uint32_t z) {
     wgpuComputePassEncoderDispatchWorkgroups(
-        pass, counts_down(&spy.failing_dispatch) || is_spoiled() ? FAR : x, y, z);
+        pass, counts_down(&spy.failing_dispatch) || is_spoiled() ? FAR_BINDING : x, y, z);
 }
 
 static void spiedComputePassEncoderWriteTimestamp(WGPUComputePassEncoder pass, WGPUQuerySet queries,
@@ -186,19 +186,20 @@ static void spiedComputePassEncoderWriteTimestamp(WGPUComputePassEncoder pass, W
 static void spiedCommandEncoderCopyBufferToBuffer(WGPUCommandEncoder encoder, WGPUBuffer source,
                                                   uint64_t from, WGPUBuffer destination,
                                                   uint64_t to, uint64_t size) {
-    wgpuCommandEncoderCopyBufferToBuffer(encoder, source, is_spoiled() ? FAR : from, destination,
-                                         to, size);
+    wgpuCommandEncoderCopyBufferToBuffer(encoder, source, is_spoiled() ? FAR_BINDING : from,
+                                         destination, to, size);
 }
 
 static void spiedQueueWriteBuffer(WGPUQueue queue, WGPUBuffer buffer, uint64_t offset,
                                   const void *data, size_t size) {
     bool can_succeed = size > 0 && offset % sizeof(uint32_t) == 0;
-    wgpuQueueWriteBuffer(queue, buffer, can_succeed && is_spoiled() ? FAR : offset, data, size);
+    wgpuQueueWriteBuffer(queue, buffer, can_succeed && is_spoiled() ? FAR_BINDING : offset, data,
+                         size);
 }
 
 static WGPUFuture spiedBufferMapAsync(WGPUBuffer buffer, WGPUMapMode mode, size_t offset,
                                       size_t size, WGPUBufferMapCallbackInfo info) {
-    return wgpuBufferMapAsync(buffer, mode, is_spoiled() ? FAR : offset, size, info);
+    return wgpuBufferMapAsync(buffer, mode, is_spoiled() ? FAR_BINDING : offset, size, info);
 }
 
 // ---- The table
@@ -261,6 +262,13 @@ size_t objects_alive(WGPUInstance instance) {
 
 // ---- Host memory. A header before each block holds its size.
 
+#ifdef _WIN32
+#define aligned_alloc(alignment, bytes) _aligned_malloc(bytes, alignment)
+#define aligned_free _aligned_free
+#else
+#define aligned_free free
+#endif
+
 static void *allocate(void *unused, size_t bytes, size_t alignment) {
     (void)unused;
     size_t whole = (bytes / HEADER_BYTES + 2) * HEADER_BYTES;
@@ -283,7 +291,7 @@ static void release(void *unused, void *memory) {
     (void)unused;
     size_t *header = (size_t *)((char *)memory - HEADER_BYTES);
     spy.heap_bytes -= *header;
-    free(header);
+    aligned_free(header);
 }
 
 const tenon_allocator SPY_ALLOCATOR = {sizeof(tenon_allocator), allocate, release, NULL};

@@ -1,7 +1,6 @@
 // Profiles, logs, the debug mode and dumped kernels.
 #define _POSIX_C_SOURCE 200809L
-#include <glob.h>
-#include <unistd.h>
+#include <dirent.h>
 
 #include "fixture.h"
 
@@ -177,29 +176,33 @@ TEST(in_debug_mode_a_validation_error_names_its_node) {
     }
 }
 
-TEST(each_compiled_kernel_is_dumped_to_a_file) {
-    char folder[] = "/tmp/tenon_dump_XXXXXX";
+static bool is_kernel(const char *folder, const char *name) {
     char text[TEXT_CAPACITY];
-    glob_t files;
+    snprintf(text, sizeof text, "%s/%s", folder, name);
+    FILE *file = fopen(text, "r");
+    bool has_entry_point = false;
+    while (file && !has_entry_point && fgets(text, sizeof text, file)) {
+        has_entry_point = strstr(text, "@compute") != NULL;
+    }
+    assert_true(file && fclose(file) == 0);
+    return has_entry_point;
+}
+
+TEST(each_compiled_kernel_is_dumped_to_a_file) {
+    const char *folder = getenv("TENON_TEST_SCRATCH");
+    char text[TEXT_CAPACITY];
     assert_nothing_is_left();
-    assert_non_null(mkdtemp(folder));
     snprintf(text, sizeof text, "webgpu.dump=%s", folder);
     assert_ok(import_host(text));
     tenon_session *session = open_session(&LAYERS);
     assert_layers_run(session, 1, ROWS);
-    snprintf(text, sizeof text, "%s/*.wgsl", folder);
-    assert_int_equal(glob(text, 0, NULL, &files), 0);
-    assert_int_equal(files.gl_pathc, spy.created[KIND_ComputePipeline]);
-    for (size_t index = 0; index < files.gl_pathc; index++) {
-        FILE *file = fopen(files.gl_pathv[index], "r");
-        bool is_kernel = false;
-        while (file && !is_kernel && fgets(text, sizeof text, file)) {
-            is_kernel = strstr(text, "@compute") != NULL;
-        }
-        assert_true(file && fclose(file) == 0 && is_kernel && unlink(files.gl_pathv[index]) == 0);
+    int kernels = 0;
+    DIR *listing = folder ? opendir(folder) : NULL;
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        kernels += strstr(entry->d_name, ".wgsl") && is_kernel(folder, entry->d_name);
     }
-    globfree(&files);
-    assert_int_equal(rmdir(folder), 0);
+    assert_true(listing && closedir(listing) == 0);
+    assert_int_equal(kernels, spy.created[KIND_ComputePipeline]);
     tenon_session_release(session);
 }
 

@@ -14,6 +14,25 @@ static const bool IS_SANITIZED = true;
 static const bool IS_SANITIZED = false;
 #endif
 
+#ifdef _WIN32
+#include <psapi.h>
+
+static long resident_bytes(void) {
+    PROCESS_MEMORY_COUNTERS counters;
+    assert_true(GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters));
+    return (long)counters.WorkingSetSize;
+}
+
+static long allocated_bytes(void) {
+    long bytes = 0;
+    HeapLock(GetProcessHeap());
+    for (PROCESS_HEAP_ENTRY entry = {0}; HeapWalk(GetProcessHeap(), &entry);) {
+        bytes += entry.wFlags & PROCESS_HEAP_ENTRY_BUSY ? (long)entry.cbData : 0;
+    }
+    HeapUnlock(GetProcessHeap());
+    return bytes;
+}
+#else
 static long resident_bytes(void) {
     malloc_trim(0);
     char line[128] = "";
@@ -27,6 +46,7 @@ static long allocated_bytes(void) {
     struct mallinfo2 heap = mallinfo2();
     return (long)(heap.uordblks + heap.hblkhd);
 }
+#endif
 
 // With a reference added, so that it can be asked what is left.
 static WGPUInstance instance_of(tenon_session *session) {

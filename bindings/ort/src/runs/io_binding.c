@@ -161,7 +161,8 @@ OrtStatus *ort_GetBoundOutputNames(const OrtIoBinding *binding, OrtAllocator *al
         return fail_memory();
     }
     for (char *end = *names; *count < outputs->count; ++*count) {
-        end = stpcpy(end, outputs->names[*count]);
+        memcpy(end, outputs->names[*count], (*lengths)[*count] + 1);
+        end += (*lengths)[*count];
     }
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "paths.h"
 #include "sessions/session.h"
 #include "tenon/ort.h"
 #include "values/allocator.h"
@@ -121,7 +122,7 @@ OrtStatus *profile_start(Profile *profile, const char *prefix, tenon_session *se
     if (!(profile->path = make_path(prefix))) {
         return fail_memory();
     }
-    if (!(profile->file = fopen(profile->path, "we"))) {
+    if (!(profile->file = create_file(profile->path))) {
         return fail(ORT_FAIL, "cannot write %s: %s", profile->path, strerror(errno));
     }
     profile->start_ns = now_ns();

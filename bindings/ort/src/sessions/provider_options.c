@@ -112,16 +112,19 @@ static void release_gpu_options(GpuOptions *gpu) {
 
 static OrtStatus *print_options(const OrtKeyValuePairs *pairs, OrtAllocator *allocator,
                                 char **out) {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream) {
+    size_t size = 1;
+    for (size_t index = 0; index < pairs->count; index++) {
+        size += strlen(pairs->keys[index]) + strlen(pairs->values[index]) + strlen(";=");
+    }
+    char *text = calloc(size, 1);
+    if (!text) {
         return fail_memory();
     }
-    for (size_t index = 0; index < pairs->count; index++) {
-        fprintf(stream, "%s%s=%s", index ? ";" : "", pairs->keys[index], pairs->values[index]);
+    for (size_t index = 0, at = 0; index < pairs->count; index++) {
+        at += (size_t)snprintf(text + at, size - at, "%s%s=%s", index ? ";" : "",
+                               pairs->keys[index], pairs->values[index]);
     }
-    OrtStatus *status = fclose(stream) == 0 ? give_text(allocator, text, out) : fail_memory();
+    OrtStatus *status = give_text(allocator, text, out);
     free(text);
     return status;
 }

@@ -1,6 +1,8 @@
 // Making and releasing sessions.
 #include "sessions/session.h"
 
+#include "paths.h"
+
 enum { DECIMAL = 10 };
 
 // Either a path, or bytes.
@@ -101,10 +103,14 @@ static OrtStatus *create(const OrtEnv *env, Model model, const OrtSessionOptions
     return NULL;
 }
 
-OrtStatus *ort_CreateSession(const OrtEnv *env, const char *path, const OrtSessionOptions *options,
-                             OrtSession **out) {
+OrtStatus *ort_CreateSession(const OrtEnv *env, const ORTCHAR_T *path,
+                             const OrtSessionOptions *options, OrtSession **out) {
     REQUIRE(env && path && out);
-    return create(env, (Model){.path = path}, options, out);
+    char *text = NULL;
+    TRY(replace_path(&text, path));
+    OrtStatus *status = create(env, (Model){.path = text}, options, out);
+    free(text);
+    return status;
 }
 
 OrtStatus *ort_CreateSessionFromArray(const OrtEnv *env, const void *bytes, size_t size,
@@ -113,7 +119,7 @@ OrtStatus *ort_CreateSessionFromArray(const OrtEnv *env, const void *bytes, size
     return create(env, (Model){.bytes = bytes, .size = size}, options, out);
 }
 
-OrtStatus *ort_CreateSessionWithPrepackedWeightsContainer(const OrtEnv *env, const char *path,
+OrtStatus *ort_CreateSessionWithPrepackedWeightsContainer(const OrtEnv *env, const ORTCHAR_T *path,
                                                           const OrtSessionOptions *options,
                                                           OrtPrepackedWeightsContainer *weights,
                                                           OrtSession **out) {

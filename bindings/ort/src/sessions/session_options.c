@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "paths.h"
+
 OrtStatus *ort_CreateSessionOptions(OrtSessionOptions **out) {
     REQUIRE(out);
     if (!(*out = malloc(sizeof **out))) {
@@ -68,7 +70,7 @@ OrtStatus *ort_SetSessionGraphOptimizationLevel(OrtSessionOptions *options,
     return NULL;
 }
 
-OrtStatus *ort_SetOptimizedModelFilePath(OrtSessionOptions *options, const char *path) {
+OrtStatus *ort_SetOptimizedModelFilePath(OrtSessionOptions *options, const ORTCHAR_T *path) {
     REQUIRE(options && path);
     return *path ? refuse("SetOptimizedModelFilePath: its plans are not ONNX models") : NULL;
 }
@@ -143,9 +145,9 @@ OrtStatus *ort_SetUserLoggingFunction(OrtSessionOptions *options, OrtLoggingFunc
     return NULL;
 }
 
-OrtStatus *ort_EnableProfiling(OrtSessionOptions *options, const char *prefix) {
+OrtStatus *ort_EnableProfiling(OrtSessionOptions *options, const ORTCHAR_T *prefix) {
     REQUIRE(options && prefix);
-    return replace_text(&options->profile_prefix, prefix);
+    return replace_path(&options->profile_prefix, prefix);
 }
 
 OrtStatus *ort_DisableProfiling(OrtSessionOptions *options) {

@@ -1,5 +1,6 @@
 #include "sessions/weights.h"
 
+#include "paths.h"
 #include "sessions/session_options.h"
 #include "values/value.h"
 
@@ -70,13 +71,17 @@ void weights_clear(Weights *weights) {
 }
 
 OrtStatus *ort_AddExternalInitializersFromFilesInMemory(OrtSessionOptions *options,
-                                                        const char *const *names,
+                                                        const ORTCHAR_T *const *names,
                                                         char *const *contents, const size_t *sizes,
                                                         size_t count) {
     REQUIRE(options && ((names && contents && sizes) || count == 0));
     for (size_t index = 0; index < count; index++) {
         REQUIRE(names[index] && contents[index]);
-        TRY(add_file(&options->weights, names[index], contents[index], sizes[index]));
+        char *name = NULL;
+        TRY(replace_path(&name, names[index]));
+        OrtStatus *status = add_file(&options->weights, name, contents[index], sizes[index]);
+        free(name);
+        TRY(status);
     }
     return NULL;
 }

@@ -61,6 +61,15 @@ static void free_on_device(Allocator *allocator, const void *pointer) {
     pthread_mutex_unlock(&allocator->mutex);
 }
 
+#ifdef _WIN32
+#define allocate_on_host(size) _aligned_malloc(size, ALIGNMENT)
+#define free_on_host _aligned_free
+#else
+#define allocate_on_host(size)                                                                     \
+    aligned_alloc(ALIGNMENT, ((size) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT)
+#define free_on_host free
+#endif
+
 static void *allocate(OrtAllocator *calls, size_t size) {
     Allocator *allocator = (Allocator *)calls;
     if (size == 0 || size > INT64_MAX) {
@@ -69,8 +78,7 @@ static void *allocate(OrtAllocator *calls, size_t size) {
     if (allocator->context) {
         return allocate_on_device(allocator, size);
     }
-    void *memory = NULL;
-    return posix_memalign(&memory, ALIGNMENT, size) == 0 ? memory : NULL;
+    return allocate_on_host(size);
 }
 
 static void deallocate(OrtAllocator *calls, void *pointer) {
@@ -78,7 +86,7 @@ static void deallocate(OrtAllocator *calls, void *pointer) {
     if (allocator->context) {
         free_on_device(allocator, pointer);
     } else {
-        free(pointer);
+        free_on_host(pointer);
     }
 }
 

@@ -26,43 +26,61 @@ static bool always(void) {
 #if defined(__x86_64__)
 #define CHOICE_NAMES "baseline, avx2, avx2_vnni, avx512, avx512_vnni or (on Linux) amx"
 
+// cpuid is read directly: not every compiler names the later features, and zig lacks the table
+// behind __builtin_cpu_supports. It is slow in a virtual machine, so it is read once.
+enum { BASIC_FEATURES = 1, EXTENDED_FEATURES = 7 };
+enum { BIT_AVX_VNNI = 1 << 4, BIT_AMX_INT8 = 1 << 25 };
+enum { SAVES_AVX = 0x6, SAVES_AVX512 = 0xE6, SAVES_TILES = 1 << 18 };
+
+typedef struct Leaf {
+    unsigned eax, ebx, ecx, edx;
+} Leaf;
+
+static Leaf basic, extended, later;
+static unsigned saved; // the registers that the system saves for each thread
+
+static Leaf read_leaf(unsigned number, unsigned page) {
+    Leaf leaf = {0};
+    __get_cpuid_count(number, page, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+    return leaf;
+}
+
+__attribute__((target("xsave"))) static void read_features(void) {
+    basic = read_leaf(BASIC_FEATURES, 0);
+    extended = read_leaf(EXTENDED_FEATURES, 0);
+    later = read_leaf(EXTENDED_FEATURES, 1);
+    saved = basic.ecx & bit_OSXSAVE ? (unsigned)_xgetbv(0) : 0;
+}
+
+static bool has_all(const unsigned *word, unsigned bits) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_features);
+    return (*word & bits) == bits;
+}
+
 static bool has_avx2(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-}
-
-static bool has_avx512(void) {
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-}
-
-static bool has_avx512_vnni(void) {
-    return has_avx512() && __builtin_cpu_supports("avx512vnni");
-}
-
-// Not every compiler has names for the later features.
-enum { EAX, EBX, ECX, EDX };
-static bool has_feature(unsigned page, int word, unsigned bit) {
-    enum { EXTENDED_FEATURES = 7 };
-    unsigned words[4] = {0};
-    __get_cpuid_count(EXTENDED_FEATURES, page, &words[EAX], &words[EBX], &words[ECX], &words[EDX]);
-    return words[word] >> bit & 1;
+    return has_all(&saved, SAVES_AVX) && has_all(&basic.ecx, bit_FMA | bit_F16C) &&
+           has_all(&extended.ebx, bit_AVX2);
 }
 
 static bool has_avx2_vnni(void) {
-    enum { AVX_VNNI = 4 };
-    return has_avx2() && has_feature(1, EAX, AVX_VNNI);
+    return has_avx2() && has_all(&later.eax, BIT_AVX_VNNI);
+}
+
+static bool has_avx512(void) {
+    return has_avx2() && has_all(&saved, SAVES_AVX512) &&
+           has_all(&extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+}
+
+static bool has_avx512_vnni(void) {
+    return has_avx512() && has_all(&extended.ecx, bit_AVX512VNNI);
 }
 
 #if defined(__linux__)
-__attribute__((target("xsave"))) static bool system_saves_tiles(void) {
-    enum { TILE_DATA = 18 };
-    return _xgetbv(0) >> TILE_DATA & 1;
-}
-
 // The permission to use AMX is asked for later, by the first int8 GEMM.
 static bool has_amx(void) {
-    enum { AMX_INT8 = 25 };
-    return has_avx512_vnni() && has_feature(0, EDX, AMX_INT8) && system_saves_tiles();
+    return has_avx512_vnni() && has_all(&extended.edx, BIT_AMX_INT8) &&
+           has_all(&saved, SAVES_TILES);
 }
 #endif
 #elif defined(__aarch64__)

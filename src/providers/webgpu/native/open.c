@@ -80,10 +80,18 @@ static void await_callbacks(Gpu *gpu) {
     }
 }
 
-static Status request_adapter(Gpu *gpu, const GpuOptions *options) {
-    // OpenGL is left out: it is slow to start, and prints when there is no display.
+// The first of these with an adapter is taken. Direct3D 12 comes last: it has no matrix units, and
+// without DXC, which Windows lacks, no float16 or subgroups either. OpenGL is left out: it is slow
+// to start, and prints when there is no display.
+#ifdef _WIN32
+#define BACKENDS WGPUInstanceBackend_Vulkan, WGPUInstanceBackend_DX12
+#else
+#define BACKENDS WGPUInstanceBackend_Primary
+#endif
+
+static void request_adapter_of(Gpu *gpu, const GpuOptions *options, WGPUInstanceBackend backend) {
     WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
-                                 .backends = WGPUInstanceBackend_Primary,
+                                 .backends = backend,
                                  .flags = WGPUInstanceFlag_DiscardHalLabels};
     WGPUInstanceDescriptor descriptor = {
         .nextInChain = gpu->api.DeviceCreateShaderModuleTrusted ? &extras.chain : NULL};
@@ -99,6 +107,17 @@ static Status request_adapter(Gpu *gpu, const GpuOptions *options) {
                                              .callback = on_adapter,
                                              .userdata1 = gpu});
         await_callbacks(gpu);
+    }
+    if (gpu->handles.instance && !gpu->handles.adapter) {
+        gpu->api.InstanceRelease(gpu->handles.instance);
+        gpu->handles.instance = NULL;
+    }
+}
+
+static Status request_adapter(Gpu *gpu, const GpuOptions *options) {
+    const WGPUInstanceBackend backends[] = {BACKENDS};
+    for (int index = 0; index < COUNT_OF(backends) && !gpu->handles.adapter; index++) {
+        request_adapter_of(gpu, options, backends[index]);
     }
     if (!gpu->handles.adapter) {
         return fail(TENON_ERROR_UNAVAILABLE,
