@@ -103,7 +103,7 @@ export UBSAN_OPTIONS := print_stacktrace=1
 
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
 .PHONY: test-graphs web bench-web bench-operators test-tensorrt install aarch64 test-aarch64
-.PHONY: macos windows test-windows-programs test-windows test-shaders
+.PHONY: macos windows windows-ort test-windows-programs test-windows test-shaders
 .PHONY: coverage coverage-report fuzz soak abi
 .PHONY: lint lint-abi lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
@@ -222,12 +222,15 @@ windows:
 	@$(fetch) wgpu stb zig wgpu-windows
 	@$(call cross_build,windows)
 
-test-windows-programs: ort-headers
-	@$(fetch) wgpu stb zig wgpu-windows cmocka-source
-	@$(call cross_build,windows,-DTENON_TESTS=ON -DTENON_ORT_HEADERS="$(abspath $(ORT_HEADERS))")
+windows-ort: windows ort-headers
+	@$(call cross_build,windows,-DTENON_ORT_HEADERS="$(abspath $(ORT_HEADERS))")
+
+test-windows-programs: windows-ort
+	@$(fetch) cmocka-source
+	@$(call cross_build,windows,-DTENON_TESTS=ON)
 
 test-windows test-shaders: BUILD := build-windows/emulated
-test-windows: test-windows-programs
+test-windows: test-windows-programs wheel-windows
 	@$(fetch) lavapipe nvrtc-windows venv wine
 	@$(pytest_under_wine) -p windows.left_out $(or $(TESTS),$(windows_tests))
 

@@ -39,4 +39,6 @@ if(WIN32)
     target_compile_definitions(tenon_objects PRIVATE TENON_BUILDING_SHARED)
     # libtenon.dll, since the C# package has a Tenon.dll. MSVC calls its import library tenon.lib.
     set_target_properties(tenon_shared PROPERTIES PREFIX lib IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
+    # Parts of MinGW-w64's runtime are linked in, so every package takes its licence from here.
+    configure_file("${TENON_DEPS}/zig/lib/libc/mingw/COPYING" LICENSE.MinGW COPYONLY)
 endif()

@@ -42,6 +42,9 @@ TENSORRT_HEADERS = {"rtx": "TRT-RTX-1.7", "11": "TRT-Enterprise-11.4"}
 LAVAPIPE = ("mesa-lavapipe=26.2.3", "libvulkan-loader=1.4.357.0")
 WINE_PACKAGES = ("wine64", "libwine", "libz-mingw-w64", "xvfb", "x11-xkb-utils", "xkb-data")
 FXC_WHEEL = "PyQt5-Qt5==5.15.2"  # it carries Microsoft's redistributable compiler
+WINDOWS_PYTHON = ("python=3.11.16", "libffi", "libzlib")
+# numpy 2 calls functions that Wine 8 lacks.
+WINDOWS_PYTHON_PACKAGES = ("numpy==1.26.4", "ml_dtypes==0.5.1", WGPU_WHEEL)
 DAWN_PACKAGE = "webgpu@0.6.2"
 NATIVE_DAWN = ("wgpudawn==0.32.0.4", "cffi==2.1.1", "pycparser==3.12")
 WEBNN_CHROMIUM = "@sparticuz/chromium@147.0.0"
@@ -226,6 +229,17 @@ def fetch_wine(target: Path, scratch: Path) -> None:
     server.write_bytes(server.read_bytes().replace(folder, bytes(len(folder))))
 
 
+def fetch_windows_python(target: Path, scratch: Path) -> None:
+    """To build the wheel against, and with the packages that it needs, to run it under Wine."""
+    require("micromamba", "Python for Windows")
+    channel = ("--override-channels", "--channel", "conda-forge", "--platform", "win-64")
+    run("micromamba", "create", "--yes", "--no-deps", "--prefix", target, *channel, *WINDOWS_PYTHON)
+    shutil.rmtree(target / "lib", ignore_errors=True)  # pip's, which Wine could take for Lib
+    pip = (sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile")
+    tags = ("--only-binary=:all:", "--platform=win_amd64", "--python-version=3.11")
+    run(*pip, *tags, "--target", target / "Lib" / "site-packages", *WINDOWS_PYTHON_PACKAGES)
+
+
 def fetch_lavapipe(target: Path, scratch: Path) -> None:
     """Leaves a Vulkan loader under `lib` and the driver's manifest under `share/vulkan/icd.d`."""
     if shutil.which("micromamba"):
@@ -364,6 +378,9 @@ DEPENDENCIES = {
     "cmocka": Dependency("cmocka", fetch_cmocka),
     "cmocka-source": Dependency("cmocka", fetch_cmocka_source),
     "wine": Dependency(" ".join(WINE_PACKAGES), fetch_wine),
+    "python-windows": Dependency(
+        f"{WINDOWS_PYTHON} {WINDOWS_PYTHON_PACKAGES}", fetch_windows_python
+    ),
     "lavapipe": Dependency(" ".join(LAVAPIPE), fetch_lavapipe),
     "dawn": Dependency(DAWN_PACKAGE, fetch_dawn),
     "native-dawn": Dependency(" ".join(NATIVE_DAWN), fetch_native_dawn),

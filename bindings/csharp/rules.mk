@@ -1,7 +1,8 @@
 # The C# package.
 #
-#   make csharp        Tenon.VERSION.nupkg, in $(BUILD)/nuget/
-#   make bench-csharp  times a call beside the same call in C
+#   make csharp          Tenon.VERSION.nupkg, in $(BUILD)/nuget/
+#   make csharp-windows  the same, with the libraries for Windows too
+#   make bench-csharp    times a call beside the same call in C
 
 DOTNET_SDK := dotnet-sdk=8.0.408
 dotnet_prefix = $(abspath $(DEPS))/dotnet
@@ -14,7 +15,7 @@ dotnet = DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 DOTNET_SYSTEM_GLOBALIZATI
 	DOTNET_TieredPGO=0 "$(DOTNET)"
 export DOTNET
 
-.PHONY: csharp pack-csharp test-csharp-programs lint-csharp format-csharp bench-csharp
+.PHONY: csharp csharp-windows pack-csharp test-csharp-programs lint-csharp format-csharp bench-csharp
 
 # The lock is for lanes of CI that share the folder.
 $(dotnet_stamp):
@@ -28,13 +29,16 @@ $(dotnet_stamp):
 
 csharp: all pack-csharp
 
+csharp-windows: csharp_windows := $(abspath build-windows)
+csharp-windows: all windows pack-csharp
+
 # Packs the native libraries that are in $(BUILD). The compiler's analysers are the lints.
 pack-csharp: $(dotnet_needs)
 	@$(fetch) wgpu-licences
 	@$(dotnet) pack bindings/csharp/src --configuration Release --verbosity quiet \
 		--disable-build-servers -maxCpuCount:1 --artifacts-path "$(BUILD)/csharp" \
 		--output "$(BUILD)/nuget" -p:NativeFolder="$(abspath $(BUILD))" \
-		-p:LicenceFolder="$(abspath $(DEPS))/wgpu-licences" \
+		-p:LicenceFolder="$(abspath $(DEPS))/wgpu-licences" -p:WindowsFolder="$(csharp_windows)" \
 		-p:TreatWarningsAsErrors=$(if $(filter ON,$(WERROR)),true,false)
 
 test-csharp-programs: bridge_headers := tensorrt-headers

@@ -6,6 +6,12 @@ project(tenon_python LANGUAGES C)
 set(TENON_BUILT "" CACHE PATH "A finished build to take the library and the tool from")
 set(TENON_LICENCES "" CACHE PATH "wgpu-native's licences, for a wheel that is handed on")
 get_filename_component(root "${PROJECT_SOURCE_DIR}/../.." ABSOLUTE)
+file(GLOB sources CONFIGURE_DEPENDS native/*.c)
+if(WIN32)
+    include(windows.cmake)
+    return()
+endif()
+
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(Threads REQUIRED)
 
@@ -31,7 +37,6 @@ else()
     set(built "${PROJECT_BINARY_DIR}/core")
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 Python_add_library(_native MODULE ${sources})
 # The stable ABI, so that one wheel serves Python 3.11 and all later ones.
 target_compile_definitions(_native PRIVATE Py_LIMITED_API=0x030B0000)

@@ -1,4 +1,5 @@
-# The Python package. `make wheel` leaves it in $(BUILD)/python/dist/.
+# The Python package. `make wheel` leaves it in $(BUILD)/python/dist/, and `make wheel-windows`
+# cross-compiles one into build-windows/python/dist/.
 
 python_build := $(BUILD)/python
 python_tools := $(DEPS)/python-tools
@@ -31,11 +32,24 @@ $(call fetch_packages,$(python_tools),python)
 	2>"$(python_build)/audit.log" || { cat "$(python_build)/audit.log"; exit 1; }
 endef
 
-.PHONY: wheel test-python-programs test-python-clients lint-python-package bench-python
+.PHONY: wheel wheel-windows test-python-programs test-python-clients lint-python-package bench-python
 
 wheel: all
 	$(build_wheel)
 	@ls "$(python_build)"/dist/*.whl
+
+wheel-windows: windows
+	$(call fetch_packages,$(python_tools),python)
+	@$(fetch) python-windows
+	@rm -rf build-windows/python/dist
+	@PYTHONPATH="$(abspath $(python_tools))" _PYTHON_HOST_PLATFORM=win-amd64 $(python_pip) wheel . \
+		--no-deps --no-build-isolation --wheel-dir build-windows/python/dist \
+		--config-settings build-dir=build-windows/python/native \
+		--config-settings cmake.toolchain-file="$(abspath cmake/windows.cmake)" \
+		--config-settings cmake.define.TENON_DEPS="$(abspath $(DEPS))" \
+		--config-settings cmake.define.TENON_BUILT="$(abspath build-windows)" \
+		--config-settings cmake.define.TENON_WERROR=$(WERROR) --config-settings install.strip=false
+	@ls build-windows/python/dist/*.whl
 
 # The tests import what the wheel installs, and not the sources.
 test-python-programs: test-programs

@@ -178,3 +178,31 @@ def test_onnxruntime_dll_takes_wide_paths(prefix, provider):
     values, profile = wine("client.exe", env=variables).stdout.splitlines()
     np.testing.assert_allclose(np.float32(values.split()), W.sum(axis=0), atol=1e-5)
     assert provider in json.dumps(json.loads(Path(profile.replace("\\", "/")).read_text())).lower()
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    """Runs Windows' Python, with the wheel unpacked where it is found."""
+    site, home = tmp_path_factory.mktemp("site"), DEPS / "python-windows"
+    (wheel,) = BUILT.glob("python/dist/*-cp311-abi3-win_amd64.whl")
+    shutil.unpack_archive(wheel, site, "zip")
+    paths = {"PYTHONPATH": windows_path(site), "WINEPATH": windows_path(home / "Library" / "bin")}
+    return lambda *words, **options: wine(
+        home / "python.exe", *words, env=paths, input="", **options
+    )
+
+
+@pytest.mark.parametrize("provider", ["cpu", "webgpu"])
+def test_the_wheel_runs_a_model(python, provider):
+    save_with_data("模型/modèle.onnx", "données.bin")
+    program = f"""import numpy, tenon
+session = tenon.InferenceSession("模型/modèle.onnx", providers=["{provider}"])
+numpy.save("y.npy", session.run(None, {{"x": numpy.load("{save_array(X)}")}})[0])
+print(session.get_providers()[0])"""
+    assert provider in python("-c", program).stdout.lower()
+    np.testing.assert_allclose(np.load("y.npy"), X @ W, atol=1e-5)
+
+
+def test_the_wheels_command_is_the_tool_and_passes_its_status_on(python):
+    assert "llvmpipe" in python("-m", "tenon", "devices").stdout
+    assert python("-m", "tenon", "nonsense", check=False).returncode == 2

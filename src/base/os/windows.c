@@ -432,8 +432,12 @@ int core_count(void) {
 
 // A job object's limit is left out, as it makes allocations fail rather than ending the process.
 uint64_t machine_memory(void) {
+    static Mutex mutex = MUTEX_INITIALIZER; // Wine answers 0 while another thread is asking
     MEMORYSTATUSEX memory = {.dwLength = sizeof memory};
-    return GlobalMemoryStatusEx(&memory) ? memory.ullTotalPhys : UINT64_MAX;
+    mutex_lock(&mutex);
+    bool is_known = GlobalMemoryStatusEx(&memory);
+    mutex_unlock(&mutex);
+    return is_known ? memory.ullTotalPhys : UINT64_MAX;
 }
 
 uint64_t random_seed(void) {
