@@ -234,10 +234,9 @@ test-windows: test-windows-programs wheel-windows
 	@$(fetch) lavapipe nvrtc-windows venv wine
 	@$(pytest_under_wine) -p windows.left_out $(or $(TESTS),$(windows_tests))
 
-# DXC comes with onnxruntime-node.
+# FXC and DXC come with Dawn.
 test-shaders: test-windows-programs
-	@$(fetch) fxc lavapipe venv wine
-	@$(fetch_clients) ort-node
+	@$(fetch) dawn lavapipe venv wine
 	@$(cargo) build --quiet --locked --manifest-path tests/windows/translate/Cargo.toml
 	@$(pytest_under_wine) tests/windows/shader_cases.py $(TESTS)
 

@@ -41,7 +41,6 @@ TENSORRT_CRATE = ("trtx-sys", "0.9.1+rtx1.7")
 TENSORRT_HEADERS = {"rtx": "TRT-RTX-1.7", "11": "TRT-Enterprise-11.4"}
 LAVAPIPE = ("mesa-lavapipe=26.2.3", "libvulkan-loader=1.4.357.0")
 WINE_PACKAGES = ("wine64", "libwine", "libz-mingw-w64", "xvfb", "x11-xkb-utils", "xkb-data")
-FXC_WHEEL = "PyQt5-Qt5==5.15.2"  # it carries Microsoft's redistributable compiler
 WINDOWS_PYTHON = ("python=3.11.16", "libffi", "libzlib")
 # numpy 2 calls functions that Wine 8 lacks.
 WINDOWS_PYTHON_PACKAGES = ("numpy==1.26.4", "ml_dtypes==0.5.1", WGPU_WHEEL)
@@ -387,7 +386,6 @@ DEPENDENCIES = {
     "zig": Dependency(ZIG_WHEEL, fetch_zig),
     "nvrtc": wheel_files((NVRTC_WHEEL,), r"/libnvrtc(-builtins)?\.so"),
     "nvrtc-windows": wheel_files((NVRTC_WHEEL,), r"/nvrtc[^/.]*\.dll$", "win_amd64"),
-    "fxc": wheel_files((FXC_WHEEL,), r"/d3dcompiler_47\.dll$", "win_amd64"),
     "cuda-headers": wheel_files((NVRTC_WHEEL, *CUDA_WHEELS), r"/include/[^/]*\.h$"),
     "tensorrt": wheel_files((TENSORRT_WHEEL,), r"/libtensorrt\w+\.so"),
     "tensorrt-headers": Dependency(f"{TENSORRT_CRATE} {TENSORRT_HEADERS}", fetch_tensorrt_headers),

@@ -20,7 +20,8 @@ typedef struct Shader {
 
 static bool report(HRESULT status, ID3DBlob *errors) {
     if (FAILED(status) && errors) {
-        fwrite(ID3D10Blob_GetBufferPointer(errors), 1, ID3D10Blob_GetBufferSize(errors), stdout);
+        printf("%.*s", (int)ID3D10Blob_GetBufferSize(errors),
+               (const char *)ID3D10Blob_GetBufferPointer(errors));
     }
     return SUCCEEDED(status);
 }

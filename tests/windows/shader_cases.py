@@ -1,12 +1,12 @@
 """Every kind of WebGPU kernel becomes MSL and HLSL through naga, and FXC and DXC compile the HLSL.
 
-`make test-shaders` names this file, and runs it under wine.py. The compilers get the shortest and
-the longest kernel of each kind, and with --full all.
+`make test-shaders` names this file, and runs it under wine.py. DXC gets every kernel, and FXC
+those of the kinds that it is not too slow for.
 """
 
 import os
 import runpy
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pytest
 
@@ -18,11 +18,13 @@ from test_ops_svms import classifier
 from test_ops_trees import regressor, table
 
 TRANSLATE = ROOT / "build-rust" / "debug" / "translate"
+DAWN = DEPS / "dawn" / "node_modules" / "webgpu" / "dist" / "win32-x64"
 COMPILERS = {
-    "fxc": (DEPS / "fxc" / "d3dcompiler_47.dll", "5_1"),
-    "dxc": (next(DEPS.glob("ort-node/**/win32/x64/dxcompiler.dll")), "6_2"),
+    "fxc": (DAWN / "d3dcompiler_47.dll", "5_1"),
+    "dxc": (DAWN / "dxcompiler.dll", "6_2"),
 }
-OPERATOR_TESTS = """cumsum_1d top_k gru_defaults lstm_defaults scatternd_add scatter_elements_with_axis
+QUICK_IN_FXC = ("depthwise", "image", "map", "pool", "scan", "scatter", "split_k", "top_k")
+OPERATOR_TESTS = """cumsum_2d_int32 top_k gru_defaults lstm_defaults scatternd_add scatter_elements_with_axis
     cast_FLOAT_to_FLOAT8E4M3FN mod_mixed_sign_int64 mod_mixed_sign_float32 pow erf qlinearconv
     gather_0 argmax_keepdims_example maxpool_2d_default""".split()
 
@@ -85,14 +87,6 @@ def test_every_template_is_translated_to_msl(kernels):
     assert [path.name for path, lines in templates.items() if not lines & own] == []
 
 
-def sample(paths):
-    kinds = defaultdict(list)
-    for path in sorted(paths, key=lambda path: path.stat().st_size):
-        name, *entry_and_profile = path.name.split(".")
-        kinds[name.rpartition("_")[0], *entry_and_profile].append(path)
-    return {kind[end] for kind in kinds.values() for end in (0, -1)}
-
-
 def compile_hlsl(compiler, folder, paths):
     library = f"Z:{COMPILERS[compiler][0].resolve()}".replace("/", "\\")
     own_fxc = {"WINEDLLOVERRIDES": f"{os.environ['WINEDLLOVERRIDES']};d3dcompiler_47=native"}
@@ -101,9 +95,10 @@ def compile_hlsl(compiler, folder, paths):
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
-def test_the_hlsl_compiles(kernels, compiler, pytestconfig):
+def test_the_hlsl_compiles(kernels, compiler):
     paths = list(kernels.glob(f"*_{COMPILERS[compiler][1]}.hlsl"))
-    paths = paths if pytestconfig.getoption("--full") else sample(paths)
+    if compiler == "fxc":
+        paths = [path for path in paths if path.name.startswith(QUICK_IN_FXC)]
     report = compile_hlsl(compiler, kernels, paths).stdout
     print(report)
     assert [line.split()[0] for line in report.splitlines()] == ["ok"] * len(paths) != [], report

@@ -94,6 +94,11 @@ def test_vulkan_goes_before_direct3d():
     assert re.search(r"^webgpu +llvmpipe", tenon("devices").stdout, re.MULTILINE)
 
 
+def test_without_vulkan_direct3d_needs_dxc():
+    no_vulkan = {"WINEDLLOVERRIDES": f"{os.environ['WINEDLLOVERRIDES']};vulkan-1="}
+    assert "put dxcompiler.dll beside Tenon" in tenon("devices", env=no_vulkan).stdout
+
+
 def test_a_library_is_found_by_a_variable_or_on_path_but_not_in_the_working_folder():
     for folder, names in {
         "tool": ("tenon.exe", "libtenon.dll"),

@@ -66,7 +66,9 @@ fn fetch(pixel: vec2u) -> vec4f {
     var value = vec4f();
     for (var channel = 0u; channel < u.channels; channel++) {
         let at = element_at(pixel, channel);
-        value[channel] = f32(${TYPE}_decode(elements[at / PER_WORD] >> (at % PER_WORD * ${BITS})));
+        let element = f32(${TYPE}_decode(elements[at / PER_WORD] >> (at % PER_WORD * ${BITS})));
+        // FXC cannot write to value[channel].
+        value = select(value, vec4f(element), vec4u(0, 1, 2, 3) == vec4u(channel));
     }
     return value;
 }

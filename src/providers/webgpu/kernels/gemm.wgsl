@@ -5,6 +5,7 @@
 // left one's vec4s run along K, and the right one's along the columns. The next tiles are
 // fetched into registers while these are multiplied.
 
+// No zero is spelled as an alias with (): naga's HLSL would define its function once for each alias.
 alias Vec4 = vec4<${SCALAR}>;
 
 const K_VEC4S = TILE_K / 4;
@@ -86,7 +87,7 @@ fn is_inside(row: Place, step: Place) -> bool {
 #if LEFT_IS_VEC4
 fn fetch_left(row: Place, k: u32, end: u32) -> left_Word {
     let step = place_of_k(k);
-    var raw = left_Word();
+    var raw: left_Word;
     if (k < end) & is_inside(row, step) {
         raw = left_raw(row.at + step.at);
     }
@@ -94,7 +95,7 @@ fn fetch_left(row: Place, k: u32, end: u32) -> left_Word {
 }
 #else
 fn fetch_left(row: Place, k: u32, end: u32) -> Vec4 {
-    var values = Vec4();
+    var values = Vec4(0);
     #for lane 4
     let step${lane} = place_of_k(k + ${lane});
     if (k + ${lane} < end) & is_inside(row, step${lane}) {
@@ -150,7 +151,7 @@ fn dequantise(quantised: Quantised, k: u32) -> Vec4 {
 #elif RIGHT_IS_VEC4
 fn fetch_right(batch: u32, column: u32, k: u32, end: u32) -> right_Word {
     let start = right_at(batch, 0, min(column, u.right_columns - 4));
-    var raw = right_Word();
+    var raw: right_Word;
     if k < end {
         raw = right_raw(start + k * u.right_step);
     }
@@ -158,7 +159,7 @@ fn fetch_right(batch: u32, column: u32, k: u32, end: u32) -> right_Word {
 }
 #else
 fn fetch_right(batch: u32, column: u32, k: u32, end: u32) -> Vec4 {
-    var values = Vec4();
+    var values = Vec4(0);
     if k < end {
         #if RIGHT_LANES == 4
         values = right(batch, k, min(column, u.right_columns - 4));
@@ -235,7 +236,7 @@ fn run(group: u32, thread: u32) {
     #end
     #for i OWN_ROWS
     #for j OWN_VEC4S
-    var sum${i}_${j} = Vec4();
+    var sum${i}_${j} = Vec4(0);
     #end
     #end
 

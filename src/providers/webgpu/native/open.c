@@ -80,18 +80,13 @@ static void await_callbacks(Gpu *gpu) {
     }
 }
 
-// The first of these with an adapter is taken. Direct3D 12 comes last: it has no matrix units, and
-// without DXC, which Windows lacks, no float16 or subgroups either. OpenGL is left out: it is slow
-// to start, and prints when there is no display.
-#ifdef _WIN32
-#define BACKENDS WGPUInstanceBackend_Vulkan, WGPUInstanceBackend_DX12
-#else
-#define BACKENDS WGPUInstanceBackend_Primary
-#endif
+#define DXC_NAME "dxcompiler.dll"
 
 static void request_adapter_of(Gpu *gpu, const GpuOptions *options, WGPUInstanceBackend backend) {
     WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
                                  .backends = backend,
+                                 .dx12ShaderCompiler = WGPUDx12Compiler_Dxc,
+                                 .dxcPath = string_view(DXC_NAME),
                                  .flags = WGPUInstanceFlag_DiscardHalLabels};
     WGPUInstanceDescriptor descriptor = {
         .nextInChain = gpu->api.DeviceCreateShaderModuleTrusted ? &extras.chain : NULL};
@@ -114,16 +109,30 @@ static void request_adapter_of(Gpu *gpu, const GpuOptions *options, WGPUInstance
     }
 }
 
+#ifdef _WIN32
+#define ADAPTER_CURE "install a Vulkan driver, or for Direct3D 12 put " DXC_NAME " beside Tenon"
+
+// Direct3D 12 is the second choice, and only with DXC: FXC is far too slow for our matmuls.
+static void find_adapter(Gpu *gpu, const GpuOptions *options) {
+    request_adapter_of(gpu, options, WGPUInstanceBackend_Vulkan);
+    if (!gpu->handles.adapter && (library_open_beside(DXC_NAME) || library_open(DXC_NAME))) {
+        request_adapter_of(gpu, options, WGPUInstanceBackend_DX12);
+    }
+}
+#else
+#define ADAPTER_CURE "install a Vulkan, Metal or Direct3D 12 driver"
+
+// OpenGL is left out: it is slow to start, and prints when there is no display.
+static void find_adapter(Gpu *gpu, const GpuOptions *options) {
+    request_adapter_of(gpu, options, WGPUInstanceBackend_Primary);
+}
+#endif
+
 static Status request_adapter(Gpu *gpu, const GpuOptions *options) {
-    const WGPUInstanceBackend backends[] = {BACKENDS};
-    for (int index = 0; index < COUNT_OF(backends) && !gpu->handles.adapter; index++) {
-        request_adapter_of(gpu, options, backends[index]);
-    }
-    if (!gpu->handles.adapter) {
-        return fail(TENON_ERROR_UNAVAILABLE,
-                    "no GPU adapter was found (install a Vulkan, Metal or Direct3D 12 driver)");
-    }
-    return TENON_OK;
+    find_adapter(gpu, options);
+    return gpu->handles.adapter
+               ? TENON_OK
+               : fail(TENON_ERROR_UNAVAILABLE, "no GPU adapter was found (" ADAPTER_CURE ")");
 }
 
 static WGPULimits wanted_limits(const Gpu *gpu) {
