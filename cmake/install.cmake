@@ -36,7 +36,7 @@ if(TARGET tenon_ort)
 endif()
 if(TARGET tenon)
     file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-    set_target_properties(tenon PROPERTIES
+    set_property(TARGET tenon APPEND PROPERTY
         INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${libraries}")
     install(TARGETS tenon)
 endif()

@@ -220,7 +220,7 @@ def fetch_cmocka_source(target: Path, scratch: Path) -> None:
 
 
 def fetch_wine(target: Path, scratch: Path) -> None:
-    """Debian's, with an X server, without which Wine has no Vulkan. tests/windows/wine.py runs it."""
+    """Debian's, with an X server, without which Wine has no Vulkan; see tests/windows/wine.py."""
     require("apt-get", "Wine")
     unpack_with_libraries(target, scratch, *WINE_PACKAGES)
     # Xvfb starts xkbcomp from this folder. With none, it looks on PATH.

@@ -24,9 +24,23 @@ COMPILERS = {
     "dxc": (DAWN / "dxcompiler.dll", "6_2"),
 }
 QUICK_IN_FXC = ("depthwise", "image", "map", "pool", "scan", "scatter", "split_k", "top_k")
-OPERATOR_TESTS = """cumsum_2d_int32 top_k gru_defaults lstm_defaults scatternd_add scatter_elements_with_axis
-    cast_FLOAT_to_FLOAT8E4M3FN mod_mixed_sign_int64 mod_mixed_sign_float32 pow erf qlinearconv
-    gather_0 argmax_keepdims_example maxpool_2d_default""".split()
+OPERATOR_TESTS = [
+    "cumsum_2d_int32",
+    "top_k",
+    "gru_defaults",
+    "lstm_defaults",
+    "scatternd_add",
+    "scatter_elements_with_axis",
+    "cast_FLOAT_to_FLOAT8E4M3FN",
+    "mod_mixed_sign_int64",
+    "mod_mixed_sign_float32",
+    "pow",
+    "erf",
+    "qlinearconv",
+    "gather_0",
+    "argmax_keepdims_example",
+    "maxpool_2d_default",
+]
 
 
 def layers(folder):
@@ -109,6 +123,7 @@ def test_the_compilers_refuse_too_much_workgroup_memory(compiler, tmp_path):
     path = tmp_path / f"large.main.cs_{COMPILERS[compiler][1]}.hlsl"
     path.write_text("""groupshared uint words[8193]; RWByteAddressBuffer y;
         [numthreads(64, 1, 1)] void main(uint at : SV_GroupIndex) {
-            words[at] = at; GroupMemoryBarrierWithGroupSync(); y.Store(4 * at, words[y.Load(0)]); }""")
+            words[at] = at; GroupMemoryBarrierWithGroupSync();
+            y.Store(4 * at, words[y.Load(0)]); }""")
     done = compile_hlsl(compiler, tmp_path, [path])
     assert done.returncode == 1 and "32768" in done.stdout, done.stdout

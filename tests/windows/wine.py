@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-# What would open a window and wait: two installers and the debugger. And what writes to the home folder.
+# Two installers and the debugger would wait in a window, and the last writes to the home folder.
 UNWANTED = ("mscoree", "mshtml", "winedbg.exe", "winemenubuilder.exe")
 
 
