@@ -198,7 +198,8 @@ TEST(each_compiled_kernel_is_dumped_to_a_file) {
     assert_layers_run(session, 1, ROWS);
     int kernels = 0;
     DIR *listing = folder ? opendir(folder) : NULL;
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    for (const struct dirent *entry = listing ? readdir(listing) : NULL; entry;
+         entry = readdir(listing)) {
         kernels += strstr(entry->d_name, ".wgsl") && is_kernel(folder, entry->d_name);
     }
     assert_true(listing && closedir(listing) == 0);
