@@ -6,7 +6,6 @@ set(wgpu_folder wgpu-macos)
 include("${CMAKE_CURRENT_LIST_DIR}/zig.cmake")
 
 # The programs are moved to another machine, and no tool here could change their paths later.
-set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG "-Wl,-rpath,") # CMake sets it only on a Mac
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_BUILD_WITH_INSTALL_NAME_DIR ON)
 set(CMAKE_INSTALL_NAME_DIR @rpath)

@@ -22,6 +22,9 @@ if(WIN32)
     add_compile_definitions(__USE_MINGW_ANSI_STDIO)
     set(CMAKE_SHARED_LIBRARY_PREFIX "")
     set(CMAKE_SHARED_LIBRARY_PREFIX_C "")
+elseif(APPLE) # CMake sets these only on a Mac
+    set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG "-Wl,-rpath,")
+    set(CMAKE_EXECUTABLE_RUNTIME_C_FLAG "-Wl,-rpath,")
 endif()
 
 if(TENON_SANITIZE)
