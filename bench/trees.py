@@ -9,6 +9,7 @@ import argparse
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,10 @@ def least_times(calls: list[Callable[[], Any]], rounds: int, threads: int) -> li
     return [min(own) * 1e3 for own in times]
 
 
+def finish(session: Any, inputs: Any) -> None:
+    session.finish(session.start(inputs))
+
+
 def compare(name: str, model: Any, table: Any, threads: int) -> None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -60,7 +65,10 @@ def compare(name: str, model: Any, table: Any, threads: int) -> None:
         held = {"X": Tensor.of(feed["X"])}
         _, chances = session.run(feed).values()
         np.testing.assert_allclose(chances, peer.run(None, feed)[1], atol=1e-5)
-        calls = [lambda x=held: session.finish(session.start(x)), lambda x=feed: peer.run(None, x)]
+        calls: list[Callable[[], Any]] = [
+            partial(finish, session, held),
+            partial(peer.run, None, feed),
+        ]
         ours, theirs = least_times(calls, rounds, threads)
         print(LINE.format(name, rows, f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.2f}"))
 

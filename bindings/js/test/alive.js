@@ -94,6 +94,13 @@ test("without isolation there is one thread, and only the relaxed module is fetc
   assert(/cross-origin isolation/.test(warnings[0][0]), warnings[0][0]);
 });
 
+test("a site may serve the plain module alone", async (models) => {
+  const real = globalThis.fetch;
+  globalThis.fetch = (url, options) => real(`${url}`.replace("relaxed", "absent"), options);
+  await checkExample(await open(models, "layers", WASM), models.layers);
+  equal(fetched().at(-1), "tenon.wasm");
+});
+
 test("fixed SIMD takes the other module", async (models) => {
   env.wasm.simd = "fixed";
   await checkExample(await open(models, "layers", WASM), models.layers);

@@ -17,16 +17,15 @@ function hrefOf({ href }: URL): string {
 }
 
 export function moduleSource(): NonNullable<TenonFlags["wasm"]> {
-  const isRelaxed =
-    env.wasm.simd !== "fixed" && WebAssembly.validate(new Uint8Array(RELAXED_PROBE));
-  return (
-    env.tenon.wasm ??
-    hrefOf(
-      isRelaxed
-        ? new URL("./tenon.relaxed.wasm", import.meta.url)
-        : new URL("./tenon.wasm", import.meta.url),
-    )
-  );
+  return env.tenon.wasm ?? hrefOf(new URL("./tenon.wasm", import.meta.url));
+}
+
+/** The module to try first, if the engine can run it. A site need not serve it. */
+export function relaxedSource(): string | undefined {
+  const isWanted = !env.tenon.wasm && env.wasm.simd !== "fixed";
+  return isWanted && WebAssembly.validate(new Uint8Array(RELAXED_PROBE))
+    ? hrefOf(new URL("./tenon.relaxed.wasm", import.meta.url))
+    : undefined;
 }
 
 /** A page without a bundler has it already. */

@@ -7,7 +7,7 @@ import { hostProfile } from "../profile.js";
 import { gpuImports } from "../webgpu/layer.js";
 import { mlImports } from "../webnn/layer.js";
 import type { Exports } from "./abi.js";
-import { moduleSource } from "./assets.js";
+import { moduleSource, relaxedSource } from "./assets.js";
 import { messageOf, TenonError } from "./error.js";
 import { setExports } from "./heap.js";
 import { withSharing } from "./sharing.js";
@@ -51,7 +51,9 @@ async function start(): Promise<void> {
   const wanted = isCompiled ? 1 : threadCount();
   const shared = wanted > 1 ? sharedMemory() : undefined;
   threads = shared ? wanted : 1;
-  const module = isCompiled ? source : await compile(source);
+  const relaxed = relaxedSource();
+  const faster = relaxed ? await compile(relaxed).catch(() => undefined) : undefined;
+  const module = isCompiled ? source : (faster ?? (await compile(source)));
   const memory = shared ?? new WebAssembly.Memory(MEMORY_LIMITS);
   const instance = await WebAssembly.instantiate(module, {
     env: { memory },
