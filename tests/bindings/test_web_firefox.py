@@ -1,4 +1,4 @@
-"""The tests of test_web_pages.py and the graphs of cases/, in Firefox. `make test` has a share."""
+"""The tests that run in a page, and the graphs of cases/, in Firefox. `make test` has a share."""
 
 import pytest
 
@@ -6,6 +6,8 @@ from browser import Browser, find_firefox, page_tests
 from browser_cases import WASM, WEBGPU, run_folders
 from test_cases import CASES
 from test_web_pages import models  # noqa: F401
+from test_web_threads import files, isolated  # noqa: F401
+from test_web_threads import models as long_models  # noqa: F401
 
 SHORT = "a video frame are inputs|playing video"
 # These need what only Chromium offers a test: `gc`, and an import map after the first import.
@@ -18,8 +20,8 @@ def browser():
         yield firefox
 
 
-def in_firefox(script):
-    return page_tests(script, fixture="models", short=SHORT, without=CHROMIUM_ONLY)
+def in_firefox(script, fixture="models", page="browser"):
+    return page_tests(script, fixture, page, short=SHORT, without=CHROMIUM_ONLY)
 
 
 test_sessions = in_firefox("sessions.js")
@@ -30,6 +32,9 @@ test_images = in_firefox("images.js")
 test_devices = in_firefox("devices.js")
 test_reports = in_firefox("reports.js")
 test_memory = in_firefox("memory.js")
+test_threads = in_firefox("threads.js", "long_models", "isolated")
+test_alive = in_firefox("alive.js", "long_models")
+test_transfers = in_firefox("transfers.js", "long_models")
 
 
 @pytest.mark.full

@@ -64,10 +64,11 @@ async function newPage(send, events) {
   const { context } = await send("browsingContext.create", { type: "tab" });
   const page = new EventEmitter();
   events.on("log.entryAdded", ({ type, method, text }) => {
-    if (type === "javascript") {
+    // It logs a worker's missing script as it does an uncaught error, even if the page handles that.
+    if (type === "javascript" && !text.startsWith("Loading Worker from")) {
       page.emit("pageerror", text);
     } else {
-      page.emit("console", { type: () => method, text: () => text });
+      page.emit("console", { type: () => method ?? "error", text: () => text });
     }
   });
   return Object.assign(page, {
