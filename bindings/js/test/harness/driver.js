@@ -44,7 +44,7 @@ const COMMANDS = {
 
   async call({ module, name, values, keepsPage, seconds }) {
     if (!keepsPage || !page) {
-      await openPage();
+      await withDeadline(openPage(), seconds);
     }
     const call = page.evaluate(callExport, [module, name, JSON.stringify(values)]);
     const result = JSON.parse(await withDeadline(call, seconds));
