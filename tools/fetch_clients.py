@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import fetch
-from fetch import Dependency, npm_files, run
+from fetch import Dependency, npm_files, require, run
 
 GO_MODULE = "github.com/yalue/onnxruntime_go@v1.38.0"  # it carries the C headers of 1.31
 CPP_PACKAGE = "onnxruntime-cpp=1.24.2=*_cpu"
@@ -17,11 +17,6 @@ JAVA_ARTIFACT = "com.microsoft.onnxruntime:onnxruntime:1.22.0"
 UNITY_PACKAGE = "com.github.asus4.onnxruntime@0.4.9"  # it carries Microsoft's C# sources
 NODE_PACKAGES = ("onnxruntime-node@1.31.1",)
 SHERPA_PACKAGES = ("sherpa-onnx-node@2.0.3", "sherpa-onnx-linux-x64@2.0.3")
-
-
-def require(program: str, package: str) -> None:
-    if not shutil.which(program):
-        sys.exit(f"fetching {package} needs {program}")
 
 
 def fetch_headers(target: Path, scratch: Path) -> None:

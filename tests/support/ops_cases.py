@@ -14,7 +14,7 @@ import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
-from support import CPU, make_model, onnxruntime_outputs, tenon, write_case
+from support import CPU, command_lines, make_model, onnxruntime_outputs, tenon, write_case
 
 MICROSOFT = "com.microsoft"
 NEWEST = 29
@@ -192,9 +192,12 @@ def graph_case(text, *operands, **options):
 
 def run_folders(folders, provider):
     """The tool's result for each test directory."""
-    report = json.loads(tenon("test", *folders, *provider.flags, "--json", check=False).stdout)
-    assert "results" in report, report
-    return report["results"]
+    results = []
+    for batch in command_lines(folders):
+        report = json.loads(tenon("test", *batch, *provider.flags, "--json", check=False).stdout)
+        assert "results" in report, report
+        results += report["results"]
+    return results
 
 
 def write(case, folder):

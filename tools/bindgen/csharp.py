@@ -102,7 +102,7 @@ def write_struct(name: str, fields: list[Variable], api: Api) -> list[str]:
 def write(api: Api) -> str:
     members = [
         [
-            'private const string Library = "tenon";',
+            'private const string Library = "libtenon";',
             "private const UnmanagedType Utf8 = UnmanagedType.LPUTF8Str;",
         ],
         [f"public const int {pascal_case(name)} = {value};" for name, value in api.numbers.items()],

@@ -87,6 +87,6 @@ internal static class Check
     // The library refuses to change its allocator while it has even one allocation.
     public static bool HasNativeObjects() => tenon_set_allocator(IntPtr.Zero) != 0;
 
-    [DllImport("tenon")]
+    [DllImport("libtenon")]
     private static extern int tenon_set_allocator(IntPtr allocator);
 }

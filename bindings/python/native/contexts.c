@@ -1,7 +1,11 @@
 // Contexts: Tenon's default ones, and those on a host's WebGPU device or CUDA stream.
 #include "native.h"
 
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <dlfcn.h>
+#endif
 
 #include "tenon/cuda.h"
 #include "tenon/webgpu.h"
@@ -48,9 +52,28 @@ static PyObject *context_info(PyObject *Py_UNUSED(module), PyObject *handle) {
                          (unsigned long long)info.bind_groups_created);
 }
 
+#ifdef _WIN32
+static void *loaded_library(const char *path) {
+    PyObject *text = text_new(path);
+    wchar_t *wide = text ? PyUnicode_AsWideCharString(text, NULL) : NULL;
+    void *library = wide ? GetModuleHandleW(wide) : NULL;
+    PyMem_Free(wide);
+    Py_XDECREF(text);
+    return library;
+}
+
+static tenon_webgpu_function look_up(void *library, const char *name) {
+    return (tenon_webgpu_function)GetProcAddress(library, name);
+}
+#else
+static void *loaded_library(const char *path) {
+    return dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+}
+
 static tenon_webgpu_function look_up(void *library, const char *name) {
     return (tenon_webgpu_function)dlsym(library, name);
 }
+#endif
 
 static PyObject *import_webgpu(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *path = NULL;
@@ -63,7 +86,7 @@ static PyObject *import_webgpu(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     }
     // Never closed: the context may call it until the process ends.
-    device.user = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+    device.user = loaded_library(path);
     if (!device.user) {
         return PyErr_Format(PyExc_OSError, "wgpu-py has not loaded %s", path);
     }

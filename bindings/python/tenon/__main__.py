@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -25,12 +26,19 @@ def interpreter_options() -> list[str]:
     return [option for option in options if option != "-"]
 
 
+def become(program: str | Path, arguments: list[str]) -> None:
+    if sys.platform == "win32":  # where execv would end this process ahead of the program
+        signal.signal(signal.SIGINT, lambda *_: None)  # the program gets Ctrl-C too
+        sys.exit(subprocess.call([program, *arguments[1:]]))
+    os.execv(program, arguments)
+
+
 def become_python() -> None:
     """A new interpreter starts the program exactly as it would without Tenon."""
     if sys.flags.ignore_environment:
         sys.exit("tenon: with -E or -I, call tenon.replace_onnxruntime() in the program itself")
     replace_in_new_processes()
-    os.execv(sys.executable, [sys.executable, *interpreter_options(), *sys.argv[1:]])
+    become(sys.executable, [sys.executable, *interpreter_options(), *sys.argv[1:]])
 
 
 def become_cli() -> None:
@@ -39,10 +47,12 @@ def become_cli() -> None:
         os.environ.setdefault(PLUGIN_VARIABLE, str(PLUGIN))
     if library := native_library():
         os.environ[LIBRARY_VARIABLE] = library
+    if sys.platform == "win32":
+        become(Path(__file__).parent / "tenon.exe", ["tenon", *sys.argv[1:]])
     # Python ignores these, and the tool would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execv(Path(__file__).parent / "bin" / "tenon", ["tenon", *sys.argv[1:]])
+    become(Path(__file__).parent / "bin" / "tenon", ["tenon", *sys.argv[1:]])
 
 
 def main() -> None:

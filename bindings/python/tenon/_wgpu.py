@@ -21,7 +21,7 @@ def native_library() -> str | None:
     package = importlib.util.find_spec("wgpu")
     if os.environ.get(LIBRARY_VARIABLE) or not package or not package.origin:
         return None
-    found = Path(package.origin).parent.glob("resources/libwgpu_native-release.*")
+    found = Path(package.origin).parent.glob("resources/*wgpu_native-release.*")
     return next(map(str, found), None)
 
 

@@ -5,7 +5,7 @@ namespace Tenon.Interop;
 
 internal static unsafe partial class Native
 {
-    private const string Library = "tenon";
+    private const string Library = "libtenon";
     private const UnmanagedType Utf8 = UnmanagedType.LPUTF8Str;
 
     public const int MaxRank = 8;
