@@ -157,11 +157,12 @@ static void rescale_pixels(const Job *job, Worker *worker, int64_t index) {
     for (int64_t done = 0; done < pixels; done += plan->chunk_pixels) {
         Region region = chunk_region(plan, index, done, pixels);
         Plane stored = fused_find_output(&job->epilogue, worker, &region);
-        job->isa->rescale_columns(stored.data ? stored : room, view_region(job, worker, &region, room), region.extent,
+        job->isa->rescale_columns(stored.data ? stored : room,
+                                  view_region(job, worker, &region, room), region.extent,
                                   rescaling_of(plan, worker, index / plan->splits));
         if (!stored.data) {
-fused_run(&job->epilogue, worker, &region, room);
-}
+            fused_run(&job->epilogue, worker, &region, room);
+        }
     }
 }
 

@@ -329,7 +329,8 @@ static void run_float_rows(const Job *job, Worker *worker, int64_t index) {
     Plane stored = fused_find_output(&job->epilogue, worker, &pass.region);
     Plane y = stored.data ? stored : chunk_plane(&pass, pass.plan->x);
     if (is_softmax(job)) {
-        (is_log_softmax(job) ? job->isa->log_softmax : job->isa->softmax)(y, view_chunk(&pass), pass.region.extent);
+        (is_log_softmax(job) ? job->isa->log_softmax : job->isa->softmax)(y, view_chunk(&pass),
+                                                                          pass.region.extent);
     } else {
         job->isa->normalise(y, view_chunk(&pass), pass.region.extent,
                             &job->kernel->attributes.rows);

@@ -281,8 +281,9 @@ static void softmax_rows(Plane out, Plane in, Extent extent) {
         float largest = fold_row(x, extent.columns, -INFINITY, at_least);
         double sum = 0;
         EACH_PIECE(extent.columns) {
-            Mapping terms = {
-                .out = {y + at, 0, 1}, .in = {{x + at, 0, 1}, {&largest, 0, 0}}, .extent = {1, count}};
+            Mapping terms = {.out = {y + at, 0, 1},
+                             .in = {{x + at, 0, 1}, {&largest, 0, 0}},
+                             .extent = {1, count}};
             map_row(&terms, 0, 2, exp_of_difference);
             sum += fold_row(y + at, count, 0, plus);
         }
@@ -295,7 +296,9 @@ ALWAYS_INLINE double sum_terms(const float *x, int64_t count, float largest, dou
     Vector sum = {0};
     Vector whole = {0};
     for (; count > 0; count -= LANES, x += LANES) {
-        Vector some = count >= LANES ? load(x) : choose(first_lanes(count), load_some(x, count), splat(-INFINITY));
+        Vector some = count >= LANES
+                          ? load(x)
+                          : choose(first_lanes(count), load_some(x, count), splat(-INFINITY));
         Vector term = vector_exp(some - largest);
         Vector one = zero_below(term, term, splat(1));
         whole += one;
@@ -319,7 +322,8 @@ static void log_softmax_rows(Plane out, Plane in, Extent extent) {
             sum += sum_terms(x + at, count, largest, &ones);
         }
         float logarithm = vector_log1p(splat((float)(sum + ones)))[0];
-        Mapping results = {.out = out, .in = {in, {&largest, 0, 0}, {&logarithm, 0, 0}}, .extent = extent};
+        Mapping results = {
+            .out = out, .in = {in, {&largest, 0, 0}, {&logarithm, 0, 0}}, .extent = extent};
         map_row(&results, row, 3, less_both);
     }
 }
