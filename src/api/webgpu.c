@@ -68,7 +68,7 @@ tenon_status tenon_webgpu_get_stretches(const tenon_tensor *tensor, tenon_webgpu
     }
     TRY(check_context(tensor->context));
     tenon_webgpu_buffer ours = {0};
-    TRY(webgpu_locate(tensor->memory, &ours));
+    TRY(webgpu_locate(tensor->memory, tensor_stored_bytes(tensor), &ours));
     *count = tensor->pitch.capacity ? shape_product(&tensor->shape, 0, tensor->pitch.axis) : 1;
     *pitch = tensor_stored_bytes(tensor) / *count;
     ours.bytes = tensor_bytes(tensor) / *count;

@@ -12,6 +12,7 @@ typedef struct Provider Provider;
 typedef struct Limits {
     int operands;           // the buffers that one kernel may read
     size_t buffer_bytes;    // of a tensor, and of a scratch block
+    size_t paged_bytes;     // of an input or an output in pages of `buffer_bytes`; 0 for no pages
     bool separates_writes;  // a scratch block that a kernel writes holds none of its other buffers
     bool prefers_recompute; // cheap arithmetic under a broadcast beats one more kernel
     bool shares_launches;   // a kernel may have several outputs and anchors; see Kernel
@@ -21,6 +22,10 @@ typedef struct Limits {
     bool minds_layouts;     // its norms and takes are slow unless they go in the order of memory
     int gemv_rows;          // the most rows of a matmul that is marked Matmul.is_gemv
 } Limits;
+
+static inline int64_t page_length(const Limits *limits, Type type) { // in elements
+    return (int64_t)limits->buffer_bytes * 8 / type_bits(type);
+}
 
 // The first member of each provider's own device.
 typedef struct Device {

@@ -67,12 +67,16 @@ typedef struct Request {
 typedef Status (*PlanMaker)(Compiler *compiler, const Position *position, Progress progress,
                             Plan *plan);
 
-static Status try_making(const Request *request, PlanMaker make, bool avoids_large, Plan **plan) {
+// What a plan does about tensors that a device cannot bind.
+typedef enum Oversized { OVERSIZED_FUSED, OVERSIZED_TILED, OVERSIZED_MOVED } Oversized;
+
+static Status try_making(const Request *request, PlanMaker make, Oversized way, Plan **plan) {
     *plan = plan_create();
     if (!*plan) {
         return fail_memory();
     }
-    (*plan)->avoids_large = avoids_large;
+    (*plan)->cuts_tiles = way == OVERSIZED_TILED;
+    (*plan)->avoids_large = way == OVERSIZED_MOVED;
     Status status = make(request->compiler, request->position, request->progress, *plan);
     if (status != TENON_OK) {
         plan_release(*plan);
@@ -82,13 +86,17 @@ static Status try_making(const Request *request, PlanMaker make, bool avoids_lar
 }
 
 // Fusion does away with many a tensor that a device could not bind, such as a decoded weight. So
-// such tensors go to a later provider only once a plan without that has failed.
+// only once that has failed are such tensors cut into tiles, or else moved to a later provider.
 static Status make_whole(const Request *request, Plan **plan) {
     const Target *target = &request->compiler->target;
     PlanMaker make = compiler_delegates(request->compiler) ? plan_with_delegate : plan_segment;
-    Status status = try_making(request, make, false, plan);
+    request->compiler->has_met_oversized = false;
+    Status status = try_making(request, make, OVERSIZED_FUSED, plan);
+    if (status == TENON_ERROR_UNSUPPORTED && request->compiler->has_met_oversized) {
+        status = try_making(request, make, OVERSIZED_TILED, plan);
+    }
     if (status == TENON_ERROR_UNSUPPORTED && target->device_count > 1 && !target->is_strict) {
-        status = try_making(request, make, true, plan);
+        status = try_making(request, make, OVERSIZED_MOVED, plan);
     }
     return status;
 }
@@ -126,7 +134,7 @@ static void make_with_extents(const Request *request, Plan **plan) {
         return;
     }
     if (is_time_to_retry(*failures) &&
-        try_making(request, plan_with_extents, false, plan) != TENON_OK) {
+        try_making(request, plan_with_extents, OVERSIZED_FUSED, plan) != TENON_OK) {
         log_message(TENON_LOG_INFO, "the plan cannot serve other sizes: %s", tenon_last_error());
     }
     if (request->position->read_backs.count > 0) {
@@ -143,9 +151,9 @@ static Status make_by_layers(const Request *request, Plan **plan) {
         !is_time_to_retry(compiler->unshared_plans++)) {
         return TENON_OK;
     }
-    Status status = try_making(request, plan_by_layers, false, plan);
+    Status status = try_making(request, plan_by_layers, OVERSIZED_FUSED, plan);
     if (status == TENON_PENDING) {
-        status = try_making(request, plan_by_layers, false, plan);
+        status = try_making(request, plan_by_layers, OVERSIZED_FUSED, plan);
     }
     if (status == TENON_OK) {
         compiler->unshared_plans = 0;
@@ -164,8 +172,9 @@ Status compile_plan(Compiler *compiler, const Position *position, Progress progr
     TRY(*plan ? TENON_OK : make_by_layers(&request, plan));
     TRY(*plan ? TENON_OK : make_whole(&request, plan));
     int stages = (*plan)->stages.count;
-    log_message(TENON_LOG_INFO, "planned nodes %d to %d as %d %s%s in %.3f ms", (*plan)->start,
+    log_message(TENON_LOG_INFO, "planned nodes %d to %d as %d %s%s%s in %.3f ms", (*plan)->start,
                 (*plan)->end - 1, stages, (*plan)->pieces[0] ? "stage" : "partition",
-                stages == 1 ? "" : "s", (double)(clock_ns() - start) / 1e6);
+                stages == 1 ? "" : "s", (*plan)->cuts_tiles ? " (tiled)" : "",
+                (double)(clock_ns() - start) / 1e6);
     return TENON_OK;
 }

@@ -57,6 +57,7 @@ typedef struct Compiler {
     Dump dump;
 
     bool skips_passes;         // as TENON_PASSES=0 asks
+    bool has_met_oversized;    // as in Graph, during the latest plan
     Layers layers;             // those that can share a plan on this target
     unsigned unshared_plans;   // in a row, in which they did not
     int64_t planned_length;    // of the KV cache in the latest plan

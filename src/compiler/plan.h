@@ -165,6 +165,7 @@ typedef struct Plan {
     Hash read_backs;
     uint64_t overrides;
     bool grows;
+    bool cuts_tiles;       // it computes in tiles what the first device cannot bind
     bool avoids_large;     // as in Placement
     Choice choice;         // unless it is open, the segment ends at a node with another
     int read_back;         // which read of node `end` needs the last result, or -1

@@ -213,6 +213,9 @@ static Status drop_needless_copies(Planner *planner, Values *sorted) {
         } else if (!any_translates(planner) && is_in_loop(planner)) {
             source = in_place_root(source);
         }
+        if (planner->plan->cuts_tiles && unreshaped(source)->primitive == PRIM_CONCAT) {
+            source = unreshaped(source); // its runs go straight to their pages
+        }
         if (!source->is_constant && source->primitive > PRIM_VIEW && source->note != roots) {
             source->note = roots;
             roots->items[index] = source;
@@ -389,8 +392,12 @@ static Status make(Planner *planner) {
     TRY(plan->is_last ? add_outputs(planner) : add_live_values(planner));
     TRY(add_error_output(planner));
     TRY(dump_heading(&planner->compiler->dump, plan));
-    const Rewriter rewriter = {&segment->graph, &segment->evaluator,
-                               &planner->placement.devices[0]->limits, &planner->roots, &sorted};
+    const Rewriter rewriter = {&segment->graph,
+                               &segment->evaluator,
+                               &planner->placement.devices[0]->limits,
+                               &planner->roots,
+                               &sorted,
+                               plan->cuts_tiles};
     TRY(rewrite(&rewriter, &planner->compiler->dump));
     TRY(drop_needless_copies(planner, &sorted));
     TRY(place_nodes(planner, &sorted));
@@ -454,6 +461,7 @@ Status plan_segment(Compiler *compiler, const Position *position, Progress progr
                       .places = compiler->memory.places},
         .progress = progress};
     Status status = begin_graph(&planner) ? make(&planner) : fail_memory();
+    compiler->has_met_oversized |= planner.segment.graph.has_oversized;
     places_clear(&planner.placement);
     segment_end(&planner.segment);
     end_graph(&planner);

@@ -23,6 +23,7 @@ typedef struct Buffer {
     int index;
     size_t offset;
     size_t bytes;
+    size_t page_start; // of an input or an output in pages: each is a buffer, from this byte on
     Memory *memory;
     Memory *const *by_layer; // in place of `memory`: the weight for each layer of an execution
     Value node;              // NULL once the plan is made

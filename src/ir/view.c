@@ -53,6 +53,15 @@ View view_distinct(const View *view) {
     return result;
 }
 
+ViewSpan view_span(const View *view) {
+    ViewSpan span = {view->offset, view->offset};
+    for (int axis = 0; axis < view->shape.rank; axis++) {
+        int64_t reach = view->strides[axis] * (view->shape.dims[axis] - 1);
+        *(reach < 0 ? &span.first : &span.last) += reach;
+    }
+    return span;
+}
+
 void order_moving_axis(int rank, int from, int to, int *order) {
     for (int axis = 0, next = 0; axis < rank; axis++) {
         next += axis != to && next == from;

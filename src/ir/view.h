@@ -19,6 +19,14 @@ void view_normalise(View *view);                         // zeroes the strides o
 // The view without its repeats: each broadcast axis gets size 1.
 View view_distinct(const View *view);
 
+// The lowest and the highest number of an element that a view shows.
+typedef struct ViewSpan {
+    int64_t first;
+    int64_t last;
+} ViewSpan;
+
+ViewSpan view_span(const View *view);
+
 // Fills `order`, as for view_permuted, so that axis `from` moves to place `to`.
 void order_moving_axis(int rank, int from, int to, int *order);
 

@@ -257,7 +257,10 @@ static Status lower_with(Compiler *compiler, const Position *position, Choice ch
     graph_free(&segment.graph);
     if (!must_wait && (choice == CHOICE_OPEN || status == TENON_PENDING)) {
         arena_free(&plan->arena);
-        *plan = (Plan){.references = 1, .read_back = -1, .avoids_large = plan->avoids_large};
+        *plan = (Plan){.references = 1,
+                       .read_back = -1,
+                       .cuts_tiles = plan->cuts_tiles,
+                       .avoids_large = plan->avoids_large};
     }
     return status;
 }

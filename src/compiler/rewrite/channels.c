@@ -5,7 +5,8 @@
 enum { FEWEST_CHANNELS = 16, DEEPEST_TAKE = 3 };
 
 // Exporters spell a group norm as an instance norm of [n, groups, the rest], a shape that no
-// channels-last image has as a view. This gives the norm the image's own axes back.
+// channels-last image has as a view, nor a band of any image. This gives the norm the image's own
+// axes back.
 static void split_merged_axes(Value norm) {
     Value merged = operand_of(norm, 0);
     if (rank_of(norm) != 3 || norm->attributes.rows.axes != axis_bit(2) ||
@@ -49,7 +50,8 @@ static void reorder_sampled_images(Value node, int depth) {
 
 void keep_channels_last(const Rewriter *rewriter) {
     const Values *sorted = rewriter->sorted;
-    for (int at = 0; at < sorted->count && rewriter->limits->minds_layouts; at++) {
+    bool minds_layouts = rewriter->limits->minds_layouts;
+    for (int at = 0; at < sorted->count && (minds_layouts || rewriter->cuts_tiles); at++) {
         Value node = sorted->items[at];
         node->graph->origin = node->origin;
         if (node->is_constant || node->padded) {
@@ -57,7 +59,7 @@ void keep_channels_last(const Rewriter *rewriter) {
         }
         if (node->primitive == PRIM_NORMALISE) {
             split_merged_axes(node);
-        } else if (node->primitive == PRIM_REDUCE && !node->inputs[0]->padded) {
+        } else if (minds_layouts && node->primitive == PRIM_REDUCE && !node->inputs[0]->padded) {
             reorder_sampled_images(operand_of(node, 0), DEEPEST_TAKE);
         }
     }

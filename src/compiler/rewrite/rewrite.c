@@ -18,6 +18,8 @@ static const Pass passes[] = {
     {.name = "narrow", .run = narrow_moves},
     {.name = "channels", .run = keep_channels_last},
     {.name = "sink", .run = sink_views},
+    {.name = "rows", .run = spell_out_long_rows, .is_required = true},
+    {.name = "tiles", .run = cut_tiles, .is_required = true},
     {.name = "tables", .run = tabulate_bytes},
     // Last, since it refers to operands that a later pass might replace.
     {.name = "qdq", .run = match_quantisation, .is_required = true},

@@ -19,6 +19,7 @@ typedef struct Rewriter {
     const Limits *limits; // of the first device
     Values *roots;
     Values *sorted; // all that the roots need, each node after its inputs, down to folded constants
+    bool cuts_tiles; // as in Plan
 } Rewriter;
 
 // Runs every pass. It updates `roots`, and leaves the resulting graph in `sorted`.
@@ -43,6 +44,10 @@ void split_weights(const Rewriter *rewriter);
 
 // Lets group norms and sums of samples read channels-last images, if the device needs that.
 void keep_channels_last(const Rewriter *rewriter);
+
+// Together, these compute in tiles the tensors that are larger than one buffer may be.
+void spell_out_long_rows(const Rewriter *rewriter);
+void cut_tiles(const Rewriter *rewriter);
 
 // Moves reshapes and transposes below maps, so that the maps can be fused into an anchor above.
 void sink_views(const Rewriter *rewriter);

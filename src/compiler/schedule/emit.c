@@ -30,17 +30,45 @@ static void *keep(const Emitter *emitter, const void *items, int count, size_t s
 
 // ---- Buffers
 
+static void refuse_size(const Fusion *fusion, size_t bytes) {
+    const Device *device = fusion->device;
+    graph_fail(fusion->graph, TENON_ERROR_UNSUPPORTED,
+               "a tensor of %zu bytes is larger than the %zu that provider %s can bind here", bytes,
+               device->limits.buffer_bytes, device->provider->name);
+}
+
+// A large input or output gets a buffer for each page. Returns the number of the first.
 static int add_buffer(Emitter *emitter, Buffer buffer) {
-    const Device *device = emitter->fusion->device;
-    if (buffer.bytes > device->limits.buffer_bytes) {
-        graph_fail(emitter->fusion->graph, TENON_ERROR_UNSUPPORTED,
-                   "a tensor of %zu bytes is larger than the %zu that provider %s can bind here",
-                   buffer.bytes, device->limits.buffer_bytes, device->provider->name);
+    const Limits *limits = &emitter->fusion->device->limits;
+    int first = emitter->buffers.count;
+    size_t left = buffer.bytes;
+    emitter->fusion->graph->has_oversized |= left > limits->buffer_bytes;
+    if (left > limits->buffer_bytes &&
+        (buffer.kind > BUFFER_OUTPUT || left > limits->paged_bytes)) {
+        refuse_size(emitter->fusion, left);
+        left = 0;
     }
-    if (!LIST_PUSH(&emitter->fusion->graph->arena, &emitter->buffers, buffer)) {
-        graph_fail_memory(emitter->fusion->graph);
+    do {
+        buffer.bytes = left < limits->buffer_bytes ? left : limits->buffer_bytes;
+        if (!LIST_PUSH(&emitter->fusion->graph->arena, &emitter->buffers, buffer)) {
+            graph_fail_memory(emitter->fusion->graph);
+        }
+        buffer.page_start += buffer.bytes;
+        left -= buffer.bytes;
+    } while (left > 0);
+    return first;
+}
+
+// Makes an operand of a tensor in pages one of the page that it lies in.
+static void move_to_page(const Fusion *fusion, const Node *node, Operand *operand) {
+    int64_t page = page_length(&fusion->device->limits, node->type);
+    ViewSpan span = view_span(&operand->view);
+    if (span.first / page != span.last / page) {
+        refuse_size(fusion, node_bytes(node));
+    } else if (fusion->graph->status == TENON_OK) {
+        operand->buffer += (int)(span.first / page);
+        operand->view.offset -= span.first / page * page;
     }
-    return emitter->buffers.count - 1;
 }
 
 // An operator's inner value keeps float32's range between kernels, unless an anchor or a take
@@ -84,6 +112,9 @@ static Operand stored_operand(Emitter *emitter, Value node, const View *view) {
     Operand operand = {buffer_of(emitter, storage_of(node)), stored_type(node), *view, false};
     if (note_of(node)->layout) {
         view_compose(view, note_of(node)->layout, &operand.view);
+    }
+    if (is_paged(emitter->fusion, storage_of(node))) {
+        move_to_page(emitter->fusion, storage_of(node), &operand);
     }
     return operand;
 }

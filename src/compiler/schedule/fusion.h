@@ -84,6 +84,11 @@ static inline Value storage_of(Value node) {
     return note_of(node)->home ? note_of(node)->home : node;
 }
 
+// Whether a stored node is larger than one binding, as only an input or an output may be.
+static inline bool is_paged(const Fusion *fusion, const Node *node) {
+    return node_bytes(node) > fusion->device->limits.buffer_bytes;
+}
+
 // A kernel goes on from a 16-bit side output as its caller will see it, not from more digits.
 static inline bool is_rounded_when_stored(const Node *node) {
     return note_of(node)->is_output && type_is_float(node->type) && type_bits(node->type) == 16;

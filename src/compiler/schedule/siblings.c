@@ -46,8 +46,9 @@ typedef struct Load {
     bool has_checks;
 } Load;
 
-static void add_buffer(Load *load, Value node) {
-    int at = 0;
+// Each use of a tensor in pages may be of another page.
+static void add_buffer(const Fusion *fusion, Load *load, Value node) {
+    int at = is_paged(fusion, node) ? load->buffer_count : 0;
     while (at < load->buffer_count && load->buffers[at] != storage_of(node)) {
         at++;
     }
@@ -56,12 +57,12 @@ static void add_buffer(Load *load, Value node) {
     }
 }
 
-static void add_load(Load *load, const Group *group) {
+static void add_load(const Fusion *fusion, Load *load, const Group *group) {
     for (; group; group = group->sibling) {
-        add_buffer(load, group->target);
+        add_buffer(fusion, load, group->target);
         for (const Read *read = group->reads; read; read = read->next_of_group) {
             if (note_of(read->node)->is_stored) {
-                add_buffer(load, read->node);
+                add_buffer(fusion, load, read->node);
             }
         }
         load->siblings++;
@@ -71,23 +72,23 @@ static void add_load(Load *load, const Group *group) {
     }
 }
 
-static bool fit_together(const Limits *limits, const Group *earlier, const Group *later) {
+static bool fit_together(const Fusion *fusion, const Group *earlier, const Group *later) {
     Load load = {0};
-    add_load(&load, earlier);
-    add_load(&load, later);
+    add_load(fusion, &load, earlier);
+    add_load(fusion, &load, later);
     return load.siblings <= MAX_SIBLINGS &&
-           load.buffer_count + load.has_checks <= limits->operands + 1 &&
+           load.buffer_count + load.has_checks <= fusion->device->limits.operands + 1 &&
            load.steps <= 2 * MAX_STEPS && load.operands <= 2 * MAX_OPERANDS;
 }
 
-static void share_with_earlier(const Limits *limits, Group *group, Group **waiting) {
+static void share_with_earlier(const Fusion *fusion, Group *group, Group **waiting) {
     for (int at = 0; at < LONGEST_WAIT; at++) {
         if (waiting[at] && must_precede(waiting[at], group)) {
             waiting[at] = NULL;
         }
     }
     for (int at = 0; at < LONGEST_WAIT && may_share(group); at++) {
-        if (waiting[at] && fit_together(limits, waiting[at], group)) {
+        if (waiting[at] && fit_together(fusion, waiting[at], group)) {
             Group **end = &group->sibling;
             while (*end) {
                 end = &(*end)->sibling;
@@ -106,7 +107,7 @@ void share_launches(Fusion *fusion) {
     for (Group *group = fusion->groups;
          group && limits->shares_launches && !fusion->graph->skips_passes; group = group->next) {
         if (!group->is_dropped) {
-            share_with_earlier(limits, group, waiting);
+            share_with_earlier(fusion, group, waiting);
             waiting[position++ % LONGEST_WAIT] = may_share(group) ? group : NULL;
         }
     }

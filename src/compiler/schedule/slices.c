@@ -78,7 +78,8 @@ static void store_in_slice(Fusion *fusion, Group *copy) {
 void store_in_slices(Fusion *fusion) {
     for (int at = fusion->sorted.count - 1; at >= 0 && !fusion->graph->skips_passes; at--) {
         const Node *node = fusion->sorted.items[at];
-        bool has_slices = node->primitive == PRIM_CONCAT && note_of(node)->writers && is_full(node);
+        bool has_slices = node->primitive == PRIM_CONCAT && note_of(node)->writers &&
+                          is_full(node) && !is_paged(fusion, node);
         for (Group *copy = has_slices ? note_of(node)->writers : NULL; copy;
              copy = copy->next_writer) {
             store_in_slice(fusion, copy);

@@ -17,6 +17,7 @@ typedef struct WebDevice {
     };
     Gpu *gpu;
     bool is_debugged;
+    int binding_kib; // a lower limit than the device's on what one binding holds, or 0
     atomic_size_t unflushed_bytes; // written to the queue, and so still held in host memory
     Table groups;                  // by the serials of their memories
 } WebDevice;
@@ -29,9 +30,12 @@ static inline WebDevice *web_device(const Device *device) {
 
 typedef struct Image Image;
 
-// A range of a buffer, or an image in a texture.
+// A range of a buffer, or an image in a texture. A range that is larger than a binding is bound by
+// its pages. Ours then has a buffer for each page, and none in `binding`.
 struct Memory {
     GpuBinding binding;
+    Memory **pages; // each but the last of Limits.buffer_bytes
+    size_t page_count;
     unsigned usage;
     bool is_hosts;
     atomic_bool stays_unmapped;
@@ -42,6 +46,15 @@ struct Memory {
     size_t group_count;
     size_t group_capacity;
 };
+
+// The page that holds a byte, or the memory itself if it has no pages.
+static inline Memory *memory_page(Memory *memory, size_t offset) {
+    return memory->pages ? memory->pages[offset / memory->device->base.limits.buffer_bytes]
+                         : memory;
+}
+
+// Up to `bytes` from `offset` on, as far as they lie in one page.
+GpuBinding memory_range(Memory *memory, size_t offset, size_t bytes);
 
 Memory *memory_header(WebDevice *device); // NULL when the host's memory runs out
 Status memory_make(WebDevice *device, const char *label, unsigned usage, size_t bytes,

@@ -145,14 +145,11 @@ static Status move_arguments(Stream *stream, const Execution *execution, bool ar
          index < (are_outputs ? stream->arguments.count : inputs); index++) {
         Memory *given = given_memory(execution, index);
         Memory *spare = stream->arguments.items[index];
-        GpuBinding range = spare->binding;
-        range.bytes = given->binding.bytes;
         if (given->image) {
             TRY(are_outputs ? image_write(stream, spare, given) : image_read(stream, given, spare));
         } else if (spare != given) {
-            gpu_copy(stream->encoder, are_outputs ? range : given->binding,
-                     are_outputs ? given->binding : range);
-            stream->has_commands = true;
+            stream_encode_copy(stream, are_outputs ? given : spare, 0, are_outputs ? spare : given,
+                               0, (size_t)given->binding.bytes);
         }
     }
     return TENON_OK;
@@ -174,7 +171,10 @@ static Status encode_kernel(Stream *stream, const Execution *execution, int inde
         size_t offsets[GPU_MAX_BINDINGS] = {0};
         for (int binding = 0; binding < launch->buffer_count; binding++) {
             int buffer = launch->buffers[binding];
-            memories[binding + 1] = bound_memory(&bindings, &schedule->kernels[index], buffer);
+            const Kernel *kernel = &schedule->kernels[index];
+            memories[binding + 1] =
+                memory_page(bound_memory(&bindings, kernel, buffer),
+                            schedule_buffer(schedule, kernel, buffer)->page_start);
             offsets[binding + 1] = bound_offset(&bindings, buffer);
         }
         work[at] =

@@ -20,31 +20,77 @@ static bool is_staging(const Memory *memory) {
     return memory->usage & (GPU_MAP_READ | GPU_MAP_WRITE);
 }
 
+GpuBinding memory_range(Memory *memory, size_t offset, size_t bytes) {
+    GpuBinding range = memory_page(memory, offset)->binding;
+    size_t skipped = memory->pages ? offset % memory->device->base.limits.buffer_bytes : offset;
+    range.offset += skipped;
+    range.bytes = range.bytes - skipped < bytes ? range.bytes - skipped : bytes;
+    return range;
+}
+
+static Status check_size(uint64_t bytes, uint64_t limit) {
+    return bytes <= limit ? TENON_OK
+                          : fail(TENON_ERROR_UNSUPPORTED,
+                                 "a tensor of %" PRIu64 " bytes is larger than the %" PRIu64
+                                 " that this GPU device can bind",
+                                 bytes, limit);
+}
+
+// Our own pages get buffers, and those of a host's buffer are ranges of it.
+static Status add_pages(Memory *memory, const char *label) {
+    WebDevice *device = memory->device;
+    const GpuBinding *whole = &memory->binding;
+    int64_t page_bytes = (int64_t)device->base.limits.buffer_bytes;
+    size_t count = (size_t)ceil_div((int64_t)whole->bytes, page_bytes);
+    memory->pages = memory_zeroed(count, sizeof(Memory *));
+    if (!memory->pages) {
+        return fail_memory();
+    }
+    for (; memory->page_count < count; memory->page_count++) {
+        Memory **page = &memory->pages[memory->page_count];
+        int64_t start = (int64_t)memory->page_count * page_bytes;
+        size_t bytes = (size_t)min_i64(page_bytes, (int64_t)whole->bytes - start);
+        if (memory->is_hosts) {
+            tenon_webgpu_buffer range = {.buffer = gpu_buffer_handle(whole->buffer),
+                                         .offset = whole->offset + (uint64_t)start};
+            TRY(webgpu_wrap_buffer(&device->base, &range, bytes, page));
+        } else {
+            TRY(memory_make(device, label, memory->usage, bytes, page));
+        }
+    }
+    return TENON_OK;
+}
+
+static Status add_buffer(Memory *memory, const char *label) {
+    WebDevice *device = memory->device;
+    GpuBinding *binding = &memory->binding;
+    TRY(gpu_buffer_create(device->gpu, label, memory->usage, binding->bytes, &binding->buffer));
+    if (is_staging(memory)) {
+        device->shared.counters.staging_bytes += binding->bytes;
+        device->shared.counters.buffers++;
+    } else {
+        counters_add_buffer(&device->shared.counters, binding->bytes);
+    }
+    return TENON_OK;
+}
+
 Status memory_make(WebDevice *device, const char *label, unsigned usage, size_t bytes,
                    Memory **memory) {
     *memory = NULL;
-    if (bytes > device->base.limits.buffer_bytes) {
-        return fail(TENON_ERROR_UNSUPPORTED,
-                    "a tensor of %zu bytes is larger than the %zu that this GPU device can bind",
-                    bytes, device->base.limits.buffer_bytes);
-    }
+    const Limits *limits = &device->base.limits;
+    bool is_paged =
+        bytes > limits->buffer_bytes && (usage & (GPU_STORAGE | GPU_UNIFORM)) == GPU_STORAGE;
+    TRY(check_size(bytes, is_paged ? limits->paged_bytes : gpu_info(device->gpu)->buffer_bytes));
     Memory *made = memory_header(device);
     if (!made) {
         return fail_memory();
     }
     made->usage = usage;
     made->binding.bytes = (uint64_t)round_up(max_i64((int64_t)bytes, 1), VEC4_BYTES);
-    Status status =
-        gpu_buffer_create(device->gpu, label, usage, made->binding.bytes, &made->binding.buffer);
+    Status status = is_paged ? add_pages(made, label) : add_buffer(made, label);
     if (status != TENON_OK) {
-        memory_free(made);
+        web_memory_free(&device->base, made);
         return status;
-    }
-    if (is_staging(made)) {
-        device->shared.counters.staging_bytes += made->binding.bytes;
-        device->shared.counters.buffers++;
-    } else {
-        counters_add_buffer(&device->shared.counters, made->binding.bytes);
     }
     *memory = made;
     return TENON_OK;
@@ -73,27 +119,33 @@ Status memory_flush_writes(WebDevice *device) {
     return status;
 }
 
-static Status fill(WebDevice *device, GpuBuffer *buffer, const uint8_t *contents, size_t bytes) {
+static Status fill(WebDevice *device, Memory *memory, const uint8_t *contents, size_t bytes) {
     size_t whole = bytes - bytes % WORD_BYTES;
-    for (size_t at = 0; at < whole; at += WRITE_PIECE_BYTES) {
-        size_t piece = (size_t)min_i64(WRITE_PIECE_BYTES, (int64_t)(whole - at));
-        TRY(gpu_buffer_write(device->gpu, buffer, at, contents + at, piece));
+    for (size_t at = 0, piece = 0; at < whole; at += piece) {
+        GpuBinding range =
+            memory_range(memory, at, (size_t)min_i64(WRITE_PIECE_BYTES, (int64_t)(whole - at)));
+        piece = (size_t)range.bytes;
+        TRY(gpu_buffer_write(device->gpu, range.buffer, (size_t)range.offset, contents + at,
+                             piece));
         if (atomic_fetch_add(&device->unflushed_bytes, piece) + piece >= MOST_UNFLUSHED_BYTES) {
             TRY(memory_flush_writes(device));
         }
     }
     device->shared.counters.uploaded_bytes += bytes;
+    if (whole == bytes) {
+        return TENON_OK;
+    }
     uint8_t tail[WORD_BYTES] = {0};
     memcpy(tail, contents + whole, bytes - whole);
-    return whole < bytes ? gpu_buffer_write(device->gpu, buffer, whole, tail, sizeof tail)
-                         : TENON_OK;
+    GpuBinding range = memory_range(memory, whole, sizeof tail);
+    return gpu_buffer_write(device->gpu, range.buffer, (size_t)range.offset, tail, sizeof tail);
 }
 
 Status web_memory_create(Device *device, size_t bytes, const void *contents, Memory **memory) {
     WebDevice *web = web_device(device);
     TRY(memory_make(web, contents ? "tenon weight" : "tenon tensor",
                     GPU_STORAGE | GPU_COPY_FROM | GPU_COPY_TO, bytes, memory));
-    Status status = contents ? fill(web, (*memory)->binding.buffer, contents, bytes) : TENON_OK;
+    Status status = contents ? fill(web, *memory, contents, bytes) : TENON_OK;
     if (status != TENON_OK) {
         web_memory_free(device, *memory);
         *memory = NULL;
@@ -114,7 +166,11 @@ void web_memory_free(Device *device, Memory *memory) {
         return;
     }
     groups_forget(web, memory);
-    if (!memory->is_hosts) {
+    while (memory->page_count > 0) {
+        web_memory_free(device, memory->pages[--memory->page_count]);
+    }
+    memory_free((void *)memory->pages);
+    if (!memory->is_hosts && memory->binding.buffer) {
         *(is_staging(memory) ? &web->shared.counters.staging_bytes
                              : &web->shared.counters.device_bytes) -= memory->binding.bytes;
     }
@@ -149,12 +205,7 @@ static Status check_range(const WebDevice *device, const tenon_webgpu_buffer *ra
                     " bytes, and there are %" PRIu64,
                     memory->binding.bytes, room);
     }
-    if (memory->binding.bytes > device->base.limits.buffer_bytes) {
-        return fail(TENON_ERROR_UNSUPPORTED,
-                    "the tensor is larger than the %zu bytes that this GPU device can bind",
-                    device->base.limits.buffer_bytes);
-    }
-    return TENON_OK;
+    return check_size(memory->binding.bytes, device->base.limits.paged_bytes);
 }
 
 Status webgpu_wrap_buffer(Device *device, const tenon_webgpu_buffer *buffer, size_t bytes,
@@ -170,6 +221,9 @@ Status webgpu_wrap_buffer(Device *device, const tenon_webgpu_buffer *buffer, siz
         (GpuBinding){gpu_buffer_adopt(web->gpu, buffer->buffer, &made->usage, &whole),
                      buffer->offset, (uint64_t)round_up((int64_t)bytes, WORD_BYTES), NULL};
     Status status = check_range(web, buffer, made, whole);
+    if (status == TENON_OK && bytes > device->limits.buffer_bytes) {
+        status = add_pages(made, NULL);
+    }
     if (status != TENON_OK) {
         web_memory_free(device, made);
         return status;
@@ -187,10 +241,18 @@ Status memory_check_usable(Memory *memory) {
     return TENON_OK;
 }
 
-Status webgpu_locate(const Memory *memory, tenon_webgpu_buffer *buffer) {
+Status webgpu_locate(const Memory *memory, size_t bytes, tenon_webgpu_buffer *buffer) {
     if (memory->image) {
         return fail(TENON_ERROR_ARGUMENT, "the tensor lies in a texture, not in a buffer");
     }
+    size_t page_bytes = memory->device->base.limits.buffer_bytes;
+    if (!memory->binding.buffer && bytes > page_bytes) {
+        return fail(TENON_ERROR_UNSUPPORTED,
+                    "the tensor lies in several buffers, since this device binds only %zu bytes "
+                    "(give the run a buffer of your own for it)",
+                    page_bytes);
+    }
+    memory = memory->binding.buffer ? memory : memory->pages[0];
     buffer->buffer = gpu_buffer_handle(memory->binding.buffer);
     buffer->offset = memory->binding.offset;
     buffer->bytes = memory->binding.bytes;

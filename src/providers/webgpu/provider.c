@@ -32,6 +32,8 @@ static bool apply_setting(WebDevice *device, GpuOptions *options, const char *na
            (strcmp(name, "debug") == 0 && setting_choice(value, "0", "1", &device->is_debugged)) ||
            (strcmp(name, "cores") == 0 &&
             setting_number(value, INT16_MAX, &device->shared.hardware.cores)) ||
+           (strcmp(name, "binding_kib") == 0 &&
+            setting_number(value, INT32_MAX, &device->binding_kib)) ||
            (strcmp(name, "tile") == 0 &&
             setting_number(value, tile_count(), &device->shared.hardware.forced_tile)) ||
            (strcmp(name, "parts") == 0 &&
@@ -46,8 +48,8 @@ static Status read_settings(WebDevice *device, const char *settings, GpuOptions 
             return fail(TENON_ERROR_ARGUMENT,
                         "\"%.*s\" is not a setting; WebGPU has library=PATH, "
                         "implementation=plugin|native, limits=best|default, "
-                        "power=high|low, debug=0|1, dump=FOLDER, cores=N, tile=0..%d and "
-                        "parts=0..%d",
+                        "power=high|low, debug=0|1, dump=FOLDER, cores=N, binding_kib=N, "
+                        "tile=0..%d and parts=0..%d",
                         found.length, found.item, tile_count(), MOST_SPLITS);
         }
     }
@@ -71,9 +73,14 @@ static void take_measure(WebDevice *device) {
     snprintf(device->base.name, sizeof device->base.name, "%s", info->name);
     device->base.is_software = info->is_software;
     device->base.has_timestamps = info->has_timestamps;
+    int64_t binding_bytes = (int64_t)info->buffer_bytes;
+    if (device->binding_kib) {
+        binding_bytes = min_i64(binding_bytes, (int64_t)device->binding_kib * 1024);
+    }
     device->base.limits =
         (Limits){.operands = (int)info->storage_buffers - 1,
-                 .buffer_bytes = info->buffer_bytes / WEBGPU_ALIGNMENT * WEBGPU_ALIGNMENT,
+                 .buffer_bytes = (size_t)binding_bytes / WEBGPU_ALIGNMENT * WEBGPU_ALIGNMENT,
+                 .paged_bytes = UINT32_MAX / WEBGPU_ALIGNMENT * WEBGPU_ALIGNMENT,
                  .separates_writes = true,
                  .prefers_recompute = true,
                  .shares_launches = true,

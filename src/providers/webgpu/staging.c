@@ -67,10 +67,25 @@ static Status take(Stream *stream, unsigned mode, size_t bytes, Staging **stagin
     return TENON_OK;
 }
 
-static GpuBinding words_of(const Memory *memory, size_t bytes) {
-    GpuBinding range = memory->binding;
-    range.bytes = (uint64_t)round_up((int64_t)bytes, WORD_BYTES);
-    return range;
+static size_t in_words(size_t bytes) {
+    return (size_t)round_up((int64_t)bytes, WORD_BYTES);
+}
+
+// How many of the bytes from `at` on lie in one page, and so go through one staging buffer.
+static size_t piece_at(const Stream *stream, size_t at, size_t bytes) {
+    return (size_t)min_i64((int64_t)stream->device->base.limits.buffer_bytes,
+                           (int64_t)(bytes - at));
+}
+
+void stream_encode_copy(Stream *stream, Memory *destination, size_t to, Memory *source, size_t from,
+                        size_t bytes) {
+    for (size_t at = 0; at < in_words(bytes);) {
+        GpuBinding target = memory_range(destination, to + at, in_words(bytes) - at);
+        GpuBinding range = memory_range(source, from + at, (size_t)target.bytes);
+        gpu_copy(stream->encoder, range, target);
+        at += (size_t)range.bytes;
+    }
+    stream->has_commands = true;
 }
 
 Status stream_upload(Stream *stream, Memory *memory, const void *source, size_t bytes) {
@@ -84,31 +99,35 @@ Status stream_upload(Stream *stream, Memory *memory, const void *source, size_t 
         return fail(TENON_ERROR_ARGUMENT,
                     "the buffer needs the usage CopyDst to be written from the host");
     }
-    Staging *staging = NULL;
-    TRY(take(stream, GPU_MAP_WRITE, bytes, &staging));
-    GpuBinding range = words_of(staging->memory, bytes);
-    TRY(gpu_buffer_put(gpu, range.buffer, source, bytes, stream->device->base.pool));
-    TRY(gpu_buffer_unmap(gpu, range.buffer));
-    gpu_copy(stream->encoder, range, target->binding);
+    for (size_t at = 0, piece = 0; at < bytes; at += piece) {
+        Staging *staging = NULL;
+        piece = piece_at(stream, at, bytes);
+        TRY(take(stream, GPU_MAP_WRITE, piece, &staging));
+        GpuBuffer *buffer = staging->memory->binding.buffer;
+        TRY(gpu_buffer_put(gpu, buffer, (const char *)source + at, piece,
+                           stream->device->base.pool));
+        TRY(gpu_buffer_unmap(gpu, buffer));
+        stream_encode_copy(stream, target, at, staging->memory, 0, piece);
+    }
     stream->device->shared.counters.uploaded_bytes += bytes;
     return memory->image ? image_write(stream, target, memory) : TENON_OK;
 }
 
 Status stream_copy(Stream *stream, Memory *destination, size_t offset, Memory *source,
                    size_t bytes) {
-    GpuBinding target = words_of(destination, bytes);
-    target.offset += offset;
-    gpu_copy(stream->encoder, words_of(source, bytes), target);
-    stream->has_commands = true;
+    stream_encode_copy(stream, destination, offset, source, 0, bytes);
     return stream_flush(stream);
 }
 
-Status staging_download(Stream *stream, const Memory *memory, void *destination, size_t bytes) {
-    Staging *staging = NULL;
-    TRY(take(stream, GPU_MAP_READ, bytes, &staging));
-    staging->destination = destination;
-    staging->bytes = bytes;
-    gpu_copy(stream->encoder, words_of(memory, bytes), staging->memory->binding);
+Status staging_download(Stream *stream, Memory *memory, void *destination, size_t bytes) {
+    for (size_t at = 0, piece = 0; at < bytes; at += piece) {
+        Staging *staging = NULL;
+        piece = piece_at(stream, at, bytes);
+        TRY(take(stream, GPU_MAP_READ, piece, &staging));
+        staging->destination = (char *)destination + at;
+        staging->bytes = piece;
+        stream_encode_copy(stream, staging->memory, 0, memory, at, piece);
+    }
     return TENON_OK;
 }
 

@@ -81,6 +81,10 @@ Status stream_execute(Stream *stream, const Execution *execution);
 
 // ---- staging.c
 
+// Copies whole words between memories, which may have pages. The offsets are multiples of 4.
+void stream_encode_copy(Stream *stream, Memory *destination, size_t to, Memory *source, size_t from,
+                        size_t bytes);
+
 Status stream_upload(Stream *stream, Memory *memory, const void *source, size_t bytes);
 Status stream_copy(Stream *stream, Memory *destination, size_t offset, Memory *source,
                    size_t bytes);
@@ -88,7 +92,7 @@ Status download_check(const Memory *memory);
 Status stream_download(Stream *stream, Memory *memory, void *destination, size_t bytes);
 
 // Any buffer of ours, without counting it as tensor data.
-Status staging_download(Stream *stream, const Memory *memory, void *destination, size_t bytes);
+Status staging_download(Stream *stream, Memory *memory, void *destination, size_t bytes);
 
 // Asks to map those whose copies have now been submitted.
 Status staging_submitted(Stream *stream);

@@ -13,6 +13,6 @@ Status webgpu_wrap_buffer(Device *device, const tenon_webgpu_buffer *buffer, siz
                           Memory **memory);
 Status webgpu_wrap_texture(Device *device, const tenon_webgpu_texture *texture, Type type,
                            const Shape *shape, Memory **memory);
-Status webgpu_locate(const Memory *memory, tenon_webgpu_buffer *buffer);
+Status webgpu_locate(const Memory *memory, size_t bytes, tenon_webgpu_buffer *buffer);
 
 #endif
