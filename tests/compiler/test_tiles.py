@@ -159,7 +159,8 @@ def test_what_has_no_tiles_is_refused_or_left_to_the_cpu(tmp_path):
     g = Graph()
     g.add("CumSum", g.input(5000), g.fixed(np.int64(0)))
     case = g.write(tmp_path)
-    message = refusal("info", case, *WEBGPU.flags, *SMALL_BINDINGS)
+    inputs = ("--input", case / "test_data_set_0" / "input_0.pb")
+    message = refusal("run", case / "model.onnx", *inputs, *WEBGPU.flags, *SMALL_BINDINGS)
     assert f"20000 bytes is larger than the {LIMIT_KIB * 1024}" in message
     done = tenon("test", case, "--providers", "webgpu,cpu", *SMALL_BINDINGS, "--max-error", 1e-5)
     assert done.stdout.endswith("1 passed, 0 failed\n")

@@ -42,6 +42,10 @@ static Value split_k(Value node, size_t limit) {
 
 static Value spelled_out(Value node, size_t limit) {
     const Rows *rows = &node->attributes.rows;
+    // An earlier pass may have left a view of a view, with the image's axes merged between them.
+    if (node->primitive == PRIM_VIEW && operand_of(node, 0)->primitive == PRIM_VIEW) {
+        return strided(operand_of(node, 0), node->attributes.view);
+    }
     if (node->primitive == PRIM_MATMUL) {
         int last = rank_of(node) - 1;
         bool is_long = has_long_rows(operand_of(node, 0), axis_bit(last), limit) ||
