@@ -52,8 +52,9 @@ GPU("dispatch")
 void web_dispatch(GpuEncoder *encoder, const GpuPipeline *pipeline, GpuGroup *group,
                   uint32_t uniform_offset, uint32_t x, uint32_t y);
 GPU("draw")
-void web_draw(GpuEncoder *encoder, const GpuPipeline *pipeline, GpuGroup *group, GpuTexture *target,
-              uint32_t x, uint32_t y, uint32_t width, uint32_t height);
+void web_draw(GpuEncoder *encoder, const GpuPipeline *pipeline, GpuGroup *group,
+              uint32_t uniform_offset, GpuTexture *target, uint32_t x, uint32_t y, uint32_t width,
+              uint32_t height);
 GPU("copy")
 void web_copy(GpuEncoder *encoder, GpuBuffer *source, double from, GpuBuffer *destination,
               double to, double bytes);
@@ -299,7 +300,8 @@ void gpu_dispatch(GpuEncoder *encoder, const GpuWork *work, int count, GpuQuerie
 }
 
 void gpu_draw(GpuEncoder *encoder, const GpuWork *work, GpuTexture *target, GpuRectangle area) {
-    web_draw(encoder, work->pipeline, work->group, target, area.x, area.y, area.width, area.height);
+    web_draw(encoder, work->pipeline, work->group, work->uniform_offset, target, area.x, area.y,
+             area.width, area.height);
 }
 
 void gpu_copy(GpuEncoder *encoder, GpuBinding source, GpuBinding destination) {

@@ -116,6 +116,9 @@ static Status choose_argument(Stream *stream, const Execution *execution, int in
     if (!needs_spare) {
         return TENON_OK;
     }
+    if ((*bound)->image && index >= execution->program->schedule->input_count) {
+        TRY(image_reserve(stream, *bound));
+    }
     size_t bytes = (*bound)->image ? image_bytes(*bound) : (*bound)->binding.bytes;
     return stream_reserve(stream, &stream->spares, (*spares)++, bytes, bound);
 }

@@ -1,14 +1,11 @@
-// Wraps a host's texture as a tensor, and encodes the passes between the two.
-#include "providers/webgpu/image.h"
-
+// Wraps a host's texture as a tensor.
 #include <string.h>
+
+#include "providers/webgpu/image_parts.h"
 
 extern const char image_wgsl[];
 
-enum { MAX_CHANNELS = 4, TILE_SIDE = 16, LONGEST_SIDE = 32768 };
-
-// How a pipeline reaches the texture. The last writes a buffer, which is then copied.
-typedef enum Way { WAY_LOAD, WAY_STORE, WAY_DRAW, WAY_COPY } Way;
+enum { LONGEST_SIDE = 32768 };
 
 static const struct {
     const char *name;
@@ -21,36 +18,6 @@ static const struct {
                                [GPU_BGRA8_SRGB] = {"bgra8unorm-srgb", true, true, 4},
                                [GPU_RGBA16_FLOAT] = {"rgba16float", false, false, 8},
                                [GPU_R32_FLOAT] = {"r32float", false, false, 4}};
-
-// As in image.wgsl.
-typedef struct Uniforms {
-    float mean[MAX_CHANNELS];
-    float scale[MAX_CHANNELS];
-    float to_channel[MAX_CHANNELS][MAX_CHANNELS]; // by the texel's component
-    float to_component[MAX_CHANNELS][MAX_CHANNELS];
-    GpuRectangle area;
-    uint32_t width; // of the tensor
-    uint32_t height;
-    uint32_t channels;
-    uint32_t row_words; // of the buffer that is copied to the texture
-    float opacity;      // added to the alpha that is written
-} Uniforms;
-
-struct Image {
-    Uniforms uniforms;
-    Memory *constants;
-    Type type;
-    Way way_out;
-    const GpuPipeline *reader; // NULL where the texture's usage does not allow it
-    const GpuPipeline *writer;
-};
-
-// A render target is not bound.
-static int binding_count(Way way) {
-    return way == WAY_DRAW ? 2 : 3;
-}
-
-// ---- Wrapping
 
 static Status read_shape(const tenon_webgpu_texture *texture, const Shape *shape,
                          Uniforms *uniforms) {
@@ -71,6 +38,7 @@ static Status read_shape(const tenon_webgpu_texture *texture, const Shape *shape
                     LONGEST_SIDE);
     }
     uniforms->channels = (uint32_t)channels;
+    uniforms->step = texture->channels_last ? uniforms->channels : 1;
     uniforms->width = (uint32_t)shape->dims[last];
     uniforms->height = (uint32_t)shape->dims[last - 1];
     return TENON_OK;
@@ -149,12 +117,12 @@ static Status get_pipeline(WebDevice *device, const Image *image,
         {"IS_SWAPPED", formats[format].is_swapped, NULL},
         {"IS_HALF", format == GPU_RGBA16_FLOAT, NULL},
         {"IS_SINGLE", format == GPU_R32_FLOAT, NULL},
-        {"CHANNELS_LAST", texture->channels_last, NULL},
         {"IS_RESIZED", is_resized, NULL},
         {"IS_NEAREST", texture->filter == TENON_WEBGPU_NEAREST, NULL},
         {"IS_ANTIALIASED", texture->filter == TENON_WEBGPU_ANTIALIASED, NULL},
         {"SIDE", TILE_SIDE, NULL}};
-    GpuLayout layout = {kinds[way], binding_count(way), format, way == WAY_DRAW ? 0 : 1U << 1U};
+    GpuLayout layout = {kinds[way], image_binding_count(way), format,
+                        way == WAY_DRAW ? 0 : 1U << 1U};
     Recipe recipe = {.name = "image", .layout = &layout};
     hash_bytes(&recipe.key, variables, sizeof variables);
     *pipeline = pipeline_find(&device->shared, recipe.key);
@@ -204,11 +172,12 @@ static Status wrap(WebDevice *device, const tenon_webgpu_texture *texture, const
     }
     if (can_be_written) {
         TRY(get_pipeline(device, image, texture, info.format, image->way_out, &image->writer));
+    } else {
+        image->refusal =
+            "a texture needs the usage StorageBinding, RenderAttachment or CopyDst to be written";
     }
-    TRY(memory_make(device, "tenon image", GPU_UNIFORM | GPU_COPY_TO, WEBGPU_ALIGNMENT,
-                    &image->constants));
-    return gpu_buffer_write(device->gpu, image->constants->binding.buffer, 0, &image->uniforms,
-                            sizeof image->uniforms);
+    image->is_antialiased = texture->filter == TENON_WEBGPU_ANTIALIASED;
+    return image_plan_passes(device, image);
 }
 
 Status webgpu_wrap_texture(Device *device, const tenon_webgpu_texture *texture, Type type,
@@ -234,70 +203,17 @@ Status webgpu_wrap_texture(Device *device, const tenon_webgpu_texture *texture, 
 void image_free(WebDevice *device, Image *image) {
     if (image) {
         web_memory_free(&device->base, image->constants);
+        arena_free(&image->arena);
         memory_free(image);
     }
 }
 
-// ---- Passes
-
-size_t image_bytes(const Memory *memory) {
-    const Uniforms *uniforms = &memory->image->uniforms;
-    return type_bytes(memory->image->type,
-                      (int64_t)uniforms->channels * uniforms->height * uniforms->width);
-}
-
 Status image_check(const Memory *memory, bool is_written) {
-    if (is_written && !memory->image->writer) {
-        return fail(
-            TENON_ERROR_ARGUMENT,
-            "a texture needs the usage StorageBinding, RenderAttachment or CopyDst to be written");
+    if (is_written && memory->image->refusal) {
+        return fail(TENON_ERROR_ARGUMENT, "%s", memory->image->refusal);
     }
     if (!is_written && !memory->image->reader) {
         return fail(TENON_ERROR_ARGUMENT, "a texture needs the usage TextureBinding to be read");
-    }
-    return TENON_OK;
-}
-
-// A thread for each pixel.
-static GpuWork work_over(const GpuPipeline *pipeline, uint32_t width, uint32_t height) {
-    return (GpuWork){
-        .pipeline = pipeline,
-        .grid = {(uint32_t)ceil_div(width, TILE_SIDE), (uint32_t)ceil_div(height, TILE_SIDE)}};
-}
-
-Status image_read(Stream *stream, Memory *image, Memory *dense) {
-    const Uniforms *uniforms = &image->image->uniforms;
-    GpuWork work = work_over(image->image->reader, uniforms->width, uniforms->height);
-    Memory *memories[] = {image->image->constants, dense, image};
-    TRY(group_get(stream->device, work.pipeline, memories, NULL, COUNT_OF(memories), 0,
-                  WEBGPU_ALIGNMENT, &work.group));
-    gpu_dispatch(stream->encoder, &work, 1, NULL, 0);
-    stream->has_commands = true;
-    return TENON_OK;
-}
-
-Status image_write(Stream *stream, Memory *dense, Memory *image) {
-    const Image *how = image->image;
-    GpuRectangle area = how->uniforms.area;
-    uint32_t row_bytes = how->uniforms.row_words * WORD_BYTES;
-    GpuWork work = work_over(how->writer, area.width, area.height);
-    Memory *memories[] = {how->constants, how->way_out == WAY_DRAW ? dense : image, dense};
-    if (how->way_out == WAY_COPY) {
-        TRY(memory_reserve(stream->device, "tenon texels", GPU_STORAGE | GPU_COPY_FROM,
-                           (size_t)row_bytes * area.height, &stream->texels));
-        memories[1] = stream->texels;
-    }
-    TRY(group_get(stream->device, work.pipeline, memories, NULL, binding_count(how->way_out), 0,
-                  WEBGPU_ALIGNMENT, &work.group));
-    stream->has_commands = true;
-    if (how->way_out == WAY_DRAW) {
-        gpu_draw(stream->encoder, &work, image->binding.texture, area);
-    } else {
-        gpu_dispatch(stream->encoder, &work, 1, NULL, 0);
-    }
-    if (how->way_out == WAY_COPY) {
-        gpu_copy_to_texture(stream->encoder, stream->texels->binding.buffer, row_bytes,
-                            image->binding.texture, area);
     }
     return TENON_OK;
 }

@@ -10,6 +10,10 @@ size_t image_bytes(const Memory *memory); // as a dense tensor
 // Whether the texture's usage allows it to be read, or written.
 Status image_check(const Memory *memory, bool is_written);
 
+// Gives the stream the scratch buffers that writing needs, ahead of a run's first command.
+Status image_reserve(Stream *stream, const Memory *image);
+
+// `dense` may lie in pages.
 Status image_read(Stream *stream, Memory *image, Memory *dense);
 Status image_write(Stream *stream, Memory *dense, Memory *image);
 

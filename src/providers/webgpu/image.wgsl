@@ -6,10 +6,14 @@ struct Uniforms {
     scale: vec4f,
     to_channel: mat4x4f,
     to_component: mat4x4f,
+    starts: vec4u,
+    part: vec4u, // x, y, width and height of the pixels of this pass
     corner: vec2u,
     area: vec2u,
     size: vec2u, // of the tensor
     channels: u32,
+    step: u32,
+    page_elements: u32,
     row_words: u32,
     opacity: f32,
 }
@@ -18,11 +22,7 @@ struct Uniforms {
 const PER_WORD = ${32 / BITS}u;
 
 fn element_at(pixel: vec2u, channel: u32) -> u32 {
-    #if CHANNELS_LAST
-    return (pixel.y * u.size.x + pixel.x) * u.channels + channel;
-    #else
-    return (channel * u.size.y + pixel.y) * u.size.x + pixel.x;
-    #end
+    return u.starts[channel] + (pixel.y * u.size.x + pixel.x) * u.step;
 }
 
 // Not a product, in which one infinite lane would turn the others into NaN.
@@ -108,12 +108,16 @@ fn resample(pixel: vec2u, source: vec2u, resized: vec2u) -> vec4f {
 
 @compute @workgroup_size(${SIDE}, ${SIDE})
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if any(id.xy >= u.size) {
+    if any(id.xy >= u.part.zw) {
         return;
     }
-    let value = (shuffle(u.to_channel, resample(id.xy, u.area, u.size)) - u.mean) * u.scale;
+    let pixel = u.part.xy + id.xy;
+    let value = (shuffle(u.to_channel, resample(pixel, u.area, u.size)) - u.mean) * u.scale;
     for (var channel = 0u; channel < u.channels; channel++) {
-        let at = element_at(id.xy, channel);
+        let at = element_at(pixel, channel);
+        if at >= u.page_elements {
+            continue;
+        }
         #if BITS == 32
         elements[at] = bitcast<u32>(value[channel]);
         #else
@@ -154,12 +158,12 @@ fn main(@builtin(position) position: vec4f) -> @location(0) vec4f {
 
 @compute @workgroup_size(${SIDE}, ${SIDE})
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if any(id.xy >= u.area) {
+    if any(id.xy >= u.part.zw) {
         return;
     }
-    let value = texel(id.xy);
+    let value = texel(u.part.xy + id.xy - u.corner);
     #if STORES
-    textureStore(image, u.corner + id.xy, value);
+    textureStore(image, u.part.xy + id.xy, value);
     #elif IS_HALF
     #for word 2
     texels[id.y * u.row_words + id.x * 2 + ${word}] =

@@ -39,6 +39,7 @@ void stream_free(Stream *stream) {
         web_memory_free(device, stream->spares.items[index]);
     }
     drop_constants(stream);
+    web_memory_free(device, stream->band);
     web_memory_free(device, stream->texels);
     web_memory_free(device, stream->ticks);
     gpu_queries_release(stream->device->gpu, stream->queries);

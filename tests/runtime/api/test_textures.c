@@ -283,7 +283,7 @@ static void check_output(Case test, tenon_type type) {
     fill(&test, dense);
     int draws = spy.created[KIND_RenderPassEncoder];
     pass_through(dense, image, values);
-    assert_int_equal(spy.created[KIND_RenderPassEncoder] - draws,
+    assert_int_equal(spy.created[KIND_RenderPassEncoder] > draws,
                      test.way_out == WGPUTextureUsage_RenderAttachment);
     host_read_texture(&host, test.image.texture, test.format->bytes, &after);
     for (int component = 0; component < (test.format == SINGLE ? 1 : 4); component++) {
@@ -358,6 +358,20 @@ TEST(the_tensor_may_hold_halves_or_bytes) {
     Case bytes = {RGBA8, .image = {.channels_last = true, .scale = {255, 255, 255}}, .channels = 3};
     check_input(halves, TENON_FLOAT16, HALVES->step);
     check_every_way_out(halves, TENON_FLOAT16);
+    check_input(bytes, TENON_UINT8, FLOAT_ERROR);
+    check_every_way_out(bytes, TENON_UINT8);
+}
+
+// With bindings of 4 KiB, these tensors lie in up to 4 pages, which end in the middle of rows.
+TEST(a_tensor_in_pages_is_read_and_written_as_a_whole_one_is) {
+    tenon_context_release(context);
+    assert_ok(import_host("webgpu.binding_kib=4"));
+    tenon_webgpu_texture crop = {.x = 2, .y = 3, .width = 17, .height = 12};
+    check_both_ways((Case){RGBA8, .channels = 4});
+    check_both_ways((Case){RGBA8, 0, crop, 3, 27, 39});
+    check_both_ways((Case){RGBA8, 0, {.channels_last = true}, 3, 27, 21});
+    check_both_ways((Case){RGBA8, 0, {.filter = TENON_WEBGPU_ANTIALIASED}, 3, 19, 40});
+    Case bytes = {RGBA8, 0, {.filter = TENON_WEBGPU_NEAREST, .scale = {255, 255, 255}}, 3, 39, 37};
     check_input(bytes, TENON_UINT8, FLOAT_ERROR);
     check_every_way_out(bytes, TENON_UINT8);
 }
@@ -509,6 +523,7 @@ int main(void) {
         PLAIN_TEST(channels_are_picked_ordered_and_laid_out_as_asked),
         PLAIN_TEST(mean_and_scale_belong_to_the_tensors_channels),
         PLAIN_TEST(the_tensor_may_hold_halves_or_bytes),
+        PLAIN_TEST(a_tensor_in_pages_is_read_and_written_as_a_whole_one_is),
         PLAIN_TEST(one_level_of_one_layer_is_reached_and_no_other),
         PLAIN_TEST(one_texture_may_be_input_and_output_even_of_the_cpu_provider),
         PLAIN_TEST(what_a_texture_loses_of_an_output_reaches_no_other),

@@ -62,6 +62,7 @@ export class Encoder {
   draw(
     pipeline: GPURenderPipeline,
     group: GPUBindGroup,
+    offset: number,
     target: TextureView,
     area: number[],
   ): void {
@@ -70,7 +71,7 @@ export class Encoder {
       colorAttachments: [{ view: target.view!, loadOp: "load", storeOp: "store" }],
     });
     pass.setPipeline(pipeline);
-    pass.setBindGroup(0, group, [0]);
+    pass.setBindGroup(0, group, [offset]);
     pass.setScissorRect(area[0], area[1], area[2], area[3]);
     pass.draw(3);
     pass.end();

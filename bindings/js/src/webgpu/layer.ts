@@ -204,8 +204,8 @@ export const gpuImports = {
   dispatch: command((encoder, pipeline, group, offset, x, y) =>
     encoder.dispatch(pipelineAt(pipeline).compiled, groupAt(group), offset, x, y),
   ),
-  draw: command((encoder, pipeline, group, target, ...area) =>
-    encoder.draw(pipelineAt(pipeline).compiled, groupAt(group), viewAt(target), area),
+  draw: command((encoder, pipeline, group, offset, target, ...area) =>
+    encoder.draw(pipelineAt(pipeline).compiled, groupAt(group), offset, viewAt(target), area),
   ),
   copy: command((encoder, source, from, destination, to, bytes) =>
     encoder.commands().copyBufferToBuffer(bufferAt(source), from, bufferAt(destination), to, bytes),
