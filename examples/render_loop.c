@@ -75,6 +75,15 @@ typedef struct Upscaler {
     tenon_binding output;
 } Upscaler;
 
+static tenon_run_options frame_options(const Upscaler *upscaler) {
+    return (tenon_run_options){.size = sizeof(tenon_run_options),
+                               .inputs = &upscaler->input,
+                               .input_count = 1,
+                               .outputs = &upscaler->output,
+                               .output_count = 1,
+                               .only_if_prepared = true}; // no frame waits for a compiler
+}
+
 static tenon_tensor *wrap(tenon_context *context, WGPUTexture texture, const int64_t shape[4]) {
     tenon_tensor *tensor = NULL;
     tenon_webgpu_texture image = {.size = sizeof image, .texture = texture};
@@ -95,7 +104,8 @@ static Upscaler upscaler_open(const Host *host, const char *model, WGPUTexture s
     tenon_context_release(context); // the session and the tensors hold it now
 
     // The kernels are compiled here, and not in the first frame. Any thread could do this.
-    check(tenon_session_prepare(upscaler.session, &upscaler.input, 1, NULL, NULL));
+    tenon_run_options frame = frame_options(&upscaler);
+    check(tenon_session_prepare_run(upscaler.session, &frame, NULL, NULL));
     return upscaler;
 }
 
@@ -109,11 +119,7 @@ static void upscaler_close(const Upscaler *upscaler) {
 
 static void render(const Host *host, const Upscaler *upscaler, WGPUTexture small) {
     WGPURenderPipeline scene = create_scene(host);
-    tenon_run_options options = {.size = sizeof options,
-                                 .inputs = &upscaler->input,
-                                 .input_count = 1,
-                                 .outputs = &upscaler->output,
-                                 .output_count = 1};
+    tenon_run_options options = frame_options(upscaler);
     for (uint32_t frame = 0; frame < FRAMES; frame++) {
         tenon_run *run = NULL;
         WGPUCommandEncoder encoder = host_encoder(host);

@@ -500,7 +500,17 @@ typedef struct tenon_run_options {
     /* ZipMap's output is then one map whose values have the shape [rows, keys], in place of a map
      * for each row. That is much quicker to make for many rows, but no run takes it as an input. */
     bool zips_into_table;
+    /* For a frame loop. Where starting or recording would have to plan, compile or wait for another
+     * thread that does, the call does nothing and gives TENON_PENDING and no run. What follows a
+     * read-back is still planned by the poll that reaches it. */
+    bool only_if_prepared;
 } tenon_run_options;
+
+/* Like tenon_session_prepare, for a run with these very options, started or recorded. Its outputs
+ * can call for another plan, as a texture or a cache that is kept on the device does. */
+TENON_API tenon_status tenon_session_prepare_run(tenon_session *session,
+                                                 const tenon_run_options *options,
+                                                 tenon_progress progress, void *user);
 
 /* Starts a run and returns without waiting for a device. The run holds its session and tensors. */
 TENON_API tenon_status tenon_run_start(tenon_session *session, const tenon_run_options *options,

@@ -63,8 +63,16 @@ tenon_status tenon_session_create_from_bytes(const void *bytes, size_t size,
 
 tenon_status tenon_session_prepare(tenon_session *session, const tenon_binding *inputs,
                                    size_t input_count, tenon_progress progress, void *user) {
+    tenon_run_options options = {sizeof options, .inputs = inputs, .input_count = input_count};
+    return tenon_session_prepare_run(session, &options, progress, user);
+}
+
+tenon_status tenon_session_prepare_run(tenon_session *session, const tenon_run_options *options,
+                                       tenon_progress progress, void *user) {
     REQUIRE(session);
-    return session_prepare(session, inputs, input_count, (Progress){progress, user});
+    tenon_run_options ours;
+    TRY(sized_read(&ours, sizeof ours, options));
+    return session_prepare(session, &ours, (Progress){progress, user});
 }
 
 tenon_status tenon_session_set_dump(tenon_session *session, const char *stage,

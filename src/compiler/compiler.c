@@ -171,6 +171,10 @@ Status compile_plan(Compiler *compiler, const Position *position, Progress progr
     make_with_extents(&request, plan);
     TRY(*plan ? TENON_OK : make_by_layers(&request, plan));
     TRY(*plan ? TENON_OK : make_whole(&request, plan));
+    (*plan)->has_gaps = (*plan)->extents.are_used;
+    for (int at = 0; at < (*plan)->registers.count; at++) {
+        (*plan)->has_gaps |= (*plan)->registers.items[at].pitch.capacity != 0;
+    }
     int stages = (*plan)->stages.count;
     log_message(TENON_LOG_INFO, "planned nodes %d to %d as %d %s%s%s in %.3f ms", (*plan)->start,
                 (*plan)->end - 1, stages, (*plan)->pieces[0] ? "stage" : "partition",

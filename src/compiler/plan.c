@@ -126,7 +126,8 @@ int64_t plan_slack(const Plan *plan, const Position *position) {
 bool plan_matches(const Plan *plan, const Position *position, Hash read_backs) {
     int64_t slack = plan_slack(plan, position);
     bool matches = (plan->extents.padded_count || hash_equal(plan->read_backs, read_backs)) &&
-                   plan->grows == position->grows && plan->overrides == position->overrides &&
+                   (plan->grows == position->grows || (plan->grows && !plan->has_gaps)) &&
+                   plan->overrides == position->overrides &&
                    !(position->avoids_sharing_layers && plan->pieces[0]) &&
                    slack >= plan->extents.least_slack && slack <= plan->extents.most_slack;
     for (int index = plan->extents.are_used; index < plan->input_count && matches; index++) {

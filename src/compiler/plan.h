@@ -165,10 +165,11 @@ typedef struct Plan {
     Hash read_backs;
     uint64_t overrides;
     bool grows;
-    bool cuts_tiles;       // it computes in tiles what the first device cannot bind
-    bool avoids_large;     // as in Placement
-    Choice choice;         // unless it is open, the segment ends at a node with another
-    int read_back;         // which read of node `end` needs the last result, or -1
+    bool has_gaps;     // some tensor has spare capacity; else it serves a run that may not grow too
+    bool cuts_tiles;   // it computes in tiles what the first device cannot bind
+    bool avoids_large; // as in Placement
+    Choice choice;     // unless it is open, the segment ends at a node with another
+    int read_back;     // which read of node `end` needs the last result, or -1
     bool wants_new_peek;   // it would be faster if the segment before it were planned again
     bool has_error_output; // one more result follows all others; see gather_error_output
     bool has_host_stage;   // it computes a loop's integers on the host, from inputs that lie there

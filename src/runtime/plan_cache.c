@@ -67,7 +67,7 @@ static bool is_new(const PlanCache *cache, const CachedPlan *entry) {
     return cache->plans_made - entry->number <= NEW_PLANS;
 }
 
-static Plan *find(Session *session, const Position *position) {
+Plan *plan_find(Session *session, const Position *position) {
     PlanCache *cache = &session->cache;
     Hash read_backs = position_read_backs(position);
     mutex_lock(&session->mutex);
@@ -220,7 +220,7 @@ static Status insert(Session *session, const Position *position, Plan **plan) {
 
 Status plan_get(Session *session, const Position *position, bool may_wait, Progress progress,
                 Plan **plan) {
-    *plan = find(session, position);
+    *plan = plan_find(session, position);
     if (*plan) {
         return TENON_OK;
     }
@@ -229,7 +229,7 @@ Status plan_get(Session *session, const Position *position, bool may_wait, Progr
     } else if (!mutex_try_lock(&session->cache.planning)) {
         return TENON_PENDING;
     }
-    *plan = find(session, position); // another thread may have just made it
+    *plan = plan_find(session, position); // another thread may have just made it
     Status status = TENON_OK;
     if (!*plan &&
         (status = compile_plan(&session->compiler, position, progress, plan)) == TENON_OK) {

@@ -1,5 +1,5 @@
 // Makes plans ahead of the first run, with tensors that may only stand for their shapes.
-#include "runtime/session.h"
+#include "runtime/run.h"
 
 // A tensor that a stage would give has a shape and no elements.
 static Status stand_in(const Plan *plan, Tensor *const *values, const Result *result,
@@ -38,10 +38,17 @@ static bool can_go_on(const Session *session, const Plan *plan) {
            (plan->end == flat->nodes.count || flat->nodes.items[plan->end].action == ACTION_LOWER);
 }
 
-static Status plan_segments(Session *session, Tensor **values, Position position, Progress progress,
-                            Plan **plan) {
+static Status plan_segments(Run *run, Progress progress, Plan **plan) {
+    Session *session = run->session;
+    Tensor **values = run->values;
+    Position position = run->position;
     TRY(bind_draws(session, false, values));
     TRY(plan_get(session, &position, true, progress, plan));
+    if (run_grows_into_given(run, *plan)) {
+        position.grows = false;
+        plan_release(*plan);
+        TRY(plan_get(session, &position, true, progress, plan));
+    }
     while (can_go_on(session, *plan)) {
         TRY(pass_over(*plan, values));
         position.node = (*plan)->end;
@@ -60,19 +67,38 @@ static Status plan_segments(Session *session, Tensor **values, Position position
     return TENON_OK;
 }
 
-Status session_prepare(Session *session, const tenon_binding *inputs, size_t count,
-                       Progress progress) {
-    TRY(session_check(session));
-    Tensor **values = memory_zeroed((size_t)session->model.flat.values.count, sizeof(Tensor *));
+Status session_prepare(Session *session, const tenon_run_options *options, Progress progress) {
+    Run *run = NULL;
     Plan *plan = NULL;
-    StringTable strings = {0};
-    Position start;
-    Status status = values ? bind_inputs(session, inputs, count, true, values, &strings, &start)
-                           : fail_memory();
-    status = status == TENON_OK ? plan_segments(session, values, start, progress, &plan) : status;
-    string_table_free(&strings);
+    TRY(run_create_dry(session, options, &run));
+    Status status = plan_segments(run, progress, &plan);
     plan_release(plan);
-    values_release(session, values);
-    memory_free((void *)values);
+    run_release(run);
     return status;
+}
+
+Status run_check_prepared(Run *run) {
+    Session *session = run->session;
+    const FlatGraph *flat = &session->model.flat;
+    Position position = run->position;
+    if (!run->only_if_prepared ||
+        (flat->nodes.count > 0 && flat->nodes.items[0].action != ACTION_LOWER)) {
+        return TENON_OK;
+    }
+    TRY(bind_draws(session, false, run->values));
+    Plan *plan = plan_find(session, &position);
+    if (plan && run_grows_into_given(run, plan)) {
+        position.grows = false;
+        plan_release(plan);
+        plan = plan_find(session, &position);
+    }
+    Status status = plan ? TENON_OK : TENON_PENDING;
+    for (int index = 0; status == TENON_OK && index < plan->stages.count; index++) {
+        const Stage *stage = &plan->stages.items[index];
+        const ProgramCalls *calls = stage->owner->provider->program;
+        status = calls->status ? calls->status(stage->owner, stage->program) : TENON_OK;
+    }
+    plan_release(plan);
+    return status == TENON_PENDING ? fail(status, "the session is not prepared for this run yet")
+                                   : status;
 }

@@ -56,7 +56,7 @@ static Status link_takers(Run *run) {
     return TENON_OK;
 }
 
-static Status bind(Run *run, const tenon_run_options *options) {
+static Status bind(Run *run, const tenon_run_options *options, bool is_dry) {
     const Session *session = run->session;
     size_t count = options->outputs ? options->output_count : (size_t)session->model.outputs.count;
     run->values = ARENA_NEW(&run->arena, Tensor *, session->model.flat.values.count);
@@ -64,9 +64,9 @@ static Status bind(Run *run, const tenon_run_options *options) {
     if (!run->values || !run->bindings) {
         return fail_memory();
     }
-    TRY(bind_inputs(session, options->inputs, options->input_count, false, run->values,
+    TRY(bind_inputs(session, options->inputs, options->input_count, is_dry, run->values,
                     &run->strings, &run->position));
-    for (size_t index = 0; index < options->input_count; index++) {
+    for (size_t index = 0; index < options->input_count && !is_dry; index++) {
         TRY(run_watch_input(run, options->inputs[index].tensor));
     }
     bool has_given = false;
@@ -91,14 +91,11 @@ static Status bind(Run *run, const tenon_run_options *options) {
         }
     }
     run->position.grows = stays && may_grow;
-    if (has_given) {
-        TRY(run_check_overlaps(run));
-        TRY(link_takers(run));
-    }
-    return TENON_OK;
+    TRY(has_given && !is_dry ? run_check_overlaps(run) : TENON_OK);
+    return has_given ? link_takers(run) : TENON_OK;
 }
 
-Status run_create(Session *session, const tenon_run_options *options, Run **run) {
+static Status create(Session *session, const tenon_run_options *options, bool is_dry, Run **run) {
     TRY(session_check(session));
     Run *made = memory_zeroed(1, sizeof *made);
     if (!made) {
@@ -110,18 +107,27 @@ Status run_create(Session *session, const tenon_run_options *options, Run **run)
     made->user = options->user;
     made->time_slice_ns = options->time_slice_ns;
     made->zips_into_table = options->zips_into_table;
+    made->only_if_prepared = options->only_if_prepared;
     made->start_ns = clock_ns();
     mutex_lock(&session->mutex);
     made->profiler = session->executor.profiler;
     made->profiler_user = session->executor.profiler_user;
     mutex_unlock(&session->mutex);
-    Status status = bind(made, options);
+    Status status = bind(made, options, is_dry);
     if (status != TENON_OK) {
         run_release(made);
         return status;
     }
     *run = made;
     return TENON_OK;
+}
+
+Status run_create(Session *session, const tenon_run_options *options, Run **run) {
+    return create(session, options, false, run);
+}
+
+Status run_create_dry(Session *session, const tenon_run_options *options, Run **run) {
+    return create(session, options, true, run);
 }
 
 // ---- Ending
@@ -227,6 +233,7 @@ Status run_drive(Run *run, bool may_wait) {
 }
 
 Status run_start(Run *run) {
+    TRY(run_check_prepared(run));
     Status status = advance(run, PHASE_FINISH, false);
     status = status == TENON_OK ? run_await_all(run, false) : status;
     return status == TENON_PENDING ? TENON_OK : status;

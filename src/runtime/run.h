@@ -63,6 +63,7 @@ struct tenon_run {
     const char *message;
     Interrupt interrupt;
     uint64_t time_slice_ns; // or 0
+    bool only_if_prepared;
     bool zips_into_table;
 
     Tensor **values;     // by the model's value numbers
@@ -100,7 +101,14 @@ struct tenon_run {
 
 // Makes a run that has not started. `options` are of this version's size.
 Status run_create(Session *session, const tenon_run_options *options, Run **run);
+Status run_create_dry(Session *session, const tenon_run_options *options, Run **run); // to plan for
 void run_release(Run *run);
+
+// TENON_PENDING if the run is `only_if_prepared`, and its first plan is not ready (prepare.c).
+Status run_check_prepared(Run *run);
+
+// Whether the plan would grow a KV cache in a tensor of the caller's, which has no gaps for that.
+bool run_grows_into_given(const Run *run, const Plan *plan);
 
 Status run_start(Run *run);                // goes as far as it can without waiting, but never ends
 Status run_drive(Run *run, bool may_wait); // goes on to the end; else TENON_PENDING

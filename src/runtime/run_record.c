@@ -104,6 +104,7 @@ Status run_record(Run *run, Context *context, void *encoder) {
     Lane *lane = NULL;
     run->encoder = encoder;
     run->position.grows = false;
+    TRY(run_check_prepared(run));
     TRY(run_step(run, true));
     TRY(check_recordable(run, context));
     TRY(run_lane(run, context, &lane));

@@ -64,10 +64,9 @@ static Status bind_outputs(Run *run) {
     return TENON_OK;
 }
 
-// The caller's own tensors have no gaps to grow into.
-static bool grows_into_given(const Run *run) {
-    const Plan *plan = run->plan;
-    for (int at = plan->input_count; at < plan->registers.count; at++) {
+bool run_grows_into_given(const Run *run, const Plan *plan) {
+    for (int at = plan->input_count; at < plan->registers.count && run->bound_to && plan->grows;
+         at++) {
         const Register *output = &plan->registers.items[at];
         for (const OutputBinding *binding = first_binding(run, output); binding;
              binding = binding->next) {
@@ -87,7 +86,7 @@ static Status step_plan(Run *run, bool may_wait) {
     }
     TRY(bind_draws(run->session, true, run->values));
     TRY(plan_get(run->session, &run->position, may_wait, (Progress){0}, &run->plan));
-    if (run->bound_to && run->plan->grows && grows_into_given(run)) {
+    if (run_grows_into_given(run, run->plan)) {
         run->position.grows = false;
         run_drop_segment(run);
         return TENON_OK;

@@ -99,9 +99,8 @@ Status session_check(const Session *session);
 // An output's declared type, with what the model leaves out inferred as far as it can be.
 const OnnxType *session_output_type(Session *session, int index);
 
-// Makes the plans for inputs that may be mere shapes (prepare.c).
-Status session_prepare(Session *session, const tenon_binding *inputs, size_t count,
-                       Progress progress);
+// Makes the plans for a run whose inputs may be mere shapes (prepare.c).
+Status session_prepare(Session *session, const tenon_run_options *options, Progress progress);
 
 // ---- Contexts (session_contexts.c)
 
@@ -120,6 +119,7 @@ void weights_free(Weights *weights);
 // plans. The caller releases it.
 Status plan_get(Session *session, const Position *position, bool may_wait, Progress progress,
                 Plan **plan);
+Plan *plan_find(Session *session, const Position *position); // only a cached one, or NULL
 Status plan_cache_init(Session *session);
 void plan_cache_clear(Session *session);
 

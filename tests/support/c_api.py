@@ -243,6 +243,7 @@ class RunOptions(Sized):
         ("output_contexts", POINTER(c_void_p)),
         ("time_slice_ns", c_uint64),
         ("zips_into_table", c_bool),
+        ("only_if_prepared", c_bool),
     )
 
 
@@ -398,6 +399,7 @@ SIGNATURES = {
     "tenon_session_run": [c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t],
     "tenon_session_prepare": [c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p],
     "tenon_session_set_dump": [c_int, c_void_p, c_char_p, c_void_p, c_void_p],
+    "tenon_session_prepare_run": [c_int, c_void_p, c_void_p, c_void_p, c_void_p],
     "tenon_run_start": [c_int, c_void_p, c_void_p, c_void_p],
     "tenon_run_poll": [c_int, c_void_p],
     "tenon_run_wait": [c_int, c_void_p],

@@ -253,6 +253,7 @@ pub struct RunOptions {
     pub output_contexts: *const *mut Context,
     pub time_slice_ns: u64,
     pub zips_into_table: bool,
+    pub only_if_prepared: bool,
 }
 sized!(RunOptions);
 
@@ -404,6 +405,7 @@ unsafe extern "C" {
     pub fn tenon_session_run(session: *mut Session, inputs: *const Binding, input_count: usize, outputs: *mut Binding, output_count: usize) -> Status;
     pub fn tenon_session_prepare(session: *mut Session, inputs: *const Binding, input_count: usize, progress: Progress, user: *mut c_void) -> Status;
     pub fn tenon_session_set_dump(session: *mut Session, stage: *const c_char, write: LineWriter, user: *mut c_void) -> Status;
+    pub fn tenon_session_prepare_run(session: *mut Session, options: *const RunOptions, progress: Progress, user: *mut c_void) -> Status;
     pub fn tenon_run_start(session: *mut Session, options: *const RunOptions, run: *mut *mut Run) -> Status;
     pub fn tenon_run_poll(run: *mut Run) -> Status;
     pub fn tenon_run_wait(run: *mut Run) -> Status;

@@ -227,6 +227,7 @@ internal static unsafe partial class Native
         public IntPtr* OutputContexts;
         public ulong TimeSliceNs;
         public byte ZipsIntoTable;
+        public byte OnlyIfPrepared;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -514,6 +515,10 @@ internal static unsafe partial class Native
     [DllImport(Library)]
     public static extern ErrorCode tenon_session_set_dump(
         IntPtr session, [MarshalAs(Utf8)] string stage, IntPtr write, IntPtr user);
+
+    [DllImport(Library)]
+    public static extern ErrorCode tenon_session_prepare_run(
+        IntPtr session, RunOptions* options, IntPtr progress, IntPtr user);
 
     [DllImport(Library)]
     public static extern ErrorCode tenon_run_start(

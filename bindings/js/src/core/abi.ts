@@ -210,6 +210,7 @@ export const RunOptions = /* @__PURE__ */ struct(56, {
   outputContexts: [32, "u32"],
   timeSliceNs: [40, "i64"],
   zipsIntoTable: [48, "bool"],
+  onlyIfPrepared: [49, "bool"],
 });
 
 export const ProfileTensor = /* @__PURE__ */ struct(72, {
@@ -385,6 +386,12 @@ export interface Exports {
     user: number,
   ) => number;
   tenon_session_set_dump: (session: number, stage: number, write: number, user: number) => number;
+  tenon_session_prepare_run: (
+    session: number,
+    options: number,
+    progress: number,
+    user: number,
+  ) => number;
   tenon_run_start: (session: number, options: number, run: number) => number;
   tenon_run_poll: (run: number) => number;
   tenon_run_wait: (run: number) => number;
