@@ -79,9 +79,15 @@ def read_tiles() -> list[tuple[int, ...]]:
     return [tuple(int(word) for word in row.split(", ")[:6]) for row in rows]
 
 
-def write_model(path: Path, layers: list[Layer]) -> None:
+def is_on_units(number: int) -> bool:
+    """Whether a tile is for matrix units, which is so if it has no slices."""
+    return number > 0 and read_tiles()[number - 1][5] == 0
+
+
+def write_model(path: Path, layers: list[Layer], dtype: str = "float32") -> None:
     """Each layer's image is made on the device, and only one of its results leaves it."""
     random = np.random.default_rng(0)
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     nodes, weights, outputs = [], [], []
     for layer in layers:
         name = str(LAYERS.index(layer))
@@ -94,7 +100,8 @@ def write_model(path: Path, layers: list[Layer]) -> None:
             "bias": random.random(layer.results, np.float32),
         }
         weights += [
-            numpy_helper.from_array(array - 0.5, key + name) for key, array in arrays.items()
+            numpy_helper.from_array((array - 0.5).astype(dtype), key + name)
+            for key, array in arrays.items()
         ]
         nodes += [
             helper.make_node("Mul", ["x", f"pixels{name}"], [f"scaled{name}"]),
@@ -109,12 +116,12 @@ def write_model(path: Path, layers: list[Layer]) -> None:
             helper.make_node("Relu", [f"sums{name}"], [f"all{name}"]),
             helper.make_node("Slice", [f"all{name}", "zeros", "ones"], [f"y{name}"]),
         ]
-        outputs.append(helper.make_tensor_value_info(f"y{name}", onnx.TensorProto.FLOAT, None))
+        outputs.append(helper.make_tensor_value_info(f"y{name}", element, None))
     weights += [
         numpy_helper.from_array(np.full(4, n, np.int64), key)
         for n, key in enumerate(("zeros", "ones"))
     ]
-    inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1])]
+    inputs = [helper.make_tensor_value_info("x", element, [1])]
     graph = helper.make_graph(nodes, "layers", inputs, outputs, weights)
     onnx.save(
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), path
@@ -124,28 +131,28 @@ def write_model(path: Path, layers: list[Layer]) -> None:
 def profile(tenon: Path, model: Path, tile: int, parts: int) -> dict[str, float]:
     """Nanoseconds by layer. A tile of 0 leaves the choice to the cost model."""
     trace = model.with_suffix(".json")
-    settings = f"webgpu.tile={tile},webgpu.parts={parts}"
+    settings = f"webgpu.tile={tile},webgpu.parts={parts},webgpu.matrix_units={is_on_units(tile):d}"
     options = ["--providers", "webgpu", "--runs", "1", "--set", settings, "--profile", str(trace)]
     subprocess.run([tenon, "bench", model, *options], check=True, capture_output=True)
     events = json.loads(trace.read_text())["traceEvents"]
     return {
         next(filter(None, event["args"]["nodes"])): 1000 * event["dur"]
         for event in events
-        if event["name"] == "conv"
+        if event["name"] in ("conv", "conv_units")
     }
 
 
 def measure(tenon: Path, tiles: list[int], splits: list[int]) -> dict[str, dict[str, float]]:
     times = {}
     with tempfile.TemporaryDirectory() as folder:
-        whole, small = Path(folder, "whole.onnx"), Path(folder, "small.onnx")
-        write_model(whole, LAYERS)
-        write_model(small, [x for x in LAYERS if x.sizes[0] * x.sizes[1] <= LARGEST_SPLIT_RESULT])
+        small = [x for x in LAYERS if x.sizes[0] * x.sizes[1] <= LARGEST_SPLIT_RESULT]
         for tile in tiles:
+            dtype = "float16" if is_on_units(tile) else "float32"
             for parts in splits:
-                times[f"{tile},{parts}"] = profile(
-                    tenon, whole if parts == 1 else small, tile, parts
-                )
+                model = Path(folder, f"{'whole' if parts == 1 else 'small'}_{dtype}.onnx")
+                if not model.exists():
+                    write_model(model, LAYERS if parts == 1 else small, dtype)
+                times[f"{tile},{parts}"] = profile(tenon, model, tile, parts)
     return times
 
 
@@ -169,6 +176,8 @@ def fit(times: dict[str, dict[str, float]]) -> None:
             if key.startswith(f"{number},")
             for name, time in layers.items()
         ]
+        if not samples:
+            continue
         matrix = np.array([np.array(terms) / time for _, time, terms, _ in samples])
         shares = np.array([1 - combining / time for _, time, _, combining in samples])
         costs = np.maximum(np.linalg.lstsq(matrix, shares)[0], 0).round()

@@ -56,6 +56,9 @@ static Status add_launch(Compiler *compiler, const Kernel *kernel, const Shader 
     if (buffer_count > compiler->device->most_buffers || shader->groups > backend->most_groups) {
         return fail(TENON_ERROR_UNSUPPORTED, "its kernel is too large for this GPU device");
     }
+    if (shader->key.directives) {
+        program->uses_units = true;
+    }
     bool chosen[MAX_WORDS];
     bool *is_argument = backend->choose_arguments ? chosen : NULL;
     *launch = (Launch){

@@ -32,7 +32,8 @@ struct Program {
     Routine *routines; // one for each kernel
     int dispatch_count;
     Text uniforms;
-    atomic_bool is_ready; // for ProgramCalls.status: all its pipelines have compiled
+    atomic_bool uses_units; // WebGPU's matrix units
+    atomic_bool is_ready;   // for ProgramCalls.status: all its pipelines have compiled
 };
 
 // Offers each kernel to a vendor's library. If that takes it, `offer` sets the routine's call and

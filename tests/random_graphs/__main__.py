@@ -24,6 +24,7 @@ def parse_options():
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=float("inf"), help="the time limit")
     parser.add_argument("--save", type=Path, help="a folder for the shrunk failures")
+    parser.add_argument("--set", help="settings for every graph, such as webgpu.binding_kib=1")
     return parser.parse_args()
 
 

@@ -94,11 +94,12 @@ def tally(expected, refusal):
     return Counter({note: int(count) for note, count in counts.items()})
 
 
-def check(seed, provider, folder=None):
+def check(seed, provider, folder=None, given=None):
+    """`given` are settings for every seed, in place of those that they take in turn."""
     with warnings.catch_warnings(action="ignore"):  # NumPy's, of NaN and overflow
         case, judge = generate(seed), Judge()
         expected = Expected(case)
-        settings = usable(provider, SETTINGS[provider][seed % len(SETTINGS[provider])])
+        settings = given or usable(provider, SETTINGS[provider][seed % len(SETTINGS[provider])])
         judge.notes["nodes"] = len(case.nodes)
         threads = THREADS[seed % len(THREADS)] if provider == "cpu" else 1
         for target in (Target(provider, settings, threads, on) for on in (True, False)):

@@ -20,7 +20,7 @@ def serve(pipe, options):
     pipe.send(context(options.provider, SETTINGS[options.provider][0]).info().device)
     for seed in iter(pipe.recv, None):
         try:
-            pipe.send(check(seed, options.provider, options.save))
+            pipe.send(check(seed, options.provider, options.save, options.set))
         except Exception:
             pipe.send(Verdict(Counter(), f"seed {seed}: {traceback.format_exc(-3)}"))
 

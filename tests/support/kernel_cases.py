@@ -9,11 +9,11 @@ import support
 from support import DEPS, make_model, random_floats, tenon, write_case
 
 NVRTC = {"LD_LIBRARY_PATH": str(DEPS / "nvrtc")}
-TILE_COUNT = len(
-    re.findall(
-        r"\{(?:\d+, ){9}\d+\}", (support.ROOT / "src/providers/webgpu/kernels/tiles.c").read_text()
-    )
-)
+TILES_SOURCE = (support.ROOT / "src/providers/webgpu/kernels/tiles.c").read_text()
+# The portable tiles come first. Those for matrix units have no slices.
+TILE_SLICES = re.findall(r"\{(?:\d+, ){5}(\d+)(?:, \d+){4}\}", TILES_SOURCE)
+TILE_COUNT = TILE_SLICES.index("0")
+UNIT_TILES = range(TILE_COUNT + 1, len(TILE_SLICES) + 1)
 
 
 class Graph:

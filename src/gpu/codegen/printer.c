@@ -86,6 +86,7 @@ static Status print_access(const Printer *printer, const Access *access) {
         {"SHARES_BINDING", access->shares_binding, NULL},
         {"LANES", access->lanes, NULL},
         {"IS_HALF", access->type == TENON_FLOAT16, NULL},
+        {"HAS_F16", printer->key->directives != NULL, NULL},
         {"IS_VEC4", access->spread == SPREAD_VEC4 && bits >= language->narrowest_vec4, NULL},
         {"IS_SAME", access->spread == SPREAD_SAME, NULL},
         {"IS_READ", access->role == ROLE_READ, NULL},
@@ -128,16 +129,21 @@ static Status print_body(const Printer *printer, const Shader *shader, const boo
         print_fused_expression(printer, &key->expressions[index]);
     }
     text_print(printer->text, "\n");
+    for (int index = 0; index < COUNT_OF(key->prefaces) && key->prefaces[index]; index++) {
+        TRY(template_expand(printer->text, key->prefaces[index], key->variables,
+                            key->variable_count));
+    }
     TRY(template_expand(printer->text, key->source, key->variables, key->variable_count));
     TRY(print_called_functions(printer->language, find_types(key), printer->text));
-    return template_expand(printer->text, printer->language->closing, NULL, 0);
+    return template_expand(printer->text, printer->language->closing,
+                           &(Variable){"HAS_SUBGROUPS", key->directives != NULL, NULL}, 1);
 }
 
 Status shader_print(const Language *language, const Shader *shader, const bool *is_argument,
                     Text *text) {
     Text portable = {0};
     Printer printer = {language, &shader->key, language->translate ? &portable : text};
-    text_print(text, "%s", language->prelude);
+    text_print(text, "%s", shader->key.directives ? shader->key.directives : language->prelude);
     Status status = print_body(&printer, shader, is_argument);
     if (status == TENON_OK && language->translate) {
         language->translate(text, text_string(&portable));

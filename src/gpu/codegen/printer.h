@@ -35,7 +35,7 @@ typedef struct Language {
     const char *opening;  // ends that struct: BINDINGS, HAS_CHECKS
     const char *constant; // NAME, VALUE
     const char *buffer;   // see access.wgsl
-    const char *closing;  // the entry point, which calls `run`
+    const char *closing;  // the entry point, which calls `run`: HAS_SUBGROUPS
 
     // Prints portable functions, of which a source gets only those that it calls. May be NULL.
     Status (*print_library)(Text *library);

@@ -26,6 +26,10 @@ void shader_begin(Shader *shader, const Schedule *schedule, const Kernel *kernel
     shader->kernel = kernel;
 }
 
+void shader_preface(Shader *shader, const char *source) {
+    shader->key.prefaces[shader->key.prefaces[0] != NULL] = source;
+}
+
 void shader_grid(Shader *shader, int64_t groups, int threads) {
     shader->groups = groups;
     shader->threads = threads;

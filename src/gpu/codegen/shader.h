@@ -102,7 +102,11 @@ typedef struct NamedWord {
 
 typedef struct KernelKey {
     const char *name;
-    const char *source; // the template
+    const char *source;      // the template
+    const char *prefaces[2]; // templates that it shares with others, or NULL
+    // WGSL that turns on float16 and matrix units, or NULL. With it, a vec4 of float16 is read in
+    // that type, and `run` also gets the subgroup's number.
+    const char *directives;
     int variable_count;
     int named_count;
     int word_count;
@@ -131,6 +135,7 @@ typedef struct Shader {
 // Names and texts must be string literals: kernel keys are told apart by their addresses.
 void shader_begin(Shader *shader, const Schedule *schedule, const Kernel *kernel, const char *name,
                   const char *source);
+void shader_preface(Shader *shader, const char *source);
 void shader_grid(Shader *shader, int64_t groups, int threads);
 
 // The template sees these as constants...

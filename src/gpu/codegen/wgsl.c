@@ -42,10 +42,17 @@ const Language wgsl_language = {
     .buffer = buffer_wgsl,
     .closing = "\n@compute @workgroup_size(THREADS)\n"
                "fn main(@builtin(workgroup_id) id: vec3u,\n"
+               "#if HAS_SUBGROUPS\n"
+               "        @builtin(subgroup_id) subgroup: u32,\n"
+               "#end\n"
                "        @builtin(local_invocation_index) thread: u32) {\n"
                "    let group = id.x + id.y * 32768u;\n"
                "    if group < u.groups {\n"
+               "#if HAS_SUBGROUPS\n"
+               "        run(group, thread, subgroup);\n"
+               "#else\n"
                "        run(group, thread);\n"
+               "#end\n"
                "    }\n"
                "}\n",
     .print_library = print_library};

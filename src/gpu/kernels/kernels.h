@@ -34,6 +34,11 @@ typedef struct Hardware {
     int64_t shared_bytes;
     int forced_tile;   // from 1, else 0
     int forced_splits; // likewise
+    // WebGPU's matrix units.
+    _Atomic bool uses_units; // it is cleared if they fail
+    bool rounds_operands;    // float32 ones may go to the units as float16
+    bool is_naga;            // compiles the WGSL, rather than Dawn
+    MatrixUnit unit;
 } Hardware;
 
 // One kernel's translation. `shaders` has room for MAX_LAUNCHES.

@@ -10,6 +10,8 @@
 // The step of uniform offsets and of texture rows, on any device.
 enum { WEBGPU_ALIGNMENT = 256 };
 
+typedef struct UnitsCheck UnitsCheck;
+
 typedef struct WebDevice {
     union {
         ShaderDevice shared; // its mutex also guards `groups`, and each memory's list of groups
@@ -17,9 +19,14 @@ typedef struct WebDevice {
     };
     Gpu *gpu;
     bool is_debugged;
+    bool wants_units;
     int binding_kib; // a lower limit than the device's on what one binding holds, or 0
     atomic_size_t unflushed_bytes; // written to the queue, and so still held in host memory
     Table groups;                  // by the serials of their memories
+
+    Mutex checking; // guards the next two, and programs on matrix units until they are ready
+    UnitsCheck *units_check; // while it is under way
+    bool units_are_checked;
 } WebDevice;
 
 static inline WebDevice *web_device(const Device *device) {
@@ -90,5 +97,11 @@ extern const ShaderBackend web_backend; // a Recipe's layout is a GpuLayout
 
 Status web_compile(Device *device, const Schedule *schedule, Progress progress, Program **program);
 Status web_program_status(Device *device, const Program *program);
+Status program_pipelines_status(const Program *program); // TENON_PENDING while any compiles
+
+// ---- The check of the matrix units (units_check.c)
+
+Status units_check(WebDevice *device); // starts it or moves it on; TENON_PENDING until it ends
+void units_check_end(WebDevice *device);
 
 #endif

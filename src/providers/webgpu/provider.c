@@ -21,7 +21,12 @@ static bool read_implementation(const char *value, GpuImplementation *implementa
 
 static bool apply_setting(WebDevice *device, GpuOptions *options, const char *name,
                           const char *value) {
-    return (strcmp(name, "library") == 0 && setting_path(value, &options->library)) ||
+    Hardware *hardware = &device->shared.hardware;
+    return (strcmp(name, "matrix_units") == 0 &&
+            setting_choice(value, "0", "1", &device->wants_units)) ||
+           (strcmp(name, "precision") == 0 &&
+            setting_choice(value, "float32", "float16", &hardware->rounds_operands)) ||
+           (strcmp(name, "library") == 0 && setting_path(value, &options->library)) ||
            (strcmp(name, "implementation") == 0 &&
             read_implementation(value, &options->implementation)) ||
            (strcmp(name, "dump") == 0 && setting_path(value, &device->shared.dump)) ||
@@ -30,14 +35,13 @@ static bool apply_setting(WebDevice *device, GpuOptions *options, const char *na
            (strcmp(name, "power") == 0 &&
             setting_choice(value, "high", "low", &options->saves_power)) ||
            (strcmp(name, "debug") == 0 && setting_choice(value, "0", "1", &device->is_debugged)) ||
-           (strcmp(name, "cores") == 0 &&
-            setting_number(value, INT16_MAX, &device->shared.hardware.cores)) ||
+           (strcmp(name, "cores") == 0 && setting_number(value, INT16_MAX, &hardware->cores)) ||
            (strcmp(name, "binding_kib") == 0 &&
             setting_number(value, INT32_MAX, &device->binding_kib)) ||
            (strcmp(name, "tile") == 0 &&
-            setting_number(value, tile_count(), &device->shared.hardware.forced_tile)) ||
+            setting_number(value, tile_count(), &hardware->forced_tile)) ||
            (strcmp(name, "parts") == 0 &&
-            setting_number(value, MOST_SPLITS, &device->shared.hardware.forced_splits));
+            setting_number(value, MOST_SPLITS, &hardware->forced_splits));
 }
 
 static Status read_settings(WebDevice *device, const char *settings, GpuOptions *options) {
@@ -48,7 +52,8 @@ static Status read_settings(WebDevice *device, const char *settings, GpuOptions 
             return fail(TENON_ERROR_ARGUMENT,
                         "\"%.*s\" is not a setting; WebGPU has library=PATH, "
                         "implementation=plugin|native, limits=best|default, "
-                        "power=high|low, debug=0|1, dump=FOLDER, cores=N, binding_kib=N, "
+                        "matrix_units=0|1, precision=float32|float16, power=high|low, debug=0|1, "
+                        "dump=FOLDER, cores=N, binding_kib=N, "
                         "tile=0..%d and parts=0..%d",
                         found.length, found.item, tile_count(), MOST_SPLITS);
         }
@@ -60,6 +65,8 @@ static Status read_settings(WebDevice *device, const char *settings, GpuOptions 
 
 static void web_close(Device *base) {
     WebDevice *device = web_device(base);
+    units_check_end(device);
+    mutex_destroy(&device->checking);
     pipelines_free(&device->shared);
     table_free(&device->groups);
     if (device->gpu) {
@@ -89,6 +96,10 @@ static void take_measure(WebDevice *device) {
     // No thread of ours touches a host's device, and debugging needs errors to name their kernels.
     device->shared.compiles_serially = info->is_imported || device->is_debugged;
     device->shared.hardware.shared_bytes = info->shared_bytes;
+    device->shared.hardware.is_naga =
+        info->implementation && strcmp(info->implementation, "webgpu.h") != 0;
+    device->shared.hardware.uses_units =
+        device->wants_units && units_choose(&device->shared.hardware);
     if (!device->shared.hardware.cores) {
         device->shared.hardware.cores = info->is_discrete   ? DISCRETE_CORES
                                         : info->is_software ? SOFTWARE_CORES
@@ -102,6 +113,7 @@ static Status web_open(const DeviceOptions *given, Device **opened) {
         return fail_memory();
     }
     shader_device_init(&device->shared, &webgpu_provider, &web_backend, &wgsl_dialect, given->pool);
+    mutex_init(&device->checking);
     GpuOptions options = {.is_lost = &device->base.is_lost,
                           .is_default = given->is_default,
                           .capabilities = &device->base.capabilities};

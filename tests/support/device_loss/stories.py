@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import library
-from c_api import TENON_ERROR_DEVICE, WebGpuBuffer, WebGpuDevice
+from c_api import TENON_ERROR_DEVICE, ContextOptions, WebGpuBuffer, WebGpuDevice
 from support import WEBGPU, parse_model
 
 LAYERS = 40  # enough for several submits in one run
@@ -56,7 +56,8 @@ def on_imported():
     return context
 
 
-def on_dawn(features=()):
+def on_dawn(features=(), settings="", stand_ins=None):
+    """`stand_ins` maps names of WebGPU's functions to the cffi callbacks that Tenon gets for them."""
     dawn, bindings = map(importlib.import_module, ("wgpudawn", "wgpudawn._lib"))
     ffi, lib = bindings.ffi, bindings.lib
     device = dawn.gpu.request_adapter_sync().request_device_sync(required_features=features)
@@ -67,14 +68,16 @@ def on_dawn(features=()):
         return int(ffi.cast("uintptr_t", pointer))
 
     def lookup(_, name):
+        if name.decode() in (stand_ins or {}):
+            return number(stand_ins[name.decode()])
         return number(ffi.addressof(lib, name.decode())) if hasattr(lib, name.decode()) else None
 
     fields = dict(
         zip(("instance", "adapter", "device", "queue"), map(number, pointers), strict=True)
     )
-    context = Opened(
-        library.api().webgpu_import, byref(WebGpuDevice(**fields, lookup=Lookup(lookup))), None
-    )
+    handles = WebGpuDevice(**fields, lookup=Lookup(lookup))
+    options = ContextOptions(settings=settings.encode())
+    context = Opened(library.api().webgpu_import, byref(handles), byref(options))
     context.device, context.number = device, number
     return context
 

@@ -3,6 +3,8 @@
 #end
 #if IS_VEC4 && BITS == 32
 alias ${NAME}_Word = vec4u;
+#elif IS_VEC4 && IS_HALF && IS_READ && HAS_F16
+alias ${NAME}_Word = vec4<f16>;
 #elif IS_VEC4 && BITS == 16 || BITS == 64
 alias ${NAME}_Word = vec2u;
 #elif IS_UPDATED || IS_WRITTEN && !IS_VEC4 && BITS < 32
@@ -57,7 +59,9 @@ fn ${NAME}_raw(at: u32) -> ${NAME}_Word {
 }
 
 fn ${NAME}_decode(raw: ${NAME}_Word) -> ${VALUE} {
-    #if IS_HALF
+    #if IS_HALF && HAS_F16
+    return vec4f(raw);
+    #elif IS_HALF
     return vec4f(unpack2x16float(raw.x), unpack2x16float(raw.y));
     #else
     return ${VALUE}(

@@ -1,5 +1,6 @@
 // Attention, a block of keys at a time, without ever storing the scores.
 #include "providers/webgpu/kernels/kernels.h"
+#include "providers/webgpu/kernels/units.h"
 
 extern const char attention_wgsl[];
 
@@ -38,6 +39,9 @@ static int64_t unrolled(int64_t count, int64_t most) {
 }
 
 void translate_attention(Job *job) {
+    if (translate_attention_on_units(job)) {
+        return;
+    }
     const Kernel *kernel = job->kernel;
     const Shape *domain = &kernel->epilogue.domain;
     int last = domain->rank - 1;

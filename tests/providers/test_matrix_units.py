@@ -1,0 +1,147 @@
+"""The WebGPU kernels on matrix units, in naga's dialect and in Dawn's.
+
+lavapipe has units of 8 x 8 x 8, and takes seconds to compile each such kernel.
+"""
+
+import sys
+
+import numpy as np
+import pytest
+from onnx import helper
+
+from decoder_cases import dequantised, n_bits
+from device_loss import shim_environment
+from kernel_cases import UNIT_TILES, Graph
+from support import DEPS, ROOT, WEBGPU, check_case, make_model, random_floats, run, write_case
+
+pytestmark = pytest.mark.library
+
+SMALLEST = f"webgpu.tile={UNIT_TILES[2]}"
+HALF = 1e-3  # a float16 result is rounded by up to half of this
+full = pytest.mark.full
+
+
+def on_naga(folder, settings, error):
+    check_case(folder, WEBGPU, "--set", settings, "--max-error", error)
+
+
+def on_dawn(folder, settings, error, old="", new=""):
+    run(sys.executable, ROOT / "tools" / "fetch.py", DEPS, "native-dawn")
+    command = (sys.executable, "-m", "on_dawn", settings, error, old, new, folder)
+    run(*command, env=shim_environment(folder))
+
+
+def kernels_run(runner, folder, settings, error, *spoiling):
+    """Checks a case with the units on, and gives the names of the kernels that it compiled."""
+    (dump := folder / "kernels").mkdir()
+    runner(folder, f"webgpu.matrix_units=1,webgpu.dump={dump},{settings}", error, *spoiling)
+    return sorted(path.name.rsplit("_", 1)[0] for path in dump.iterdir())
+
+
+def check_on_units(runner, folder, settings, error):
+    names = kernels_run(runner, folder, settings, error)
+    assert not {"matmul", "conv", "attention"} & set(names)
+    assert sum(name.endswith("_units") for name in names) > 1  # one is the device's check
+
+
+def convolution(g):
+    """More rows, columns and depth than any tile has, with a remainder in each."""
+    x, weights = g.input(2, 16, 9, 8), g.weight(132, 16, 3, 3)
+    g.add("Relu", g.add("Conv", x, weights, g.weight(132), pads=[1] * 4))
+    return g
+
+
+DIALECTS = pytest.mark.parametrize("runner", [on_naga, on_dawn])
+
+
+@DIALECTS
+def test_a_convolution(runner, tmp_path):
+    check_on_units(runner, convolution(Graph(np.float16)).write(tmp_path), SMALLEST, HALF)
+
+
+@full
+@pytest.mark.parametrize("tile", UNIT_TILES)
+def test_every_tile_sums_in_float32(tile, tmp_path):
+    """The operands are exact in float16, so rounding them loses nothing."""
+    g = convolution(Graph(np.float16))
+    for arrays in (g.inputs, g.weights):
+        arrays.update({name: x.astype(np.float32) for name, x in arrays.items()})
+    settings = f"webgpu.precision=float16,webgpu.tile={tile},webgpu.parts={1 + tile % 2}"
+    check_on_units(on_naga, g.write(tmp_path), settings, 1e-5)
+
+
+def test_float32_stays_off_the_units_unless_its_precision_is_lowered(tmp_path):
+    assert kernels_run(on_naga, convolution(Graph()).write(tmp_path), SMALLEST, 1e-5) == [
+        "conv",
+        "map",
+    ]
+
+
+@full
+@DIALECTS
+def test_awkward_operands(runner, tmp_path):
+    g = Graph(np.float16)
+    g.add("MatMul", g.input(2, 19, 131), g.input(2, 131, 21))
+    g.add("Conv", g.input(1, 6, 11, 9), g.weight(10, 3, 3, 2), group=2, strides=[2, 1])
+    g.add("ConvTranspose", g.input(1, 8, 5, 6), g.weight(8, 4, 2, 2), strides=[2, 2])
+    check_on_units(runner, g.write(tmp_path), SMALLEST, HALF)
+
+
+@full
+@pytest.mark.parametrize("tile", UNIT_TILES[1:3])
+def test_quantised_weights_are_decoded_into_the_tiles(tile, tmp_path):
+    g = Graph(np.float16)
+    x = g.input(19, 352)
+    n_bits(g, x, 352, 132)
+    n_bits(g, x, 352, 100, bits=8, zero_points="packed")
+    dequantised(g, x, 352, 300, np.uint8, 0, False)
+    check_on_units(on_naga, g.write(tmp_path), f"webgpu.tile={tile}", HALF)
+
+
+def attention(folder, head, values, mask=None, scale=1, **attributes):
+    shapes = {"q": (1, 2, 37, head), "k": (1, 2, 45, head), "v": (1, 2, 45, values)}
+    inputs = {
+        name: random_floats(*shape, dtype=np.float16, seed=seed)
+        * np.float16(1 if name == "v" else scale)
+        for seed, (name, shape) in enumerate(shapes.items())
+    }
+    q, k, v = (x.astype(np.float64) for x in inputs.values())
+    is_seen = np.tri(37, 45, dtype=bool) if attributes.get("is_causal") else True
+    if mask is not None:
+        inputs["mask"] = is_seen = mask
+    scores = np.where(is_seen, q @ k.swapaxes(2, 3) / np.sqrt(head), -np.inf)
+    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
+    expected = weights @ v / np.maximum(weights.sum(-1, keepdims=True), 1e-300)
+    model = make_model(helper.make_node("Attention", inputs, ["y"], **attributes), inputs, opset=23)
+    return write_case(folder, model, inputs, [expected.astype(np.float16)])
+
+
+@pytest.mark.parametrize("runner", [on_naga, pytest.param(on_dawn, marks=full)])
+def test_causal_attention(runner, tmp_path):
+    check_on_units(runner, attention(tmp_path, 12, 20, is_causal=1), "webgpu.cores=132", HALF)
+
+
+@full
+@pytest.mark.parametrize("cores", [1, 132])
+@pytest.mark.parametrize(("head", "values"), [(8, 8), (32, 36)])
+def test_attention_in_each_blocking_with_rows_that_see_nothing(tmp_path, head, values, cores):
+    mask = np.random.default_rng(0).random((37, 45)) < 0.5
+    mask[3], mask[:, 30:] = False, False
+    check_on_units(on_naga, attention(tmp_path, head, values, mask), f"webgpu.cores={cores}", HALF)
+
+
+@full
+def test_scores_past_the_range_of_float16_are_not_rounded(tmp_path):
+    check_on_units(on_naga, attention(tmp_path, 16, 16, scale=300), "webgpu.cores=132", HALF)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        pytest.param("fn load_left", "fn lost", id="does not compile"),
+        pytest.param("(left, right, added);", "(left, right, Sums());", id="is wrong", marks=full),
+    ],
+)
+def test_the_portable_kernel_takes_over_from_one_that(old, new, tmp_path):
+    case = convolution(Graph(np.float16)).write(tmp_path)
+    assert {"conv_units", "conv"} <= set(kernels_run(on_dawn, case, SMALLEST, HALF, old, new))
