@@ -9,15 +9,14 @@ fn main() {
     for path in ["core", "../../cmake", "../../include", "../../src"] {
         println!("cargo::rerun-if-changed={path}");
     }
-    let mut config = cmake::Config::new("core");
     // Several builds of the crate, such as a lint's and a test's, can share one of the core.
     println!("cargo::rerun-if-env-changed=TENON_CORE_BUILD");
-    if let Some(folder) = env::var_os("TENON_CORE_BUILD") {
-        std::fs::create_dir_all(&folder).expect("TENON_CORE_BUILD should name a writable folder");
-        config.out_dir(folder);
-    }
+    let out = env::var("TENON_CORE_BUILD").or_else(|_| env::var("OUT_DIR"));
+    let out = out.expect("cargo should set OUT_DIR");
+    std::fs::create_dir_all(&out).expect("TENON_CORE_BUILD should name a writable folder");
+    let mut config = cmake::Config::new("core");
+    config.out_dir(&out);
     // The core fetches the sources of its regular expression library into this folder.
-    let out = env::var("OUT_DIR").expect("cargo should set OUT_DIR");
     config.define("TENON_DEPS", format!("{out}/deps"));
     // Unoptimised kernels would be of no use, even to a debug build.
     config.profile("Release").no_default_flags(true);

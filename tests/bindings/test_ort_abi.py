@@ -46,7 +46,7 @@ def marked(name):
     return pytest.param(name, marks=[pytest.mark.cuda] if name.startswith("cuda_") else [])
 
 
-@pytest.mark.parametrize("name", map(marked, TESTS))
+@pytest.mark.parametrize("name", list(map(marked, TESTS)))
 def test_tenon(abi, name):
     abi(LIBRARY, name)
 

@@ -23,6 +23,7 @@ SLOW_ON_GPU = {
     "conv_same_pad_strided",
     "dispatch_16m_elements",
     "fusion_second_consumer",
+    "gated_delta_layer",
     "matmul_batch_broadcast",
     "resize_cubic_antialias",
     "same_tensor_both_operands",

@@ -78,6 +78,7 @@ def test_random_graphs_give_onnxruntimes_values(name):
         assert counts[check.BY_REFERENCE] and counts[check.HUGE] and counts[check.RAISED]
 
 
+@pytest.mark.full
 def test_the_recipes_draw_every_form_in_the_schemas():
     assert max(OPSETS) == onnx.defs.onnx_opset_version()
     microsoft = [f"ms.{name}" for name in read_operators("MICROSOFT")]

@@ -39,7 +39,7 @@ node = helper.make_node
 
 EXACT = ("--rtol", 0, "--atol", 0)
 # Three threads divide no block evenly, and seven are more than some kernels have tasks for.
-THREADS = (1, 3, 7)
+THREADS = (3,) if is_sanitized() else (1, 3, 7)  # the sanitizers are slow
 # From the plainest to the best, and those of them that differ only in int8 GEMM.
 X86_SETS = ("baseline", "avx2", "avx2_vnni", "avx512", "avx512_vnni", "amx")
 ARM_SETS = ("baseline", "dotprod")

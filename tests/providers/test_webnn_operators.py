@@ -70,8 +70,11 @@ def test_a_result_that_fits_float16_is_finite_and_right(webnn_browser, tmp_path)
 
 
 def test_hard_graphs_give_the_recorded_outputs(webnn_browser):
-    results = run_folders(webnn_browser, CASES, WEBNN)
-    assert not [f"{each['name']}: {each['message']}" for each in results if not each["passed"]]
+    results = zip(CASES, run_folders(webnn_browser, CASES, WEBNN), strict=True)
+    faults = {case.name: each["message"] for case, each in results if not each["passed"]}
+    # Trees compare floats by their bits, which WebNN cannot do, so another provider must run them.
+    assert "provider webnn declines it" in faults.pop("ml_tree_classifier")
+    assert not faults
 
 
 @pytest.mark.parametrize(
