@@ -32,6 +32,7 @@ SUMMER = f"""g {PORTS} {{
 # What these give is plain enough for the tests to state.
 PLAIN = {
     "negate": "g (float[N] x) => (float[N] y) { y = Neg(x) }",
+    "numbers": "g (string[N] x) => (double[N] y) { y = Cast<to = 11>(x) }",
     "scalar": "g (float x) => (float y) { y = Neg(x) }",
     "future": """<ir_version: 10, opset_import: ["" : 99]>
         g (float[N] x) => (float[N] y) { y = Neg(x) }""",

@@ -19,7 +19,7 @@ list(FILTER sources EXCLUDE REGEX "/src/(base/os/|providers/webgpu/native/|provi
 list(FILTER sources EXCLUDE REGEX "/src/(base/cache.c|gpu/codegen/cuda.c|providers/cuda/|providers/tensorrt/|api/(cuda|ort).c)")
 file(GLOB own CONFIGURE_DEPENDS *.c)
 
-# The shaders go in without their comments.
+# The shaders go in without their comments and most of their spaces.
 set(bare "${PROJECT_BINARY_DIR}/generated/bare_shaders.c")
 add_custom_command(OUTPUT "${bare}"
     COMMAND ${CMAKE_COMMAND} "-DOUTPUT=${bare}" "-DFILES=${shaders}" "-DROOT=${root}"
@@ -71,3 +71,5 @@ set_property(SOURCE ${warm} APPEND PROPERTY COMPILE_OPTIONS -Os)
 set(smaller -inline-threshold=-10 -disable-lsr -disable-machine-licm -disable-block-placement)
 list(TRANSFORM smaller PREPEND "-mllvm;")
 set_property(SOURCE ${cold} APPEND PROPERTY COMPILE_OPTIONS -Oz -mno-simd128 ${smaller})
+# JavaScript reads numbers, since the C library's strtod is large.
+set_property(SOURCE "${root}/src/ops/text/numbers.c" APPEND PROPERTY COMPILE_DEFINITIONS strtod=host_strtod)

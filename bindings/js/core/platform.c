@@ -6,6 +6,7 @@
 
 IMPORT("host", "now") double host_now_ms(void);
 IMPORT("host", "random") uint32_t host_random(void);
+IMPORT("host", "readReal") double host_read_real(const char *text);
 
 static Status fail_without_files(void) {
     return fail(TENON_ERROR_FILE, "WebAssembly has no files");
@@ -69,6 +70,12 @@ uint64_t machine_memory(void) {
 uint64_t random_seed(void) {
     uint64_t high = host_random();
     return high << 32U | host_random();
+}
+
+// CMakeLists.txt gives this to ops/text/numbers.c as strtod. That file never asks for the end.
+double host_strtod(const char *text, char **end) {
+    (void)end;
+    return host_read_real(text);
 }
 
 // The other threads only run kernels, which take no lock.

@@ -20,6 +20,25 @@ testEach("strings pass in and out whole", async (models, options) => {
   equal(await y.getData(), [texts[0], texts[2], texts[1], texts[3]]);
 });
 
+test("strings become the nearest doubles", async (models) => {
+  const session = await open(models, "numbers", WASM);
+  const numbers = {
+    "-12.5e3": -12500,
+    0.1: 0.1,
+    "9007199254740993": 2 ** 53,
+    "9007199254740993.000000000000000000001": 2 ** 53 + 2,
+    "1e-400": 0,
+    "0x1.8P1": 3,
+    "0xffp8": 65280,
+    "0x0": 0,
+    "0x1.7ffffffffffffffp-1074": Number.MIN_VALUE,
+    "0x1p-99999": 0,
+  };
+  const { y } = await session.run({ x: new Tensor(Object.keys(numbers)) });
+  equal(y.data, Object.values(numbers));
+  await rejects(session.run({ x: new Tensor(["0x1p99999"]) }), "out of range");
+});
+
 testEach("a model of fixed shapes compares strings", async (models, options) => {
   const session = await open(models, "equal", options);
   const { y } = await session.run({ x: new Tensor(["no", "yes"]), f: floats(1, 2) });

@@ -10,6 +10,7 @@ import type { Exports } from "./abi.js";
 import { moduleSource, relaxedSource } from "./assets.js";
 import { messageOf, TenonError } from "./error.js";
 import { setExports } from "./heap.js";
+import { hostReadReal } from "./numbers.js";
 import { withSharing } from "./sharing.js";
 import { spawner, threadCount } from "./threads.js";
 
@@ -63,6 +64,7 @@ async function start(): Promise<void> {
       log: hostLog,
       profile: hostProfile,
       read: hostRead,
+      readReal: hostReadReal,
       spawn: spawner(module, memory),
     },
     gpu: gpuImports,
