@@ -97,20 +97,41 @@ typedef enum tenon_webgpu_filter {
     TENON_WEBGPU_ANTIALIASED = 2 /* bilinear, but wider when it shrinks, so that all pixels count */
 } tenon_webgpu_filter;
 
+/* How a rectangle is resized to a tensor of another aspect ratio. */
+typedef enum tenon_webgpu_fit {
+    TENON_WEBGPU_STRETCH = 0,
+    TENON_WEBGPU_LETTERBOX = 1,         /* it keeps its ratio, between two bars */
+    TENON_WEBGPU_LETTERBOX_TOP_LEFT = 2 /* the same, with one bar below it or to its right */
+} tenon_webgpu_fit;
+
+/* The matrix between a video's Y, Cb and Cr, and its red, green and blue. */
+typedef enum tenon_webgpu_matrix {
+    TENON_WEBGPU_BT709 = 0,
+    TENON_WEBGPU_BT601 = 1,
+    TENON_WEBGPU_BT2020 = 2 /* with non-constant luminance */
+} tenon_webgpu_matrix;
+
+/* Where a chroma sample lies among its four pixels. */
+typedef enum tenon_webgpu_siting {
+    TENON_WEBGPU_CHROMA_LEFT = 0,    /* between the left two, as is usual in H.264 and HEVC */
+    TENON_WEBGPU_CHROMA_CENTER = 1,  /* as in JPEG */
+    TENON_WEBGPU_CHROMA_TOP_LEFT = 2 /* as is usual with BT.2020 */
+} tenon_webgpu_siting;
+
 /* A rectangle of a 2D texture, seen as an image tensor:
  *
  *     element = (texel - mean) * scale
  *
- * A texel is as a shader reads it, from 0 to 1 in the 8-bit formats. The formats are rgba8unorm,
- * bgra8unorm, their sRGB forms, rgba16float and r32float. An input needs the usage TextureBinding.
- * An output needs StorageBinding, RenderAttachment or CopyDst; the rest of its texture is left as
- * it is, and channels that the tensor lacks become 0, or 1 for alpha. */
+ * A texel is as a shader reads it: from 0 to 1 in the unorm formats and in video, and a whole
+ * number in the uint formats. docs/textures.md lists the formats. An input needs the usage
+ * TextureBinding. An output needs StorageBinding, RenderAttachment or CopyDst; the rest of its
+ * texture is left as it is, and channels that the tensor lacks become 0, or 1 for alpha. */
 typedef struct tenon_webgpu_texture {
     size_t size;
     struct WGPUTextureImpl *texture;
     uint32_t mip_level;
-    uint32_t layer;
-    uint32_t x; /* the rectangle, which is resized to or from the tensor's height and width */
+    uint32_t layer; /* of the batch's first image */
+    uint32_t x;     /* the rectangle, which is resized to or from the tensor's height and width */
     uint32_t y;
     uint32_t width; /* 0 for as far as the texture goes */
     uint32_t height;
@@ -122,15 +143,38 @@ typedef struct tenon_webgpu_texture {
     tenon_webgpu_filter filter;
     float mean[4];  /* for each of the tensor's channels */
     float scale[4]; /* 0 stands for 1 */
+
+    /* With this, the image is video: `texture` has its luma, and this its chroma at half the width
+     * and height, rounded up. NV12 is r8unorm and rg8unorm. P010 is r16unorm and rg16unorm, or
+     * r16uint and rg16uint. The texel is then red, green and blue, and the channel "y" the luma. */
+    struct WGPUTextureImpl *chroma;
+    tenon_webgpu_matrix matrix;
+    tenon_webgpu_siting siting;
+
+    /* An input's bars hold `fill`. An output's are dropped, and the rest fills the rectangle. */
+    tenon_webgpu_fit fit;
+    float fill[4]; /* a texel's value, for each of the tensor's channels */
+
+    bool full_range; /* of video: 0 to 255, not 16 to 235, or their like in 10 bits */
+    bool flip_x;     /* the tensor's first column is the rectangle's last */
+    bool flip_y;
+    bool keep_alpha; /* writing leaves the texture's alpha alone; that needs RenderAttachment */
 } tenon_webgpu_texture;
 
 /* A tensor over a host's texture, as an input or an output. Its type is float32, float16 or uint8.
- * Its shape is [channels, height, width], after any axes of size 1, or [height, width] for one
- * channel. As with a buffer, keep it between runs. */
+ * Its shape is [height, width] for one channel, or ends in [channels, height, width]. Any axes
+ * before those are a batch, with an image in each layer. As with a buffer, keep it between runs.
+ * It may be both an input of a run and that run's only output. */
 TENON_API tenon_status tenon_webgpu_wrap_texture(tenon_context *context,
                                                  const tenon_webgpu_texture *texture,
                                                  tenon_type type, const int64_t *shape, size_t rank,
                                                  tenon_tensor **tensor);
+
+/* Maps a detector's boxes, in place, from the pixels of a tensor that the call above made to those
+ * of its texture, and clips them to the rectangle. Each box starts with its left, top, right and
+ * bottom, and is `stride` floats after the last. */
+TENON_API tenon_status tenon_webgpu_map_boxes(const tenon_tensor *tensor, float *boxes,
+                                              size_t count, size_t stride);
 
 /* ---- Recording ------------------------------------------------------------------------------ */
 

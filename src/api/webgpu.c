@@ -104,6 +104,19 @@ tenon_status tenon_webgpu_wrap_texture(tenon_context *context, const tenon_webgp
     return TENON_OK;
 }
 
+tenon_status tenon_webgpu_map_boxes(const tenon_tensor *tensor, float *boxes, size_t count,
+                                    size_t stride) {
+    REQUIRE(tensor && (boxes || count == 0));
+    if (!tensor->is_image) {
+        return fail(TENON_ERROR_ARGUMENT, "the tensor does not lie in a texture");
+    }
+    if (stride < 4) {
+        return fail(TENON_ERROR_ARGUMENT, "a box has at least 4 numbers, not %zu", stride);
+    }
+    webgpu_map_boxes(tensor->memory, boxes, count, stride);
+    return TENON_OK;
+}
+
 tenon_status tenon_webgpu_record(tenon_session *session, struct WGPUCommandEncoderImpl *encoder,
                                  const tenon_run_options *options, tenon_run **run) {
     REQUIRE(session && encoder && run);

@@ -84,7 +84,9 @@ Status run_check_overlaps(Run *run) {
     }
     for (int index = 0; index < run->binding_count; index++) {
         const OutputBinding *binding = &run->bindings[index];
-        if (binding->tensor) {
+        // An image is read into a dense copy and written from one, so it may be an input too. But
+        // another output might still need that input once the image has been written.
+        if (binding->tensor && !(binding->tensor->is_image && run->binding_count == 1)) {
             TRY(add_use(run, &uses, binding->tensor,
                         session->model.outputs.items[binding->port].name, true));
         }

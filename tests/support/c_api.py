@@ -74,6 +74,18 @@ TENON_WEBGPU_BILINEAR = 0
 TENON_WEBGPU_NEAREST = 1
 TENON_WEBGPU_ANTIALIASED = 2
 
+TENON_WEBGPU_STRETCH = 0
+TENON_WEBGPU_LETTERBOX = 1
+TENON_WEBGPU_LETTERBOX_TOP_LEFT = 2
+
+TENON_WEBGPU_BT709 = 0
+TENON_WEBGPU_BT601 = 1
+TENON_WEBGPU_BT2020 = 2
+
+TENON_WEBGPU_CHROMA_LEFT = 0
+TENON_WEBGPU_CHROMA_CENTER = 1
+TENON_WEBGPU_CHROMA_TOP_LEFT = 2
+
 Logger = CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 Reader = CFUNCTYPE(c_bool, c_void_p, c_uint64, c_void_p, c_size_t)
 Progress = CFUNCTYPE(None, c_void_p, c_size_t, c_size_t)
@@ -336,6 +348,15 @@ class WebGpuTexture(Sized):
         ("filter", c_int),
         ("mean", c_float * 4),
         ("scale", c_float * 4),
+        ("chroma", c_void_p),
+        ("matrix", c_int),
+        ("siting", c_int),
+        ("fit", c_int),
+        ("fill", c_float * 4),
+        ("full_range", c_bool),
+        ("flip_x", c_bool),
+        ("flip_y", c_bool),
+        ("keep_alpha", c_bool),
     )
 
 
@@ -425,6 +446,7 @@ SIGNATURES = {
     "tenon_webgpu_get_buffer": [c_int, c_void_p, c_void_p],
     "tenon_webgpu_get_stretches": [c_int, c_void_p, c_void_p, c_void_p, c_void_p],
     "tenon_webgpu_wrap_texture": [c_int, c_void_p, c_void_p, c_int, c_void_p, c_size_t, c_void_p],
+    "tenon_webgpu_map_boxes": [c_int, c_void_p, c_void_p, c_size_t, c_size_t],
     "tenon_webgpu_record": [c_int, c_void_p, c_void_p, c_void_p, c_void_p],
     "tenon_webgpu_submitted": [c_int, c_void_p],
 }

@@ -169,6 +169,35 @@ public sealed partial class InferenceSession : IDisposable
             _ => outputValues,
             cancellationToken);
 
+    /// <summary>
+    /// Puts a run's commands into a <c>WGPUCommandEncoder</c> that has no pass open, and waits for
+    /// nothing. WebGPU must run the whole model, with no read-back midway.
+    /// </summary>
+    /// <exception cref="OnnxRuntimeException">It was refused, and nothing is recorded.</exception>
+    public WebGPURecording RecordWebGPU(
+        IntPtr encoder,
+        IReadOnlyCollection<string> inputNames,
+        IReadOnlyCollection<OrtValue> inputValues,
+        IReadOnlyCollection<string> outputNames,
+        IReadOnlyCollection<OrtValue> outputValues)
+    {
+        Native.NotNull(inputValues, nameof(inputValues));
+        foreach (OrtValue? value in inputValues.Concat(All(outputValues)))
+        {
+            value?.Share().Dispose(); // refuses a value over a span, which the run might outlive
+        }
+        var call = new Call(Handle, inputNames, inputValues, outputNames, outputValues);
+        try
+        {
+            return new WebGPURecording(new RunHandle(call.Record(encoder), call));
+        }
+        catch
+        {
+            call.Dispose();
+            throw;
+        }
+    }
+
     /// <summary>Makes a set of inputs and outputs that may stay on a GPU.</summary>
     public OrtIoBinding CreateIoBinding()
     {

@@ -105,6 +105,29 @@ public sealed unsafe partial class OrtValue
     }
 
     /// <summary>
+    /// An image tensor over a <c>WGPUTexture</c> of the context's device, to which it adds a
+    /// reference. Keep it between runs. An input needs the usage TextureBinding, and an output
+    /// StorageBinding, RenderAttachment or CopyDst.
+    /// </summary>
+    public static OrtValue CreateFromWebGPUTexture(
+        TenonContext context,
+        IntPtr texture,
+        TensorElementType type,
+        long[] shape,
+        WebGPUTextureOptions? options = null)
+    {
+        using var holdings = new Holdings();
+        IntPtr device = holdings.Hold(Native.NotNull(context, nameof(context)).Handle);
+        Native.WebGpuTexture image = (options ?? new()).ToNative(texture, holdings);
+        fixed (long* sizes = Native.NotNull(shape, nameof(shape)))
+        {
+            Native.Check(Native.tenon_webgpu_wrap_texture(
+                device, &image, type, sizes, shape.Length, out IntPtr made));
+            return new OrtValue(new TensorHandle(made));
+        }
+    }
+
+    /// <summary>
     /// A tensor over memory of the context's card. The address is aligned to 16 bytes, and has room
     /// for the tensor's bytes rounded up to 4.
     /// </summary>

@@ -46,8 +46,28 @@ public sealed unsafe partial class OrtValue : IDisposable
     // WithSpan would wait for ever for a tensor that is kept.
     private SharedTensor Keepable => _isOverSpan
         ? throw new InvalidOperationException(
-            "a value over a span cannot be kept in a binding or a sequence (use Memory<T>)")
+            "a value over a span cannot be kept in a binding, a sequence or a recording "
+            + "(use Memory<T>)")
         : Tensor;
+
+    /// <summary>
+    /// Maps a detector's boxes from the pixels of this tensor to those of its texture, and clips
+    /// them to the rectangle. Each <paramref name="stride"/> numbers start with a box's left, top,
+    /// right and bottom.
+    /// </summary>
+    public void MapBoxes(Span<float> boxes, int stride = 4)
+    {
+        if (stride <= 0 || boxes.Length % stride != 0)
+        {
+            throw new ArgumentException($"{boxes.Length} numbers are not boxes of {stride} each");
+        }
+        using Lease tensor = LeaseTensor();
+        fixed (float* start = boxes)
+        {
+            Native.Check(Native.tenon_webgpu_map_boxes(
+                tensor.Pointer, start, boxes.Length / stride, stride));
+        }
+    }
 
     /// <summary>A tensor's element type and shape.</summary>
     public OrtTensorTypeAndShapeInfo GetTensorTypeAndShape()

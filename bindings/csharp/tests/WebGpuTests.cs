@@ -1,4 +1,4 @@
-// The host's WebGPU device and buffers.
+// The host's WebGPU device, buffers, textures and encoders.
 using System.Runtime.InteropServices;
 using Tenon;
 using static Check;
@@ -58,12 +58,72 @@ internal static class WebGpuTests
             new Rescuer(KeepOnGpu(session, x, "same")).Value.GetWebGPUBuffer().Buffer;
     }
 
+    public static void ARecordedRunGoesFromATextureToATextureAndTheHost()
+    {
+        using var context = TenonContext.Open("webgpu");
+        using var host = new HostDevice(context);
+        using InferenceSession session = OpenOn(context);
+        IntPtr source = host.Texture(HostDevice.R32Float, 3, 1);
+        using OrtValue plain = Image(context, source, Row);
+        using OrtValue x = Image(context, source, Row, new() { FlipX = true, Mean = [1] });
+        using OrtValue y = Image(context, host.Texture(HostDevice.R32Float, 2, 1), [1, 2]);
+        var same = new float[3];
+        using var onHost = OrtValue.CreateTensorValueFromMemory(same, Row);
+        plain.CopyFrom<float>([4, 3, 2]);
+        IntPtr encoder = host.Encoder();
+        Throws<OnnxRuntimeException>(() => session.RecordWebGPU(encoder, ["x"], [y], ["y"], [x]));
+        Throws<InvalidOperationException>(() => OrtValue.WithSpan<float, WebGPURecording>(
+            X, Row, lent => session.RecordWebGPU(encoder, ["x"], [lent], ["y"], [y])));
+        using var run = session.RecordWebGPU(encoder, ["x"], [x], ["y", "same"], [y, onHost]);
+        Same(y.ToArray<float>(), 0, 0);
+        host.Submit(encoder);
+        run.Submitted();
+        run.Wait();
+        That(run.Poll());
+        Same(y.ToArray<float>(), Y);
+        Same(same, X);
+        run.Dispose();
+        Throws<ObjectDisposedException>(run.Wait);
+    }
+
+    public static void VideoIsLetterboxedAndBoxesMapBack()
+    {
+        using var context = TenonContext.Open("webgpu");
+        using var host = new HostDevice(context);
+        IntPtr luma = host.Texture(HostDevice.R8Unorm, 4, 2);
+        IntPtr chroma = host.Texture(HostDevice.RG8Unorm, 2, 1);
+        using OrtValue y = Image(context, luma, [2, 4], new() { Scale = [255] });
+        using OrtValue cbcr = Image(context, chroma, [2, 1, 2], new() { Scale = [255] });
+        y.CopyFrom<float>([81, 81, 81, 81, 81, 81, 81, 81]); // red, in BT.601's limited range
+        cbcr.CopyFrom<float>([90, 90, 240, 240]);
+        var options = new WebGPUTextureOptions
+        {
+            Chroma = chroma,
+            Matrix = VideoMatrix.Bt601,
+            Channels = "gr",
+            Fit = ImageFit.LetterboxTopLeft,
+            Fill = [0.2F, 0.7F],
+            Scale = [10],
+        };
+        using OrtValue frame = Image(context, luma, [2, 2, 2], options);
+        Same(frame.ToArray<float>().Select(value => MathF.Round(value)), 0, 0, 2, 2, 10, 10, 7, 7);
+        float[] boxes = [0.5F, 0, 1, 2, 0.9F];
+        frame.MapBoxes(boxes, 5);
+        Same(boxes, 1, 0, 2, 2, 0.9F);
+        Throws<ArgumentException>(() => frame.MapBoxes(boxes));
+        Throws<OnnxRuntimeException>(() => Image(context, chroma, [2, 2, 2], options), "planes");
+    }
+
     public static void AnExceptionInTheLookupReachesTheCaller()
     {
         using var host = TenonContext.Open("webgpu");
         Throws<FormatException>(() => TenonContext.ImportWebGPU(
             host.GetWebGPUHandles(), _ => throw new FormatException()));
     }
+
+    private static OrtValue Image(
+        TenonContext context, IntPtr texture, long[] shape, WebGPUTextureOptions? options = null) =>
+        OrtValue.CreateFromWebGPUTexture(context, texture, TensorElementType.Float, shape, options);
 
     // Hands back a value that the collector found unreachable, so that the test can dispose it.
     private sealed class Rescuer(OrtValue value)

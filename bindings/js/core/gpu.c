@@ -37,7 +37,7 @@ Status web_view_texture(Object *device, void *texture, uint32_t level, uint32_t 
 GPU("createPipeline")
 Status web_create_pipeline(Object *device, const char *label, const char *source,
                            GpuPipelineKind kind, int binding_count, GpuFormat format,
-                           uint32_t writable, GpuPipeline **pipeline);
+                           uint32_t writable, bool keeps_alpha, GpuPipeline **pipeline);
 GPU("createGroup")
 Status web_create_group(Object *device, const GpuPipeline *pipeline, const double *bindings,
                         int count, GpuGroup **group);
@@ -192,15 +192,17 @@ Status gpu_buffer_unmap(Gpu *gpu, GpuBuffer *buffer) {
     return web_unmap(buffer);
 }
 
-Status gpu_texture_adopt(Gpu *gpu, void *handle, uint32_t level, uint32_t layer,
+Status gpu_texture_adopt(Gpu *gpu, void *handle, uint32_t level, uint32_t layer, bool is_chroma,
                          GpuTextureInfo *info, GpuTexture **texture) {
-    enum { FORMAT, WIDTH, HEIGHT, USAGE, FACTS };
+    (void)is_chroma;
+    enum { FORMAT, WIDTH, HEIGHT, LAYERS, USAGE, FACTS };
     enum { COPY_TO = 2, TEXTURE_BINDING = 4, STORAGE_BINDING = 8, RENDER_ATTACHMENT = 16 };
     uint32_t facts[FACTS] = {0};
     TRY(web_view_texture(gpu->device, handle, level, layer, facts, texture));
     *info = (GpuTextureInfo){.format = (GpuFormat)facts[FORMAT],
                              .width = facts[WIDTH],
                              .height = facts[HEIGHT],
+                             .layer_count = facts[LAYERS],
                              .can_be_loaded = facts[USAGE] & TEXTURE_BINDING,
                              .can_be_stored = facts[USAGE] & STORAGE_BINDING,
                              .can_be_drawn = facts[USAGE] & RENDER_ATTACHMENT,
@@ -218,7 +220,7 @@ void gpu_texture_release(Gpu *gpu, GpuTexture *texture) {
 Status gpu_pipeline_create(Gpu *gpu, const char *label, const char *source, GpuLayout layout,
                            GpuPipeline **pipeline) {
     return web_create_pipeline(gpu->device, label, source, layout.kind, layout.binding_count,
-                               layout.format, layout.writable, pipeline);
+                               layout.format, layout.writable, layout.keeps_alpha, pipeline);
 }
 
 Status gpu_pipeline_status(const GpuPipeline *pipeline) {

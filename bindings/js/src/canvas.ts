@@ -2,8 +2,10 @@
 // stands in for the sources that a browser's WebGPU does not take.
 import type { Tensor } from "onnxruntime-common";
 
+import { placement } from "./boxes.js";
 import { TenonError } from "./core/error.js";
 import {
+  type Area,
   channelCount,
   type ImageOptions,
   images,
@@ -55,11 +57,10 @@ export function copyToTexture(queue: GPUQueue, source: ImageSource, texture: GPU
 function draw(
   source: ImageSource,
   options: ImageOptions,
-  width: number,
-  height: number,
+  area: Area,
+  { width, height }: Area,
 ): ImageData {
   const whole = sizeOf(source);
-  const area = options.area ?? { x: 0, y: 0, width: whole[0], height: whole[1] };
   if (area.x + area.width > whole[0] || area.y + area.height > whole[1]) {
     throw new TenonError(
       "argument",
@@ -91,11 +92,19 @@ function newElements(type: string, count: number): Float32Array | Uint8ClampedAr
   return halves as Float32Array;
 }
 
+/** A component of -1 is grey. */
+function levelAt(data: ArrayLike<number>, at: number, component: number): number {
+  return component < 0
+    ? LUMA[0] * data[at] + LUMA[1] * data[at + 1] + LUMA[2] * data[at + 2]
+    : data[at + component];
+}
+
 export function imagePixels(tensor: Tensor): ArrayBufferView {
   const { source, options } = images.get(tensor)!;
   const { dims } = tensor;
   const isLast = options.channelsLast && dims.length > 2;
-  const [height, width] = isLast ? dims.slice(-3, -1) : dims.slice(-2);
+  const { area, sides, picture } = placement(tensor);
+  const [width, height] = sides;
   const count = channelCount(dims, options);
   const letters = options.channels ?? "rgba".slice(0, count);
   if (
@@ -108,18 +117,22 @@ export function imagePixels(tensor: Tensor): ArrayBufferView {
       `[${dims.join()}] is not one image of the channels "${letters}"`,
     );
   }
-  const { data } = draw(source!, options, width, height);
+  const { data } = draw(source!, options, area, picture);
   const elements = newElements(tensor.type, tensor.size);
   const [means, scales] = [perChannel(options.mean, 0), perChannel(options.scale, 1)];
+  const fills = perChannel(options.fill, 0);
+  const { flipX, flipY } = options;
   for (let channel = 0; channel < count; channel++) {
     const component = "rgba".indexOf(letters[channel]);
-    for (let pixel = 0, at = 0; pixel < width * height; pixel++, at += MAX_CHANNELS) {
-      const value =
-        component < 0
-          ? LUMA[0] * data[at] + LUMA[1] * data[at + 1] + LUMA[2] * data[at + 2]
-          : data[at + component];
-      elements[isLast ? pixel * count + channel : channel * width * height + pixel] =
-        (value / 255 - means[channel]) * scales[channel];
+    for (let y = -picture.y, pixel = 0; y < height - picture.y; y++) {
+      const row = (flipY ? picture.height - 1 - y : y) * picture.width;
+      for (let x = -picture.x; x < width - picture.x; x++, pixel++) {
+        const at = MAX_CHANNELS * (row + (flipX ? picture.width - 1 - x : x));
+        const isBar = x < 0 || y < 0 || x >= picture.width || y >= picture.height;
+        const texel = isBar ? fills[channel] : levelAt(data, at, component) / 255;
+        elements[isLast ? pixel * count + channel : channel * width * height + pixel] =
+          (texel - means[channel]) * scales[channel];
+      }
     }
   }
   return elements;

@@ -6,7 +6,10 @@ import { withForm } from "./types.js";
 
 /** How pixels map to elements: `element = (texel - mean) * scale`, for texels from 0 to 1. */
 export interface ImageOptions {
-  /** By default `[1, 3, height, width]`, of the area. Other sizes resize the image. */
+  /**
+   * By default `[1, 3, height, width]`, of the area. Other sizes resize the image, and a batch takes
+   * an image from each layer of a texture.
+   */
   dims?: readonly number[];
   /** By default float32. */
   dataType?: "float32" | "float16" | "uint8";
@@ -21,6 +24,18 @@ export interface ImageOptions {
   area?: Area;
   /** By default bilinear. "antialiased" is wider when it shrinks, so that all pixels count. */
   filter?: "bilinear" | "nearest" | "antialiased";
+  /**
+   * By default "stretch". A letterbox keeps the aspect ratio, between two bars or at the top left.
+   * An input's bars hold `fill`. An output's are dropped, and the rest fills the area.
+   */
+  fit?: "stretch" | "letterbox" | "letterbox-top-left";
+  /** A texel's value: one number for all channels, or one for each. */
+  fill?: number | readonly number[];
+  /** Whether the tensor's first column is the area's last. */
+  flipX?: boolean;
+  flipY?: boolean;
+  /** For an output: the target's alpha is left alone. That needs the usage RENDER_ATTACHMENT. */
+  keepAlpha?: boolean;
 }
 
 export interface Area {
@@ -35,6 +50,17 @@ export interface TextureOptions extends ImageOptions {
   layer?: number;
   /** For an sRGB format: texels are linear light, not the stored values. */
   linear?: boolean;
+  /**
+   * With this the texture is a video's luma, and texels are seen as RGB. NV12 is r8unorm and
+   * rg8unorm. P010 is r16uint and rg16uint, or r16unorm and rg16unorm.
+   */
+  chroma?: GPUTexture;
+  /** For video; by default "bt709". */
+  matrix?: "bt709" | "bt601" | "bt2020";
+  /** For video: where a chroma sample lies among its four pixels; by default "left". */
+  siting?: "left" | "center" | "top-left";
+  /** For video: 0 to 255, not 16 to 235, or their like in 10 bits. */
+  fullRange?: boolean;
 }
 
 export type ImageSource =
@@ -51,10 +77,17 @@ export interface Image {
   canvas?: GPUCanvasContext;
   source?: ImageSource;
   options: TextureOptions;
+  /** The width and height that it had when the tensor was made. */
+  size: number[];
 }
 
-/** By tenon_webgpu_filter. */
-export const FILTERS = ["bilinear", "nearest", "antialiased"] as const;
+/** By the values of the C API's enums. */
+export const CHOICES = {
+  filter: ["bilinear", "nearest", "antialiased"],
+  fit: ["stretch", "letterbox", "letterbox-top-left"],
+  matrix: ["bt709", "bt601", "bt2020"],
+  siting: ["left", "center", "top-left"],
+};
 export const MAX_CHANNELS = 4;
 const USUAL_CHANNELS = "rgb";
 
@@ -88,8 +121,8 @@ export function channelCount(dims: readonly number[], { channelsLast }: ImageOpt
   return dims.at(channelsLast && dims.length > 2 ? -1 : -3) ?? 1;
 }
 
-function checkNormalisation({ mean = 0, scale = 1 }: ImageOptions, count: number): void {
-  for (const [name, value] of Object.entries({ mean, scale })) {
+function checkNormalisation({ mean = 0, scale = 1, fill = 0 }: ImageOptions, count: number): void {
+  for (const [name, value] of Object.entries({ mean, scale, fill })) {
     const numbers = typeof value === "number" ? [value] : Array.from(value);
     if (!numbers.every(Number.isFinite) || (typeof value !== "number" && value.length !== count)) {
       throw new TypeError(`${name} must be a finite number, or ${count}: one for each channel`);
@@ -101,9 +134,13 @@ function checkNormalisation({ mean = 0, scale = 1 }: ImageOptions, count: number
   }
 }
 
-function checkOptions({ area, dataType, filter }: ImageOptions): void {
-  if (filter && !FILTERS.includes(filter)) {
-    throw new TypeError(`the filter must be one of ${FILTERS.join(", ")}`);
+function checkOptions(options: TextureOptions): void {
+  const { area, dataType } = options;
+  for (const [name, choices] of Object.entries(CHOICES)) {
+    const choice = options[name as keyof typeof CHOICES];
+    if (choice && !choices.includes(choice)) {
+      throw new TypeError(`the ${name} must be one of ${choices.join(", ")}`);
+    }
   }
   if (dataType && !["float32", "float16", "uint8"].includes(dataType)) {
     throw new TypeError("an image's dataType must be float32, float16 or uint8");
@@ -114,10 +151,10 @@ function checkOptions({ area, dataType, filter }: ImageOptions): void {
   }
 }
 
-function imageTensor(image: Image, whole: number[]): Tensor {
+function imageTensor(image: Image): Tensor {
   const { area, channels, channelsLast, dataType } = image.options;
   checkOptions(image.options);
-  const sides = [area?.height ?? whole[1], area?.width ?? whole[0]];
+  const sides = [area?.height ?? image.size[1], area?.width ?? image.size[0]];
   const count = (channels ?? USUAL_CHANNELS).length;
   const dims = image.options.dims ?? (channelsLast ? [1, ...sides, count] : [1, count, ...sides]);
   checkNormalisation(image.options, channelCount(dims, image.options));
@@ -133,8 +170,8 @@ function imageTensor(image: Image, whole: number[]): Tensor {
  */
 export function fromGpuTexture(texture: GPUTexture, options: TextureOptions = {}): Tensor {
   const sides = [texture.width, texture.height];
-  const whole = sides.map((side) => Math.max(side >> (options.mipLevel ?? 0), 1));
-  return imageTensor({ texture, options: { ...options } }, whole);
+  const size = sides.map((side) => Math.max(side >> (options.mipLevel ?? 0), 1));
+  return imageTensor({ texture, options: { ...options }, size });
 }
 
 /**
@@ -145,10 +182,10 @@ export function fromGpuCanvas(context: GPUCanvasContext, options: ImageOptions =
   if (typeof (context as Partial<GPUCanvasContext> | null)?.getCurrentTexture !== "function") {
     throw new TypeError('the context must be what a canvas\'s getContext("webgpu") gives');
   }
-  return imageTensor({ canvas: context, options: { ...options } }, sizeOf(context.canvas));
+  return imageTensor({ canvas: context, options: { ...options }, size: sizeOf(context.canvas) });
 }
 
 /** An input that each `run` takes from the source as it is then. On WebGPU it is not read back. */
 export function fromImageSource(source: ImageSource, options: ImageOptions = {}): Tensor {
-  return imageTensor({ source, options: { ...options } }, sizeOf(source));
+  return imageTensor({ source, options: { ...options }, size: sizeOf(source) });
 }

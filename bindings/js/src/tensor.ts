@@ -1,13 +1,15 @@
-// onnxruntime-common's Tensor, with three more ways to make one.
+// onnxruntime-common's Tensor, with three more ways to make one, and a way back to an image's pixels.
 import { Tensor as Common } from "onnxruntime-common";
 
+import { mapBoxes } from "./boxes.js";
 import { fromGpuCanvas, fromGpuTexture, fromImageSource } from "./images.js";
 
 export const Tensor: typeof Common & {
   fromGpuCanvas: typeof fromGpuCanvas;
   fromGpuTexture: typeof fromGpuTexture;
   fromImageSource: typeof fromImageSource;
-} = Object.assign(Common, { fromGpuCanvas, fromGpuTexture, fromImageSource });
+  mapBoxes: typeof mapBoxes;
+} = Object.assign(Common, { fromGpuCanvas, fromGpuTexture, fromImageSource, mapBoxes });
 
 export type Tensor = Common;
 

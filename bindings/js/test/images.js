@@ -39,6 +39,11 @@ function textureOf(usage, format = "rgba8unorm") {
   return env.webgpu.device.createTexture({ size: [WIDTH, HEIGHT], format, usage });
 }
 
+function writeTexture(texture, bytes = imageData().data) {
+  const layout = { bytesPerRow: 4 * WIDTH };
+  env.webgpu.device.queue.writeTexture({ texture }, bytes, layout, [WIDTH, HEIGHT]);
+}
+
 async function readTexture(texture) {
   const copy = (commands, buffer) =>
     commands.copyTextureToBuffer({ texture }, { buffer, bytesPerRow: ROW_BYTES }, [WIDTH, HEIGHT]);
@@ -145,6 +150,22 @@ testEach("options order, normalise, crop and resize the channels", async (models
   close(await elements({ channels: "r", dims: [1, 1, 1, 2] }), [85 / 255, 145 / 255]);
 });
 
+testEach("an image is flipped and letterboxed, and boxes map back", async (models, options) => {
+  const session = await open(models, "image", options);
+  const how = { channels: "g", dims: [1, 1, 5, 4], fill: 0.5, flipX: true };
+  const [top, bottom] = [plane(1).slice(0, 4).reverse(), plane(1).slice(4).reverse()];
+  const bar = Array(4).fill(0.5);
+  const x = Tensor.fromImageSource(imageData(), { ...how, fit: "letterbox" });
+  close((await session.run({ x })).y.data, [bar, top, bottom, bar, bar].flat());
+  const corner = { ...how, fit: "letterbox-top-left", flipY: true };
+  close(await elementsOf(session, imageData(), corner), [bottom, top, bar, bar, bar].flat());
+  equal(
+    Tensor.mapBoxes(x, [0, 0, 1, 2, 0.25, 1, 2.5, 9, 4, 7], 5),
+    [3, 0, 4, 1, 0.25, 0, 1.5, 3, 2, 7],
+  );
+  await rejects((async () => Tensor.mapBoxes(x, [1, 2, 3]))(), "not boxes");
+});
+
 testEach("an image may be bytes", async (models, options) => {
   const session = await open(models, "bytes", options);
   const how = { dataType: "uint8", channels: "rgba", channelsLast: true, scale: 255 };
@@ -199,8 +220,7 @@ test("a texture is an input, in either order of channels", async (models) => {
     ["bgra8unorm", "bgr"],
   ]) {
     const texture = textureOf(usage, format);
-    const layout = { bytesPerRow: 4 * WIDTH };
-    env.webgpu.device.queue.writeTexture({ texture }, imageData().data, layout, [WIDTH, HEIGHT]);
+    writeTexture(texture);
     close((await session.run({ x: Tensor.fromGpuTexture(texture, { channels }) })).y.data, RGB);
   }
 });
@@ -213,6 +233,90 @@ test("a texture is an output, by whichever usage it has", async (models) => {
     const y = Tensor.fromGpuTexture(texture);
     assert((await session.run({ x }, { y })).y === y);
     equal(await readTexture(texture), PIXELS.flat());
+  }
+});
+
+test("one texture is input and output, and keeps its alpha", async (models) => {
+  const session = await open(models, "dimmer", WEBGPU);
+  const { TEXTURE_BINDING, RENDER_ATTACHMENT, COPY_DST, COPY_SRC } = GPUTextureUsage;
+  const texture = textureOf(TEXTURE_BINDING | RENDER_ATTACHMENT | COPY_DST | COPY_SRC);
+  const levels = Array.from({ length: 4 * COUNT }, (_, at) => 8 * at);
+  writeTexture(texture, Uint8Array.from(levels));
+  const both = Tensor.fromGpuTexture(texture, { keepAlpha: true });
+  await session.run({ x: both }, { y: both });
+  equal(
+    await readTexture(texture),
+    levels.map((level, at) => (at % 4 === 3 ? level : level / 2)),
+  );
+});
+
+test("a depth texture's layers are a batch", async (models) => {
+  const session = await open(models, "image", WEBGPU);
+  const { device } = env.webgpu;
+  const usage = GPUTextureUsage.TEXTURE_BINDING | GPUTextureUsage.RENDER_ATTACHMENT;
+  const texture = device.createTexture({ size: [1, 1, 3], format: "depth24plus", usage });
+  const commands = device.createCommandEncoder();
+  [0.25, 0.5, 0.75].forEach((depthClearValue, baseArrayLayer) => {
+    const view = texture.createView({ dimension: "2d", baseArrayLayer, arrayLayerCount: 1 });
+    const depthStencilAttachment = {
+      view,
+      depthClearValue,
+      depthLoadOp: "clear",
+      depthStoreOp: "store",
+    };
+    commands.beginRenderPass({ colorAttachments: [], depthStencilAttachment }).end();
+  });
+  device.queue.submit([commands.finish()]);
+  const x = Tensor.fromGpuTexture(texture, { layer: 1, dims: [2, 1, 1, 1] });
+  close((await session.run({ x })).y.data, [0.5, 0.75]);
+});
+
+// The 75% yellow of colour bars: Y, Cb and Cr in BT.709's limited range, in 10 bits.
+const YELLOW = [674, 176, 543];
+
+test("video's planes are an output and an input", async (models) => {
+  const session = await open(models, "image", WEBGPU);
+  const usage = GPUTextureUsage.TEXTURE_BINDING | GPUTextureUsage.RENDER_ATTACHMENT;
+  const chroma = env.webgpu.device.createTexture({ size: [2, 1], format: "rg16uint", usage });
+  const luma = textureOf(usage, "r16uint");
+  const rgb = [0.75, 0.75, 0].flatMap((level) => Array(COUNT).fill(level));
+  const frame = Tensor.fromGpuTexture(luma, { chroma });
+  await session.run({ x: new Tensor("float32", rgb, [1, 3, HEIGHT, WIDTH]) }, { y: frame });
+  const read = async (x) => (await session.run({ x })).y.data;
+  const codes = (texture, channels) =>
+    read(Tensor.fromGpuTexture(texture, { channels, scale: 1 / 64 }));
+  equal(await codes(luma, "r"), Array(COUNT).fill(YELLOW[0]));
+  equal(await codes(chroma, "rg"), [YELLOW[1], YELLOW[1], YELLOW[2], YELLOW[2]]);
+  close(await read(frame), rgb, { absolute: 2 / 876 });
+});
+
+test("a video frame is imported with no copy where the browser can", async (models) => {
+  const session = await open(models, "image", WEBGPU);
+  const form = { format: "NV12", codedWidth: WIDTH, codedHeight: HEIGHT, timestamp: 0 };
+  const colorSpace = {
+    matrix: "bt709",
+    primaries: "bt709",
+    transfer: "iec61966-2-1",
+    fullRange: false,
+  };
+  const runOn = (luma) => {
+    const planes = Uint8Array.from([...luma, 128, 128, 128, 128]);
+    const frame = new VideoFrame(planes, { ...form, colorSpace });
+    const run = session.run({ x: Tensor.fromImageSource(frame, { channels: "g", scale: 219 }) });
+    frame.close();
+    return run;
+  };
+  await runOn(Array(COUNT).fill(16));
+  const imports = spy(GPUDevice.prototype, "importExternalTexture");
+  const copies = spy(GPUQueue.prototype, "copyExternalImageToTexture", "writeTexture");
+  const made = spy(GPUDevice.prototype, "createTexture", "createShaderModule");
+  for (const step of [10, 25]) {
+    const levels = Array.from({ length: COUNT }, (_, at) => step * at);
+    close((await runOn(levels.map((level) => 16 + level))).y.data, levels, { absolute: 1 });
+  }
+  equal(made, []);
+  if (!navigator.userAgent.includes("Firefox")) {
+    equal([imports.length, copies.length], [2, 0]);
   }
 });
 
@@ -278,8 +382,8 @@ test("the texture of a canvas is an input of a first run", async (models) => {
   const session = await open(models, "image", WEBGPU);
   const context = canvasContext(GPUTextureUsage.TEXTURE_BINDING | GPUTextureUsage.COPY_DST);
   const { y } = await inNextFrame(() => {
-    const [texture, layout] = [context.getCurrentTexture(), { bytesPerRow: 4 * WIDTH }];
-    env.webgpu.device.queue.writeTexture({ texture }, imageData().data, layout, [WIDTH, HEIGHT]);
+    const texture = context.getCurrentTexture();
+    writeTexture(texture);
     return session.run({ x: Tensor.fromGpuTexture(texture) });
   });
   close(y.data, RGB);
@@ -328,10 +432,11 @@ test("a canvas that does not fit is refused", async (models) => {
 
 test("a texture that does not fit is refused", async (models) => {
   const session = await open(models, "image", WEBGPU);
-  const run = (texture, how) => session.run({ x: Tensor.fromGpuTexture(texture, how) });
+  const run = async (texture, how) => session.run({ x: Tensor.fromGpuTexture(texture, how) });
   const { TEXTURE_BINDING, COPY_DST } = GPUTextureUsage;
-  await rejects(run(textureOf(TEXTURE_BINDING, "rg8unorm")), "format must be one of");
+  await rejects(run(textureOf(TEXTURE_BINDING, "rg8sint")), "format must be one of");
   await rejects(run(textureOf(TEXTURE_BINDING), { mipLevel: 1 }), "no mip level 1");
+  await rejects(run(textureOf(TEXTURE_BINDING), { matrix: "ntsc" }), "the matrix must be");
   await rejects(run(textureOf(COPY_DST)), /TextureBinding|TEXTURE_BINDING/);
   const x = Tensor.fromGpuTexture(textureOf(TEXTURE_BINDING));
   await rejects((await open(models, "image", WASM)).run({ x }), "lies in a texture");

@@ -75,30 +75,55 @@ static PyObject *wrap_buffer(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return handle_new(status, KIND_TENSOR, tensor, PyTuple_GetItem(arguments, 0));
 }
 
+// The last four arguments are the groups of tenon_webgpu_texture's fields, as _native.pyi has them.
 static PyObject *wrap_texture(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    enum { CHANNELS_LAST, LINEAR, FULL_RANGE, FLIP_X, FLIP_Y, KEEP_ALPHA, FLAG_COUNT };
+    enum { FILTER, FIT, MATRIX, SITING, CHOICE_COUNT };
     tenon_context *context = NULL;
     tenon_webgpu_texture view = {.size = sizeof view};
     int type = 0;
-    int channels_last = 0;
-    int linear = 0;
-    int filter = 0;
+    int flags[FLAG_COUNT] = {0};
+    int choices[CHOICE_COUNT] = {0};
     Shape shape = {0};
-    if (!PyArg_ParseTuple(arguments, "O&O&iO&II(IIII)zppi(ffff)(ffff)", to_context, &context,
-                          to_pointer, &view.texture, &type, to_shape, &shape, &view.mip_level,
-                          &view.layer, &view.x, &view.y, &view.width, &view.height, &view.channels,
-                          &channels_last, &linear, &filter, &view.mean[0], &view.mean[1],
-                          &view.mean[2], &view.mean[3], &view.scale[0], &view.scale[1],
-                          &view.scale[2], &view.scale[3])) {
+    if (!PyArg_ParseTuple(
+            arguments, "O&O&O&iO&z(II(IIII))(pppppp)(iiii)((ffff)(ffff)(ffff))", to_context,
+            &context, to_pointer, &view.texture, to_pointer, &view.chroma, &type, to_shape, &shape,
+            &view.channels, &view.mip_level, &view.layer, &view.x, &view.y, &view.width,
+            &view.height, &flags[CHANNELS_LAST], &flags[LINEAR], &flags[FULL_RANGE], &flags[FLIP_X],
+            &flags[FLIP_Y], &flags[KEEP_ALPHA], &choices[FILTER], &choices[FIT], &choices[MATRIX],
+            &choices[SITING], &view.mean[0], &view.mean[1], &view.mean[2], &view.mean[3],
+            &view.scale[0], &view.scale[1], &view.scale[2], &view.scale[3], &view.fill[0],
+            &view.fill[1], &view.fill[2], &view.fill[3])) {
         return NULL;
     }
-    view.channels_last = channels_last;
-    view.linear = linear;
-    view.filter = filter;
+    view.channels_last = flags[CHANNELS_LAST];
+    view.linear = flags[LINEAR];
+    view.full_range = flags[FULL_RANGE];
+    view.flip_x = flags[FLIP_X];
+    view.flip_y = flags[FLIP_Y];
+    view.keep_alpha = flags[KEEP_ALPHA];
+    view.filter = choices[FILTER];
+    view.fit = choices[FIT];
+    view.matrix = choices[MATRIX];
+    view.siting = choices[SITING];
     tenon_tensor *tensor = NULL;
     tenon_status status = TENON_OK;
     WITHOUT_GIL(
         status = tenon_webgpu_wrap_texture(context, &view, type, shape.sizes, shape.rank, &tensor));
     return handle_new(status, KIND_TENSOR, tensor, PyTuple_GetItem(arguments, 0));
+}
+
+static PyObject *map_boxes(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    tenon_tensor *tensor = NULL;
+    Py_buffer boxes;
+    Py_ssize_t stride = 0;
+    if (!PyArg_ParseTuple(arguments, "O&w*n", to_tensor, &tensor, &boxes, &stride)) {
+        return NULL;
+    }
+    size_t count = stride > 0 ? (size_t)(boxes.len / stride) / sizeof(float) : 0;
+    tenon_status status = tenon_webgpu_map_boxes(tensor, boxes.buf, count, (size_t)stride);
+    PyBuffer_Release(&boxes);
+    return status == TENON_OK ? Py_NewRef(Py_None) : raise_status(status);
 }
 
 static PyObject *make_sequence(PyObject *Py_UNUSED(module), PyObject *handles) {
@@ -206,6 +231,7 @@ PyMethodDef tensor_functions[] = {
     {"wrap_pointer", wrap_pointer, METH_VARARGS, NULL},
     {"wrap_buffer", wrap_buffer, METH_VARARGS, NULL},
     {"wrap_texture", wrap_texture, METH_VARARGS, NULL},
+    {"map_boxes", map_boxes, METH_VARARGS, NULL},
     {"make_sequence", make_sequence, METH_O, NULL},
     {"make_nothing", make_nothing, METH_NOARGS, NULL},
     {"sequence_item", sequence_item, METH_VARARGS, NULL},

@@ -35,19 +35,17 @@ def wrap_buffer(
 def wrap_texture(
     context: Handle,
     address: int,
+    chroma: int,
     type: int,
     shape: _Shape,
-    mip_level: int,
-    layer: int,
-    rectangle: Sequence[int],
     channels: str | None,
-    channels_last: bool,
-    linear: bool,
-    filter: int,
-    mean: Sequence[float],
-    scale: Sequence[float],
+    place: tuple[int, int, Sequence[int]],  # mip level, layer, rectangle
+    flags: Sequence[bool],  # channels last, linear, full range, flip x, flip y, keep alpha
+    choices: Sequence[int],  # filter, fit, matrix, siting
+    numbers: Sequence[Sequence[float]],  # mean, scale, fill
     /,
 ) -> Handle: ...
+def map_boxes(tensor: Handle, boxes: object, stride: int, /) -> None: ...
 def make_sequence(items: tuple[Handle, ...], /) -> Handle: ...
 def make_strings(items: list[object], shape: _Shape, /) -> Handle: ...
 def make_map(keys: Handle, values: Handle, /) -> Handle: ...

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tenon import _dlpack, _native, _wgpu
 from tenon._arrays import (
@@ -24,7 +24,13 @@ from tenon._contexts import Context, device_context, device_name, place_for_valu
 from tenon._devices import OrtMemoryInfo
 from tenon.errors import InvalidArgument
 
-FILTERS = ("bilinear", "nearest", "antialiased")
+# In the order of the C API's enums.
+TEXTURE_CHOICES = {
+    "filter": ("bilinear", "nearest", "antialiased"),
+    "fit": ("stretch", "letterbox", "letterbox-top-left"),
+    "matrix": ("bt709", "bt601", "bt2020"),
+    "siting": ("left", "center", "top-left"),
+}
 TEXTURE_CHANNELS = 4
 
 
@@ -35,6 +41,14 @@ def per_channel(values: float | Sequence[float]) -> list[float]:
     if numbers.size > TEXTURE_CHANNELS:
         raise InvalidArgument(f"a texture has {TEXTURE_CHANNELS} channels, not {numbers.size}")
     return [*numbers.ravel().tolist(), *[0.0] * (TEXTURE_CHANNELS - numbers.size)]
+
+
+def choice_number(name: str, choice: str) -> int:
+    if choice not in TEXTURE_CHOICES[name]:
+        raise InvalidArgument(
+            f"the {name} is one of {', '.join(TEXTURE_CHOICES[name])}, not {choice!r}"
+        )
+    return TEXTURE_CHOICES[name].index(choice)
 
 
 class OrtValue:
@@ -131,32 +145,50 @@ class OrtValue:
         filter: Literal["bilinear", "nearest", "antialiased"] = "bilinear",
         mean: float | Sequence[float] = 0.0,
         scale: float | Sequence[float] = 1.0,
+        fit: Literal["stretch", "letterbox", "letterbox-top-left"] = "stretch",
+        fill: float | Sequence[float] = 0.0,
+        flip_x: bool = False,
+        flip_y: bool = False,
+        keep_alpha: bool = False,
+        chroma: Any = None,
+        matrix: Literal["bt709", "bt601", "bt2020"] = "bt709",
+        siting: Literal["left", "center", "top-left"] = "left",
+        full_range: bool = False,
     ) -> Self:
         """An image tensor over a `wgpu.GPUTexture`, whose elements are `(texel - mean) * scale`.
 
         `rectangle` is x, y, width and height, and is resized to or from `shape`. `channels` is
         letters from "rgba", or "y" for grey. `linear` decodes an sRGB format. A scale of 0
-        stands for 1.
+        stands for 1. A batch has an image in each layer. A letterbox's bars hold `fill`.
+
+        With `chroma`, the two textures are the planes of NV12 or P010 video, which is seen as RGB.
         """
-        if filter not in FILTERS:
-            raise InvalidArgument(f"the filter is one of {', '.join(FILTERS)}, not {filter!r}")
-        context = device_context(_wgpu.device_of(texture, "GPUTexture"))
+        device = _wgpu.device_of(texture, "GPUTexture")
+        if chroma is not None and _wgpu.device_of(chroma, "GPUTexture") is not device:
+            raise InvalidArgument("the two planes are on different devices")
+        context = device_context(device)
         tensor = _native.wrap_texture(
             context.handle,
             _wgpu.address(texture),
+            0 if chroma is None else _wgpu.address(chroma),
             element_of(element_type).number,
             tuple(shape),
-            mip_level,
-            layer,
-            rectangle,
             channels,
-            channels_last,
-            linear,
-            FILTERS.index(filter),
-            per_channel(mean),
-            per_channel(scale),
+            (mip_level, layer, rectangle),
+            (channels_last, linear, full_range, flip_x, flip_y, keep_alpha),
+            list(map(choice_number, TEXTURE_CHOICES, (filter, fit, matrix, siting))),
+            list(map(per_channel, (mean, scale, fill))),
         )
         return cls(tensor, context)
+
+    def map_boxes(self, boxes: ArrayLike) -> NDArray[np.float32]:
+        """Maps a detector's boxes from the pixels of this value to those of its texture.
+
+        Their last axis starts with left, top, right and bottom. They are clipped to the rectangle.
+        """
+        mapped = np.array(boxes, np.float32, order="C", ndmin=1)
+        _native.map_boxes(self._handle, mapped, mapped.shape[-1])
+        return mapped
 
     def numpy(self) -> Any:
         """What `run` would give. An array of numbers on the host shares the value's memory."""

@@ -95,6 +95,21 @@ pub const WEBGPU_BILINEAR: WebGpuFilter = 0;
 pub const WEBGPU_NEAREST: WebGpuFilter = 1;
 pub const WEBGPU_ANTIALIASED: WebGpuFilter = 2;
 
+pub type WebGpuFit = c_int;
+pub const WEBGPU_STRETCH: WebGpuFit = 0;
+pub const WEBGPU_LETTERBOX: WebGpuFit = 1;
+pub const WEBGPU_LETTERBOX_TOP_LEFT: WebGpuFit = 2;
+
+pub type WebGpuMatrix = c_int;
+pub const WEBGPU_BT709: WebGpuMatrix = 0;
+pub const WEBGPU_BT601: WebGpuMatrix = 1;
+pub const WEBGPU_BT2020: WebGpuMatrix = 2;
+
+pub type WebGpuSiting = c_int;
+pub const WEBGPU_CHROMA_LEFT: WebGpuSiting = 0;
+pub const WEBGPU_CHROMA_CENTER: WebGpuSiting = 1;
+pub const WEBGPU_CHROMA_TOP_LEFT: WebGpuSiting = 2;
+
 pub type Logger = Option<unsafe extern "C" fn(user: *mut c_void, level: LogLevel, message: *const c_char)>;
 pub type Reader = Option<unsafe extern "C" fn(user: *mut c_void, offset: u64, destination: *mut c_void, size: usize) -> bool>;
 pub type Progress = Option<unsafe extern "C" fn(user: *mut c_void, done: usize, total: usize)>;
@@ -343,6 +358,15 @@ pub struct WebGpuTexture {
     pub filter: WebGpuFilter,
     pub mean: [f32; 4],
     pub scale: [f32; 4],
+    pub chroma: *mut c_void,
+    pub matrix: WebGpuMatrix,
+    pub siting: WebGpuSiting,
+    pub fit: WebGpuFit,
+    pub fill: [f32; 4],
+    pub full_range: bool,
+    pub flip_x: bool,
+    pub flip_y: bool,
+    pub keep_alpha: bool,
 }
 sized!(WebGpuTexture);
 
@@ -431,6 +455,7 @@ unsafe extern "C" {
     pub fn tenon_webgpu_get_buffer(tensor: *const Tensor, buffer: *mut WebGpuBuffer) -> Status;
     pub fn tenon_webgpu_get_stretches(tensor: *const Tensor, buffer: *mut WebGpuBuffer, count: *mut u64, pitch: *mut u64) -> Status;
     pub fn tenon_webgpu_wrap_texture(context: *mut Context, texture: *const WebGpuTexture, r#type: Type, shape: *const i64, rank: usize, tensor: *mut *mut Tensor) -> Status;
+    pub fn tenon_webgpu_map_boxes(tensor: *const Tensor, boxes: *mut f32, count: usize, stride: usize) -> Status;
     pub fn tenon_webgpu_record(session: *mut Session, encoder: *mut c_void, options: *const RunOptions, run: *mut *mut Run) -> Status;
     pub fn tenon_webgpu_submitted(run: *mut Run) -> Status;
 }

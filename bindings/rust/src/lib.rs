@@ -27,7 +27,7 @@ mod values;
 pub use context::{Context, ContextInfo, ContextOptions, wished_limits};
 pub use element::{Element, ElementType};
 pub use error::{Error, ErrorKind, Result};
-pub use image::{Filter, ImageOptions};
+pub use image::{ChromaSiting, ColorMatrix, Filter, Fit, ImageOptions};
 pub use layer::device::wished_features;
 pub use metadata::Metadata;
 pub use profile::Profile;

@@ -37,8 +37,9 @@ static inline WebDevice *web_device(const Device *device) {
 
 typedef struct Image Image;
 
-// A range of a buffer, or an image in a texture. A range that is larger than a binding is bound by
-// its pages. Ours then has a buffer for each page, and none in `binding`.
+// A range of a buffer, an image, or a view of a texture that an image holds. A range that is larger
+// than a binding is bound by its pages. Ours then has a buffer for each page, and none in
+// `binding`.
 struct Memory {
     GpuBinding binding;
     Memory **pages; // each but the last of Limits.buffer_bytes

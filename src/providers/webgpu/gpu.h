@@ -110,6 +110,23 @@ typedef enum GpuFormat {
     GPU_BGRA8_SRGB,
     GPU_RGBA16_FLOAT,
     GPU_R32_FLOAT,
+    GPU_R8,
+    GPU_RG8,
+    GPU_R16,
+    GPU_RG16,
+    GPU_R16_UINT,
+    GPU_RG16_UINT,
+    GPU_R16_FLOAT,
+    GPU_RG16_FLOAT,
+    GPU_RGBA32_FLOAT,
+    GPU_RGB10A2,
+    GPU_RG11B10_FLOAT,
+    GPU_DEPTH16,
+    GPU_DEPTH24,
+    GPU_DEPTH24_STENCIL,
+    GPU_DEPTH32,
+    GPU_DEPTH32_STENCIL,
+    GPU_EXTERNAL, // a browser's video frame
     GPU_FORMAT_COUNT
 } GpuFormat;
 
@@ -117,6 +134,7 @@ typedef struct GpuTextureInfo {
     GpuFormat format;
     uint32_t width; // of the mip level
     uint32_t height;
+    uint32_t layer_count;
     bool can_be_loaded;
     bool can_be_stored;
     bool can_be_drawn;
@@ -130,8 +148,9 @@ typedef struct GpuRectangle {
     uint32_t height;
 } GpuRectangle;
 
-// One level and layer of a host's texture, to which it adds a reference.
-Status gpu_texture_adopt(Gpu *gpu, void *handle, uint32_t level, uint32_t layer,
+// One level and layer of a host's texture, to which it adds a reference; of a depth format, only
+// the depth. If the texture has two planes, which only the wgpu crate's can, `is_chroma` picks one.
+Status gpu_texture_adopt(Gpu *gpu, void *handle, uint32_t level, uint32_t layer, bool is_chroma,
                          GpuTextureInfo *info, GpuTexture **texture);
 void gpu_texture_release(Gpu *gpu, GpuTexture *texture);
 
@@ -139,7 +158,7 @@ void gpu_texture_release(Gpu *gpu, GpuTexture *texture);
 
 typedef enum GpuPipelineKind {
     GPU_COMPUTE,       // the rest are buffers
-    GPU_LOAD_TEXTURE,  // 2 is a texture
+    GPU_LOAD_TEXTURE,  // 2 and any later ones are textures
     GPU_STORE_TEXTURE, // 1 is a storage texture
     GPU_DRAW_TEXTURE   // the entry points are `corner` and `main`
 } GpuPipelineKind;
@@ -149,8 +168,9 @@ enum { GPU_MAX_BINDINGS = 16 };
 typedef struct GpuLayout {
     GpuPipelineKind kind;
     int binding_count; // the uniforms included
-    GpuFormat format;  // that is stored or drawn
+    GpuFormat format;  // of the textures
     uint32_t writable; // a bit for each binding of a buffer that is not read-only
+    bool keeps_alpha;  // drawing leaves it as it is
 } GpuLayout;
 
 // If one of several calls made side by side fails, none of their pipelines may be used.

@@ -7,8 +7,9 @@
 void image_free(WebDevice *device, Image *image);
 size_t image_bytes(const Memory *memory); // as a dense tensor
 
-// Whether the texture's usage allows it to be read, or written.
+// Whether its textures' formats and usages allow it to be read, or written.
 Status image_check(const Memory *memory, bool is_written);
+Status image_check_usable(const Image *image); // see memory_check_usable
 
 // Gives the stream the scratch buffers that writing needs, ahead of a run's first command.
 Status image_reserve(Stream *stream, const Memory *image);

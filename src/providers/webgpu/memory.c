@@ -234,6 +234,9 @@ Status webgpu_wrap_buffer(Device *device, const tenon_webgpu_buffer *buffer, siz
 
 // A buffer with no usage to be mapped is mapped only from its creation until it is first unmapped.
 Status memory_check_usable(Memory *memory) {
+    if (memory->image) {
+        return image_check_usable(memory->image);
+    }
     if (memory->is_hosts) {
         TRY(gpu_check_binding(memory->device->gpu, &memory->binding, !memory->stays_unmapped));
         memory->stays_unmapped = !is_staging(memory);

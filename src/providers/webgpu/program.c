@@ -5,9 +5,9 @@
 
 static Status compile(Device *device, Recipe *recipe) {
     const GpuLayout *given = recipe->layout;
-    GpuLayout layout =
-        given ? *given
-              : (GpuLayout){GPU_COMPUTE, recipe->buffer_count + 1, 0, recipe->writable << 1U};
+    GpuLayout layout = given ? *given
+                             : (GpuLayout){GPU_COMPUTE, recipe->buffer_count + 1, 0,
+                                           recipe->writable << 1U, false};
     GpuPipeline *pipeline = NULL;
     char label[48];
     snprintf(label, sizeof label, "tenon %s", recipe->name);

@@ -7,13 +7,13 @@
 
 // Rust repeats these types and numbers, so a change to them must reach that folder too. With any
 // change to this file or to gpu.h, raise the version here and in bindings/rust/plugin/.
-enum { GPU_PLUGIN_VERSION = 2 };
+enum { GPU_PLUGIN_VERSION = 3 };
 _Static_assert(sizeof(void *) != 8 ||
                    (sizeof(GpuOptions) == 40 && sizeof(Capabilities) == 524 &&
-                    sizeof(GpuInfo) == 208 && sizeof(GpuTextureInfo) == 16 &&
-                    sizeof(GpuLayout) == 16 && sizeof(GpuBinding) == 32 && sizeof(GpuWork) == 32),
+                    sizeof(GpuInfo) == 208 && sizeof(GpuTextureInfo) == 20 &&
+                    sizeof(GpuLayout) == 20 && sizeof(GpuBinding) == 32 && sizeof(GpuWork) == 32),
                "a struct of gpu.h has changed");
-_Static_assert(GPU_FORMAT_COUNT == 6 && GPU_DRAW_TEXTURE == 3, "an enum of gpu.h has changed");
+_Static_assert(GPU_FORMAT_COUNT == 23 && GPU_DRAW_TEXTURE == 3, "an enum of gpu.h has changed");
 
 // The core's functions that the layer calls. Each device has its own pointer to them, since two
 // copies of Tenon in one process may load the same plug-in.

@@ -13,6 +13,8 @@ Status webgpu_wrap_buffer(Device *device, const tenon_webgpu_buffer *buffer, siz
                           Memory **memory);
 Status webgpu_wrap_texture(Device *device, const tenon_webgpu_texture *texture, Type type,
                            const Shape *shape, Memory **memory);
+void webgpu_map_boxes(const Memory *memory, float *boxes, size_t count,
+                      size_t stride); // an image's
 Status webgpu_locate(const Memory *memory, size_t bytes, tenon_webgpu_buffer *buffer);
 
 #endif

@@ -466,7 +466,7 @@ TEST(what_a_texture_loses_of_an_output_reaches_no_other) {
 TEST(a_description_that_does_not_fit_the_texture_is_refused) {
     const WGPUTextureUsage read = WGPUTextureUsage_TextureBinding;
     WGPUTexture textures[] = {host_texture(&host, RGBA8->format, read, 4, 4),
-                              host_texture(&host, WGPUTextureFormat_RG8Unorm, read, 4, 4),
+                              host_texture(&host, WGPUTextureFormat_RG8Sint, read, 4, 4),
                               host_texture(&host, RGBA8->format, WGPUTextureUsage_CopySrc, 4, 4)};
     const struct {
         tenon_webgpu_texture image;
@@ -478,8 +478,9 @@ TEST(a_description_that_does_not_fit_the_texture_is_refused) {
         {{.texture = textures[2]}, TENON_FLOAT32, {1, 3, 4, 4}, "needs the usage"},
         {{.texture = textures[0]}, TENON_INT32, {1, 3, 4, 4}, "not int32"},
         {{.texture = textures[0]}, TENON_FLOAT32, {1, 5, 4, 4}, "1 to 4 channels"},
-        {{.texture = textures[0]}, TENON_FLOAT32, {2, 3, 4, 4}, "one image"},
-        {{.texture = textures[0]}, TENON_FLOAT32, {1, 3, 0, 4}, "one image"},
+        {{.texture = textures[0]}, TENON_FLOAT32, {2, 3, 4, 4}, "needs 2 layers"},
+        {{.texture = textures[0]}, TENON_FLOAT32, {1, 3, 0, 4}, "1 to 4 channels"},
+        {{.texture = textures[0]}, TENON_FLOAT32, {1, 1, 32768, 32768}, "smaller than 4 GiB"},
         {{.texture = textures[0]}, TENON_FLOAT32, {1, 1, 1, 2000000}, "pixels on a side"},
         {{.texture = textures[0], .channels = "rg"}, TENON_FLOAT32, {1, 3, 4, 4}, "3 letters"},
         {{.texture = textures[0], .channels = "rgy"}, TENON_FLOAT32, {1, 3, 4, 4}, "3 letters"},

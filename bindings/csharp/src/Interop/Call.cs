@@ -54,7 +54,7 @@ internal sealed unsafe class Call : IDisposable
             throw new OnnxRuntimeException(ErrorCode.Cancelled, "RunOptions.Terminate is set");
         }
         _owner.Profiler?.NoteStart();
-        IntPtr run = Start();
+        IntPtr run = Start(encoder: null);
         try
         {
             // Ending a registration waits for its callback, so none sees a released run.
@@ -73,6 +73,13 @@ internal sealed unsafe class Call : IDisposable
         {
             Native.tenon_run_release(run);
         }
+    }
+
+    /// <summary>Gives the native run, whose commands are now in the encoder.</summary>
+    public IntPtr Record(IntPtr encoder)
+    {
+        _owner.Profiler?.NoteStart();
+        return Start(encoder);
     }
 
     public void Dispose() => _holdings.Dispose();
@@ -103,7 +110,7 @@ internal sealed unsafe class Call : IDisposable
         return bindings;
     }
 
-    private IntPtr Start()
+    private IntPtr Start(IntPtr? encoder)
     {
         fixed (Native.Binding* inputs = _inputs, outputs = _outputs)
         fixed (IntPtr* places = _places)
@@ -117,7 +124,10 @@ internal sealed unsafe class Call : IDisposable
                 OutputCount = _outputs.Length,
                 OutputContexts = places,
             };
-            Native.Check(Native.tenon_run_start(_session, &options, out IntPtr run));
+            IntPtr run;
+            Native.Check(encoder is { } commands
+                ? Native.tenon_webgpu_record(_session, commands, &options, out run)
+                : Native.tenon_run_start(_session, &options, out run));
             return run;
         }
     }

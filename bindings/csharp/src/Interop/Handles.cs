@@ -123,6 +123,17 @@ internal sealed class SessionHandle(IntPtr session)
     }
 }
 
+/// <summary>A recorded run. It takes over the call, which holds its session and tensors.</summary>
+internal sealed class RunHandle(IntPtr run, Call call) : NativeHandle(run, nameof(WebGPURecording))
+{
+    protected override bool ReleaseHandle()
+    {
+        Native.tenon_run_release(handle);
+        call.Dispose();
+        return true;
+    }
+}
+
 internal sealed class TensorHandle(IntPtr tensor) : NativeHandle(tensor, nameof(OrtValue))
 {
     private static readonly Native.TensorSetReleaseCallback Callback = LetGo;

@@ -39,6 +39,27 @@ internal static unsafe partial class Native
         Antialiased = 2,
     }
 
+    public enum WebGpuFit
+    {
+        Stretch = 0,
+        Letterbox = 1,
+        LetterboxTopLeft = 2,
+    }
+
+    public enum WebGpuMatrix
+    {
+        Bt709 = 0,
+        Bt601 = 1,
+        Bt2020 = 2,
+    }
+
+    public enum WebGpuSiting
+    {
+        Left = 0,
+        Center = 1,
+        TopLeft = 2,
+    }
+
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public delegate void LoggerCallback(IntPtr user, LogLevel level, IntPtr message);
 
@@ -320,6 +341,15 @@ internal static unsafe partial class Native
         public WebGpuFilter Filter;
         public fixed float Mean[4];
         public fixed float Scale[4];
+        public IntPtr Chroma;
+        public WebGpuMatrix Matrix;
+        public WebGpuSiting Siting;
+        public WebGpuFit Fit;
+        public fixed float Fill[4];
+        public byte FullRange;
+        public byte FlipX;
+        public byte FlipY;
+        public byte KeepAlpha;
     }
 
     [DllImport(Library)]
@@ -608,6 +638,10 @@ internal static unsafe partial class Native
     public static extern ErrorCode tenon_webgpu_wrap_texture(
         IntPtr context, WebGpuTexture* texture, TensorElementType type, long* shape, nint rank,
         out IntPtr tensor);
+
+    [DllImport(Library)]
+    public static extern ErrorCode tenon_webgpu_map_boxes(
+        IntPtr tensor, float* boxes, nint count, nint stride);
 
     [DllImport(Library)]
     public static extern ErrorCode tenon_webgpu_record(

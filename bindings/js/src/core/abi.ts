@@ -79,6 +79,27 @@ export const WebGpuFilter = {
 } as const;
 export type WebGpuFilter = (typeof WebGpuFilter)[keyof typeof WebGpuFilter];
 
+export const WebGpuFit = {
+  stretch: 0,
+  letterbox: 1,
+  letterboxTopLeft: 2,
+} as const;
+export type WebGpuFit = (typeof WebGpuFit)[keyof typeof WebGpuFit];
+
+export const WebGpuMatrix = {
+  bt709: 0,
+  bt601: 1,
+  bt2020: 2,
+} as const;
+export type WebGpuMatrix = (typeof WebGpuMatrix)[keyof typeof WebGpuMatrix];
+
+export const WebGpuSiting = {
+  left: 0,
+  center: 1,
+  topLeft: 2,
+} as const;
+export type WebGpuSiting = (typeof WebGpuSiting)[keyof typeof WebGpuSiting];
+
 export const Allocator = /* @__PURE__ */ struct(16, {
   structSize: [0, "u32"],
   allocate: [4, "u32"],
@@ -272,7 +293,7 @@ export const WebGpuBuffer = /* @__PURE__ */ struct(24, {
   bytes: [16, "i64"],
 });
 
-export const WebGpuTexture = /* @__PURE__ */ struct(76, {
+export const WebGpuTexture = /* @__PURE__ */ struct(112, {
   structSize: [0, "u32"],
   texture: [4, "u32"],
   mipLevel: [8, "u32"],
@@ -287,6 +308,15 @@ export const WebGpuTexture = /* @__PURE__ */ struct(76, {
   filter: [40, "u32"],
   mean: [44, "f32", 4],
   scale: [60, "f32", 4],
+  chroma: [76, "u32"],
+  matrix: [80, "u32"],
+  siting: [84, "u32"],
+  fit: [88, "u32"],
+  fill: [92, "f32", 4],
+  fullRange: [108, "bool"],
+  flipX: [109, "bool"],
+  flipY: [110, "bool"],
+  keepAlpha: [111, "bool"],
 });
 
 /** Those that start with `js_` come from bindings/js/core/. */
@@ -450,6 +480,7 @@ export interface Exports {
     rank: number,
     tensor: number,
   ) => number;
+  tenon_webgpu_map_boxes: (tensor: number, boxes: number, count: number, stride: number) => number;
   tenon_webgpu_record: (session: number, encoder: number, options: number, run: number) => number;
   tenon_webgpu_submitted: (run: number) => number;
   js_allocate: (bytes: number) => number;

@@ -4,7 +4,7 @@ import { messageOf, TenonError } from "../core/error.js";
 import { bytesAt, c, fallible, store, stringAt, unshared } from "../core/heap.js";
 import { give, held, release, retain } from "../core/objects.js";
 import { WIDTHS } from "../core/struct.js";
-import { CanvasTarget } from "./canvas-target.js";
+import { StandIn } from "./canvas-target.js";
 import { Encoder, type TextureView } from "./encoder.js";
 import { type Gpu, TextureUsage, Usage } from "./gpu.js";
 import { FORMATS, Pipeline } from "./pipelines.js";
@@ -13,9 +13,13 @@ const gpuAt = held as (id: number) => Gpu;
 const bufferAt = held as (id: number) => GPUBuffer;
 const viewAt = held as (id: number) => TextureView;
 const pipelineAt = held as (id: number) => Pipeline;
-const groupAt = held as (id: number) => GPUBindGroup;
 const queriesAt = held as (id: number) => GPUQuerySet;
 const encoderAt = held as (id: number) => Encoder;
+
+function groupAt(id: number): GPUBindGroup {
+  const group = held(id) as GPUBindGroup | (() => GPUBindGroup);
+  return typeof group === "function" ? group() : group;
+}
 
 export function wholeWords(bytes: number): number {
   return Math.ceil(bytes / WIDTHS.u32) * WIDTHS.u32;
@@ -77,10 +81,11 @@ function viewTexture(
   facts: Pointer,
   result: Pointer,
 ): void {
-  const texture = held(id) as GPUTexture | CanvasTarget;
+  const texture = held(id) as GPUTexture | StandIn;
   const format = FORMATS.indexOf(texture.format);
   if (format < 0) {
-    throw new TenonError("argument", `the texture's format must be one of ${FORMATS.join(", ")}`);
+    const names = FORMATS.slice(0, -1).join(", ");
+    throw new TenonError("argument", `the texture's format must be one of ${names}`);
   }
   if (texture.dimension !== "2d" || texture.sampleCount > 1) {
     throw new TenonError("argument", "the texture must be 2D, and not multisampled");
@@ -92,10 +97,10 @@ function viewTexture(
     );
   }
   const sides = [texture.width, texture.height].map((side) => Math.max(side >> mipLevel, 1));
-  [format, ...sides, texture.usage].forEach((fact, at) =>
+  [format, ...sides, texture.depthOrArrayLayers, texture.usage].forEach((fact, at) =>
     store("u32", facts + at * WIDTHS.u32, fact),
   );
-  if (texture instanceof CanvasTarget) {
+  if (texture instanceof StandIn) {
     give(result, texture.view());
     return;
   }
@@ -105,6 +110,7 @@ function viewTexture(
       ? texture.createView({
           label: "tenon image",
           dimension: "2d",
+          aspect: texture.format.startsWith("depth") ? "depth-only" : "all",
           baseMipLevel: mipLevel,
           mipLevelCount: 1,
           baseArrayLayer: layer,
@@ -122,13 +128,17 @@ function createGroup(
   count: number,
   result: Pointer,
 ): void {
-  const numbers = new Float64Array(c.memory.buffer, bindings >>> 0, 3 * count);
-  const entries = Array.from({ length: count }, (_, binding) => {
-    const [id, offset, size] = numbers.subarray(3 * binding);
-    return { binding, resource: viewAt(id).view ?? { buffer: bufferAt(id), offset, size } };
-  });
-  const { layout } = pipelineAt(pipeline);
-  give(result, gpuAt(gpu).watched().createBindGroup({ label: "tenon bindings", layout, entries }));
+  const numbers = new Float64Array(c.memory.buffer, bindings >>> 0, 3 * count).slice();
+  const { layout, readsFrames } = pipelineAt(pipeline);
+  const create = () => {
+    const entries = Array.from({ length: count }, (_, binding) => {
+      const [id, offset, size] = numbers.subarray(3 * binding);
+      return { binding, resource: viewAt(id).view ?? { buffer: bufferAt(id), offset, size } };
+    });
+    return gpuAt(gpu).watched().createBindGroup({ label: "tenon bindings", layout, entries });
+  };
+  // Each video frame is another texture, so its group is made when it is used.
+  give(result, readsFrames ? create : create());
 }
 
 export const gpuImports = {
@@ -172,9 +182,10 @@ export const gpuImports = {
       bindingCount: number,
       format: number,
       writable: number,
+      keepsAlpha: number,
       result: Pointer,
     ) => {
-      const layout = { kind, bindingCount, format: FORMATS[format], writable };
+      const layout = { kind, bindingCount, format: FORMATS[format], writable, keepsAlpha };
       give(result, new Pipeline(gpuAt(gpu), stringAt(label), stringAt(code), layout));
     },
   ),

@@ -3,6 +3,9 @@ import { Status } from "../core/abi.js";
 import type { Signal } from "../core/signals.js";
 import type { Gpu } from "./gpu.js";
 
+/** Stands for the format of a video frame. */
+export const EXTERNAL = "video" as GPUTextureFormat;
+
 /** By GpuFormat. */
 export const FORMATS: readonly GPUTextureFormat[] = [
   "rgba8unorm",
@@ -11,11 +14,29 @@ export const FORMATS: readonly GPUTextureFormat[] = [
   "bgra8unorm-srgb",
   "rgba16float",
   "r32float",
+  "r8unorm",
+  "rg8unorm",
+  "r16unorm",
+  "rg16unorm",
+  "r16uint",
+  "rg16uint",
+  "r16float",
+  "rg16float",
+  "rgba32float",
+  "rgb10a2unorm",
+  "rg11b10ufloat",
+  "depth16unorm",
+  "depth24plus",
+  "depth24plus-stencil8",
+  "depth32float",
+  "depth32float-stencil8",
+  EXTERNAL,
 ];
 
 /** As GpuPipelineKind. */
 const Kind = { compute: 0, load: 1, store: 2, draw: 3 };
 const Stage = { fragment: 2, compute: 4 };
+const WriteMask = { colour: 7, all: 15 };
 
 export interface Layout {
   kind: number;
@@ -23,6 +44,7 @@ export interface Layout {
   format: GPUTextureFormat;
   /** A bit for each binding of a buffer that is not read-only. */
   writable: number;
+  keepsAlpha: number;
 }
 
 function entryOf(
@@ -35,8 +57,10 @@ function entryOf(
   if (binding === 1 && kind === Kind.store) {
     return { storageTexture: { format } };
   }
-  if (binding === 2 && kind === Kind.load) {
-    return { texture: { sampleType: "unfilterable-float" } };
+  if (binding >= 2 && kind === Kind.load) {
+    return format === EXTERNAL
+      ? { externalTexture: {} }
+      : { texture: { sampleType: format.endsWith("uint") ? "uint" : "unfilterable-float" } };
   }
   const isWritten = ((writable >> binding) & 1) === 1;
   return { buffer: { type: isWritten ? "storage" : "read-only-storage" } };
@@ -75,6 +99,7 @@ type Descriptor = GPUComputePipelineDescriptor | GPURenderPipelineDescriptor;
 
 export class Pipeline {
   readonly layout: GPUBindGroupLayout;
+  readonly readsFrames: boolean;
   readonly #gpu: Gpu;
   readonly #descriptor: Descriptor;
   readonly #background: Signal<Compiled> | undefined;
@@ -85,6 +110,8 @@ export class Pipeline {
     const module = device.createShaderModule({ label, code });
     this.#gpu = gpu;
     this.layout = groupLayout(gpu, layout);
+    this.readsFrames = layout.format === EXTERNAL;
+    const writeMask = layout.keepsAlpha ? WriteMask.colour : WriteMask.all;
     const common = {
       label,
       layout: device.createPipelineLayout({ bindGroupLayouts: [this.layout] }),
@@ -94,7 +121,11 @@ export class Pipeline {
         ? {
             ...common,
             vertex: { module, entryPoint: "corner" },
-            fragment: { module, entryPoint: "main", targets: [{ format: layout.format }] },
+            fragment: {
+              module,
+              entryPoint: "main",
+              targets: [{ format: layout.format, writeMask }],
+            },
           }
         : { ...common, compute: { module, entryPoint: "main" } };
     if (gpu.urgentRuns) {

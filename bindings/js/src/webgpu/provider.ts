@@ -10,7 +10,7 @@ import { held, hold, release } from "../core/objects.js";
 import { WIDTHS } from "../core/struct.js";
 import { bytesOf } from "../host-values.js";
 import {
-  FILTERS,
+  CHOICES,
   type Image,
   images,
   type ImageSource,
@@ -23,6 +23,8 @@ import { CanvasTarget } from "./canvas-target.js";
 import { acquireDevice, type SharedDevice } from "./devices.js";
 import { TextureUsage } from "./gpu.js";
 import { outputTensor } from "./outputs.js";
+import { EXTERNAL } from "./pipelines.js";
+import { FrameSlot, importFrame } from "./video-frames.js";
 
 /** Bind groups go with a wrapped tensor, so that many of the latest are kept for later runs. */
 const KEPT_WRAPS = 256;
@@ -38,21 +40,32 @@ function serialOf(object: object): number {
   return serials.get(object)!;
 }
 
+function lend(scratch: Scratch, object: object): number {
+  const id = hold(object);
+  scratch.defer(() => release(id));
+  return id;
+}
+
 function textureStruct(scratch: Scratch, texture: number, options: TextureOptions): Pointer {
+  const { area, channels, chroma, mipLevel, layer, channelsLast, linear } = options;
+  const { fullRange, flipX, flipY, keepAlpha } = options;
+  const numberOf = (name: keyof typeof CHOICES) =>
+    CHOICES[name].indexOf(options[name] ?? CHOICES[name][0]);
   return scratch.struct(WebGpuTexture, {
-    texture,
-    x: options.area?.x,
-    y: options.area?.y,
-    width: options.area?.width,
-    height: options.area?.height,
+    ...{ texture, mipLevel, layer, channelsLast, linear, fullRange, flipX, flipY, keepAlpha },
+    x: area?.x,
+    y: area?.y,
+    width: area?.width,
+    height: area?.height,
     mean: perChannel(options.mean, 0),
     scale: perChannel(options.scale, 1),
-    mipLevel: options.mipLevel,
-    layer: options.layer,
-    channels: options.channels === undefined ? 0 : scratch.string(options.channels),
-    channelsLast: options.channelsLast,
-    linear: options.linear,
-    filter: FILTERS.indexOf(options.filter ?? "bilinear"),
+    fill: perChannel(options.fill, 0),
+    channels: channels === undefined ? 0 : scratch.string(channels),
+    chroma: chroma && lend(scratch, chroma),
+    filter: numberOf("filter"),
+    fit: numberOf("fit"),
+    matrix: numberOf("matrix"),
+    siting: numberOf("siting"),
   });
 }
 
@@ -64,7 +77,7 @@ class WebGpuProvider implements Accelerator {
   /** In the order of their last use. */
   readonly #wraps = new Map<string, Pointer>();
   /** The textures for images that no run is using. */
-  readonly #idle: GPUTexture[] = [];
+  readonly #idle: (GPUTexture | FrameSlot)[] = [];
 
   constructor(shared: SharedDevice) {
     this.#shared = shared;
@@ -90,8 +103,7 @@ class WebGpuProvider implements Accelerator {
 
   #wrapAnew(object: object, tensor: Tensor, options: TextureOptions | undefined): Pointer {
     return withScratch((scratch) => {
-      const id = hold(object);
-      scratch.defer(() => release(id));
+      const id = lend(scratch, object);
       const wrap = options ? c.tenon_webgpu_wrap_texture : c.tenon_webgpu_wrap_buffer;
       const where = options
         ? textureStruct(scratch, id, options)
@@ -108,7 +120,8 @@ class WebGpuProvider implements Accelerator {
     options?: TextureOptions,
     identity: unknown = serialOf(object),
   ): Pointer {
-    const key = JSON.stringify([identity, tensor.type, tensor.dims, options]);
+    const chroma = options?.chroma && serialOf(options.chroma);
+    const key = JSON.stringify([identity, tensor.type, tensor.dims, options, chroma]);
     const wrapped = this.#wraps.get(key) ?? this.#wrapAnew(object, tensor, options);
     this.#wraps.delete(key);
     this.#wraps.set(key, wrapped);
@@ -121,23 +134,31 @@ class WebGpuProvider implements Accelerator {
   }
 
   /** The texture is the run's alone, since it may start after later ones have been called. */
-  #capture(source: ImageSource, scratch: Scratch): GPUTexture {
+  #capture(source: ImageSource, scratch: Scratch): GPUTexture | FrameSlot {
     const { gpu } = this.#shared;
     const size = sizeOf(source);
+    const frame = importFrame(gpu, source, size, scratch);
+    const format = frame ? EXTERNAL : "rgba8unorm";
     const at = this.#idle.findLastIndex(
-      ({ width, height }) => width === size[0] && height === size[1],
+      (idle) => idle.width === size[0] && idle.height === size[1] && idle.format === format,
     );
     const usage = TextureUsage.binding | TextureUsage.copyTo | TextureUsage.attachment;
     const texture =
-      at < 0
-        ? gpu.watched().createTexture({ label: "tenon image", size, format: "rgba8unorm", usage })
-        : this.#idle.splice(at, 1)[0];
+      at >= 0
+        ? this.#idle.splice(at, 1)[0]
+        : frame
+          ? new FrameSlot(...size)
+          : gpu.watched().createTexture({ label: "tenon image", size, format, usage });
     scratch.defer(() => {
       if (this.#idle.push(texture) > KEPT_TEXTURES) {
         gpu.destroy(this.#idle.shift()!);
       }
     });
-    copyToTexture(gpu.watched().queue, source, texture);
+    if (texture instanceof FrameSlot) {
+      texture.frame = frame;
+    } else {
+      copyToTexture(gpu.watched().queue, source, texture);
+    }
     return texture;
   }
 

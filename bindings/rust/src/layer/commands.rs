@@ -252,7 +252,7 @@ extern "C" fn tenon_gpu_copy_to_texture(
             y: area.y,
             z: target.layer,
         },
-        aspect: wgpu::TextureAspect::All,
+        aspect: target.aspect,
     };
     let size = wgpu::Extent3d {
         width: area.width,

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_uint};
 
-use wgpu::{BindingType, BufferBindingType};
+use wgpu::{BindingType, BufferBindingType, ColorWrites, TextureSampleType};
 
 use super::abi::{self, Status};
 use super::device::Gpu;
@@ -22,6 +22,7 @@ struct Layout {
     binding_count: c_int,
     format: c_uint,
     writable: u32,
+    keeps_alpha: bool,
 }
 
 /// A range of a buffer, or else a texture.
@@ -75,8 +76,11 @@ fn layout_entry(layout: Layout, binding: u32) -> wgpu::BindGroupLayoutEntry {
             format: FORMATS[layout.format as usize],
             view_dimension,
         },
-        (2, LOAD_TEXTURE) => BindingType::Texture {
-            sample_type: wgpu::TextureSampleType::Float { filterable: false },
+        (2.., LOAD_TEXTURE) => BindingType::Texture {
+            sample_type: match FORMATS[layout.format as usize].sample_type(None, None) {
+                Some(TextureSampleType::Uint) => TextureSampleType::Uint,
+                _ => TextureSampleType::Float { filterable: false },
+            },
             view_dimension,
             multisampled: false,
         },
@@ -126,6 +130,10 @@ fn compile(gpu: &Gpu, label: Option<&str>, source: &str, layout: Layout) -> Pipe
         immediate_size: 0,
     });
     let stages = if layout.kind == DRAW_TEXTURE {
+        let mut target = wgpu::ColorTargetState::from(FORMATS[layout.format as usize]);
+        target
+            .write_mask
+            .set(ColorWrites::ALPHA, !layout.keeps_alpha);
         Stages::Render(
             device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
                 label,
@@ -140,7 +148,7 @@ fn compile(gpu: &Gpu, label: Option<&str>, source: &str, layout: Layout) -> Pipe
                     module,
                     entry_point: Some("main"),
                     compilation_options: Default::default(),
-                    targets: &[Some(FORMATS[layout.format as usize].into())],
+                    targets: &[Some(target)],
                 }),
                 primitive: Default::default(),
                 depth_stencil: None,

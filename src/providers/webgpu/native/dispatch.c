@@ -98,9 +98,9 @@ Status gpu_buffer_unmap(Gpu *gpu, GpuBuffer *buffer) {
     return layer_of(gpu)->buffer_unmap(gpu, buffer);
 }
 
-Status gpu_texture_adopt(Gpu *gpu, void *handle, uint32_t level, uint32_t layer,
+Status gpu_texture_adopt(Gpu *gpu, void *handle, uint32_t level, uint32_t layer, bool is_chroma,
                          GpuTextureInfo *info, GpuTexture **texture) {
-    return layer_of(gpu)->texture_adopt(gpu, handle, level, layer, info, texture);
+    return layer_of(gpu)->texture_adopt(gpu, handle, level, layer, is_chroma, info, texture);
 }
 
 void gpu_texture_release(Gpu *gpu, GpuTexture *texture) {

@@ -86,6 +86,7 @@ struct GpuTexture {
     WGPUTextureView view; // NULL if it is only copied to
     uint32_t level;
     uint32_t layer;
+    WGPUTextureAspect aspect;
 };
 
 struct GpuPipeline {

@@ -14,10 +14,12 @@ static WGPUBindGroupLayout create_layout(const Gpu *gpu, GpuLayout layout) {
             entries[index].storageTexture = (WGPUStorageTextureBindingLayout){
                 NULL, WGPUStorageTextureAccess_WriteOnly, native_format(layout.format),
                 WGPUTextureViewDimension_2D};
-        } else if (index == 2 && layout.kind == GPU_LOAD_TEXTURE) {
-            entries[index].texture =
-                (WGPUTextureBindingLayout){.sampleType = WGPUTextureSampleType_UnfilterableFloat,
-                                           .viewDimension = WGPUTextureViewDimension_2D};
+        } else if (index >= 2 && layout.kind == GPU_LOAD_TEXTURE) {
+            bool is_uint = layout.format == GPU_R16_UINT || layout.format == GPU_RG16_UINT;
+            entries[index].texture = (WGPUTextureBindingLayout){
+                .sampleType =
+                    is_uint ? WGPUTextureSampleType_Uint : WGPUTextureSampleType_UnfilterableFloat,
+                .viewDimension = WGPUTextureViewDimension_2D};
         } else {
             bool is_written = layout.writable >> (unsigned)index & 1U;
             entries[index].buffer.type =
@@ -49,8 +51,9 @@ static void compile(const Gpu *gpu, const char *label, WGPUShaderModule module, 
     WGPUPipelineLayout whole = api->DeviceCreatePipelineLayout(
         device, &(WGPUPipelineLayoutDescriptor){NULL, string_view(label), 1, &pipeline->layout, 0});
     if (layout.kind == GPU_DRAW_TEXTURE) {
+        WGPUColorWriteMask kept = layout.keeps_alpha ? WGPUColorWriteMask_Alpha : 0;
         WGPUColorTargetState target = {.format = native_format(layout.format),
-                                       .writeMask = WGPUColorWriteMask_All};
+                                       .writeMask = WGPUColorWriteMask_All & ~kept};
         WGPUFragmentState fragment = {.module = module,
                                       .entryPoint = string_view("main"),
                                       .targetCount = 1,
