@@ -102,6 +102,7 @@ Status evaluate_in_place(Evaluator *evaluator, Value value) {
     TRY(evaluate(evaluator, value, data));
     value->data = data;
     value->is_mapped = false;
+    value->is_copied = true;
     return TENON_OK;
 }
 

@@ -33,6 +33,7 @@ struct Node {
     bool is_constant;     // it depends on no input's elements
     bool is_shaped;       // a constant that may differ for other input shapes, so no weight
     bool is_mapped;       // `data` lies in a mapped file
+    bool is_copied;       // `data` is a copy in the graph's arena, and so goes with the graph
     bool is_folded;       // a constant that the host computes ahead, rather than each run
     const void *data;     // its elements, where the host has them; maybe unaligned
     const Source *source; // of a weight whose elements the host must read first

@@ -71,7 +71,9 @@ static Value cut_result(Value node, Cut cut, size_t limit) {
         pieces[count++] = graph_node(node->graph, node->primitive, node->type, &shape, inputs,
                                      node->input_count, &node->attributes);
     }
-    return concat(pieces, count, axis);
+    Value whole = concat(pieces, count, axis);
+    whole->is_inner |= node->is_inner;
+    return whole;
 }
 
 // Gathers from every piece at a clamped index, and selects the piece that holds the index.
