@@ -12,7 +12,8 @@ typedef struct Weight {
 static Status fill(Weight *weight, Evaluator *evaluator, Value node) {
     const Provider *provider = weight->context->provider;
     bool is_stored = node->primitive == PRIM_CONSTANT && node->data;
-    if (provider->is_host && is_stored && !node->is_copied && (uintptr_t)node->data % type_bytes(node->type, 1) == 0) {
+    if (provider->is_host && is_stored && !node->is_copied &&
+        (uintptr_t)node->data % type_bytes(node->type, 1) == 0) {
         weight->memory = (Memory *)node->data;
         weight->is_borrowed = true;
         return TENON_OK;

@@ -68,8 +68,9 @@ static Value cut_result(Value node, Cut cut, size_t limit) {
                 inputs[index] = slice(input, cut.axis, start, shape.dims[axis]);
             }
         }
-        pieces[count++] = graph_node(node->graph, node->primitive, node->type, &shape, inputs,
-                                     node->input_count, &node->attributes);
+        pieces[count] = graph_node(node->graph, node->primitive, node->type, &shape, inputs,
+                                   node->input_count, &node->attributes);
+        pieces[count++]->is_inner |= node->is_inner;
     }
     Value whole = concat(pieces, count, axis);
     whole->is_inner |= node->is_inner;

@@ -33,7 +33,7 @@ static bool is_full(const Node *concat) {
 static bool may_lie_in_a_slice(const Node *part, const Node *concat) {
     const Note *note = note_of(part);
     bool may = note->writers && !note->is_output && !note->home && !part->is_inner &&
-               type_bits(part->type) >= 8 &&
+               !concat->is_inner && type_bits(part->type) >= 8 &&
                (part->primitive == PRIM_MAP || (part->primitive == PRIM_CONCAT && is_full(part)) ||
                 (node_is_anchor(part) && part->primitive != PRIM_SCATTER &&
                  part->primitive != PRIM_RECURRENCE)) &&
