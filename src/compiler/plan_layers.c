@@ -175,7 +175,10 @@ static Status make_piece(Linker *linker, int start, int end, Plan **piece) {
     if ((*piece)->wants_new_peek) {
         return fail(TENON_PENDING, "a layer needs a value from before it on the host");
     }
-    return plan_reads_back(*piece) ? unfit("it needs a read-back midway") : TENON_OK;
+    if (plan_reads_back(*piece)) {
+        return unfit("it needs a read-back midway");
+    }
+    return (*piece)->end < end ? unfit("the run itself must do one of the nodes") : TENON_OK;
 }
 
 // A tensor that was copied to another provider would leave a stale copy if it were written again.

@@ -33,7 +33,7 @@ LAYER = """
 """
 
 
-def decoder(changes=(), scales=(0.5,) * LAYERS, outputs=""):
+def decoder(changes=(), scales=(0.5,) * LAYERS, outputs="", before="", after=""):
     """`changes` are triples of a layer, or None for all, a text, and what replaces it."""
     layers, weights = [], {}
     for number in range(LAYERS):
@@ -54,7 +54,7 @@ def decoder(changes=(), scales=(0.5,) * LAYERS, outputs=""):
             h0 = Tanh(x)
             bias = Log(mask)
             zero = Constant<value = int64 {{0}}>()
-            {"".join(layers)}
+            {before} {"".join(layers)} {after}
             y = Sigmoid(h{LAYERS})
         }}""",
         weights,
@@ -107,6 +107,17 @@ def test_progress_rises_to_the_total_when_layers_share_a_plan(provider):
     progress = Progress(lambda user, done, total: shares.append(done / total))
     Session(decoder(), provider).prepare(feed(3, pasts_of(0)), progress)
     assert shares == sorted(shares) and shares[-1] == 1
+
+
+COUNTING = """positive = Greater(x, x) words = Cast<to = 7>(positive)
+    counts = TfIdfVectorizer<mode = "TF", min_gram_length = 1, max_gram_length = 1,
+        max_skip_count = 0, ngram_counts = [0], ngram_indexes = [0], pool_int64s = [0]>(words)"""
+
+
+@pytest.mark.parametrize("place", ["before", "after"])
+def test_layers_beside_an_operator_that_the_host_runs(place, provider, tmp_path):
+    model = decoder(outputs=", float[T, 1] counts", **{place: COUNTING})
+    assert "the run itself must do" in log_of_checked_runs(tmp_path, model, *provider.flags)
 
 
 def test_layers_with_scalars_of_their_own_are_planned_whole(provider, tmp_path):

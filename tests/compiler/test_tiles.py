@@ -143,6 +143,15 @@ def test_partial_sums_of_float16_keep_their_range(tmp_path):
     support.check_case(case, WEBGPU, *SMALL_BINDINGS, "--max-error", 0)
 
 
+def test_float16_keeps_its_range_where_a_weight_is_cut_too(tmp_path):
+    """The sums overflow float16 until alpha scales them."""
+    x, w = np.full((200, 32), 64, np.float16), np.full((32, 400), 64, np.float16)
+    node = onnx.helper.make_node("Gemm", ["x", "w"], ["y"], alpha=2**-10)
+    model = support.make_model(node, {"x": x}, {"w": w})
+    case = write_case(tmp_path, model, {"x": x}, [np.full((200, 400), 128, np.float16)])
+    support.check_case(case, WEBGPU, *SMALL_BINDINGS, "--max-error", 0)
+
+
 def test_a_bad_index_in_any_tile_ends_the_run(tmp_path):
     g = Graph()
     indices = np.zeros(600, np.int64)
