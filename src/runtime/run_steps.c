@@ -25,7 +25,8 @@ static const OutputBinding *first_binding(const Run *run, const Register *output
     return output->result == NO_VALUE ? NULL : run->bound_to[output->result];
 }
 
-// Writing to an image loses precision, so nothing may read the value from there afterwards.
+// Writing to an image loses precision, so nothing may read the value from there afterwards. Nor may
+// an input's image be read then, since it could be the same texture.
 static bool is_read_later(const Run *run, int stage, const OutputBinding *binding) {
     const Session *session = run->session;
     int value = session->model.outputs.items[binding->port].value;
@@ -33,7 +34,9 @@ static bool is_read_later(const Run *run, int stage, const OutputBinding *bindin
     for (int number = stage + 1; number < run->plan->stages.count; number++) {
         const Stage *later = &run->plan->stages.items[number];
         for (int at = 0; at < later->schedule.input_count; at++) {
-            readers += run->plan->registers.items[later->inputs[at]].result == value;
+            const Tensor *given = run->registers.items[later->inputs[at]].tensor;
+            readers += run->plan->registers.items[later->inputs[at]].result == value ||
+                       (given && given->is_image);
         }
     }
     return readers > 1;

@@ -33,6 +33,12 @@ g (float[N, 8] x) => (float[8] y) <int64[1] first = {0}, int64 zero = {0}, int64
     y = ReduceSum<keepdims = 0>(all, first)
 }"""
 
+# WebGPU gives y, and then the CPU reads x for z.
+BESIDE_FLOAT64 = """g (float[5, 8] x) => (float[5, 8] y, double[5, 8] z) {
+    y = Neg(x)
+    z = Cast<to = 11>(x)
+}"""
+
 
 def cases():
     for source in sorted((ROOT / "tests" / "runtime" / "api").glob("test_*.c")):
@@ -60,6 +66,7 @@ def models(tmp_path_factory):
     """The folder of those that api/models.c cannot write."""
     folder = tmp_path_factory.mktemp("models")
     save_model(LOOPS, folder / "loops.onnx")
+    save_model(BESIDE_FLOAT64, folder / "beside_float64.onnx")
     weights = {f"w{at}": random_floats(8, 8, seed=at) for at in range(60)}
     products = " ".join(f"v{at + 1} = MatMul(v{at}, w{at})" for at in range(60))
     chain = f"g (float[5, 8] x) => (float[5, 8] y) {{ v0 = Neg(x) {products} y = Neg(v60) }}"

@@ -98,7 +98,9 @@ def test_every_template_is_translated_to_msl(kernels):
     templates = {path: lines_of([path]) for path in (ROOT / "src").rglob("*.wgsl")}
     uses = Counter(line for lines in templates.values() for line in lines)
     own = {line for line in translated if uses[line] == 1}
-    assert [path.name for path, lines in templates.items() if not lines & own] == []
+    missing = {path.name for path, lines in templates.items() if not lines & own}
+    # Neither Metal nor Direct3D 12 has the matrix units that these need.
+    assert missing == {"units.wgsl", "gemm_units.wgsl", "attention_units.wgsl"}
 
 
 def compile_hlsl(compiler, folder, paths):

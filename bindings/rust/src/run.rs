@@ -101,6 +101,15 @@ impl Bindings {
     }
 }
 
+/// What follows a read-back midway is pending, and no error.
+fn check_prepared(status: ffi::Status) -> Result<()> {
+    if status == ffi::PENDING {
+        Ok(())
+    } else {
+        check(status)
+    }
+}
+
 impl Session {
     /// Runs the model, waits, and returns all of its outputs on the host.
     pub fn run(&self, inputs: &[(&str, &Tensor)]) -> Result<Outputs> {
@@ -122,10 +131,11 @@ impl Session {
 
     /// Starts a run, which submits its own commands, and returns without waiting for a device.
     pub fn start(&self, inputs: &[(&str, &Tensor)], outputs: &[(&str, Output)]) -> Result<Run> {
-        // SAFETY: the options outlive the call, and the run retains their tensors.
-        self.launch(inputs, outputs, |options, made| unsafe {
-            ffi::tenon_run_start(self.handle(), options, made)
-        })
+        let made = self.with_options(inputs, outputs, |options| {
+            // SAFETY: the options outlive the call, and the run retains their tensors.
+            create(|made| unsafe { ffi::tenon_run_start(self.handle(), &options, made) })
+        })??;
+        Ok(self.adopt(made, outputs))
     }
 
     /// Puts a run's commands into your encoder. Commands that you add later see its outputs.
@@ -138,14 +148,43 @@ impl Session {
         inputs: &[(&str, &Tensor)],
         outputs: &[(&str, Output)],
     ) -> Result<Recording> {
+        let recording = self.record_unless_pending(encoder, inputs, outputs, false)?;
+        Ok(recording.expect("only a run that must be prepared can be pending"))
+    }
+
+    /// Like `record`, but it records nothing and gives `None` where it would have to plan or
+    /// compile. [`Session::prepare_run`] does that ahead, on any thread.
+    pub fn record_if_prepared(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        inputs: &[(&str, &Tensor)],
+        outputs: &[(&str, Output)],
+    ) -> Result<Option<Recording>> {
+        self.record_unless_pending(encoder, inputs, outputs, true)
+    }
+
+    fn record_unless_pending(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        inputs: &[(&str, &Tensor)],
+        outputs: &[(&str, Output)],
+        only_if_prepared: bool,
+    ) -> Result<Option<Recording>> {
         if let Some(context) = self.device_context() {
             context.check_owns("encoder", encoder)?;
         }
-        // SAFETY: as for `start`; and the core encodes nothing, and leaves no pass open, after the call.
-        self.launch(inputs, outputs, |options, made| unsafe {
-            ffi::tenon_webgpu_record(self.handle(), ptr::from_mut(encoder).cast(), options, made)
-        })
-        .map(Recording)
+        let mut made = ptr::null_mut();
+        let status = self.with_options(inputs, outputs, |mut options| {
+            options.only_if_prepared = only_if_prepared;
+            let encoder = ptr::from_mut(encoder).cast();
+            // SAFETY: as for `start`; and the core encodes nothing, and leaves no pass open, after the call.
+            unsafe { ffi::tenon_webgpu_record(self.handle(), encoder, &options, &mut made) }
+        })?;
+        if only_if_prepared && status == ffi::PENDING {
+            return Ok(None);
+        }
+        check(status)?;
+        Ok(Some(Recording(self.adopt(made, outputs))))
     }
 
     /// Plans, compiles and uploads what a run with such inputs needs, on any thread, so that the
@@ -162,19 +201,35 @@ impl Session {
                 ptr::null_mut(),
             )
         };
-        if status == ffi::PENDING {
-            Ok(())
-        } else {
-            check(status)
-        }
+        check_prepared(status)
     }
 
-    fn launch(
+    /// Like `prepare`, for a run with these outputs too. A texture as output can need another plan.
+    pub fn prepare_run(
         &self,
         inputs: &[(&str, &Tensor)],
         outputs: &[(&str, Output)],
-        call: impl FnOnce(&ffi::RunOptions, &mut *mut ffi::Run) -> ffi::Status,
-    ) -> Result<Run> {
+    ) -> Result<()> {
+        // SAFETY: the options outlive the call.
+        check_prepared(self.with_options(inputs, outputs, |options| unsafe {
+            ffi::tenon_session_prepare_run(self.handle(), &options, None, ptr::null_mut())
+        })?)
+    }
+
+    fn adopt(&self, handle: *mut ffi::Run, outputs: &[(&str, Output)]) -> Run {
+        Run {
+            handle,
+            names: outputs.iter().map(|&(name, _)| name.into()).collect(),
+            _session: self.clone(),
+        }
+    }
+
+    fn with_options<T>(
+        &self,
+        inputs: &[(&str, &Tensor)],
+        outputs: &[(&str, Output)],
+        call: impl FnOnce(ffi::RunOptions) -> T,
+    ) -> Result<T> {
         if outputs.is_empty() {
             return Err(Error::argument("a run needs at least one output"));
         }
@@ -187,19 +242,14 @@ impl Session {
                 _ => ptr::null_mut(),
             }
         }));
-        let options = ffi::RunOptions {
+        Ok(call(ffi::RunOptions {
             inputs: given.items.as_ptr(),
             input_count: given.items.len(),
             outputs: wanted.items.as_ptr(),
             output_count: wanted.items.len(),
             output_contexts: places.as_ptr(),
             ..Default::default()
-        };
-        Ok(Run {
-            handle: create(|made| call(&options, made))?,
-            names: outputs.iter().map(|&(name, _)| name.into()).collect(),
-            _session: self.clone(),
-        })
+        }))
     }
 
     fn device_context(&self) -> Option<&Context> {

@@ -63,6 +63,44 @@ TEST(a_run_that_must_be_prepared_starts_only_then) {
     tenon_session_release(session);
 }
 
+// ---- One texture as input and output
+
+TEST(a_texture_is_overwritten_only_after_every_provider_has_read_it) {
+    float values[ELEMENTS];
+    tenon_tensor *tensors[2];
+    tenon_session *session = NULL;
+    tenon_context *contexts[] = {context, NULL};
+    assert_ok(tenon_context_create("cpu", NULL, &contexts[1]));
+    assert_ok(try_written_session("beside_float64.onnx",
+                                  (tenon_session_options){.contexts = contexts, .context_count = 2},
+                                  &session));
+    WGPUTextureUsage usage = WGPUTextureUsage_TextureBinding | WGPUTextureUsage_StorageBinding;
+    tenon_webgpu_texture image = {
+        sizeof image,
+        .texture = host_texture(&host, WGPUTextureFormat_R32Float, usage, WIDTH, ROWS)};
+    for (int index = 0; index < COUNT(tensors); index++) {
+        assert_ok(
+            tenon_webgpu_wrap_texture(context, &image, TENON_FLOAT32, SHAPE, 2, &tensors[index]));
+    }
+    for (size_t at = 0; at < ELEMENTS; at++) {
+        values[at] = input_at(1, at);
+    }
+    assert_ok(tenon_tensor_write(tensors[0], values, sizeof values));
+    tenon_binding outputs[] = {{"y", tensors[1]}, {"z", NULL}};
+    assert_ok(tenon_session_run(session, &(tenon_binding){"x", tensors[0]}, 1, outputs, 2));
+    assert_ok(tenon_tensor_read(tensors[0], values, sizeof values));
+    const double *widened = tenon_tensor_data(outputs[1].tensor);
+    for (size_t at = 0; at < ELEMENTS; at++) {
+        assert_true(values[at] == -input_at(1, at) && widened[at] == input_at(1, at));
+    }
+    tenon_tensor_release(outputs[1].tensor);
+    tenon_tensor_release(tensors[0]);
+    tenon_tensor_release(tensors[1]);
+    wgpuTextureRelease(image.texture);
+    tenon_session_release(session);
+    tenon_context_release(contexts[1]);
+}
+
 // ---- Frames in pages
 
 static int set_up_small_bindings(void **state) {
@@ -147,6 +185,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         HOSTED_TEST(once_prepared_for_its_outputs_a_recording_plans_and_compiles_nothing),
         HOSTED_TEST(a_run_that_must_be_prepared_starts_only_then),
+        HOSTED_TEST(a_texture_is_overwritten_only_after_every_provider_has_read_it),
         PAGED_TEST(a_hosts_buffer_may_be_larger_than_a_binding_in_a_recorded_run),
         PAGED_TEST(an_output_that_is_kept_in_pages_can_be_read_but_has_no_one_buffer),
         PAGED_TEST(a_frame_in_pages_survives_a_lack_of_memory)};

@@ -57,7 +57,7 @@ def on_imported():
 
 
 def on_dawn(features=(), settings="", stand_ins=None):
-    """`stand_ins` maps names of WebGPU's functions to the cffi callbacks that Tenon gets for them."""
+    """`stand_ins` maps names of WebGPU's functions to cffi callbacks that take their place."""
     dawn, bindings = map(importlib.import_module, ("wgpudawn", "wgpudawn._lib"))
     ffi, lib = bindings.ffi, bindings.lib
     device = dawn.gpu.request_adapter_sync().request_device_sync(required_features=features)

@@ -82,6 +82,29 @@ fn input_is_cropped_reordered_and_normalised() {
 }
 
 #[test]
+fn frame_is_recorded_only_once_it_is_prepared() {
+    let host = Host::new();
+    let session = host.session("negate");
+    let x = Tensor::from_slice(&[1, 3, 1, 2], &[-0.5f32; 6]).unwrap();
+    let target = texture(&host, Format::Rgba8Unorm, Usages::STORAGE_BINDING);
+    let y = wrap(&host, &target, &ImageOptions::default()).unwrap();
+    let (inputs, outputs) = ([("x", &x)], [("y", Output::Into(&y))]);
+    let mut encoder = host.encoder();
+    let refused = session.record_if_prepared(&mut encoder, &inputs, &outputs);
+    assert!(refused.unwrap().is_none());
+    session.prepare_run(&inputs, &outputs).unwrap();
+    let recording = session.record_if_prepared(&mut encoder, &inputs, &outputs);
+    host.queue.submit([encoder.finish()]);
+    recording
+        .unwrap()
+        .unwrap()
+        .submitted()
+        .unwrap()
+        .wait()
+        .unwrap();
+}
+
+#[test]
 fn output_is_stored_drawn_or_copied_into_its_rectangle() {
     let host = Host::new();
     let session = host.session("negate");
