@@ -3,6 +3,8 @@
 `webgpu.binding_kib` lowers the limit, so that small pictures show what large frames do.
 """
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -119,6 +121,20 @@ def test_tiles_give_what_onnx_runtime_gives_uncut(tmp_path, build):
     case = g.write(tmp_path)
     support.check_case(case, WEBGPU, *SMALL_BINDINGS, "--max-error", 1e-5)
     assert "(tiled)" in tenon("info", case, *WEBGPU.flags, *SMALL_BINDINGS, "--log", "info").stderr
+
+
+def test_a_chain_of_layers_keeps_its_epilogues_in_each_band(tmp_path):
+    """PRelu's comparison alone would fit a binding."""
+    g = Graph()
+    x = g.input(1, 1, 100, 16)
+    for channels in (1, 4, 4):
+        x = g.add("PRelu", conv(g, x, channels, 4), g.weight(4, 1, 1))
+    conv(g, x, 4, 1)
+    dump = tenon(
+        "info", g.write(tmp_path), *WEBGPU.flags, *SMALL_BINDINGS, "--dump=schedule"
+    ).stdout
+    kernels = re.findall(r"kernel \d+: (\w+)", dump)
+    assert kernels.count("conv") == 2 * 4 and kernels.count("map") <= 3
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.int64])

@@ -53,13 +53,17 @@ static bool is_stored_view(const Entry *reader, const Entry *input) {
     return reader->node->primitive == PRIM_VIEW && input->node->primitive == PRIM_VIEW;
 }
 
-// Weights are for the pass `split`, and those that are decoded are never stored.
-static bool find_oversized(const Tiler *tiler, const Entry *entry) {
+// Weights are for the pass `split`, and those that are decoded are never stored. A map that fits
+// only because its type is narrow, as a comparison's is, counts too, or it would break the chain.
+static bool find_oversized(const Tiler *tiler, const Entry *entry, bool reads_oversized) {
     const Node *node = entry->node;
     double limit = (double)tiler->limits->buffer_bytes;
     if (node->is_folded || node->primitive == PRIM_IOTA ||
         (node_is_weight(node) && !is_result(node))) {
         return false;
+    }
+    if (node->primitive == PRIM_MAP && reads_oversized) {
+        return (double)node->count * sizeof(int64_t) > limit;
     }
     if (node->primitive != PRIM_VIEW) {
         return stored_bytes(node, &node->shape) > limit;
@@ -88,7 +92,7 @@ static bool make_entries(Tiler *tiler, const Values *sorted) {
             entry->inputs[index] = node->inputs[index]->note;
             reads_oversized |= entry->inputs[index]->is_oversized;
         }
-        entry->is_oversized = find_oversized(tiler, entry);
+        entry->is_oversized = find_oversized(tiler, entry, reads_oversized);
         entry->ends_chain = entry->is_oversized ? is_result(node) : reads_oversized;
         most_inputs = (int)max_i64(most_inputs, input_count);
     }
