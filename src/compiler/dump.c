@@ -22,10 +22,6 @@ Status dump_choose_stage(Dump *dump, const char *stage) {
     return status;
 }
 
-bool dump_wants(const Dump *dump, const char *stage) {
-    return dump->stage && strcmp(dump->stage, stage) == 0;
-}
-
 // Hands the line to the caller, and frees it.
 static Status end_line(const Dump *dump, Text *line) {
     bool has_failed = line->failed;

@@ -20,7 +20,16 @@ typedef struct Dump {
 // Sets the stage, or fails with a list of the known ones.
 Status dump_choose_stage(Dump *dump, const char *stage);
 
-bool dump_wants(const Dump *dump, const char *stage);
+// The npm package asks for no dump, so its module is spared the code.
+static inline bool dump_wants(const Dump *dump, const char *stage) {
+#ifdef __wasm__
+    (void)dump;
+    (void)stage;
+    return false;
+#else
+    return dump->stage && strcmp(dump->stage, stage) == 0;
+#endif
+}
 
 Status dump_heading(const Dump *dump, const Plan *plan); // nothing, for a zeroed Dump
 Status dump_graph(const Dump *dump, const Values *sorted, const Values *roots);
