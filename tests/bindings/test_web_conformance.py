@@ -15,7 +15,7 @@ pytestmark = pytest.mark.browser
 
 OPTIONS = {"cpu": WASM, "webgpu": WEBGPU}
 # Outside the full tests, WebGPU runs one in this many, since a software adapter compiles slowly.
-GPU_SHARE = 24
+GPU_SHARE = 48
 GPU_SAMPLE = [name for name in TESTS if zlib.crc32(f"browser {name}".encode()) % GPU_SHARE == 0]
 # The cases that take it several seconds each.
 SLOW_ON_GPU = {

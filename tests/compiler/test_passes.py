@@ -236,10 +236,8 @@ def test_only_what_a_provider_declines_goes_to_the_next_and_says_why(tmp_path):
     assert "(Mul)" in refusal("run", tmp_path, *MIXED.flags, "--strict")
 
 
-@pytest.mark.parametrize(("operator", "place"), [("ReduceMax", "webgpu"), ("Softmax", "cpu")])
-def test_a_tensor_too_large_to_bind_leaves_the_device_only_if_it_is_stored(
-    tmp_path, operator, place
-):
+@pytest.mark.parametrize(("operator", "is_tiled"), [("ReduceMax", False), ("Softmax", True)])
+def test_a_tensor_too_large_to_bind_is_tiled_only_if_it_is_stored(tmp_path, operator, is_tiled):
     """The table takes 137 MiB, and a device with the default limits binds 128."""
     model = parse_model(
         f"""g (float[6000, 1] a, float[6000] b) => (float[1, 1] y) {{
@@ -251,7 +249,8 @@ def test_a_tensor_too_large_to_bind_leaves_the_device_only_if_it_is_stored(
     inputs = {"a": random_floats(6000, 1), "b": random_floats(6000)}
     small = Provider("small", "webgpu", (*MIXED.flags, "--set", "webgpu.limits=default"))
     check_case(write_case(tmp_path, model, inputs), small)
-    assert tenon_json("info", tmp_path, *small.flags)["nodes"][1]["place"] == place
+    log = tenon("info", tmp_path, *small.flags, "--strict", "--log", "info").stderr
+    assert ("(tiled)" in log) == is_tiled
 
 
 def test_long_rows_between_many_operands_fit_the_bindings_of_a_device(provider):

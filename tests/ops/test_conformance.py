@@ -14,7 +14,7 @@ from support import CPU, PROVIDERS, WEBGPU, check_case, is_sanitized, tenon_json
 TESTS = sorted(folder.name for folder in NODE_TESTS.iterdir())
 LEAST_PASSING = {"cpu": 2170, "webgpu": 2040, "cuda": 2140}
 # Outside the full tests, WebGPU runs one in this many with default limits or under a sanitizer.
-GPU_SHARE = 24
+GPU_SHARE = 48
 RANDOM_OPERATORS = {"Bernoulli", "RandomUniformLike"}
 # What these give depends on sizes and constants, and on no input's elements as data.
 SHAPE_OPERATORS = {
