@@ -13,6 +13,7 @@ from support import (
     parse_model,
     random_floats,
     refusal,
+    tenon,
     tenon_json,
     write_case,
 )
