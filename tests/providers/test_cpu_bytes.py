@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 
 from browser_cases import WASM, run_folders
-from support import CPU, check_case, make_model, tenon, write_case
-from test_cpu import (
+from cpu_cases import (
     EXACT,
     available_instruction_sets,
     node,
@@ -22,6 +21,7 @@ from test_cpu import (
     random_window,
     single,
 )
+from support import CPU, check_case, make_model, tenon, write_case
 
 
 class Network:
