@@ -78,3 +78,15 @@ def test_embedding_benchmark_reports_every_figure(tmp_path):
     assert re.search(r"[\d.]+ ms to record, [\d.]+ ms in the host's Finish", report)
     assert re.search(r"add up to [\d.]+ ms, an unprofiled run takes [\d.]+ ms", report)
     assert report.count("GPU memory") == 11
+
+
+def test_frames_benchmark_checks_its_frames_and_reports_every_figure(tmp_path):
+    doubling = """g (float[1,3,height,width] x) => (float[1,3,H,W] y) {
+        c = Conv<pads=[1,1,1,1]>(x, w)  y = DepthToSpace<blocksize=2>(c) }"""
+    weights = {"w": np.abs(random_floats(12, 3, 3, 3)) / 20}
+    model = save_model(parse_model(doubling, weights), tmp_path / "model.onnx")
+    sizes = run(BUILD / "bench_frames", "sizes", model, 2, 18, 36).stdout
+    assert sizes.count("times the first size's time per pixel") == 4
+    video = run(BUILD / "bench_frames", "video", model, 7, 18).stdout
+    assert " 0 objects created after the first" in video
+    assert re.search(r"at most [\d.]+ ms \(frame \d\)", video)
