@@ -45,6 +45,10 @@ list(TRANSFORM exports PREPEND "-Wl,--export=")
 set(features -msimd128 -mbulk-memory -matomics)
 include_directories("${root}/include" "${root}/src")
 add_compile_options(${features} -g0)
+# format.c and math.c take the place of these, which are large in the C library.
+foreach(name snprintf vsnprintf sin sinf cos cosf tan tanf asin acos atan sinh cosh tanh asinh acosh atanh log log1p)
+    add_compile_definitions(${name}=small_${name})
+endforeach()
 # The stack lies first, so that an overflow traps rather than overwrites.
 add_link_options(${features} ${exports} -O2 -mexec-model=reactor -s -Wl,-z,stack-size=2097152)
 # src/core/load.ts makes the memory, with these limits.

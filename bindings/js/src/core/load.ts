@@ -67,6 +67,7 @@ async function start(): Promise<void> {
       readReal: hostReadReal,
       spawn: spawner(module, memory),
     },
+    math: Math as unknown as WebAssembly.ModuleImports,
     gpu: gpuImports,
     ml: mlImports,
   });

@@ -11,7 +11,7 @@ const MOST_BY_DEFAULT = 4;
 const SCRIPT = `
 (globalThis.process?.getBuiltinModule?.("node:worker_threads").parentPort ?? self).onmessage = (event) => {
   const { module, memory, thread, stackTop, locals } = event.data;
-  const imports = { env: { memory }, host: { now: () => performance.now() } };
+  const imports = { env: { memory }, math: Math, host: { now: () => performance.now() } };
   for (const each of WebAssembly.Module.imports(module)) {
     (imports[each.module] ??= {})[each.name] ??= () => { throw new Error("a thread called " + each.name); };
   }
