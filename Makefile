@@ -151,15 +151,15 @@ test-web-programs: js
 	@$(fetch) $(web_dependencies)
 
 test: test-programs $(packages)
-	@$(fetch) lavapipe nvrtc tensorrt venv
+	@$(fetch) lavapipe nvrtc nvrtc-12 tensorrt venv
 	@$(call pytest,venv)
 
 test-full: test-programs $(packages)
-	@$(fetch) lavapipe nvrtc cuda-headers tensorrt venv-full
+	@$(fetch) lavapipe nvrtc nvrtc-12 cuda-headers tensorrt venv-full
 	@$(call pytest,venv-full) --full
 
 test-cuda: test-programs test-python-programs pack-csharp
-	@$(fetch) nvrtc venv
+	@$(fetch) nvrtc nvrtc-12 venv
 	@TENON_TEST_CUDA=1 $(call pytest,venv) -k "cuda and (cuda-net or not csharp)"
 
 test-tensorrt: test-programs
@@ -171,7 +171,7 @@ coverage coverage-report: BUILD := build-coverage
 # A test that fills the disk would find gcov's complaint among the CLI's messages.
 coverage: export GCOV_ERROR_FILE := /dev/null
 coverage:
-	@$(fetch) wgpu stb tre cmocka $(bridge_headers) lavapipe nvrtc tensorrt venv venv-coverage
+	@$(fetch) wgpu stb tre cmocka $(bridge_headers) lavapipe nvrtc nvrtc-12 tensorrt venv venv-coverage
 	@$(call configure,ON,-DCMAKE_BUILD_TYPE=Coverage \
 		$(foreach language,C CXX,-DCMAKE_$(language)_FLAGS_COVERAGE="$(coverage_flags)"))
 	@$(compile)

@@ -31,6 +31,7 @@ WGPU_NEWER_CRATES = (
 )
 ZIG_WHEEL = "ziglang==0.15.2"
 NVRTC_WHEEL = "nvidia-cuda-nvrtc==13.0.88"
+NVRTC_12_WHEEL = "nvidia-cuda-nvrtc-cu12==12.4.127"
 CUDA_WHEELS = (
     "nvidia-cuda-runtime==13.0.96",
     "nvidia-cublas==13.1.0.3",
@@ -385,6 +386,7 @@ DEPENDENCIES = {
     "native-dawn": Dependency(" ".join(NATIVE_DAWN), fetch_native_dawn),
     "zig": Dependency(ZIG_WHEEL, fetch_zig),
     "nvrtc": wheel_files((NVRTC_WHEEL,), r"/libnvrtc(-builtins)?\.so"),
+    "nvrtc-12": wheel_files((NVRTC_12_WHEEL,), r"/libnvrtc(-builtins)?\.so"),
     "nvrtc-windows": wheel_files((NVRTC_WHEEL,), r"/nvrtc[^/.]*\.dll$", "win_amd64"),
     "cuda-headers": wheel_files((NVRTC_WHEEL, *CUDA_WHEELS), r"/include/[^/]*\.h$"),
     "tensorrt": wheel_files((TENSORRT_WHEEL,), r"/libtensorrt\w+\.so"),

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cuda_models import MODELS, build
-from kernel_cases import NVRTC, compile_for
+from kernel_cases import NVRTC, NVRTC_12, compile_for
 from operator_docs import NODE_TESTS, read_exceptions
 from ops_cases import floats
 from support import DEPS, ROOT, is_sanitized, refusal, run, save_model, tenon, write_case
@@ -72,6 +72,16 @@ def test_nvrtc_compiles_the_other_branches_of_the_portable_templates(name, tmp_p
 def test_nvrtc_compiles_products_and_attention_for_old_and_new_cards(target, tmp_path):
     for name in ("attention_17_9_20_12", "one_axis"):
         assert compile_for(target, write_case(tmp_path / name, *build(name))) > 0
+
+
+@pytest.mark.parametrize("target", [70, pytest.param(90, marks=pytest.mark.full)])
+def test_cuda_12s_nvrtc_compiles_products_and_attention(target, tmp_path):
+    for name in ("attention_17_9_20_12", "one_axis"):
+        assert compile_for(target, write_case(tmp_path / name, *build(name)), nvrtc=NVRTC_12) > 0
+
+
+def test_nvrtc_finds_its_other_file_outside_the_loaders_folders():
+    assert compile_for(90, ADD, nvrtc={"TENON_CUDA_PATH": str(DEPS / "nvrtc")}) == 1
 
 
 @pytest.mark.parametrize("options", [{}, {"softcap": 30.0}], ids=["fused", "unfused"])
@@ -156,7 +166,7 @@ def test_a_library_that_lacks_a_function_is_named(tmp_path):
 def test_a_target_only_compiles_and_must_be_one_that_nvrtc_knows():
     flags = ("--providers", "cuda", "--set", "cuda.cache=off", "--set")
     assert "only compiles" in refusal("run", ADD, *flags, "cuda.target=90", env=NVRTC)
-    assert "--gpu-architecture" in refusal("run", ADD, *flags, "cuda.target=11", env=NVRTC)
+    assert "--gpu-architecture" in refusal("run", ADD, *flags, "cuda.target=111", env=NVRTC)
 
 
 @pytest.mark.parametrize("setting", ["cuda.tf32=2", "cuda.device=-1", "cuda.speed=1"])

@@ -9,6 +9,7 @@ import support
 from support import DEPS, make_model, random_floats, tenon, write_case
 
 NVRTC = {"LD_LIBRARY_PATH": str(DEPS / "nvrtc")}
+NVRTC_12 = {"LD_LIBRARY_PATH": str(DEPS / "nvrtc-12")}
 TILES_SOURCE = (support.ROOT / "src/providers/webgpu/kernels/tiles.c").read_text()
 # The portable tiles come first. Those for matrix units have no slices.
 TILE_SLICES = re.findall(r"\{(?:\d+, ){5}(\d+)(?:, \d+){4}\}", TILES_SOURCE)
@@ -52,7 +53,7 @@ def check(folder, device, settings="", error=1e-5):
     support.check_case(folder, device, "--max-error", error, *flags)
 
 
-def compile_for(target, case, cache="off", *flags, may_stop=False):
+def compile_for(target, case, cache="off", *flags, may_stop=False, nvrtc=NVRTC):
     """How many kernels NVRTC compiles for a card of this compute capability.
 
     With `may_stop`, the model may have a loop or a read-back, past which only a card can plan.
@@ -61,6 +62,6 @@ def compile_for(target, case, cache="off", *flags, may_stop=False):
     count = len(list(case.glob("test_data_set_0/input_*.pb")))
     inputs = [f"--input={case}/test_data_set_0/input_{index}.pb" for index in range(count)]
     command = ("info", case, *inputs, "--providers", "cuda", "--strict", "--log", "debug")
-    done = tenon(*command, *settings, *flags, env=NVRTC, check=not may_stop)
+    done = tenon(*command, *settings, *flags, env=nvrtc, check=not may_stop)
     assert done.returncode == 0 or done.stderr.endswith("CUDA only compiles\n"), done.stderr
     return done.stderr.count("compiled a ")

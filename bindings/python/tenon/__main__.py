@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tenon._nvidia import add_wheels
 from tenon._replace import replace_in_new_processes
 from tenon._wgpu import LIBRARY_VARIABLE, PLUGIN, PLUGIN_VARIABLE, native_library
 
@@ -42,7 +43,8 @@ def become_python() -> None:
 
 
 def become_cli() -> None:
-    """Replaces this process with the CLI, which is told where wgpu-native and the plug-in are."""
+    """Replaces this process with the CLI, which is told where the providers' libraries are."""
+    add_wheels()
     if PLUGIN.exists() and not os.environ.get(LIBRARY_VARIABLE):
         os.environ.setdefault(PLUGIN_VARIABLE, str(PLUGIN))
     if library := native_library():

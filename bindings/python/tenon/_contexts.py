@@ -11,7 +11,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-from tenon import _native, _wgpu
+from tenon import _native, _nvidia, _wgpu
 from tenon._providers import LONG_NAMES, Options, Request, settings_of, settings_text
 from tenon.errors import InvalidArgument, TenonError, Unavailable
 
@@ -103,6 +103,8 @@ def open_context(provider: str, given: Options, threads: int) -> Context:
             os.environ[_wgpu.LIBRARY_VARIABLE] = library
         else:
             options["library"] = library
+    if provider in ("cuda", "tensorrt"):
+        _nvidia.add_wheels()
     device_id = int(own.get("device", 0))
     settings = settings_text(provider, options)
     if stream is None:

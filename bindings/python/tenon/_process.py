@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from tenon import _native
+from tenon import _native, _nvidia
 from tenon._contexts import get_available_providers
 from tenon._devices import OrtMemoryInfo
 from tenon.errors import Unsupported
@@ -52,7 +52,9 @@ def preload_dlls(
     msvc: bool = True,
     directory: str | os.PathLike[str] | None = None,
 ) -> None:
-    """Has no effect, since a provider finds its libraries as it opens."""
+    """Adds `directory` to those with NVIDIA's libraries. PyPI's wheels are found without this."""
+    if directory:
+        _nvidia.add_folder(directory)
 
 
 def set_global_thread_pool_sizes(

@@ -7,9 +7,10 @@
 
 typedef unsigned long long Address; // on the device
 
-// X(field, symbol, parameters...). Each gives a status, of which 0 is success.
+// X(field, symbol, parameters...). Each gives a status, of which 0 is success, but cuda_version.
 #define DRIVER_FUNCTIONS(X)                                                                        \
     X(init, cuInit, unsigned)                                                                      \
+    X(version, cuDriverGetVersion, int *)                                                          \
     X(error_string, cuGetErrorString, int, const char **)                                          \
     X(device_count, cuDeviceGetCount, int *)                                                       \
     X(device_get, cuDeviceGet, int *, int)                                                         \
@@ -86,6 +87,7 @@ typedef unsigned long long Address; // on the device
 
 #define DNN_FUNCTIONS(X)                                                                           \
     X(property, cudnnGetProperty, int, int *)                                                      \
+    X(cuda_version, cudnnGetCudartVersion, void)                                                   \
     X(create, cudnnCreate, void **)                                                                \
     X(destroy, cudnnDestroy, void *)                                                               \
     X(set_stream, cudnnSetStream, void *, void *)                                                  \
@@ -113,9 +115,9 @@ typedef struct Dnn {
 
 // Each fails with TENON_ERROR_UNAVAILABLE, and names the library that is missing.
 Status driver_load(Driver *driver);
-Status nvrtc_load(Nvrtc *nvrtc);
-Status blas_load(Blas *blas);
-Status dnn_load(Dnn *dnn);
+// Libraries of one release of CUDA, which the driver and a GPU of this compute capability take.
+// With a null `dnn` it loads only NVRTC, and a null `driver` takes every release.
+Status libraries_load(const Driver *driver, int capability, Nvrtc *nvrtc, Blas *blas, Dnn *dnn);
 
 // The driver's own numbers, under its own names. A test holds these, and the lists in blas.c and
 // dnn.c, against the real headers.

@@ -102,14 +102,12 @@ static Status unavailable(Status status) {
 
 static Status load_libraries(CudaDevice *device) {
     int version[VERSION_PARTS] = {0};
-    TRY(nvrtc_load(&device->rtc));
+    TRY(libraries_load(device->settings.target ? NULL : &device->cu, device->capability,
+                       &device->rtc, &device->blas,
+                       device->settings.reliance == RELY_NEVER ? NULL : &device->dnn));
     device->rtc.version(&version[0], &version[1]);
     hash_bytes(&device->identity, version, sizeof version);
-    if (device->settings.reliance == RELY_NEVER) {
-        return TENON_OK;
-    }
-    TRY(blas_load(&device->blas));
-    return dnn_load(&device->dnn);
+    return TENON_OK;
 }
 
 static Status find_gpu(CudaDevice *device) {
