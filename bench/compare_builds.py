@@ -12,15 +12,16 @@ import sys
 from pathlib import Path
 
 import prepare
-from compare import Result, error_of, measure_tenon
 from compare_cuda import TF32_BOUND
+from rivals import Entry, Rival, time_in_turns
 
 LINE = "{:<10}{:<28}{:>9}{:>9}{:>8}{:>10}{:>10}"
 
 
-def measure(build: Path, provider: str, model: str, options: argparse.Namespace) -> Result:
-    own = {**vars(options), "tenon": build / "tenon", "providers": provider}
-    return measure_tenon(model, argparse.Namespace(**own), *prepare.settings_for(model))
+def start(options: argparse.Namespace, build: Path, provider: str, model: str) -> Rival:
+    settings = ",".join([*prepare.settings_for(model), *options.set])
+    entry = Entry(build / "libtenon.so", options.suite / model, provider, settings, options.threads)
+    return Rival(entry, options.timeout)
 
 
 def bound_of(model: str, provider: str, old_error: float) -> float:
@@ -29,21 +30,30 @@ def bound_of(model: str, provider: str, old_error: float) -> float:
     return TF32_BOUND if is_tf32 else prepare.error_bound(model, reference) or math.inf
 
 
-def compare(options: argparse.Namespace, provider: str, model: str) -> float | None:
+def compare(
+    options: argparse.Namespace, provider: str, model: str, pair: list[Rival]
+) -> float | None:
     """Prints a row, and gives the new time over the old."""
-    rounds: tuple[list[Result], list[Result]] = [], []
-    for _ in range(options.rounds):
-        for results, build in zip(rounds, (options.old, options.new), strict=True):
-            results.append(measure(build, provider, model, options))
-    failures = [result["failure"] for each in rounds for result in each if "failure" in result]
-    if failures:
-        print(provider, model, "failed:", failures[0], flush=True)
+    old, new = time_in_turns(pair, options.rounds, options.seconds)
+    errors = [rival.ask("error") for rival in pair]
+    if failure := pair[0].failure or pair[1].failure:
+        print(provider, model, "failed:", failure, flush=True)
         return None
-    old, new = (min(float(result["median_ms"]) for result in each) for each in rounds)
-    errors = [max(map(error_of, each)) for each in rounds]
     cells = f"{old:.3f}", f"{new:.3f}", f"{new / old:.3f}", *(f"{error:.1e}" for error in errors)
     print(LINE.format(provider, model, *cells), flush=True)
     return new / old if errors[1] <= bound_of(model, provider, errors[0]) else None
+
+
+def compare_all(options: argparse.Namespace, provider: str) -> list[float | None]:
+    builds = options.old, options.new
+    pairs = {m: [start(options, build, provider, m) for build in builds] for m in options.models}
+    rivals = [rival for pair in pairs.values() for rival in pair]
+    for rival in rivals:
+        rival.answer()
+    ratios = [compare(options, provider, model, pair) for model, pair in pairs.items()]
+    for rival in rivals:
+        rival.close()
+    return ratios
 
 
 def main() -> int:
@@ -52,10 +62,13 @@ def main() -> int:
     parser.add_argument("new", type=Path, help="another")
     parser.add_argument("--suite", type=Path, default=prepare.DEPS / "suite")
     parser.add_argument("--providers", nargs="+", default=["webgpu"])
-    parser.add_argument("--models", nargs="+", default=prepare.MODELS)
+    parser.add_argument(
+        "--models", nargs="+", default=prepare.MODELS, help="all are loaded at once"
+    )
     parser.add_argument("--wider", dest="models", action="store_const", const=prepare.WIDER_MODELS)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=0.5)
+    parser.add_argument("--set", action="append", default=[], help="a setting for both builds")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.1, help="of one turn")
     parser.add_argument("--threads", type=int, default=0)
     parser.add_argument("--timeout", type=float, default=120)
     options = parser.parse_args()
@@ -63,7 +76,7 @@ def main() -> int:
     print(LINE.format("provider", "model", "old ms", "new ms", "new/old", "old error", "new error"))
     has_failed = False
     for provider in options.providers:
-        ratios = [compare(options, provider, model) for model in options.models]
+        ratios = compare_all(options, provider)
         if good := [ratio for ratio in ratios if ratio]:
             print(f"{provider}: geometric mean {statistics.geometric_mean(good):.3f}", flush=True)
         has_failed |= None in ratios
