@@ -9,7 +9,7 @@ from test_web_pages import models  # noqa: F401
 from test_web_threads import files, isolated  # noqa: F401
 from test_web_threads import models as long_models  # noqa: F401
 
-SHORT = "a video frame are inputs|playing video"
+SHORT = "a video frame are inputs|playing video|int8 products"
 # These need what only Chromium offers a test: `gc`, and an import map after the first import.
 CHROMIUM_ONLY = "when it is collected|needs no bundler"
 

@@ -116,6 +116,24 @@ def write_dense(folder):
     return example(dense_model(), {"x": random_floats(2, 64)})
 
 
+def write_int8_products(folder):
+    """Products that saturate 16 bits, with the weights of `full`, and that just fit them."""
+    random = np.random.default_rng(0)
+    x = random.integers(256, size=(7, 37)).astype(np.uint8)
+    x[:3] = [[255], [128], [0]]
+    weights = {}
+    for name, least, most in (("full", -128, 127), ("reduced", -64, 64)):
+        weights[name] = random.integers(least, most + 1, (37, 11)).astype(np.int8)
+        weights[name][:, :2] = least, most
+    text = """g (uint8[7, 37] x) => (int32[7, 11] y_full, int32[7, 11] y_reduced) <uint8 zero = {3}> {
+        y_full = MatMulInteger(x, full, zero)
+        y_reduced = MatMulInteger(x, reduced, zero)
+    }"""
+    save_model(parse_model(text, weights), folder / "int8.onnx")
+    products = {f"y_{name}": (x.astype(np.int32) - 3) @ w for name, w in weights.items()}
+    return {"inputs": plain_data({"x": x}), "outputs": plain_data(products)}
+
+
 def write_decoder(path, model):
     """A prompt, and steps that each continue the one that `after` numbers."""
     save_model(model, path)
@@ -174,6 +192,7 @@ def models(browser, tmp_path_factory):
     return {
         "folder": browser.url(folder),
         "dense": write_dense(folder),
+        "int8": write_int8_products(folder),
         "summer": write_decoder(folder / "summer.onnx", parse_model(SUMMER)),
         "attention": write_decoder(folder / "attention.onnx", attention),
         "inside": write_tables(folder / "inside.onnx", count=12, rows=4),

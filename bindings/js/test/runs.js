@@ -124,3 +124,10 @@ test("a signal stops an endless loop, and the runs that wait behind it", async (
   await Promise.all(runs.map((run) => rejects(run, "cancelled")));
   equal((await last).y.data, [0.25]);
 });
+
+test("int8 products are exact, whatever the engine's dot product does", async (models) => {
+  const outputs = await (await open(models, "int8", WASM)).run(feedsOf(models.int8));
+  for (const [name, { data }] of Object.entries(models.int8.outputs)) {
+    equal(outputs[name].data, data);
+  }
+});

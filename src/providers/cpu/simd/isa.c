@@ -132,7 +132,11 @@ Status isa_choose(const char *name, Isa *isa, Capabilities *capabilities) {
     }
     *isa = *choice->loops;
     isa->name = choice->name;
+#ifdef __wasm__
+    isa->int8 = engine_int8_loops();
+#else
     isa->int8 = choice->int8;
+#endif
     capabilities->has_int8_dot = choice->has_int8_dot;
     if (choice->has_amx) {
         add_matrix_unit(capabilities, (MatrixUnit){TENON_INT8, TENON_INT32, 16, 16, 64, false});

@@ -9,4 +9,7 @@
 // The set of this name, or with NULL the best that the processor has.
 Status isa_choose(const char *name, Isa *isa, Capabilities *capabilities);
 
+// In WebAssembly, the fastest that are exact on this engine.
+const Int8Loops *engine_int8_loops(void);
+
 #endif

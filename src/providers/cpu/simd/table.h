@@ -18,6 +18,7 @@
 
 #ifdef __wasm_simd128__
 #include "providers/cpu/simd/gemm_pairs.h"
+#include "providers/cpu/simd/int8_relaxed.h"
 #define WORD_GEMM paired_gemm
 #else
 #define WORD_GEMM word_gemm
