@@ -1,4 +1,4 @@
-// The part of web.js that runs in the page. Both programs have the same API.
+// The part of web.js that runs in the page, and of web_node.js. All programs have the same API.
 const ARRAYS = { float32: Float32Array, int64: BigInt64Array };
 const LEAST_RUNS = 3;
 const WARM_UP_SHARE = 0.5; // of the time asked for, in which the engine optimises the hot functions
@@ -7,11 +7,11 @@ async function fetchBytes(url) {
   return (await fetch(url)).arrayBuffer();
 }
 
-function fetchTensors(folder, tensors) {
-  const read = async ({ file, type, dims }) => {
-    return { type, dims, data: new ARRAYS[type](await fetchBytes(folder + file)) };
+function readTensors(read, folder, tensors) {
+  const readOne = async ({ file, type, dims }) => {
+    return { type, dims, data: new ARRAYS[type](await read(folder + file)) };
   };
-  return Promise.all(tensors.map(read));
+  return Promise.all(tensors.map(readOne));
 }
 
 /** The L2 norm of the difference, over that of the expected values. */
@@ -66,24 +66,26 @@ async function describeDevice(provider, threads) {
   return { device: `${vendor} ${architecture}${warning}`, is_software: isFallbackAdapter };
 }
 
-export async function measure(task) {
-  const model = new Uint8Array(await fetchBytes(task.model));
-  const inputs = await fetchTensors(task.tensors, task.inputs);
-  const expected = await fetchTensors(task.tensors, task.outputs);
+export async function measure(task, read = fetchBytes) {
+  const model = new Uint8Array(await read(task.model));
+  const inputs = await readTensors(read, task.tensors, task.inputs);
+  const expected = await readTensors(read, task.tensors, task.outputs);
 
   const start = performance.now();
-  const { env, InferenceSession, Tensor } = await import(task.program);
+  const { env, InferenceSession, Tensor } = (await import(task.program)).default;
   Object.assign(env.wasm, { numThreads: task.threads, proxy: task.proxy });
+  Object.assign(env.tenon ?? {}, { settings: task.settings });
   const longestStall = watchStalls();
   const session = await InferenceSession.create(model, { executionProviders: [task.provider] });
   // onnxruntime-web's proxy takes the inputs' buffers away.
   const tensorOf = ({ type, data, dims }) =>
     new Tensor(type, task.proxy ? data.slice() : data, dims);
-  const run = () =>
-    session.run(
-      Object.fromEntries(session.inputNames.map((name, at) => [name, tensorOf(inputs[at])])),
-    );
-  const first = await run();
+  const roomFor = ({ type, data, dims }) => new Tensor(type, new ARRAYS[type](data.length), dims);
+  const named = (names, values, make) =>
+    Object.fromEntries(names.map((name, at) => [name, make(values[at])]));
+  const fetches = task.fetches ? named(session.outputNames, expected, roomFor) : {};
+  const run = (given = fetches) => session.run(named(session.inputNames, inputs, tensorOf), given);
+  const first = await run({});
   const [firstMs, stallMs] = [performance.now() - start, longestStall()];
 
   await repeat(run, task.seconds * WARM_UP_SHARE, 1);
