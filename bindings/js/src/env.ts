@@ -8,6 +8,11 @@ export interface TenonFlags {
    * `env.wasm.wasmPaths` and `wasmBinary` are ignored, since they name ONNX Runtime's files.
    */
   wasm?: string | URL | BufferSource | WebAssembly.Module;
+  /**
+   * The core's settings for WebGPU, such as "webgpu.precision=float16". They are read when a device
+   * gets its first session.
+   */
+  settings?: string;
 }
 
 export interface Env extends CommonEnv {

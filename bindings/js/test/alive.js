@@ -4,6 +4,7 @@ import {
   bytesOf,
   checkExample,
   checkNegates,
+  feedsOf,
   floats,
   open,
   ownDevice,
@@ -122,6 +123,15 @@ testEach("the proxy runs a session, and the page loads no module", async (models
   equal([session.nodes[0].place, session.providers[0].name], [provider, provider]);
   await session.release();
   assert(bytes.length > 0 && !fetched().some((name) => name.endsWith(".wasm")));
+});
+
+test("the proxy runs the module that the page would", async (models) => {
+  const results = [];
+  for (const proxy of [false, true]) {
+    env.wasm.proxy = proxy;
+    results.push((await (await open(models, "layers", WASM)).run(feedsOf(models.layers))).y.data);
+  }
+  equal(...results); // the two modules round differently
 });
 
 test("the proxy passes every kind of value, profiles and errors", async (models) => {

@@ -11,7 +11,7 @@ import {
   WASM,
   WEBGPU,
 } from "./common.js";
-import { assert, equal, test, testEach } from "./harness/page.js";
+import { assert, equal, rejects, test, testEach } from "./harness/page.js";
 
 const MATRIX = { dims: [2, 64], dataType: "float32" };
 
@@ -110,6 +110,13 @@ test("logLevel and debug choose what reaches the console", async (models) => {
   equal(await heard(), [false, false, false]);
   env.debug = true;
   equal(await heard(), [true, true, true]);
+});
+
+test("env.tenon.settings reach the WebGPU device", async (models) => {
+  env.tenon.settings = "webgpu.colour=red";
+  await rejects(open(models, "negate", WEBGPU), '"webgpu.colour=red" is not a setting');
+  env.tenon.settings = "webgpu.matrix_units=0";
+  await checkNegates(await open(models, "negate", WEBGPU));
 });
 
 test("debug runs right on WebGPU", async (models) => {

@@ -16,16 +16,33 @@ function hrefOf({ href }: URL): string {
   return href.replace("/node_modules/.vite/deps/", "/node_modules/tenon-onnx/dist/");
 }
 
-export function moduleSource(): NonNullable<TenonFlags["wasm"]> {
-  return env.tenon.wasm ?? hrefOf(new URL("./tenon.wasm", import.meta.url));
+export interface ModuleSources {
+  plain: NonNullable<TenonFlags["wasm"]>;
+  /** The module to try first, if the engine can run it. A site need not serve it. */
+  relaxed: string | undefined;
 }
 
-/** The module to try first, if the engine can run it. A site need not serve it. */
-export function relaxedSource(): string | undefined {
+let pageSources: ModuleSources | undefined;
+
+/** For the proxy's worker, since only the page knows where a bundler has put the files. */
+export function setModuleSources(sources: ModuleSources): void {
+  pageSources = sources;
+}
+
+function relaxedSource(): string | undefined {
   const isWanted = !env.tenon.wasm && env.wasm.simd !== "fixed";
   return isWanted && WebAssembly.validate(new Uint8Array(RELAXED_PROBE))
     ? hrefOf(new URL("./tenon.relaxed.wasm", import.meta.url))
     : undefined;
+}
+
+export function moduleSources(): ModuleSources {
+  return (
+    pageSources ?? {
+      plain: env.tenon.wasm ?? hrefOf(new URL("./tenon.wasm", import.meta.url)),
+      relaxed: relaxedSource(),
+    }
+  );
 }
 
 /** A page without a bundler has it already. */

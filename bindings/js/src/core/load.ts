@@ -7,7 +7,7 @@ import { hostProfile } from "../profile.js";
 import { gpuImports } from "../webgpu/layer.js";
 import { mlImports } from "../webnn/layer.js";
 import type { Exports } from "./abi.js";
-import { moduleSource, relaxedSource } from "./assets.js";
+import { moduleSources } from "./assets.js";
 import { messageOf, TenonError } from "./error.js";
 import { setExports } from "./heap.js";
 import { hostReadReal } from "./numbers.js";
@@ -47,12 +47,11 @@ function sharedMemory(): WebAssembly.Memory | undefined {
 }
 
 async function start(): Promise<void> {
-  const source = moduleSource();
+  const { plain: source, relaxed } = moduleSources();
   const isCompiled = source instanceof WebAssembly.Module;
   const wanted = isCompiled ? 1 : threadCount();
   const shared = wanted > 1 ? sharedMemory() : undefined;
   threads = shared ? wanted : 1;
-  const relaxed = relaxedSource();
   const faster = relaxed ? await compile(relaxed).catch(() => undefined) : undefined;
   const module = isCompiled ? source : (faster ?? (await compile(source)));
   const memory = shared ?? new WebAssembly.Memory(MEMORY_LIMITS);

@@ -2,6 +2,7 @@
 import type { Tensor } from "onnxruntime-common";
 
 import type { Facts, Outcome } from "../backend.js";
+import type { ModuleSources } from "../core/assets.js";
 import { type ErrorCode, messageOf, TenonError } from "../core/error.js";
 import type { NodePlacement, ProviderInfo } from "../describe.js";
 import type { Env } from "../env.js";
@@ -16,7 +17,8 @@ export interface Settings {
   top: Pick<Env, "logLevel" | "debug">;
   wasm: Pick<Env["wasm"], "numThreads">;
   webgpu: GPURequestAdapterOptions;
-  tenon: Env["tenon"];
+  tenon: Pick<Env["tenon"], "settings">;
+  modules: ModuleSources;
 }
 
 /** A session goes by the id of the request that created it. */

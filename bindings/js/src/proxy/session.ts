@@ -3,7 +3,7 @@ import type { Tensor } from "onnxruntime-common";
 
 import { type Backend, checkGoing, type Facts, type Outcome, type Stop } from "../backend.js";
 import { imagePixels } from "../canvas.js";
-import { moduleSource } from "../core/assets.js";
+import { moduleSources } from "../core/assets.js";
 import { TenonError } from "../core/error.js";
 import { nextTask } from "../core/signals.js";
 import type { NodePlacement, ProviderInfo } from "../describe.js";
@@ -32,6 +32,7 @@ async function fileToSend(source: FileSource, transfer: Transferable[]): Promise
     return absolute(source);
   }
   const bytes = bytesOf(source as ArrayBufferView | ArrayBufferLike);
+  await nextTask(); // so large an array starts a collection, and the worker has just been started
   const copy = new Uint8Array(bytes.length);
   for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
     await nextTask();
@@ -43,11 +44,13 @@ async function fileToSend(source: FileSource, transfer: Transferable[]): Promise
 
 function currentSettings(): Settings {
   const { powerPreference, forceFallbackAdapter } = env.webgpu as GPURequestAdapterOptions;
+  const { plain, relaxed } = moduleSources();
   return {
     top: { logLevel: env.logLevel, debug: env.debug },
     wasm: { numThreads: env.wasm.numThreads },
     webgpu: { powerPreference, forceFallbackAdapter },
-    tenon: { wasm: absolute(moduleSource()) },
+    tenon: { settings: env.tenon.settings },
+    modules: { plain: absolute(plain), relaxed },
   };
 }
 

@@ -1,5 +1,6 @@
 // The worker's end of the proxy, where the sessions run.
 import type { Backend } from "../backend.js";
+import { setModuleSources } from "../core/assets.js";
 import { parentOf, type Port } from "../core/workers.js";
 import { env } from "../env.js";
 import { LocalSession } from "../local.js";
@@ -51,6 +52,7 @@ async function create(
   for (const part of ["wasm", "webgpu", "tenon"] as const) {
     Object.assign(env[part], settings[part]);
   }
+  setModuleSources(settings.modules);
   const backend = await LocalSession.create(source, {
     ...options,
     signal,

@@ -54,7 +54,9 @@ export class SharedDevice {
       const id = hold(this.gpu);
       scratch.defer(() => release(id));
       const options = scratch.struct(ContextOptions, {
-        settings: scratch.string(env.debug ? "webgpu.debug=1" : ""),
+        settings: scratch.string(
+          `${env.debug ? "webgpu.debug=1" : ""},${env.tenon.settings ?? ""}`,
+        ),
       });
       return scratch.made((result) =>
         c.js_import_device(
