@@ -125,7 +125,8 @@ def write_int8_products(folder):
     for name, least, most in (("full", -128, 127), ("reduced", -64, 64)):
         weights[name] = random.integers(least, most + 1, (37, 11)).astype(np.int8)
         weights[name][:, :2] = least, most
-    text = """g (uint8[7, 37] x) => (int32[7, 11] y_full, int32[7, 11] y_reduced) <uint8 zero = {3}> {
+    text = """g (uint8[7, 37] x) => (int32[7, 11] y_full, int32[7, 11] y_reduced) {
+        zero = Constant<value = uint8 {3}>()
         y_full = MatMulInteger(x, full, zero)
         y_reduced = MatMulInteger(x, reduced, zero)
     }"""

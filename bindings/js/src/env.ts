@@ -9,7 +9,7 @@ export interface TenonFlags {
    */
   wasm?: string | URL | BufferSource | WebAssembly.Module;
   /**
-   * The core's settings for WebGPU, such as "webgpu.precision=float16". They are read when a device
+   * The core's settings for WebGPU, such as "webgpu.matrix_units=1". They are read when a device
    * gets its first session.
    */
   settings?: string;
