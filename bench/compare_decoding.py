@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
-"""Times a 0.5 B decoder on Tenon beside ONNX Runtime's WebGPU provider at its best.
+"""Times a decoder on Tenon beside ONNX Runtime's WebGPU provider at its best.
 
-A prompt of 512 tokens comes first, and then 128 tokens with the cache on the GPU. Tenon gets the
-model as the hub would have it. For each figure, the peer gets the best of make_decoder.py's forms.
+A prompt comes first, and then tokens one by one with the cache on the GPU. decoder_q4 and
+decoder_fp16 have 0.5 B weights, a prompt of 512 and 128 tokens. wide_q4 and wide_fp16 are three
+layers of an 8 B model, with a prompt of 1,500 and 32 tokens. Tenon gets the model as the hub would
+have it. For each figure, the peer gets the best of make_decoder.py's forms.
 The exit status is 1 if Tenon fails, or if its error is above 1.5 times the peer's.
 """
 
@@ -38,7 +40,7 @@ def write(suite: Path, model: str, python: Path) -> None:
 
 def measure(folder: Path, python: Path, options: argparse.Namespace) -> dict[str, Result]:
     peer = python, prepare.BENCH / "decoding_peer.py", options.peer_library.resolve(), folder
-    results = {f"peer {form}": result_of(*peer, form, options.rounds) for form in PEER_FORMS}
+    results = {f"peer {form}": result_of(*peer, form, options.rounds) for form in options.forms}
     for provider in options.providers.split(","):
         results[provider] = result_of(options.program, folder, provider, "", options.rounds)
     return results
@@ -68,6 +70,13 @@ def main() -> int:
     add = parser.add_argument
     add("models", nargs="*", default=DECODERS, help=f"by default {' and '.join(DECODERS)}")
     add("--providers", default="webgpu", help="Tenon's, such as webgpu,cuda; each is timed alone")
+    add(
+        "--forms",
+        nargs="+",
+        default=PEER_FORMS,
+        choices=PEER_FORMS,
+        help="the peer's (default: all)",
+    )
     add("--rounds", type=int, default=3, help="of which the best counts (default: 3)")
     options = prepare.parse_with_places(parser, "bench_decoding")
     python = prepare.python_with("venv", "numpy", "onnx")

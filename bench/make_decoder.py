@@ -2,9 +2,12 @@
 
 A folder holds the weights once, a graph for each of FORMS, the tokens to feed, and the logits that
 NumPy computes for them in float32.
+
+    make_decoder.py SUITE NAME...    where a name is one of MODELS, and then _q4 or _fp16
 """
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -22,6 +25,8 @@ ROTARY_BASE = 1e6
 MICROSOFT = "com.microsoft"
 WEIGHTS_FILE = "weights.data"
 PROJECTIONS = ("q", "k", "v")
+FIELDS = np.array([[(byte & 15) - 8, (byte >> 4) - 8] for byte in range(256)], np.float32)
+DECODED_COLUMNS = 128  # by one thread at a time
 # "model" is as the hub has it. "packed" has one product for Q, K and V, and "capture" also finds
 # the total length with no Shape: ONNX Runtime's model builder writes those two for its own sake.
 FORMS = ("model", "packed", "capture")
@@ -39,6 +44,8 @@ class Sizes:
     vocabulary: int = 151936
     prompt: int = 512
     tokens: int = 128
+    experts: int = 0  # of which `chosen` share the inner size for each token; 0 for a dense model
+    chosen: int = 4
 
     @property
     def width(self) -> int:
@@ -50,6 +57,17 @@ class Sizes:
 
     def columns(self, projection: str) -> int:
         return (self.heads if projection == "q" else self.key_heads) * self.head
+
+
+MODELS = {
+    "decoder": Sizes(),
+    # Three layers of Llama 3 8B, with few logits, so that the layers take a prompt's time.
+    "wide": Sizes(3, 32, 8, 128, inner=14336, vocabulary=1024, prompt=1500, tokens=32),
+    # 4 of 32 experts, and a dense model with as many active weights. The experts come only in
+    # 4 bits, and their error shows mostly the near ties that float16 routes in another way.
+    "experts": Sizes(8, 16, 4, 128, inner=3072, vocabulary=4096, tokens=64, experts=32),
+    "dense": Sizes(8, 16, 4, 128, inner=3072, vocabulary=4096, tokens=64),
+}
 
 
 class Weights:
@@ -85,7 +103,8 @@ class Weights:
             )
             return
         shape = columns, depth // BLOCK
-        self.store(name, self.random.integers(0, 256, (*shape, BLOCK // 2), np.uint8))
+        words = self.random.integers(0, 2**64, (*shape, BLOCK // 16), np.uint64)
+        self.store(name, words.view(np.uint8))
         scales = self.uniform(*shape, low=0.1 / depth**0.5, high=0.3 / depth**0.5)
         self.store(
             f"{name}.scales", scales * self.random.choice(np.array([-1, 1], np.float16), shape)
@@ -96,13 +115,28 @@ class Weights:
             arrays = [self.arrays[part + suffix] for part in parts]
             self.store(name + suffix, np.concatenate(arrays, 0 if self.is_quantised else 1))
 
-    def values(self, name: str) -> Array:
+    def experts(self, name: str, count: int, depth: int, columns: int) -> None:
+        """One matrix of all their columns, in the shape that QMoE takes."""
+        self.matrix(name, depth, count * columns)
+        for part in (name, f"{name}.scales"):
+            self.arrays[part] = self.arrays[part].reshape(count, columns, -1)
+            self.stored[part].dims[:] = self.arrays[part].shape
+
+    def values(self, name: str, *expert: int) -> Array:
         """In float32; a matrix is [depth, columns]."""
-        stored = self.arrays[name]
+        stored = self.arrays[name][expert]
         if stored.dtype != np.uint8:
-            return stored.astype(np.float32)
-        codes = np.stack([stored & 15, stored >> 4], -1).reshape(*stored.shape[:2], BLOCK)
-        decoded: Array = (codes - np.float32(8)) * self.values(f"{name}.scales")[..., None]
+            return np.asarray(stored, np.float32)
+        scales = self.values(f"{name}.scales", *expert)
+        decoded = np.empty((*scales.shape, BLOCK), np.float32)
+
+        def decode(start: int) -> None:
+            part = slice(start, start + DECODED_COLUMNS)
+            codes = FIELDS.take(stored[part], 0).reshape(decoded[part].shape)
+            np.multiply(codes, scales[part, :, None], out=decoded[part])
+
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(decode, range(0, len(stored), DECODED_COLUMNS)))
         return decoded.reshape(len(stored), -1).T
 
 
@@ -120,6 +154,14 @@ def draw_weights(weights: Weights, sizes: Sizes) -> None:
             weights.matrix(f"{layer}.{projection}", width, sizes.columns(projection))
         weights.join(f"{layer}.qkv", [f"{layer}.{projection}" for projection in PROJECTIONS])
         weights.matrix(f"{layer}.o", width, width)
+        if sizes.experts:
+            inner = sizes.inner // sizes.chosen
+            weights.store(
+                f"{layer}.router", weights.uniform(width, sizes.experts, low=-0.1, high=0.1)
+            )
+            weights.experts(f"{layer}.gate_up", sizes.experts, width, 2 * inner)
+            weights.experts(f"{layer}.down", sizes.experts, inner, width)
+            continue
         weights.matrix(f"{layer}.gate", width, sizes.inner)
         weights.matrix(f"{layer}.up", width, sizes.inner)
         weights.matrix(f"{layer}.down", sizes.inner, width)
@@ -194,13 +236,29 @@ class Graph:
         opened = self.node("Mul", [gate, self.node("Sigmoid", [gate])])
         return self.product(self.node("Mul", [opened, up]), f"{layer}.down")
 
+    def mixture(self, x: str, layer: int) -> str:
+        logits = self.node("MatMul", [x, f"{layer}.router"])
+        inputs = [x, self.node("Reshape", [logits, self.constant([-1, self.sizes.experts])])]
+        for name in (f"{layer}.gate_up", f"{layer}.down"):
+            inputs += [name, f"{name}.scales", ""]
+        return self.node(
+            "QMoE",
+            inputs,
+            domain=MICROSOFT,
+            k=self.sizes.chosen,
+            activation_type="swiglu",
+            swiglu_fusion=1,
+            normalize_routing_weights=1,
+            block_size=BLOCK,
+        )
+
     def model(self) -> onnx.ModelProto:
         lengths = self.lengths()
         total, added = self.node("Gather", ["embedding", "input_ids"]), None
         for layer in range(self.sizes.layers):
             x, total = self.norm(total, added, f"{layer}.attention_norm")
             x, total = self.norm(total, self.attention(x, layer, lengths), f"{layer}.feed_norm")
-            added = self.feed_forward(x, layer)
+            added = (self.mixture if self.sizes.experts else self.feed_forward)(x, layer)
         self.product(self.norm(total, added, "norm")[0], "head", "logits")
         used = {name for node in self.nodes for name in node.input}
         stored = [tensor for name, tensor in self.weights.stored.items() if name in used]
@@ -244,6 +302,26 @@ def reference_logits(weights: Weights, sizes: Sizes, tokens: Array) -> Array:
         split = (x @ values(name)).reshape(sizes.length, -1, sizes.head).swapaxes(0, 1)
         return np.repeat(split, sizes.heads // len(split), 0)
 
+    def attended(q: Array, k: Array, v: Array) -> Array:
+        scores = rotated(q)[first:] @ rotated(k).T * sizes.head**-0.5 + hidden[first:]
+        shares = np.exp(scores - scores.max(-1, keepdims=True))
+        return np.asarray(shares @ v / shares.sum(-1, keepdims=True))
+
+    def gated(gate: Array, up: Array) -> Array:
+        return np.asarray(gate / (1 + np.exp(-gate)) * up)
+
+    def mixture(x: Array, layer: int) -> Array:
+        logits = x @ values(f"{layer}.router")
+        shares = np.exp(logits) * (logits >= np.sort(logits)[:, -sizes.chosen, None])
+        shares /= shares.sum(-1, keepdims=True)
+        y = np.zeros_like(x)
+        for expert in range(sizes.experts):
+            rows = shares[:, expert] > 0
+            both = x[rows] @ values(f"{layer}.gate_up", expert)
+            inner = gated(both[:, ::2], both[:, 1::2]) * shares[rows, expert, None]
+            y[rows] += inner @ values(f"{layer}.down", expert)
+        return y
+
     def rotated(x: Array) -> Array:
         a, b = np.split(x, 2, -1)
         return np.concatenate([a * cosines - b * sines, b * cosines + a * sines], -1)
@@ -252,15 +330,16 @@ def reference_logits(weights: Weights, sizes: Sizes, tokens: Array) -> Array:
     for layer in range(sizes.layers):
         x = norm(total, f"{layer}.attention_norm")
         q, k, v = (heads(x, f"{layer}.{projection}") for projection in PROJECTIONS)
-        scores = rotated(q) @ rotated(k).swapaxes(1, 2) * sizes.head**-0.5 + hidden
-        shares = np.exp(scores - scores.max(-1, keepdims=True))
-        mixed = shares / shares.sum(-1, keepdims=True) @ v
-        total = total + mixed.swapaxes(0, 1).reshape(sizes.length, -1) @ values(f"{layer}.o")
+        first = sizes.prompt - 1 if layer == sizes.layers - 1 else 0  # of the rows that are needed
+        mixed = np.concatenate(list(map(attended, q, k, v)), -1)
+        total = total[first:] + mixed @ values(f"{layer}.o")
         x = norm(total, f"{layer}.feed_norm")
-        gate = x @ values(f"{layer}.gate")
-        inner = gate / (1 + np.exp(-gate)) * (x @ values(f"{layer}.up"))
-        total = total + inner @ values(f"{layer}.down")
-    return np.asarray(norm(total[sizes.prompt - 1 :], "norm") @ values("head"))
+        if sizes.experts:
+            total += mixture(x, layer)
+        else:
+            inner = gated(x @ values(f"{layer}.gate"), x @ values(f"{layer}.up"))
+            total += inner @ values(f"{layer}.down")
+    return np.asarray(norm(total, "norm") @ values("head"))
 
 
 def write(folder: Path, sizes: Sizes, is_quantised: bool) -> None:
@@ -280,4 +359,5 @@ def write(folder: Path, sizes: Sizes, is_quantised: bool) -> None:
 
 if __name__ == "__main__":
     for model_name in sys.argv[2:]:
-        write(Path(sys.argv[1], model_name), Sizes(), is_quantised=model_name.endswith("_q4"))
+        kind, _, weight_type = model_name.rpartition("_")
+        write(Path(sys.argv[1], model_name), MODELS[kind], is_quantised=weight_type == "q4")

@@ -1,6 +1,7 @@
 """The kernels of a decoder's step: a few rows times weights, packed codes, and a few queries."""
 
 import copy
+import dataclasses
 import json
 import re
 
@@ -79,6 +80,14 @@ def test_a_decoder_gives_numpys_logits_in_few_kernels(tmp_path, provider, is_qua
     report = json.loads(done.stdout)
     assert 0 < report["error"] < 3e-3
     assert provider.name == "cpu" or report["dispatches"] <= 9 * SIZES.layers + 4
+
+
+def test_a_decoder_with_experts_gives_numpys_logits_in_few_kernels(tmp_path, provider):
+    make_decoder.write(tmp_path / "decoder", dataclasses.replace(SIZES, layers=1, experts=8), True)
+    program = support.BUILD / "bench_decoding"
+    done = support.run(program, tmp_path / "decoder", provider.name, provider.settings, 0)
+    report = json.loads(done.stdout)
+    assert 0 < report["error"] < 3e-3
 
 
 def per_tensor(g, x, depth, columns):
