@@ -76,6 +76,8 @@ windows_tests := $(emulated_tests) tests/cli tests/windows/windows_cases.py \
 foreign_sources := bindings/% src/providers/webnn/% tests/released/% \
 	tests/runtime/fork_program.c tests/runtime/mock_machine.c tests/support/device_loss/% \
 	tests/windows/%
+# It includes a header that only its test writes.
+incomplete_sources := tests/support/dawn_host.c
 js_modules := bindings/js/node_modules/.package-lock.json
 js_tools := bindings/js/node_modules/.bin
 # The CPU's kernels are compiled once for each instruction set, and --merge-lines counts them once.
@@ -276,7 +278,7 @@ lint-tidy:
 	@$(fetch) wgpu stb cmocka venv-lint $(bridge_headers)
 	@$(call configure,ON)
 	@echo clang-tidy
-	@$(call tidy,$(filter-out $(foreign_sources),$(C_FILES)),-p $(BUILD))
+	@$(call tidy,$(filter-out $(foreign_sources) $(incomplete_sources),$(C_FILES)),-p $(BUILD))
 	@$(call tidy,$(filter $(foreign_sources),$(C_FILES)),-- -std=c11 -Iinclude -Isrc)
 
 lint-python:

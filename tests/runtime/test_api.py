@@ -1,11 +1,23 @@
 """Runs each cmocka case of api/ in a process of its own."""
 
+import os
 import re
+import sys
 
 import pytest
 
 import make_decoder
-from support import BUILD, IS_WINDOWS, REAL_GPU, ROOT, parse_model, random_floats, run, save_model
+from support import (
+    BUILD,
+    DEPS,
+    IS_WINDOWS,
+    REAL_GPU,
+    ROOT,
+    parse_model,
+    random_floats,
+    run,
+    save_model,
+)
 
 LOOPS = """
 g (float[N, 8] x) => (float[8] y) <int64[1] first = {0}, int64 zero = {0}, int64 one = {1}> {
@@ -74,14 +86,59 @@ def models(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("program", "case"), list(cases()))
-def test_case_passes(program, case, decoder, models, tmp_path, pytestconfig):
-    settings = {"TENON_TEST_CASE": case, "CMOCKA_MESSAGE_OUTPUT": "TAP"}
-    settings["TENON_TEST_DECODER"] = str(decoder)
-    settings["TENON_TEST_MODELS"] = str(models)
-    settings["TENON_TEST_SCRATCH"] = str(tmp_path)
-    settings["TENON_TEST_STRIDE"] = "1" if pytestconfig.getoption("--full") else "23"
-    output = run(BUILD / program, env=settings, cwd=ROOT).stdout
-    if "# SKIP" in output and not REAL_GPU:
-        pytest.skip("needs a real GPU")
-    assert re.search(r"^ok 1 ", output, re.MULTILINE), output
+@pytest.fixture
+def check_case(decoder, models, tmp_path, pytestconfig):
+    def check(program, case, **settings):
+        settings |= {"TENON_TEST_CASE": case, "CMOCKA_MESSAGE_OUTPUT": "TAP"}
+        settings["TENON_TEST_DECODER"] = str(decoder)
+        settings["TENON_TEST_MODELS"] = str(models)
+        settings["TENON_TEST_SCRATCH"] = str(tmp_path)
+        settings["TENON_TEST_STRIDE"] = "1" if pytestconfig.getoption("--full") else "23"
+        output = run(BUILD / program, env=settings, cwd=ROOT).stdout
+        if "# SKIP" in output and not REAL_GPU:
+            pytest.skip("needs a real GPU")
+        assert re.search(r"^ok 1 ", output, re.MULTILINE), output
+
+    return check
+
+
+CASES = list(cases())
+
+
+@pytest.mark.parametrize(("program", "case"), CASES)
+def test_case_passes(program, case, check_case):
+    check_case(program, case)
+
+
+# ---- With native Dawn as the host's WebGPU
+
+ON_DAWN = ("buffers", "frames", "textures", "video")
+ON_DAWN_IN_FULL = ("diagnosis", "lifetimes", "threads")
+# Parts of the names of cases that need wgpu-native's extensions, or call it on Tenon's own device.
+NOT_ON_DAWN = ("timed_inside_one_pass", "default_context", "keep_alive")
+
+
+def dawn_cases():
+    for case in CASES:
+        family = case.id.partition(".")[0]
+        if family in ON_DAWN + ON_DAWN_IN_FULL and not any(p in case.id for p in NOT_ON_DAWN):
+            marks = [] if family in ON_DAWN else [pytest.mark.full]
+            yield pytest.param(*case.values, id=case.id, marks=marks)
+
+
+@pytest.fixture(scope="module")
+def dawn(tmp_path_factory):
+    """The variables with which the programs get it in place of wgpu-native."""
+    folder = tmp_path_factory.mktemp("dawn")
+    run(sys.executable, ROOT / "tools" / "fetch.py", DEPS, "native-dawn")
+    packages = {"PYTHONPATH": f"{ROOT}/tests/support:{DEPS}/native-dawn"}
+    run(sys.executable, "-m", "dawn_library", folder, env=packages)
+    variables = {"LD_LIBRARY_PATH": f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+    assert f"{folder}/libwgpu_native.so" in run("ldd", BUILD / "test_buffers", env=variables).stdout
+    return variables
+
+
+@pytest.mark.library
+@pytest.mark.parametrize(("program", "case"), list(dawn_cases()))
+def test_case_passes_on_dawn(program, case, check_case, dawn):
+    check_case(program, case, **dawn)

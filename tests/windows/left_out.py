@@ -11,7 +11,10 @@ LEFT_OUT = {
     "it takes Linux's NVRTC; windows_cases.py has a test with Windows'": (
         "test_cuda_kernels_are_dumped_too",
     ),
-    "the benchmarks are not built for Windows": ("test_embedding_benchmark",),
+    "the benchmarks are not built for Windows": (
+        "test_embedding_benchmark",
+        "test_frames_benchmark",
+    ),
 }
 
 

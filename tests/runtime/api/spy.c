@@ -93,10 +93,13 @@ static void take_step(void) {
 
 static WGPUBuffer spiedDeviceCreateBuffer(WGPUDevice device, const WGPUBufferDescriptor *wanted) {
     WGPUBufferDescriptor descriptor = *wanted;
-    note_creation(KIND_Buffer, descriptor.label);
     descriptor.size =
         counts_down(&spy.failing_buffer) || is_spoiled() ? UINT64_C(1) << 60 : descriptor.size;
-    return wgpuDeviceCreateBuffer(device, &descriptor);
+    WGPUBuffer buffer = wgpuDeviceCreateBuffer(device, &descriptor);
+    if (buffer) { // Dawn gives none when it has no memory to map
+        note_creation(KIND_Buffer, descriptor.label);
+    }
+    return buffer;
 }
 
 static WGPUCommandEncoder
@@ -225,7 +228,7 @@ static bool is_withheld(const char *name) {
 }
 
 tenon_webgpu_function spy_lookup(void *unused, const char *name) {
-    if (is_withheld(name)) {
+    if (is_withheld(name) || !host_lookup(unused, name)) {
         return NULL;
     }
     for (size_t index = 0; index < sizeof table / sizeof *table; index++) {
@@ -249,6 +252,9 @@ int spy_lasting_objects(void) {
 }
 
 size_t objects_alive(WGPUInstance instance) {
+    if (!host_lookup(NULL, "wgpuGenerateReport")) {
+        return 0;
+    }
     WGPUGlobalReport report;
     WGPURegistryReport kinds[sizeof report.hub / sizeof(WGPURegistryReport)];
     wgpuGenerateReport(instance, &report);

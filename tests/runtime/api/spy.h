@@ -53,7 +53,7 @@ const char *spy_kind_name(Kind kind);
 // Buffers, pipelines and bind groups, made so far.
 int spy_lasting_objects(void);
 
-// The objects that wgpu itself counts as alive.
+// The objects that wgpu itself counts as alive. Dawn counts none.
 size_t objects_alive(WGPUInstance instance);
 
 #endif
