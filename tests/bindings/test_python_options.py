@@ -1,6 +1,7 @@
 """The Python package: ONNX Runtime's less common options, and its descriptions of devices."""
 
 import pickle
+import sys
 from pathlib import Path
 
 import ml_dtypes
@@ -10,8 +11,8 @@ import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal
 
-from python_package import UPSCALER, load, negation, open_session, tenon
-from support import onnxruntime_outputs, parse_model, random_floats
+from python_package import ENVIRONMENT, UPSCALER, load, negation, open_session, tenon
+from support import DEPS, onnxruntime_outputs, parse_model, random_floats, run
 
 pytestmark = [pytest.mark.library, pytest.mark.usefixtures("in_tmp_path")]
 X, V, W, OTHER = (random_floats(2, 300, seed=seed) for seed in range(4))
@@ -170,3 +171,27 @@ def test_warnings_go_to_a_callback_in_place_of_the_log(caplog):
     tenon.SessionOptions().register_custom_ops_library("ops.so")
     ((severity, _, _, _, message),) = messages
     assert severity == 2 and caplog.messages == [message] and "ops.so" in message
+
+
+def test_nvidias_wheels_are_found_without_a_library_path(tmp_path):
+    (tmp_path / "nvidia" / "cu13").mkdir(parents=True)
+    (tmp_path / "nvidia" / "cu13" / "lib").symlink_to(DEPS.resolve() / "nvrtc")
+    program = """import tenon, sys
+options = tenon.SessionOptions(strict=True)
+tenon.InferenceSession(sys.argv[1], options, [("cuda", {"target": 90})])"""
+    command = ("info", UPSCALER, "--providers", "cuda", "--set", "cuda.target=90")
+    with_wheel = {"PYTHONPATH": f"{ENVIRONMENT['PYTHONPATH']}:{tmp_path}", "LD_LIBRARY_PATH": ""}
+    run(sys.executable, "-c", program, UPSCALER, env=with_wheel)
+    assert "only compiles" in run(sys.executable, "-m", "tenon", *command, env=with_wheel).stdout
+
+
+def test_only_if_prepared_takes_the_shapes_that_were_prepared():
+    session, options = negation("float[N]"), tenon.RunOptions()
+    options.only_if_prepared = True
+    x = random_floats(3)
+    session.prepare(None, {"x": np.zeros_like(x)})
+    assert_array_equal(session.run(None, {"x": x}, options)[0], -x)
+    with pytest.raises(tenon.errors.NotPrepared):
+        session.run(None, {"x": random_floats(4)}, options)
+    with pytest.raises(tenon.errors.InvalidArgument):
+        session.prepare(None, {})

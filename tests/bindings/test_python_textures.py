@@ -345,3 +345,21 @@ def test_what_does_not_fit_is_refused(device):
     chroma.destroy()
     with pytest.raises(tenon.errors.TenonError, match="destroyed"):
         negation("float[3, 4, 4]", device).run(None, {"x": frame})
+
+
+def test_a_frame_that_is_not_prepared_is_refused_until_it_is(device):
+    session = negation("float[1,1,H,W]", device)
+    codes = random_codes("r32float")
+    source, target = (texture_of(device, "r32float", codes, usage=f"{READ}|{STORE}") for _ in "xy")
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", source)
+    binding.bind_ortvalue_output("y", target)
+    options = tenon.RunOptions()
+    options.only_if_prepared = True
+    with pytest.raises(tenon.errors.NotPrepared, match="call prepare"):
+        session.run_with_iobinding(binding, options)
+    (before,) = binding.copy_outputs_to_cpu()
+    assert_array_equal(before[0], codes.astype(np.uint32).view(np.float32))
+    session.prepare_with_iobinding(binding)
+    session.run_with_iobinding(binding, options)
+    assert_allclose(binding.copy_outputs_to_cpu()[0], -before, atol=1e-37)

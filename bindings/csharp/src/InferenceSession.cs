@@ -179,24 +179,35 @@ public sealed partial class InferenceSession : IDisposable
         IReadOnlyCollection<string> inputNames,
         IReadOnlyCollection<OrtValue> inputValues,
         IReadOnlyCollection<string> outputNames,
-        IReadOnlyCollection<OrtValue> outputValues)
+        IReadOnlyCollection<OrtValue> outputValues) =>
+        Record(encoder, inputNames, inputValues, outputNames, outputValues, onlyIfPrepared: false)!;
+
+    /// <summary>The same, but gives null rather than plan or compile.</summary>
+    public WebGPURecording? RecordWebGPUIfPrepared(
+        IntPtr encoder,
+        IReadOnlyCollection<string> inputNames,
+        IReadOnlyCollection<OrtValue> inputValues,
+        IReadOnlyCollection<string> outputNames,
+        IReadOnlyCollection<OrtValue> outputValues) =>
+        Record(encoder, inputNames, inputValues, outputNames, outputValues, onlyIfPrepared: true);
+
+    /// <summary>
+    /// Plans and compiles for runs or recordings with values like these, on any thread. Give the
+    /// outputs' values if the runs will have them, since a texture can call for another plan.
+    /// </summary>
+    public void Prepare(
+        IReadOnlyCollection<string> inputNames,
+        IReadOnlyCollection<OrtValue> inputValues,
+        IReadOnlyCollection<string> outputNames,
+        IReadOnlyCollection<OrtValue>? outputValues = null)
     {
-        Native.NotNull(inputValues, nameof(inputValues));
-        foreach (OrtValue? value in inputValues.Concat(All(outputValues)))
-        {
-            value?.Share().Dispose(); // refuses a value over a span, which the run might outlive
-        }
-        var call = new Call(Handle, inputNames, inputValues, outputNames, outputValues);
-        try
-        {
-            return new WebGPURecording(new RunHandle(call.Record(encoder), call));
-        }
-        catch
-        {
-            call.Dispose();
-            throw;
-        }
+        using var call = new Call(Handle, inputNames, inputValues, outputNames, outputValues);
+        call.Prepare();
     }
+
+    /// <summary>The same for <see cref="RunWithBinding"/>.</summary>
+    public void PrepareWithBinding(OrtIoBinding ioBinding) =>
+        Native.NotNull(ioBinding, nameof(ioBinding)).Prepare(this);
 
     /// <summary>Makes a set of inputs and outputs that may stay on a GPU.</summary>
     public OrtIoBinding CreateIoBinding()
@@ -295,6 +306,35 @@ public sealed partial class InferenceSession : IDisposable
             types[names[index]] = new NodeMetadata(info);
         }
         return (names, types);
+    }
+
+    private WebGPURecording? Record(
+        IntPtr encoder,
+        IReadOnlyCollection<string> inputNames,
+        IReadOnlyCollection<OrtValue> inputValues,
+        IReadOnlyCollection<string> outputNames,
+        IReadOnlyCollection<OrtValue> outputValues,
+        bool onlyIfPrepared)
+    {
+        Native.NotNull(inputValues, nameof(inputValues));
+        foreach (OrtValue? value in inputValues.Concat(All(outputValues)))
+        {
+            value?.Share().Dispose(); // refuses a value over a span, which the run might outlive
+        }
+        var call = new Call(Handle, inputNames, inputValues, outputNames, outputValues);
+        IntPtr? run = null;
+        try
+        {
+            run = call.Record(encoder, onlyIfPrepared);
+            return run == null ? null : new WebGPURecording(new RunHandle(run.Value, call));
+        }
+        finally
+        {
+            if (run == null)
+            {
+                call.Dispose();
+            }
+        }
     }
 
     private void ListContexts(IntPtr session)

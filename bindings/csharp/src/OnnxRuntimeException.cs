@@ -6,6 +6,8 @@ public enum ErrorCode
 {
     /// <summary>No failure.</summary>
     Ok = 0,
+    /// <summary><see cref="RunOptions.OnlyIfPrepared"/> refused the run.</summary>
+    NotPrepared = 1,
     /// <summary>The caller passed something wrong, such as an input's shape.</summary>
     InvalidArgument = 2,
     /// <summary>A file cannot be read.</summary>

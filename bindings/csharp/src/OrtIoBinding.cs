@@ -102,22 +102,20 @@ public sealed class OrtIoBinding : IDisposable
         }
     }
 
-    internal void Run(InferenceSession session, RunOptions? options)
+    internal void Prepare(InferenceSession session)
     {
-        if (session != _session)
-        {
-            throw new ArgumentException("the binding belongs to another session");
-        }
         lock (_gate)
         {
-            RequireAlive();
-            using var call = new Call(
-                session.Handle,
-                Names(_inputs),
-                _inputs.ConvertAll(slot => slot.Value!),
-                Names(_outputs),
-                _outputs.ConvertAll(slot => slot.Place == null ? slot.Value : null),
-                _outputs.Select(slot => slot.Place ?? IntPtr.Zero).ToArray());
+            using Call call = CallOn(session);
+            call.Prepare();
+        }
+    }
+
+    internal void Run(InferenceSession session, RunOptions? options)
+    {
+        lock (_gate)
+        {
+            using Call call = CallOn(session);
             OrtValue?[] made = call.Execute(options);
             for (int index = 0; index < made.Length; index++)
             {
@@ -130,6 +128,22 @@ public sealed class OrtIoBinding : IDisposable
     }
 
     private static string[] Names(List<Slot> slots) => slots.Select(slot => slot.Name).ToArray();
+
+    private Call CallOn(InferenceSession session)
+    {
+        if (session != _session)
+        {
+            throw new ArgumentException("the binding belongs to another session");
+        }
+        RequireAlive();
+        return new Call(
+            session.Handle,
+            Names(_inputs),
+            _inputs.ConvertAll(slot => slot.Value!),
+            Names(_outputs),
+            _outputs.ConvertAll(slot => slot.Place == null ? slot.Value : null),
+            _outputs.Select(slot => slot.Place ?? IntPtr.Zero).ToArray());
+    }
 
     private void RequireAlive()
     {

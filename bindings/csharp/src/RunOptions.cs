@@ -23,6 +23,12 @@ public sealed class RunOptions : IDisposable
         }
     }
 
+    /// <summary>
+    /// While it is set, a run that would have to plan or compile first does nothing, and fails with
+    /// <see cref="ErrorCode.NotPrepared"/>.
+    /// </summary>
+    public bool OnlyIfPrepared { get; set; }
+
     /// <summary>Has no effect: <see cref="OrtEnv.EnvLogLevel"/> holds for all runs.</summary>
     public OrtLoggingLevel LogSeverityLevel { get; set; } =
         OrtLoggingLevel.ORT_LOGGING_LEVEL_WARNING;

@@ -86,6 +86,34 @@ internal static class WebGpuTests
         Throws<ObjectDisposedException>(run.Wait);
     }
 
+    public static void OnlyAPreparedFrameIsRecordedOrRunOnRequest()
+    {
+        using var context = TenonContext.Open("webgpu");
+        using var host = new HostDevice(context);
+        using InferenceSession session = OpenOn(context);
+        using OrtValue x = Input();
+        using OrtValue y = Image(context, host.Texture(HostDevice.R32Float, 2, 1), [1, 2]);
+        using var options = new RunOptions { OnlyIfPrepared = true };
+        IntPtr encoder = host.Encoder();
+        That(session.RecordWebGPUIfPrepared(encoder, ["x"], [x], ["y"], [y]) == null);
+        var refusal = Throws<OnnxRuntimeException>(
+            () => session.Run(options, ["x"], [x], ["y"], [y]));
+        That(refusal.Code == ErrorCode.NotPrepared);
+        session.Prepare(["x"], [x], ["y"], [y]);
+        using var run = session.RecordWebGPUIfPrepared(encoder, ["x"], [x], ["y"], [y])!;
+        host.Submit(encoder);
+        run.Submitted();
+        run.Wait();
+        Same(y.ToArray<float>(), Y);
+
+        using OrtIoBinding binding = session.CreateIoBinding();
+        binding.BindInput("x", x);
+        binding.BindOutputToDevice("same", OrtMemoryInfo.DefaultInstance);
+        session.PrepareWithBinding(binding);
+        using var results = session.RunWithBoundResults(options, binding);
+        Same(results[0].ToArray<float>(), X);
+    }
+
     public static void VideoIsLetterboxedAndBoxesMapBack()
     {
         using var context = TenonContext.Open("webgpu");

@@ -1,7 +1,7 @@
 // Runs: in one call, or started and finished apart, so that another thread can cancel them.
 #include "native.h"
 
-// The arguments of `run` and `start`, as the C API takes them.
+// The arguments of `run`, `start` and `prepare`, as the C API takes them.
 typedef struct Request {
     tenon_session *session;
     tenon_run_options options;
@@ -31,9 +31,10 @@ static void request_free(const Request *request) {
 
 // Free the request even if this fails.
 static bool request_read(PyObject *arguments, Request *request) {
-    if (!PyArg_ParseTuple(arguments, "O&O!O!O!p", to_session, &request->session, &PyTuple_Type,
+    int only_if_prepared = 0;
+    if (!PyArg_ParseTuple(arguments, "O&O!O!O!p|p", to_session, &request->session, &PyTuple_Type,
                           &request->inputs, &PyTuple_Type, &request->outputs, &PyTuple_Type,
-                          &request->places, &request->is_main_thread)) {
+                          &request->places, &request->is_main_thread, &only_if_prepared)) {
         return false;
     }
     size_t given = (size_t)PyTuple_Size(request->inputs);
@@ -47,6 +48,7 @@ static bool request_read(PyObject *arguments, Request *request) {
                             .input_count = given,
                             .output_count = wanted,
                             .output_contexts = contexts,
+                            .only_if_prepared = only_if_prepared,
                             .time_slice_ns = request->is_main_thread ? TIME_SLICE_NS : 0};
     if (!bindings || !contexts) {
         PyErr_NoMemory();
@@ -144,6 +146,19 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return handle;
 }
 
+static PyObject *prepare(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Request request = {0};
+    PyObject *result = NULL;
+    if (request_read(arguments, &request)) {
+        tenon_status status = TENON_OK;
+        WITHOUT_GIL(status =
+                        tenon_session_prepare_run(request.session, &request.options, NULL, NULL));
+        result = status == TENON_OK ? Py_NewRef(Py_None) : raise_status(status);
+    }
+    request_free(&request);
+    return result;
+}
+
 static PyObject *finish(PyObject *Py_UNUSED(module), PyObject *handle) {
     tenon_run *started = handle_object(handle, KIND_RUN);
     return started ? complete(((Handle *)handle)->owner, started) : NULL;
@@ -156,9 +171,7 @@ static PyObject *cancel(PyObject *Py_UNUSED(module), PyObject *handle) {
 }
 
 PyMethodDef run_functions[] = {
-    {"run", run, METH_VARARGS, NULL},
-    {"start", start, METH_VARARGS, NULL},
-    {"finish", finish, METH_O, NULL},
-    {"cancel", cancel, METH_O, NULL},
-    {0},
+    {"run", run, METH_VARARGS, NULL},         {"start", start, METH_VARARGS, NULL},
+    {"prepare", prepare, METH_VARARGS, NULL}, {"finish", finish, METH_O, NULL},
+    {"cancel", cancel, METH_O, NULL},         {0},
 };

@@ -13,7 +13,7 @@ from tenon._values import OrtValue
 from tenon.errors import InvalidArgument
 
 if TYPE_CHECKING:
-    from tenon._session import InferenceSession
+    from tenon._session import Bindings, InferenceSession, Places
 
 
 class IOBinding:
@@ -98,15 +98,17 @@ class IOBinding:
         """The same. A run has waited for its own work by the time that it returns."""
         wait_for_cards(self._session._contexts)
 
-    def _run(self, options: RunOptions | None) -> None:
+    def _request(self) -> "tuple[Bindings, Bindings, Places]":
         if not self._outputs:
             raise InvalidArgument("no output is bound")
         targets = self._outputs.values()
         inputs = tuple([(name, value._handle) for name, value in self._inputs.items()])
         tensors = [target._handle if isinstance(target, OrtValue) else None for target in targets]
         places = [target.handle if isinstance(target, Context) else None for target in targets]
-        outputs = tuple(zip(self._outputs, tensors, strict=True))
-        results = self._session._execute(inputs, outputs, tuple(places), options)
+        return inputs, tuple(zip(self._outputs, tensors, strict=True)), tuple(places)
+
+    def _run(self, options: RunOptions | None) -> None:
+        results = self._session._execute(*self._request(), options)
         self._made = {
             name: OrtValue(result, target)
             for (name, target), result in zip(self._outputs.items(), results, strict=True)

@@ -200,11 +200,14 @@ class RunOptions:
         "log_verbosity_level",
         "logid",
         "only_execute_path_to_fetches",
+        "only_if_prepared",
     )
 
     def __init__(self) -> None:
         self._terminate = False
         self._runs: set[_native.Handle] = set()
+        # Has a run raise `NotPrepared`, where it would have to plan or compile first.
+        self.only_if_prepared = False
         # These have no effect.
         self.log_severity_level = 2
         self.log_verbosity_level = 0

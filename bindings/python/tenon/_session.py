@@ -132,9 +132,15 @@ class InferenceSession:
         self, iobinding: IOBinding, run_options: RunOptions | None = None
     ) -> None:
         """Runs the model on what is bound, and waits for it."""
-        if iobinding._session is not self:
-            raise InvalidArgument("the binding belongs to another session")
-        iobinding._run(run_options)
+        self._own(iobinding)._run(run_options)
+
+    def prepare(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> None:
+        """Plans and compiles for a `run` with inputs like these, without the GIL and on any thread."""
+        self._prepare(*self._bind(output_names, input_feed), ())
+
+    def prepare_with_iobinding(self, iobinding: IOBinding) -> None:
+        """The same for `run_with_iobinding`, whose outputs can call for another plan."""
+        self._prepare(*self._own(iobinding)._request())
 
     def end_profiling(self) -> str:
         """Stops profiling, writes the trace and returns its path; "" if there was none to stop."""
@@ -277,6 +283,17 @@ class InferenceSession:
         inputs = tuple([(name, convert(name, value)) for name, value in feed.items()])
         return inputs, tuple([(name, None) for name in names]) if names else self._all_outputs
 
+    def _own(self, iobinding: IOBinding) -> IOBinding:
+        if iobinding._session is not self:
+            raise InvalidArgument("the binding belongs to another session")
+        return iobinding
+
+    def _prepare(self, inputs: Bindings, outputs: Bindings, places: Places) -> None:
+        try:
+            _native.prepare(self._handle, inputs, outputs, places, False)
+        finally:
+            pass_on_warnings()
+
     def _execute(
         self, inputs: Bindings, outputs: Bindings, places: Places, options: RunOptions | None
     ) -> list[_native.Handle]:
@@ -316,7 +333,10 @@ class InferenceSession:
             if any(options.terminate for options in watchers):
                 raise Cancelled("the run's options have terminate set")
             with profile.timing() if profile else nullcontext(), ExitStack() as stack:
-                run = _native.start(self._handle, inputs, outputs, places, is_main_thread)
+                only_if_prepared = any(options.only_if_prepared for options in watchers)
+                run = _native.start(
+                    self._handle, inputs, outputs, places, is_main_thread, only_if_prepared
+                )
                 for options in watchers:
                     stack.enter_context(options._watching(run))
                 return _native.finish(run)

@@ -39,6 +39,11 @@ class Cancelled(TenonError):
     """The run's options have `terminate` set."""
 
 
+class NotPrepared(TenonError):
+    """The run's options have `only_if_prepared` set, and it would have to plan or compile."""
+
+
+_PENDING = 1  # it comes with no message
 _BY_STATUS = {
     2: InvalidArgument,
     3: NoSuchFile,
@@ -53,4 +58,6 @@ _BY_STATUS = {
 
 def _raise_status(status: int, message: str) -> NoReturn:
     """Raises the exception for a `tenon_status`. The native module calls it."""
+    if status == _PENDING:
+        raise NotPrepared("the session is not prepared for this run (call prepare, and try again)")
     raise _BY_STATUS.get(status, TenonError)(message)

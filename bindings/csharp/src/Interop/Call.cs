@@ -54,7 +54,10 @@ internal sealed unsafe class Call : IDisposable
             throw new OnnxRuntimeException(ErrorCode.Cancelled, "RunOptions.Terminate is set");
         }
         _owner.Profiler?.NoteStart();
-        IntPtr run = Start(encoder: null);
+        IntPtr run = Start(encoder: null, options?.OnlyIfPrepared ?? false) ??
+            throw new OnnxRuntimeException(
+                ErrorCode.NotPrepared,
+                "the session is not prepared for this run (call Prepare, and try again)");
         try
         {
             // Ending a registration waits for its callback, so none sees a released run.
@@ -75,11 +78,22 @@ internal sealed unsafe class Call : IDisposable
         }
     }
 
-    /// <summary>Gives the native run, whose commands are now in the encoder.</summary>
-    public IntPtr Record(IntPtr encoder)
+    public void Prepare()
+    {
+        fixed (Native.Binding* inputs = _inputs, outputs = _outputs)
+        fixed (IntPtr* places = _places)
+        {
+            Native.RunOptions options = Options(inputs, outputs, places);
+            Native.Check(
+                Native.tenon_session_prepare_run(_session, &options, IntPtr.Zero, IntPtr.Zero));
+        }
+    }
+
+    /// <summary>Like <see cref="Start"/>. The run's commands are then in the encoder.</summary>
+    public IntPtr? Record(IntPtr encoder, bool onlyIfPrepared)
     {
         _owner.Profiler?.NoteStart();
-        return Start(encoder);
+        return Start(encoder, onlyIfPrepared);
     }
 
     public void Dispose() => _holdings.Dispose();
@@ -110,24 +124,34 @@ internal sealed unsafe class Call : IDisposable
         return bindings;
     }
 
-    private IntPtr Start(IntPtr? encoder)
+    private Native.RunOptions Options(
+        Native.Binding* inputs, Native.Binding* outputs, IntPtr* places) => new()
+        {
+            Size = sizeof(Native.RunOptions),
+            Inputs = inputs,
+            InputCount = _inputs.Length,
+            Outputs = outputs,
+            OutputCount = _outputs.Length,
+            OutputContexts = places,
+        };
+
+    /// <summary>Gives the native run, or null if it is refused for not being prepared.</summary>
+    private IntPtr? Start(IntPtr? encoder, bool onlyIfPrepared)
     {
         fixed (Native.Binding* inputs = _inputs, outputs = _outputs)
         fixed (IntPtr* places = _places)
         {
-            var options = new Native.RunOptions
-            {
-                Size = sizeof(Native.RunOptions),
-                Inputs = inputs,
-                InputCount = _inputs.Length,
-                Outputs = outputs,
-                OutputCount = _outputs.Length,
-                OutputContexts = places,
-            };
+            Native.RunOptions options = Options(inputs, outputs, places);
+            options.OnlyIfPrepared = Convert.ToByte(onlyIfPrepared);
             IntPtr run;
-            Native.Check(encoder is { } commands
+            ErrorCode status = encoder is { } commands
                 ? Native.tenon_webgpu_record(_session, commands, &options, out run)
-                : Native.tenon_run_start(_session, &options, out run));
+                : Native.tenon_run_start(_session, &options, out run);
+            if (status == ErrorCode.NotPrepared)
+            {
+                return null;
+            }
+            Native.Check(status);
             return run;
         }
     }
