@@ -2,8 +2,10 @@
 
 use std::env;
 
-#[cfg(not(feature = "wgpu-30"))]
-compile_error!("tenon needs a version of wgpu: enable its feature wgpu-30");
+#[cfg(not(any(feature = "wgpu-30", feature = "wgpu-31")))]
+compile_error!("tenon needs a version of wgpu: enable its feature wgpu-30 or wgpu-31");
+#[cfg(all(feature = "wgpu-30", feature = "wgpu-31"))]
+compile_error!("tenon takes one version of wgpu: turn its default features off to use wgpu-31");
 
 fn main() {
     for path in ["core", "../../cmake", "../../include", "../../src"] {

@@ -43,10 +43,17 @@ def implementations(page):
 def public_api(crate, libraries, folder):
     """A set of lines. `libraries` has the built dependencies by name, and `folder` is scratch."""
     manifest = tomllib.loads((crate / "Cargo.toml").read_text())
-    flags = [f"--extern={name}={libraries[name]}" for name in manifest["dependencies"]]
+    flags = [f"--extern={name}={libraries[name]}" for name in ("log", "wgpu")]
     flags += [f"-Ldependency={libraries['wgpu'].parent}", "-Dwarnings", f"--out-dir={folder}"]
     edition = f"--edition={manifest['package']['edition']}"
-    run("rustdoc", crate / "src" / "lib.rs", "--crate-name=tenon", edition, *flags)
+    run(
+        "rustdoc",
+        crate / "src" / "lib.rs",
+        "--crate-name=tenon",
+        edition,
+        '--cfg=feature="wgpu-30"',
+        *flags,
+    )
     pages = folder / "tenon"
     lines = {f"feature {name}" for name in manifest["features"]}
     lines |= {f"feature default: {name}" for name in manifest["features"]["default"]}

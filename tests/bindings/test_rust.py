@@ -101,6 +101,16 @@ def test_api(programs, models, name):
     assert " 1 passed" in done.stdout
 
 
+@pytest.mark.full
+def test_api_on_wgpu_31(models, tmp_path):
+    features = ("--no-default-features", "--features=vulkan,wgpu-31")
+    env = {**SHARED_BUILD, "TENON_TEST_MODELS": str(models), "CARGO_PROFILE_DEV_DEBUG": "false"}
+    command = ("cargo", "test", "--locked", *features)
+    assert f" {len(TESTS)} passed" in run(*command, cwd=CRATE, env=env).stdout
+    env |= shim_environment(tmp_path)
+    assert " 1 passed" in run(*command, "--", "--ignored", "resets::", cwd=CRATE, env=env).stdout
+
+
 def test_reset_of_the_hosts_device(programs, models, tmp_path):
     env = {**shim_environment(tmp_path), "TENON_TEST_MODELS": str(models)}
     assert " 1 passed" in run(programs["api"], "--ignored", "resets::", env=env).stdout

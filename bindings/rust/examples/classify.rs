@@ -8,7 +8,7 @@
 use std::error::Error;
 use std::process::ExitCode;
 
-use tenon::{Context, ElementType, Filter, ImageOptions, Output, Session, Tensor};
+use tenon::{Context, ElementType, Filter, ImageOptions, Output, Session, Tensor, wgpu};
 
 const SIDE: u32 = 512;
 const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
@@ -44,6 +44,8 @@ impl Scene {
             format: FORMAT,
             usage: wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::TEXTURE_BINDING,
             view_formats: &[],
+            #[cfg(feature = "wgpu-31")]
+            texture_binding_view_dimension: None,
         });
         let module = &device.create_shader_module(wgpu::include_wgsl!("classify.wgsl"));
         let pipeline = device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {

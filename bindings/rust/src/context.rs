@@ -6,7 +6,7 @@ use std::fmt;
 use crate::calls::{c_string, check, create, forward_messages_to_log};
 use crate::error::Result;
 use crate::layer::abi;
-use crate::ownership::check_owner;
+use crate::ownership::{Owned, check_owner};
 use crate::{ffi, layer};
 
 /// Raises `limits` to what makes Tenon faster, as far as the adapter allows.
@@ -122,7 +122,7 @@ impl Context {
     }
 
     /// Fails if `object` comes from another wgpu device. The core refuses a context that has none.
-    pub(crate) fn check_owns(&self, kind: &str, object: &dyn fmt::Debug) -> Result<()> {
+    pub(crate) fn check_owns(&self, kind: &str, object: &impl Owned) -> Result<()> {
         self.wgpu()
             .map_or(Ok(()), |(device, _)| check_owner(device, kind, object))
     }

@@ -4,7 +4,7 @@
 //! and writes your buffers and textures, and can [`record`](Session::record) into your encoder.
 //! Messages, such as that a provider was skipped, go to the `log` crate.
 //!
-//! [`wgpu`] is the version that the feature `wgpu-30` names, which stays the default.
+//! [`wgpu`] is the version that the feature `wgpu-30`, which stays the default, or `wgpu-31` names.
 
 #![warn(missing_docs)]
 
@@ -35,6 +35,9 @@ pub use run::{Output, Outputs, Recording, Run};
 pub use session::{Dimension, Session, SessionBuilder, ValueInfo};
 pub use tensor::Tensor;
 pub use values::{MapElement, ValueKind};
+#[cfg(feature = "wgpu-30")]
 pub use wgpu;
+#[cfg(feature = "wgpu-31")]
+pub extern crate wgpu31 as wgpu;
 
 const IMPLEMENTATION: &std::ffi::CStr = c"wgpu";

@@ -12,6 +12,30 @@ use super::signals::Signal;
 use super::{discard, give, status};
 use crate::error::{Error, ErrorKind};
 
+/// In the order of WebGPU's bits, which the core uses. wgpu's own bits differ between its versions.
+const USAGES: [BufferUsages; 10] = [
+    BufferUsages::MAP_READ,
+    BufferUsages::MAP_WRITE,
+    BufferUsages::COPY_SRC,
+    BufferUsages::COPY_DST,
+    BufferUsages::INDEX,
+    BufferUsages::VERTEX,
+    BufferUsages::UNIFORM,
+    BufferUsages::STORAGE,
+    BufferUsages::INDIRECT,
+    BufferUsages::QUERY_RESOLVE,
+];
+
+fn usages_of(bits: c_uint) -> BufferUsages {
+    let chosen = (0..).zip(USAGES).filter(|(bit, _)| bits >> bit & 1 != 0);
+    chosen.fold(BufferUsages::empty(), |all, (_, usage)| all | usage)
+}
+
+fn bits_of(usages: BufferUsages) -> c_uint {
+    let chosen = (0..).zip(USAGES).filter(|&(_, one)| usages.contains(one));
+    chosen.map(|(bit, _)| 1 << bit).sum()
+}
+
 /// For its first buffer that is only mapped to be read, wgpu pins 64 MiB of the host's memory. One
 /// that may be written too lies in the GPU's, from which this much is read in a few microseconds.
 const MOST_READ_IN_PLACE: usize = 4096;
@@ -59,7 +83,7 @@ unsafe extern "C" fn tenon_gpu_buffer_create(
 ) -> Status {
     unsafe { buffer.write(std::ptr::null()) };
     status(gpu.core, || {
-        let usage = BufferUsages::from_bits_truncate(usage); // both use WebGPU's numbers
+        let usage = usages_of(usage);
         let mut descriptor = wgpu::BufferDescriptor {
             label: Some(&unsafe { abi::string(label) }),
             size: bytes as u64,
@@ -89,7 +113,7 @@ unsafe extern "C" fn tenon_gpu_buffer_adopt(
     bytes: *mut u64,
 ) -> *const Buffer {
     unsafe {
-        usage.write(buffer.usage().bits());
+        usage.write(bits_of(buffer.usage()));
         bytes.write(buffer.size());
     }
     gpu.buffers.hold(buffer)
@@ -146,7 +170,7 @@ unsafe extern "C" fn tenon_gpu_buffer_map(
     bytes: usize,
     signal: *mut *mut Signal,
 ) -> Status {
-    let mode = if mode == BufferUsages::MAP_READ.bits() {
+    let mode = if mode == bits_of(BufferUsages::MAP_READ) {
         wgpu::MapMode::Read
     } else {
         wgpu::MapMode::Write

@@ -1,8 +1,8 @@
 //! Opens a device or takes up the host's, and catches its errors.
 
 use std::ffi::{c_char, c_uint, c_void};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::abi::{self, Services, Status, Wishes};
 use super::buffers::Buffers;
@@ -58,7 +58,7 @@ pub struct Gpu {
     was_reported_lost: Arc<AtomicBool>,
     /// wgpu reports a lost device only to its callback, which may be the host's. But the loss
     /// destroys all buffers, so this one stays mapped for just as long as the device lasts.
-    canary: wgpu::Buffer,
+    canary: Mutex<wgpu::Buffer>,
 }
 
 impl Gpu {
@@ -66,10 +66,16 @@ impl Gpu {
         unsafe { &*self.is_lost }
     }
 
+    /// A buffer that is mapped for writing gives one view at a time.
+    fn is_canary_mapped(&self) -> bool {
+        let canary = self.canary.lock().unwrap_or_else(PoisonError::into_inner);
+        canary.get_mapped_range_mut(..).is_ok()
+    }
+
     pub fn probe(&self) -> Result<()> {
         if self.is_lost().load(Ordering::SeqCst)
             || self.was_reported_lost.load(Ordering::SeqCst)
-            || self.canary.get_mapped_range(..).is_err()
+            || !self.is_canary_mapped()
         {
             self.is_lost().store(true, Ordering::SeqCst);
             let message = "the GPU device was lost (create the session again, on a new device)";
@@ -280,7 +286,7 @@ fn open(
             &device,
             ErrorKind::Device,
             "the device cannot be used",
-            || device.create_buffer(&canary),
+            || Mutex::new(device.create_buffer(&canary)),
         )?,
         buffers: Buffers::default(),
         is_plain: options.is_plain,

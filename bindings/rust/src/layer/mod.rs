@@ -27,7 +27,7 @@ use crate::error::{Error, ErrorKind, Result};
 use abi::{Services, Status};
 
 /// Native wgpu answers every request before it returns, so this needs no executor.
-fn resolve<T>(future: impl Future<Output = T>) -> T {
+pub fn resolve<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     loop {
         match future

@@ -1,13 +1,9 @@
-//! Whether a wgpu object comes from a given device.
-//!
-//! wgpu has no call for that, and takes an object of another `Instance` for whichever object of its
+//! wgpu 30 cannot name an object's device, and takes one of another `Instance` for whichever of its
 //! own has the same number. But a device shares one mutex, around its error sink, with all that it
 //! makes, and `Debug` holds that mutex while it prints the sink. So, in the middle of printing an
 //! object, the object's own device prints its sink as locked, and any other device prints the sink.
 
 use std::fmt::{self, Debug, Write};
-
-use crate::error::{Error, Result};
 
 /// What the sink prints when its mutex could be taken.
 const SINK: &str = "ErrorSink";
@@ -31,15 +27,16 @@ fn visit_sink(object: &dyn Debug, at_sink: impl FnMut()) {
     let _ = write!(Visitor(at_sink), "{object:?}");
 }
 
-pub fn check_owner(device: &wgpu::Device, kind: &str, object: &dyn Debug) -> Result<()> {
-    let mut is_foreign = false;
-    for _ in 0..LOOKS {
-        visit_sink(object, || visit_sink(device, || is_foreign = true));
+pub trait Owned {
+    fn is_foreign_to(&self, device: &wgpu::Device) -> bool;
+}
+
+impl<T: Debug> Owned for T {
+    fn is_foreign_to(&self, device: &wgpu::Device) -> bool {
+        let mut is_foreign = false;
+        for _ in 0..LOOKS {
+            visit_sink(self, || visit_sink(device, || is_foreign = true));
+        }
+        is_foreign
     }
-    if is_foreign {
-        return Err(Error::argument(format!(
-            "the {kind} comes from another wgpu device than the context's"
-        )));
-    }
-    Ok(())
 }

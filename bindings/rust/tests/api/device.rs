@@ -196,6 +196,9 @@ fn lost_device_is_an_error_and_the_hosts_callback_hears_of_it() {
             }
             host.device.destroy();
             assert_fails(run(), Device, "was lost");
+            // wgpu 31 shows the loss at once, so Tenon has no cause to poll.
+            #[cfg(feature = "wgpu-31")]
+            host.device.poll(wgpu::PollType::Poll).unwrap();
             assert_eq!(losses.try_recv(), Ok(wgpu::DeviceLostReason::Destroyed));
         }
     }

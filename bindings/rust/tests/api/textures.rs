@@ -38,6 +38,8 @@ fn sized_texture(
         format,
         usage,
         view_formats: &[],
+        #[cfg(feature = "wgpu-31")]
+        texture_binding_view_dimension: None,
     })
 }
 
