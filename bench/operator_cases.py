@@ -130,10 +130,10 @@ def roi_align(count: int, samples: int, *, has_large: bool = False) -> Case:
     return node("RoiAlign", floats(1, 256, 100, 100), regions, indices(1, count), **more)
 
 
-def suppress(count: int, classes: int) -> Case:
+def suppress(count: int, classes: int, most: int = 100) -> Case:
     scores = uniform(0, 0.2, 1, classes, count)
     scores[0, 0, ::8] = uniform(0.3, 1, len(scores[0, 0, ::8]))
-    limits = ints(100), scalar(0.5), scalar(0.25)
+    limits = ints(most), scalar(0.5), scalar(0.25)
     return node("NonMaxSuppression", boxes(count, 640, 100)[None], scores, *limits)
 
 
@@ -234,6 +234,7 @@ CASES: dict[str, Callable[[int], Case]] = {
     "select/compress": lambda n: node("Compress", floats(50_000 * n, 4), floats(50_000 * n) > 1, axis=0),
     "select/unique": lambda n: node("Unique", indices(1000, 50_000 * n), outputs=4),
     "select/suppress": lambda n: suppress(8400 * n, 80),
+    "select/suppress_keeping_many": lambda n: suppress(24_000 * n, 1, most=1500),
     "pool/max": lambda n: pool("MaxPool", floats(n, 64, 112, 112), 3, 3, stride=2),
     "pool/max_one_channel": lambda n: pool("MaxPool", floats(1, 1, 480 * n, 640), 9, 9),
     "pool/max_13x13": lambda n: pool("MaxPool", floats(n, 256, 20, 20), 13, 13),
@@ -281,9 +282,11 @@ CASES: dict[str, Callable[[int], Case]] = {
     "matmul/4bit_prompt": lambda n: nibbles(128 * n, 2048),
     "matmul/int8": lambda n: node("MatMulInteger", pixels(128 * n, 768), Weight(indices(64, 768, 768, dtype=np.int8))),
     "recurrent/lstm": lambda n: recurrent("LSTM", 100 * n, 1, 256, ways=2),
+    "recurrent/lstm_long": lambda n: recurrent("LSTM", 400 * n, 1, 256, ways=2),
     "recurrent/lstm_batched": lambda n: recurrent("LSTM", 25 * n, 32, 256),
     "recurrent/lstm_one_step": lambda n: recurrent("LSTM", 1, 4 * n, 512),
     "recurrent/lstm_small": lambda n: recurrent("LSTM", 500 * n, 1, 32),
+    "recurrent/lstm_middling": lambda n: recurrent("LSTM", 200 * n, 1, 128),
     "recurrent/lstm_quantised": lambda n: quantised_lstm(24 * n, 512, 512),
     "recurrent/gru_batched": lambda n: recurrent("GRU", 30 * n, 64, 64, ways=2),
     "signal/dft": lambda n: node("DFT", floats(100 * n, 512, 1), onesided=1),

@@ -37,7 +37,8 @@ typedef struct KernelCompiler {
     // It may choose a quantised kind only if the node states that form; see ir/quantisation.h.
     Packing (*pack)(const Device *device, const Node *node);
 
-    // Scratch bytes that would speed a kernel up, at most `budget`. Optional.
+    // Scratch bytes that would speed a kernel up, at most `budget`, or those that it cannot do
+    // without. Optional.
     size_t (*workspace_bytes)(const Device *device, const Kernel *kernel, size_t budget);
 
     // The schedule outlives the program.

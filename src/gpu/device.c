@@ -8,6 +8,7 @@ void shader_device_init(ShaderDevice *device, const Provider *provider,
     device->backend = backend;
     device->hardware.dialect = dialect;
     device->hardware.capabilities = &device->base.capabilities;
+    device->hardware.limits = &device->base.limits;
     mutex_init(&device->mutex);
 }
 

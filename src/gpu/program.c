@@ -4,23 +4,29 @@
 #include <string.h>
 
 typedef struct Compiler {
+    Job job; // first, so that next_shader finds the rest
     ShaderDevice *device;
     const Offload *offload;
     Program *program;
     Arena arena;
     Table queued; // the keys of the recipes
     LIST(Recipe) recipes;
-    Shader shaders[MAX_LAUNCHES];
+    // Of the kernel in hand:
+    const Kernel *kernel;
+    LIST(Launch) launches;
+    Status status;
+    bool is_open; // `shader` has begun, and is not yet among the launches
+    Shader shader;
 } Compiler;
 
-static Status want_pipeline(Compiler *compiler, const Kernel *kernel, const Shader *shader,
-                            const bool *is_argument, Hash key) {
+static Status want_pipeline(Compiler *compiler, const Shader *shader, const bool *is_argument,
+                            Hash key) {
     if (table_find(&compiler->queued, key)) {
         return TENON_OK;
     }
     Recipe recipe = {.key = key,
                      .name = shader->key.name,
-                     .kernel = kernel,
+                     .kernel = compiler->kernel,
                      .buffer_count = shader->key.binding_count,
                      .writable = shader->key.writable};
     if (!LIST_PUSH(&compiler->arena, &compiler->recipes, recipe) ||
@@ -48,8 +54,7 @@ static uint32_t append_uniforms(Text *uniforms, const Shader *shader, const bool
     return (uint32_t)bytes;
 }
 
-static Status add_launch(Compiler *compiler, const Kernel *kernel, const Shader *shader,
-                         Launch *launch) {
+static Status add_launch(Compiler *compiler, const Shader *shader, Launch *launch) {
     const ShaderBackend *backend = compiler->device->backend;
     Program *program = compiler->program;
     int buffer_count = shader->key.binding_count;
@@ -76,26 +81,50 @@ static Status add_launch(Compiler *compiler, const Kernel *kernel, const Shader 
         return fail_memory();
     }
     launch->pipeline = pipeline_find(compiler->device, launch->key);
-    return launch->pipeline ? TENON_OK
-                            : want_pipeline(compiler, kernel, shader, is_argument, launch->key);
+    return launch->pipeline ? TENON_OK : want_pipeline(compiler, shader, is_argument, launch->key);
+}
+
+static void close_shader(Compiler *compiler) {
+    Launch launch;
+    if (compiler->is_open && compiler->status == TENON_OK) {
+        compiler->status = add_launch(compiler, &compiler->shader, &launch);
+        if (compiler->status == TENON_OK &&
+            !LIST_PUSH(&compiler->arena, &compiler->launches, launch)) {
+            compiler->status = fail_memory();
+        }
+    }
+    compiler->is_open = false;
+}
+
+static Shader *next_shader(Job *job) {
+    Compiler *compiler = (Compiler *)job;
+    close_shader(compiler);
+    compiler->is_open = true;
+    return &compiler->shader;
 }
 
 static Status add_routine(Compiler *compiler, const Kernel *kernel, Routine *routine) {
     Program *program = compiler->program;
     const Offload *offload = compiler->offload;
-    Job job = {&compiler->device->hardware, program->schedule, kernel, compiler->shaders, 0};
-    TRY(offload ? offload->offer(offload->user, program, &job, routine) : TENON_OK);
-    if (job.kernel) {
-        translate_kernel(&job);
+    Job *job = &compiler->job;
+    *job = (Job){&compiler->device->hardware, program->schedule, kernel, next_shader};
+    compiler->kernel = kernel;
+    compiler->launches.count = 0;
+    TRY(offload ? offload->offer(offload->user, program, job, routine) : TENON_OK);
+    if (job->kernel) {
+        translate_kernel(job);
     }
-    routine->name = routine->call ? routine->name : job.shaders[0].key.name;
+    close_shader(compiler);
+    TRY(compiler->status);
+    int count = compiler->launches.count;
+    routine->name = routine->call ? routine->name : compiler->shader.key.name;
     routine->is_mirror = kernel_is_mirror(kernel);
-    routine->launch_count = job.count;
-    program->dispatch_count += job.count + (routine->call != NULL);
-    for (int at = 0; at < job.count; at++) {
-        TRY(add_launch(compiler, kernel, &job.shaders[at], &routine->launches[at]));
-    }
-    return TENON_OK;
+    routine->launches = count ? arena_copy(&program->arena, compiler->launches.items,
+                                           (size_t)count * sizeof(Launch))
+                              : NULL;
+    routine->launch_count = routine->launches ? count : 0;
+    program->dispatch_count += count + (routine->call != NULL);
+    return routine->launch_count == count ? TENON_OK : fail_memory();
 }
 
 static Status compile(Compiler *compiler, Progress progress) {
@@ -138,7 +167,7 @@ Status program_compile(Device *device, const Schedule *schedule, const Offload *
     }
     made->schedule = schedule;
     made->serial = ++shader_device(device)->next_serial;
-    memset(compiler, 0, offsetof(Compiler, shaders));
+    memset(compiler, 0, offsetof(Compiler, shader));
     compiler->device = shader_device(device);
     compiler->offload = offload;
     compiler->program = made;
@@ -201,9 +230,10 @@ int launches_needed(const Bindings *bindings, int kernel) {
     const Program *program = bindings->execution->program;
     const Kernel *copy = &program->schedule->kernels[kernel];
     const Routine *routine = &program->routines[kernel];
-    const int *buffers = routine->launches[0].buffers;
+    const int *buffers =
+        routine->is_mirror && routine->launch_count ? routine->launches[0].buffers : NULL;
     bool is_in_place =
-        routine->is_mirror && program->schedule->buffers[buffers[1]].kind == BUFFER_INPUT &&
+        buffers && program->schedule->buffers[buffers[1]].kind == BUFFER_INPUT &&
         bound_memory(bindings, copy, buffers[0]) == bound_memory(bindings, copy, buffers[1]);
     return is_in_place ? 0 : routine->launch_count;
 }

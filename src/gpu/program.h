@@ -22,7 +22,7 @@ typedef struct Routine {
     bool is_mirror;
     const struct Call *call; // CUDA's; see its library.h
     int launch_count;
-    Launch launches[MAX_LAUNCHES];
+    Launch *launches;
 } Routine;
 
 struct Program {

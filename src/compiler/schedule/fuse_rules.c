@@ -158,7 +158,8 @@ static bool can_join(const Fusion *fusion, const Part *part, Value node, const V
     // Long rows are done in parts, whose last pass reads a workspace beside both expressions.
     const Node *anchor = group->anchor ? group->anchor : node;
     int workspace =
-        anchor->primitive == PRIM_SOFTMAX || anchor->primitive == PRIM_NORMALISE ||
+        (anchor->primitive >= PRIM_SOFTMAX && anchor->primitive <= PRIM_TOP_K) ||
+        anchor->primitive == PRIM_SUPPRESS ||
         (anchor->primitive == PRIM_REDUCE && shape_count(&group->value->shape) > anchor->count);
     if (part->steps + 2 * node->input_count + 1 > MAX_STEPS ||
         part->operands + node->input_count > MAX_OPERANDS ||

@@ -6,7 +6,7 @@
 //   NAME_store(x, y, z, value)
 // They are built on what the language's buffer template defines:
 //   NAME_raw(at), NAME_decode(raw)  with IS_VEC4: a load in two steps, so that work can hide the wait
-//   NAME_load(at)                   without: one element
+//   NAME_load(at)                   without, or with IS_MODIFIED: one element
 //   NAME_put(at, value)             one vec4 or one element, likewise
 //   buffer0                         with IS_UPDATED: the output, as atomic words or 64-bit codes
 #end

@@ -119,7 +119,7 @@ Hash cuda_choose_arguments(const Shader *shader, bool *is_argument) {
         }
     }
     for (int index = 0; index < key->named_count; index++) {
-        is_argument[key->named[index].word] |= key->named[index].is_real;
+        is_argument[key->named[index].word] |= key->named[index].is_argument;
     }
     Hash hash = kernel_key_hash(key);
     for (int word = 0; word < key->word_count; word++) {

@@ -91,6 +91,7 @@ static Status print_access(const Printer *printer, const Access *access) {
         {"IS_SAME", access->spread == SPREAD_SAME, NULL},
         {"IS_READ", access->role == ROLE_READ, NULL},
         {"IS_WRITTEN", access->role >= ROLE_WRITE, NULL},
+        {"IS_MODIFIED", access->role == ROLE_MODIFY, NULL},
         {"IS_UPDATED", access->role == ROLE_UPDATE, NULL}};
     print_address(access, name, printer->text);
     if (access->role != ROLE_ADDRESS) {

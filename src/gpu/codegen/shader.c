@@ -60,12 +60,17 @@ static uint32_t bits_of(float value) {
 
 void shader_uniform(Shader *shader, const char *name, int64_t value) {
     shader->key.named[shader->key.named_count++] =
-        (NamedWord){name, add_word(shader, value), false};
+        (NamedWord){name, add_word(shader, value), false, false};
+}
+
+void shader_argument(Shader *shader, const char *name, int64_t value) {
+    shader_uniform(shader, name, value);
+    shader->key.named[shader->key.named_count - 1].is_argument = true;
 }
 
 void shader_real(Shader *shader, const char *name, float value) {
     shader->key.named[shader->key.named_count++] =
-        (NamedWord){name, add_word(shader, bits_of(value)), true};
+        (NamedWord){name, add_word(shader, bits_of(value)), true, true};
 }
 
 // ---- Accesses
@@ -168,6 +173,10 @@ const Access *shader_input(Shader *shader, const char *name, const Operand *oper
 
 void shader_output(Shader *shader, Role role, const Operand *operand, const Walk *walk) {
     add_access(shader, "output", role, operand, walk);
+}
+
+void shader_modified(Shader *shader, const char *name, const Operand *operand, const Walk *walk) {
+    add_access(shader, name, ROLE_MODIFY, operand, walk);
 }
 
 void shader_slack(Shader *shader, const Operand *slack) {

@@ -37,7 +37,8 @@ typedef enum Role {
     ROLE_ADDRESS, // no buffer: the address is the value
     ROLE_TABLE,   // a take adds its offset to the address
     ROLE_WRITE,
-    ROLE_UPDATE // read and written, by threads that may meet
+    ROLE_MODIFY, // read and written, one element of 32 bits at a time
+    ROLE_UPDATE  // read and written, by threads that may meet
 } Role;
 
 // How the lanes lie in memory.
@@ -97,7 +98,8 @@ typedef struct FusedExpression {
 typedef struct NamedWord {
     const char *name;
     int word;
-    int is_real;
+    int16_t is_real;
+    int16_t is_argument; // it is never printed as a constant
 } NamedWord;
 
 typedef struct KernelKey {
@@ -146,6 +148,9 @@ void shader_text(Shader *shader, const char *name, const char *text);
 void shader_uniform(Shader *shader, const char *name, int64_t value);
 void shader_real(Shader *shader, const char *name, float value);
 
+// An integer uniform that differs among launches which are to share their compiled code.
+void shader_argument(Shader *shader, const char *name, int64_t value);
+
 // Defines NAME(x, y, z) and its relatives; see access.wgsl.
 const Access *shader_input(Shader *shader, const char *name, const Operand *operand,
                            const Walk *walk);
@@ -153,7 +158,10 @@ const Access *shader_input(Shader *shader, const char *name, const Operand *oper
 // Defines output_store(x, y, z, value).
 void shader_output(Shader *shader, Role role, const Operand *operand, const Walk *walk);
 
-// The same for NAME_store, which follows the slack if the map does.
+// Defines NAME_store(x, y, z, value), and NAME_load(NAME_at(x, y, z)), for ROLE_MODIFY.
+void shader_modified(Shader *shader, const char *name, const Operand *operand, const Walk *walk);
+
+// Defines NAME_store, which follows the slack if the map does.
 void shader_map_output(Shader *shader, const char *name, const Kernel *map, const Walk *walk);
 
 // Defines run_slack(), unless it is there already.

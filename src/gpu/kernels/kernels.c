@@ -2,13 +2,26 @@
 #include "gpu/kernels/kernels.h"
 
 #include "gpu/kernels/gemm.h"
+#include "gpu/kernels/sort.h"
 #include "ir/build.h"
 
-// Top-k counts, for each element, those that beat it.
-enum { LONGEST_TOP_K = 1 << 18 };
+extern const char workspace_wgsl[];
 
 // One thread couples all the classes of a row.
 enum { MOST_COUPLED = 32 };
+
+static bool can_sort(const Hardware *hardware, const Node *node) {
+    if (node->primitive == PRIM_SUPPRESS) {
+        int64_t boxes = dim(node->inputs[SUPPRESS_BOXES], 1);
+        return sort_fits(hardware, TENON_FLOAT32, boxes, boxes);
+    }
+    if (node->primitive != PRIM_TOP_K) {
+        return true;
+    }
+    int axis = __builtin_ctz(node->attributes.rows.axes);
+    return sort_fits(hardware, node->inputs[0]->type, dim(node->inputs[0], axis),
+                     node->shape.dims[axis]);
+}
 
 const char *kernels_decline(const Hardware *hardware, const Node *node) {
     int64_t count = node->count;
@@ -22,19 +35,14 @@ const char *kernels_decline(const Hardware *hardware, const Node *node) {
     if (node->primitive != PRIM_VIEW && count > INT32_MAX) {
         return "its kernels cannot count 2^31 elements or more";
     }
-    if (node->primitive == PRIM_RECURRENCE &&
-        recurrence_shared_bytes(node->shape.dims[3]) > hardware->shared_bytes) {
-        return "its hidden state does not fit this device's workgroup memory";
-    }
     if (node->primitive == PRIM_TREES && node->type == TENON_FLOAT64) {
         return "tree ensembles in float64 are not supported on a GPU";
     }
     if (node->primitive == PRIM_COUPLE && node->shape.dims[1] > MOST_COUPLED) {
         return "the probabilities of more than 32 classes are not supported on a GPU";
     }
-    if (node->primitive == PRIM_TOP_K &&
-        dim(node->inputs[0], __builtin_ctz(node->attributes.rows.axes)) > LONGEST_TOP_K) {
-        return "sorting more than 262,144 elements in a row is not supported on a GPU";
+    if (!can_sort(hardware, node)) {
+        return "the row that it sorts is too long for this device's buffers";
     }
     return NULL;
 }
@@ -61,18 +69,33 @@ size_t kernel_workspace(const Hardware *hardware, const Kernel *kernel, size_t b
     if (is_decode_attention(hardware, kernel)) {
         return decode_attention_workspace(hardware, kernel, budget);
     }
-    bool has_rows = kernel->primitive >= PRIM_REDUCE && kernel->primitive <= PRIM_NORMALISE;
-    return has_rows ? rows_workspace(hardware, kernel, budget) : 0;
+    switch (kernel->primitive) {
+    case PRIM_REDUCE:
+    case PRIM_SOFTMAX:
+    case PRIM_NORMALISE:
+        return rows_workspace(hardware, kernel, budget);
+    case PRIM_SCAN:
+        return scan_workspace(hardware, kernel, budget);
+    case PRIM_TOP_K:
+        return top_k_workspace(hardware, kernel);
+    case PRIM_SUPPRESS:
+        return suppress_workspace(hardware, kernel);
+    case PRIM_RECURRENCE:
+        return recurrence_workspace(kernel);
+    default:
+        return 0;
+    }
 }
 
 void translate_kernel(Job *job) {
     static void (*const translators[PRIMITIVE_COUNT])(Job *) = {
-        [PRIM_MAP] = translate_map,         [PRIM_REDUCE] = translate_rows,
-        [PRIM_SOFTMAX] = translate_rows,    [PRIM_NORMALISE] = translate_rows,
-        [PRIM_SCAN] = translate_scan,       [PRIM_TOP_K] = translate_top_k,
-        [PRIM_SCATTER] = translate_scatter, [PRIM_CONV] = translate_window,
-        [PRIM_POOL] = translate_window,     [PRIM_RECURRENCE] = translate_recurrence,
-        [PRIM_TREES] = translate_trees,     [PRIM_COUPLE] = translate_couple};
+        [PRIM_MAP] = translate_map,          [PRIM_REDUCE] = translate_rows,
+        [PRIM_SOFTMAX] = translate_rows,     [PRIM_NORMALISE] = translate_rows,
+        [PRIM_SCAN] = translate_scan,        [PRIM_TOP_K] = translate_top_k,
+        [PRIM_SCATTER] = translate_scatter,  [PRIM_CONV] = translate_window,
+        [PRIM_POOL] = translate_window,      [PRIM_RECURRENCE] = translate_recurrence,
+        [PRIM_TREES] = translate_trees,      [PRIM_COUPLE] = translate_couple,
+        [PRIM_SUPPRESS] = translate_suppress};
     const Kernel *kernel = job->kernel;
     if (kernel_is_gemv(kernel)) {
         translate_gemv(job);
@@ -90,7 +113,7 @@ void translate_kernel(Job *job) {
 // ---- For the families
 
 Shader *job_launch(Job *job, const char *name, const char *source) {
-    Shader *shader = &job->shaders[job->count++];
+    Shader *shader = job->next_shader(job);
     shader_begin(shader, job->schedule, job->kernel, name, source);
     return shader;
 }
@@ -130,6 +153,14 @@ void shader_thread_groups(Shader *shader, int group_size, bool is_across) {
 
 Operand workspace_operand(Type type, Shape shape) {
     return (Operand){WORKSPACE, type, view_dense(&shape), false};
+}
+
+void shader_workspace_words(Shader *shader) {
+    Operand words = workspace_operand(TENON_UINT32,
+                                      SHAPE((int64_t)shader->kernel->workspace.bytes / WORD_BYTES));
+    Walk walk = walk_plain(1, 1);
+    shader_modified(shader, "workspace", &words, &walk);
+    shader_preface(shader, workspace_wgsl);
 }
 
 Walk walk_plain(int rank, int lanes) {

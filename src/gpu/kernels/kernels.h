@@ -8,7 +8,7 @@
 
 enum { X, Y, Z };
 enum { GEMV_ROWS = 8 }; // for Limits
-enum { MAX_THREADS = 256, MAX_LAUNCHES = 2, WORD_BYTES = 4, VEC4_BYTES = 16 };
+enum { MAX_THREADS = 256, WORD_BYTES = 4, VEC4_BYTES = 16 };
 
 typedef struct Job Job;
 
@@ -32,6 +32,7 @@ typedef struct Hardware {
     bool allows_tf32;
     int cores;
     int64_t shared_bytes;
+    const Limits *limits;
     int forced_tile;   // from 1, else 0
     int forced_splits; // likewise
     // WebGPU's matrix units.
@@ -41,13 +42,12 @@ typedef struct Hardware {
     MatrixUnit unit;
 } Hardware;
 
-// One kernel's translation. `shaders` has room for MAX_LAUNCHES.
+// One kernel's translation, into any number of launches.
 struct Job {
     const Hardware *hardware;
     const Schedule *schedule;
     const Kernel *kernel;
-    Shader *shaders;
-    int count;
+    Shader *(*next_shader)(Job *job); // see job_launch
 };
 
 // What no GPU's templates take, as in Provider.declines.
@@ -73,6 +73,7 @@ size_t kernel_workspace(const Hardware *hardware, const Kernel *kernel, size_t b
 
 // ---- For the families
 
+// Begins the next launch. The one before must be complete, since both use the same Shader.
 Shader *job_launch(Job *job, const char *name, const char *source);
 
 // Gives the template SCALAR, which holds one value of the type, and CLASS, the prefix of its
@@ -91,6 +92,10 @@ void shader_thread_groups(Shader *shader, int group_size, bool is_across);
 
 // The kernel's workspace as a row-major tensor.
 Operand workspace_operand(Type type, Shape shape);
+
+// Lets a template read and write the whole workspace, through word_at(place) and
+// set_word(place, word). No word that one workgroup writes may be used by another of that launch.
+void shader_workspace_words(Shader *shader);
 
 // Coordinate i counts through axis i, for up to three axes that end at z.
 Walk walk_plain(int rank, int lanes);
@@ -112,6 +117,7 @@ void translate_scatter(Job *job);
 void translate_rows(Job *job);
 void translate_scan(Job *job);
 void translate_top_k(Job *job);
+void translate_suppress(Job *job);
 void translate_window(Job *job);
 void translate_recurrence(Job *job);
 void translate_trees(Job *job);
@@ -131,8 +137,12 @@ bool is_decode_attention(const Hardware *hardware, const Kernel *kernel);
 void translate_decode_attention(Job *job);
 size_t decode_attention_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);
 
-int64_t recurrence_shared_bytes(int64_t hidden);
+size_t recurrence_workspace(const Kernel *kernel);
 
+// Y counts the rows of a kernel with a prologue, and Z the positions in one.
+Walk rows_walk(const Kernel *kernel);
+
+size_t scan_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);
 size_t rows_workspace(const Hardware *hardware, const Kernel *kernel, size_t budget);
 
 // Whether each result channel reads one input channel, which the window template serves.

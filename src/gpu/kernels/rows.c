@@ -1,8 +1,5 @@
-// The kernels that work along rows: reductions, softmax, normalisation, scans and top-k.
+// The kernels that work along rows: reductions, softmax and normalisation.
 #include "gpu/kernels/kernels.h"
-
-extern const char scan_wgsl[];
-extern const char top_k_wgsl[];
 
 enum {
     KEPT_ITEMS = 4, // that a thread holds in registers between its two passes
@@ -58,6 +55,10 @@ static int group_size_for(int64_t items, int64_t most) {
         group_size *= 2;
     }
     return group_size;
+}
+
+Walk rows_walk(const Kernel *kernel) {
+    return find_rows(kernel).walk;
 }
 
 static Division divide_rows(const Hardware *hardware, const Kernel *kernel, size_t budget) {
@@ -153,37 +154,4 @@ void translate_rows(Job *job) {
     if (division.parts > 1) {
         launch_rows(job, &division, false, true);
     }
-}
-
-static Shader *launch_ordered(Job *job, const Division *division, const char *source) {
-    const Kernel *kernel = job->kernel;
-    Shader *shader = job_launch(job, primitive_name(kernel->primitive), source);
-    shader_reduction(job, shader, row_type(kernel), kernel->attributes.rows.reduction);
-    shader_uniform(shader, "rows", division->rows);
-    shader_uniform(shader, "length", division->length);
-    shader_expression(shader, "prologue", &kernel->prologue, TENON_UNDEFINED, &division->walk);
-    shader_finish(shader, kernel, &division->walk);
-    return shader;
-}
-
-void translate_scan(Job *job) {
-    Division division = find_rows(job->kernel);
-    bool has_rows_enough = division.rows >= (int64_t)job->hardware->cores * MAX_THREADS;
-    int group_size =
-        has_rows_enough || (division.rows > FEW_ROWS && division.length <= LEAST_THREADS)
-            ? 1
-            : MAX_THREADS;
-    Shader *shader = launch_ordered(job, &division, scan_wgsl);
-    shader_grid(shader, ceil_div(division.rows * group_size, MAX_THREADS), MAX_THREADS);
-    shader_constant(shader, "GROUP_SIZE", group_size);
-    shader_uniform(shader, "share", ceil_div(division.length, group_size));
-}
-
-void translate_top_k(Job *job) {
-    const Kernel *kernel = job->kernel;
-    Division division = find_rows(kernel);
-    Shader *shader = launch_ordered(job, &division, top_k_wgsl);
-    shader_grid(shader, ceil_div(division.rows * division.length, MAX_THREADS), MAX_THREADS);
-    shader_constant(shader, "WANTS_MOST", kernel->attributes.rows.reduction == REDUCE_MAX);
-    shader_uniform(shader, "kept", walk_extent(&division.walk, Z, &kernel->epilogue.domain));
 }

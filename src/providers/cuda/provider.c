@@ -24,6 +24,7 @@ static Status cuda_open(const DeviceOptions *options, Device **opened) {
                                    .buffer_bytes = LARGEST_BUFFER,
                                    .prefers_recompute = true,
                                    .shares_launches = true,
+                                   .optional = PRIMITIVE_BIT(PRIM_SUPPRESS),
                                    .gemv_rows = GEMV_ROWS};
     device->shared.hardware.shared_bytes = STATIC_SHARED_BYTES;
     device->shared.most_buffers = MAX_ACCESSES;

@@ -160,38 +160,52 @@ static Status move_arguments(Stream *stream, const Execution *execution, bool ar
 
 // ---- Kernels
 
+// Timed kernels go in one submit, or their times would hold the waits for the host.
+static bool is_batched(const Stream *stream, const Execution *execution) {
+    return !stream->is_recording && !execution->times;
+}
+
+static Status add_work(Stream *stream, const Bindings *bindings, const Kernel *kernel,
+                       const Launch *launch) {
+    const Schedule *schedule = bindings->execution->program->schedule;
+    Memory *memories[GPU_MAX_BINDINGS] = {bindings->literals};
+    size_t offsets[GPU_MAX_BINDINGS] = {0};
+    for (int binding = 0; binding < launch->buffer_count; binding++) {
+        int buffer = launch->buffers[binding];
+        memories[binding + 1] = memory_page(bound_memory(bindings, kernel, buffer),
+                                            schedule_buffer(schedule, kernel, buffer)->page_start);
+        offsets[binding + 1] = bound_offset(bindings, buffer);
+    }
+    GpuWork work = {.pipeline = launch->pipeline,
+                    .uniform_offset = (uint32_t)uniform_start(schedule) + launch->uniform_offset,
+                    .grid = {(uint32_t)min_i64(launch->groups, GRID_WIDTH),
+                             (uint32_t)ceil_div(launch->groups, GRID_WIDTH)}};
+    TRY(group_get(stream->device, work.pipeline, memories, offsets, launch->buffer_count + 1,
+                  launch->writable, launch->uniform_bytes, &work.group));
+    return LIST_PUSH(&stream->arena, &stream->work, work) ? TENON_OK : fail_memory();
+}
+
 static Status encode_kernel(Stream *stream, const Execution *execution, int index) {
     const Schedule *schedule = execution->program->schedule;
-    Memory *constants = stream->constants.items[execution->slot].memory;
     Bindings bindings = {execution, stream->arguments.items,
                          stream->arguments.items + schedule->input_count, stream->blocks.items,
-                         constants};
-    GpuWork work[MAX_LAUNCHES];
+                         stream->constants.items[execution->slot].memory};
     int count = launches_needed(&bindings, index);
+    stream->work.count = 0;
     for (int at = 0; at < count; at++) {
-        const Launch *launch = &execution->program->routines[index].launches[at];
-        Memory *memories[GPU_MAX_BINDINGS] = {constants};
-        size_t offsets[GPU_MAX_BINDINGS] = {0};
-        for (int binding = 0; binding < launch->buffer_count; binding++) {
-            int buffer = launch->buffers[binding];
-            const Kernel *kernel = &schedule->kernels[index];
-            memories[binding + 1] =
-                memory_page(bound_memory(&bindings, kernel, buffer),
-                            schedule_buffer(schedule, kernel, buffer)->page_start);
-            offsets[binding + 1] = bound_offset(&bindings, buffer);
+        if (stream->work.count == LARGEST_BATCH && is_batched(stream, execution)) {
+            gpu_dispatch(stream->encoder, stream->work.items, stream->work.count, NULL, 0);
+            stream->has_commands = true;
+            stream->work.count = 0;
+            TRY(interrupt_check(execution->interrupt));
+            TRY(stream_flush(stream));
         }
-        work[at] =
-            (GpuWork){.pipeline = launch->pipeline,
-                      .uniform_offset = (uint32_t)uniform_start(schedule) + launch->uniform_offset,
-                      .grid = {(uint32_t)min_i64(launch->groups, GRID_WIDTH),
-                               (uint32_t)ceil_div(launch->groups, GRID_WIDTH)}};
-        TRY(group_get(stream->device, work[at].pipeline, memories, offsets,
-                      launch->buffer_count + 1, launch->writable, launch->uniform_bytes,
-                      &work[at].group));
+        TRY(add_work(stream, &bindings, &schedule->kernels[index],
+                     &execution->program->routines[index].launches[at]));
     }
     int slot = index % KERNELS_PER_QUERY_SET;
-    gpu_dispatch(stream->encoder, work, count, execution->times ? stream->queries : NULL,
-                 2 * (uint32_t)slot);
+    gpu_dispatch(stream->encoder, stream->work.items, stream->work.count,
+                 execution->times ? stream->queries : NULL, 2 * (uint32_t)slot);
     stream->has_commands = true;
     if (execution->times &&
         (slot == KERNELS_PER_QUERY_SET - 1 || index == schedule->kernel_count - 1)) {
@@ -204,11 +218,9 @@ Status stream_execute(Stream *stream, const Execution *execution) {
     const Schedule *schedule = execution->program->schedule;
     TRY(prepare(stream, execution));
     TRY(move_arguments(stream, execution, false));
-    // Timed kernels go in one submit, or their times would hold the waits for the host.
-    bool is_batched = !stream->is_recording && !execution->times;
     stream->batch = stream->batch ? stream->batch : FIRST_BATCH;
     for (int index = 0; index < schedule->kernel_count; index++, stream->unsubmitted++) {
-        if (is_batched && stream->unsubmitted >= stream->batch &&
+        if (is_batched(stream, execution) && stream->unsubmitted >= stream->batch &&
             (execution->continues || schedule->kernel_count - index > FIRST_BATCH)) {
             TRY(interrupt_check(execution->interrupt));
             TRY(stream_flush(stream));

@@ -51,6 +51,7 @@ struct Stream {
     Memories blocks;
     Memories spares;    // dense forms of the host's images, and copies of its buffers
     Memories arguments; // what the execution in hand binds for its inputs and outputs
+    LIST(GpuWork) work; // the launches of the kernel in hand
     Memory *band;       // rows of a tensor in pages, gathered to be written to a texture
     Memory *texels;     // on their way into a texture
 

@@ -6,6 +6,10 @@ typedef u${BITS + (BITS < 8) * (8 - BITS)} ${NAME}_Code;
 typedef vec4<${NAME}_Code> ${NAME}_Codes;
 #if IS_UPDATED
 #define buffer${BINDING} ((${CODE} *)buffers[${BINDING}])
+#elif IS_MODIFIED
+INLINE ${SCALAR} ${NAME}_load(u32 at) const {
+    return ${TYPE}_decode(((u32 *)buffers[${BINDING}])[at]);
+}
 #end
 
 #if IS_WRITTEN && IS_VEC4

@@ -15,7 +15,7 @@ constexpr u32 WARP = 32;
 constexpr u32 WHOLE_WARP = ~0u;
 constexpr f32 LOWEST_FINITE = -3.40282347e38f;
 
-template <class T, u32 COUNT> struct alignas(COUNT == 4 && sizeof(T) <= 4 ? 4 * sizeof(T) : sizeof(T)) Lanes {
+template <class T, u32 COUNT> struct alignas(COUNT == 4 && sizeof(T) <= 4 ? 4 * sizeof(T) : alignof(T)) Lanes {
     T items[COUNT];
     Lanes() = default;
     INLINE Lanes(T all) { EACH(lane, COUNT) { items[lane] = all; } }
@@ -289,6 +289,7 @@ template <class T> INLINE T map_shift_right(T a, T b) {
 #define error_word (*(u32 *)buffers[1])
 
 template <class T, u32 COUNT> using array = Lanes<T, COUNT>;
+template <class T> using atomic = T;
 template <class T> using vec1 = Lanes<T, 1>;
 template <class T> using vec4 = Lanes<T, 4>;
 typedef Lanes<u32, 2> vec2u;
@@ -310,7 +311,19 @@ INLINE u32 insertBits(u32 word, u32 field, u32 shift, u32 bits) {
 }
 
 INLINE void workgroupBarrier() { __syncthreads(); }
+INLINE void storageBarrier() { __syncthreads(); }
+INLINE u32 countOneBits(u32 word) { return __popc(word); }
+INLINE u32 firstLeadingBit(u32 word) { return 31 - __clz(word); }
+INLINE u32 firstTrailingBit(u32 word) { return __ffs(word) - 1; }
 INLINE u32 atomicLoad(u32 *word) { return *(volatile u32 *)word; }
+INLINE void atomicStore(u32 *word, u32 value) { *(volatile u32 *)word = value; }
+
+INLINE u32 workgroupUniformLoad(u32 *word) {
+    __syncthreads();
+    u32 value = *word;
+    __syncthreads();
+    return value;
+}
 
 struct Exchange {
     bool exchanged;

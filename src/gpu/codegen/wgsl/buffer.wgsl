@@ -17,6 +17,12 @@ alias ${NAME}_Value = ${VALUE};
 #if !SHARES_BINDING
 @group(0) @binding(${BINDING + 1}) var<storage, read_write> buffer${BINDING}: array<${NAME}_Word>;
 #end
+#if IS_MODIFIED
+
+fn ${NAME}_load(at: u32) -> ${SCALAR} {
+    return ${TYPE}_decode(buffer${BINDING}[at]);
+}
+#end
 
 #if IS_VEC4
 fn ${NAME}_put(at: u32, value: ${VALUE}) {
