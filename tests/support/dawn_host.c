@@ -56,7 +56,7 @@ WGPUInstance wgpuCreateInstance(const WGPUInstanceDescriptor *descriptor) {
 
 WGPUFuture wgpuAdapterRequestDevice(WGPUAdapter adapter, const WGPUDeviceDescriptor *descriptor,
                                     WGPURequestDeviceCallbackInfo callback) {
-    WGPUFeatureName features[MOST_FEATURES] = {(WGPUFeatureName)IMPLICIT_DEVICE_SYNCHRONIZATION};
+    WGPUFeatureName features[MOST_FEATURES] = {(WGPUFeatureName)THREADS_FEATURE};
     WGPUDeviceDescriptor for_threads = *descriptor;
     for (size_t at = 0; at < descriptor->requiredFeatureCount; at++) {
         features[at + 1] = descriptor->requiredFeatures[at];

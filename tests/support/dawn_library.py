@@ -34,7 +34,7 @@ def main(folder):
     needed = run("nm", "--dynamic", "--undefined-only", MODULE).stdout
     lines = [
         f'#define DAWN_MODULE "{MODULE}"',
-        f"#define IMPLICIT_DEVICE_SYNCHRONIZATION {lib.WGPUFeatureName_ImplicitDeviceSynchronization}",
+        f"#define THREADS_FEATURE {lib.WGPUFeatureName_ImplicitDeviceSynchronization}",
         macro("PYTHON_SYMBOLS", re.findall(r"\b_?Py\w+", needed)),
         macro("DAWN_FUNCTIONS", (f"{name}, {offset}" for name, offset in functions.items())),
         macro("UNCHANGED_FUNCTIONS", sorted(functions.keys() - changed)),

@@ -89,7 +89,13 @@ def run(
     session: Handle, inputs: _Bindings, outputs: _Bindings, places: _Places, is_main_thread: bool, /
 ) -> list[Handle]: ...
 def start(
-    session: Handle, inputs: _Bindings, outputs: _Bindings, places: _Places, is_main_thread: bool, only_if_prepared: bool, /
+    session: Handle,
+    inputs: _Bindings,
+    outputs: _Bindings,
+    places: _Places,
+    is_main_thread: bool,
+    only_if_prepared: bool,
+    /,
 ) -> Handle: ...
 def prepare(
     session: Handle, inputs: _Bindings, outputs: _Bindings, places: _Places, is_main_thread: bool, /

@@ -135,7 +135,7 @@ class InferenceSession:
         self._own(iobinding)._run(run_options)
 
     def prepare(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> None:
-        """Plans and compiles for a `run` with inputs like these, without the GIL and on any thread."""
+        """Plans and compiles for a `run` with inputs like these, on any thread."""
         self._prepare(*self._bind(output_names, input_feed), ())
 
     def prepare_with_iobinding(self, iobinding: IOBinding) -> None:
