@@ -27,6 +27,26 @@ class Case:
     tolerance: float = 1e-4  # of the error's norm, relative to the result's
 
 
+def model_of(
+    nodes: list[onnx.NodeProto],
+    inputs: dict[str, Array],
+    results: list[str],
+    stored: dict[str, Array],
+) -> bytes:
+    graph = helper.make_graph(
+        nodes,
+        "case",
+        [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in inputs.items()
+        ],
+        [helper.make_empty_tensor_value_info(name) for name in results],
+        [numpy_helper.from_array(x, name) for name, x in stored.items()],
+    )
+    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("com.microsoft", 1)]
+    return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
+
+
 def node(
     operator: str,
     *operands: Array | Weight | None,
@@ -39,19 +59,27 @@ def node(
     inputs = {name: x for name, x in named.items() if isinstance(x, np.ndarray)}
     results = [f"y{at}" for at in range(outputs)]
     names = ["" if x is None else name for name, x in named.items()]
-    graph = helper.make_graph(
-        [helper.make_node(operator, names, results, **attributes)],
-        operator,
-        [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in inputs.items()
-        ],
-        [helper.make_empty_tensor_value_info(name) for name in results],
-        [numpy_helper.from_array(x.array, name) for name, x in named.items() if type(x) is Weight],
-    )
-    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    return Case(model.SerializeToString(), inputs, tolerance)
+    stored = {name: x.array for name, x in named.items() if type(x) is Weight}
+    nodes = [helper.make_node(operator, names, results, **attributes)]
+    return Case(model_of(nodes, inputs, results, stored), inputs, tolerance)
+
+
+def transfers(inputs: dict[str, Array], outputs: list[Array]) -> Case:
+    """A model that takes these inputs and gives outputs like these, with next to no work."""
+    make, results = helper.make_node, [f"y{at}" for at in range(len(outputs))]
+    stored = {"flat": np.array([-1]), "start": np.array([0]), "end": np.array([1])}
+    nodes = []
+    for name in inputs:
+        nodes.append(make("Reshape", [name, "flat"], [f"{name}_list"]))
+        nodes.append(make("Slice", [f"{name}_list", "start", "end"], [f"{name}_first"]))
+        nodes.append(make("Cast", [f"{name}_first"], [f"{name}_real"], to=onnx.TensorProto.FLOAT))
+    nodes.append(make("Sum", [f"{name}_real" for name in inputs], ["sum"]))
+    for name, y in zip(results, outputs, strict=True):
+        stored[f"{name}_shape"] = np.array(y.shape, np.int64)
+        to = helper.np_dtype_to_tensor_dtype(y.dtype)
+        nodes.append(make("Cast", ["sum"], [f"{name}_one"], to=to))
+        nodes.append(make("Expand", [f"{name}_one", f"{name}_shape"], [name]))
+    return Case(model_of(nodes, inputs, results, stored), inputs)
 
 
 def floats(*shape: int) -> Array:
@@ -293,3 +321,9 @@ CASES: dict[str, Callable[[int], Case]] = {
     "signal/stft": lambda n: node("STFT", floats(1, 16_000 * n, 1), scalar(160, np.int64), weights(400), tolerance=1e-3),
 }
 # fmt: on
+
+
+def make_case(name: str, scale: int) -> Case:
+    """With the same data, whichever cases came before."""
+    random.bit_generator.state = np.random.default_rng(0).bit_generator.state
+    return CASES[name](scale)

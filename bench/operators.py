@@ -5,13 +5,18 @@
 The programs take turns, and each figure is the least time of a run, from host to host. Each case is
 timed again at ten times the size. The exit status is 1 if a case fails or gives a wrong result.
 
-Flags:  slow    Tenon takes over 1.5 times as long as ONNX Runtime
+Flags:  slow    on the CPU, Tenon takes over 1.5 times as long as ONNX Runtime
+                on a GPU, at either size: it takes over 1 ms, longer than ONNX Runtime, and over 1.2
+                times as long as moving the same inputs and outputs with no work in between
         time    its time grows twice as fast as the work, and faster than ONNX Runtime's
         memory  its scratch memory grows faster than the work, or dwarfs the inputs and outputs
 """
 
 import argparse
+import contextlib
 import ctypes
+import fcntl
+import functools
 import math
 import multiprocessing
 import os
@@ -19,23 +24,28 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from ctypes import Structure, byref, c_int64, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import numpy as np
 from onnx import helper
 
 from convolutions import Binding, ContextOptions, SessionOptions
-from operator_cases import CASES, Array, Case
+from operator_cases import CASES, Array, Case, make_case, transfers
 
 SLOW = 1.5
+BRIEF_MS = 1
+TRANSFER_MARGIN = 1.2
 TIME_MARGIN = 2  # larger tensors leave the caches
 MEMORY_MARGIN = 1.5
 DWARFING = 16
 MIB = 1 << 20
 LEAST_TURNS = 3
+FORK = multiprocessing.get_context("fork")
 LINE = "{:<32}{:>9}{:>9}{:>7}{:>9}{:>8}{:>8}{:>10}  {}"
 HEADINGS = "case", "Tenon ms", "ORT ms", "ratio", "MiB", "growth", "ORT's", "then MiB", "flags"
 
@@ -45,14 +55,14 @@ class Stats(Structure):
 
 
 class Tenon:
-    """A session with its inputs. It lasts as long as its process."""
+    """A session with its inputs. Its context lasts as long as its process."""
 
     def __init__(self, case: Case, output_count: int, options: argparse.Namespace) -> None:
         self.library = ctypes.CDLL(str(options.library.resolve()))
         self.library.tenon_last_error.restype = ctypes.c_char_p
         self.library.tenon_tensor_count.restype = c_size_t
-        settings = options.settings.encode()
-        context = ContextOptions(ctypes.sizeof(ContextOptions), options.threads, settings)
+        settings = f"cuda.tf32=0,{options.settings}".rstrip(",").encode()  # as the checks need
+        context = ContextOptions(ctypes.sizeof(ContextOptions), options.threads, settings, True)
         wanted = SessionOptions(ctypes.sizeof(SessionOptions), options.providers.encode())
         wanted.context_options = ctypes.pointer(context)
         self.session = c_void_p()
@@ -87,6 +97,11 @@ class Tenon:
         self.call("tenon_tensor_read_doubles", tensor, data, c_size_t(values.size))
         return values
 
+    def close(self) -> None:
+        for binding in (*self.inputs, *self.outputs):
+            self.library.tenon_tensor_release(c_void_p(binding.tensor))
+        self.library.tenon_session_release(self.session)
+
     def scratch_bytes(self) -> int:
         stats = Stats(ctypes.sizeof(Stats))
         self.call("tenon_session_get_stats", self.session, byref(stats))
@@ -119,6 +134,35 @@ class Figures:
     peer_ms: float
     scratch_bytes: int
     tensor_bytes: int  # of the model, its inputs and its outputs
+    is_on_gpu: bool
+    transfer_ms: float = 0  # measured only where it may excuse a GPU's time
+
+    def is_slow(self) -> bool:
+        if not self.is_on_gpu:
+            return self.ms > SLOW * self.peer_ms
+        return self.ms > max(BRIEF_MS, self.peer_ms, TRANSFER_MARGIN * self.transfer_ms)
+
+
+def least_times(runs: list[Callable[[], object]], options: argparse.Namespace) -> list[float]:
+    """In ms. The first is Tenon's, which has a GPU to itself: the library's file is the lock."""
+    clock = time.thread_time if options.cpu_time else time.perf_counter
+
+    def run_ms(run: Callable[[], object]) -> float:
+        start = clock()
+        run()
+        return 1e3 * (clock() - start)
+
+    # The second of two runs finds the caches as its own program left them.
+    def turn_ms(run: Callable[[], object]) -> float:
+        with options.library.open() as lock:
+            if run is runs[0] and options.providers != "cpu":
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            return min(run_ms(run), run_ms(run))
+
+    turns: list[list[float]] = []
+    while len(turns) < LEAST_TURNS or 2 * np.sum(turns) < 1e3 * options.seconds:
+        turns.append([turn_ms(run) for run in runs])
+    return list(np.min(turns, axis=0))
 
 
 def measure(case: Case, options: argparse.Namespace) -> Figures:
@@ -128,54 +172,76 @@ def measure(case: Case, options: argparse.Namespace) -> Figures:
     tenon.run()
     for index, array in enumerate(expected):
         check(tenon.result(index), array, case.tolerance)
-    clock = time.thread_time if options.cpu_time else time.perf_counter
-
-    def run_ms(run: Callable[[], object]) -> float:
-        start = clock()
-        run()
-        return 1e3 * (clock() - start)
-
-    # The second of two runs finds the caches as its own program left them.
-    turns: list[list[float]] = []
-    while len(turns) < LEAST_TURNS or 2 * np.sum(turns) < 1e3 * options.seconds:
-        turns.append([min(run_ms(run), run_ms(run)) for run in (tenon.run, peer)])
-    ms, peer_ms = np.min(turns, axis=0)
+    ms, peer_ms = least_times([tenon.run, peer], options)
     tensor_bytes = len(case.model) + sum(x.nbytes for x in (*case.inputs.values(), *expected))
-    return Figures(ms, peer_ms, tenon.scratch_bytes(), tensor_bytes)
+    figures = Figures(ms, peer_ms, tenon.scratch_bytes(), tensor_bytes, options.providers != "cpu")
+    tenon.close()
+    if figures.is_on_gpu and figures.is_slow():
+        idle = Tenon(transfers(case.inputs, expected), len(expected), options)
+        (figures.transfer_ms,) = least_times([idle.run], options)
+        idle.close()
+    return figures
 
 
-def report(name: str, scale: int, options: argparse.Namespace, pipe: Connection) -> None:
-    try:
-        pipe.send(measure(CASES[name](scale), options))
-    except Exception as error:  # ONNX Runtime's errors share no other class
-        pipe.send(" ".join(str(error).split()))
+def serve(pipe: Connection, other_end: Connection) -> None:
+    other_end.close()
+    with contextlib.suppress(EOFError):
+        while True:
+            name, scale, options = pipe.recv()
+            try:
+                pipe.send(measure(make_case(name, scale), options))
+            except Exception as error:  # ONNX Runtime's errors share no other class
+                pipe.send(" ".join(str(error).split()))
+
+
+@functools.cache
+def server() -> tuple[BaseProcess, Connection]:
+    """A process that measures. It is kept until a case fails, since opening a GPU takes seconds."""
+    ours, theirs = multiprocessing.Pipe()
+    process = FORK.Process(target=serve, args=(theirs, ours), daemon=True)
+    process.start()
+    theirs.close()
+    return process, ours
 
 
 def measure_apart(name: str, scale: int, options: argparse.Namespace) -> Figures | str:
-    """The figures from a process of their own, or why there are none."""
-    ours, theirs = multiprocessing.Pipe(duplex=False)
-    arguments = name, scale, options, theirs
-    process = multiprocessing.get_context("fork").Process(target=report, args=arguments)
-    process.start()
-    theirs.close()
+    """The figures from another process, or why there are none."""
+    process, pipe = server()
+    pipe.send((name, scale, options))
+    answer: Figures | str
     try:
-        return ours.recv() if ours.poll(options.timeout) else f"no answer in {options.timeout:g} s"
+        answer = (
+            pipe.recv() if pipe.poll(options.timeout) else f"no answer in {options.timeout:g} s"
+        )
     except EOFError:
-        return "it crashed"
-    finally:
+        answer = "it crashed"
+    if isinstance(answer, str):
         process.kill()
         process.join()
+        server.cache_clear()
+    return answer
+
+
+def measure_sizes(name: str, options: argparse.Namespace) -> list[Figures | str]:
+    small = measure_apart(name, 1, options)
+    is_last = isinstance(small, str) or options.scale == 1
+    return [small] if is_last else [small, measure_apart(name, options.scale, options)]
+
+
+def beside_transfers(figures: Figures) -> str:
+    return f" ({figures.ms:.2f} ms, transfers {figures.transfer_ms:.2f})" * figures.is_on_gpu
 
 
 def row_text(name: str, small: Figures, large: Figures | str | None, scale: int) -> str:
     flags = {
-        "slow": small.ms > SLOW * small.peer_ms,
+        f"slow{beside_transfers(small)}": small.is_slow(),
         "memory": small.scratch_bytes > DWARFING * small.tensor_bytes,
     }
     growths = ["-"] * 3
     if isinstance(large, Figures):
         growth, peer_growth = large.ms / small.ms, large.peer_ms / small.peer_ms
         memory_growth = large.scratch_bytes / max(small.scratch_bytes, small.tensor_bytes)
+        flags[f"then slow{beside_transfers(large)}"] = large.is_on_gpu and large.is_slow()
         flags["time"] = growth > max(TIME_MARGIN * scale, SLOW * peer_growth)
         flags["memory"] |= memory_growth > MEMORY_MARGIN * scale
         growths = [f"{x:.1f}" for x in (growth, peer_growth, large.scratch_bytes / MIB)]
@@ -197,6 +263,7 @@ def parse_options() -> argparse.Namespace:
     add("--threads", type=int, default=1, help="for both programs (default: 1)")
     add("--cpu-time", action="store_true", help="count one thread's CPU time, on a busy machine")
     add("--scale", type=int, default=10, help="of the larger size; 1 skips it (default: 10)")
+    add("--processes", type=int, default=1, help="for so many cases at once (default: 1)")
     add("--seconds", type=float, default=0.2, help="to time each size (default: 0.2)")
     add("--timeout", type=float, default=30, help="seconds for each size (default: 30)")
     options = parser.parse_args()
@@ -211,19 +278,18 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     print(LINE.format(*HEADINGS), flush=True)
-    ratios, failures = [], 0
-    for name in options.cases:
-        small = measure_apart(name, 1, options)
-        if isinstance(small, str):
-            print(f"{name:<32}{small}", flush=True)
-            failures += 1
-            continue
-        large = measure_apart(name, options.scale, options) if options.scale > 1 else None
-        print(row_text(name, small, large, options.scale), flush=True)
-        ratios.append(small.ms / small.peer_ms)
-        failures += isinstance(large, str)
+    ratios, slow, failures = [], 0, 0
+    with ProcessPoolExecutor(options.processes, FORK) as pool:
+        answers = pool.map(functools.partial(measure_sizes, options=options), options.cases)
+        for name, (small, *large) in zip(options.cases, answers, strict=True):
+            failures += any(isinstance(answer, str) for answer in (small, *large))
+            if isinstance(small, str):
+                print(f"{name:<32}{small}", flush=True)
+                continue
+            print(row_text(name, small, large[0] if large else None, options.scale), flush=True)
+            ratios.append(small.ms / small.peer_ms)
+            slow += small.is_slow()
     mean = statistics.geometric_mean(ratios) if ratios else math.nan
-    slow = sum(ratio > SLOW for ratio in ratios)
     print(f"\nGeometric mean of the ratio: {mean:.2f}. Slow: {slow}. Failed: {failures}.")
     return 1 if failures else 0
 
