@@ -16,11 +16,11 @@ import { c, check, Scratch, withScratch } from "./core/heap.js";
 import { hold, release } from "./core/objects.js";
 import { nextChance, nextTask, wakeAll } from "./core/signals.js";
 import type { Contents } from "./files.js";
-import { bytesOf } from "./host-values.js";
 import { applyLogLevel } from "./log.js";
 import type { KernelProfile } from "./profile.js";
 import type { Providers } from "./providers.js";
 import { formArguments, type Form } from "./types.js";
+import { Arrivals } from "./webgpu/arrivals.js";
 import { receiving } from "./webgpu/layer.js";
 
 /** The external data that a model's outline names for its large weights; see core/outline.c. */
@@ -188,23 +188,15 @@ export class Engine {
     const { faults } = crossing;
     let since = performance.now();
     const run = this.#call(faults, () => this.#start(job, crossing));
-    const arrivals: Uint8Array[] = [];
-    const receive = (destination: Pointer, bytes: Uint8Array): boolean => {
-      const at = c.js_downloaded_output(run, destination);
-      if (at >= 0) {
-        const { given } = job.outputs[at];
-        arrivals[at] = given
-          ? bytesOf(given.data as ArrayBufferView)
-          : new Uint8Array(bytes.length);
-        arrivals[at].set(bytes);
-      }
-      return at >= 0;
-    };
-    const poll = (): number => receiving(receive, () => check(c.tenon_run_poll(run)));
+    const arrivals = new Arrivals(run, job.outputs);
+    const poll = (): number => receiving(arrivals.receive, () => check(c.tenon_run_poll(run)));
     // The module rounds the same clock in another way, so it may find the slice over a little sooner.
     const isSpent = (): boolean => !crossing.isUrgent && performance.now() - since > SLICE_MS - 1;
     let isPending = isSpent() || this.#call(faults, poll) === Status.pending;
     while (isPending) {
+      if (crossing.upload) {
+        arrivals.makeRoom();
+      }
       await (isSpent() ? nextTask() : nextChance());
       if (this.#loss) {
         throw this.#loss;
@@ -215,7 +207,7 @@ export class Engine {
     }
     return job.outputs.map((_, at) => ({
       value: c.tenon_run_output(run, at),
-      arrived: arrivals[at],
+      arrived: arrivals.arrived[at],
     }));
   }
 

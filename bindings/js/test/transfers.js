@@ -1,5 +1,5 @@
 // Tensors between JavaScript and WebGPU, past the module's memory. They run in a page and in Node.
-import { Tensor } from "../dist/tenon.bundle.js";
+import { env, Tensor } from "../dist/tenon.bundle.js";
 import { onDevice, open, ownDevice, spy, WEBGPU } from "./common.js";
 import { assert, equal, rejects, test } from "./harness/page.js";
 
@@ -43,6 +43,15 @@ test("a large input and its output never lie in the module's memory", async (mod
   const [{ uploadedBytes, downloadedBytes }] = session.providers;
   equal([uploadedBytes, downloadedBytes], [5 * 4 * COUNT, 5 * 4 * COUNT]);
   await rejects(session.run({ x: { ...ramp(0), dims: [5], data: ramp(0).data } }), "20 bytes");
+  await session.release();
+});
+
+test("an output that is too large to bind arrives whole", async (models) => {
+  env.tenon.settings = "webgpu.binding_kib=96";
+  const session = await open(models, "negate", WEBGPU);
+  for (const y of [null, null, ramp(0)]) {
+    checkRamp((await session.run({ x: ramp(7) }, { y })).y, 7, -1);
+  }
   await session.release();
 });
 

@@ -518,6 +518,7 @@ export interface Exports {
     rank: number,
     tensor: number,
   ) => number;
+  js_awaited_output: (run: number, index: number) => number;
   js_downloaded_output: (run: number, memory: number) => number;
   js_webnn_import: (ml: number, name: number, tensorBytes: number, context: number) => number;
   js_webnn_wrap: (

@@ -207,13 +207,10 @@ class WebGpuProvider implements Accelerator {
     const { gpu } = this.#shared;
     const { data } = tensor;
     const size = ArrayBuffer.isView(data) ? data.byteLength : 0;
-    const { maxBufferSize, maxStorageBufferBindingSize } = gpu.device.limits;
-    const isTooLarge = size > Math.min(maxBufferSize, maxStorageBufferBindingSize);
     // The elements of a bool are made 0 or 1 on their way.
     if (
       size < LEAST_UPLOAD_BYTES ||
       size % WIDTHS.u32 ||
-      isTooLarge ||
       ["bool", "string"].includes(tensor.type)
     ) {
       return undefined;
@@ -222,8 +219,8 @@ class WebGpuProvider implements Accelerator {
       const target = scratch.tensor((result) =>
         c.js_upload_target(session, ...formArguments(scratch, tensor), result),
       );
-      if (c.tenon_tensor_bytes(target) !== size) {
-        return undefined; // the other way says what is wrong
+      if (!target || c.tenon_tensor_bytes(target) !== size) {
+        return undefined; // the other way takes it in pages, or says what is wrong
       }
       const { buffer, offset } = scratch.filled(WebGpuBuffer, (result) =>
         c.tenon_webgpu_get_buffer(target, result),
