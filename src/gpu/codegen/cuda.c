@@ -81,6 +81,7 @@ const Language cuda_language = {
     .narrowest_store = 8,
     .narrowest_vec4 = 8,
     .rounds_to_half = true,
+    .adds_floats = true,
     .prelude = library_cu,
     .uniform = "#if IS_CONSTANT\n"
                "    static constexpr u32 ${NAME} = ${VALUE}u;\n"

@@ -28,6 +28,7 @@ typedef struct Language {
     int narrowest_store; // in bits; a narrower element is written in two atomic steps
     int narrowest_vec4;  // in bits; narrower elements are read one at a time
     bool rounds_to_half; // the library has an exact float_to_half
+    bool adds_floats;    // it has add_atomically(word, float)
 
     const char *prelude; // plain text that starts every source
     // Templates, in the order in which they are printed.

@@ -33,13 +33,33 @@ static bool finds_position(const Kernel *kernel) {
            (reduction == REDUCE_ARG_MIN || reduction == REDUCE_ARG_MAX);
 }
 
+// The axis, other than the rows' own, along which a take reads long runs of its table; or -1.
+static int taken_axis(const Expression *prologue, Axes axes) {
+    for (const Step *step = prologue->steps; step < prologue->steps + prologue->step_count;
+         step++) {
+        for (int axis = 0; axis < prologue->domain.rank && step->kind == STEP_TAKE; axis++) {
+            if (prologue->operands[step->operand].view.strides[axis] == 1 &&
+                prologue->domain.dims[axis] >= ROWS_SIDE_BY_SIDE && !(axes & axis_bit(axis))) {
+                return axis;
+            }
+        }
+    }
+    return -1;
+}
+
 static Division find_rows(const Kernel *kernel) {
     const Shape *domain = &kernel->prologue.domain;
     Axes axes = kernel->attributes.rows.axes;
     View leading = leading_view(&kernel->prologue);
     View dense = view_dense(domain);
     Division division = {.walk.lanes = 1, .parts = 1};
-    walk_add_ordered(&division.walk, Y, &leading, ~axes);
+    int taken = taken_axis(&kernel->prologue, axes);
+    walk_add_ordered(&division.walk, Y, &leading,
+                     ~axes & (taken < 0 ? ~(Axes)0 : ~axis_bit(taken)));
+    if (taken >= 0) {
+        walk_add(&division.walk, Y, taken);
+        division.is_across = true;
+    }
     walk_add_ordered(&division.walk, Z, finds_position(kernel) ? &dense : &leading, axes);
     division.rows = walk_extent(&division.walk, Y, domain);
     division.length = walk_extent(&division.walk, Z, domain);

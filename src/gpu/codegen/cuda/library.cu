@@ -316,6 +316,8 @@ INLINE u32 countOneBits(u32 word) { return __popc(word); }
 INLINE u32 firstLeadingBit(u32 word) { return 31 - __clz(word); }
 INLINE u32 firstTrailingBit(u32 word) { return __ffs(word) - 1; }
 INLINE u32 atomicLoad(u32 *word) { return *(volatile u32 *)word; }
+INLINE u32 atomicExchange(u32 *word, u32 value) { return atomicExch(word, value); }
+INLINE void add_atomically(u32 *word, f32 value) { atomicAdd((f32 *)word, value); }
 INLINE void atomicStore(u32 *word, u32 value) { *(volatile u32 *)word = value; }
 
 INLINE u32 workgroupUniformLoad(u32 *word) {
