@@ -1,4 +1,4 @@
-"""Work in which elements depend on one another, at sizes that a GPU shares among many workgroups."""
+"""Sorts, scans, scatters, suppression and recurrent layers that many workgroups share."""
 
 import dataclasses
 
