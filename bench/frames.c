@@ -289,29 +289,36 @@ static void report_recordings(double *times, int count) {
     printf(", median %.3f ms\n", median(times, count));
 }
 
+// The first run makes the scratch buffers and bind groups, so one is made ahead of the frames.
+static void prepare_frames(const Bench *bench, Frame *frame) {
+    check(tenon_session_prepare_run(frame->session, &frame->options, NULL, NULL));
+    frame->options.only_if_prepared = true;
+    tenon_run *run = NULL;
+    printf("recording a frame ahead of the loop: %.3f ms\n", submit_frame(bench, frame, &run));
+    finish(run);
+}
+
 // As a renderer does, it releases each run once submitted, and waits only for an earlier frame.
 static void measure_video(const Bench *bench, const char *height) {
     Frame frame;
     frame_open(&frame, bench, height);
     tenon_tensor *picture = bind_video(bench, &frame);
     WGPUTexture target = bind_target(bench, &frame);
-    check(tenon_session_prepare_run(frame.session, &frame.options, NULL, NULL));
-    frame.options.only_if_prepared = true;
+    prepare_frames(bench, &frame);
 
     double *recordings = allocate((size_t)bench->repeats, sizeof *recordings);
-    uint64_t objects = 0;
+    uint64_t objects = objects_created(bench);
     double start = now_ms();
     for (int turn = 0; turn < bench->repeats; turn++) {
         tenon_run *run = NULL;
         recordings[turn] = submit_frame(bench, &frame, &run);
         tenon_run_release(run);
-        objects = turn == 0 ? objects_created(bench) : objects;
         if (turn % FRAMES_IN_FLIGHT == FRAMES_IN_FLIGHT - 1 || turn == bench->repeats - 1) {
             host_wait(&bench->host);
         }
     }
     printf("%d frames of %" PRIu32 "p from NV12 to rgb10a2unorm: %.3f ms each, %" PRIu64
-           " objects created after the first\n",
+           " objects created\n",
            bench->repeats, frame.height, (now_ms() - start) / bench->repeats,
            objects_created(bench) - objects);
     report_recordings(recordings, bench->repeats);

@@ -88,5 +88,5 @@ def test_frames_benchmark_checks_its_frames_and_reports_every_figure(tmp_path):
     sizes = run(BUILD / "bench_frames", "sizes", model, 2, 18, 36).stdout
     assert sizes.count("times the first size's time per pixel") == 4
     video = run(BUILD / "bench_frames", "video", model, 7, 18).stdout
-    assert " 0 objects created after the first" in video
+    assert " 0 objects created" in video
     assert re.search(r"at most [\d.]+ ms \(frame \d\)", video)
