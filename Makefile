@@ -58,7 +58,7 @@ bindgen := PYTHONPATH=tools $(PYTHON) -m bindgen
 linters := $(DEPS)/venv-lint/bin
 pytest = DEPS="$(DEPS)" TENON_BUILD=$(BUILD) "$(DEPS)/$(1)/bin/python" -m pytest -q $(TESTS)
 pytest_under_wine = DEPS="$(DEPS)" TENON_BUILD=$(BUILD) $(PYTHON) tests/windows/wine.py "$(DEPS)" \
-	build-windows "$(DEPS)/venv/bin/python" -m pytest -q
+	$(dir $(BUILD)) "$(DEPS)/venv/bin/python" -m pytest -q
 # An npm that runs make hands its own options down, and these would leave the tools uninstalled.
 npm := npm --prefix bindings/js --no-dry-run --no-global
 # What the packages' tests need. The sanitizers see none of the packages, so they leave them out.
@@ -78,6 +78,7 @@ foreign_sources := bindings/% src/providers/webnn/% tests/released/% \
 	tests/windows/%
 # It includes a header that only its test writes.
 incomplete_sources := tests/support/dawn_host.c
+manylinux_builds := manylinux-x86_64 manylinux-aarch64
 js_modules := bindings/js/node_modules/.package-lock.json
 js_tools := bindings/js/node_modules/.bin
 # The CPU's kernels are compiled once for each instruction set, and --merge-lines counts them once.
@@ -92,8 +93,8 @@ configure = cmake -S . -B $(BUILD) $(generator) -DTENON_DEPS="$(abspath $(DEPS))
 	-DTENON_PLUGIN=$(PLUGIN) $(2) >/dev/null
 # $(call cross_build,SYSTEM,OPTIONS) builds in build-SYSTEM/, with cmake/SYSTEM.cmake.
 cross_build = cmake -S . -B build-$(1) $(generator) --toolchain cmake/$(1).cmake \
-	-DTENON_DEPS="$(abspath $(DEPS))" -DTENON_WERROR=$(WERROR) $(2) >/dev/null && \
-	cmake --build build-$(1) --parallel $(JOBS)
+	-DTENON_DEPS="$(abspath $(DEPS))" -DTENON_WERROR=$(WERROR) -DTENON_PLUGIN=$(PLUGIN) $(2) \
+	>/dev/null && cmake --build build-$(1) --parallel $(JOBS)
 
 # These build the bridge even for those who have no TensorRT of their own.
 test test-full test-tensorrt coverage lint-tidy: bridge_headers := tensorrt-headers
@@ -105,7 +106,7 @@ export UBSAN_OPTIONS := print_stacktrace=1
 
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
 .PHONY: test-graphs web bench-web bench-operators test-tensorrt install aarch64 test-aarch64
-.PHONY: macos windows windows-ort test-windows-programs test-windows test-shaders
+.PHONY: $(manylinux_builds) macos windows windows-ort test-windows-programs test-windows test-shaders
 .PHONY: coverage coverage-report fuzz soak abi
 .PHONY: lint lint-abi lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
@@ -221,8 +222,12 @@ macos:
 	@$(call cross_build,macos)
 
 windows:
-	@$(fetch) wgpu stb zig wgpu-windows
+	@$(fetch) wgpu stb zig wgpu-windows $(if $(filter ON,$(PLUGIN)),rust-cross)
 	@$(call cross_build,windows)
+
+$(manylinux_builds):
+	@$(fetch) wgpu stb zig rust-cross
+	@$(call cross_build,$@)
 
 windows-ort: windows ort-headers
 	@$(call cross_build,windows,-DTENON_ORT_HEADERS="$(abspath $(ORT_HEADERS))")
@@ -233,6 +238,7 @@ test-windows-programs: windows-ort
 
 test-windows test-shaders: BUILD := build-windows/emulated
 test-windows: test-windows-programs wheel-windows
+	@$(MAKE) --no-print-directory BUILD=build csharp-windows
 	@$(fetch) lavapipe nvrtc-windows venv wine
 	@$(pytest_under_wine) -p windows.left_out $(or $(TESTS),$(windows_tests))
 
@@ -279,7 +285,8 @@ lint-tidy:
 	@$(call configure,ON)
 	@echo clang-tidy
 	@$(call tidy,$(filter-out $(foreign_sources) $(incomplete_sources),$(C_FILES)),-p $(BUILD))
-	@$(call tidy,$(filter $(foreign_sources),$(C_FILES)),-- -std=c11 -Iinclude -Isrc)
+	@$(call tidy,$(filter $(foreign_sources),$(C_FILES)),-- -std=c11 -Iinclude -Isrc \
+		-Iexamples -isystem "$(DEPS)/wgpu")
 
 lint-python:
 	@$(fetch) venv-lint
@@ -301,6 +308,6 @@ format: $(js_modules) format-csharp
 
 clean:
 	rm -rf build build-lint build-asan build-tsan build-wasm build-web build-windows build-aarch64 \
-		build-macos build-coverage build-fuzz build-rust bindings/js/dist
+		build-macos build-manylinux-* build-coverage build-fuzz build-rust bindings/js/dist
 
 include $(wildcard bindings/*/rules.mk)

@@ -10,3 +10,7 @@ add_library(bcryptprimitives SHARED tests/windows/bcryptprimitives.c)
 set_target_properties(bcryptprimitives PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/system")
 
 add_executable(compile_hlsl tests/windows/compile_hlsl.c)
+
+add_executable(image_kernels tests/windows/image_kernels.c)
+target_include_directories(image_kernels PRIVATE examples)
+target_link_libraries(image_kernels PRIVATE tenon_shared tenon_webgpu_host)

@@ -1,6 +1,6 @@
 """Writes the licences of the third-party crates that a Rust library links into one file.
 
-Usage: crate_licences.py MANIFEST OUTPUT
+Usage: crate_licences.py MANIFEST OUTPUT [TARGET]
 """
 
 import json
@@ -14,13 +14,13 @@ from fetch import run
 LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
 
 
-def linked_crates(manifest: str) -> list[dict[str, Any]]:
+def linked_crates(manifest: str, target: str) -> list[dict[str, Any]]:
     """Cargo's descriptions of them."""
     common = ("--locked", "--manifest-path", manifest)
-    tree = run("cargo", "tree", *common, "--edges=normal,no-proc-macro", "--prefix=none")
+    edges = ("--edges=normal,no-proc-macro", "--prefix=none")
+    tree = run("cargo", "tree", *common, *edges, "--target", target)
     linked = set(re.findall(r"^(\S+) v(\S+)", tree, re.MULTILINE))
-    host = run("rustc", "--print=host-tuple").strip()
-    metadata = run("cargo", "metadata", *common, "--format-version=1", "--filter-platform", host)
+    metadata = run("cargo", "metadata", *common, "--format-version=1", "--filter-platform", target)
     crates = json.loads(metadata)["packages"]
     return [c for c in crates if c["source"] and (c["name"], c["version"]) in linked]
 
@@ -33,7 +33,12 @@ def entry(crate: dict[str, Any]) -> str:
     return "\n\n".join([title, *crate["authors"], *map(str.strip, texts)]) + "\n\n"
 
 
+def main(manifest: str, output: str, target: str = "") -> None:
+    crates = linked_crates(manifest, target or run("rustc", "--print=host-tuple").strip())
+    Path(output).write_text("".join(map(entry, crates)), "utf-8")
+
+
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) not in (3, 4):
         sys.exit(__doc__)
-    Path(sys.argv[2]).write_text("".join(map(entry, linked_crates(sys.argv[1]))), "utf-8")
+    main(*sys.argv[1:])

@@ -30,6 +30,9 @@ WGPU_NEWER_CRATES = (
     ("wgpu-naga-bridge", "29.0.3"),
 )
 ZIG_WHEEL = "ziglang==0.15.2"
+CROSS_RUST = "1.94.0"  # the newest for which conda-forge has all of these
+RUST_TARGETS = ("x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu", "x86_64-pc-windows-msvc")
+QEMU_PACKAGES = ("qemu-user-static", "libc6-arm64-cross")
 NVRTC_WHEEL = "nvidia-cuda-nvrtc==13.0.88"
 NVRTC_12_WHEEL = "nvidia-cuda-nvrtc-cu12==12.4.127"
 CUDA_WHEELS = (
@@ -279,6 +282,21 @@ def fetch_zig(target: Path, scratch: Path) -> None:
     shutil.move(scratch / "ziglang", target)
 
 
+def fetch_cross_rust(target: Path, scratch: Path) -> None:
+    """A compiler with the standard libraries of the systems that the plug-in is cross-built for."""
+    require("micromamba", "Rust for other systems")
+    names = ("rust", *(f"rust-std-{name}" for name in RUST_TARGETS))
+    options = ("--yes", "--no-deps", "--override-channels", "--channel", "conda-forge")
+    run("micromamba", "create", *options, "--prefix", target, *(f"{n}={CROSS_RUST}" for n in names))
+
+
+def fetch_qemu(target: Path, scratch: Path) -> None:
+    """Debian's emulator of AArch64, and a C library for the programs that it runs."""
+    usr = unpack_debian(scratch, "install qemu", *QEMU_PACKAGES)
+    shutil.move(usr / "aarch64-linux-gnu", target)
+    shutil.move(usr / "bin" / "qemu-aarch64-static", target / "qemu-aarch64")
+
+
 def fetch_tensorrt_headers(target: Path, scratch: Path) -> None:
     """No wheel has them, but a crate carries NVIDIA's, and the two CUDA types that they need."""
     headers = unpack_crate(scratch, *TENSORRT_CRATE) / "TensorRT-Headers"
@@ -385,6 +403,8 @@ DEPENDENCIES = {
     "dawn": Dependency(DAWN_PACKAGE, fetch_dawn),
     "native-dawn": Dependency(" ".join(NATIVE_DAWN), fetch_native_dawn),
     "zig": Dependency(ZIG_WHEEL, fetch_zig),
+    "rust-cross": Dependency(f"{CROSS_RUST} {RUST_TARGETS}", fetch_cross_rust),
+    "qemu": Dependency(" ".join(QEMU_PACKAGES), fetch_qemu),
     "nvrtc": wheel_files((NVRTC_WHEEL,), r"/libnvrtc(-builtins)?\.so"),
     "nvrtc-12": wheel_files((NVRTC_12_WHEEL,), r"/libnvrtc(-builtins)?\.so"),
     "nvrtc-windows": wheel_files((NVRTC_WHEEL,), r"/nvrtc[^/.]*\.dll$", "win_amd64"),

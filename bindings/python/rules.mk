@@ -1,5 +1,5 @@
-# The Python package. `make wheel` leaves it in $(BUILD)/python/dist/, and `make wheel-windows`
-# cross-compiles one into build-windows/python/dist/.
+# The Python package. `make wheel` leaves it in $(BUILD)/python/dist/. `make wheel-SYSTEM` cross-compiles
+# one into build-SYSTEM/python/dist/, for windows, manylinux-x86_64 or manylinux-aarch64.
 
 python_build := $(BUILD)/python
 python_tools := $(DEPS)/python-tools
@@ -32,6 +32,21 @@ $(call fetch_packages,$(python_tools),python)
 	2>"$(python_build)/audit.log" || { cat "$(python_build)/audit.log"; exit 1; }
 endef
 
+# $(call cross_wheel,SYSTEM,PLATFORM) packs what build-SYSTEM/ has, and tags it for PLATFORM.
+define cross_wheel
+$(call fetch_packages,$(python_tools),python)
+@rm -rf build-$(1)/python/dist
+@PYTHONPATH="$(abspath $(python_tools))" _PYTHON_HOST_PLATFORM=$(2) $(python_pip) wheel . \
+	--no-deps --no-build-isolation --wheel-dir build-$(1)/python/dist \
+	--config-settings build-dir=build-$(1)/python/native \
+	--config-settings cmake.toolchain-file="$(abspath cmake/$(1).cmake)" \
+	--config-settings cmake.define.TENON_DEPS="$(abspath $(DEPS))" \
+	--config-settings cmake.define.TENON_BUILT="$(abspath build-$(1))" \
+	--config-settings cmake.define.TENON_WERROR=$(WERROR) --config-settings install.strip=false
+@ls build-$(1)/python/dist/*.whl
+endef
+
+.PHONY: $(manylinux_builds:%=wheel-%) test-manylinux
 .PHONY: wheel wheel-windows test-python-programs test-python-clients lint-python-package bench-python
 
 wheel: all
@@ -39,17 +54,15 @@ wheel: all
 	@ls "$(python_build)"/dist/*.whl
 
 wheel-windows: windows
-	$(call fetch_packages,$(python_tools),python)
 	@$(fetch) python-windows
-	@rm -rf build-windows/python/dist
-	@PYTHONPATH="$(abspath $(python_tools))" _PYTHON_HOST_PLATFORM=win-amd64 $(python_pip) wheel . \
-		--no-deps --no-build-isolation --wheel-dir build-windows/python/dist \
-		--config-settings build-dir=build-windows/python/native \
-		--config-settings cmake.toolchain-file="$(abspath cmake/windows.cmake)" \
-		--config-settings cmake.define.TENON_DEPS="$(abspath $(DEPS))" \
-		--config-settings cmake.define.TENON_BUILT="$(abspath build-windows)" \
-		--config-settings cmake.define.TENON_WERROR=$(WERROR) --config-settings install.strip=false
-	@ls build-windows/python/dist/*.whl
+	$(call cross_wheel,windows,win-amd64)
+
+$(manylinux_builds:%=wheel-%): wheel-manylinux-%: manylinux-%
+	$(call cross_wheel,manylinux-$*,manylinux_2_28-$*)
+
+test-manylinux: $(manylinux_builds:%=wheel-%)
+	@$(fetch) lavapipe qemu venv
+	@$(call pytest,venv) tests/platforms/manylinux_cases.py
 
 # The tests import what the wheel installs, and not the sources.
 test-python-programs: test-programs

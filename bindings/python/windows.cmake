@@ -13,5 +13,7 @@ target_link_libraries(_native PRIVATE "${TENON_BUILT}/tenon.lib" "${python}/libs
 install(TARGETS _native DESTINATION tenon COMPONENT python)
 install(FILES "${TENON_BUILT}/libtenon.dll" "${TENON_BUILT}/tenon.exe" DESTINATION tenon
     COMPONENT python)
+install(FILES "${TENON_BUILT}/tenon_wgpu.dll" DESTINATION tenon COMPONENT python OPTIONAL)
 install(FILES "${TENON_BUILT}/LICENSE.TRE" "${TENON_BUILT}/LICENSE.MinGW"
+    "${TENON_BUILT}/tenon_wgpu.licences.txt"
     DESTINATION "${SKBUILD_METADATA_DIR}/licenses" COMPONENT python OPTIONAL)

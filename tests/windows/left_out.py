@@ -1,13 +1,13 @@
 """A pytest plug-in that skips what cannot pass on Windows, among the tests that run under Wine."""
 
+import zlib
+
 import pytest
+
+from support import BUILD
 
 # Parts of the tests' names, by reason.
 LEFT_OUT = {
-    "the WebGPU plug-in is not built for Windows": (
-        "lifetimes.the_plugin_has_no_handles",
-        "lifetimes.a_context_of_ones_own_is_on_the_plugin",
-    ),
     "it takes Linux's NVRTC; windows_cases.py has a test with Windows'": (
         "test_cuda_kernels_are_dumped_too",
     ),
@@ -16,6 +16,12 @@ LEFT_OUT = {
         "test_frames_benchmark",
     ),
 }
+if not (BUILD.parent / "tenon_wgpu.dll").exists():
+    LEFT_OUT["this build has no plug-in"] = ("plugin",)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--share", type=int, default=1, help="run one test in this many")
 
 
 def pytest_itemcollected(item):
@@ -24,3 +30,8 @@ def pytest_itemcollected(item):
             item.add_marker(pytest.mark.skip(reason=reason))
     if item.get_closest_marker("library"):
         item.add_marker(pytest.mark.skip(reason="it loads libtenon.so into Linux's Python"))
+
+
+def pytest_collection_modifyitems(config, items):
+    share = config.getoption("--share")
+    items[:] = [item for item in items if zlib.crc32(item.nodeid.encode()) % share == 0]

@@ -80,11 +80,7 @@ def kernels(request, models, tmp_path_factory):
     tenon(
         "test", models[-3], *device.flags, *settings, "--set", "webgpu.parts=3", "--max-error", 1e-4
     )
-    textures = {
-        "TENON_TEST_CASE": "every_format_is_read_and_is_written_by_every_usage",
-        "TENON_TEST_SETTINGS": f"webgpu.dump={folder}",
-    }
-    run(BUILD / "test_textures", env=textures)
+    run(BUILD / "image_kernels", f"webgpu.dump={folder}")
     run(TRANSLATE, request.param, *folder.glob("*.wgsl"))
     return folder
 
@@ -101,6 +97,17 @@ def test_every_template_is_translated_to_msl(kernels):
     missing = {path.name for path, lines in templates.items() if not lines & own}
     # Neither Metal nor Direct3D 12 has the matrix units that these need.
     assert missing == {"units.wgsl", "gemm_units.wgsl", "attention_units.wgsl"}
+
+
+def test_every_branch_of_the_image_template_is_translated(kernels):
+    translated = lines_of(path.with_suffix(".wgsl") for path in kernels.glob("image*.metal"))
+    template = lines_of([ROOT / "src/providers/webgpu/image.wgsl"])
+    plain = {line for line in template if not line.startswith(("#", "//")) and "${" not in line}
+    # Only a browser has external textures.
+    assert plain - translated == {
+        "alias Plane = texture_external;",
+        "return saturate(textureLoad(image, at));",
+    }
 
 
 def compile_hlsl(compiler, folder, paths):

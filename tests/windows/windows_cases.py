@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +95,11 @@ def test_vulkan_goes_before_direct3d():
     assert re.search(r"^webgpu +llvmpipe", tenon("devices").stdout, re.MULTILINE)
 
 
+def test_the_plugin_serves_default_contexts_and_wgpu_native_does_on_request():
+    assert "plugin" in tenon("devices").stdout
+    assert "wgpu-native" in tenon("devices", "--set", "webgpu.implementation=native").stdout
+
+
 def test_without_vulkan_direct3d_needs_dxc():
     no_vulkan = {"WINEDLLOVERRIDES": f"{os.environ['WINEDLLOVERRIDES']};vulkan-1="}
     assert "put dxcompiler.dll beside Tenon" in tenon("devices", env=no_vulkan).stdout
@@ -151,6 +157,25 @@ def test_the_dll_exports_the_api_and_needs_only_windows(prefix):
     assert [name for name in needed if not name.startswith("api-ms-win-crt-")] == ["KERNEL32.dll"]
 
 
+def test_the_plugin_is_installed_with_its_licences_and_needs_only_windows(prefix):
+    needed = re.findall(r"DLL Name: (\S+)", headers_of(prefix / "bin" / "tenon_wgpu.dll"))
+    own = {name.lower() for name in needed if not name.startswith("api-ms-win-")}
+    system = ("bcryptprimitives", "dxgi", "kernel32", "ntdll", "oleaut32", "user32")
+    assert own <= {f"{name}.dll" for name in system}
+    assert "==== windows-core " in next(prefix.rglob("tenon_wgpu.licences.txt")).read_text()
+
+
+def test_the_nuget_package_has_the_libraries_of_both_systems():
+    (package,) = (ROOT / "build" / "nuget").glob("*.nupkg")
+    assert set(zipfile.ZipFile(package).namelist()) >= {
+        *(f"runtimes/win-x64/native/{n}.dll" for n in ("libtenon", "tenon_wgpu", "wgpu_native")),
+        *(f"runtimes/linux-x64/native/lib{n}.so" for n in ("tenon", "tenon_wgpu", "wgpu_native")),
+        "licenses/LICENSE.MinGW",
+        "licenses/libtenon_wgpu.licences.txt",
+        "licenses/tenon_wgpu.licences.txt",
+    }
+
+
 @pytest.mark.parametrize(
     "language", [("-xc", "-std=c11"), ("-xc++", "-std=c++17")], ids=["c", "c++"]
 )
@@ -206,6 +231,16 @@ numpy.save("y.npy", session.run(None, {{"x": numpy.load("{save_array(X)}")}})[0]
 print(session.get_providers()[0])"""
     assert provider in python("-c", program).stdout.lower()
     np.testing.assert_allclose(np.load("y.npy"), X @ W, atol=1e-5)
+
+
+def test_the_wheel_has_the_plugin(python):
+    program = """import ctypes, tenon
+tenon.InferenceSession("model.onnx", tenon.SessionOptions(strict=True), ["webgpu"])
+find = ctypes.windll.kernel32.GetModuleHandleW
+print([bool(find(name)) for name in ("tenon_wgpu", "wgpu_native-release")])"""
+    save_model("g (float[3] x) => (float[3] y) { y = Neg(x) }")
+    assert python("-c", program).stdout.strip() == "[True, False]"
+    assert "plugin" in python("-m", "tenon", "devices").stdout
 
 
 def test_the_wheels_command_is_the_tool_and_passes_its_status_on(python):

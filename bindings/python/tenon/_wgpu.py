@@ -12,8 +12,10 @@ from tenon.errors import InvalidArgument
 
 LIBRARY_VARIABLE = "TENON_WEBGPU_LIBRARY"
 PLUGIN_VARIABLE = "TENON_WEBGPU_PLUGIN"
-# The module's run path leads there. A package built without Rust lacks it.
-PLUGIN = Path(_native.__file__).parent / "bin" / "libtenon_wgpu.so"
+# The library finds it there. A package built without Rust lacks it.
+PLUGIN = Path(_native.__file__).parent / (
+    "tenon_wgpu.dll" if sys.platform == "win32" else "bin/libtenon_wgpu.so"
+)
 
 
 def native_library() -> str | None:

@@ -1,4 +1,4 @@
-//! `libtenon_wgpu.so`: the crate's device layer, for the C library's own devices.
+//! `libtenon_wgpu.so` or `tenon_wgpu.dll`: the crate's device layer, for the C library's own devices.
 //!
 //! wgpu-native aborts the process when a driver loses the device. Here that is a status.
 

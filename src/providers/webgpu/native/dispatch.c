@@ -8,6 +8,13 @@ static bool prefers_plugin(const GpuOptions *options) {
            (environment_get("TENON_WEBGPU_PLUGIN") || !environment_get("TENON_WEBGPU_LIBRARY"));
 }
 
+// The plug-in has only Vulkan. Where that has no adapter, wgpu-native may have one on Direct3D 12.
+#ifdef _WIN32
+#define HAS_DIRECT3D true
+#else
+#define HAS_DIRECT3D false
+#endif
+
 Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu **gpu) {
     bool needs_plugin = options->implementation == GPU_PLUGIN;
     if (host && needs_plugin) {
@@ -15,11 +22,9 @@ Status gpu_open(const tenon_webgpu_device *host, const GpuOptions *options, Gpu 
     }
     if (needs_plugin || (options->implementation == GPU_AUTOMATIC && prefers_plugin(options))) {
         void *library = plugin_load();
-        if (library) {
-            return plugin_open(library, options, gpu);
-        }
-        if (needs_plugin) {
-            return TENON_ERROR_UNAVAILABLE;
+        Status status = library ? plugin_open(library, options, gpu) : TENON_ERROR_UNAVAILABLE;
+        if (status != TENON_ERROR_UNAVAILABLE || needs_plugin || (library && !HAS_DIRECT3D)) {
+            return status;
         }
         log_message(TENON_LOG_INFO, "WebGPU does without its plug-in: %s", tenon_last_error());
     }

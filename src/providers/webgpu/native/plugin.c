@@ -2,7 +2,11 @@
 #include "providers/webgpu/native/layers.h"
 #include "providers/webgpu/rust_layer.h"
 
+#ifdef _WIN32
+#define PLUGIN_NAME "tenon_wgpu.dll"
+#else
 #define PLUGIN_NAME "libtenon_wgpu.so"
+#endif
 
 void *plugin_load(void) {
     const char *path = environment_get("TENON_WEBGPU_PLUGIN");
