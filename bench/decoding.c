@@ -1,8 +1,9 @@
 /* Times a decoder of make_decoder.py: its prompt, and then its tokens one by one, each from a token
  * in host memory to logits in host memory, with the cache on the device.
  *
- *   bench_decoding FOLDER PROVIDER [SETTINGS [ROUNDS [profile]]]
+ *   bench_decoding [--batch N] FOLDER PROVIDER [SETTINGS [ROUNDS [profile]]]
  *
+ * All samples of a batch get the same tokens, and the last one's logits are checked.
  * It prints JSON, with the times of the best round after the first. Every step's logits are checked
  * in one more round, which is not timed. */
 #define _POSIX_C_SOURCE 200809L
@@ -24,7 +25,9 @@ typedef struct Decoder {
     tenon_tensor *tokens;
     tenon_tensor *expected;
     tenon_tensor *logits[2]; /* of the prompt, and of a token */
+    int64_t *ids;
     int64_t *ones;
+    int64_t batch;
     int64_t length;
     double host_ms; /* of the latest step, until all its work had been given to the device */
 } Decoder;
@@ -41,9 +44,9 @@ static void replace(tenon_binding *binding, tenon_tensor *tensor) {
     binding->tensor = tensor;
 }
 
-static void bind_row(tenon_binding *binding, int64_t *values, int64_t count) {
+static void bind_rows(tenon_binding *binding, int64_t *values, int64_t rows, int64_t count) {
     tenon_tensor *tensor = NULL;
-    check(tenon_tensor_wrap(TENON_INT64, (int64_t[]){1, count}, 2, values, &tensor));
+    check(tenon_tensor_wrap(TENON_INT64, (int64_t[]){rows, count}, 2, values, &tensor));
     replace(binding, tensor);
 }
 
@@ -53,17 +56,20 @@ static void empty_cache(Decoder *decoder) {
         tenon_value_info info = {.size = sizeof info};
         tenon_tensor *empty = NULL;
         check(tenon_session_get_input(decoder->session, at, &info));
-        check(tenon_tensor_create(info.type, (int64_t[]){1, info.shape[1], 0, info.shape[3]}, 4,
-                                  &empty));
+        check(tenon_tensor_create(
+            info.type, (int64_t[]){decoder->batch, info.shape[1], 0, info.shape[3]}, 4, &empty));
         replace(&decoder->inputs[at], empty);
     }
 }
 
-static double step_ms(Decoder *decoder, int64_t *ids, int64_t count, tenon_tensor *logits) {
+static double step_ms(Decoder *decoder, const int64_t *ids, int64_t count, tenon_tensor *logits) {
+    for (int64_t at = 0; at < decoder->batch * count; at++) {
+        decoder->ids[at] = ids[at % count];
+    }
     double start = now_ms();
     decoder->length += count;
-    bind_row(&decoder->inputs[IDS], ids, count);
-    bind_row(&decoder->inputs[MASK], decoder->ones, decoder->length);
+    bind_rows(&decoder->inputs[IDS], decoder->ids, decoder->batch, count);
+    bind_rows(&decoder->inputs[MASK], decoder->ones, decoder->batch, decoder->length);
     decoder->outputs[0].tensor = logits;
     tenon_run_options options = {.size = sizeof options,
                                  .inputs = decoder->inputs,
@@ -84,7 +90,7 @@ static double step_ms(Decoder *decoder, int64_t *ids, int64_t count, tenon_tenso
 }
 
 static Round play(Decoder *decoder, bool checks) {
-    size_t vocabulary = tenon_tensor_count(decoder->logits[1]);
+    size_t vocabulary = (size_t)tenon_tensor_shape(decoder->expected)[1];
     int64_t *tokens = tenon_tensor_data(decoder->tokens);
     Round round = {0};
     empty_cache(decoder);
@@ -127,12 +133,13 @@ static void open_decoder(Decoder *decoder, const char *folder, const char *provi
     }
     size_t prompt = tenon_tensor_count(decoder->prompt);
     for (int is_token = 0; is_token < 2; is_token++) {
-        int64_t shape[] = {1, is_token ? 1 : (int64_t)prompt,
+        int64_t shape[] = {decoder->batch, is_token ? 1 : (int64_t)prompt,
                            tenon_tensor_shape(decoder->expected)[1]};
         check(
             tenon_tensor_create_near(device, TENON_FLOAT16, shape, 3, &decoder->logits[is_token]));
     }
-    size_t longest = prompt + tenon_tensor_count(decoder->tokens);
+    size_t longest = (size_t)decoder->batch * (prompt + tenon_tensor_count(decoder->tokens));
+    decoder->ids = allocate(longest, sizeof *decoder->ids);
     decoder->ones = allocate(longest, sizeof *decoder->ones);
     for (size_t at = 0; at < longest; at++) {
         decoder->ones[at] = 1;
@@ -155,9 +162,14 @@ static void profile(Decoder *decoder) {
 }
 
 int main(int count, char **arguments) {
-    static Decoder decoder;
-    require(count > PROVIDER,
-            "usage: bench_decoding FOLDER PROVIDER [SETTINGS [ROUNDS [profile]]]");
+    static Decoder decoder = {.batch = 1};
+    if (count > 2 && strcmp(arguments[1], "--batch") == 0) {
+        decoder.batch = strtol(arguments[2], NULL, 10);
+        arguments += 2;
+        count -= 2;
+    }
+    require(count > PROVIDER && decoder.batch > 0,
+            "usage: bench_decoding [--batch N] FOLDER PROVIDER [SETTINGS [ROUNDS [profile]]]");
     open_decoder(&decoder, arguments[FOLDER], arguments[PROVIDER],
                  count > SETTINGS ? arguments[SETTINGS] : NULL);
     Round first = play(&decoder, false);
