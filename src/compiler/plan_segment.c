@@ -425,7 +425,10 @@ static bool begin_graph(Planner *planner) {
     graph_init(graph);
     graph->arena = compiler->memory.graph_arena;
     graph->skips_passes = compiler->skips_passes;
-    graph->optional = planner->placement.devices[0]->limits.optional;
+    const Limits *limits = &planner->placement.devices[0]->limits;
+    graph->optional = limits->optional;
+    graph->shares_launches = limits->shares_launches;
+    graph->buffer_bytes = limits->buffer_bytes;
     graph->blame = blame_node;
     graph->blame_user = compiler;
     graph->memory_limit = compiler->budget->plan_bytes;

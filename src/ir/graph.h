@@ -85,6 +85,8 @@ struct Graph {
     bool is_shaped;        // given to new constants
     bool has_fixed_shapes; // every run makes this same graph, so nothing is shaped
     bool decodes_ahead;    // as in the first device's Limits
+    bool shares_launches;  // likewise
+    size_t buffer_bytes;   // likewise
     bool skips_passes;     // the optional rewrites and fusion are off, for debugging
     bool has_oversized;    // scheduling has met a tensor that is larger than one buffer may be
     PrimitiveSet optional; // those that lowering may use

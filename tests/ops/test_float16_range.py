@@ -17,7 +17,7 @@ def near(value, *shape, seed=0):
     return (value * floats(*shape, low=0.9, high=1, seed=seed)).astype(np.float16)
 
 
-def rotated_far(length, **options):
+def rotated_far(length, stored=(6,), **options):
     """A step or a prompt whose RoPE tables take the queries to several times float16's range."""
     query = floats(1, length, 32, low=-LARGE, high=LARGE, dtype=np.float16)
     key, value = (floats(1, length, 16, low=low, dtype=np.float16) for low in (-1, 0.5))
@@ -27,7 +27,7 @@ def rotated_far(length, **options):
     operands = query, key, value, past, past, np.int32([total - 1]), np.int32(total)
     heads = {"num_heads": 2, "kv_num_heads": 1, "do_rotary": 1, "scale": 3e-7, "outputs": 3}
     return microsoft(
-        "GroupQueryAttention", *operands, table, table, **heads, **options, stored=(6,)
+        "GroupQueryAttention", *operands, table, table, **heads, **options, stored=stored
     )
 
 
@@ -65,6 +65,7 @@ def cases():
     for length in (1, 18):  # a soft cap or a sink keeps attention from fusing
         for more in ({}, {"softcap": 30.0}, {"smooth_softmax": 1}):
             yield rotated_far(length, **more)
+    yield rotated_far(18, stored=(6, 7, 8))  # known tables let a GPU keep the queries in float16
     offsets, mask = np.zeros((1, 2, 2, 2), np.float16), near(4, 1, 1, 2, 2)
     yield case("DeformConv", near(LARGE, 1, 1, 2, 2), near(0.1, 1, 1, 1, 1), offsets, None, mask)
     for size, options in ((6, {}), (8, {}), (8, {"softcap": 30.0})):

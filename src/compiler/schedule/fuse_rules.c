@@ -35,6 +35,19 @@ static bool is_cheap_lookup(const Fusion *fusion, const Node *node) {
     return are_leaves || (node->input_count == 2 && node_base(node->inputs[0])->is_folded);
 }
 
+// Arithmetic on positions, such as a mask's comparison, which needs no kernel before it.
+static bool is_index_map(const Fusion *fusion, const Node *node) {
+    bool is_one = fusion->device->limits.prefers_recompute && node->primitive == PRIM_MAP &&
+                  !type_is_float(node->type) && !map_info(node->attributes.function)->is_costly;
+    bool has_iota = false;
+    for (int index = 0; index < node->input_count && is_one; index++) {
+        const Node *base = node_base(node->inputs[index]);
+        has_iota = has_iota || base->primitive == PRIM_IOTA;
+        is_one = base->primitive == PRIM_IOTA || note_of(base)->is_leaf;
+    }
+    return is_one && has_iota;
+}
+
 // Different elements that a view shows, if its windows do not overlap.
 static int64_t distinct_count(const View *view) {
     int64_t count = 1;
@@ -193,7 +206,8 @@ bool can_join_readers(const Fusion *fusion, Value node) {
     enum { MOST_READERS = 4 };
     const Read *reads = note_of(node)->reads;
     bool can =
-        !fusion->graph->skips_passes && (!reads->next_of_node || is_cheap_lookup(fusion, node));
+        !fusion->graph->skips_passes &&
+        (!reads->next_of_node || is_cheap_lookup(fusion, node) || is_index_map(fusion, node));
     int count = 0;
     for (const Read *read = reads; read && can; read = read->next_of_node) {
         can = ++count <= MOST_READERS && can_join(fusion, read->part, node, &read->view);

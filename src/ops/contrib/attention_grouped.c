@@ -1,4 +1,6 @@
 // com.microsoft's GroupQueryAttention, which keeps a KV cache and may apply RoPE itself.
+#include <math.h>
+
 #include "ops/contrib/quantised_cache.h"
 #include "ops/idioms.h"
 #include "ops/nn/attention.h"
@@ -193,7 +195,9 @@ static Chunk place_chunk(Op *op, const Heads *heads) {
 // NaN there from the other tokens, so padding beyond float16's range becomes 0.
 static Value with_finite_padding(Op *op, Value x, const Chunk *chunk) {
     enum { LARGEST_FLOAT16 = 65504 };
-    Value is_token = less_equal(iota_along(op->graph, 4, 2, dim(x, 2)), chunk->last);
+    // Without its check, which then shares this launch.
+    Value last = reshape(as_index(input(op, LAST_POSITIONS)), chunk->last->shape);
+    Value is_token = less_equal(iota_along(op->graph, 4, 2, dim(x, 2)), last);
     // RoPE computes x with one more axis, for its pairs. Working in that shape saves a kernel.
     Value base = node_base(x);
     Shape shape = rank_of(base) > rank_of(x) && base->count == x->count ? base->shape : x->shape;
@@ -270,15 +274,39 @@ static Value angles_at(Op *op, int table, const Chunk *chunk, Value positions) {
                    : lookup(input(op, table), 0, positions);
 }
 
+// A GPU's matrix units take a prompt's queries as float16, which a rotation may overflow. Returns
+// how many halvings rule that out, going by the tables' rows; or -1 if the queries stay float32.
+static int halvings_for_float16(Op *op, const Heads *heads, const Chunk *chunk) {
+    enum { FEWEST_QUERIES = 16, MOST_HALVINGS = 4 };
+    int64_t length = dim(heads->q, 2);
+    int64_t first = chunk->is_prompt ? 0 : chunk->capacity.base - length;
+    Value cosines = input(op, COSINES);
+    Value sines = input(op, SINES);
+    if (!op->graph->shares_launches || heads->q->type != TENON_FLOAT16 || length < FEWEST_QUERIES ||
+        !(chunk->is_prompt || chunk->appends) || chunk->dropped != NULL ||
+        has_input(op, POSITIONS) || !cosines->is_constant || !sines->is_constant ||
+        first + length > dim(cosines, 0) || op_failed(op)) {
+        return -1;
+    }
+    Value gains = add(unary(MAP_ABS, widen(slice(cosines, 0, first, length))),
+                      unary(MAP_ABS, widen(slice(sines, 0, first, length))));
+    double most = known_real(op, reduce(flatten(gains), axis_bit(0), REDUCE_MAX));
+    return most <= ldexp(1, MOST_HALVINGS) ? (int)ceil(log2(fmax(most, 1))) : -1;
+}
+
 static void rotate_grouped(Op *op, Heads *heads, const Chunk *chunk, Value own) {
     Value positions = rotary_positions(op, chunk, own, dim(heads->q, 2));
     Value cosines = angles_at(op, COSINES, chunk, positions);
     Value sines = angles_at(op, SINES, chunk, positions);
     bool is_interleaved = attr_flag(op, "rotary_interleaved", false);
-    heads->q = rotate_heads(op, heads->q, cosines, sines, is_interleaved, widen(heads->q)->type);
+    int halvings = halvings_for_float16(op, heads, chunk);
+    heads->halvings = (int)max_i64(halvings, 0);
+    heads->q =
+        rotate_heads(op, heads->q, cosines, sines, is_interleaved, ldexp(1, -heads->halvings),
+                     halvings < 0 ? widen(heads->q)->type : heads->q->type);
     if (!shares_cache(heads)) {
         Type type = has_input(op, KEY_SCALE) ? TENON_FLOAT32 : heads->k->type;
-        heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved, type);
+        heads->k = rotate_heads(op, heads->k, cosines, sines, is_interleaved, 1, type);
     }
 }
 
@@ -334,7 +362,8 @@ void lower_group_query_attention(Op *op) {
     Chunk chunk = is_windowed ? place_in_window(op, &heads) : place_chunk(op, &heads);
     CacheFormat keys = cache_format(op, heads.v, KEY_SCALE, "k_quant_type");
     CacheFormat values = cache_format(op, heads.v, VALUE_SCALE, "v_quant_type");
-    Value own = add(chunk.start, query_numbers(&heads));
+    Value own = query_numbers(&heads);
+    own = chunk.is_prompt && !is_windowed ? own : add(chunk.start, own);
     if (attr_flag(op, "do_rotary", false)) {
         rotate_grouped(op, &heads, &chunk, own);
     }

@@ -151,8 +151,8 @@ Attended attend(Op *op, const Heads *heads) {
     Shape shape = SHAPE(dim(q, 0), dim(q, 1), dim(q, 2), dim(heads->k, 2));
     Value queries = grouped(q, groups, members);
     Value keys = grouped(heads->k, groups, members);
-    Value scores =
-        scaled_by(widen(mixed_matmul(queries, swap_last_axes(keys))), score_scale(op, q));
+    Value scores = scaled_by(widen(mixed_matmul(queries, swap_last_axes(keys))),
+                             ldexp(score_scale(op, q), heads->halvings));
     Value capped = soft_cap(op, scores);
     Value bias = whole_bias(heads);
     Value logits =

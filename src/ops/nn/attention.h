@@ -6,13 +6,14 @@
 
 // q, k and v are [batch, heads, length, size]. Several heads of q may share one of k and v.
 // A q that the operator has computed stays float32 beside narrower keys, since it may overflow
-// them.
+// them, unless it has been halved often enough.
 typedef struct Heads {
     Value q;
     Value k;
     Value v;
-    Value bias;  // NULL, or it broadcasts to [batch, heads, queries, keys]
-    Value sinks; // NULL, or for each head a score that takes its share of the softmax
+    int halvings; // of q, which the scores make up for
+    Value bias;   // NULL, or it broadcasts to [batch, heads, queries, keys]
+    Value sinks;  // NULL, or for each head a score that takes its share of the softmax
     // A query sees the keys from the first to the last. Each is int32, broadcasts to
     // [batch, heads, queries, 1], and is NULL if there is no such bound.
     Value first_key;

@@ -7,7 +7,7 @@
 
 // (a, b) becomes (a cos - b sin, b cos + a sin). With a and b on an axis of their own, that is one
 // element-wise expression of x and of x flipped along that axis.
-Value rotate_heads(Op *op, Value x, Value cosines, Value sines, bool is_interleaved,
+Value rotate_heads(Op *op, Value x, Value cosines, Value sines, bool is_interleaved, double factor,
                    Type result_type) {
     expect_rank(op, cosines, "the table of cosines, once indexed,", 3, 3);
     expect_shape(op, sines, "the table of sines", cosines->shape);
@@ -23,8 +23,9 @@ Value rotate_heads(Op *op, Value x, Value cosines, Value sines, bool is_interlea
     Value signs = cast(plus(scaled_by(iota_along(op->graph, 5, pair_axis, 2), 2), -1), type);
     Value rotated = add(mul(cast(front, type), cosines),
                         mul(mul(cast(flip(front, pair_axis), type), signs), sines));
-    Value parts[] = {merge_axes(cast(rotated, result_type), 3, 5),
-                     cast(slice(x, 3, 2 * pairs, dim(x, 3) - (2 * pairs)), result_type)};
+    Value parts[] = {
+        merge_axes(cast(scaled_by(rotated, factor), result_type), 3, 5),
+        cast(scaled_by(slice(x, 3, 2 * pairs, dim(x, 3) - (2 * pairs)), factor), result_type)};
     return concat(parts, 2, 3);
 }
 
@@ -40,7 +41,7 @@ static void output_rotated(Op *op, Value cosines, Value sines) {
     int64_t heads = attr_int_in(op, "num_heads", 0, 0, INT32_MAX);
     heads = heads > 0 ? heads : dim(x, 2) / max_i64(2 * dim(cosines, 2), 1);
     Value y = rotate_heads(op, rank_of(x) == 3 ? split_heads(op, x, heads) : x, cosines, sines,
-                           attr_flag(op, "interleaved", false), x->type);
+                           attr_flag(op, "interleaved", false), 1, x->type);
     output(op, 0, rank_of(x) == 3 ? join_heads(y) : y);
 }
 
