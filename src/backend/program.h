@@ -21,7 +21,7 @@ typedef struct ProgramCalls {
 
 // The inputs that a provider's kernel wants for a matmul or a convolution, built with ir/build.h.
 // Those that are made from weights are computed once, and cached.
-enum { MAX_PACKED_INPUTS = 4 };
+enum { MAX_PACKED_INPUTS = 5 };
 typedef struct Packing {
     GemmKind kind;
     Value inputs[MAX_PACKED_INPUTS]; // NULL after the last

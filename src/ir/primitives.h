@@ -177,12 +177,12 @@ typedef struct BlockFormat {
     bool has_zero_points;
 } BlockFormat;
 
-// A grouped matmul has `may_round` too.
+// A grouped matmul has these too.
 typedef struct Matmul {
     bool may_round; // the first input to 8 bits, with a scale for each block of the weights
     // Scheduling adds the rest, for a device with Limits.gemv_rows.
     bool is_gemv;   // a few rows times one packed matrix, with K a multiple of 4
-    bool is_normed; // its single row is first RMS-normed, and multiplied by its last input
+    bool is_normed; // each row is first RMS-normed, and multiplied by its last input
     float epsilon;
 } Matmul;
 

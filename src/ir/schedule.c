@@ -5,7 +5,8 @@ static int list_buffers(const Kernel *kernel, bool are_written, int *buffers) {
     int count = 0;
     for (; kernel; kernel = kernel->sibling) {
         for (int index = 0; index < (are_written ? 1 : kernel->input_count); index++) {
-            buffers[count++] = are_written ? kernel->output.buffer : kernel->inputs[index].buffer;
+            buffers[count] = are_written ? kernel->output.buffer : kernel->inputs[index].buffer;
+            count += buffers[count] != NO_BUFFER;
         }
         const Expression *expressions[] = {&kernel->prologue, &kernel->epilogue};
         for (int which = 0; which < COUNT_OF(expressions); which++) {

@@ -106,11 +106,15 @@ typedef struct Expression {
 // - A map may have siblings: maps over domains of their own, of which none reads what another
 // writes.
 // - It may have two anchors that read the same input, and the epilogue gets both results. They are
-//   reductions, or GEMVs of one row, as in a gated layer. The second's weights follow the first's.
+//   reductions, or GEMVs, as in a gated layer. The second's weights follow the first's.
+// - A grouped matmul may have n times fewer rows than its input: it adds up each n neighbours.
+// - An attention of one query over a KV cache may have siblings too. The first two append the last
+//   key and the last value, which it takes from them. A third, if any, computes the query, for
+//   which there is then no buffer.
 // - A reduction's result may be broadcast, so that its epilogue has the domain of its prologue.
 //
 // Several kernels may write parts of one buffer, and with narrow types parts of one byte.
-enum { MAX_KERNEL_INPUTS = 8 };
+enum { MAX_KERNEL_INPUTS = 9 };
 typedef struct Kernel {
     Primitive primitive;
     Attributes attributes;

@@ -51,12 +51,12 @@ def test_a_few_rows_in_teams_of_every_size(tmp_path, provider, cores):
     check(g.write(tmp_path), provider, f"webgpu.cores={cores}")
 
 
-@pytest.mark.parametrize(("rows", "cores"), [(1, 1), (1, 132), (2, 132)])
-def test_a_lone_row_is_normed_and_gated_in_one_kernel(tmp_path, provider, rows, cores):
+@pytest.mark.parametrize(("rows", "cores"), [(1, 1), (1, 132), (2, 132), (15, 1)])
+def test_a_few_rows_are_normed_and_gated_in_one_kernel(tmp_path, provider, rows, cores):
     folder = gated_layers(tmp_path, rows)
     check(folder, provider, f"webgpu.cores={cores}")
     dispatches = support.tenon_json("bench", folder, "--runs", 1, *provider.flags)["dispatches"]
-    assert provider.name == "cpu" or dispatches == (4 if rows == 1 else 9)
+    assert provider.name == "cpu" or dispatches == 4
 
 
 @pytest.mark.parametrize(("keys", "parts"), [(300, 0), (70, 3), (1500, 0)])
@@ -72,22 +72,95 @@ def test_nvrtc_compiles_them(tmp_path, write, size):
     assert compile_for(90, write(tmp_path, size)) >= 4
 
 
+def decode(folder, provider, batch=1):
+    command = "--batch", batch, folder, provider.name, provider.settings, 0
+    return json.loads(support.run(support.BUILD / "bench_decoding", *command).stdout)
+
+
 @pytest.mark.parametrize("is_quantised", [True, False], ids=["q4", "fp16"])
 def test_a_decoder_gives_numpys_logits_in_few_kernels(tmp_path, provider, is_quantised):
     make_decoder.write(tmp_path / "decoder", SIZES, is_quantised)
-    program = support.BUILD / "bench_decoding"
-    done = support.run(program, tmp_path / "decoder", provider.name, provider.settings, 0)
-    report = json.loads(done.stdout)
+    report = decode(tmp_path / "decoder", provider)
     assert 0 < report["error"] < 3e-3
-    assert provider.name == "cpu" or report["dispatches"] <= 9 * SIZES.layers + 4
+    assert provider.name == "cpu" or report["dispatches"] <= 5 * SIZES.layers + 4
 
 
-def test_a_decoder_with_experts_gives_numpys_logits_in_few_kernels(tmp_path, provider):
-    make_decoder.write(tmp_path / "decoder", dataclasses.replace(SIZES, layers=1, experts=8), True)
-    program = support.BUILD / "bench_decoding"
-    done = support.run(program, tmp_path / "decoder", provider.name, provider.settings, 0)
-    report = json.loads(done.stdout)
+@pytest.mark.parametrize(
+    ("experts", "batch", "launches"),
+    [(8, 1, 8), (0, 16, 5), pytest.param(8, 3, 10, marks=pytest.mark.full)],
+)
+def test_experts_and_batches_take_few_kernels_too(tmp_path, provider, experts, batch, launches):
+    sizes = dataclasses.replace(SIZES, layers=1, experts=experts)
+    make_decoder.write(tmp_path / "decoder", sizes, is_quantised=True)
+    report = decode(tmp_path / "decoder", provider, batch)
     assert 0 < report["error"] < 3e-3
+    assert provider.name == "cpu" or report["dispatches"] <= launches + 4
+
+
+def test_a_prompt_rotates_and_appends_in_one_launch_with_float16_queries(tmp_path):
+    make_decoder.write(tmp_path / "decoder", dataclasses.replace(SIZES, prompt=130), True)
+    command = tmp_path / "decoder", "webgpu", "", 0, "profile"
+    done = support.run(support.BUILD / "bench_decoding", *command)
+    prompt = done.stderr.partition("in all")[0]
+    kernels = re.findall(r"(\w+) +GroupQueryAttention: (\w+)", prompt)
+    assert [name[:9] for name, _ in kernels] == ["map", "attention"] * SIZES.layers
+    assert kernels[1][1] == "float16" and json.loads(done.stdout)["error"] < 3e-3
+
+
+# Of a step's attention: the head's size, the pairs that are rotated, further attributes, the
+# settings, and the launches.
+STEPS = {
+    "halves": (32, 16, "", "webgpu.cores=132", 1),
+    "neighbours": (80, 40, ", rotary_interleaved = 1", "webgpu.cores=1", 1),
+    "window_in_parts": (16, 8, ", local_window_size = 3", "webgpu.parts=3", 2),
+    "partial": (32, 8, "", "", 2),
+}
+
+
+def grouped_step(head, pairs, options):
+    cache = f"float[B, 2, {{}}, {head}]"
+    angles = np.outer(np.arange(512), np.linspace(0.01, 1, pairs))
+    return support.parse_model(
+        f"""<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
+        g (float[B, T, {10 * head}] x, {cache.format("P")} k, {cache.format("P")} v,
+           int32[B] lasts, int32 total)
+            => (float[B, T, {6 * head}] y, {cache.format("L")} keys, {cache.format("L")} values) {{
+            y, keys, values = com.microsoft.GroupQueryAttention
+                <num_heads = 6, kv_num_heads = 2, do_rotary = 1 {options}>
+                (x, , , k, v, lasts, total, cosines, sines)
+        }}""",
+        {"cosines": np.float32(np.cos(angles)), "sines": np.float32(np.sin(angles))},
+    )
+
+
+def step_feed(head, cache, count):
+    total = np.asarray(cache[0]).shape[2] + count
+    feed = {
+        "x": support.random_floats(2, count, 10 * head, seed=total),
+        "k": cache[0],
+        "v": cache[1],
+    }
+    return feed | {"lasts": np.int32([total - 1] * 2), "total": np.array(total, np.int32)}
+
+
+@pytest.mark.library
+@pytest.mark.parametrize("kind", STEPS)
+def test_a_steps_attention_rotates_and_appends_by_itself(kind):
+    head, pairs, options, setting, launches = STEPS[kind]
+    gpu = next(provider for provider in support.PROVIDERS if provider.name != "cpu")
+    flags = ("--set", setting) if setting else ()
+    model = grouped_step(head, pairs, options)
+    session = Session(model, dataclasses.replace(gpu, flags=(*gpu.flags, *flags)))
+    cache = [support.random_floats(2, 2, 70, head, seed=seed) for seed in range(2)]
+    for _ in range(3):
+        feed = step_feed(head, cache, 1)
+        expected = support.onnxruntime_outputs(
+            model, {name: np.array(x) for name, x in feed.items()}
+        )
+        y, *cache = session.run(feed, keep_on_device=True).values()
+        for actual, wanted in zip((y, *cache), expected, strict=True):
+            np.testing.assert_allclose(np.asarray(actual), wanted, rtol=1e-4, atol=1e-5)
+    assert session.stats().dispatches <= launches + 1  # and one for the position
 
 
 def per_tensor(g, x, depth, columns):
@@ -182,4 +255,4 @@ def test_a_rotation_by_given_positions_takes_no_more_kernels(tmp_path):
         logits = np.asarray(outputs.pop("logits"))[0, -1]
         assert np.linalg.norm(logits - expected[step]) < 3e-3 * np.linalg.norm(expected[step])
         feed |= {name.replace("present", "past_key_values"): x for name, x in outputs.items()}
-    assert session.stats().dispatches <= 9 * SIZES.layers + 4
+    assert session.stats().dispatches <= 6 * SIZES.layers + 4

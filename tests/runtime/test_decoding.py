@@ -98,7 +98,9 @@ def test_decoding_makes_device_objects_only_when_the_cache_is_full(kind):
         dispatches.append(decoder.session.stats().dispatches)
     # The first steps change from a prompt to tokens. The cache moves at 505 of its 512 positions.
     assert set(busy_steps) <= {0, 1, 255, 256, 257}
-    assert dispatches[255] == dispatches[1] + 2 and set(dispatches[:255]) == {dispatches[1]}
+    # Beside the two copies, that step has a launch for what attention otherwise appends itself.
+    more = 2 + (kind == "group_query")
+    assert dispatches[255] == dispatches[1] + more and set(dispatches[:255]) == {dispatches[1]}
     assert decoder.session.stats().plans_made == 4
     error_word = 4 * (kind == "group_query")  # of the prompt, whose length the device checks
     assert decoder.context.info().downloaded_bytes == (250 + 300) * WIDTH * 4 + error_word

@@ -84,7 +84,7 @@ static Type stored_type(const Node *node) {
 
 static int buffer_of(Emitter *emitter, Value node) {
     Note *note = note_of(node);
-    if (note->buffer != NO_BUFFER) {
+    if (note->buffer != NO_BUFFER || !note->is_stored) {
         return note->buffer;
     }
     Buffer buffer = {

@@ -115,12 +115,16 @@ View take_origin(const Node *take, const View *table);
 bool has_prologue(const Node *anchor);
 
 // Marks a matmul as a GEMV if it is one. Absorbing an RMS norm changes its inputs; see gemv.c.
-void mark_gemv(const Limits *limits, Value node);
+void mark_gemv(const Limits *limits, Value node, int64_t matrices);
+
+// The grouped matmul that can do this reduction too, by adding up neighbouring rows; or NULL.
+Value find_summed_gemv(const Limits *limits, const Node *sum);
 
 // How many of a matmul's inputs, after the first, are its right matrix.
 static inline int weight_count(const Node *node) {
-    return node->primitive == PRIM_MATMUL
-               ? node->input_count - 1 - node->attributes.matmul.is_normed
+    bool is_grouped = node->primitive == PRIM_GROUPED_MATMUL;
+    return node->primitive == PRIM_MATMUL || is_grouped
+               ? node->input_count - 1 - is_grouped - node->attributes.matmul.is_normed
                : 0;
 }
 

@@ -11,6 +11,7 @@ enum { LEAST_CHANNELS_TO_COPY = 8 };
 // evaluates may be scheduled again for another provider.
 typedef struct Original {
     Value node;
+    Primitive primitive;
     Value *inputs;
     int input_count;
     Attributes attributes;
@@ -64,7 +65,10 @@ static void pack_operands(const Fusion *fusion, Value node) {
     if (int8 && int8->widening->partition != node->partition) {
         node->quantisation->int8 = (Int8Gemm){0};
     }
-    bool has_one_matrix = node->primitive == PRIM_MATMUL && lone_matrix(node->inputs[1]);
+    bool is_grouped = node->primitive == PRIM_GROUPED_MATMUL;
+    bool may_be_gemv =
+        is_grouped || (node->primitive == PRIM_MATMUL && lone_matrix(node->inputs[1]));
+    int64_t matrices = is_grouped ? dim(node->inputs[1], 0) : 1;
     Packing packing = fusion->device->provider->kernel_compiler->pack(fusion->device, node);
     Value *inputs = graph_allocate(fusion->graph, MAX_PACKED_INPUTS, sizeof(Value));
     if (!inputs) {
@@ -81,20 +85,38 @@ static void pack_operands(const Fusion *fusion, Value node) {
     }
     if (node->primitive == PRIM_CONV) {
         node->inputs[0] = channels_last(fusion, node->inputs[0]);
-    } else if (has_one_matrix && !fusion->graph->skips_passes) {
-        mark_gemv(&fusion->device->limits, node);
+    } else if (may_be_gemv && !fusion->graph->skips_passes) {
+        mark_gemv(&fusion->device->limits, node, matrices);
     }
+}
+
+// The sum stands in for the product, which is packed already, and keeps only its own shape.
+static void absorb_product(Value sum, const Node *product) {
+    sum->primitive = product->primitive;
+    sum->inputs = product->inputs;
+    sum->input_count = product->input_count;
+    sum->attributes = product->attributes;
+    sum->kind = product->kind;
+    sum->quantisation = product->quantisation;
 }
 
 static Status pack_all(Fusion *fusion, Originals *originals) {
     TRY(sort(fusion));
     for (int at = 0; at < fusion->sorted.count; at++) {
         Value node = fusion->sorted.items[at];
-        if (node_is_gemm(node) && !is_leaf(node, fusion->partition)) {
-            Original original = {node, node->inputs, node->input_count, node->attributes};
-            if (!LIST_PUSH(&fusion->graph->arena, originals, original)) {
-                return fail_memory();
-            }
+        Value product =
+            fusion->graph->skips_passes ? NULL : find_summed_gemv(&fusion->device->limits, node);
+        if ((!node_is_gemm(node) && !product) || is_leaf(node, fusion->partition)) {
+            continue;
+        }
+        Original original = {node, node->primitive, node->inputs, node->input_count,
+                             node->attributes};
+        if (!LIST_PUSH(&fusion->graph->arena, originals, original)) {
+            return fail_memory();
+        }
+        if (product) {
+            absorb_product(node, product);
+        } else {
             pack_operands(fusion, node);
         }
     }
@@ -143,6 +165,7 @@ Status schedule_build(Graph *graph, const Device *device, const Partition *parti
     }
     for (int index = 0; index < originals.count; index++) {
         const Original *original = &originals.items[index];
+        original->node->primitive = original->primitive;
         original->node->inputs = original->inputs;
         original->node->input_count = original->input_count;
         original->node->attributes = original->attributes;

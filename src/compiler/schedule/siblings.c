@@ -1,6 +1,8 @@
 // Lets maps that do not depend on each other share one launch, such as the copies of a concat, or
-// RoPE on the queries and on the keys. An earlier map waits for a later one.
+// RoPE on the queries and on the keys. An earlier map waits for a later one. In a decoder's step,
+// those maps join the attention that they prepare.
 #include "compiler/schedule/fusion.h"
+#include "ir/build.h"
 
 // A map waits for no more kernels than this, since its inputs stay alive meanwhile.
 enum { LONGEST_WAIT = 8 };
@@ -66,19 +68,24 @@ static void add_load(const Fusion *fusion, Load *load, const Group *group) {
             }
         }
         load->siblings++;
-        load->steps += group->epilogue.steps;
-        load->operands += group->epilogue.operands + 1 + group->is_shifted;
+        load->steps += group->prologue.steps + group->epilogue.steps;
+        load->operands +=
+            group->prologue.operands + group->epilogue.operands + 1 + group->is_shifted;
         load->has_checks |= group->has_checks;
     }
+}
+
+static bool fits(const Fusion *fusion, const Load *load) {
+    return load->siblings <= MAX_SIBLINGS &&
+           load->buffer_count + load->has_checks <= fusion->device->limits.operands + 1 &&
+           load->steps <= 2 * MAX_STEPS && load->operands <= 2 * MAX_OPERANDS;
 }
 
 static bool fit_together(const Fusion *fusion, const Group *earlier, const Group *later) {
     Load load = {0};
     add_load(fusion, &load, earlier);
     add_load(fusion, &load, later);
-    return load.siblings <= MAX_SIBLINGS &&
-           load.buffer_count + load.has_checks <= fusion->device->limits.operands + 1 &&
-           load.steps <= 2 * MAX_STEPS && load.operands <= 2 * MAX_OPERANDS;
+    return fits(fusion, &load);
 }
 
 static void share_with_earlier(const Fusion *fusion, Group *group, Group **waiting) {
@@ -100,12 +107,112 @@ static void share_with_earlier(const Fusion *fusion, Group *group, Group **waiti
     }
 }
 
+// ---- The siblings of an attention
+
+enum { QUERY, KEYS, VALUES };
+
+// Whether the map stores whole heads, and nothing else needs it before the attention.
+static bool may_wait_for(const Group *map, const Group *attention, int64_t head) {
+    int64_t inner = 1;
+    for (int axis = 0; axis < map->place.shape.rank; axis++) {
+        inner *= map->place.strides[axis] < head ? map->place.shape.dims[axis] : 1;
+    }
+    bool may = inner == head && !map->anchor && !map->is_dropped && !map->has_side_outputs &&
+               !note_of(map->target)->layout;
+    for (const Group *each = map->next; may && each != attention; each = each->next) {
+        may = !must_precede(map, each);
+    }
+    return may;
+}
+
+// The map that appends the last of these keys or values, or NULL. They must show all heads of the
+// cache in order, each to some neighbouring queries.
+static Group *find_append(const Group *attention, Value input) {
+    View view = view_dense(&input->shape);
+    Value cache = resolve_views(input, &view);
+    int last = view.shape.rank - 1;
+    int64_t head = dim(cache, -1);
+    bool is_whole = cache->primitive == PRIM_APPEND && !note_of(cache)->is_leaf &&
+                    cache->attributes.axis == rank_of(cache) - 2 && view.offset == 0 &&
+                    dim(cache->inputs[1], -2) == 1 && dim(input, -1) == head &&
+                    dim(input, -2) == dim(cache->inputs[0], -2) + 1 && view.strides[last] == 1 &&
+                    view.strides[last - 1] == head;
+    int64_t heads = 1;
+    for (int axis = last - 2; axis >= 0 && is_whole; axis--) {
+        if (view.shape.dims[axis] > 1 && (view.strides[axis] != 0 || heads > 1)) {
+            is_whole = view.strides[axis] == heads * dim(cache, -2) * head;
+            heads *= view.shape.dims[axis];
+        }
+    }
+    Group *append = is_whole ? note_of(cache)->writers : NULL;
+    while (append && !append->is_shifted) {
+        append = append->next_writer;
+    }
+    return append && append->value->count == heads * head && may_wait_for(append, attention, head)
+               ? append
+               : NULL;
+}
+
+// The map that computes the queries for this attention alone, or NULL.
+static Group *find_query_map(const Group *attention, Value input) {
+    View view = view_dense(&input->shape);
+    Value queries = resolve_views(input, &view);
+    const Note *note = note_of(queries);
+    Group *map = note->writers;
+    return map && !map->next_writer && !note->is_output && !note->reads->next_of_node &&
+                   view_is_dense(&view) && map->value->count == input->count &&
+                   queries->count == input->count && may_wait_for(map, attention, dim(input, -1))
+               ? map
+               : NULL;
+}
+
+static void adopt_maps(const Fusion *fusion, Group *attention) {
+    const Value *inputs = attention->anchor->inputs;
+    Group *key = find_append(attention, inputs[KEYS]);
+    Group *value = find_append(attention, inputs[VALUES]);
+    Group *query = find_query_map(attention, inputs[QUERY]);
+    if (!key || !value || key == value ||
+        key->value->count / dim(key->target, -1) != value->value->count / dim(value->target, -1)) {
+        return;
+    }
+    Group *maps[] = {key, value, query};
+    Load load = {.operands = attention->anchor->input_count};
+    add_load(fusion, &load, attention);
+    for (int at = 0; at < COUNT_OF(maps); at++) {
+        add_load(fusion, &load, maps[at]);
+    }
+    load.buffer_count -= query != NULL;
+    if (!fits(fusion, &load) || is_paged(fusion, key->target) || is_paged(fusion, value->target)) {
+        return;
+    }
+    if (query) {
+        note_of(query->target)->is_stored = false;
+    }
+    Group **end = &attention->sibling;
+    for (int at = 0; at < COUNT_OF(maps) && maps[at]; at++) {
+        maps[at]->is_dropped = true;
+        *end = maps[at];
+        end = &maps[at]->sibling;
+    }
+}
+
+static bool is_step_attention(const Node *anchor) {
+    return anchor && anchor->primitive == PRIM_ATTENTION &&
+           anchor->attributes.attention.has_slack && dim(anchor->inputs[QUERY], -2) == 1;
+}
+
 void share_launches(Fusion *fusion) {
-    const Limits *limits = &fusion->device->limits;
+    if (!fusion->device->limits.shares_launches || fusion->graph->skips_passes) {
+        return;
+    }
+    for (Group *group = fusion->groups; group; group = group->next) {
+        if (is_step_attention(group->anchor)) {
+            adopt_maps(fusion, group);
+        }
+    }
     Group *waiting[LONGEST_WAIT] = {0};
     int position = 0;
-    for (Group *group = fusion->groups;
-         group && limits->shares_launches && !fusion->graph->skips_passes; group = group->next) {
+    for (Group *group = fusion->groups; group; group = group->next) {
         if (!group->is_dropped) {
             share_with_earlier(fusion, group, waiting);
             waiting[position++ % LONGEST_WAIT] = may_share(group) ? group : NULL;

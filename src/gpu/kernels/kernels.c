@@ -89,13 +89,13 @@ size_t kernel_workspace(const Hardware *hardware, const Kernel *kernel, size_t b
 
 void translate_kernel(Job *job) {
     static void (*const translators[PRIMITIVE_COUNT])(Job *) = {
-        [PRIM_MAP] = translate_map,          [PRIM_REDUCE] = translate_rows,
-        [PRIM_SOFTMAX] = translate_rows,     [PRIM_NORMALISE] = translate_rows,
-        [PRIM_SCAN] = translate_scan,        [PRIM_TOP_K] = translate_top_k,
-        [PRIM_SCATTER] = translate_scatter,  [PRIM_CONV] = translate_window,
-        [PRIM_POOL] = translate_window,      [PRIM_RECURRENCE] = translate_recurrence,
-        [PRIM_TREES] = translate_trees,      [PRIM_COUPLE] = translate_couple,
-        [PRIM_SUPPRESS] = translate_suppress};
+        [PRIM_MAP] = translate_map,           [PRIM_REDUCE] = translate_rows,
+        [PRIM_SOFTMAX] = translate_rows,      [PRIM_NORMALISE] = translate_rows,
+        [PRIM_SCAN] = translate_scan,         [PRIM_TOP_K] = translate_top_k,
+        [PRIM_SCATTER] = translate_scatter,   [PRIM_CONV] = translate_window,
+        [PRIM_POOL] = translate_window,       [PRIM_RECURRENCE] = translate_recurrence,
+        [PRIM_TREES] = translate_trees,       [PRIM_COUPLE] = translate_couple,
+        [PRIM_SUPPRESS] = translate_suppress, [PRIM_GROUPED_MATMUL] = translate_gemv};
     const Kernel *kernel = job->kernel;
     if (kernel_is_gemv(kernel)) {
         translate_gemv(job);

@@ -7,7 +7,7 @@
 #include "gpu/codegen/printer.h"
 
 enum { X, Y, Z };
-enum { GEMV_ROWS = 8 }; // for Limits
+enum { GEMV_ROWS = 16 }; // for Limits
 enum { MAX_THREADS = 256, WORD_BYTES = 4, VEC4_BYTES = 16 };
 
 typedef struct Job Job;
@@ -15,7 +15,8 @@ typedef struct Job Job;
 // A provider's language, and the kernels that it writes itself. The others are portable.
 typedef struct Dialect {
     const Language *language;
-    bool is_k_last; // in its packed weights; see kernels_pack
+    bool is_k_last;    // in its packed weights; see kernels_pack
+    bool has_shuffles; // with which its GEMV and decode attention add up within a warp
     // Kernels that it also cuts up itself.
     void (*translate_gemm)(Job *job);
     void (*translate_attention)(Job *job);

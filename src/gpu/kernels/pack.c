@@ -3,10 +3,13 @@
 #include "ir/build.h"
 #include "ir/quantisation.h"
 
+static Value padded_to_vec4s(Value x, int axis) {
+    int64_t missing = round_up(dim(x, axis), VEC4) - dim(x, axis);
+    return missing ? pad_axis(x, axis, 0, missing) : x;
+}
+
 static Value with_whole_vec4s(Value matrix) {
-    int last = rank_of(matrix) - 1;
-    int64_t missing = round_up(dim(matrix, last), VEC4) - dim(matrix, last);
-    return contiguous(missing ? pad_axis(matrix, last, 0, missing) : matrix);
+    return contiguous(padded_to_vec4s(matrix, rank_of(matrix) - 1));
 }
 
 // A weight that would grow too much if it were folded is decoded as it is fetched.
@@ -62,27 +65,70 @@ static Packing pack_matmul(const Node *node, bool is_k_last) {
                               is_one_matrix ? decoded_in_order(weights) : NULL);
 }
 
-// [results, length] to [results / 4, length / run, 4, run]
-static Value in_vec4s(Value rows, int64_t run) {
+// [matrices * results, length] to [matrices * results / 4, length / run, 4, run]. Each matrix is
+// padded to whole vec4s.
+static Value in_vec4s(Value rows, int64_t matrices, int64_t run) {
     static const int order[] = {0, 2, 1, 3};
-    int64_t vec4s = ceil_div(dim(rows, 0), VEC4);
-    Value rest =
-        filled(rows->graph, rows->type, SHAPE(vec4s * VEC4 - dim(rows, 0), dim(rows, 1)), 0);
-    rows = concat((Value[]){rows, rest}, 2, 0);
-    return copy(transpose(reshape(rows, SHAPE(vec4s, VEC4, dim(rows, 1) / run, run)), order));
+    int64_t length = dim(rows, 1);
+    int64_t results = dim(rows, 0) / matrices;
+    Value rest = filled(rows->graph, rows->type,
+                        SHAPE(matrices, round_up(results, VEC4) - results, length), 0);
+    rows = concat((Value[]){split_axis(rows, 0, matrices, results), rest}, 2, 1);
+    Shape shape = SHAPE(matrices * dim(rows, 1) / VEC4, VEC4, length / run, run);
+    return copy(transpose(reshape(rows, shape), order));
+}
+
+static Packing pack_blocks(Value left, const BlockWeights *blocks, int64_t matrices) {
+    Value zero_points = blocks->zero_points;
+    return (Packing){GEMM_BLOCK_QUANTISED,
+                     {left, in_vec4s(blocks->data, matrices, WORD_BYTES),
+                      squeeze(in_vec4s(blocks->scales, matrices, 1), 3),
+                      zero_points ? squeeze(in_vec4s(zero_points, matrices, 1), 3) : NULL}};
+}
+
+// A GEMV widens 16-bit floats as it reads them.
+static Value unwidened(Value x, int partition) {
+    Value base = node_base(x);
+    bool is_widened = is_map(base, MAP_CAST) && base->type == TENON_FLOAT32 &&
+                      (base->is_constant || base->partition == partition) &&
+                      !base->inputs[0]->is_inner && type_is_float(base->inputs[0]->type) &&
+                      type_bits(base->inputs[0]->type) == 16;
+    return is_widened && (x == base || x->inputs[0] == base) ? strided(base->inputs[0], view_of(x))
+                                                             : x;
+}
+
+// Matrices that are no stored weights are read where they lie, unless they need padding.
+static Packing pack_grouped(const Node *node, bool is_k_last) {
+    const BlockWeights *blocks = node_block_weights(node);
+    Value left = padded_to_vec4s(unwidened(node->inputs[0], node->partition), 1);
+    Value matrices = unwidened(node->inputs[1], node->partition);
+    Packing packing = {GEMM_PLAIN, {left, padded_to_vec4s(padded_to_vec4s(matrices, 1), 2)}};
+    if (blocks) {
+        packing = pack_blocks(left, blocks, dim(matrices, 0));
+    } else if (node_is_weight(node_base(matrices)) && !is_quantised(matrices)) {
+        Value padded = packing.inputs[1];
+        packing = (Packing){GEMM_PACKED,
+                            {left, contiguous(is_k_last ? move_axis(padded, 2, 1) : padded)}};
+    }
+    int count = blocks ? INPUT_ZERO_POINTS + blocks->format.has_zero_points : 2;
+    Value choices = node->inputs[GROUPED_CHOICES]; // which a GEMV reads through any strides
+    bool is_copied = choices->primitive == PRIM_COPY && choices->partition == node->partition;
+    packing.inputs[count] = is_copied ? choices->inputs[0] : choices;
+    return packing;
 }
 
 // Integers that would have to be widened are left to a decoding prologue.
 Packing kernels_pack(const Device *device, const Node *node) {
     bool is_k_last = shader_device(device)->hardware.dialect->is_k_last;
     const BlockWeights *blocks = node_block_weights(node);
-    Value data = blocks && blocks->is_compact && is_quantised(node->inputs[1])
-                     ? in_vec4s(blocks->data, WORD_BYTES)
-                     : NULL;
-    if (!data || node_bytes(data) > device->limits.buffer_bytes) {
-        return (node->primitive == PRIM_CONV ? pack_conv : pack_matmul)(node, is_k_last);
+    if (node->primitive == PRIM_GROUPED_MATMUL) {
+        return pack_grouped(node, is_k_last);
     }
-    return (Packing){GEMM_BLOCK_QUANTISED,
-                     {node->inputs[0], data, squeeze(in_vec4s(blocks->scales, 1), 3),
-                      blocks->zero_points ? squeeze(in_vec4s(blocks->zero_points, 1), 3) : NULL}};
+    if (blocks && blocks->is_compact && is_quantised(node->inputs[1])) {
+        Packing packing = pack_blocks(node->inputs[0], blocks, 1);
+        if (node_bytes(packing.inputs[INPUT_QUANTS]) <= device->limits.buffer_bytes) {
+            return packing;
+        }
+    }
+    return (node->primitive == PRIM_CONV ? pack_conv : pack_matmul)(node, is_k_last);
 }

@@ -7,6 +7,7 @@
 
 #include "ir/quantisation.h"
 #include "ops/idioms.h"
+#include "ops/nn/grouped_matmul.h"
 #include "ops/nn/linear.h"
 #include "ops/quant/quantise.h"
 
@@ -113,16 +114,29 @@ static Value with_bias(const ExpertWeights *weights, Value y, Value experts) {
 }
 
 // Quantised weights must be such as the QDQ pass finds, or each run would decode them all.
-bool suits_grouped_matmul(const ExpertWeights *weights) {
-    bool is_offered = graph_may_use(weights->data->graph, PRIM_GROUPED_MATMUL);
+bool suits_grouped_matmul(const ExpertWeights *weights, int64_t rows) {
+    enum { NARROWEST_BITS = 4 }; // narrower integers are widened
+    Value data = weights->data;
+    int64_t k = dim(data, 2) * (CHAR_BIT / weights->bits);
+    int bits = weights->scales != NULL ? (int)max_i64(weights->bits, NARROWEST_BITS)
+                                       : type_bits(data->type);
+    bool is_offered = may_group(data->graph, rows, SHAPE(dim(data, 0), k, dim(data, 1)), bits);
     if (!is_offered || weights->scales == NULL) {
         return is_offered;
     }
     int64_t blocks = dim(weights->scales, 2);
-    int64_t block = dim(weights->data, 2) * (CHAR_BIT / weights->bits) / blocks;
+    int64_t block = k / blocks;
     return node_is_weight(weights->data) && node_is_weight(weights->scales) &&
            (weights->zero_points == NULL || node_is_weight(weights->zero_points)) &&
            block % BLOCK_STEP == 0 && (blocks == 1 || (block & (block - 1)) == 0);
+}
+
+ExpertWeights some_columns(ExpertWeights weights, int64_t first, int64_t count, int64_t step) {
+    Value *parts[] = {&weights.data, &weights.scales, &weights.zero_points, &weights.bias};
+    for (int at = 0; at < COUNT_OF(parts); at++) {
+        *parts[at] = *parts[at] != NULL ? slice_step(*parts[at], 1, first, count, step) : NULL;
+    }
+    return weights;
 }
 
 // [experts, K, N]
@@ -143,7 +157,7 @@ static Value all_matrices(const ExpertWeights *weights) {
 }
 
 Value apply_experts(Op *op, const ExpertWeights *weights, Value x, Value experts) {
-    if (dim(x, 1) == 1 && suits_grouped_matmul(weights)) {
+    if (weights->is_grouped) {
         Value y = grouped_matmul(squeeze(x, 1), all_matrices(weights), experts);
         y = weights->scales != NULL ? at_accuracy_level(op, y) : y;
         return with_bias(weights, unsqueeze(y, 1), experts);

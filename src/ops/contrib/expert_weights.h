@@ -11,10 +11,14 @@ typedef struct ExpertWeights {
     Value zero_points; // uint8 [experts, N, blocks], one to a byte
     Value bias;        // [experts, N]
     int bits;
+    bool is_grouped; // single rows become a grouped matmul
 } ExpertWeights;
 
-// Whether single rows become a grouped matmul, which is then faster than any groups.
-bool suits_grouped_matmul(const ExpertWeights *weights);
+// Whether so many single rows can be a grouped matmul, which is then faster than any groups.
+bool suits_grouped_matmul(const ExpertWeights *weights, int64_t rows);
+
+// Every `step`-th of `count` columns of each matrix, from `first` on.
+ExpertWeights some_columns(ExpertWeights weights, int64_t first, int64_t count, int64_t step);
 
 // x is float32 [groups, rows, K], and `experts` int32 [groups]. The result is float32
 // [groups, rows, N]. Only the matrices of `experts` are read.

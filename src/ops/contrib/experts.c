@@ -14,6 +14,8 @@ enum { X = 0, LOGITS = 1, FIRST_WEIGHTS = 2, FIRST_ZERO_POINTS = 11, GIVEN_SHARE
 // The layers that the operators call fc1, fc2 and fc3. Without fc3, fc1 may hold its rows too.
 enum { GATE, DOWN, UP, LAYER_COUNT };
 
+enum { UNSORTED_PAIRS = 4 }; // for each expert, on a GPU
+
 // ---- Routing. `logits` is [tokens, experts]; `chosen` and the shares are [tokens, k].
 
 // Phi-3.5-MoE's router. Each choice is weighed against the experts that are left, and of those only
@@ -110,18 +112,29 @@ static Fusion fusion_of(Op *op) {
     return curve_of(op) >= SWIGLU ? (Fusion)fusion : SEPARATE;
 }
 
-static Value run_experts(Op *op, const ExpertWeights *layers, Value x, Value experts) {
-    Value gate = apply_experts(op, &layers[GATE], x, experts);
-    Value up = layers[UP].data != NULL ? apply_experts(op, &layers[UP], x, experts) : NULL;
-    if (fusion_of(op) != SEPARATE) {
-        int64_t half = dim(gate, 2) / 2;
-        int64_t step = fusion_of(op) == INTERLEAVED ? 2 : 1;
-        up = slice_step(gate, 2, step == 2 ? 1 : half, half, step);
-        gate = slice_step(gate, 2, 0, half, step);
+// All of an expert but its last layer. A GPU runs two layers and their gate in one launch, so there
+// a fused fc1 is taken apart. Elsewhere its result is.
+static Value open_experts(Op *op, const ExpertWeights *layers, Value x, Value experts) {
+    int64_t half = dim(layers[GATE].data, 1) / 2;
+    int64_t step = fusion_of(op) == INTERLEAVED ? 2 : 1;
+    int64_t first_up = step == 2 ? 1 : half;
+    Value gate = NULL;
+    Value up = NULL;
+    if (fusion_of(op) == SEPARATE) {
+        gate = apply_experts(op, &layers[GATE], x, experts);
+        up = layers[UP].data != NULL ? apply_experts(op, &layers[UP], x, experts) : NULL;
+    } else if (layers[GATE].is_grouped && op->graph->shares_launches) {
+        ExpertWeights gates = some_columns(layers[GATE], 0, half, step);
+        ExpertWeights ups = some_columns(layers[GATE], first_up, half, step);
+        gate = apply_experts(op, &gates, x, experts);
+        up = apply_experts(op, &ups, x, experts);
+    } else {
+        Value fused = apply_experts(op, &layers[GATE], x, experts);
+        gate = slice_step(fused, 2, 0, half, step);
+        up = slice_step(fused, 2, first_up, half, step);
     }
     Value inner = curve_of(op) == SWIGLU ? swiglu(op, gate, up) : curved(op, curve_of(op), gate);
-    inner = curve_of(op) != SWIGLU && up != NULL ? mul(inner, up) : inner;
-    return apply_experts(op, &layers[DOWN], inner, experts);
+    return curve_of(op) != SWIGLU && up != NULL ? mul(inner, up) : inner;
 }
 
 // ---- The weights
@@ -165,8 +178,8 @@ static ExpertWeights quantised_layer(Op *op, int layer) {
         expect_shape(op, points, "a tensor of zero points", shape);
         points = reshape(slice(unpack_fields(points, bits), last, 0, dim(scales, last)), blocks);
     }
-    return (ExpertWeights){data, reshape(scales, blocks), points, optional_input(op, first + 2),
-                           bits};
+    return (ExpertWeights){
+        data, reshape(scales, blocks), points, optional_input(op, first + 2), bits, false};
 }
 
 static void expect_layer(Op *op, const ExpertWeights *layer, int64_t columns, int64_t k) {
@@ -212,23 +225,43 @@ static bool read_layers(Op *op, ExpertWeights *layers) {
 
 // ---- The operators
 
-// Each pair's result, as [tokens, k, width].
-static Value run_pairs(Op *op, const ExpertWeights *layers, Value x, Value chosen) {
+static Value sum_of_pairs(Value terms) {
+    return reduce(terms, axis_bit(1), REDUCE_SUM);
+}
+
+// Without a bias the shares can go before the last layer, whose kernel on a GPU then does the sum.
+static Value mix_in_order(Op *op, const ExpertWeights *layers, Value x, Value chosen,
+                          Value shares) {
+    Shape shape = SHAPE(dim(x, 0), dim(chosen, 1), dim(x, 1));
+    Value experts = flatten(chosen);
+    Value each = reshape(expand(unsqueeze(widen(x), 1), shape), SHAPE(chosen->count, 1, dim(x, 1)));
+    Value inner = open_experts(op, layers, each, experts);
+    bool is_early = layers[DOWN].is_grouped && layers[DOWN].bias == NULL;
+    inner = is_early ? mul(inner, along(flatten(shares), 0, 3)) : inner;
+    Value y = reshape(apply_experts(op, &layers[DOWN], inner, experts), shape);
+    return sum_of_pairs(is_early ? y : mul(y, shares));
+}
+
+// [tokens, 1, width]. On a GPU, sorting a few pairs takes longer than it saves.
+static Value mix(Op *op, ExpertWeights *layers, Value x, Value chosen, Value shares) {
     int64_t experts = dim(layers[GATE].data, 0);
     int64_t rows = rows_in_group(dim(x, 0), chosen->count, experts);
-    Shape shape = SHAPE(dim(x, 0), dim(chosen, 1), dim(x, 1));
     bool is_grouped = true;
     for (int layer = 0; layer < LAYER_COUNT && layers[layer].data != NULL; layer++) {
-        is_grouped = is_grouped && suits_grouped_matmul(&layers[layer]);
+        is_grouped = is_grouped && suits_grouped_matmul(&layers[layer], chosen->count);
     }
-    if (rows == 1 && !is_grouped) {
-        Value each = reshape(expand(unsqueeze(x, 1), shape), SHAPE(chosen->count, 1, dim(x, 1)));
-        return reshape(run_experts(op, layers, widen(each), flatten(chosen)), shape);
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        layers[layer].is_grouped = is_grouped;
+    }
+    int64_t most_unsorted = op->graph->shares_launches ? UNSORTED_PAIRS * experts : dim(chosen, 1);
+    if (is_grouped ? chosen->count <= most_unsorted : rows == 1) {
+        return mix_in_order(op, layers, x, chosen, shares);
     }
     Tiles tiles =
         is_grouped ? sort_by_group(op, chosen) : sort_into_tiles(op, chosen, experts, rows);
-    Value y = run_experts(op, layers, widen(gather(x, 0, tiles.rows, false)), tiles.groups);
-    return gather(merge_axes(y, 0, 2), 0, tiles.slots, false);
+    Value inner = open_experts(op, layers, widen(gather(x, 0, tiles.rows, false)), tiles.groups);
+    Value y = apply_experts(op, &layers[DOWN], inner, tiles.groups);
+    return sum_of_pairs(mul(gather(merge_axes(y, 0, 2), 0, tiles.slots, false), shares));
 }
 
 // The variant says whether the weights are quantised.
@@ -248,6 +281,5 @@ void lower_experts(Op *op) {
         output(op, 0, x);
         return;
     }
-    Value y = reduce(mul(run_pairs(op, layers, tokens, chosen), shares), axis_bit(1), REDUCE_SUM);
-    output_narrowed(op, reshape(y, x->shape));
+    output_narrowed(op, reshape(mix(op, layers, tokens, chosen, shares), x->shape));
 }

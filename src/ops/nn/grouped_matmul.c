@@ -1,6 +1,9 @@
 // GroupedMatMul: each row times the weights of the groups that it chose. Nothing is read back.
 #include "ops/nn/grouped_matmul.h"
 
+#include <limits.h>
+#include <math.h>
+
 #include "ops/idioms.h"
 #include "ops/table.h"
 
@@ -75,6 +78,17 @@ Tiles sort_into_tiles(Op *op, Value chosen, int64_t groups, int64_t size) {
                    reshape(rows, SHAPE(tiles, size)), reshape(slots, chosen->shape)};
 }
 
+bool may_group(const Graph *graph, int64_t pairs, Shape weights, int weight_bits) {
+    enum { PADDING = 4, FLOAT_BITS = 32 };
+    double k = (double)round_up(weights.dims[1], PADDING);
+    double columns = (double)round_up(weights.dims[2], PADDING);
+    double elements = (double)weights.dims[0] * k * columns;
+    double bits = fmax(elements * weight_bits, (double)pairs * fmax(k, columns) * FLOAT_BITS);
+    return graph_may_use(graph, PRIM_GROUPED_MATMUL) &&
+           bits / CHAR_BIT <= (double)graph->buffer_bytes &&
+           (!graph->shares_launches || (weight_bits <= FLOAT_BITS && elements <= INT32_MAX));
+}
+
 Tiles sort_by_group(Op *op, Value chosen) {
     Value groups = flatten(chosen);
     Value numbers = iota(op->graph, groups->count);
@@ -112,7 +126,8 @@ static Value multiply(Op *op, const Grouped *how) {
     if (how->weights->count == 0 || how->chosen->count == 0) {
         return multiply_in_place(how);
     }
-    if (graph_may_use(op->graph, PRIM_GROUPED_MATMUL) &&
+    Shape shape = (how->is_transposed ? swap_last_axes(how->weights) : how->weights)->shape;
+    if (may_group(op->graph, how->chosen->count, shape, type_bits(how->weights->type)) &&
         node_base(how->weights)->primitive != PRIM_MAP) {
         return multiply_sorted(op, how);
     }

@@ -17,4 +17,8 @@ Tiles sort_into_tiles(Op *op, Value chosen, int64_t groups, int64_t size);
 // The same with tiles of one row, as the primitive takes them. None is spare.
 Tiles sort_by_group(Op *op, Value chosen);
 
+// Whether a plan may use the primitive for `pairs` rows and [groups, K, N] weights. No pass cuts it
+// up, so each of its tensors must fit a buffer.
+bool may_group(const Graph *graph, int64_t pairs, Shape weights, int weight_bits);
+
 #endif

@@ -20,12 +20,13 @@ static Status cuda_open(const DeviceOptions *options, Device **opened) {
     shader_device_init(&device->shared, &cuda_provider, &cuda_backend, &cuda_dialect,
                        options->pool);
     device->base.has_timestamps = true;
-    device->base.limits = (Limits){.operands = MOST_OPERANDS,
-                                   .buffer_bytes = LARGEST_BUFFER,
-                                   .prefers_recompute = true,
-                                   .shares_launches = true,
-                                   .optional = PRIMITIVE_BIT(PRIM_SUPPRESS),
-                                   .gemv_rows = GEMV_ROWS};
+    device->base.limits =
+        (Limits){.operands = MOST_OPERANDS,
+                 .buffer_bytes = LARGEST_BUFFER,
+                 .prefers_recompute = true,
+                 .shares_launches = true,
+                 .optional = PRIMITIVE_BIT(PRIM_GROUPED_MATMUL) | PRIMITIVE_BIT(PRIM_SUPPRESS),
+                 .gemv_rows = GEMV_ROWS};
     device->shared.hardware.shared_bytes = STATIC_SHARED_BYTES;
     device->shared.most_buffers = MAX_ACCESSES;
     mutex_init(&device->calling);

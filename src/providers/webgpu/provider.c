@@ -91,7 +91,7 @@ static void take_measure(WebDevice *device) {
                  .separates_writes = true,
                  .prefers_recompute = true,
                  .shares_launches = true,
-                 .optional = PRIMITIVE_BIT(PRIM_SUPPRESS),
+                 .optional = PRIMITIVE_BIT(PRIM_GROUPED_MATMUL) | PRIMITIVE_BIT(PRIM_SUPPRESS),
                  .gemv_rows = device->shared.hardware.forced_tile ? 0 : GEMV_ROWS};
     device->shared.most_buffers = (int)info->storage_buffers;
     // No thread of ours touches a host's device, and debugging needs errors to name their kernels.

@@ -51,23 +51,51 @@ INLINE f32 score_of(const Vec4 (&queries)[OWN_VEC4S], u32 batch, u32 number, u32
     return score;
 }
 
+#if APPENDS
+INLINE State state_of_new_key(u32 row, u32 number, u32 column4) const {
+    f32 term = bias(row, 0, number)[0];
+    #if BIAS_HIDES
+    f32 score = term <= u.hiding ? term : fresh_score() + term;
+    #else
+    f32 score = fresh_score() + term;
+    #end
+    State state = {fresh[NEW_VALUE + column4], fmaxf(score, LOWEST_FINITE)};
+    state.total = __expf(score - state.largest);
+    state.sum *= Vec4(state.total);
+    return state;
+}
+
+#end
 INLINE void run(u32 group, u32 thread) const {
     __shared__ State states[THREADS];
     u32 row = group / u.parts;
     u32 batch = row / u.queries;
     u32 start = group % u.parts * u.part_keys;
     #if HAS_SLACK
-    u32 end = least(start + u.part_keys, u.keys - run_slack());
+    u32 stored = u.keys - run_slack() - APPENDS;
     #else
-    u32 end = least(start + u.part_keys, u.keys);
+    u32 stored = u.keys;
+    #end
+    u32 end = least(start + u.part_keys, stored);
+    #if APPENDS
+    compute_fresh(row, thread, start == 0);
     #end
     u32 slice = thread / ACROSS;
     Vec4 queries[OWN_VEC4S];
     EACH(at, OWN_VEC4S) {
         u32 column4 = least(thread % GROUP_SIZE + at * GROUP_SIZE, HEAD_VEC4S - 1);
+        #if APPENDS
+        queries[at] = fresh[column4];
+        #else
         queries[at] = query(batch, row % u.queries, column4 * 4);
+        #end
     }
     State state = {{}, LOWEST_FINITE, 0};
+    #if APPENDS
+    if (start == 0 && slice == SLICES - 1) {
+        state = state_of_new_key(row, stored, least(thread % ACROSS, VALUE_VEC4S - 1));
+    }
+    #end
     // Past the end, the last key stands in: it cannot raise the largest score.
     for (u32 first = start; first < end; first += SLICES * OWN_KEYS) {
         f32 scores[OWN_KEYS];

@@ -172,6 +172,7 @@ static void translate_attention(Job *job) {
 // The tensor cores read both matrices along K.
 const Dialect cuda_dialect = {.language = &cuda_language,
                               .is_k_last = true,
+                              .has_shuffles = true,
                               .translate_gemm = translate_gemm,
                               .translate_attention = translate_attention,
                               .rows = rows_cu,

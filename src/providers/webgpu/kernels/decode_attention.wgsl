@@ -1,80 +1,149 @@
-// Attention for one query, over some of its keys. Four threads score a key. Then SLICES of threads
-// each weigh some of the values, with a largest score of their own, and meet at the end. A state is
-// (the largest score, the sum of exp(score - largest)).
+// Attention for one query, over some of its keys, for a band of ACROSS vec4s of the values. Four
+// threads score a key. Then SLICES of threads each weigh some of the values, with a largest score
+// of their own, and meet at the end.
 
 const LOWEST = -0x1.fffffep127f;
 const SLICES = THREADS / ACROSS;
 const KEYS = SLICES * OWN_KEYS;
+const LEFT = max(32 / ACROSS, 2); // of the slices, after the first of two rounds
 
-fn finish(row: u32, column4: u32, sum: vec4f, total: f32) {
-    var result = sum / total;
-    #if NAN_IS_ZERO
-    result = select(result, vec4f(), is_nan(total) || total == 0);
+struct State {
+    sum: vec4f,
+    largest: f32,
+    total: f32, // of exp(score - largest)
+}
+
+fn batch_of(row: u32) -> u32 {
+    #if HAS_ONE_QUERY
+    return row;
+    #else
+    return row / u.queries;
     #end
+}
+
+fn finish(row: u32, part: u32, column4: u32, state: State) {
     #if CONCLUDES
-    let batch = row / u.queries;
-    let own = row % u.queries;
+    var result = state.sum / state.total;
+    #if NAN_IS_ZERO
+    result = select(result, vec4f(), is_nan(state.total) || state.total == 0);
+    #end
+    let batch = batch_of(row);
+    let own = row - batch * u.queries;
     output_store(batch, own, column4 * 4, epilogue(batch, own, column4 * 4, result));
+    #else
+    output_store(row, part, column4 * 4, state.sum);
+    if column4 == 0 {
+        output_store(row, part, VALUE_VEC4S * 4, vec4f(state.largest, state.total, 0, 0));
+    }
     #end
 }
 
 #if GATHERS
 var<workgroup> scores: array<f32, KEYS * 4>;
-var<workgroup> sums: array<vec4f, THREADS>;
-var<workgroup> states: array<vec2f, SLICES>;
+var<workgroup> sums: array<vec4f, THREADS + ACROSS>; // with the new key's after the slices'
+var<workgroup> states: array<vec2f, THREADS + ACROSS>;
+
+fn keep(at: u32, state: State) {
+    sums[at] = state.sum;
+    states[at] = vec2f(state.largest, state.total);
+}
+
+// Merges `count` kept states, and the one at `extra` if `has_extra`.
+fn merged(first: u32, step: u32, count: u32, has_extra: bool, extra: u32) -> State {
+    var state = State(vec4f(), LOWEST, 0);
+    for (var other = 0u; other < count + u32(has_extra); other++) {
+        state.largest = max(state.largest, states[select(extra, first + other * step, other < count)].x);
+    }
+    for (var other = 0u; other < count + u32(has_extra); other++) {
+        let at = select(extra, first + other * step, other < count);
+        let weight = exp(states[at].x - state.largest);
+        state.total += weight * states[at].y;
+        state.sum += weight * sums[at];
+    }
+    return state;
+}
+
+// Of a key's score and its bias, one thread adds all of the bias. The result is masked if that is.
+fn biased(given: f32, term: f32, adds: bool) -> f32 {
+    #if BIAS_HIDES
+    let score = select(given, 0f, finite_score(term) <= u.hiding);
+    #else
+    let score = given;
+    #end
+    let share = select(0f, term, adds);
+    return select(score + finite_score(share), share, is_masked(share) & is_finite(score));
+}
+
+#if APPENDS
+fn state_of_new_key(row: u32, number: u32, column4: u32) -> State {
+    #if MAY_HIDE
+    let score = biased(fresh_score(), bias(row, 0, number), true);
+    #else
+    let score = fresh_score();
+    #end
+    let largest = max(LOWEST, finite_score(score));
+    let weight = exp(finite_score(score) - largest) * select(1f, 0f, is_masked(score));
+    return State(weight * fresh[NEW_VALUE + column4], largest, weight);
+}
+#end
 
 fn run(group: u32, thread: u32) {
-    let row = group / u.parts;
-    let batch = row / u.queries;
-    let own = row % u.queries;
-    let start = group % u.parts * u.part_keys;
-    #if HAS_SLACK
-    let end = min(start + u.part_keys, u.keys - run_slack());
+    #if CONCLUDES
+    let row = group / BANDS;
+    let part = 0u;
     #else
-    let end = min(start + u.part_keys, u.keys);
+    let row = group / BANDS / u.parts;
+    let part = group / BANDS % u.parts;
     #end
+    let batch = batch_of(row);
+    let own = row - batch * u.queries;
+    #if HAS_SLACK
+    let stored = u.keys - run_slack() - APPENDS;
+    #else
+    let stored = u.keys;
+    #end
+    let start = part * u.part_keys;
+    let end = min(start + u.part_keys, stored);
     let member = thread % 4;
     let slice = thread / ACROSS;
-    let column4 = min(thread % ACROSS, VALUE_VEC4S - 1);
+    let wanted = group % BANDS * ACROSS + thread % ACROSS;
+    let column4 = min(wanted, VALUE_VEC4S - 1);
+    #if APPENDS
+    compute_fresh(row, thread, part + group % BANDS == 0);
+    #end
     #for q (HEAD_VEC4S + 3) / 4
     let place${q} = min(member + ${4 * q}, HEAD_VEC4S - 1) * 4;
+    #if APPENDS
+    let query${q} = fresh[place${q} / 4] * u.scale;
+    #else
     let query${q} = query(batch, own, place${q}) * u.scale;
     #end
-    var largest = LOWEST;
-    var total = 0f;
-    var sum = vec4f();
+    #end
+    var state = State(vec4f(), LOWEST, 0);
 
     // Past the end, the last key stands in: it cannot raise the largest score.
     for (var first = start; first < end; first += KEYS) {
-        #for k THREADS / ACROSS * OWN_KEYS * 4 / THREADS
-        let key${k} = min(first + thread / 4 + ${k * THREADS / 4}, end - 1);
-        #if MAY_HIDE
-        let bias${k} = bias(batch, own, key${k});
+        #for k OWN_KEYS
+        let value${k} = value(batch, min(first + slice + ${k} * SLICES, end - 1), column4 * 4);
         #end
+        #for k OWN_KEYS * 4 / ACROSS
+        let key${k} = min(first + thread / 4 + ${k * THREADS / 4}, end - 1);
         var score${k} = 0f;
         #for q (HEAD_VEC4S + 3) / 4
         score${k} += select(0f, dot(query${q}, key(batch, key${k}, place${q})),
             member + ${4 * q} < HEAD_VEC4S);
         #end
-        #if MAY_HIDE && BIAS_HIDES
-        score${k} = select(score${k}, 0f, finite_score(bias${k}) <= u.hiding);
-        #end
         #if MAY_HIDE
-        let share${k} = select(0f, bias${k}, member == 0);
-        let hides${k} = is_masked(share${k}) & is_finite(score${k});
-        score${k} = select(score${k} + finite_score(share${k}), share${k}, hides${k});
+        score${k} = biased(score${k}, bias(batch, own, key${k}), member == 0);
         #end
-        #end
-        #for k OWN_KEYS
-        let value${k} = value(batch, min(first + slice + ${k} * SLICES, end - 1), column4 * 4);
         #end
         workgroupBarrier();
-        #for k THREADS / ACROSS * OWN_KEYS * 4 / THREADS
+        #for k OWN_KEYS * 4 / ACROSS
         scores[thread + ${k * THREADS}] = score${k};
         #end
         workgroupBarrier();
 
-        var raised = largest;
+        var raised = state.largest;
         #for k OWN_KEYS
         let at${k} = (slice + ${k} * SLICES) * 4;
         var head${k} = scores[at${k}];
@@ -85,64 +154,49 @@ fn run(group: u32, thread: u32) {
         let whole${k} = (head${k} + scores[at${k} + 1]) + (scores[at${k} + 2] + scores[at${k} + 3]);
         raised = max(raised, whole${k});
         #end
-        let shrink = exp(largest - raised);
-        largest = raised;
-        total *= shrink;
-        sum *= shrink;
+        let shrink = exp(state.largest - raised);
+        state = State(state.sum * shrink, raised, state.total * shrink);
         #for k OWN_KEYS
-        var weight${k} = select(0f, exp(whole${k} - largest), first + slice + ${k} * SLICES < end);
+        var weight${k} = select(0f, exp(whole${k} - raised), first + slice + ${k} * SLICES < end);
         #if MAY_HIDE
         weight${k} *= select(1f, 0f, is_hidden${k}); // which keeps a NaN
         #end
-        total += weight${k};
-        sum += weight${k} * value${k};
+        state.total += weight${k};
+        state.sum += weight${k} * value${k};
         #end
     }
 
-    sums[thread] = sum;
-    if thread % ACROSS == 0 {
-        states[slice] = vec2f(largest, total);
-    }
+    keep(thread, state);
     workgroupBarrier();
-    if thread < VALUE_VEC4S {
-        for (var other = 1u; other < SLICES; other++) {
-            largest = max(largest, states[other].x);
-        }
-        total = 0;
-        sum = vec4f();
-        for (var other = 0u; other < SLICES; other++) {
-            let weight = exp(states[other].x - largest);
-            total += weight * states[other].y;
-            sum += weight * sums[other * ACROSS + thread];
-        }
-        #if CONCLUDES
-        finish(row, thread, sum, total);
-        #else
-        output_store(row, group % u.parts, thread * 4, sum);
-        if thread == 0 {
-            output_store(row, group % u.parts, VALUE_VEC4S * 4, vec4f(largest, total, 0, 0));
-        }
-        #end
+    if slice < LEFT {
+        keep(thread, merged(thread, LEFT * ACROSS, SLICES / LEFT, false, 0));
+    }
+    #if APPENDS
+    if slice == SLICES - 1 && part == 0 {
+        keep(thread + ACROSS, state_of_new_key(row, stored, column4));
+    }
+    #end
+    workgroupBarrier();
+    if slice == 0 && wanted == column4 {
+        finish(row, part, column4,
+            merged(thread, ACROSS, LEFT, APPENDS == 1 && part == 0, THREADS + thread));
     }
 }
 #else
-// Each part has left its sums, and after them its state.
+// Each part has left its sums, and after them its largest score and its total.
 fn run(row: u32, thread: u32) {
     if thread >= VALUE_VEC4S {
         return;
     }
-    var largest = LOWEST;
-    var total = 0f;
-    var sum = vec4f();
+    var state = State(vec4f(), LOWEST, 0);
     for (var part = 0u; part < u.parts; part++) {
-        let state = parts(row, part, VALUE_VEC4S * 4);
-        let raised = max(largest, state.x);
-        let shrink = exp(largest - raised);
-        let weight = exp(state.x - raised);
-        largest = raised;
-        total = total * shrink + weight * state.y;
-        sum = sum * shrink + weight * parts(row, part, thread * 4);
+        let ending = parts(row, part, VALUE_VEC4S * 4);
+        let raised = max(state.largest, ending.x);
+        let shrink = exp(state.largest - raised);
+        let weight = exp(ending.x - raised);
+        state = State(state.sum * shrink + weight * parts(row, part, thread * 4), raised,
+            state.total * shrink + weight * ending.y);
     }
-    finish(row, thread, sum, total);
+    finish(row, 0, thread, state);
 }
 #end

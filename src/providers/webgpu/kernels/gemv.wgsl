@@ -1,11 +1,15 @@
 // GEMV: a few rows times a weight matrix. A thread group computes four columns, and its members
-// share out the units into which K is cut. Neighbouring threads follow the weights' memory: across
+// share out the UNITS into which K is cut. Neighbouring threads follow the weights' memory: across
 // the columns for dense weights, and along K for block-quantised ones.
 //
-// A thread keeps SUMS sums. With several rows there is one for each row. With a single row there is
-// one for each of the SIDES matrices, and with IS_NORMED one more for the row's squares.
+// A thread keeps a sum for each row and each of the SIDES matrices, and with IS_NORMED one more
+// whose lanes are the rows' squares.
+//
+// With IS_GROUPED each row chooses its matrix. A row of the result may add up the products of TERMS
+// rows, whose units then follow each other.
 
 const SUMS = ROWS * SIDES + IS_NORMED;
+const TERM_UNITS = UNITS / TERMS;
 
 var<workgroup> sums: array<vec4f, THREADS * SUMS>;
 
@@ -18,6 +22,12 @@ fn centred_field(words: vec4u, shift: u32) -> vec4f {
     let fields = (words >> vec4u(shift - place)) & vec4u(((1u << QUANT_BITS) - 1) << place);
     return bitcast<vec4f>(fields | vec4u(base)) -
         f32((1u << (23 - place)) + (1u << (QUANT_BITS - 1)));
+}
+#end
+
+#if IS_GROUPED
+fn choice_of(row: u32) -> u32 {
+    return min(u32(max(choices(0, 0, min(row, u.rows * TERMS - 1)), 0)), u.matrices - 1);
 }
 #end
 
@@ -38,50 +48,55 @@ fn finish(row: u32, column: u32, sum: vec4f, second: vec4f) {
     #end
 }
 
-// The members' sums meet in one or two rounds, of at most 16 each.
-#if GROUP_SIZE > 16
-const LEFT = 8u << u32(GROUP_SIZE > 128);
-#else
-const LEFT = GROUP_SIZE;
-#end
-
-fn total_of(first: u32, count: u32, step: u32) -> vec4f {
-    var total = vec4f();
-    for (var other = 0u; other < count; other++) {
-        total += sums[first + other * step * MEMBER_STEP];
-    }
-    return total;
-}
-
-fn run(group: u32, thread: u32) {
-    let member = thread / MEMBER_STEP % GROUP_SIZE;
-    let wanted = group % u.across * GROUPS + thread / GROUP_STEP % GROUPS;
-    let column4 = min(wanted, (u.columns - 1) / 4);
-    let first_row = group / u.across * ROWS;
+// Leaves a thread's sums in workgroup memory, for the rows from `start` on.
+fn multiply(thread: u32, first_row: u32, start: u32, column4: u32) {
     #for n ROWS * SIDES + IS_NORMED
     var sum${n} = vec4f();
     #end
-
-    for (var first = member; first < u.units; first += UNROLLED * GROUP_SIZE) {
+    for (var first = 0u; first < UNITS; first += UNROLLED * GROUP_SIZE) {
         #for i UNROLLED
-        let unit${i} = min(first + ${i} * GROUP_SIZE, u.units - 1);
+        let wanted${i} = first + ${i} * GROUP_SIZE + thread / MEMBER_STEP % GROUP_SIZE;
+        #if UNITS % (UNROLLED * GROUP_SIZE) == 0 || UNITS < UNROLLED * GROUP_SIZE && (i + 1) * GROUP_SIZE <= UNITS
+        const is_new${i} = true;
+        #else
+        let is_new${i} = wanted${i} < UNITS;
+        #end
+        let number${i} = select(UNITS - 1, wanted${i}, is_new${i});
+        #if TERMS > 1
+        let row${i} = first_row * TERMS + number${i} / TERM_UNITS;
+        let unit${i} = number${i} % TERM_UNITS;
+        #else
+        let row${i} = first_row;
+        let unit${i} = number${i};
+        #end
+        #if IS_GROUPED
+        let matrix${i} = choice_of(row${i} + start);
+        #else
+        let matrix${i} = 0u;
+        #end
         #for s SIDES
         #if QUANT_BITS
-        let words${i}_${s} = quants${s}(column4, unit${i}, 0);
-        let scale${i}_${s} = scales${s}(column4, unit${i} / BLOCK_WORDS, 0);
+        let own${i}_${s} = matrix${i} * ((u.columns + 3) / 4) + column4;
+        let words${i}_${s} = quants${s}(own${i}_${s}, unit${i}, 0);
+        let scale${i}_${s} = scales${s}(own${i}_${s}, unit${i} / BLOCK_WORDS, 0);
         #if HAS_ZERO_POINTS
-        let zero${i}_${s} = zero_points${s}(column4, unit${i} / BLOCK_WORDS, 0) - ${QUANT_MIDDLE};
+        let zero${i}_${s} =
+            zero_points${s}(own${i}_${s}, unit${i} / BLOCK_WORDS, 0) - ${QUANT_MIDDLE};
         #end
         #else
         #for k 4
-        let weights${i}_${s}_${k} = right${s}(0, unit${i} * 4 + ${k}, column4 * 4);
+        let weights${i}_${s}_${k} = right${s}(matrix${i}, unit${i} * 4 + ${k}, column4 * 4);
         #end
         #end
         #end
         #for q UNIT / 4
         #for r ROWS
+        #if r == 0
+        let given${i}_${r}_${q} = left(0, row${i}, unit${i} * UNIT + ${4 * q});
+        #else
         let given${i}_${r}_${q} =
-            left(0, min(first_row + ${r}, u.rows - 1), unit${i} * UNIT + ${4 * q});
+            left(0, min(row${i} + ${r}, u.rows - 1), unit${i} * UNIT + ${4 * q});
+        #end
         #if IS_NORMED
         let x${i}_${r}_${q} = given${i}_${r}_${q} * gains(0, 0, unit${i} * UNIT + ${4 * q});
         #else
@@ -92,9 +107,11 @@ fn run(group: u32, thread: u32) {
         #end
 
         #for i UNROLLED
-        let is_new${i} = first + ${i} * GROUP_SIZE < u.units;
-        #for q UNIT / 4 * IS_NORMED
-        sum${SIDES}.x += select(0f, dot(given${i}_0_${q}, given${i}_0_${q}), is_new${i});
+        #for r ROWS * IS_NORMED
+        #for q UNIT / 4
+        sum${ROWS * SIDES}[${r}] +=
+            select(0f, dot(given${i}_${r}_${q}, given${i}_${r}_${q}), is_new${i});
+        #end
         #end
         #for s SIDES
         {
@@ -119,33 +136,71 @@ fn run(group: u32, thread: u32) {
             #if QUANT_BITS
             part${r} *= scale${i}_${s};
             #end
-            sum${r + s} += select(vec4f(), part${r}, is_new${i});
+            sum${r * SIDES + s} += select(vec4f(), part${r}, is_new${i});
             #end
         }
         #end
         #end
     }
-
     #for n ROWS * SIDES + IS_NORMED
-    sums[thread + ${n} * THREADS] = sum${n};
+    if start <= ${n / SIDES} {
+        sums[thread + ${n} * THREADS] = sum${n};
+    }
     #end
+}
+
+fn total_of(first: u32) -> vec4f {
+    var total = sums[first];
+    #for other LEFT - 1
+    total += sums[first + ${other + 1} * MEMBER_STEP];
+    #end
+    return total;
+}
+
+fn run(group: u32, thread: u32) {
+    let member = thread / MEMBER_STEP % GROUP_SIZE;
+    #if HAS_MORE_ROWS
+    let first_row = group / u.across * ROWS;
+    let wanted = group % u.across * GROUPS + thread / GROUP_STEP % GROUPS;
+    #else
+    let first_row = 0u;
+    let wanted = group * GROUPS + thread / GROUP_STEP % GROUPS;
+    #end
+    let column4 = min(wanted, (u.columns - 1) / 4);
+    #if IS_GROUPED && ROWS > 1
+    for (var row = 0u; row < ROWS; row++) {
+        if row == 0 || choice_of(first_row + row) != choice_of(first_row + row - 1) {
+            multiply(thread, first_row, row, column4);
+        }
+    }
+    #else
+    multiply(thread, first_row, 0, column4);
+    #end
+
+    // The members' sums meet in one or two rounds. The first leaves LEFT of each.
+    let leader = thread - member * MEMBER_STEP;
     workgroupBarrier();
-    #if GROUP_SIZE > 16
-    if member < LEFT * SUMS {
-        let at = thread + member / LEFT * (THREADS - LEFT * MEMBER_STEP);
-        sums[at] = total_of(at, GROUP_SIZE / LEFT, LEFT);
+    #if GROUP_SIZE > LEFT
+    for (var item = member; item < LEFT * SUMS; item += GROUP_SIZE) {
+        let at = leader + item % LEFT * MEMBER_STEP + item / LEFT * THREADS;
+        var total = sums[at];
+        #for other GROUP_SIZE / LEFT - 1
+        total += sums[at + ${(other + 1) * LEFT * MEMBER_STEP}];
+        #end
+        sums[at] = total;
     }
     workgroupBarrier();
     #end
     if member < ROWS && first_row + member < u.rows && wanted == column4 {
-        let at = thread + member * (THREADS - MEMBER_STEP);
+        let at = leader + member * SIDES * THREADS;
         #if IS_NORMED
-        let squares = total_of(at + SIDES * THREADS, LEFT, 1).x;
-        let factor = inverseSqrt(squares / f32(u.units * UNIT) + u.epsilon);
+        let squares = total_of(leader + ROWS * SIDES * THREADS)[member % ROWS];
+        let factor = inverseSqrt(squares / f32(UNITS * UNIT) + u.epsilon);
         #else
         let factor = 1f;
         #end
-        finish(first_row + member, column4 * 4, factor * total_of(at, LEFT, 1),
-            factor * total_of(at + (SIDES - 1) * THREADS, LEFT, 1));
+        finish(first_row + member, column4 * 4,
+            factor * total_of(at),
+            factor * total_of(at + (SIDES - 1) * THREADS));
     }
 }
