@@ -10,14 +10,23 @@ export function wakeAll(): void {
   woken.forEach((wake) => wake());
 }
 
+/** In Node, the first `onmessage` would load all of fetch for its MessageEvent, in some 50 ms. */
+export function listen(port: MessagePort, listener: (data: never) => void): void {
+  if ("on" in port) {
+    (port.on as (event: string, each: typeof listener) => void)("message", listener);
+  } else {
+    port.onmessage = ({ data }) => listener(data as never);
+  }
+}
+
 /** A task of its own lets the page breathe, and unlike a timer it is never throttled. */
 export function nextTask(): Promise<void> {
   return new Promise((resolve) => {
     const { port1, port2 } = new MessageChannel();
-    port1.onmessage = () => {
+    listen(port1, () => {
       port1.close();
       resolve();
-    };
+    });
     port2.postMessage(null);
   });
 }

@@ -9,8 +9,7 @@ const MOST_BY_DEFAULT = 4;
 
 /** It is text, so that no bundler has to find it. The thread returns only if it traps. */
 const SCRIPT = `
-(globalThis.process?.getBuiltinModule?.("node:worker_threads").parentPort ?? self).onmessage = (event) => {
-  const { module, memory, thread, stackTop, locals } = event.data;
+function run({ module, memory, thread, stackTop, locals }) {
   const imports = { env: { memory }, math: Math, host: { now: () => performance.now() } };
   for (const each of WebAssembly.Module.imports(module)) {
     (imports[each.module] ??= {})[each.name] ??= () => { throw new Error("a thread called " + each.name); };
@@ -19,7 +18,9 @@ const SCRIPT = `
   c.__stack_pointer.value = stackTop;
   c.__wasm_init_tls(locals);
   try { c.js_thread_run(thread); } finally { c.js_thread_trapped(); }
-};`;
+}
+const port = globalThis.process?.getBuiltinModule?.("node:worker_threads").parentPort;
+port ? port.on("message", run) : (self.onmessage = ({ data }) => run(data));`;
 
 /** A browser may end a worker that nothing refers to. */
 const workers: Helper[] = [];

@@ -1,6 +1,7 @@
 // The worker's end of the proxy, where the sessions run.
 import type { Backend } from "../backend.js";
 import { setModuleSources } from "../core/assets.js";
+import { listen } from "../core/signals.js";
 import { parentOf, type Port } from "../core/workers.js";
 import { env } from "../env.js";
 import { LocalSession } from "../local.js";
@@ -111,6 +112,6 @@ export function serveIfProxy(): void {
   const parent = parentOf(WORKER_NAME);
   if (parent) {
     page = parent;
-    parent.onmessage = ({ data }) => void serve(data as Order);
+    listen(parent, (order: Order) => void serve(order));
   }
 }
