@@ -7,6 +7,7 @@ import pytest
 
 from browser import PACKAGE
 from support import ROOT, parse_model, random_floats, run, write_case
+from test_matrix_units import SMALLEST
 
 pytestmark = [pytest.mark.browser, pytest.mark.full]
 
@@ -31,3 +32,16 @@ def test_benchmark_reports_downloads_and_fails_on_a_wrong_output(tmp_path):
         for name in ("tenon.bundle.js", "tenon.relaxed.wasm")
     )
     assert all(size == row["Tenon"]["raw_bytes"] < row["peer"]["raw_bytes"] / 10 for row in rows)
+
+
+def test_benchmark_in_node_runs_the_matrix_units_beside_another_build(tmp_path):
+    w, x = random_floats(64, 64), random_floats(64, 64)
+    model = parse_model("g (float[64, 64] x) => (float[64, 64] y) { y = MatMul(x, w) }", {"w": w})
+    write_case(tmp_path / "product", model, {"x": x}, [x @ w])
+    flags = ("--suite", tmp_path, "--seconds", 0, "--json", tmp_path / "rows.json", "--fetches")
+    flags += ("--node", "--providers", "webgpu", "--against", PACKAGE / "dist" / "tenon.js")
+    flags += ("--settings", f"webgpu.matrix_units=1,webgpu.precision=float16,{SMALLEST}")
+    run(sys.executable, ROOT / "bench" / "web.py", "product", *flags, check=False)
+    (row,) = json.loads((tmp_path / "rows.json").read_text())
+    # Only the units round the operands to float16.
+    assert row["Tenon"]["error"] == row["peer"]["error"] < 1e-5 < row["set 1"]["error"] < 1e-3

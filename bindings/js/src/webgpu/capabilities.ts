@@ -36,8 +36,9 @@ const COMPONENT_TYPES: Partial<Record<string, number>> = {
   i8: Type.int8,
 };
 
-export function capabilitiesOf(device: GPUDevice): Capabilities {
-  const info = device.adapterInfo as AdapterInfo | undefined;
+/** In Dawn for Node, only the adapter's own info lists the matrix units. */
+export function capabilitiesOf(device: GPUDevice, adapter: GPUAdapter | undefined): Capabilities {
+  const info = (adapter?.info ?? device.adapterInfo) as AdapterInfo | undefined;
   const language = (globalThis.navigator as Partial<Navigator> | undefined)?.gpu
     ?.wgslLanguageFeatures;
   const subgroups = device.features.has("subgroups") ? info : undefined;

@@ -32,6 +32,7 @@ function isSoftware(info: GPUAdapterInfo | undefined): boolean {
 export class SharedDevice {
   readonly gpu: Gpu;
   readonly isSoftware: boolean;
+  readonly isOurs: boolean;
   context: Pointer = 0;
   /** The page had it opened for a session to come, so a `create` that fails must not destroy it. */
   awaitsSession = false;
@@ -39,9 +40,11 @@ export class SharedDevice {
 
   constructor(
     device: GPUDevice,
-    readonly isOurs: boolean,
+    /** If Tenon opened the device. */
+    readonly adapter: GPUAdapter | undefined,
   ) {
     this.gpu = new Gpu(device);
+    this.isOurs = Boolean(adapter);
     this.isSoftware = isSoftware(device.adapterInfo);
   }
 
@@ -49,7 +52,7 @@ export class SharedDevice {
     const { limits, features } = this.gpu.device;
     const info = this.gpu.device.adapterInfo as GPUAdapterInfo | undefined;
     const name = info?.description || [info?.vendor, info?.architecture].join(" ").trim();
-    const capabilities = capabilitiesOf(this.gpu.device);
+    const capabilities = capabilitiesOf(this.gpu.device, this.adapter);
     return withScratch((scratch) => {
       const id = hold(this.gpu);
       scratch.defer(() => release(id));
@@ -111,11 +114,11 @@ const known = new WeakMap<GPUDevice, SharedDevice>();
 let usual: SharedDevice | undefined;
 let opening: Promise<SharedDevice> | undefined;
 
-function share(device: GPUDevice, isOurs: boolean): SharedDevice {
+function share(device: GPUDevice, adapter?: GPUAdapter): SharedDevice {
   if (typeof (device as Partial<GPUDevice> | null)?.createComputePipelineAsync !== "function") {
     throw new TypeError("the WebGPU device must be a GPUDevice");
   }
-  const shared = known.get(device) ?? new SharedDevice(device, isOurs);
+  const shared = known.get(device) ?? new SharedDevice(device, adapter);
   known.set(device, shared);
   return shared;
 }
@@ -158,7 +161,7 @@ async function openOwn(adapter: GPUAdapter): Promise<SharedDevice> {
       requiredFeatures: WISHED_FEATURES.filter((feature) => adapter.features.has(feature)),
       requiredLimits: Object.fromEntries(WISHED_LIMITS.map((name) => [name, adapter.limits[name]])),
     });
-    return share(device, true);
+    return share(device, adapter);
   } catch (cause) {
     throw new TenonError("unavailable", `its device cannot be opened: ${messageOf(cause)}`, {
       cause,
@@ -192,7 +195,7 @@ export async function acquireDevice(
   pages: GPUDevice | undefined,
   onlyHardware: boolean,
 ): Promise<SharedDevice> {
-  let shared = pages ? share(pages, false) : await usualDevice(onlyHardware);
+  let shared = pages ? share(pages) : await usualDevice(onlyHardware);
   if (shared.gpu.loss && !pages) {
     shared = await usualDevice(onlyHardware); // its last session went meanwhile
   }
@@ -207,7 +210,7 @@ export function exposeDevice(): void {
     configurable: true,
     get: () => usualIfAlive()?.gpu.device ?? usualDevice(false).then((shared) => shared.lend()),
     set: (device: GPUDevice | undefined) => {
-      usual = device === undefined ? undefined : share(device, false);
+      usual = device === undefined ? undefined : share(device);
     },
   });
 }
