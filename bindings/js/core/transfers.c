@@ -2,6 +2,17 @@
 #include "gpu/device.h"
 #include "runtime/run.h"
 
+// A host tensor that is about to be overwritten, and so is not cleared.
+TENON_API tenon_status js_tensor_room(tenon_type type, const int64_t *dims, size_t rank,
+                                      tenon_tensor **tensor) {
+    if (type == TENON_STRING) {
+        return tenon_tensor_create(type, dims, rank, tensor);
+    }
+    Shape shape;
+    TRY(tensor_shape_from(type, dims, rank, &shape));
+    return tensor_new(NULL, type, &shape, tensor);
+}
+
 // A tensor for JavaScript to write into, from the buffer pool of the session's first context, which
 // is a GPU's. It is NULL if it would not lie in one buffer.
 TENON_API tenon_status js_upload_target(tenon_session *session, tenon_type type,

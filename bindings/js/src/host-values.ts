@@ -43,10 +43,10 @@ function setString(tensor: Pointer, index: number, text: string): void {
   );
 }
 
-/** A tensor of zeros or empty strings, once `data` has been seen to fit it. */
+/** A tensor whose elements are yet to be written, once `data` has been seen to fit it. */
 export function roomFor(scratch: Scratch, name: string, form: Form, data: unknown): Pointer {
   const values = formArguments(scratch, form);
-  const made = scratch.tensor((result) => c.tenon_tensor_create(...values, result));
+  const made = scratch.tensor((result) => c.js_tensor_room(...values, result));
   const [count, bytes] = [c.tenon_tensor_count(made), c.tenon_tensor_bytes(made) >>> 0];
   if (form.type === "string" && !isStrings(data, count)) {
     throw wrongData(name, form, `an array of ${count} strings`);

@@ -21,8 +21,8 @@ function ramp(first, count = COUNT) {
   );
 }
 
-function checkRamp({ data }, first, sign) {
-  assert(data.length === COUNT && data.every((value, at) => value === sign * (first + at)));
+function checkRamp({ data }, first, sign, count = COUNT) {
+  assert(data.length === count && data.every((value, at) => value === sign * (first + at)));
 }
 
 test("a large input and its output never lie in the module's memory", async (models) => {
@@ -52,6 +52,20 @@ test("an output that is too large to bind arrives whole", async (models) => {
   for (const y of [null, null, ramp(0)]) {
     checkRamp((await session.run({ x: ramp(7) }, { y })).y, 7, -1);
   }
+  await session.release();
+});
+
+test("tensors of many megabytes pass whole, in runs that overlap", async (models) => {
+  const session = await open(models, "negate", WEBGPU);
+  const check = async (count, first) => {
+    const { y } = await session.run({ x: ramp(first, count) });
+    checkRamp(y, first, -1, count);
+  };
+  const counts = [2_200_001, 600_000, 2_200_001, 2_300_003, 600_000, 700_000];
+  await check(1, 0);
+  await Promise.all(counts.map(check));
+  await check(counts[0], 8);
+  await check(counts[1], 9);
   await session.release();
 });
 

@@ -119,10 +119,22 @@ Status stream_copy(Stream *stream, Memory *destination, size_t offset, Memory *s
     return stream_flush(stream);
 }
 
+// A lone thread takes long over a large download, so it copies one piece while the next arrives.
+static size_t overlapped_piece(const Stream *stream, size_t bytes) {
+    enum { PIECES = 6, LEAST_BYTES = 8 << 20 };
+    bool overlaps =
+        bytes >= LEAST_BYTES && pool_size(stream->device->base.pool) == 1 && !stream->is_recording;
+    return overlaps ? in_words(bytes / PIECES + 1) : bytes;
+}
+
 Status staging_download(Stream *stream, Memory *memory, void *destination, size_t bytes) {
+    size_t most = overlapped_piece(stream, bytes);
     for (size_t at = 0, piece = 0; at < bytes; at += piece) {
         Staging *staging = NULL;
-        piece = piece_at(stream, at, bytes);
+        if (at > 0 && most < bytes) {
+            TRY(stream_flush(stream));
+        }
+        piece = (size_t)min_i64((int64_t)piece_at(stream, at, bytes), (int64_t)most);
         TRY(take(stream, GPU_MAP_READ, piece, &staging));
         staging->destination = (char *)destination + at;
         staging->bytes = piece;

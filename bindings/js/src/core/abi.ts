@@ -511,6 +511,7 @@ export interface Exports {
   js_outline_model: (file: number, outline: number) => number;
   js_thread_run: (thread: number) => void;
   js_thread_trapped: () => void;
+  js_tensor_room: (type: number, dims: number, rank: number, tensor: number) => number;
   js_upload_target: (
     session: number,
     type: number,

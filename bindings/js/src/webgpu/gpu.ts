@@ -57,6 +57,19 @@ export class Gpu {
     return this.device;
   }
 
+  /** One for writing starts mapped. */
+  createBuffer(label: string, usage: number, size: number): GPUBuffer {
+    const mappedAtCreation = Boolean(usage & Usage.mapWrite);
+    try {
+      return this.watched().createBuffer({ label, usage, size, mappedAtCreation });
+    } catch (cause) {
+      throw new TenonError(
+        "memory",
+        `a buffer of ${size} bytes cannot be made: ${messageOf(cause)}`,
+      );
+    }
+  }
+
   /** Firefox reports errors on a lost device, and the loss only once the queue has drained. */
   async #afterAnyLoss(): Promise<void> {
     const drained = () => this.device.queue.onSubmittedWorkDone();

@@ -1,12 +1,12 @@
 // The device layer of the core's WebGPU provider. core/gpu.c declares these functions.
 import type { Pointer, Status } from "../core/abi.js";
-import { messageOf, TenonError } from "../core/error.js";
+import { TenonError } from "../core/error.js";
 import { bytesAt, c, fallible, store, stringAt, unshared } from "../core/heap.js";
 import { give, held, release, retain } from "../core/objects.js";
 import { WIDTHS } from "../core/struct.js";
 import { StandIn } from "./canvas-target.js";
 import { Encoder, type TextureView } from "./encoder.js";
-import { type Gpu, TextureUsage, Usage } from "./gpu.js";
+import { type Gpu, TextureUsage } from "./gpu.js";
 import { FORMATS, Pipeline } from "./pipelines.js";
 
 const gpuAt = held as (id: number) => Gpu;
@@ -63,13 +63,7 @@ function createBuffer(
   result: Pointer,
 ): void {
   const gpu = gpuAt(id);
-  const mappedAtCreation = Boolean(usage & Usage.mapWrite);
-  let buffer: GPUBuffer;
-  try {
-    buffer = gpu.watched().createBuffer({ label: stringAt(label), usage, size, mappedAtCreation });
-  } catch (cause) {
-    throw new TenonError("memory", `a buffer of ${size} bytes cannot be made: ${messageOf(cause)}`);
-  }
+  const buffer = gpu.createBuffer(stringAt(label), usage, size);
   give(result, buffer, () => gpu.destroy(buffer));
 }
 

@@ -5,7 +5,7 @@ import type { Accelerator, Crossing, Faults } from "../accelerator.js";
 import { copyToTexture } from "../canvas.js";
 import { type Pointer, WebGpuBuffer, WebGpuTexture } from "../core/abi.js";
 import { TenonError } from "../core/error.js";
-import { c, type Scratch, unshared, withScratch } from "../core/heap.js";
+import { c, type Scratch, withScratch } from "../core/heap.js";
 import { held, hold, release } from "../core/objects.js";
 import { WIDTHS } from "../core/struct.js";
 import { bytesOf } from "../host-values.js";
@@ -24,6 +24,7 @@ import { acquireDevice, type SharedDevice } from "./devices.js";
 import { TextureUsage } from "./gpu.js";
 import { outputTensor } from "./outputs.js";
 import { EXTERNAL } from "./pipelines.js";
+import { Uploader } from "./uploads.js";
 import { FrameSlot, importFrame } from "./video-frames.js";
 
 /** Bind groups go with a wrapped tensor, so that many of the latest are kept for later runs. */
@@ -74,6 +75,7 @@ class WebGpuProvider implements Accelerator {
   readonly context: Pointer;
   readonly canProfile: boolean;
   readonly #shared: SharedDevice;
+  readonly #uploader: Uploader;
   /** In the order of their last use. */
   readonly #wraps = new Map<string, Pointer>();
   /** The textures for images that no run is using. */
@@ -81,6 +83,7 @@ class WebGpuProvider implements Accelerator {
 
   constructor(shared: SharedDevice) {
     this.#shared = shared;
+    this.#uploader = new Uploader(shared.gpu);
     this.context = shared.context;
     this.canProfile = shared.gpu.device.features.has("timestamp-query");
   }
@@ -225,8 +228,7 @@ class WebGpuProvider implements Accelerator {
       const { buffer, offset } = scratch.filled(WebGpuBuffer, (result) =>
         c.tenon_webgpu_get_buffer(target, result),
       );
-      const bytes = unshared(bytesOf(data as ArrayBufferView));
-      gpu.watched().queue.writeBuffer(held(buffer) as GPUBuffer, offset, bytes);
+      this.#uploader.write(held(buffer) as GPUBuffer, offset, bytesOf(data as ArrayBufferView));
       return target;
     } finally {
       gpu.collectFaults(faults);
@@ -236,6 +238,7 @@ class WebGpuProvider implements Accelerator {
   release(): void {
     this.#wraps.forEach((wrapped) => c.tenon_tensor_release(wrapped));
     this.#wraps.clear();
+    this.#uploader.release();
     this.#idle.splice(0).forEach((texture) => this.#shared.gpu.destroy(texture));
     this.#shared.release();
   }
