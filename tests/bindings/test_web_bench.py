@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from browser import PACKAGE
+from kernel_cases import UNIT_TILES
 from support import ROOT, parse_model, random_floats, run, write_case
-from test_matrix_units import SMALLEST
 
 pytestmark = [pytest.mark.browser, pytest.mark.full]
 
@@ -40,7 +40,10 @@ def test_benchmark_in_node_runs_the_matrix_units_beside_another_build(tmp_path):
     write_case(tmp_path / "product", model, {"x": x}, [x @ w])
     flags = ("--suite", tmp_path, "--seconds", 0, "--json", tmp_path / "rows.json", "--fetches")
     flags += ("--node", "--providers", "webgpu", "--against", PACKAGE / "dist" / "tenon.js")
-    flags += ("--settings", f"webgpu.matrix_units=1,webgpu.precision=float16,{SMALLEST}")
+    flags += (
+        "--settings",
+        f"webgpu.matrix_units=1,webgpu.precision=float16,webgpu.tile={UNIT_TILES[2]}",
+    )
     run(sys.executable, ROOT / "bench" / "web.py", "product", *flags, check=False)
     (row,) = json.loads((tmp_path / "rows.json").read_text())
     # Only the units round the operands to float16.
