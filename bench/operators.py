@@ -44,7 +44,8 @@ TIME_MARGIN = 2  # larger tensors leave the caches
 MEMORY_MARGIN = 1.5
 DWARFING = 16
 MIB = 1 << 20
-LEAST_TURNS = 3
+FEW_TURNS = 3
+PATIENCE = 20  # how much longer the timing may take, to get so many turns
 FORK = multiprocessing.get_context("fork")
 LINE = "{:<32}{:>9}{:>9}{:>7}{:>9}{:>8}{:>8}{:>10}  {}"
 HEADINGS = "case", "Tenon ms", "ORT ms", "ratio", "MiB", "growth", "ORT's", "then MiB", "flags"
@@ -160,7 +161,7 @@ def least_times(runs: list[Callable[[], object]], options: argparse.Namespace) -
             return min(run_ms(run), run_ms(run))
 
     turns: list[list[float]] = []
-    while len(turns) < LEAST_TURNS or 2 * np.sum(turns) < 1e3 * options.seconds:
+    while 2 * np.sum(turns) < 1e3 * options.seconds * (PATIENCE if len(turns) < FEW_TURNS else 1):
         turns.append([turn_ms(run) for run in runs])
     return list(np.min(turns, axis=0))
 
