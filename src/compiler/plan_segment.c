@@ -167,7 +167,14 @@ static Status add_live_values(Planner *planner) {
             }
         }
     }
-    return segment->read_back ? add_result(planner, NO_VALUE, segment->read_back, false) : TENON_OK;
+    if (!segment->read_back) {
+        return TENON_OK;
+    }
+    if (segment->graph.partial) {
+        TRY(add_result(planner, flat->nodes.items[planner->plan->end].partial,
+                       segment->graph.partial, false));
+    }
+    return add_result(planner, NO_VALUE, segment->read_back, false);
 }
 
 static bool is_from_earlier_piece(const Planner *planner, int value) {

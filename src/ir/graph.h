@@ -90,6 +90,7 @@ struct Graph {
     bool skips_passes;     // the optional rewrites and fusion are off, for debugging
     bool has_oversized;    // scheduling has met a tensor that is larger than one buffer may be
     PrimitiveSet optional; // those that lowering may use
+    Value partial;         // of the node in hand; see graph_keep_partial
     Slack slack;
     unsigned visit;
     int replacements;      // so far
@@ -104,6 +105,13 @@ void graph_free(Graph *graph);
 
 static inline bool graph_may_use(const Graph *graph, Primitive optional) {
     return (graph->optional & PRIMITIVE_BIT(optional)) != 0;
+}
+
+// A node that reads a count back is lowered again afterwards. One costly value, from before its
+// first read-back, can be kept meanwhile: the second time, this gives the kept one in its place.
+static inline Value graph_keep_partial(Graph *graph, Value value) {
+    graph->partial = graph->partial ? graph->partial : value;
+    return graph->partial;
 }
 
 // Records an error, unless there is one already, and returns the harmless value.

@@ -55,6 +55,9 @@ static void find_producers(FlatGraph *flat) {
     }
     for (int index = 0; index < flat->nodes.count; index++) {
         FlatNode *node = &flat->nodes.items[index];
+        if (node->partial != NO_VALUE) {
+            flat->values.items[node->partial] = (FlatValue){.producer = index, .last_use = index};
+        }
         node->is_used = node->is_step;
         node->is_static = !node->is_step && node->action == ACTION_LOWER &&
                           !(flat->model->graph.overridable_count > 0 && node_reads_a_count(node));

@@ -43,7 +43,8 @@ typedef struct FlatNode {
     const OnnxNode *source; // the model's node as it stands there, and its operator's signature
     const char *signature;
     int target;
-    int number; // of the model's node, counting those in subgraphs
+    int partial; // the value that holds its partial result over a read-back, or NO_VALUE
+    int number;  // of the model's node, counting those in subgraphs
     bool is_step;
     bool is_nested;
     bool is_used;

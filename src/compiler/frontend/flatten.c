@@ -144,6 +144,7 @@ static int add_node(Flattener *flattener, FlatNode node, Numbers inputs, Numbers
     node.number = flattener->number;
     node.is_nested = flattener->depth > 0;
     node.is_in_loop = flattener->loop > 0;
+    node.partial = node_reads_a_count(&node) ? new_value(flattener) : NO_VALUE;
     mark_outputs(flattener, &node, inputs, outputs);
     check_memory(flattener, node.onnx && LIST_PUSH(flattener->arena, &flat->nodes, node));
     if (flattener->status == TENON_OK) {

@@ -416,6 +416,17 @@ void lower_operator(Op *op, const FlatNode *node) {
     op->graph->is_shaped = false;
 }
 
+// What the node left for itself before its read-back, or NULL.
+static Value earlier_partial(Segment *segment, int index) {
+    const Position *position = segment->position;
+    int partial = segment->compiler->flat->nodes.items[index].partial;
+    TensorInfo unused;
+    return partial != NO_VALUE && index == position->node && position->read_backs.count > 0 &&
+                   position->describe(position->values, partial, 0, &unused)
+               ? fetch(segment, partial)
+               : NULL;
+}
+
 static void lower_node(Segment *segment, int index) {
     Graph *graph = &segment->graph;
     const FlatNode *node = &segment->compiler->flat->nodes.items[index];
@@ -449,6 +460,7 @@ static void lower_node(Segment *segment, int index) {
     segment->node = index;
     segment->reads = 0;
     graph->origin = index;
+    graph->partial = earlier_partial(segment, index);
     lower_operator(&op, node);
     if (graph->status == TENON_OK) {
         keep_outputs(segment, &op, has_padding);

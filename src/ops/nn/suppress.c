@@ -168,7 +168,7 @@ static Value greedy_rows(Op *op) {
     Value kept = suppress(
         inputs, room,
         (Suppress){attr_flag(op, "center_point_box", false), has_input(op, SCORE_THRESHOLD)});
-    kept = merge_axes(kept, 0, 2);
+    kept = merge_axes(graph_keep_partial(op->graph, kept), 0, 2);
     Value counts = flatten(slice(kept, 1, 0, 1));
     Value ends = scan(counts, 0, REDUCE_SUM);
     int64_t total = known_int(op, slice(ends, 0, ends->count - 1, 1));

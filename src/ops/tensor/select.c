@@ -90,7 +90,7 @@ void lower_unique(Op *op) {
     Value x = input_or_list(op, &axis);
     int64_t length = dim(x, axis);
     Value rows = merge_axes(move_axis(x, axis, 0), 1, rank_of(x));
-    Value order = row_order(op, rows);
+    Value order = graph_keep_partial(op->graph, row_order(op, rows));
     Value place = iota(op->graph, length);
     Value is_same = equal(pick(rows, order), pick(rows, pick(order, plus(place, -1))));
     Value is_repeat =
