@@ -31,6 +31,7 @@ typedef struct Hardware {
     const Dialect *dialect;
     const Capabilities *capabilities;
     bool allows_tf32;
+    bool has_fast_tf32; // three products in TF32 take less time than one in float32
     int cores;
     int64_t shared_bytes;
     const Limits *limits;

@@ -216,6 +216,10 @@ Status device_open(CudaDevice *device, const tenon_cuda_device *host) {
     }
     hash_word(&device->identity, (uint64_t)device->capability);
     find_capabilities(device->capability, &device->base.capabilities);
+    // These are the data-centre GPUs. On the others, TF32 is about as fast as float32.
+    device->shared.hardware.has_fast_tf32 =
+        device->capability == 80 || (device->capability >= 90 && device->capability < 110);
+    device->base.limits.has_int8_gemm = has_int8_tensor_cores(&device->base.capabilities);
     return TENON_OK;
 }
 

@@ -6,6 +6,9 @@
 // Below this many multiplications, starting a library costs more than it could save.
 enum { LEAST_LARGE = 1 << 20 };
 
+// From here on, cuBLASLt's float32 is about as fast as our three products in TF32.
+enum { LEAST_FAST_FLOAT32 = 1 << 30 };
+
 // With fewer, as in a picture, cuDNN cannot move whole vectors.
 enum { LEAST_CHANNELS = 8 };
 
@@ -247,7 +250,9 @@ static bool is_for_a_library(const CudaDevice *device, const Kernel *kernel, con
     Sizes sizes = gemm->sizes;
     double work =
         (double)sizes.batches * (double)sizes.rows * (double)sizes.columns * (double)sizes.k;
-    bool is_ours = work < LEAST_LARGE || gemm_is_thin(sizes) ||
+    bool beats_library = is_direct_gemm(&device->shared.hardware, kernel, gemm) &&
+                         (gemm->is_windowed || work < LEAST_FAST_FLOAT32);
+    bool is_ours = work < LEAST_LARGE || gemm_is_thin(sizes) || beats_library ||
                    (gemm->is_windowed && gemm->channels < LEAST_CHANNELS);
     return (type == TENON_FLOAT32 || type == TENON_FLOAT16 || type == TENON_BFLOAT16) &&
            gemm->left.type == type && gemm->right.type == type &&
@@ -284,14 +289,12 @@ static bool choose_result(const Schedule *schedule, const Kernel *kernel, const 
 
 bool call_describe(const CudaDevice *device, const Schedule *schedule, const Kernel *kernel,
                    bool may_fuse, Call *call) {
-    if (!kernel_is_gemm(kernel) || kernel->kind == GEMM_DECODING ||
+    if (!kernel_is_gemm(kernel) || kernel->kind == GEMM_DECODING || kernel->kind == GEMM_INT8 ||
         kernel->kind == GEMM_BLOCK_QUANTISED || kernel_is_gemv(kernel) ||
         kernel->inputs[1].type != kernel->inputs[0].type) {
         return false;
     }
-    Operand room[MAX_KERNEL_INPUTS];
-    Kernel viewed = with_k_first(&device->shared.hardware, kernel, room);
-    Gemm gemm = gemm_describe(&viewed);
+    Gemm gemm = cuda_gemm_describe(&device->shared.hardware, kernel);
     Sizes sizes = gemm.sizes;
     *call = (Call){
         .library = &blas_library,

@@ -62,7 +62,7 @@ static size_t workspace_bytes(const Device *base, const Kernel *kernel, size_t b
 }
 
 static const KernelCompiler kernel_compiler = {
-    .pack = kernels_pack, .workspace_bytes = workspace_bytes, .compile = cuda_compile};
+    .pack = cuda_pack, .workspace_bytes = workspace_bytes, .compile = cuda_compile};
 static const ProgramCalls program_calls = {.free = cuda_program_free,
                                            .kernel_name = program_kernel_name,
                                            .dispatch_count = program_dispatch_count};

@@ -13,25 +13,10 @@ static constexpr u32 LEFT_LOADS = (LEFT_ITEMS + THREADS - 1) / THREADS;
 static constexpr u32 RIGHT_LOADS = (RIGHT_ITEMS + THREADS - 1) / THREADS;
 
 INLINE Lanes<Scalar, LEFT_LANES> fetch_left(u32 batch, u32 row, u32 k) const {
-    bool is_inside = row < u.rows && k < u.k;
-    u32 offset = 0;
-    #if RANK
-    u32 tap = k / u.channels;
-    k %= u.channels;
-    #for i RANK
-    {
-        u32 position = row % u.positions${RANK - 1 - i} * u.stride${RANK - 1 - i} +
-                       tap % u.size${RANK - 1 - i} * u.dilation${RANK - 1 - i} - u.pad${RANK - 1 - i};
-        is_inside &= !IS_PADDED || position < u.extent${RANK - 1 - i};
-        offset += position * u.step${RANK - 1 - i};
-        row /= u.positions${RANK - 1 - i};
-        tap /= u.size${RANK - 1 - i};
-    }
-    #end
-    #end
+    Place place = left_place(batch, row, k);
     Lanes<Scalar, LEFT_LANES> values = {};
-    if (is_inside) {
-        auto loaded = left_beside(batch, row, batch * u.batch_step + k, offset);
+    if (place.is_inside && row < u.rows && k < u.k) {
+        auto loaded = left_beside(batch, place.row, place.k, place.offset);
         EACH(lane, LEFT_LANES) { values[lane] = loaded[lane]; }
     }
     return values;
@@ -122,17 +107,6 @@ INLINE void share(Tiles &tiles, u32 thread, const Fetched &fetched) const {
                 tiles.rights[k_of(item)][column / 4][column % 4] =
                     narrowed(fetched.rights[iteration][lane]);
             }
-        }
-    }
-}
-
-INLINE void finish(u32 batch, u32 row, u32 column, Lanes<Scalar, 4> sums) const {
-    EACH(at, 4 / LANES) {
-        Lanes<Scalar, LANES> values;
-        EACH(lane, LANES) { values[lane] = sums[at + lane]; }
-        u32 place = batch * u.batch_columns + column + at;
-        if (row < u.rows && column + at < u.columns) {
-            output_store(batch, row, place, epilogue(batch, row, place, values));
         }
     }
 }

@@ -4,6 +4,7 @@
 extern const char attention_cu[];
 extern const char decode_attention_cu[];
 extern const char gemm_cu[];
+extern const char gemm_places_cu[];
 extern const char rows_cu[];
 extern const char gemv_cu[];
 
@@ -50,6 +51,19 @@ static void add_window(Shader *shader, const Kernel *kernel, const Gemm *gemm) {
     }
 }
 
+void shader_gemm(Shader *shader, const Gemm *gemm, int64_t across, int64_t down) {
+    shader_preface(shader, gemm_places_cu);
+    shader_constant(shader, "LANES", gemm->result_walk.lanes);
+    shader_uniform(shader, "rows", gemm->sizes.rows);
+    shader_uniform(shader, "columns", gemm->sizes.columns);
+    shader_uniform(shader, "k", gemm->sizes.k);
+    shader_uniform(shader, "tiles_across", across);
+    shader_uniform(shader, "tiles_down", down);
+    shader_uniform(shader, "batch_step", gemm->batch_step);
+    shader_uniform(shader, "batch_columns", gemm->batch_columns);
+    add_window(shader, shader->kernel, gemm);
+}
+
 bool gemm_is_thin(Sizes sizes) {
     enum { LEAST_INTENSITY = 32, LONGEST_THIN_K = 256 };
     return sizes.k <= LONGEST_THIN_K &&
@@ -64,45 +78,40 @@ bool may_use_tensor_cores(const Hardware *hardware, Type type) {
 }
 
 static void translate_gemm(Job *job) {
-    Operand room[MAX_KERNEL_INPUTS];
-    Kernel kernel = with_k_first(job->hardware, job->kernel, room);
-    Gemm gemm = gemm_describe(&kernel);
+    const Kernel *kernel = job->kernel;
+    Gemm gemm = cuda_gemm_describe(job->hardware, kernel);
+    if (is_direct_gemm(job->hardware, kernel, &gemm)) {
+        translate_direct_gemm(job, &gemm);
+        return;
+    }
     Sizes sizes = gemm.sizes;
     Tile tile = choose_tile(job->hardware, sizes);
     const View *right = &gemm.right.view;
     bool is_k_last = gemm.quant_bits ||
-                     (kernel.kind != GEMM_DECODING && right->strides[right->shape.rank - 2] == 1);
+                     (kernel->kind != GEMM_DECODING && right->strides[right->shape.rank - 2] == 1);
     int64_t across = ceil_div(sizes.columns, tile.columns);
     int64_t down = ceil_div(sizes.rows, tile.rows);
-    Shader *shader = job_launch(job, primitive_name(kernel.primitive), gemm_cu);
+    Shader *shader = job_launch(job, primitive_name(kernel->primitive), gemm_cu);
     shader_grid(shader, across * down * sizes.batches, tile.threads);
-    shader_class(job, shader, kernel.accumulator);
+    shader_class(job, shader, kernel->accumulator);
     shader_constant(shader, "USES_TENSOR_CORES",
-                    tile.rows > tile.k && may_use_tensor_cores(job->hardware, kernel.type) &&
-                        (type_bits(kernel.type) < 32 || !gemm_is_thin(sizes)));
+                    tile.rows > tile.k && may_use_tensor_cores(job->hardware, kernel->type) &&
+                        (type_bits(kernel->type) < 32 || !gemm_is_thin(sizes)));
     shader_constant(shader, "ROWS", tile.rows);
     shader_constant(shader, "COLUMNS", tile.columns);
     shader_constant(shader, "TILE_K", tile.k);
-    shader_constant(shader, "LANES", gemm.result_walk.lanes);
     shader_constant(shader, "LEFT_LANES", gemm.left_walk.lanes);
     shader_constant(shader, "RIGHT_LANES", gemm.right_walk.lanes);
     shader_constant(shader, "IS_K_LAST", is_k_last);
-    shader_uniform(shader, "rows", sizes.rows);
-    shader_uniform(shader, "columns", sizes.columns);
-    shader_uniform(shader, "k", sizes.k);
-    shader_uniform(shader, "tiles_across", across);
-    shader_uniform(shader, "tiles_down", down);
-    shader_uniform(shader, "batch_step", gemm.batch_step);
-    shader_uniform(shader, "batch_columns", gemm.batch_columns);
-    add_window(shader, &kernel, &gemm);
+    shader_gemm(shader, &gemm, across, down);
     shader_input(shader, "left", &gemm.left, &gemm.left_walk);
-    shader_block_weights(shader, &kernel, &gemm);
-    if (kernel.kind == GEMM_DECODING) {
-        shader_expression(shader, "right", &kernel.prologue, TENON_UNDEFINED, &gemm.right_walk);
+    shader_block_weights(shader, kernel, &gemm);
+    if (kernel->kind == GEMM_DECODING) {
+        shader_expression(shader, "right", &kernel->prologue, TENON_UNDEFINED, &gemm.right_walk);
     } else if (!gemm.quant_bits) {
         shader_input(shader, "right", &gemm.right, &gemm.right_walk);
     }
-    shader_finish(shader, &kernel, &gemm.result_walk);
+    shader_finish(shader, kernel, &gemm.result_walk);
 }
 
 // ---- Attention

@@ -20,4 +20,20 @@ bool may_use_tensor_cores(const Hardware *hardware, Type type);
 // float32 and with the whole epilogue, is as fast as the tensor cores.
 bool gemm_is_thin(Sizes sizes);
 
+// Gives a template the GEMM's sizes, its tiles in each direction, and gemm_places.cu.
+void shader_gemm(Shader *shader, const Gemm *gemm, int64_t across, int64_t down);
+
+// ---- direct_gemm.c
+
+bool has_int8_tensor_cores(const Capabilities *capabilities);
+
+// As KernelCompiler.pack.
+Packing cuda_pack(const Device *device, const Node *node);
+
+// As gemm_describe, for the operands as CUDA packs them.
+Gemm cuda_gemm_describe(const Hardware *hardware, const Kernel *kernel);
+
+bool is_direct_gemm(const Hardware *hardware, const Kernel *kernel, const Gemm *gemm);
+void translate_direct_gemm(Job *job, const Gemm *gemm);
+
 #endif
