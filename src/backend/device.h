@@ -20,11 +20,17 @@ typedef struct Limits {
     bool has_int8_gemm;     // it takes every Int8Gemm, so those need not be stated as blocks too
     PrimitiveSet optional;  // the optional primitives that it takes, at any size and in any type
     bool minds_layouts;     // its norms and takes are slow unless they go in the order of memory
+    bool packs_recurrences; // as it does GEMMs, with block-quantised weights too
     int gemv_rows;          // the most rows of a matmul that is marked Matmul.is_gemv
 } Limits;
 
 static inline int64_t page_length(const Limits *limits, Type type) { // in elements
     return (int64_t)limits->buffer_bytes * 8 / type_bits(type);
+}
+
+static inline bool is_packed_by(const Limits *limits, const Node *node) {
+    return node_is_gemm(node) ||
+           (HAS_RARE_PATHS && limits->packs_recurrences && node->primitive == PRIM_RECURRENCE);
 }
 
 // The first member of each provider's own device.

@@ -37,6 +37,9 @@ typedef struct KernelCompiler {
     // It may choose a quantised kind only if the node states that form; see ir/quantisation.h.
     Packing (*pack)(const Device *device, const Node *node);
 
+    // Whether a packed convolution reads a channels-first image as fast as a copy would. Optional.
+    bool (*reads_planes)(const Device *device, const Node *conv);
+
     // Scratch bytes that would speed a kernel up, at most `budget`, or those that it cannot do
     // without. Optional.
     size_t (*workspace_bytes)(const Device *device, const Kernel *kernel, size_t budget);

@@ -435,6 +435,7 @@ static bool begin_graph(Planner *planner) {
     const Limits *limits = &planner->placement.devices[0]->limits;
     graph->optional = limits->optional;
     graph->shares_launches = limits->shares_launches;
+    graph->minds_layouts = limits->minds_layouts;
     graph->buffer_bytes = limits->buffer_bytes;
     graph->blame = blame_node;
     graph->blame_user = compiler;

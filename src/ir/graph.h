@@ -86,6 +86,7 @@ struct Graph {
     bool has_fixed_shapes; // every run makes this same graph, so nothing is shaped
     bool decodes_ahead;    // as in the first device's Limits
     bool shares_launches;  // likewise
+    bool minds_layouts;    // likewise
     size_t buffer_bytes;   // likewise
     bool skips_passes;     // the optional rewrites and fusion are off, for debugging
     bool has_oversized;    // scheduling has met a tensor that is larger than one buffer may be

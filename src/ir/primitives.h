@@ -6,6 +6,13 @@
 #include "ir/fault.h"
 #include "ir/view.h"
 
+// A page pays for each byte, so the browser's build leaves out the fast paths of rare cases.
+#ifdef __wasm__
+enum { HAS_RARE_PATHS = false };
+#else
+enum { HAS_RARE_PATHS = true };
+#endif
+
 // Every result is wrapped to its integer type. Floats narrower than 32 bits are rounded only by a
 // cast and by a store, so fused intermediates keep float32's precision.
 //

@@ -544,16 +544,17 @@ def functions():
 
 
 def recurrences():
-    """Short sequences take their weights as they are, and longer ones pack them."""
+    """Stored weights are packed ahead, and others in the run, unless the sequence is short."""
     layers = (("RNN", 1), ("GRU", 3), ("LSTM", 4))
-    for (operator, gates), hidden, steps in itertools.product(layers, (33, 70), (1, 6)):
+    for (operator, gates), hidden, steps in itertools.product(layers, (33, 48, 70), (1, 6)):
         x = {"x": random_floats(steps, 2, 9)}
         w = random_floats(2, gates * hidden, 9, seed=1) / 3
         r = random_floats(2, gates * hidden, hidden, seed=2) / np.float32(hidden**0.5)
         constants = {"w": w, "r": r, "start": random_floats(2, 2, hidden, seed=3)}
         reads = ["x", "w", "r", "", "", "start"]
         step = node(operator, reads, ["y"], hidden_size=hidden, direction="bidirectional")
-        yield make_model(step, x, constants), x, None
+        inputs = x if hidden == 70 else x | {"r": constants.pop("r")}
+        yield make_model(step, inputs, constants), inputs, None
 
 
 def batched_recurrences():
@@ -684,9 +685,17 @@ def scatters():
             "updates": whole_numbers(50, 70, dtype=dtype, seed=1),
         }
         yield single("ScatterElements", inputs, axis=axis, reduction=reduction)
-    for width in (5, 16, 45):
+    for width in (5, 16, 45, 150):
         sizes = {"image": np.int64([7, width]), "window": np.int64([3, 3])}
-        yield single("Col2Im", {"x": whole_numbers(2, 18, 7 * width)}, None, sizes, pads=[1] * 4)
+        yield single("Col2Im", {"x": whole_numbers(2, 45, 7 * width)}, None, sizes, pads=[1] * 4)
+    inputs = {"x": whole_numbers(9, 4, 70), "i": np.int64([7, -9, 2]).reshape(3, 1, 1)}
+    inputs |= {"u": whole_numbers(3, 4, 70, seed=1)}
+    nodes = [
+        node("Shape", "u", "s"),
+        node("Expand", "is", "e"),
+        node("ScatterElements", "xeu", "y"),
+    ]
+    yield make_model(nodes, inputs), inputs, None
 
 
 def orders():
@@ -772,8 +781,121 @@ def conversions():
         yield single("Cast", {"x": floats}, np.float16(floats), to=10)
 
 
+def small_matmuls():
+    """Batches whose results share a task, with transposed and repeated operands too."""
+    shapes = [((301, 4, 4), (301, 4, 4)), ((5, 7, 1, 3), (5, 7, 3, 2)), ((20, 16, 32), (20, 32, 8))]
+    shapes += [((9, 1, 5, 3), (6, 3, 7)), ((40, 7, 2), (3, 40, 2, 1)), ((11, 13, 9), (11, 9, 17))]
+    for number, (left, right) in enumerate(shapes):
+        a, b = whole_numbers(*left), whole_numbers(*right, seed=1)
+        yield with_epilogue(number, [node("MatMul", ["x", "w"], ["p"])], {"x": a, "w": b}, {}, -1)
+        yield single("MatMul", {"a": np.float16(a), "b": np.float16(b)}, np.float16(a @ b))
+    a, b = whole_numbers(50, 6, 5), whole_numbers(50, 7, 6)
+    yield single("Einsum", {"a": a, "b": b}, equation="bki,bjk->bij")
+
+
+def borders():
+    """Pads of a large input, and of an image that lies channels last between convolutions."""
+    x = whole_numbers(2, 16, 23, 29)
+    filters = {"w": whole_numbers(16, 16, 1, 1), "v": whole_numbers(16, 16, 3, 3, seed=1)}
+    amounts = ([0, 0, 1, 1, 0, 0, 1, 1], [0, 0, 22, 0, 0, 0, 3, 28], [1, 0, 0, 2, 0, 0, 5, 0])
+    for mode, pads in itertools.product(("constant", "reflect", "edge", "wrap"), amounts):
+        widths = list(zip(pads[:4], pads[4:], strict=True))
+        for dtype in (np.float32, np.int8):
+            more = {"constant_values": 7} if mode == "constant" else {}
+            constants = {"pads": np.int64(pads), "fill": dtype(7)}
+            expected = np.pad(x.astype(dtype), widths, mode, **more)
+            yield single("Pad", {"x": x.astype(dtype)}, expected, constants, mode=mode)
+        nodes = [node("Conv", "xw", "a"), node("Relu", "a", "r"), node("Pad", "rp", "b", mode=mode)]
+        nodes += [node("Conv", "bv", "y"), node("Add", "rx", "z")]
+        yield make_model(nodes, {"x": x}, filters | {"p": np.int64(pads)}), {"x": x}, None
+
+
+def narrow_transposes():
+    for dtype, shape in itertools.product((np.uint8, np.int16), ((16, 16), (17, 45), (130, 67))):
+        x = np.arange(math.prod(shape)).reshape(shape).astype(dtype)
+        yield single("Transpose", {"x": x}, x.T)
+
+
+def reshaped_outputs():
+    """A tensor that lies in an output's buffer, where other kernels read it."""
+    inputs = {"x": whole_numbers(40, 3, 8), "u": whole_numbers(5, 3, 8, seed=1)}
+    constants = {"i": np.int64([[3], [39], [0], [-2], [17]]), "f": np.int64([-1, 12])}
+    constants |= {"r": np.int64([2, 1, 3])}
+    rest = [node("Reshape", "sf", "y"), node("Flatten", "s", "z"), node("Abs", "s", "w")]
+    for first in (
+        node("ScatterND", "xiu", "s"),
+        node("Concat", "xu", "s", axis=0),
+        node("Tile", "xr", "s"),
+    ):
+        given = {name: x for name, x in inputs.items() if name in first.input}
+        for nodes in ([first, *rest[:1]], [first, *rest]):
+            yield make_model(nodes, given, constants), given, None
+
+
+def samples():
+    """Weighted sums of a table's rows. An infinite pixel beside the edge must not leak outside."""
+    for channels, dtype in ((16, np.int32), (70, np.int64), (300, np.int64)):
+        inputs = {"i": np.random.default_rng(0).integers(-50, 50, (9, 13), dtype)}
+        constants = {"t": whole_numbers(50, channels), "a": np.int64([1])}
+        bag = [node("Gather", "ti", "g"), node("ReduceSum", "ga", "y")]
+        yield make_model(bag, inputs, constants), inputs, None
+        inputs |= {"w": whole_numbers(9, 13, 1)}
+        bag[1:] = node("Mul", "wg", "m"), node("ReduceSum", "ma", "y", keepdims=0)
+        yield make_model(bag, inputs, constants), inputs, None
+    x, grid = random_floats(2, 37, 6, 7), 1.3 * np.tanh(random_floats(2, 9, 11, 2))
+    for mode, padding in (("linear", "zeros"), ("linear", "reflection"), ("cubic", "zeros")):
+        yield single("GridSample", {"x": x, "grid": grid}, mode=mode, padding_mode=padding)
+    outside = {"x": np.full_like(x, np.inf), "grid": np.full_like(grid, 3)}
+    yield single("GridSample", outside, np.zeros((2, 37, 9, 11), np.float32))
+    moved = {"x": x, "w": random_floats(5, 37, 3, 3), "offsets": random_floats(2, 18, 4, 5)}
+    yield single("DeformConv", moved)
+    boxes = np.float32([[0, 0, 6, 5], [-3, 1, 2, 9], [2.5, 2.5, 3, 3]])
+    regions = {"x": x, "boxes": boxes, "images": np.int64([1, 0, 1])}
+    yield single("RoiAlign", regions, output_height=7, output_width=5, sampling_ratio=2)
+    constants = {"roi": np.float32([]), "scales": np.float32([1, 1, 0.25, 0.5])}
+    image = {"x": random_floats(1, 2, 36, 150)}
+    yield single("Resize", image, None, constants, mode="linear", antialias=1, exclude_outside=1)
+
+
+def quantised_ties():
+    """Quotients at and beside each half, which a product with the reciprocal rounds wrongly."""
+    halves = np.arange(-300, 300, dtype=np.float32) + np.float32(0.5)
+    for scale in np.float32([0.1, 3, 0.0235, 1 / 255, 2 - 2**-23, 7e-25, 9e20]):
+        near = (halves * scale).view(np.int32) + np.arange(-3, 4, dtype=np.int32)[:, None]
+        x = np.append(near.view(np.float32), np.float32([np.inf, -np.inf, 3e38, 1e-44, 0]))
+        for zero in (np.uint8(0), np.uint8(131), np.int8(-7)):
+            limits = np.iinfo(zero.dtype)
+            with np.errstate(over="ignore"):
+                y = np.clip(np.rint(x / scale) + zero, limits.min, limits.max).astype(zero.dtype)
+            yield single("QuantizeLinear", {"x": x}, y, {"scale": scale, "zero": zero})
+
+
+def byte_recurrences():
+    """DynamicQuantizeLSTM, against an LSTM with the same weights as floats."""
+    forms = ((8, 1, 5), (24, 2, 1), (136, 1, 4), (136, 3, 5), (136, 17, 3), (400, 1, 3))
+    for number, (hidden, batch, steps) in enumerate(forms):
+        random = np.random.default_rng(number)
+        ways, dtype = 2 - number % 3 // 2, (np.int8, np.uint8)[number % 2]
+        shape = (ways, 4 * hidden) if number % 4 < 2 else (ways,)
+        constants, weights = {}, {}
+        for name, rows in (("w", 16), ("r", hidden)):
+            integers = random_bytes(random, (ways, rows, 4 * hidden), dtype)
+            scale = np.float32(random.uniform(5e-4, 1e-3, shape))
+            zero = np.full(shape, 120 if dtype == np.uint8 else 0, dtype)
+            constants |= {name: integers, f"{name}_scale": scale, f"{name}_zero": zero}
+            centred = np.float32(integers) - zero.reshape(ways, 1, -1)
+            weights[name] = (centred * scale.reshape(ways, 1, -1)).transpose(0, 2, 1)
+        inputs = {"x": random_floats(steps, batch, 16)}
+        form = {"hidden_size": hidden, "direction": ("reverse", "bidirectional")[ways - 1]}
+        floats = make_model(node("LSTM", "xwr", "y", **form), inputs, weights)
+        names = [*"xwr", *[""] * 5, "w_scale", "w_zero", "r_scale", "r_zero"]
+        step = node("DynamicQuantizeLSTM", names, "y", domain="com.microsoft", **form)
+        yield make_model(step, inputs, constants), inputs, onnxruntime_outputs(floats, inputs)
+
+
 FAMILIES = {
     matmuls: EXACT,
+    small_matmuls: EXACT,
     integer_products: EXACT,
     byte_matmuls: EXACT,
     byte_convolutions: EXACT,
@@ -798,6 +920,12 @@ FAMILIES = {
     planar_convolutions: EXACT,
     narrow_convolutions: EXACT,
     takes: EXACT,
+    borders: EXACT,
+    narrow_transposes: EXACT,
+    reshaped_outputs: EXACT,
+    samples: ("--rtol", 1e-5, "--atol", 2e-5),
+    quantised_ties: EXACT,
+    byte_recurrences: ("--rtol", 1e-5, "--atol", 1e-5),
     scatters: EXACT,
     orders: EXACT,
     integer_maps: EXACT,

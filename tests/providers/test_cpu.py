@@ -33,6 +33,7 @@ from cpu_cases import (
     matmuls,
     paired_convolutions,
     planar_convolutions,
+    samples,
     single,
     tiled_convolutions,
     whole_numbers,
@@ -153,6 +154,7 @@ def kernel_names(case, *flags):
         (paired_convolutions, {"winograd_1d"}),
         (leaky_sequences, {"winograd_1d"}),
         (image_norms, {"image_norm"}),
+        (samples, {"samples"}),
         (mask_counts, {"winograd_2x2"}),
         (outliers, {"winograd_2x2"}),
         (non_finite_windows, {"winograd_2x2"}),
@@ -193,6 +195,13 @@ def test_cpu_gives_the_same_bits_outside_the_windows_of_a_bad_pixel(in_tmp_path,
     assert not (np.abs(actual[..., 6:9, 9:12]) < 1e20).any()
     actual[..., 6:9, 9:12] = expected[..., 6:9, 9:12]
     assert_array_equal(actual, expected)
+
+
+def test_cpu_reports_a_bad_index_in_a_sum_of_rows(tmp_path):
+    model, inputs, _ = next(samples())
+    inputs["i"][4, 5] = 50
+    case = write_case(tmp_path, model, inputs, [np.zeros((9, 1, 16), np.float32)])
+    assert "index 50 is out of range for an axis of size 50" in refusal("bench", case, *CPU.flags)
 
 
 def test_cpu_keeps_four_bit_weights_packed(tmp_path):

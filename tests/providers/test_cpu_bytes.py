@@ -109,6 +109,23 @@ def operators():
         yield net.case()
 
 
+def depthwise_lines():
+    """The usual windows, with sums as large as bytes can make them."""
+    forms = ((3, 1, 1), (3, 2, 1), (5, 1, 2), (5, 2, 1), (7, 1, 1))
+    for seed, (form, channels) in enumerate(itertools.product(forms, (16, 45, 1000))):
+        size, stride, dilation = form
+        net = Network(seed, np.uint8, 1 + seed % 2, channels, 9, 37 if channels > 16 else 11)
+        net.inputs["x"][:, 0] = 255
+        w = random_bytes(net.random, (channels, 1, size, size), np.uint8)
+        w[0] = 0
+        window = {"strides": [stride] * 2, "dilations": [dilation] * 2, "pads": [size // 2] * 4}
+        # A transposed image lies channels last.
+        net.inputs["x"] = net.inputs["x"].transpose(0, 2, 3, 1).copy()
+        x = net("Transpose", "x", perm=[0, 3, 1, 2])
+        net("ConvInteger", x, w, np.uint8(seed % 3), np.uint8(255), group=channels, **window)
+        yield net.case()
+
+
 def joined(dtype):
     """As in a detector's neck: parts of a layer, an enlarged one and a plain float."""
     net = Network(0, dtype, 1, 40, 6, 9)
@@ -164,7 +181,7 @@ def rounded_matmuls():
         )
 
 
-FAMILIES = convolutions, operators, chains
+FAMILIES = convolutions, operators, depthwise_lines, chains
 
 
 @pytest.fixture(scope="module")

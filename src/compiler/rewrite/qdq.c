@@ -242,15 +242,23 @@ static BlockWeights block_weights_of(const Dequantisation *weights, int64_t sour
 
 // ---- The pass
 
-// The weights as [N, K], or NULL if the anchor has several such matrices. Those of a grouped matmul
-// follow one another.
-static Value weight_rows(const Node *anchor) {
+// A recurrence has a row-major copy of them.
+static Value weights_of(const Node *anchor) {
     Value weights = anchor->inputs[1];
+    bool is_copy =
+        HAS_RARE_PATHS && anchor->primitive == PRIM_RECURRENCE && weights->primitive == PRIM_COPY;
+    return is_copy ? weights->inputs[0] : weights;
+}
+
+// The weights as [N, K], or NULL if the anchor has several such matrices. Those of a grouped matmul
+// follow one another, as do the directions of a recurrence.
+static Value weight_rows(const Node *anchor) {
+    Value weights = weights_of(anchor);
     if (anchor->primitive == PRIM_MATMUL) {
         Value matrix = lone_matrix(weights);
         return matrix ? move_axis(matrix, 0, 1) : NULL;
     }
-    if (anchor->primitive == PRIM_GROUPED_MATMUL) {
+    if (anchor->primitive != PRIM_CONV) {
         return merge_axes(move_axis(weights, 1, 2), 0, 2);
     }
     int rank = rank_of(weights);
@@ -261,7 +269,8 @@ static Value weight_rows(const Node *anchor) {
 }
 
 static bool has_computed_weights(const Node *anchor) {
-    return node_is_weight(anchor->inputs[1]) && node_base(anchor->inputs[1])->primitive == PRIM_MAP;
+    return node_is_weight(anchor->inputs[1]) &&
+           node_base(weights_of(anchor))->primitive == PRIM_MAP;
 }
 
 BlockWeights find_block_weights(const Node *matmul) {
@@ -276,7 +285,8 @@ BlockWeights find_block_weights(const Node *matmul) {
 static Int8Gemm find_int8_gemm(const Node *anchor) {
     Dequantisation input;
     Dequantisation weights;
-    bool may_be = anchor->primitive != PRIM_GROUPED_MATMUL && match_int8_input(anchor, &input);
+    bool may_be = (anchor->primitive == PRIM_MATMUL || anchor->primitive == PRIM_CONV) &&
+                  match_int8_input(anchor, &input);
     Value rows = may_be ? weight_rows(anchor) : NULL;
     return rows && match_dequantisation(rows, &weights) ? int8_gemm_of(&input, &weights)
                                                         : (Int8Gemm){0};
@@ -292,7 +302,7 @@ void state_quantisation(Value anchor, const Quantisation *quantisation) {
 void match_quantisation(const Rewriter *rewriter) {
     for (int at = 0; at < rewriter->sorted->count; at++) {
         Value node = rewriter->sorted->items[at];
-        if (!node_is_gemm(node) || node->is_constant || node->quantisation ||
+        if (!is_packed_by(rewriter->limits, node) || node->is_constant || node->quantisation ||
             !has_computed_weights(node)) {
             continue;
         }

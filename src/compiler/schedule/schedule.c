@@ -47,11 +47,15 @@ static Status sort(Fusion *fusion) {
 }
 
 // The layout pass cannot reorder what comes from outside or through a reshape.
-static Value channels_last(const Fusion *fusion, Value image) {
+static Value channels_last(const Fusion *fusion, const Node *conv) {
+    const KernelCompiler *compiler = fusion->device->provider->kernel_compiler;
+    Value image = conv->inputs[0];
     Value base = node_base(image);
     View view = view_of(image);
     bool is_fixed = is_leaf(base, fusion->partition) || rank_of(base) != rank_of(image);
-    if (!is_fixed || dim(image, 1) < LEAST_CHANNELS_TO_COPY || view.strides[1] == 1) {
+    if (!is_fixed || dim(image, 1) < LEAST_CHANNELS_TO_COPY || view.strides[1] == 1 ||
+        (HAS_RARE_PATHS && compiler->reads_planes &&
+         compiler->reads_planes(fusion->device, conv))) {
         return image;
     }
     int last = rank_of(image) - 1;
@@ -84,7 +88,7 @@ static void pack_operands(const Fusion *fusion, Value node) {
         inputs[node->input_count++] = packing.inputs[index];
     }
     if (node->primitive == PRIM_CONV) {
-        node->inputs[0] = channels_last(fusion, node->inputs[0]);
+        node->inputs[0] = channels_last(fusion, node);
     } else if (may_be_gemv && !fusion->graph->skips_passes) {
         mark_gemv(&fusion->device->limits, node, matrices);
     }
@@ -106,7 +110,8 @@ static Status pack_all(Fusion *fusion, Originals *originals) {
         Value node = fusion->sorted.items[at];
         Value product =
             fusion->graph->skips_passes ? NULL : find_summed_gemv(&fusion->device->limits, node);
-        if ((!node_is_gemm(node) && !product) || is_leaf(node, fusion->partition)) {
+        if ((!is_packed_by(&fusion->device->limits, node) && !product) ||
+            is_leaf(node, fusion->partition)) {
             continue;
         }
         Original original = {node, node->primitive, node->inputs, node->input_count,

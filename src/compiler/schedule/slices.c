@@ -74,10 +74,29 @@ static void store_in_slice(Fusion *fusion, Group *copy) {
     }
 }
 
+// An output that only reshapes a stored tensor lends that its buffer.
+static void store_in_output(Value output) {
+    Group *copy = note_of(output)->writers;
+    if (!copy || (output->primitive != PRIM_COPY && output->primitive != PRIM_VIEW) ||
+        !copy->reads || !view_is_dense(&copy->place)) {
+        return;
+    }
+    Value source = unreshaped(copy->value);
+    Note *note = note_of(source);
+    if (copy->reads->node == source && note->writers && !note->is_output && !note->home &&
+        !note->layout && !source->is_inner && source->count == output->count) {
+        note->home = output;
+        copy->is_dropped = true;
+    }
+}
+
 // From the last to the first, so that a concat has its place before its own parts get theirs.
 void store_in_slices(Fusion *fusion) {
     for (int at = fusion->sorted.count - 1; at >= 0 && !fusion->graph->skips_passes; at--) {
-        const Node *node = fusion->sorted.items[at];
+        Value node = fusion->sorted.items[at];
+        if (HAS_RARE_PATHS && fusion->device->provider->is_host && note_of(node)->is_output) {
+            store_in_output(node);
+        }
         bool has_slices = node->primitive == PRIM_CONCAT && note_of(node)->writers &&
                           is_full(node) && !is_paged(fusion, node);
         for (Group *copy = has_slices ? note_of(node)->writers : NULL; copy;

@@ -120,7 +120,7 @@ static Value run_layer(Op *op, const Layer *layer, Value x) {
         return slice(extras, 2, EXTRA_OUTPUT, 2);
     }
     recurrent = contiguous(swap_last_axes(recurrent));
-    // The recurrence needs all of them as floats, so decoding them in each run would save no
+    // A recurrence that reads floats needs all of them, so decoding them in each run would save no
     // memory.
     node_base(recurrent)->is_folded |= layer->is_quantised && recurrent->is_constant;
     return recurrence(gates, recurrent, extras, &layer->how);
@@ -173,6 +173,8 @@ static Value column_parameter(Op *op, int index, Value weights) {
     Value parameter = input(op, index);
     expect_rank(op, parameter, "a scale or zero point", 1, 2);
     parameter = rank_of(parameter) == 1 ? unsqueeze(parameter, 1) : parameter;
+    // With one for each column, all directions make up one matrix of block-quantised weights.
+    parameter = contiguous(expand(parameter, SHAPE(dim(weights, 0), dim(weights, 2))));
     return expand(unsqueeze(parameter, 1), weights->shape);
 }
 

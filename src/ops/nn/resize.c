@@ -288,8 +288,12 @@ void lower_resize(Op *op) {
         return;
     }
     Value y = x;
-    for (int axis = shape.rank - 1; axis >= 0; axis--) {
-        if (is_unchanged(&resize.axes[axis])) {
+    // An inner axis is the dearer to filter, so its turn comes when the image is smallest: the axes
+    // that shrink go from the outside in, and then the others from the inside out.
+    for (int turn = 0; turn < 2 * shape.rank; turn++) {
+        int axis = turn < shape.rank ? turn : (2 * shape.rank) - 1 - turn;
+        if (is_unchanged(&resize.axes[axis]) ||
+            (shape.dims[axis] < dim(x, axis)) != (turn < shape.rank)) {
             continue;
         }
         if (resize.filter == FILTER_NEAREST) {

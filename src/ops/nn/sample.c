@@ -101,12 +101,42 @@ static Value weighted_pixel(Value x, Value images, Pixel pixel, Shape shape) {
     return mul(term, cast(pixel.weight, term->type));
 }
 
+// As `interpolate`, but a reduction, with the combinations along a new axis after the channels. A
+// device that minds layouts then reads each pixel with all its channels at once.
+static Value sum_stacked(Op *op, Value x, const Taps *taps, int combinations, Value factor,
+                         Shape shape) {
+    enum { MOST = MAX_TAPS * MAX_TAPS * MAX_TAPS };
+    Value positions[MOST] = {0};
+    Value weights[MOST] = {0};
+    Value insides[MOST] = {0};
+    Shape shared = shape;
+    shared.dims[1] = 1;
+    for (int at = 0; at < combinations; at++) {
+        Pixel pixel = join_taps(op, x, taps, at);
+        positions[at] = unsqueeze(expand(pixel.position, shared), 2);
+        weights[at] =
+            unsqueeze(expand(factor ? mul(pixel.weight, factor) : pixel.weight, shared), 2);
+        insides[at] = pixel.is_inside ? unsqueeze(expand(pixel.is_inside, shared), 2) : NULL;
+    }
+    Pixel all = {concat(positions, combinations, 2), concat(weights, combinations, 2),
+                 insides[0] ? concat(insides, combinations, 2) : NULL};
+    Shape stacked = all.position->shape;
+    stacked.dims[1] = shape.dims[1];
+    return squeeze(reduce(weighted_pixel(x, NULL, all, stacked), axis_bit(2), REDUCE_SUM), 2);
+}
+
 // The sum of the weighted pixels at all combinations of the taps, each also times `factor` if that
 // is given.
 static Value interpolate(Op *op, Value x, const Taps *taps, Value factor, Shape shape) {
+    enum { MANY_CHANNELS = 32 };
     int combinations = 1;
     for (int axis = 0; axis < rank_of(x) - 2; axis++) {
         combinations *= taps[axis].count;
+    }
+    if (HAS_RARE_PATHS && op->graph->minds_layouts && !op_failed(op) && combinations > 1 &&
+        x->type == TENON_FLOAT32 && !x->is_constant && dim(x, 1) >= MANY_CHANNELS && x->count > 0 &&
+        shape_count(&shape) >= x->count) {
+        return sum_stacked(op, x, taps, combinations, factor, shape);
     }
     Value sum = NULL;
     for (int combination = 0; combination < combinations && !op_failed(op); combination++) {

@@ -61,6 +61,53 @@ static Value pad_with_copies(Op *op, Value x, PadMode mode, const int64_t *befor
     return take_per_axis(x, positions);
 }
 
+// ---- Thin borders, for a device whose takes are slow
+
+// Whether x is large, and each border is shorter than its axis.
+static bool has_thin_borders(Value x, const int64_t *before, const int64_t *after) {
+    enum { FEWEST_ELEMENTS = 16384 };
+    enum { LONGEST = INT32_MAX / 5 }; // all devices refuse the same longer axes
+    bool has = HAS_RARE_PATHS && x->graph->minds_layouts && x->count >= FEWEST_ELEMENTS &&
+               !x->is_constant && type_bits(x->type) >= 8;
+    for (int axis = 0; axis < rank_of(x) && has; axis++) {
+        has = min_i64(before[axis], after[axis]) >= 0 &&
+              max_i64(before[axis], after[axis]) < dim(x, axis) && dim(x, axis) <= LONGEST;
+    }
+    return has;
+}
+
+// The border at one end of an axis, as a view of x or of the fill.
+static Value border(Value x, int axis, int64_t length, bool is_after, PadMode mode, Value fill) {
+    Shape shape = x->shape;
+    int64_t size = shape.dims[axis];
+    shape.dims[axis] = length;
+    if (mode == PAD_REFLECT) {
+        return slice_step(x, axis, is_after ? size - 2 : length, length, -1);
+    }
+    if (mode == PAD_WRAP) {
+        return slice(x, axis, is_after ? 0 : size - length, length);
+    }
+    return expand(mode == PAD_EDGE ? slice(x, axis, is_after ? size - 1 : 0, 1) : fill, shape);
+}
+
+// As a part of a concat, x can be computed straight into its place.
+static Value join_borders(Value x, const int64_t *before, const int64_t *after, PadMode mode,
+                          Value fill) {
+    for (int axis = rank_of(x) - 1; axis >= 0; axis--) {
+        Value parts[] = {border(x, axis, before[axis], false, mode, fill), x,
+                         border(x, axis, after[axis], true, mode, fill)};
+        x = before[axis] + after[axis] > 0 ? concat(parts, COUNT_OF(parts), axis) : x;
+    }
+    return x;
+}
+
+// ---- The operators
+
+static Value fill_of(Op *op, Value x) {
+    bool is_given = has_input(op, 2) && input(op, 2)->count > 0;
+    return is_given ? single(op, input(op, 2)) : scalar_like(x, attr_float(op, "value", 0));
+}
+
 void lower_pad(Op *op) {
     static const char *const modes[] = {"constant", "reflect", "edge", "wrap", NULL};
     Value x = input(op, 0);
@@ -79,13 +126,14 @@ void lower_pad(Op *op) {
         before[axis] = checked_size(op, "a pad", pads.items[i], -MAX_ELEMENTS);
         after[axis] = checked_size(op, "a pad", pads.items[count + i], -MAX_ELEMENTS);
     }
-    if (mode != PAD_CONSTANT) {
+    Value fill = mode == PAD_CONSTANT ? fill_of(op, x) : NULL;
+    if (has_thin_borders(x, before, after)) {
+        output(op, 0, join_borders(x, before, after, mode, fill));
+    } else if (mode == PAD_CONSTANT) {
+        output(op, 0, pad(x, before, after, fill));
+    } else {
         output(op, 0, pad_with_copies(op, x, mode, before, after));
-        return;
     }
-    bool has_fill = has_input(op, 2) && input(op, 2)->count > 0;
-    Value fill = has_fill ? single(op, input(op, 2)) : scalar_like(x, attr_float(op, "value", 0));
-    output(op, 0, pad(x, before, after, fill));
 }
 
 // An odd difference falls on the end.

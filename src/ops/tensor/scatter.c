@@ -75,7 +75,13 @@ static void expect_room(Op *op, int64_t places, Value updates) {
 void lower_scatter_elements(Op *op) {
     Value data = input(op, 0);
     int axis = attr_axis(op, "axis", 0, rank_of(data));
-    Value indices = checked_index(op, input(op, 1), dim(data, axis));
+    // Indices that are expanded over whole rows are checked once each, and stay a broadcast.
+    Value given = input(op, 1);
+    View view = view_of(given);
+    View distinct = view_dense(&given->shape);
+    distinct.shape = view_distinct(&view).shape;
+    given = given->count > 0 && !given->padded ? strided(given, distinct) : given;
+    Value indices = expand(checked_index(op, given, dim(data, axis)), input(op, 1)->shape);
     Value updates = input(op, 2);
     expect_rank(op, indices, "indices", rank_of(data), rank_of(data));
     expect_shape(op, updates, "updates", indices->shape);

@@ -141,7 +141,8 @@ void lower_tile(Op *op) {
     Value x = input(op, 0);
     Ints repeats = known_ints(op, input(op, 1));
     expect_length(op, "repeats", repeats.count, rank_of(x));
-    for (int axis = 0; axis < repeats.count && !op_failed(op); axis++) {
+    // The last axis comes first, so that the shortest runs are copied while the tensor is small.
+    for (int axis = repeats.count - 1; axis >= 0 && !op_failed(op); axis--) {
         if (repeats.items[axis] != 1) {
             x = unsqueeze(x, axis);
             Shape shape = x->shape;

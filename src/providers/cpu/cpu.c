@@ -46,6 +46,7 @@ static Status cpu_open(const DeviceOptions *options, Device **device) {
                                             .buffer_bytes = SIZE_MAX / 4,
                                             .has_int8_gemm = true,
                                             .minds_layouts = true,
+                                            .packs_recurrences = true,
                                             .optional = PRIMITIVE_BIT(PRIM_GROUPED_MATMUL) |
                                                         PRIMITIVE_BIT(PRIM_SUPPRESS)},
                                  .has_timestamps = true},
@@ -77,11 +78,14 @@ static const char *cpu_declines(const Device *device, const Node *node) {
 
 static Packing pack_operands(const Device *device, const Node *node) {
     const Isa *isa = device_isa(device);
+    if (HAS_RARE_PATHS && node->primitive == PRIM_RECURRENCE) {
+        return pack_recurrence(isa, node);
+    }
     if (node_int8_gemm(node)) {
         return pack_int8(isa, node, node_int8_gemm(node));
     }
     if (node_block_weights(node)) {
-        return pack_block_quantised(isa, node, node_block_weights(node));
+        return pack_block_quantised(isa, node, node->shape.dims[node->shape.rank - 1]);
     }
     bool is_conv = node->primitive == PRIM_CONV;
     Value transformed =
@@ -100,6 +104,10 @@ static Packing cpu_pack(const Device *device, const Node *node) {
     return packing;
 }
 
+static bool cpu_reads_planes(const Device *device, const Node *conv) {
+    return HAS_RARE_PATHS && conv->kind <= GEMM_PACKED && has_few_outputs(device_isa(device), conv);
+}
+
 static const char *cpu_kernel_name(const Program *program, int kernel) {
     return program->jobs[kernel].name;
 }
@@ -108,7 +116,8 @@ static int cpu_dispatch_count(const Program *program) {
     return program->schedule->kernel_count;
 }
 
-static const KernelCompiler kernel_compiler = {.pack = cpu_pack, .compile = cpu_compile};
+static const KernelCompiler kernel_compiler = {
+    .pack = cpu_pack, .reads_planes = cpu_reads_planes, .compile = cpu_compile};
 static const ProgramCalls program_calls = {
     .free = cpu_program_free, .kernel_name = cpu_kernel_name, .dispatch_count = cpu_dispatch_count};
 static const StreamCalls stream_calls = {

@@ -46,12 +46,15 @@ bool plan_recurrence(Job *job);
 bool plan_suppress(Job *job);
 
 bool planar_suits(const Job *job);
+bool has_few_outputs(const Isa *isa, const Node *conv); // in a group, so that plan_planar may suit
 
 // Kernels for common cases, which plan_window and plan_rows choose where they suit.
 bool depthwise_suits(const Job *job);
 bool plan_depthwise(Job *job);
 bool image_norm_suits(const Job *job);
 bool plan_image_norm(Job *job);
+bool samples_suit(const Job *job);
+bool plan_samples(Job *job);
 
 Value pack_matmul(const Isa *isa, const Node *node);
 Value pack_conv(const Isa *isa, const Node *node);
@@ -64,7 +67,8 @@ Value pack_winograd(const Isa *isa, const Node *node, int largest_tile); // NULL
 enum { INPUT_PARAMETERS = 2, INPUT_ZERO_POINT };
 enum { COLUMN_SUM, COLUMN_ZERO_POINT, COLUMN_LARGEST, COLUMN_SCALE, COLUMN_FACTS };
 Packing pack_int8(const Isa *isa, const Node *node, const Int8Gemm *gemm);
-Packing pack_block_quantised(const Isa *isa, const Node *node, const BlockWeights *weights);
+Packing pack_block_quantised(const Isa *isa, const Node *node, int64_t columns); // of a matrix
+Packing pack_recurrence(const Isa *isa, const Node *node);
 
 // ---- For the planners
 

@@ -41,13 +41,6 @@ static void run_iota(const Block *block, int view, Plane out, Extent extent) {
     fused->isa->count_up(out, extent, first, steps);
 }
 
-static void raise_error(Worker *worker, const Step *step, int64_t index) {
-    if (step->error_code && (!worker->failed || step->error_code > worker->failed->error_code)) {
-        worker->failed = step;
-        worker->bad_index = index;
-    }
-}
-
 static void run_check(const Block *block, const Instruction *instruction, Plane out,
                       Extent extent) {
     Mapping test = {.out = dense_plane(NULL, extent.columns),
@@ -55,7 +48,7 @@ static void run_check(const Block *block, const Instruction *instruction, Plane 
                     .extent = extent};
     mapping_flatten(&test);
     if (!block->fused->isa->are_all_true(test.in[0], test.extent)) {
-        raise_error(block->worker, instruction->step, 0);
+        worker_raise(block->worker, instruction->step, 0);
     }
     plane_move(block->fused->isa, instruction->size, out, block->values[instruction->arguments[0]],
                extent);
@@ -79,7 +72,7 @@ static void run_offset(const Block *block, const Instruction *instruction, Plane
     if (!offsets_find(&(Taking){block->fused->isa, extent, slot_data(block, 0)}, instruction->step,
                       (Positions){out, instruction->size}, first_argument(block, instruction), base,
                       &bad_index)) {
-        raise_error(block->worker, instruction->step, bad_index);
+        worker_raise(block->worker, instruction->step, bad_index);
     }
 }
 
@@ -96,6 +89,17 @@ static void run_look_up(const Block *block, const Instruction *instruction, Plan
         .out = out, .in = {block->values[instruction->arguments[0]]}, .extent = extent};
     mapping_flatten(&mapping);
     fused->isa->look_up(&mapping, step_table(fused->expression, instruction->step, block->worker));
+}
+
+static bool try_to_quantise(const Block *block, const Instruction *instruction, Plane out,
+                            Extent extent, bool as_bytes) {
+    const int *arguments = instruction->arguments;
+    Mapping mapping = {.out = out,
+                       .in = {block->values[arguments[0]], block->values[arguments[1]],
+                              block->values[arguments[2]]},
+                       .extent = extent};
+    mapping_flatten(&mapping);
+    return block->fused->isa->quantise(&mapping, instruction->type == TENON_INT8, as_bytes);
 }
 
 static void run_map(const Block *block, const Instruction *instruction, Plane out, Extent extent) {
@@ -163,7 +167,10 @@ static Plane run_instruction(const Block *block, const Instruction *instruction,
         run_look_up(block, instruction, out, extent);
         break;
     case OPCODE_MAP:
-        run_map(block, instruction, out, extent);
+        if (!HAS_RARE_PATHS || !instruction->quantises ||
+            !try_to_quantise(block, instruction, out, extent, false)) {
+            run_map(block, instruction, out, extent);
+        }
         break;
     case OPCODE_CHECK:
         run_check(block, instruction, out, extent);
@@ -179,11 +186,12 @@ static Plane run_instruction(const Block *block, const Instruction *instruction,
                    instruction->varies_by_column};
 }
 
-// The last instruction writes straight to `target`, if one is given and the result fills it.
-static Plane run_instructions(Block *block, Plane target) {
+// Runs those from `first` to before `end`. The expression's last writes straight to `target`, if
+// one is given and the result fills it.
+static Plane run_instructions(Block *block, int first, int end, Plane target) {
     const FusedExpression *fused = block->fused;
     Plane value = {0};
-    for (int at = 0; at < fused->instruction_count; at++) {
+    for (int at = first; at < end; at++) {
         const Instruction *instruction = &fused->instructions[at];
         Extent extent = {instruction->varies_by_row ? block->extent.rows : 1,
                          instruction->varies_by_column ? block->extent.columns : 1};
@@ -208,7 +216,17 @@ static void write_block(Block *block) {
     }
     bool is_direct = type_is_native(out.type) && out.column_stride == 1;
     Plane target = is_direct ? elements_plane(&out) : (Plane){0};
-    Plane value = run_instructions(block, target);
+    int count = fused->instruction_count;
+    const Instruction *last = &fused->instructions[count - 1];
+    int first = 0;
+    if (HAS_RARE_PATHS && last->quantises && last->type == out.type && out.column_stride == 1) {
+        first = count - 1;
+        run_instructions(block, 0, first, target);
+        if (try_to_quantise(block, last, elements_plane(&out), block->extent, true)) {
+            return;
+        }
+    }
+    Plane value = run_instructions(block, first, count, target);
     bool is_full = (value.row_stride || block->extent.rows == 1) &&
                    (value.column_stride || block->extent.columns == 1);
     if (!is_direct || value.data != target.data || !is_full) {
@@ -218,7 +236,7 @@ static void write_block(Block *block) {
 
 static void read_block(Block *block, Plane out) {
     const FusedExpression *fused = block->fused;
-    Plane value = run_instructions(block, out);
+    Plane value = run_instructions(block, 0, fused->instruction_count, out);
     if (value.data != out.data) {
         plane_move(fused->isa, fused->plane_size, out, value, block->extent);
     }
@@ -230,13 +248,16 @@ void fused_run(const FusedExpression *fused, Worker *worker, const Region *regio
     block.fused = fused;
     block.worker = worker;
     size_t address_bytes = (size_t)fused->rows.view_count * sizeof(int64_t);
+    // A copy of whole rows uses no slots, and reads nothing twice.
+    bool streams = fused->is_copy && nest_stride(&fused->columns, 0) == 1 &&
+                   nest_stride(&fused->columns, fused->rows.view_count - 1) == 1;
+    int64_t most = streams ? INT32_MAX : BLOCK_ELEMENTS;
     for (int64_t column = 0; column < region->extent.columns; column += block.extent.columns) {
         int64_t starts[MAX_LOOP_VIEWS];
         memset(starts, 0, address_bytes);
         int64_t run = nest_locate(&fused->columns, region->column + column, starts);
-        block.extent.columns =
-            min_i64(min_i64(run, BLOCK_ELEMENTS), region->extent.columns - column);
-        int64_t height = BLOCK_ELEMENTS / block.extent.columns;
+        block.extent.columns = min_i64(min_i64(run, most), region->extent.columns - column);
+        int64_t height = most / block.extent.columns;
         for (int64_t row = 0; row < region->extent.rows; row += block.extent.rows) {
             memcpy(block.addresses, starts, address_bytes);
             run = nest_locate(&fused->rows, region->row + row, block.addresses);

@@ -177,6 +177,10 @@ static int emit_step(FusedExpression *fused, const Step *step, const int *values
     return emit(fused, instruction);
 }
 
+static bool is_uniform(const FusedExpression *fused, int at) {
+    return !fused->instructions[at].varies_by_row && !fused->instructions[at].varies_by_column;
+}
+
 // Returns NO_STEP if no idiom ends at the step.
 static int emit_idiom(FusedExpression *fused, int at, const int *values) {
     const Step *steps = fused->expression->steps;
@@ -199,6 +203,9 @@ static int emit_idiom(FusedExpression *fused, int at, const int *values) {
     for (int i = 0; i < map.argument_count; i++) {
         map.arguments[i] = values[arguments[i]];
     }
+    map.quantises = HAS_RARE_PATHS && fused->isa->quantise &&
+                    (idiom == IDIOM_TO_UINT8 || idiom == IDIOM_TO_INT8) &&
+                    is_uniform(fused, map.arguments[1]) && is_uniform(fused, map.arguments[2]);
     return emit(fused, map);
 }
 

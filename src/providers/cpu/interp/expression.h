@@ -13,7 +13,16 @@ typedef struct Worker {
     uint8_t *common;    // the first worker's scratch
     const Step *failed; // the check or the offset that has met a fault, or NULL
     int64_t bad_index;
+    const void *prepared; // the plan whose last task has left something in `scratch`, or NULL
 } Worker;
+
+// Notes a fault, if the step is one that reports them.
+static inline void worker_raise(Worker *worker, const Step *step, int64_t index) {
+    if (step->error_code && (!worker->failed || step->error_code > worker->failed->error_code)) {
+        worker->failed = step;
+        worker->bad_index = index;
+    }
+}
 
 typedef struct AxisList {
     int count;
@@ -79,6 +88,7 @@ typedef struct Instruction {
     int slot;
     bool varies_by_row; // within a block
     bool varies_by_column;
+    bool quantises; // Isa.quantise may stand in for the loop
     MapLoop loop;
     Number constant;
     const Step *step;

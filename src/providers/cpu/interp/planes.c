@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { VEC4 = 4, SHORT_ROW = 8, LONG_ROW_BYTES = 1024, STAGED_ELEMENTS = 1024, SQUARE_SIDE = 32 };
+enum { VEC4 = 4, SHORT_ROW = 8, LONG_ROW_BYTES = 1024, STAGED_ELEMENTS = 1024 };
 
 Number number_from_scalar(Class class, Scalar value) {
     if (class == CLASS_F32) {
@@ -110,36 +110,27 @@ static void move_rows(int64_t size, Plane out, Plane in, Extent extent) {
     }
 }
 
-// Transposes elements of 1 or 2 bytes as words, a square at a time. `in` has row stride 1.
-static void transpose_narrow(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent) {
-    uint32_t before[SQUARE_SIDE * SQUARE_SIDE];
-    uint32_t after[SQUARE_SIDE * SQUARE_SIDE];
-    Type type = size == 1 ? TENON_UINT8 : TENON_UINT16;
-    Extent square = {SQUARE_SIDE, SQUARE_SIDE};
-    for (int64_t down = 0; down < extent.rows; down += SQUARE_SIDE) {
-        int64_t row = min_i64(down, extent.rows - SQUARE_SIDE);
-        for (int64_t across = 0; across < extent.columns; across += SQUARE_SIDE) {
-            int64_t column = min_i64(across, extent.columns - SQUARE_SIDE);
-            Plane words = dense_plane(before, SQUARE_SIDE);
-            Plane result = dense_plane(after, SQUARE_SIDE);
-            run_unary(isa->loads[type], words, turned(plane_from(in, row, column, size)), square);
-            isa->transpose_words(
-                &(Mapping){.out = result, .in = {turned(words)}, .extent = square});
-            run_unary(isa->stores[type], plane_from(out, row, column, size), result, square);
-        }
-    }
-}
-
 // Whether a few planes of words become the channels of pixels.
 static bool interleaves(const Isa *isa, Plane out, Plane in, Extent extent) {
     return out.column_stride == 1 && out.row_stride == extent.columns && in.row_stride == 1 &&
            extent.columns > 1 && extent.columns <= WIDEST_SPACING && extent.rows >= isa->lanes;
 }
 
+// Whether each row is two neighbours, which can move as one element of twice the size.
+static bool has_pairs(Plane plane, Extent extent) {
+    return HAS_RARE_PATHS && extent.columns == 2 && plane.column_stride == 1 &&
+           plane.row_stride % 2 == 0;
+}
+
 void plane_move(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent) {
     if (out.row_stride == out.column_stride * extent.columns &&
         in.row_stride == in.column_stride * extent.columns) {
         extent = (Extent){1, extent.rows * extent.columns};
+    }
+    if (size == sizeof(uint32_t) && has_pairs(out, extent) && has_pairs(in, extent)) {
+        move_strided(2 * size, (Plane){out.data, 0, out.row_stride / 2},
+                     (Plane){in.data, 0, in.row_stride / 2}, (Extent){1, extent.rows});
+        return;
     }
     if (size == sizeof(uint32_t) && interleaves(isa, out, in, extent)) {
         isa->interleave_words(&(Mapping){.out = out, .in = {in}, .extent = extent});
@@ -164,8 +155,8 @@ void plane_move(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent
     } else if (are_words && in.column_stride > 1 && in.column_stride <= WIDEST_SPACING &&
                extent.columns >= SHORT_ROW) {
         isa->copy_spaced_words(&(Mapping){.out = out, .in = {in}, .extent = extent});
-    } else if (size <= 2 && out.column_stride == 1 && in.row_stride == 1 && side >= SQUARE_SIDE) {
-        transpose_narrow(isa, size, out, in, extent);
+    } else if (size <= 2 && out.column_stride == 1 && in.row_stride == 1 && side >= BYTE_SQUARE) {
+        isa->transpose_narrow[size - 1](&(Mapping){.out = out, .in = {in}, .extent = extent});
     } else {
         move_strided(size, out, in, extent);
     }

@@ -10,7 +10,8 @@ enum {
     BLOCK_COLUMNS = 128,
     BLOCK_BYTES = 256 * 1024,
     DEPTHWISE_BYTES = 24 * 1024,
-    DEPTHWISE_SUMS = 32 * 1024
+    DEPTHWISE_SUMS = 32 * 1024,
+    CACHED_SUMS = 6 * 1024
 };
 
 #define INT8_WORK (MULTIPLY_WORK / 4)
@@ -18,18 +19,19 @@ enum {
 typedef struct Int8Plan {
     Grid grid;
     bool is_depthwise;   // then a row of `a` has every channel's window, and a task every column
+    bool reads_lines;    // it is depthwise, and reads the image in place
     int64_t staged_rows; // of `a` at once
     int64_t k;
     int64_t padded_k; // K, rounded up to the micro-kernel's step
     bool has_windows; // of more than a pixel. If so `patch` is set, else `a_rows`.
     Patch patch;
     Nest a_rows;
-    const Requantiser *requantiser; // or NULL
-    size_t a;                       // from here on, scratch
+    Requantiser *requantiser; // or NULL
+    size_t a;                 // from here on, scratch
     size_t spare;
+    size_t columns;
     size_t start;
     size_t scales;
-    size_t biases;
     size_t sums;
 } Int8Plan;
 
@@ -74,17 +76,20 @@ static bool find_in_place(const Job *job, const Worker *worker, const Region *re
                           Int8Block *gemm) {
     const Int8Plan *plan = job->plan;
     Elements a = a_matrix(job, worker);
-    if (plan->has_windows || a.column_stride != 1 || plan->k != plan->padded_k ||
-        region->extent.rows % job->isa->int8->row_step != 0 ||
+    if (plan->has_windows || a.column_stride != 1 ||
         nest_locate(&plan->a_rows, region->row, &a.offset) < region->extent.rows) {
         return false;
     }
     gemm->a = elements_plane(&a).data;
     gemm->a_stride = nest_stride(&plan->a_rows, 0);
-    return true;
+    int64_t last_row =
+        a.offset + (round_up(region->extent.rows, job->isa->int8->row_step) - 1) * gemm->a_stride;
+    ViewSpan span = view_span(&job->kernel->inputs[0].view);
+    return last_row >= span.first && max_i64(a.offset, last_row) + plan->padded_k - 1 <= span.last;
 }
 
-// The padding of the rows is multiplied by zero weights, so it may be anything.
+// The padding of the rows is multiplied by zero weights, and the sums of further rows are dropped.
+// So both may be anything that lies within the operand.
 static void fetch_a(const Job *job, Worker *worker, const Region *region, Int8Block *gemm) {
     const Int8Plan *plan = job->plan;
     if (!find_in_place(job, worker, region, gemm)) {
@@ -101,14 +106,21 @@ static const uint32_t *panel_facts(const Job *job, const Worker *worker, int64_t
     return (const uint32_t *)input_start(job, worker, INPUT_PARAMETERS) + column * COLUMN_FACTS;
 }
 
-// Returns whether a column has a zero point.
-static bool start_sums(const Job *job, Worker *worker, const Region *region, Int8Block *gemm) {
+// What a task works out about its columns, beside their `start` and `scales`.
+typedef struct Columns {
+    int64_t first;
+    int32_t largest_weight;
+    bool have_zero_points;
+} Columns;
+
+static Columns start_sums(const Job *job, Worker *worker, const Region *region) {
     const Int8Plan *plan = job->plan;
     int64_t width = job->isa->panel_columns;
-    uint32_t zero = (uint32_t)a_zero_point(job, worker);
+    uint32_t zero = plan->reads_lines ? 0 : (uint32_t)a_zero_point(job, worker);
     uint32_t sum_factor = (plan->is_depthwise ? 0 : (uint32_t)job->isa->int8->centre) - zero;
     uint32_t zero_factor = zero * (uint32_t)plan->k;
     uint32_t *restrict start = scratch_at(worker, plan->start);
+    float *scales = scratch_at(worker, plan->scales);
     uint32_t any_zero = 0;
     int32_t largest = 0;
     for (int64_t column = 0; column < region->extent.columns; column += width) {
@@ -121,13 +133,23 @@ static bool start_sums(const Job *job, Worker *worker, const Region *region, Int
             any_zero |= own_zero;
             largest = size > largest ? size : largest;
         }
+        memcpy(scales + column, facts + COLUMN_SCALE * width, (size_t)width * sizeof *scales);
     }
     if (plan->requantiser) {
-        requantiser_start(worker, plan->requantiser, region, start);
+        requantiser_start(job, worker, plan->requantiser, region, start, scales);
     }
-    gemm->start = (const int32_t *)start;
-    gemm->largest_weight = largest;
-    return any_zero != 0;
+    return (Columns){region->column, largest, any_zero != 0};
+}
+
+// A thread's next task often has the same columns, and then finds them prepared.
+static const Columns *prepare_columns(const Job *job, Worker *worker, const Region *region) {
+    const Int8Plan *plan = job->plan;
+    Columns *columns = scratch_at(worker, plan->columns);
+    if (worker->prepared != plan || columns->first != region->column) {
+        *columns = start_sums(job, worker, region);
+        worker->prepared = plan;
+    }
+    return columns;
 }
 
 static uint32_t byte_sum(const uint8_t *bytes, int64_t count) {
@@ -162,32 +184,6 @@ static void subtract_row_sums(const Job *job, Worker *worker, const Region *regi
     }
 }
 
-// Dequantises the sums, in place.
-static void scale_sums(const Job *job, const Worker *worker, const Region *region,
-                       const Int8Block *gemm) {
-    int64_t width = job->isa->panel_columns;
-    for (int64_t column = 0; column < region->extent.columns; column += width) {
-        const uint32_t *facts = panel_facts(job, worker, region->column + column);
-        Plane sums = dense_plane(gemm->out + column, gemm->out_stride);
-        Plane scales = dense_plane((void *)(facts + COLUMN_SCALE * width), 0);
-        Extent extent = {region->extent.rows, min_i64(width, region->extent.columns - column)};
-        job->isa->scale_ints(&(Mapping){.out = sums, .in = {sums, scales}, .extent = extent});
-    }
-}
-
-static void requantise(const Job *job, Worker *worker, const Region *region, Plane sums) {
-    const Int8Plan *plan = job->plan;
-    int64_t width = job->isa->panel_columns;
-    float *scales = scratch_at(worker, plan->scales);
-    for (int64_t column = 0; column < region->extent.columns; column += width) {
-        memcpy(scales + column,
-               panel_facts(job, worker, region->column + column) + COLUMN_SCALE * width,
-               (size_t)width * sizeof *scales);
-    }
-    requantiser_run(job, worker, plan->requantiser, region, sums, scales,
-                    scratch_at(worker, plan->biases));
-}
-
 // A few rows at a time, so that their windows stay in the L1 cache.
 static void sum_depthwise(const Job *job, Worker *worker, Region region, Int8Block block) {
     const Int8Plan *plan = job->plan;
@@ -206,31 +202,45 @@ static void run_int8_gemm(const Job *job, Worker *worker, int64_t index) {
     Region region = grid_region(&plan->grid, index);
     int64_t next_column = grid_next_column(&plan->grid, index);
     const int8_t *b = input_start(job, worker, 1);
+    const Columns *columns = prepare_columns(job, worker, &region);
     Int8Block gemm = {.extent = region.extent,
                       .k_count = plan->padded_k,
+                      .k_padding = plan->padded_k - plan->k,
                       .spare = scratch_at(worker, plan->spare),
                       .b = b + region.column * plan->padded_k,
                       .next_b = next_column < 0 ? NULL : b + next_column * plan->padded_k,
+                      .largest_weight = columns->largest_weight,
+                      .start = scratch_at(worker, plan->start),
                       .out = scratch_at(worker, plan->sums),
                       .out_stride = round_up(region.extent.columns, job->isa->panel_columns)};
-    bool has_zero_points = start_sums(job, worker, &region, &gemm);
-    if (plan->is_depthwise) {
+    if (HAS_RARE_PATHS && plan->reads_lines) {
+        convolve_lines(job, worker, &plan->patch, region,
+                       (DepthwiseLine){.weights = input_start(job, worker, 1),
+                                       .panel_stride = gemm.out_stride,
+                                       .out = (float *)gemm.out,
+                                       .out_stride = gemm.out_stride,
+                                       .zero_point = a_zero_point(job, worker),
+                                       .start = gemm.start});
+    } else if (plan->is_depthwise) {
         sum_depthwise(job, worker, region, gemm);
     } else {
         fetch_a(job, worker, &region, &gemm);
         job->isa->int8->gemm(&gemm);
+        if (columns->have_zero_points) {
+            subtract_row_sums(job, worker, &region, &gemm);
+        }
     }
-    if (has_zero_points) {
-        subtract_row_sums(job, worker, &region, &gemm);
-    }
+    Plane sums = dense_plane(gemm.out, gemm.out_stride);
+    float *scales = scratch_at(worker, plan->scales);
     if (plan->requantiser) {
-        requantise(job, worker, &region, dense_plane(gemm.out, gemm.out_stride));
+        requantiser_run(job, worker, plan->requantiser, &region, sums, scales);
         return;
     }
     if (job->kernel->type != job->kernel->accumulator) {
-        scale_sums(job, worker, &region, &gemm);
+        job->isa->scale_ints(
+            &(Mapping){.out = sums, .in = {sums, dense_plane(scales, 0)}, .extent = region.extent});
     }
-    fused_run(&job->epilogue, worker, &region, dense_plane(gemm.out, gemm.out_stride));
+    fused_run(&job->epilogue, worker, &region, sums);
 }
 
 // ---- Planning
@@ -254,6 +264,11 @@ static void cut_depthwise(Job *job, Int8Plan *plan, Extent whole) {
     int64_t share = ceil_div(whole.rows, job->threads > 1 ? 2 * (int64_t)job->threads : 1);
     int64_t rows =
         even_piece(whole.rows, min_i64(DEPTHWISE_SUMS / whole.columns, share), DEPTHWISE_ROWS);
+    if (plan->reads_lines) { // whole lines, or whole runs
+        int64_t width = plan->patch.sweeps[SWEEPS - 1].positions;
+        int64_t step = width * whole.columns <= DEPTHWISE_SUMS ? width : DEPTHWISE_RUN;
+        rows = even_piece(whole.rows, min_i64(CACHED_SUMS / whole.columns, share), step);
+    }
     plan->staged_rows = even_piece(rows, DEPTHWISE_BYTES / plan->padded_k, DEPTHWISE_ROWS);
     int64_t count = ceil_div(whole.rows, rows);
     Extent block = {rows, round_up(whole.columns, job->isa->panel_columns)};
@@ -265,9 +280,12 @@ static void plan_blocks(Job *job, Int8Plan *plan, Extent whole) {
     Extent block = plan->grid.block;
     int64_t rows = round_up(block.rows, job->isa->int8->row_step);
     plan->a = job_reserve(job, plan->staged_rows, plan->padded_k);
+    plan->columns = job_reserve(job, 1, sizeof(Columns));
     plan->start = job_reserve(job, block.columns, sizeof(int32_t));
     plan->scales = job_reserve(job, block.columns, sizeof(float));
-    plan->biases = job_reserve(job, block.columns, sizeof(float));
+    if (plan->requantiser) {
+        requantiser_reserve(job, plan->requantiser, block);
+    }
     plan->sums = job_reserve(job, rows * block.columns, sizeof(int32_t));
     job->task = run_int8_gemm;
     job->task_count = plan->grid.count;
@@ -282,7 +300,7 @@ bool plan_int8_gemm(Job *job) {
     AxisList rows = axis_all_but(shape->rank, axis);
     AxisList columns = axis_range(axis, axis + 1);
     Int8Plan *plan = job_new_plan(job, sizeof *plan);
-    const Requantiser *requantiser = requantiser_match(job, axis);
+    Requantiser *requantiser = requantiser_match(job, axis);
     if (!plan || !job_compile_over(job, &job->epilogue, &rows, &columns)) {
         return false;
     }
@@ -296,6 +314,7 @@ bool plan_int8_gemm(Job *job) {
             plan->has_windows |= !sweep_is_pointwise(&plan->patch.sweeps[at]);
         }
     }
+    plan->reads_lines = HAS_RARE_PATHS && plan->is_depthwise && depthwise_suits(job);
     job->name = plan->is_depthwise ? "depthwise_int8" : is_conv ? "conv_int8" : "matmul_int8";
     plan_blocks(job, plan, (Extent){nest_total(&job->epilogue.rows), shape->dims[axis]});
     return plan->has_windows || nest_init(&plan->a_rows, job->arena, shape, &rows, &a, 1);

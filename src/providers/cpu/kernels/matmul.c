@@ -1,5 +1,7 @@
 // Matmul, plain and grouped. A task is a block of the result, summed over K in blocks that fit the
 // caches.
+#include <string.h>
+
 #include "ir/build.h"
 #include "providers/cpu/job.h"
 
@@ -9,6 +11,7 @@ enum {
     BLOCK_K = 256,
     K_STEP = 16,
     LONGEST_DOT = 16384,
+    SMALL_SIDE = 16,
     FEW_ROWS = 48, // up to here, a decoded panel is kept small enough for the L1 cache
     CACHED_FLOATS = 4096,
     DECODED_ROWS = 288, // decoding a panel costs as much as multiplying a few rows by it
@@ -31,6 +34,7 @@ typedef struct MatmulPlan {
     Grid grid;      // a result has all of a's rows if there is only one b
     int64_t k;
     int64_t k_block;
+    int64_t small_rows; // of each result, where the grid has all of them as one
     Nest a_rows;
     Nest b_batches;
     bool reads_in_place;
@@ -227,6 +231,56 @@ static void run_grouped(const Job *job, Worker *worker, int64_t index) {
     }
 }
 
+// A task has several whole results, which go through the epilogue together.
+static void run_small(const Job *job, Worker *worker, int64_t index) {
+    static const int64_t one_tap = 0;
+    const MatmulPlan *plan = job->plan;
+    Region region = grid_region(&plan->grid, index);
+    Extent b_extent = {plan->k, region.extent.columns};
+    Plane panel = dense_plane(scratch_at(worker, plan->b), job->isa->panel_columns);
+    Plane sums = dense_plane(scratch_at(worker, plan->sums), b_extent.columns);
+    int64_t *offsets = scratch_at(worker, plan->offsets);
+    GemmBlock gemm = {.extent = {plan->small_rows, b_extent.columns},
+                      .taps = &one_tap,
+                      .tap_count = 1,
+                      .k_count = plan->k,
+                      .b = panel.data,
+                      .out_stride = sums.row_stride};
+    list_rows(plan, &region, offsets);
+    fetch_a(job, worker, &region, 0, &gemm);
+    memset(panel.data, 0, (size_t)(plan->k * panel.row_stride) * sizeof(float));
+    int64_t batch = region.row / plan->small_rows;
+    for (int64_t row = 0; row < region.extent.rows; row += plan->small_rows) {
+        Elements b = operand_matrix(worker, &job->kernel->inputs[1], 0);
+        nest_locate(&plan->b_batches, batch++, &b.offset);
+        plane_load(job->isa, panel, &b, b_extent);
+        gemm.rows = offsets + row;
+        gemm.out = (float *)sums.data + row * sums.row_stride;
+        job->isa->gemm(&gemm);
+    }
+    fused_run(&job->epilogue, worker, &region, sums);
+}
+
+static bool are_small(const Job *job, const MatmulPlan *plan, int64_t batches, Extent whole) {
+    return HAS_RARE_PATHS && batches > 1 && job->kernel->accumulator == TENON_FLOAT32 &&
+           whole.rows <= SMALL_SIDE && plan->k <= 2 * (int64_t)SMALL_SIDE &&
+           whole.columns <= job->isa->panel_columns;
+}
+
+static void plan_small(Job *job, MatmulPlan *plan, int64_t batches, Extent whole) {
+    plan->small_rows = whole.rows;
+    plan->k_block = plan->k;
+    plan->grid = grid_cut(job, 1, (Extent){batches * whole.rows, whole.columns},
+                          (Cutting){{BLOCK_ROWS, BLOCK_COLUMNS}, whole.rows, 0});
+    Extent block = plan->grid.block;
+    plan->offsets = job_reserve(job, block.rows, sizeof(int64_t));
+    plan->a = job_reserve(job, block.rows * staged_stride(plan), sizeof(float));
+    plan->b = job_reserve(job, plan->k * block.columns, sizeof(float));
+    plan->sums = job_reserve(job, block.rows * block.columns, sizeof(float));
+    job->task = run_small;
+    job->task_count = plan->grid.count;
+}
+
 // With so few columns most lanes of a micro-kernel would idle, so the lanes run along K.
 static void run_dots(const Job *job, Worker *worker, int64_t index) {
     const MatmulPlan *plan = job->plan;
@@ -373,6 +427,8 @@ bool plan_matmul(Job *job) {
     }
     if (can_round(job)) {
         plan_rounded(job, plan, whole);
+    } else if (are_small(job, plan, batches, whole)) {
+        plan_small(job, plan, batches, whole);
     } else {
         (has_few_columns(job, plan, whole) ? plan_dots : plan_blocks)(job, plan, batches, whole);
     }

@@ -62,6 +62,11 @@ void patch_list_insides(const Patch *patch, const int64_t *corner, int64_t count
 void patch_stage(const Job *job, const Worker *worker, const Patch *patch, const int64_t *corner,
                  int64_t channel, int64_t channels, void *out);
 
+// A region of a convolution that depthwise_suits, line by line (depthwise.c). `whole` has the
+// weights and the results.
+void convolve_lines(const Job *job, const Worker *worker, const Patch *patch, Region region,
+                    DepthwiseLine whole);
+
 // An image of bytes, for an int8 GEMM.
 typedef struct ByteWindows {
     const Patch *patch;

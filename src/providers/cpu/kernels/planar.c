@@ -147,6 +147,7 @@ typedef struct Fold {
     const PlanarTask *task;
     void *total;
     int64_t length; // of the total
+    void *so_far;   // the total, or an array that stands for it
     bool has_begun;
 } Fold;
 
@@ -156,6 +157,14 @@ static void combine(const PlanarTask *task, void *out, void *a, void *b, int64_t
                 (Extent){1, length});
 }
 
+static void settle(Fold *fold) {
+    if (fold->so_far != fold->total) {
+        plane_move(fold->task->job->isa, fold->task->plan->size, dense_plane(fold->total, 0),
+                   dense_plane(fold->so_far, 0), (Extent){1, fold->length});
+        fold->so_far = fold->total;
+    }
+}
+
 // Folds `taps` arrays into the total, which begin at x and `step` apart. Each round folds pairs of
 // them in place, so the work grows as the logarithm of their number.
 static void fold_taps(Fold *fold, char *x, int64_t step, int64_t taps) {
@@ -163,11 +172,14 @@ static void fold_taps(Fold *fold, char *x, int64_t step, int64_t taps) {
     int64_t size = task->plan->size;
     for (; taps > 0; taps /= 2, step *= 2) {
         if (taps % 2 && fold->has_begun) {
-            combine(task, fold->total, fold->total, x, fold->length);
+            combine(task, fold->total, fold->so_far, x, fold->length);
+            fold->so_far = fold->total;
         } else if (taps % 2) {
-            plane_move(task->job->isa, size, dense_plane(fold->total, 0), dense_plane(x, 0),
-                       (Extent){1, fold->length});
+            fold->so_far = x;
             fold->has_begun = true;
+        }
+        if (taps % 2 && taps > 1) {
+            settle(fold);
         }
         if (taps > 1) {
             x += taps % 2 * step * size;
@@ -191,9 +203,8 @@ static int pool_patch(const PlanarTask *task, void *const *buffers) {
         length -= (flat->length - sweep->box) * flat->pitch;
         outer_phases /= flat->phases;
         for (int64_t outer = 0; outer < outer_phases; outer++) {
-            Fold fold = {task,
-                         element_at(buffers[!source], outer * phase_elements(plan), plan->size),
-                         length, false};
+            void *total = element_at(buffers[!source], outer * phase_elements(plan), plan->size);
+            Fold fold = {task, total, length, total, false};
             for (int64_t phase = 0; phase < flat->phases; phase++) {
                 int64_t first = (outer * flat->phases + phase) * phase_elements(plan) +
                                 phase * sweep->dilation / sweep->stride * flat->pitch;
@@ -201,6 +212,7 @@ static int pool_patch(const PlanarTask *task, void *const *buffers) {
                           flat->period * sweep->dilation / sweep->stride * flat->pitch,
                           ceil_div(sweep->size - phase, flat->period));
             }
+            settle(&fold);
         }
         source = !source;
     }
@@ -396,6 +408,13 @@ static bool describe(const Job *job, PlanarPlan *plan) {
     // A pool works on all of its patch.
     return kernel->primitive == PRIM_POOL ? plan->plane <= 4 * plan->positions
                                           : plan->results <= 2 * plan->positions;
+}
+
+bool has_few_outputs(const Isa *isa, const Node *conv) {
+    int64_t groups = conv->attributes.window.groups;
+    return type_class(conv->type) == CLASS_F32 && conv->shape.dims[1] <= groups * isa->lanes / 2 &&
+           conv->inputs[0]->shape.dims[1] * conv->shape.dims[1] > groups * groups &&
+           shape_product(&conv->shape, 2, conv->shape.rank) >= FEWEST_POSITIONS;
 }
 
 bool planar_suits(const Job *job) {

@@ -73,9 +73,9 @@ static Value in_whole_panels(const Isa *isa, Value rows, int64_t columns) {
     return dim(matrices, 0) == 1 ? rows : merge_axes(padded(matrices, 1, isa->panel_columns), 0, 2);
 }
 
-Packing pack_block_quantised(const Isa *isa, const Node *node, const BlockWeights *weights) {
+Packing pack_block_quantised(const Isa *isa, const Node *node, int64_t columns) {
+    const BlockWeights *weights = node_block_weights(node);
     Value parameters[] = {weights->scales, weights->zero_points};
-    int64_t columns = node->shape.dims[node->shape.rank - 1];
     int count = weights->zero_points ? 2 : 1;
     for (int at = 0; at < count; at++) {
         parameters[at] = in_whole_panels(isa, widen(parameters[at]), columns);

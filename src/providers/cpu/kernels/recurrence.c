@@ -3,22 +3,27 @@
 #include <math.h>
 #include <string.h>
 
+#include "ir/build.h"
 #include "providers/cpu/job.h"
 
 enum {
     MOST_EXAMPLES = 48,
     FEWEST_STEPS_TO_PACK = 3,
-    UNPACKED_K = 16,         // rows of plain weights that are read side by side
-    PIECE_FLOATS = 32 * 1024 // of packed weights
+    UNPACKED_K = 16,          // rows of plain weights that are read side by side
+    PIECE_BYTES = 128 * 1024, // of packed weights
+    MOST_GEMV_EXAMPLES = 3,
+    CACHED_WEIGHTS = 64 * 1024 // so few are quicker to read as floats than to decode
 };
 
 typedef struct RecurrencePlan {
-    int64_t examples; // in a task
-    int64_t pitch;    // between their states
-    int64_t *rows;    // the offset of each state
-    int64_t *taps;    // if the weights are not packed: 0, 1, 2, ...
-    size_t state;     // scratch, as is the next
+    int64_t examples;    // in a task
+    int64_t pitch;       // between their states
+    int64_t *rows;       // the offset of each state
+    int64_t *taps;       // if the weights are not packed: 0, 1, 2, ...
+    bool reads_integers; // each step is a GEMV of block-quantised weights
+    size_t state;        // from here on, scratch
     size_t panels;
+    size_t gemv;
 } RecurrencePlan;
 
 // Each example has a row of `pitch` numbers: its extras, the sums of its gates, and a spare vector.
@@ -30,6 +35,8 @@ typedef struct State {
     const Activation *activations;
     const float *weights;
     float *panels; // the same, packed: the joint gates, and then the rest
+    QuantisedPanels integers;
+    float *gemv; // room for its row, and then for its sums
     int64_t hidden;
     int64_t examples;
     bool has_peepholes;
@@ -150,6 +157,59 @@ static int64_t panel_floats(const Isa *isa, int64_t columns, int64_t hidden) {
     return round_up(columns, isa->panel_columns) * hidden;
 }
 
+// A recurrence whose weights are constant has them in panels, as State.panels, for each direction.
+Packing pack_recurrence(const Isa *isa, const Node *node) {
+    Value weights = node->inputs[1];
+    Cell cell = node->attributes.recurrence.cell;
+    Packing packing = {GEMM_PLAIN, {node->inputs[0], weights, node->inputs[2]}};
+    if (node_block_weights(node) && cell != CELL_GRU) {
+        packing = pack_block_quantised(isa, node, dim(weights, 2));
+        packing.inputs[3] = node->inputs[2];
+    } else if (node_is_weight(weights)) {
+        Value rows = unsqueeze(move_axis(weights, 2, 1), 3);
+        int64_t joint = joint_columns(cell, dim(weights, 1));
+        Value parts[2] = {pack_panels(isa, slice(rows, 1, 0, joint))};
+        if (cell == CELL_GRU) {
+            parts[1] = pack_panels(isa, slice(rows, 1, joint, dim(weights, 1)));
+        }
+        packing.kind = GEMM_PACKED;
+        packing.inputs[1] = contiguous(concat(parts, 1 + (cell == CELL_GRU), 1));
+    }
+    return packing;
+}
+
+// Finds the weights of a direction, or puts them into the scratch as panels.
+static void fetch_weights(const Job *job, const Worker *worker, int64_t direction, State *state) {
+    const Kernel *kernel = job->kernel;
+    int64_t hidden = state->hidden;
+    int64_t joint = joint_columns(state->how->cell, hidden);
+    if (HAS_RARE_PATHS && kernel->kind == GEMM_BLOCK_QUANTISED) {
+        int64_t panels = ceil_div(joint, job->isa->panel_columns);
+        const uint32_t *words = input_start(job, worker, 1);
+        const float *parameters = input_start(job, worker, INPUT_PARAMETERS);
+        state->integers = (QuantisedPanels){
+            words + direction * panels * kernel->inputs[1].view.strides[0] / WORD_BYTES,
+            parameters + direction * panels * kernel->inputs[INPUT_PARAMETERS].view.strides[0],
+            kernel->blocks, hidden};
+        for (int64_t panel = 0; panel < panels && !state->plan->reads_integers; panel++) {
+            job->isa->decode_panel(&state->integers, panel, 0, hidden,
+                                   state->panels + panel * hidden * job->isa->panel_columns);
+        }
+        return;
+    }
+    Elements weights =
+        operand_matrix(worker, &kernel->inputs[1], direction * kernel->inputs[1].view.strides[0]);
+    state->weights = elements_plane(&weights).data;
+    if (kernel->kind == GEMM_PACKED) {
+        state->panels = elements_plane(&weights).data;
+    } else if (!state->plan->taps) {
+        load_panels(job->isa, state->panels, weights, (Extent){hidden, joint});
+        weights.offset += joint;
+        load_panels(job->isa, state->panels + panel_floats(job->isa, joint, hidden), weights,
+                    (Extent){hidden, state->how->cell * hidden - joint});
+    }
+}
+
 static void multiply_unpacked(const State *state, GemmBlock gemm, const float *weights) {
     gemm.k_count = 1;
     gemm.taps = state->plan->taps;
@@ -163,9 +223,29 @@ static void multiply_unpacked(const State *state, GemmBlock gemm, const float *w
     }
 }
 
+// A piece of the weights, from a column on.
+static void multiply_integers(const State *state, const GemmBlock *gemm, int64_t column) {
+    const Isa *isa = state->isa;
+    float *block_sums = state->gemv + round_up(state->hidden, isa->lanes);
+    float *sums = block_sums + round_up(state->hidden, isa->lanes);
+    for (int64_t example = 0; example < state->examples; example++) {
+        int64_t row = state->plan->rows[example];
+        memcpy(state->gemv, (const float *)gemm->a + row, (size_t)state->hidden * sizeof *sums);
+        isa->quantised_gemv(&state->integers,
+                            &(QuantisedGemv){state->gemv, block_sums, column / isa->panel_columns,
+                                             ceil_div(gemm->extent.columns, isa->panel_columns),
+                                             sums});
+        Plane out = dense_plane((float *)gemm->out + row, 0);
+        plane_apply(isa, MAP_ADD, CLASS_F32, out, out, dense_plane(sums, 0),
+                    (Extent){1, gemm->extent.columns});
+    }
+}
+
 static void multiply_packed(const State *state, GemmBlock gemm, const float *panels) {
     int64_t columns = gemm.extent.columns;
-    int64_t width = round_up(ceil_div(PIECE_FLOATS, state->hidden), state->isa->panel_columns);
+    bool reads_integers = HAS_RARE_PATHS && state->plan->reads_integers;
+    int64_t column_bytes = state->hidden * (reads_integers ? 1 : (int64_t)sizeof(float));
+    int64_t width = round_up(ceil_div(PIECE_BYTES, column_bytes), state->isa->panel_columns);
     int64_t pieces = ceil_div(columns, width);
     float *out = gemm.out;
     gemm.k_count = state->hidden;
@@ -175,9 +255,13 @@ static void multiply_packed(const State *state, GemmBlock gemm, const float *pan
     for (int64_t piece = 0; piece < pieces; piece++) {
         int64_t column = (state->is_backwards ? pieces - 1 - piece : piece) * width;
         gemm.extent.columns = min_i64(width, columns - column);
-        gemm.b = panels + column * state->hidden;
         gemm.partial = gemm.out = out + column;
-        state->isa->gemm(&gemm);
+        if (reads_integers) {
+            multiply_integers(state, &gemm, column);
+        } else {
+            gemm.b = panels + column * state->hidden;
+            state->isa->gemm(&gemm);
+        }
     }
 }
 
@@ -261,25 +345,21 @@ typedef struct Example {
     int64_t length;
 } Example;
 
-// NULL stands for zeros.
-static void store_row(const State *state, Plane results, int64_t row, float *values) {
-    static const Number zero = {.f32 = 0};
-    plane_move(state->isa, sizeof(float), plane_from(results, row, 0, sizeof(float)),
-               values ? dense_plane(values, 0) : uniform_plane(&zero), (Extent){1, state->hidden});
+static void store_row(const State *state, Plane results, int64_t row, Plane values) {
+    plane_move(state->isa, sizeof(float), plane_from(results, row, 0, sizeof(float)), values,
+               (Extent){1, state->hidden});
 }
 
 static State start_state(const Job *job, Worker *worker, int64_t direction, int64_t examples) {
     const RecurrencePlan *plan = job->plan;
     const Recurrence *how = &job->kernel->attributes.recurrence;
     int64_t hidden = job->kernel->output.view.shape.dims[3];
-    Elements weights = operand_matrix(worker, &job->kernel->inputs[1],
-                                      direction * job->kernel->inputs[1].view.strides[0]);
     float *rows = scratch_at(worker, plan->state);
     State state = {.isa = job->isa,
                    .plan = plan,
                    .how = how,
                    .activations = how->activations[direction],
-                   .weights = elements_plane(&weights).data,
+                   .gemv = scratch_at(worker, plan->gemv),
                    .panels = scratch_at(worker, plan->panels),
                    .hidden = hidden,
                    .examples = examples,
@@ -288,26 +368,21 @@ static State start_state(const Job *job, Worker *worker, int64_t direction, int6
                    .extras = rows + EXTRA_GATES * hidden,
                    .sums = rows + EXTRA_COUNT * hidden};
     memset(rows, 0, (size_t)(examples * plan->pitch) * sizeof *rows);
-    if (!plan->taps) {
-        int64_t joint = joint_columns(how->cell, hidden);
-        load_panels(job->isa, state.panels, weights, (Extent){hidden, joint});
-        weights.offset += joint;
-        load_panels(job->isa, state.panels + panel_floats(job->isa, joint, hidden), weights,
-                    (Extent){hidden, how->cell * hidden - joint});
-    }
+    fetch_weights(job, worker, direction, &state);
     return state;
 }
 
 // Loads an example's extras, and clears the results that no step will write.
 static Example start_example(const Job *job, Worker *worker, State *state, int64_t direction,
                              int64_t number) {
+    static const Number zero = {.f32 = 0};
     const Kernel *kernel = job->kernel;
     int64_t steps = kernel->output.view.shape.dims[2] - 2;
     int64_t hidden = state->hidden;
     float *row = scratch_at(worker, state->plan->state);
     row += state->plan->rows[number % state->plan->examples];
     plane_move(job->isa, sizeof(float), dense_plane(row, hidden),
-               rows_of(worker, &kernel->inputs[2], direction, number),
+               rows_of(worker, &kernel->inputs[kernel->input_count - 1], direction, number),
                (Extent){EXTRA_COUNT, hidden});
     for (int64_t at = EXTRA_GATES * hidden; at < EXTRA_COUNT * hidden; at++) {
         state->has_peepholes |= row[at] != 0;
@@ -316,7 +391,7 @@ static Example start_example(const Job *job, Worker *worker, State *state, int64
                        rows_of(worker, &kernel->output, direction, number),
                        min_i64((int64_t)fmaxf(row[EXTRA_LENGTH * hidden], 0), steps)};
     for (int64_t step = example.length; step < steps + 2; step++) {
-        store_row(state, example.results, step, NULL);
+        store_row(state, example.results, step, uniform_plane(&zero));
     }
     return example;
 }
@@ -355,14 +430,15 @@ static void run_examples(const Job *job, Worker *worker, int64_t index) {
         cells[state.how->cell](&state);
         for (int64_t at = 0; at < count; at++) {
             const Example *example = &examples[at];
-            float *output = state.output + plan->rows[at];
+            Plane output = dense_plane(state.output + plan->rows[at], 0);
             if (iteration < example->length) {
                 store_row(&state, example->results, step_of(example, iteration, is_reversed),
                           output);
             }
             if (iteration == example->length - 1) {
                 store_row(&state, example->results, dims[2] - 2, output);
-                store_row(&state, example->results, dims[2] - 1, state.cell + plan->rows[at]);
+                store_row(&state, example->results, dims[2] - 1,
+                          dense_plane(state.cell + plan->rows[at], 0));
             }
         }
     }
@@ -383,15 +459,22 @@ bool plan_recurrence(Job *job) {
     plan->pitch = round_up((EXTRA_COUNT + cell + 1) * hidden, isa->lanes) + isa->lanes;
     plan->rows = job_list_rows(job, plan->examples, plan->pitch);
     plan->state = job_reserve(job, plan->examples * plan->pitch, sizeof(float));
-    bool packs = shape->dims[2] - 2 >= FEWEST_STEPS_TO_PACK || hidden % isa->lanes != 0;
-    if (packs) {
+    GemmKind kind = job->kernel->kind;
+    bool has_few_steps = shape->dims[2] - 2 < FEWEST_STEPS_TO_PACK;
+    bool packs = kind != GEMM_PLAIN || !has_few_steps || hidden % isa->lanes != 0;
+    plan->reads_integers = kind == GEMM_BLOCK_QUANTISED && plan->examples <= MOST_GEMV_EXAMPLES &&
+                           (has_few_steps || cell * hidden * hidden > CACHED_WEIGHTS);
+    if (plan->reads_integers) {
+        plan->gemv =
+            job_reserve(job, (2 + cell) * round_up(hidden, isa->panel_columns), sizeof(float));
+    } else if (!packs) {
+        plan->taps = job_list_rows(job, UNPACKED_K, 1);
+    } else if (kind != GEMM_PACKED) {
         int64_t joint = joint_columns(cell, hidden);
         plan->panels = job_reserve(job,
                                    panel_floats(isa, joint, hidden) +
                                        panel_floats(isa, cell * hidden - joint, hidden),
                                    sizeof(float));
-    } else {
-        plan->taps = job_list_rows(job, UNPACKED_K, 1);
     }
     job->task = run_examples;
     job->task_count = shape->dims[0] * ceil_div(shape->dims[1], plan->examples);

@@ -158,6 +158,11 @@ Requantiser *requantiser_match(Job *job, int column_axis) {
     return kept;
 }
 
+void requantiser_reserve(Job *job, Requantiser *requantiser, Extent block) {
+    requantiser->biases = job_reserve(job, block.columns, sizeof(float));
+    requantiser->results = job_reserve(job, block.rows * block.columns, sizeof(int32_t));
+}
+
 // ---- Running
 
 // A step's values for the columns of a region. A number is put in `room`.
@@ -181,8 +186,16 @@ static void load_columns(const Job *job, const Worker *worker, const Requantiser
                (Extent){1, region->extent.columns});
 }
 
-void requantiser_start(const Worker *worker, const Requantiser *requantiser, const Region *region,
-                       uint32_t *start) {
+void requantiser_start(const Job *job, const Worker *worker, const Requantiser *requantiser,
+                       const Region *region, uint32_t *start, float *scales) {
+    float *biases = scratch_at(worker, requantiser->biases);
+    memset(biases, 0, (size_t)round_up(region->extent.columns, job->isa->lanes) * sizeof *biases);
+    if (requantiser->scale) {
+        load_columns(job, worker, requantiser, requantiser->scale, region, scales);
+    }
+    if (requantiser->bias) {
+        load_columns(job, worker, requantiser, requantiser->bias, region, biases);
+    }
     Number room;
     if (requantiser->addend) {
         Plane addends = columns_of(worker, requantiser, requantiser->addend, region, &room);
@@ -209,25 +222,27 @@ static Plane find_bytes(const Job *job, const Worker *worker, const Region *regi
 }
 
 void requantiser_run(const Job *job, Worker *worker, const Requantiser *requantiser,
-                     const Region *region, Plane sums, float *scales, float *biases) {
+                     const Region *region, Plane sums, const float *scales) {
     Requantising how = requantiser->numbers;
     how.extent = region->extent;
     how.sums = sums;
-    how.bytes = requantiser->is_whole ? find_bytes(job, worker, region) : (Plane){0};
+    how.out = requantiser->is_whole ? find_bytes(job, worker, region) : (Plane){0};
+    how.as_bytes = how.out.data != NULL;
+    if (!how.as_bytes) { // without gaps, the rest of the epilogue sees one long row
+        how.out = dense_plane(scratch_at(worker, requantiser->results),
+                              max_i64(region->extent.columns, job->isa->lanes));
+    }
     how.scales = scales;
-    how.biases = biases;
-    memset(biases, 0, (size_t)sums.row_stride * sizeof *biases);
-    if (requantiser->scale) {
-        load_columns(job, worker, requantiser, requantiser->scale, region, scales);
-    }
-    if (requantiser->bias) {
-        load_columns(job, worker, requantiser, requantiser->bias, region, biases);
-    }
+    how.biases = scratch_at(worker, requantiser->biases);
     if (requantiser->lookup) {
         how.table = step_table(&requantiser->rest, requantiser->lookup, worker);
     }
+    const uint8_t *later = how.as_bytes && job->isa->look_up_bytes ? how.table.entries : NULL;
+    how.table.entries = later ? NULL : how.table.entries;
     job->isa->requantise(&how);
-    if (!how.bytes.data) {
-        fused_run(&job->epilogue, worker, region, sums);
+    if (later) {
+        job->isa->look_up_bytes(how.out, how.extent, later);
+    } else if (!how.as_bytes) {
+        fused_run(&job->epilogue, worker, region, how.out);
     }
 }

@@ -15,18 +15,24 @@ typedef struct Requantiser {
     bool is_whole; // nothing is left but the store
     Expression rest;
     int column_axis;
+    size_t biases; // scratch, as is the next
+    size_t results;
 } Requantiser;
 
 // If the epilogue has that start, this returns it and leaves the job only the rest. Call it before
 // the epilogue is compiled.
 Requantiser *requantiser_match(Job *job, int column_axis);
 
-// Adds the addend to the numbers from which a region's sums start.
-void requantiser_start(const Worker *worker, const Requantiser *requantiser, const Region *region,
-                       uint32_t *start);
+// Reserves the scratch for regions of this size at most.
+void requantiser_reserve(Job *job, Requantiser *requantiser, Extent block);
 
-// Finishes a region. `scales` has the GEMM's own, or ones, and `biases` as much room.
+// Prepares a region's columns. It adds the addend to the numbers from which their sums start, and
+// replaces `scales`, which are the GEMM's own or ones, if it has others.
+void requantiser_start(const Job *job, const Worker *worker, const Requantiser *requantiser,
+                       const Region *region, uint32_t *start, float *scales);
+
+// Finishes a region with those columns.
 void requantiser_run(const Job *job, Worker *worker, const Requantiser *requantiser,
-                     const Region *region, Plane sums, float *scales, float *biases);
+                     const Region *region, Plane sums, const float *scales);
 
 #endif

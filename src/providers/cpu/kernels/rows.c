@@ -458,6 +458,9 @@ bool plan_rows(Job *job) {
     if (image_norm_suits(job)) {
         return plan_image_norm(job);
     }
+    if (HAS_RARE_PATHS && samples_suit(job)) {
+        return plan_samples(job);
+    }
     RowsPlan *plan = job_new_plan(job, sizeof *plan);
     if (!plan) {
         return false;

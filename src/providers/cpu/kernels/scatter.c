@@ -1,9 +1,10 @@
-// Scatter. A task has one position of the outer axis, so no two write to the same element.
+// Scatter. A task has its own positions of the outer axis, so no two write to the same element.
 #include <string.h>
 
 #include "providers/cpu/job.h"
 
 enum { RUN_ELEMENTS = 256, SHORT_RUN = 16, SCALAR_STEPS = 4 };
+enum { SHARING_ROWS = 8 }; // outer positions with the same indices, which one task sums together
 
 // Combines `count` updates into as many elements of the output.
 static void combine(const Job *job, const Elements *out, const Elements *updates, int64_t count) {
@@ -50,12 +51,45 @@ static void scatter_each(const Job *job, Elements out, Elements indices, Element
                              extent,
                              kernel->output.view.shape.dims[1],
                              kernel->attributes.scatter.reduction};
-    bool is_dense = dims[2] == 1 && out.row_stride == 1 && indices.column_stride == 1 &&
-                    updates.column_stride == 1;
-    if (is_dense && out.type == TENON_FLOAT32 && scattering.reduction == REDUCE_SUM) {
-        job->isa->scatter_sums(&scattering);
-    } else {
-        plain_loops(type_class(out.type))->scatter(&scattering);
+    plain_loops(type_class(out.type))->scatter(&scattering);
+}
+
+static bool has_dense_sums(const Kernel *kernel) {
+    return kernel->output.type == TENON_FLOAT32 && kernel->output.view.shape.dims[2] == 1 &&
+           kernel->attributes.scatter.reduction == REDUCE_SUM &&
+           kernel->output.view.strides[1] == 1 && kernel->inputs[0].view.strides[1] == 1 &&
+           kernel->inputs[1].view.strides[1] == 1;
+}
+
+// The outer positions from `first` on, as rows.
+static Plane outer_rows(const Worker *worker, const Operand *operand, int64_t first) {
+    Elements rows = operand_matrix(worker, operand, first * operand->view.strides[0]);
+    return dense_plane(elements_plane(&rows).data, operand->view.strides[0]);
+}
+
+static void run_sums(const Job *job, Worker *worker, int64_t index) {
+    const Kernel *kernel = job->kernel;
+    const int64_t *dims = kernel->inputs[1].view.shape.dims;
+    int64_t first = dims[0] * index / job->task_count;
+    job->isa->scatter_sums(
+        &(SumScattering){outer_rows(worker, &kernel->output, first),
+                         outer_rows(worker, &kernel->inputs[0], first).data,
+                         outer_rows(worker, &kernel->inputs[1], first),
+                         {(dims[0] * (index + 1) / job->task_count) - first, dims[1]},
+                         kernel->output.view.shape.dims[1]});
+}
+
+// Each update is a dense row, which replaces one of the output's.
+static void replace_rows(const Job *job, Plane out, Plane indices, Plane updates) {
+    const Kernel *kernel = job->kernel;
+    const int64_t *dims = kernel->output.view.shape.dims;
+    int64_t size = type_bits(kernel->output.type) / 8;
+    for (int64_t row = 0; row < kernel->inputs[1].view.shape.dims[1]; row++) {
+        int64_t index = ((const int32_t *)indices.data)[row * indices.row_stride];
+        if (index >= 0 && index < dims[1]) {
+            memcpy(plane_from(out, index, 0, size).data, plane_from(updates, row, 0, size).data,
+                   (size_t)(dims[2] * size));
+        }
     }
 }
 
@@ -71,6 +105,11 @@ static void run_scatter(const Job *job, Worker *worker, int64_t outer) {
     int64_t run = indices.column_stride == 0 ? RUN_ELEMENTS : 1;
     if (type_is_native(out.type) && min_i64(run, inner) < SHORT_RUN) {
         scatter_each(job, out, indices, updates);
+        return;
+    }
+    if (HAS_RARE_PATHS && run > 1 && kernel->attributes.scatter.reduction == REDUCE_LAST &&
+        type_bits(out.type) >= 8 && out.column_stride == 1 && updates.column_stride == 1) {
+        replace_rows(job, elements_plane(&out), elements_plane(&indices), elements_plane(&updates));
         return;
     }
     for (int64_t j = 0; j < kernel->inputs[1].view.shape.dims[1]; j++) {
@@ -93,5 +132,12 @@ bool plan_scatter(Job *job) {
     job->task = run_scatter;
     job->task_count = job->kernel->output.view.shape.dims[0];
     job->work = (double)shape_count(&job->kernel->inputs[1].view.shape) * SCALAR_STEPS;
+    if (has_dense_sums(job->kernel)) {
+        job->task = run_sums;
+        if (job->kernel->inputs[0].view.strides[0] == 0) {
+            job->task_count = max_i64(ceil_div(job->task_count, SHARING_ROWS),
+                                      min_i64(job->task_count, job->threads));
+        }
+    }
     return true;
 }

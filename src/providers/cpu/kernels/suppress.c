@@ -7,19 +7,6 @@
 enum { CORNERS = 4, CHUNK = 16 }; // a loop of fixed length becomes vector code
 enum { OVERLAP_THRESHOLD, SCORE_THRESHOLD };
 
-typedef struct Box {
-    float low[2];
-    float high[2];
-    float area;
-} Box;
-
-// Kept boxes. Places that are still zero overlap nothing.
-typedef struct Chunk {
-    float low[2][CHUNK];
-    float high[2][CHUNK];
-    float area[CHUNK];
-} Chunk;
-
 typedef struct SuppressPlan {
     int64_t boxes;
     int64_t classes;
@@ -85,8 +72,8 @@ static float greater(float a, float b) {
     return a < b ? b : a;
 }
 
-static Box box_of(const float *numbers, bool is_centred) {
-    Box box = {.area = 1};
+static Corners box_of(const float *numbers, bool is_centred) {
+    Corners box = {.area = 1};
     for (int axis = 0; axis < 2; axis++) {
         float first = numbers[axis];
         float second = numbers[2 + axis];
@@ -97,39 +84,16 @@ static Box box_of(const float *numbers, bool is_centred) {
     return box;
 }
 
-static float shared_side(const Box *box, const Chunk *kept, int axis, int at) {
-    return greater(lesser(box->high[axis], kept->high[axis][at]) -
-                       greater(box->low[axis], kept->low[axis][at]),
-                   0);
-}
-
-static bool clashes(Box box, const Chunk *kept, float threshold) {
-    float shared[CHUNK];
-    int clashes = 0;
-    for (int at = 0; at < CHUNK; at++) {
-        shared[at] = shared_side(&box, kept, 0, at);
-    }
-    for (int at = 0; at < CHUNK; at++) {
-        shared[at] *= shared_side(&box, kept, 1, at);
-    }
-    for (int at = 0; at < CHUNK; at++) {
-        float overlap = shared[at] / (box.area + kept->area[at] - shared[at]);
-        clashes |= (shared[at] > 0) & (overlap > threshold);
-    }
-    return clashes;
-}
-
 // Adds the box to the `count` kept ones, unless it overlaps one too much.
-static bool try_to_keep(Box box, Chunk *kept, int64_t count, float threshold) {
-    for (int64_t first = 0; first < count; first += CHUNK) {
-        if (clashes(box, &kept[first / CHUNK], threshold)) {
-            return false;
-        }
+static bool try_to_keep(const Isa *isa, Corners box, BoxChunk *kept, int64_t count,
+                        float threshold) {
+    if (isa->overlaps_any(box, kept, count, threshold)) {
+        return false;
     }
-    Chunk *last = &kept[count / CHUNK];
-    int64_t at = count % CHUNK;
+    BoxChunk *last = &kept[count / CHUNK_BOXES];
+    int64_t at = count % CHUNK_BOXES;
     if (at == 0) {
-        *last = (Chunk){0};
+        *last = (BoxChunk){0};
     }
     for (int axis = 0; axis < 2; axis++) {
         last->low[axis][at] = box.low[axis];
@@ -161,7 +125,7 @@ static void run_suppress(const Job *job, Worker *worker, int64_t index) {
         int64_t best = ~(uint32_t)heap[0];
         left--;
         sift_down(heap, left, 0, heap[left]);
-        if (try_to_keep(box_of(boxes + (best * CORNERS), how->is_centred),
+        if (try_to_keep(job->isa, box_of(boxes + (best * CORNERS), how->is_centred),
                         scratch_at(worker, plan->kept), result[0], thresholds[OVERLAP_THRESHOLD])) {
             result[++result[0]] = (int32_t)best;
         }
@@ -181,7 +145,7 @@ bool plan_suppress(Job *job) {
     plan->classes = shape->dims[1];
     plan->room = shape->dims[2] - 1;
     plan->heap = job_reserve(job, plan->boxes, sizeof(uint64_t));
-    plan->kept = job_reserve(job, ceil_div(plan->room, CHUNK), sizeof(Chunk));
+    plan->kept = job_reserve(job, ceil_div(plan->room, CHUNK_BOXES), sizeof(BoxChunk));
     plan->result = job_reserve(job, 1 + plan->room, sizeof(int32_t));
     job->task = run_suppress;
     job->task_count = shape->dims[0] * plan->classes;

@@ -245,9 +245,12 @@ static int64_t usual_taps(const WindowPlan *plan) {
 static void plan_blocks(Job *job, WindowPlan *plan) {
     bool is_dense = plan->kind == TAPS_DENSE;
     int64_t results = shape_count(&job->kernel->epilogue.domain);
-    job->work += (double)results * (double)plan->taps *
-                 (is_dense ? (double)plan->channels * MULTIPLY_WORK : 1);
     Extent whole = {results / (plan->groups * plan->columns), plan->columns};
+    // Fetching the weights takes as long as a strip, however few the positions.
+    int64_t counted =
+        is_dense ? max_i64(results, STRIP_ROWS * plan->groups * plan->columns) : results;
+    job->work += (double)counted * (double)plan->taps *
+                 (is_dense ? (double)plan->channels * MULTIPLY_WORK : 1);
     Extent limit = {SLIDING_ROWS, SLIDING_COLUMNS};
     if (plan->masks && !is_dense) {
         limit.columns = min_i64(round_up(plan->columns, job->isa->panel_columns), MASKED_COLUMNS);

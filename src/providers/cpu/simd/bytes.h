@@ -2,6 +2,7 @@
 #ifndef TENON_PROVIDERS_CPU_SIMD_BYTES_H
 #define TENON_PROVIDERS_CPU_SIMD_BYTES_H
 
+#include "base/memory.h"
 #include "providers/cpu/simd/convert.h"
 #include "providers/cpu/simd/special.h"
 
@@ -51,32 +52,141 @@ static void look_up(const Mapping *mapping, ByteTable table) {
     }
 }
 
+#if LANES > 4
+// QuantizeLinear with one scale, and no division. The product with the reciprocal, corrected once
+// by its remainder, is the rounded quotient itself (Brisebarre, Muller and Raina, 2004).
+typedef struct Quantiser {
+    Vector scale;
+    Vector reciprocal;
+    Vector least; // the inputs that give the ends of the range
+    Vector most;
+    Ints zero_point;
+} Quantiser;
+
+// Nothing may come near the ends of float32's range.
+ALWAYS_INLINE bool quantiser_suits(float scale, float zero_point) {
+    return scale >= 0x1p-60F && scale <= 0x1p60F && fabsf(zero_point) <= UINT8_MAX &&
+           (float)(int32_t)zero_point == zero_point;
+}
+
+ALWAYS_INLINE Quantiser quantiser_of(float scale, float zero_point, float low, float high) {
+    return (Quantiser){splat(scale), splat(1 / scale), splat((low - zero_point) * scale),
+                       splat((high - zero_point) * scale), (Ints){0} + (int32_t)zero_point};
+}
+
+ALWAYS_INLINE Ints quantised(const Quantiser *how, Vector x, bool has_scale) {
+    x = at_most(at_least(x, how->least), how->most);
+    Vector guess = x * how->reciprocal;
+    Vector quotient = multiply_add(X86(fnmadd_ps)(guess, how->scale, x), how->reciprocal, guess);
+    Words whole = (Words)X86(cvtps_epi32)(has_scale ? quotient : x);
+#if LANES == 16
+    return (Ints)_mm512_maskz_add_epi32(_mm512_cmp_ps_mask(x, x, _CMP_ORD_Q), (__m512i)whole,
+                                        (__m512i)how->zero_point);
+#else
+    return (Ints)(whole + (Words)how->zero_point) & ~is_nan(x);
+#endif
+}
+
+// Rows of bytes are no shorter than a vector, and their last vector overlaps the one before.
+ALWAYS_INLINE void quantise_row(const Quantiser *how, const float *x, void *out, int64_t count,
+                                bool as_bytes) {
+    int64_t at = 0;
+    _Pragma("GCC unroll 2") for (; at + LANES <= count; at += LANES) {
+        Ints whole = quantised(how, load(x + at), true);
+        if (as_bytes) {
+            narrow_to_bytes((uint8_t *)out + at, (Words)whole);
+        } else {
+            store((int32_t *)out + at, (Vector)whole);
+        }
+    }
+    if (at < count && as_bytes) {
+        narrow_to_bytes((uint8_t *)out + count - LANES,
+                        (Words)quantised(how, load(x + count - LANES), true));
+    } else if (at < count) {
+        store_some((int32_t *)out + at, (Vector)quantised(how, load_some(x + at, count - at), true),
+                   count - at);
+    }
+}
+
+static bool quantise(const Mapping *mapping, bool is_signed, bool as_bytes) {
+    const Mapping local = *mapping;
+    float scale = *(const float *)local.in[1].data;
+    float zero_point = *(const float *)local.in[2].data;
+    if (!quantiser_suits(scale, zero_point) || local.in[0].column_stride != 1 ||
+        (as_bytes && local.extent.columns < LANES)) {
+        return false;
+    }
+    float low = is_signed ? INT8_MIN : 0;
+    const Quantiser how = quantiser_of(scale, zero_point, low, low + UINT8_MAX);
+    for (int64_t row = 0; row < local.extent.rows; row++) {
+        const float *x = (const float *)local.in[0].data + row * local.in[0].row_stride;
+        int64_t start = row * local.out.row_stride;
+        if (as_bytes) {
+            quantise_row(&how, x, (uint8_t *)local.out.data + start, local.extent.columns, true);
+        } else {
+            quantise_row(&how, x, (int32_t *)local.out.data + start, local.extent.columns, false);
+        }
+    }
+    return true;
+}
+#endif
+
+ALWAYS_INLINE Ints divided(const Requantising *how, Vector x) {
+    x = vector_round(how->divisor != 1 ? x / how->divisor : x) + how->zero_point;
+    x = choose(is_nan(x), splat(0), at_most(at_least(x, splat(how->low)), splat(how->high)));
+    return __builtin_convertvector(x, Ints);
+}
+
+typedef enum Division { DIVIDES, MULTIPLIES, HAS_NO_DIVISOR } Division;
+
 // One vector of columns, whose parameters stay in registers.
-ALWAYS_INLINE void requantise_columns(const Requantising *how, int64_t column, bool divides,
+ALWAYS_INLINE void requantise_columns(const Requantising *how, int64_t column, Division division,
                                       bool looks_up) {
     const Requantising local = *how;
     Vector scale = load(local.scales + column);
     Vector bias = load(local.biases + column);
-    int32_t *sums = (int32_t *)local.sums.data + column;
+    const int32_t *sums = (int32_t *)local.sums.data + column;
 #if LANES == 16
     const HeldTable table = looks_up ? hold_table(local.table) : (HeldTable){0};
 #endif
-    for (int64_t row = 0; row < local.extent.rows; row++, sums += local.sums.row_stride) {
-        Vector x = plus(__builtin_convertvector((Ints)load(sums), Vector) * scale, bias);
-        x = vector_round(divides ? x / local.divisor : x) + local.zero_point;
-        x = choose(is_nan(x), splat(0), at_most(at_least(x, splat(local.low)), splat(local.high)));
-        Ints result = __builtin_convertvector(x, Ints);
+#if LANES > 4
+    const Quantiser quantiser =
+        division == DIVIDES ? (Quantiser){0}
+                            : quantiser_of(local.divisor, local.zero_point, local.low, local.high);
+#endif
+    for (int64_t row = 0, at = column; row < local.extent.rows; row++, at += local.out.row_stride) {
+        Vector x = plus(
+            __builtin_convertvector((Ints)load(sums + row * local.sums.row_stride), Vector) * scale,
+            bias);
+#if LANES > 4
+        Ints result = division == DIVIDES ? divided(&local, x)
+                                          : quantised(&quantiser, x, division == MULTIPLIES);
+#else
+        Ints result = divided(&local, x);
+#endif
 #if LANES == 16
         result = looks_up ? entries_of(&table, result) : result;
 #endif
-        if (local.bytes.data) {
-            narrow_to_bytes((uint8_t *)local.bytes.data + row * local.bytes.row_stride + column,
-                            (Words)result);
+        if (local.as_bytes) {
+            narrow_to_bytes((uint8_t *)local.out.data + at, (Words)result);
         } else {
-            store(sums, (Vector)result);
+            store((int32_t *)local.out.data + at, (Vector)result);
         }
     }
+    (void)division;
     (void)looks_up;
+}
+
+ALWAYS_INLINE void requantise_by(const Requantising *how, Division division, bool looks_up) {
+    // The last vector of a row overlaps the one before.
+    int64_t last = max_i64(how->extent.columns - LANES, 0);
+    for (int64_t next = 0; next < how->extent.columns; next += LANES) {
+        if (looks_up) {
+            requantise_columns(how, min_i64(next, last), division, true);
+        } else {
+            requantise_columns(how, min_i64(next, last), division, false);
+        }
+    }
 }
 
 static void look_up_in_place(Plane bytes, Extent extent, const uint8_t *entries) {
@@ -90,20 +200,21 @@ static void look_up_in_place(Plane bytes, Extent extent, const uint8_t *entries)
 
 static void requantise(const Requantising *how) {
     bool looks_up = LANES == 16 && how->table.entries;
-    for (int64_t next = 0; next < how->extent.columns; next += LANES) {
-        // The last vector of a row of bytes overlaps the one before.
-        int64_t last = how->extent.columns - LANES;
-        int64_t column = how->bytes.data && next > last ? last : next;
-        if (looks_up) {
-            requantise_columns(how, column, how->divisor != 1, true);
-        } else {
-            requantise_columns(how, column, how->divisor != 1, false);
-        }
+#if LANES > 4
+    if (!quantiser_suits(how->divisor, how->zero_point) || how->low > how->high) {
+        requantise_by(how, DIVIDES, looks_up);
+    } else if (how->divisor != 1) {
+        requantise_by(how, MULTIPLIES, looks_up);
+    } else {
+        requantise_by(how, HAS_NO_DIVISOR, looks_up);
     }
-    if (how->table.entries && !looks_up && how->bytes.data) {
-        look_up_in_place(how->bytes, how->extent, how->table.entries);
+#else
+    requantise_by(how, DIVIDES, looks_up);
+#endif
+    if (how->table.entries && !looks_up && how->as_bytes) {
+        look_up_in_place(how->out, how->extent, how->table.entries);
     } else if (how->table.entries && !looks_up) {
-        look_up(&(Mapping){.out = how->sums, .in = {how->sums}, .extent = how->extent}, how->table);
+        look_up(&(Mapping){.out = how->out, .in = {how->out}, .extent = how->extent}, how->table);
     }
 }
 

@@ -5,6 +5,8 @@
 #include "providers/cpu/simd/maps.h"
 #include "providers/cpu/simd/takes.h"
 
+enum { SUMMED_VECTORS = 4 };
+
 // Some neighbouring columns, one in each lane.
 typedef struct Columns {
     const float *x;
@@ -55,6 +57,34 @@ static void column_maxima(const Mapping *mapping) {
 
 static void column_minima(const Mapping *mapping) {
     fold_columns(mapping, INFINITY, smaller);
+}
+
+// `count` lanes of each of some vectors, from `column` on.
+ALWAYS_INLINE void sum_vectors(float *out, const float *const *rows, const float *weights,
+                               int64_t row_count, int64_t column, int vectors, int64_t count) {
+    Vector sums[SUMMED_VECTORS] = {0};
+    for (int64_t row = 0; row < row_count; row++) {
+        Vector weight = splat(weights[row]);
+        UNROLLED for (int64_t v = 0; v < vectors; v++) {
+            sums[v] =
+                multiply_add(load_some(rows[row] + column + v * LANES, count), weight, sums[v]);
+        }
+    }
+    UNROLLED for (int64_t v = 0; v < vectors; v++) {
+        store_some(out + column + v * LANES, sums[v], count);
+    }
+}
+
+static void sum_rows(float *out, const float *const *rows, const float *weights, Extent extent) {
+    enum { WIDTH = SUMMED_VECTORS * LANES };
+    int64_t column = 0;
+    for (; column + WIDTH <= extent.columns; column += WIDTH) {
+        sum_vectors(out, rows, weights, extent.rows, column, SUMMED_VECTORS, LANES);
+    }
+    for (; column < extent.columns; column += LANES) {
+        sum_vectors(out, rows, weights, extent.rows, column, 1,
+                    min_i64(extent.columns - column, LANES));
+    }
 }
 
 // The block's own moments are merged with the earlier ones, so nothing large is ever subtracted.

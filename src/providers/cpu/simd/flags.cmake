@@ -11,6 +11,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
     instruction_set(avx2_vnni ${avx2} -mavxvnni)
     instruction_set(avx512 ${avx512})
     instruction_set(avx512_vnni ${avx512} -mavx512vnni)
+    instruction_set(vbmi ${avx512} -mavx512vbmi)
     instruction_set(amx -mamx-tile -mamx-int8)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND NOT APPLE) # whose baseline has it
     instruction_set(dotprod -march=armv8.2-a+dotprod)

@@ -114,7 +114,7 @@ static void int8_tiles(const Int8Block *gemm, Int8Kernels kernels, const uint8_t
                        int64_t a_stride) {
     Int8Tile tile = {.a_stride = a_stride,
                      .b = gemm->b,
-                     .steps = gemm->k_count / WORD_BYTES,
+                     .steps = ceil_div(gemm->k_count - gemm->k_padding, WORD_BYTES),
                      .out_stride = gemm->out_stride};
     int64_t panel_bytes = gemm->k_count * PANEL;
     for (int64_t column = 0; column < gemm->extent.columns; column += PANEL) {

@@ -29,7 +29,7 @@ static bool always(void) {
 // cpuid is read directly: not every compiler names the later features, and zig lacks the table
 // behind __builtin_cpu_supports. It is slow in a virtual machine, so it is read once.
 enum { BASIC_FEATURES = 1, EXTENDED_FEATURES = 7 };
-enum { BIT_AVX_VNNI = 1 << 4, BIT_AMX_INT8 = 1 << 25 };
+enum { BIT_VBMI = 1 << 1, BIT_AVX_VNNI = 1 << 4, BIT_AMX_INT8 = 1 << 25 };
 enum { SAVES_AVX = 0x6, SAVES_AVX512 = 0xE6, SAVES_TILES = 1 << 18 };
 
 typedef struct Leaf {
@@ -136,6 +136,11 @@ Status isa_choose(const char *name, Isa *isa, Capabilities *capabilities) {
     isa->int8 = engine_int8_loops();
 #else
     isa->int8 = choice->int8;
+#endif
+#if defined(__x86_64__)
+    if (choice->loops == &isa_avx512 && choice->has_int8_dot && has_all(&extended.ecx, BIT_VBMI)) {
+        isa->look_up_bytes = look_up_vbmi;
+    }
 #endif
     capabilities->has_int8_dot = choice->has_int8_dot;
     if (choice->has_amx) {

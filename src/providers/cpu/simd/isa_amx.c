@@ -106,7 +106,9 @@ static bool may_use_tiles(void) {
 
 static void amx_gemm(const Int8Block *gemm) {
     enum { FEWEST_ROWS = 5 };
-    if (gemm->extent.rows < FEWEST_ROWS || !may_use_tiles()) {
+    enum { SHORT_K = 32 }; // storing the tiles would take longer than VNNI's sums
+    if (gemm->extent.rows < FEWEST_ROWS || gemm->k_count - gemm->k_padding <= SHORT_K ||
+        !may_use_tiles()) {
         int8_avx512_vnni.gemm(gemm);
         return;
     }

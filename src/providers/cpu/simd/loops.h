@@ -47,7 +47,16 @@ typedef struct Scattering {
     Reduction reduction;
 } Scattering;
 
-enum { WIDEST_SPACING = 4 };
+// out[r, indices[c]] += updates[r, c] in float32, likewise. All rows are dense.
+typedef struct SumScattering {
+    Plane out;
+    const int32_t *indices;
+    Plane updates;
+    Extent extent;
+    int64_t length;
+} SumScattering;
+
+enum { WIDEST_SPACING = 4, BYTE_SQUARE = 16 };
 
 // The commonest epilogues, which a GEMM does in registers, in this order. Pointers may be NULL.
 typedef struct Finish {
@@ -120,6 +129,7 @@ enum { WORD_BYTES = 4 };
 typedef struct Int8Block {
     Extent extent;
     int64_t k_count;
+    int64_t k_padding; // the last so many rows of `b` are zeros
     const uint8_t *a;
     int64_t a_stride;
     uint8_t *spare; // room for twice the rows of `a`
@@ -138,11 +148,13 @@ typedef struct ByteTable {
 } ByteTable;
 
 // out = table[clamp(round((sums * scales + biases) / divisor) + zero_point)], where NaN gives 0
-// before the table. All rows are padded to whole vectors, but for those of `bytes`.
+// before the table. All rows are padded to whole vectors, but for those of `out` if they are a
+// vector or longer.
 typedef struct Requantising {
     Extent extent;
-    Plane sums;          // int32; they receive the results, unless `bytes` has data
-    Plane bytes;         // only for rows of a vector or more
+    Plane sums; // int32
+    Plane out;
+    bool as_bytes;       // rather than as int32
     const float *scales; // for each column, as are the biases
     const float *biases;
     float divisor;
@@ -239,10 +251,10 @@ typedef enum PairedArray {
 // A line of the results of a depthwise convolution, from a channels-last image.
 enum { DEPTHWISE_RUN = 8, WIDEST_DEPTHWISE = 7 };
 typedef struct DepthwiseLine {
-    Extent extent;  // positions by channels
-    int64_t lines;  // of the window that are not padding
-    Span pixels;    // of each that are not padding, counted from the first position's first tap
-    const float *x; // the first of those
+    Extent extent; // positions by channels
+    int64_t lines; // of the window that are not padding
+    Span pixels;   // of each that are not padding, counted from the first position's first tap
+    const void *x; // the first of those
     int64_t pixel_stride;
     int64_t line_stride;
     const float *weights; // in panels, from the first of the lines on
@@ -250,7 +262,14 @@ typedef struct DepthwiseLine {
     float *out;
     int64_t out_stride;
     Finish finish;
+    // Where the pixels are bytes, the weights are int32 [tap, channel] with rows of `panel_stride`,
+    // `out` gets int32 sums, and there is no `finish`. There is at least a vector of channels.
+    int32_t zero_point;
+    const int32_t *start; // of each channel's sum
 } DepthwiseLine;
+
+typedef void (*DepthwiseLoops[WIDEST_DEPTHWISE + 1][3])(
+    const DepthwiseLine *line); // by width and stride
 
 // These three have a number for each column of a block, and are padded to whole vectors.
 typedef struct Moments {
@@ -271,6 +290,20 @@ typedef struct Extremes { // the first NaN wins, or else the first of the larges
     int64_t rows; // so far
     bool wants_least;
 } Extremes;
+
+typedef struct Corners {
+    float low[2];
+    float high[2];
+    float area;
+} Corners;
+
+// Boxes side by side. Places that are still zero overlap nothing.
+enum { CHUNK_BOXES = 16 };
+typedef struct BoxChunk {
+    float low[2][CHUNK_BOXES];
+    float high[2][CHUNK_BOXES];
+    float area[CHUNK_BOXES];
+} BoxChunk;
 
 // Several float32 steps in one loop. X(NAME, arity, result)
 #define IDIOMS(X)                                                                                  \
@@ -324,6 +357,7 @@ typedef struct Isa {
     MapLoop take_word_rows;  // the same, where in[0] has column stride 1 and in[1] has 0
     MapLoop narrow_indices;  // from int64 to int32, saturated
     MapLoop transpose_words; // in[0] has row stride 1, and neither side is shorter than a vector
+    MapLoop transpose_narrow[2];    // likewise for 1 and 2 bytes, and sides of BYTE_SQUARE or more
     MapLoop loads[CONVERTED_TYPES]; // from an 8- or 16-bit type to its class
     MapLoop stores[CONVERTED_TYPES];
     MapLoop row_folds[MAP_FUNCTION_COUNT];    // float32: each row of in[0] to one element of `out`
@@ -342,7 +376,12 @@ typedef struct Isa {
     // the rows of `out`. `a` may be read to the end of a vector, and of DEPTHWISE_ROWS rows.
     void (*depthwise_int8)(const Int8Block *block);
     void (*requantise)(const Requantising *how);
+    // IDIOM_TO_INT8 or IDIOM_TO_UINT8 with one scale and zero point, into bytes or int32. It may be
+    // NULL, and returns false where the idiom's own loop is needed.
+    bool (*quantise)(const Mapping *mapping, bool is_signed, bool as_bytes);
     void (*look_up)(const Mapping *mapping, ByteTable table); // from int32 to int32
+    // In place. NULL unless it is faster than the lookups of `requantise`.
+    void (*look_up_bytes)(Plane bytes, Extent extent, const uint8_t *entries);
 
     // Writes the int32 numbers that start at `first`, with a step for each row and each column.
     void (*count_up)(Plane out, Extent extent, int64_t first, Extent steps);
@@ -351,13 +390,18 @@ typedef struct Isa {
     // out = clamp(in[0]) * stride + in[1], in int32. Returns whether all indices were in range.
     bool (*find_offsets)(const Mapping *mapping, IndexedAxis axis);
 
-    // Adds a dense row of float32 updates into a dense column.
-    void (*scatter_sums)(const Scattering *scattering);
+    void (*scatter_sums)(const SumScattering *scattering);
 
     // Writes `count` rows of a panel as float32, from row `from` on. Both are multiples of 8.
     void (*decode_panel)(const QuantisedPanels *quantised, int64_t panel, int64_t from,
                          int64_t count, float *out);
     void (*quantised_gemv)(const QuantisedPanels *quantised, const QuantisedGemv *row);
+
+    // Whether its intersection over union with one of `count` boxes is above the threshold.
+    bool (*overlaps_any)(Corners box, const BoxChunk *kept, int64_t count, float threshold);
+
+    // out[c] is the sum of rows[r][c] * weights[r].
+    void (*sum_rows)(float *out, const float *const *rows, const float *weights, Extent extent);
 
     void (*convolve_planes)(const PlanarBlock *block);
     void (*to_points)(const Transform *transform);
@@ -370,7 +414,8 @@ typedef struct Isa {
     // From four planes of sums, `stride` apart, to the results of pairs whose rows are `distance`
     // apart. Rows are padded to whole vectors. Returns whether all results are finite.
     bool (*join_pairs)(Plane out, Plane sums, int64_t stride, Extent extent, int64_t distance);
-    void (*depthwise[WIDEST_DEPTHWISE + 1][3])(const DepthwiseLine *line); // by width and stride
+    DepthwiseLoops depthwise;
+    DepthwiseLoops byte_depthwise;
 
     // The planes of these have column stride 1.
     void (*add_moments)(Moments moments, Plane x, Extent extent);
@@ -392,6 +437,7 @@ extern const Int8Loops int8_baseline;
 #if defined(__x86_64__)
 extern const Isa isa_avx2, isa_avx512;
 extern const Int8Loops int8_avx2, int8_avx2_vnni, int8_avx512, int8_avx512_vnni, int8_amx;
+void look_up_vbmi(Plane bytes, Extent extent, const uint8_t *entries);
 #elif defined(__aarch64__)
 extern const Int8Loops int8_dotprod;
 #endif

@@ -3,6 +3,7 @@
 #define TENON_PROVIDERS_CPU_SIMD_TABLE_H
 
 #include "providers/cpu/simd/block_quantised.h"
+#include "providers/cpu/simd/boxes.h"
 #include "providers/cpu/simd/bytes.h"
 #include "providers/cpu/simd/columns.h"
 #include "providers/cpu/simd/convert.h"
@@ -57,6 +58,7 @@ const Isa ISA_TABLE = {
     .softmax = softmax_rows,
     .log_softmax = log_softmax_rows,
     .transpose_words = transpose_words,
+    .transpose_narrow = {transpose_bytes, transpose_halves},
     .loads = {[TENON_UINT8] = load_uint8,
               [TENON_INT8] = load_int8,
               [TENON_BOOL] = load_bool,
@@ -85,10 +87,15 @@ const Isa ISA_TABLE = {
     .scale_ints = scale_ints,
     .depthwise_int8 = depthwise_int8,
     .requantise = requantise,
+#if LANES > 4
+    .quantise = quantise,
+#endif
     .look_up = look_up,
     .decode_panel = decode_panel,
     .quantised_gemv = quantised_gemv,
     .scatter_sums = scatter_sums,
+    .overlaps_any = overlaps_any,
+    .sum_rows = HAS_RARE_PATHS ? sum_rows : NULL,
     .convolve_planes = convolve_planes,
     .to_points = to_points,
     .to_pixels = to_pixels,
@@ -96,6 +103,9 @@ const Isa ISA_TABLE = {
     .pair_pixels = pair_pixels,
     .join_pairs = join_pairs,
     .depthwise = {FOR_DEPTHWISE(LIST_DEPTHWISE)},
+#if LANES > 4
+    .byte_depthwise = {FOR_DEPTHWISE(LIST_BYTE_DEPTHWISE)},
+#endif
     .add_moments = add_moments,
     .rescale_columns = rescale_columns,
     .track_extremes = track_extremes,

@@ -194,6 +194,10 @@ static void take_word_rows(const Mapping *mapping) {
 
 ALWAYS_INLINE Vector load_spaced(const float *x, int32_t stride, int64_t count) {
 #if LANES > 4
+    if (stride == 2 && count == LANES) { // the second load ends with the last element
+        return choose(first_lanes(LANES / 2), shuffle(load(x), lane_numbers() * 2),
+                      shuffle(load(x + LANES - 1), lane_numbers() * 2 + 1));
+    }
     return load_shuffled(x, lane_numbers() * stride, (int32_t)(count - 1) * stride);
 #else
     Words words = {0};
@@ -204,15 +208,23 @@ ALWAYS_INLINE Vector load_spaced(const float *x, int32_t stride, int64_t count) 
 #endif
 }
 
+// A row has at least four columns.
 static void copy_spaced_words(const Mapping *mapping) {
     const Mapping local = *mapping;
     UNROLLED for (int32_t stride = 2; stride <= WIDEST_SPACING; stride++) {
-        if (stride == local.in[0].column_stride) {
-            EACH_VECTOR_OF(
-                local.extent,
-                store_some(word_address(local.out, row, column),
-                           load_spaced(word_address(local.in[0], row, column), stride, count),
-                           count))
+        for (int64_t row = 0; stride == local.in[0].column_stride && row < local.extent.rows;
+             row++) {
+            const float *x = word_address(local.in[0], row, 0);
+            float *out = word_address(local.out, row, 0);
+            int64_t last = local.extent.columns - LANES;
+            for (int64_t at = 0; at < last; at += LANES) {
+                store(out + at, load_spaced(x + at * stride, stride, LANES));
+            }
+            if (LANES == 4 || last >= 0) { // the last vector overlaps the one before
+                store(out + last, load_spaced(x + last * stride, stride, LANES));
+            } else {
+                store_some(out, load_spaced(x, stride, last + LANES), last + LANES);
+            }
         }
     }
 }
@@ -251,37 +263,50 @@ static void interleave_words(const Mapping *mapping) {
     }
 }
 
-// Adds a vector of updates at once if their indices are neighbours, but for any that are skipped.
-ALWAYS_INLINE bool add_neighbours(float *out, int64_t length, const int32_t *indices,
-                                  const float *updates) {
+// Where a vector of indices are neighbours but for any that are skipped, the first of them. Else
+// -1.
+ALWAYS_INLINE int64_t find_neighbours(const int32_t *indices, int64_t length) {
     int64_t first = (int64_t)indices[LANES / 2] - LANES / 2;
     if (first < 0 || first + LANES > min_i64(length, INT32_MAX)) {
-        return false;
+        return -1;
     }
     Ints index = (Ints)load(indices);
-    Ints is_next = index == lane_numbers() + (int32_t)first;
-    if (any_lane(~is_next & (index >= 0))) {
-        return false;
-    }
-    Vector old = load(out + first);
-    store(out + first, choose(is_next, old + load(updates), old));
-    return true;
+    return any_lane((index != lane_numbers() + (int32_t)first) & (index >= 0)) ? -1 : first;
 }
 
-static void scatter_sums(const Scattering *scattering) {
-    float *out = scattering->out.data;
-    const int32_t *indices = scattering->indices.data;
-    const float *updates = scattering->updates.data;
-    int64_t length = scattering->length;
-    for (int64_t at = 0; at < scattering->extent.columns; at += LANES) {
-        int64_t end = min_i64(at + LANES, scattering->extent.columns);
-        if (end - at == LANES && add_neighbours(out, length, indices + at, updates + at)) {
+// `firsts` has what find_neighbours says of each vector of the columns.
+ALWAYS_INLINE void scatter_row(const SumScattering *how, int64_t row, Span columns,
+                               const int64_t *firsts) {
+    float *out = word_address(how->out, row, 0);
+    const float *updates = word_address(how->updates, row, 0);
+    for (int64_t at = columns.from; at < columns.to; at += LANES) {
+        int64_t first = *firsts++;
+        if (first >= 0) {
+            Vector old = load(out + first);
+            store(out + first,
+                  choose((Ints)load(how->indices + at) < 0, old, old + load(updates + at)));
             continue;
         }
-        for (int64_t i = at; i < end; i++) {
-            if (indices[i] >= 0 && indices[i] < length) {
-                out[indices[i]] += updates[i];
+        for (int64_t i = at; i < min_i64(at + LANES, columns.to); i++) {
+            if (how->indices[i] >= 0 && how->indices[i] < how->length) {
+                out[how->indices[i]] += updates[i];
             }
+        }
+    }
+}
+
+static void scatter_sums(const SumScattering *scattering) {
+    enum { VECTORS = 256, PIECE = VECTORS * LANES };
+    const SumScattering how = *scattering;
+    int64_t firsts[VECTORS];
+    for (int64_t from = 0; from < how.extent.columns; from += PIECE) {
+        Span piece = {from, min_i64(from + PIECE, how.extent.columns)};
+        for (int64_t at = from; at < piece.to; at += LANES) {
+            firsts[(at - from) / LANES] =
+                at + LANES <= piece.to ? find_neighbours(how.indices + at, how.length) : -1;
+        }
+        for (int64_t row = 0; row < how.extent.rows; row++) {
+            scatter_row(&how, row, piece, firsts);
         }
     }
 }

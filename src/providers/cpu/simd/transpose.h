@@ -1,4 +1,4 @@
-// Transposes 32-bit elements, a square of vectors at a time.
+// Transposes elements of up to 32 bits, a square of vectors at a time.
 #ifndef TENON_PROVIDERS_CPU_SIMD_TRANSPOSE_H
 #define TENON_PROVIDERS_CPU_SIMD_TRANSPOSE_H
 
@@ -56,6 +56,72 @@ static void transpose_words(const Mapping *mapping) {
             }
         }
     }
+}
+
+// ---- Elements of 1 or 2 bytes, in vectors of 16 bytes
+
+typedef uint8_t Narrow __attribute__((vector_size(BYTE_SQUARE)));
+
+#define BYTE_PAIRS(i) i, 16 + (i), 1 + (i), 17 + (i), 2 + (i), 18 + (i), 3 + (i), 19 + (i)
+#define HALF_PAIRS(i) i, 1 + (i), 16 + (i), 17 + (i), 2 + (i), 3 + (i), 18 + (i), 19 + (i)
+#ifdef __clang__
+#define PICK_BYTES(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define PICK_BYTES(a, b, ...) __builtin_shuffle(a, b, (Narrow){__VA_ARGS__})
+#endif
+
+ALWAYS_INLINE Narrow zip_narrow(Narrow a, Narrow b, int half, int64_t size) {
+    if (size == 1) {
+        return half ? PICK_BYTES(a, b, BYTE_PAIRS(8), BYTE_PAIRS(12))
+                    : PICK_BYTES(a, b, BYTE_PAIRS(0), BYTE_PAIRS(4));
+    }
+    return half ? PICK_BYTES(a, b, HALF_PAIRS(8), HALF_PAIRS(12))
+                : PICK_BYTES(a, b, HALF_PAIRS(0), HALF_PAIRS(4));
+}
+
+// The strides count bytes.
+ALWAYS_INLINE void transpose_narrow_square(uint8_t *out, int64_t out_stride, const uint8_t *in,
+                                           int64_t in_stride, int64_t size) {
+    const int side = BYTE_SQUARE / (int)size;
+    Narrow x[BYTE_SQUARE];
+    UNROLLED for (int64_t i = 0; i < side; i++) {
+        memcpy(&x[i], in + i * in_stride, sizeof *x);
+    }
+    UNROLLED for (int done = 1; done < side; done *= 2) {
+        Narrow y[BYTE_SQUARE];
+        UNROLLED for (int i = 0; i < side; i++) {
+            y[i] = zip_narrow(x[i / 2], x[i / 2 + side / 2], i % 2, size);
+        }
+        UNROLLED for (int i = 0; i < side; i++) {
+            x[i] = y[i];
+        }
+    }
+    UNROLLED for (int64_t i = 0; i < side; i++) {
+        memcpy(out + i * out_stride, &x[i], sizeof *x);
+    }
+}
+
+ALWAYS_INLINE void transpose_narrow(Mapping local, int64_t size) {
+    const int64_t side = BYTE_SQUARE / size;
+    int64_t out_stride = local.out.row_stride * size;
+    int64_t in_stride = local.in[0].column_stride * size;
+    for (int64_t down = 0; down < local.extent.rows; down += side) {
+        int64_t row = min_i64(down, local.extent.rows - side);
+        for (int64_t across = 0; across < local.extent.columns; across += side) {
+            int64_t column = min_i64(across, local.extent.columns - side);
+            transpose_narrow_square(
+                (uint8_t *)local.out.data + row * out_stride + column * size, out_stride,
+                (uint8_t *)local.in[0].data + column * in_stride + row * size, in_stride, size);
+        }
+    }
+}
+
+static void transpose_bytes(const Mapping *mapping) {
+    transpose_narrow(*mapping, 1);
+}
+
+static void transpose_halves(const Mapping *mapping) {
+    transpose_narrow(*mapping, 2);
 }
 
 #endif
