@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from cpu_cases import EXACT
 from kernel_cases import compile_for
 from ops_cases import case, check_cases, floats, given, graph_case, grid, integers, reference
 from support import CUDA, check_case, write_case
+from test_cpu_bytes import FAMILIES
 
 BYTES = (np.uint8, np.int8)
 
@@ -83,3 +85,10 @@ def test_nvrtc_compiles_it(tmp_path):
         settings = "--set", "cuda.tf32=0", "--set", f"cuda.dump={folder}"
         assert compile_for(80, folder, "off", *settings) > 0
         assert any("left_half" in source.read_text() for source in folder.glob("*.cu"))
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("family", FAMILIES)
+def test_networks_that_stay_in_8_bits_are_exact(family, tmp_path):
+    folders = [write_case(tmp_path / str(number), *one) for number, one in enumerate(family())]
+    check_case(folders, CUDA, *EXACT)

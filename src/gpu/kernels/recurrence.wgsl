@@ -125,6 +125,20 @@ fn gathered(thread: u32) -> vec4f {
     return sums;
 }
 
+fn step_of(phase: u32, length: u32, is_backward: bool) -> u32 {
+    let iteration = min(phase / PHASES, u.steps - 1);
+    return select(iteration, length - 1 - iteration, is_backward && iteration < length);
+}
+
+// What the input adds to each gate of a unit.
+fn gates_at(example: u32, step: u32, unit: u32) -> vec4f {
+    var gates = vec4f();
+    #for gate GATES
+    gates[${gate}] = given(example, step, ${gate} * HIDDEN + unit);
+    #end
+    return gates;
+}
+
 fn run(group: u32, thread: u32) {
     let blocks = (HIDDEN + UNITS - 1) / UNITS;
     let first_unit = group % blocks * UNITS;
@@ -160,22 +174,18 @@ fn run(group: u32, thread: u32) {
     }
     #end
     var next = output;
+    let is_backward = second || u.reversed != 0;
+    var coming = gates_at(example, step_of(u.first, length, is_backward), unit); // a phase ahead
 
     // A barrier's loop must have a uniform bound, so it goes on past the example's length.
     for (var phase = u.first; phase < u.end; phase++) {
-        let iteration = phase / PHASES;
-        let is_live = iteration < length;
-        let step = select(iteration, length - 1 - iteration, is_live && (second || u.reversed != 0));
-        var gates = vec4f();
-        if (owns) {
-            #for i GATES
-            gates[${i}] = given(example, step, ${i} * HIDDEN + unit);
-            #end
-            #if IS_WHOLE
-            vector[unit] = next;
-            #end
-        }
+        let is_live = phase / PHASES < length;
+        let gates = coming;
         #if IS_WHOLE
+        coming = gates_at(example, step_of(phase + 1, length, is_backward), unit);
+        if (owns) {
+            vector[unit] = next;
+        }
         workgroupBarrier();
         #end
         #for e EXAMPLES
@@ -225,7 +235,7 @@ fn run(group: u32, thread: u32) {
             #end
         }
         if (owns && phase % PHASES == PHASES - 1) {
-            output_store(example, step, unit, select(0.0f, output, is_live));
+            output_store(example, step_of(phase, length, is_backward), unit, select(0.0f, output, is_live));
         }
     }
     #if !IS_WHOLE
