@@ -42,6 +42,10 @@ def more_sorts():
     for length in (1, 2, 5, 1023, 1024, 1025, 8192, 8193):
         yield top_k(with_odd_numbers(floats(5, length)), (length + 1) // 2)
     yield top_k(floats(700, 3), 3)
+    rising = np.sort(floats(2, 20_000))
+    rising[1, 9 * 1024 - 1] = 2  # only one border between runs is out of order
+    yield top_k(rising, 20_000, largest=0)
+    yield top_k(rising, 30, largest=0)
     for dtype in (np.int8, np.uint8, np.int32, np.uint32, np.int64, np.uint64):
         extremes = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype)
         x = np.concatenate([integers(1300, dtype=dtype), extremes])
@@ -71,6 +75,7 @@ def more_suppressions():
     yield case(name, boxes, scores, i64(700), f32(0.2), stored=(2,))
     yield case(name, boxes, scores, i64(400), f32(0), f32(0.9), stored=(2,))
     yield case(name, boxes[:, :600], with_odd_numbers(scores[..., :600]), i64(99), f32(0), f32(0))
+    yield case(name, boxes, scores + np.float32([[2], [0]]), i64(50), f32(0.5), f32(1.5))
     # Each box overlaps only its neighbours, so its fate hangs on all those before it.
     starts = np.arange(700, dtype=np.float32)
     chain = np.stack([0 * starts, starts, 0 * starts + 1, starts + 2], 1)[None]

@@ -8,6 +8,7 @@ enum {
     ITEMS_PER_PART = 16,    // for each thread, below which splitting a row does not pay
     MAX_PARTS = 256,
     FEW_ROWS = 32,
+    FULL_CORE = 2048, // threads
     GROUPS_PER_CORE = 4
 };
 
@@ -81,6 +82,14 @@ Walk rows_walk(const Kernel *kernel) {
     return find_rows(kernel).walk;
 }
 
+static bool has_take(const Expression *expression) {
+    bool has_one = false;
+    for (int at = 0; at < expression->step_count; at++) {
+        has_one |= expression->steps[at].kind == STEP_TAKE;
+    }
+    return has_one;
+}
+
 static Division divide_rows(const Hardware *hardware, const Kernel *kernel, size_t budget) {
     Division division = find_rows(kernel);
     if (kernel->sizes_vary && kernel->primitive != PRIM_NORMALISE && division.rows <= FEW_ROWS &&
@@ -94,7 +103,10 @@ static Division divide_rows(const Hardware *hardware, const Kernel *kernel, size
     int64_t items = division.length / division.walk.lanes;
     int side_by_side =
         division.is_across ? group_size_for(division.rows * KEPT_ITEMS, ROWS_SIDE_BY_SIDE) : 1;
-    division.group_size = group_size_for(items, MAX_THREADS / side_by_side);
+    // A take's row is dear to find. With rows enough to fill the GPU, only one thread does that.
+    bool is_alone = division.is_across && has_take(&kernel->prologue) &&
+                    division.rows >= (int64_t)hardware->cores * FULL_CORE;
+    division.group_size = group_size_for(items, is_alone ? 1 : MAX_THREADS / side_by_side);
     division.threads = (int)max_i64(LEAST_THREADS, (int64_t)division.group_size * side_by_side);
     int64_t groups = ceil_div(division.rows * division.group_size, division.threads);
     int64_t parts = min_i64(items / division.group_size / ITEMS_PER_PART,

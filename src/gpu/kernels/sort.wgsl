@@ -50,6 +50,15 @@ fn run(group: u32, thread: u32) {
     var low${way} = min(start + ${way} * u.given_items, u.items);
     let end${way} = min(low${way} + u.given_items, u.items);
     #end
+    var disorder = 0u;
+    #for way WAYS - 1
+    let border${way} = min(end${way}, u.items - 1);
+    disorder |= u32(is_before(item_at(row, border${way}), item_at(row, end${way} - 1)));
+    #end
+    if (disorder == 0) { // the runs already follow one another
+        keep(row, run_number, index - start, own);
+        return;
+    }
     var place = 0u;
     // The searches go in step, so that their loads overlap.
     for (var stride = 1u << firstLeadingBit(u.given_items); stride > 0; stride /= 2) {

@@ -1,6 +1,8 @@
 // Non-maximum suppression. Each class's boxes are sorted by score, and one workgroup then settles
 // them in that order. If many may be kept, it does so in stages, and after each stage the whole GPU
 // strikes out the later boxes that the newly kept ones overlap.
+#include <string.h>
+
 #include "gpu/kernels/sort.h"
 
 extern const char suppress_wgsl[];
@@ -63,11 +65,32 @@ static void launch_stage(Job *job, const Stage *stage, bool strikes) {
     shader_workspace_words(shader);
 }
 
+// Scores that fail the threshold become equal, so that a class with none left is in order at once.
+enum { SCORE, THRESHOLD, PASSES, LOWEST, CHOSEN, SCORE_STEPS };
+static Expression passing_scores(const Kernel *kernel, Operand operands[2],
+                                 Step steps[SCORE_STEPS]) {
+    const Step wanted[SCORE_STEPS] = {
+        [SCORE] = {STEP_LOAD, TENON_FLOAT32, .arguments = {NO_STEP, NO_STEP, NO_STEP}},
+        [THRESHOLD] = {STEP_LOAD, TENON_FLOAT32, .arguments = {NO_STEP, NO_STEP, NO_STEP},
+                       .operand = 1},
+        [PASSES] = {STEP_MAP, TENON_BOOL, MAP_LESS, .arguments = {THRESHOLD, SCORE, NO_STEP}},
+        [LOWEST] = {STEP_IMMEDIATE, TENON_FLOAT32, .arguments = {NO_STEP, NO_STEP, NO_STEP},
+                    .immediate = type_lowest(TENON_FLOAT32)},
+        [CHOSEN] = {STEP_MAP, TENON_FLOAT32, MAP_WHERE, .arguments = {PASSES, SCORE, LOWEST}}};
+    memcpy(steps, wanted, sizeof wanted);
+    operands[0] = kernel->inputs[SUPPRESS_SCORES];
+    operands[1] = kernel->inputs[SUPPRESS_THRESHOLDS];
+    const View *pair = &operands[1].view;
+    operands[1].view =
+        (View){.shape = operands[0].view.shape, .offset = pair->offset + pair->strides[0]};
+    return (Expression){operands[0].view.shape, operands, 2, steps,
+                        kernel->attributes.suppress.has_score_threshold ? SCORE_STEPS : 1};
+}
+
 void translate_suppress(Job *job) {
-    Operand *scores = &job->kernel->inputs[SUPPRESS_SCORES];
-    Step load = {
-        .kind = STEP_LOAD, .type = TENON_FLOAT32, .arguments = {NO_STEP, NO_STEP, NO_STEP}};
-    Expression values = {scores->view.shape, scores, 1, &load, 1};
+    Operand operands[2];
+    Step steps[SCORE_STEPS];
+    Expression values = passing_scores(job->kernel, operands, steps);
     Sort sort = score_sort(job->kernel);
     sort.values = &values;
     int64_t room = job->kernel->epilogue.domain.dims[2] - 1;

@@ -161,8 +161,7 @@ fn run(row: u32, thread: u32) {
         let number = word_at(number_at(row, first + thread));
         let score = f32(scores(0, whole_row, number & 0x7fffffffu));
         let passes = HAS_SCORE_THRESHOLD == 0 || ${CLASS}_less(f32(thresholds(0, 0, 1)), score) != 0;
-        // A NaN comes first although it fails, so only a number that fails ends the search.
-        if (agreed(thread, u32(count >= most || (!passes && ${CLASS}_is_nan(score) == 0))) != 0) {
+        if (agreed(thread, u32(count >= most || !passes)) != 0) {
             break;
         }
         let own = box_of(row, number);
