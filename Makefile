@@ -17,6 +17,8 @@
 #                   test-graphs compares random graphs; GRAPHS="--help" lists the options
 #                   test-clients and test-python-clients run ONNX Runtime's clients on Tenon
 #                   test-shaders translates the WebGPU kernels for Metal and Direct3D 12
+#                   test-platforms runs a quick share of that, test-windows and macos
+#                   test-manylinux builds and checks those wheels, and test-bevy that example
 #   make coverage   measures which lines and branches of src/ the tests reach; it needs GCC
 #   make fuzz       fuzzes each of FUZZ for FUZZ_SECONDS; it needs clang and its libFuzzer
 #   make soak       checks that memory is flat over 100,000 runs; SOAK="--help" lists the options
@@ -72,6 +74,9 @@ web_dependencies := chromium firefox transformers-js transformers-js-runtime vad
 emulated_tests := $(wildcard $(addprefix tests/ops/test_,cases.py conformance.py ops_*.py))
 windows_tests := $(emulated_tests) tests/cli tests/windows/windows_cases.py \
 	$(addprefix tests/runtime/test_,api.py embedding.py paths.py)
+platform_tests := tests/ops/test_cases.py tests/windows/windows_cases.py tests/windows/shader_cases.py \
+	$(addprefix tests/runtime/test_,api.py paths.py) --share 10 \
+	-k "not (wheel or nuget or onnxruntime_dll or nvrtc or two_hundred or checked or fxc)"
 # The native build does not compile these, so it has no flags for them.
 foreign_sources := bindings/% src/providers/webnn/% tests/released/% \
 	tests/runtime/fork_program.c tests/runtime/mock_machine.c tests/support/device_loss/% \
@@ -91,10 +96,12 @@ configure = cmake -S . -B $(BUILD) $(generator) -DTENON_DEPS="$(abspath $(DEPS))
 	-DTENON_TENSORRT="$(abspath $(or $(TENSORRT),$(bridge_headers:%=$(DEPS)/%/rtx)))" \
 	-DTENON_SANITIZE=$(sanitize_$(SANITIZER)) -DTENON_WERROR=$(WERROR) -DTENON_TESTS=$(1) \
 	-DTENON_PLUGIN=$(PLUGIN) $(2) >/dev/null
-# $(call cross_build,SYSTEM,OPTIONS) builds in build-SYSTEM/, with cmake/SYSTEM.cmake.
-cross_build = cmake -S . -B build-$(1) $(generator) --toolchain cmake/$(1).cmake \
+# $(call cross_build,SYSTEM,OPTIONS,SUFFIX) builds in build-SYSTEM[SUFFIX]/, with cmake/SYSTEM.cmake.
+cross_build = cmake -S . -B build-$(1)$(3) $(generator) --toolchain cmake/$(1).cmake \
 	-DTENON_DEPS="$(abspath $(DEPS))" -DTENON_WERROR=$(WERROR) -DTENON_PLUGIN=$(PLUGIN) $(2) \
-	>/dev/null && cmake --build build-$(1) --parallel $(JOBS)
+	>/dev/null && cmake --build build-$(1)$(3) --parallel $(JOBS)
+unoptimised := -DCMAKE_BUILD_TYPE=Unoptimised -DTENON_PLUGIN=OFF
+build_translator = $(cargo) build --quiet --locked --manifest-path tests/windows/translate/Cargo.toml
 
 # These build the bridge even for those who have no TensorRT of their own.
 test test-full test-tensorrt coverage lint-tidy: bridge_headers := tensorrt-headers
@@ -106,7 +113,7 @@ export UBSAN_OPTIONS := print_stacktrace=1
 
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
 .PHONY: test-graphs web bench-web bench-operators test-tensorrt install aarch64 test-aarch64
-.PHONY: $(manylinux_builds) macos windows windows-ort test-windows-programs test-windows test-shaders
+.PHONY: $(manylinux_builds) macos windows windows-ort test-windows-programs test-windows test-shaders test-platforms
 .PHONY: coverage coverage-report fuzz soak abi
 .PHONY: lint lint-abi lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
@@ -245,8 +252,17 @@ test-windows: test-windows-programs wheel-windows
 # FXC and DXC come with Dawn.
 test-shaders: test-windows-programs
 	@$(fetch) dawn lavapipe venv wine
-	@$(cargo) build --quiet --locked --manifest-path tests/windows/translate/Cargo.toml
+	@$(build_translator)
 	@$(pytest_under_wine) tests/windows/shader_cases.py $(TESTS)
+
+# A share of the three above, as cheaply as can be. The packages and the plug-in are left out.
+test-platforms: BUILD := build-windows-share/emulated
+test-platforms:
+	@$(fetch) wgpu stb zig wgpu-macos wgpu-windows cmocka-source dawn lavapipe venv wine
+	@$(call cross_build,macos,$(unoptimised),-share)
+	@$(call cross_build,windows,$(unoptimised) -DTENON_TESTS=ON,-share)
+	@$(build_translator)
+	@$(pytest_under_wine) -p windows.left_out $(platform_tests)
 
 test-aarch64: BUILD := build-aarch64/emulated
 test-aarch64: aarch64
@@ -308,6 +324,6 @@ format: $(js_modules) format-csharp
 
 clean:
 	rm -rf build build-lint build-asan build-tsan build-wasm build-web build-windows build-aarch64 \
-		build-macos build-manylinux-* build-coverage build-fuzz build-rust bindings/js/dist
+		build-macos build-manylinux-* build-*-share build-coverage build-fuzz build-rust bindings/js/dist
 
 include $(wildcard bindings/*/rules.mk)

@@ -6,6 +6,9 @@ add_library(tenon_objects OBJECT ${sources})
 target_include_directories(tenon_objects PUBLIC include src)
 target_link_libraries(tenon_objects PUBLIC tenon_webgpu_headers ${system_libraries})
 include(src/providers/cpu/simd/flags.cmake OPTIONAL)
+if(dotprod_option) # from a toolchain file, whose compiler spells it in its own way
+    instruction_set(dotprod ${dotprod_option})
+endif()
 
 add_library(tenon_shared SHARED $<TARGET_OBJECTS:tenon_objects>)
 set_target_properties(tenon_shared PROPERTIES

@@ -17,6 +17,11 @@ if(TENON_WERROR)
     add_compile_options(-Werror)
 endif()
 
+# For `make test-platforms`. With these at link time too, zig would build its C library once more.
+if(CMAKE_BUILD_TYPE STREQUAL "Unoptimised")
+    add_compile_options(-O0 -g0 -fno-sanitize=all)
+endif()
+
 if(WIN32)
     # MinGW's own printf spells numbers as C does. Windows' writes such things as -nan(ind).
     add_compile_definitions(__USE_MINGW_ANSI_STDIO)

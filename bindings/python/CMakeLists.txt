@@ -46,7 +46,8 @@ target_compile_options(_native PRIVATE -Wall -Wextra $<$<BOOL:${TENON_WERROR}>:-
 target_link_libraries(_native PRIVATE ${library} Threads::Threads m ${CMAKE_DL_LIBS})
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
     # Another copy of Tenon in the process must not stand in for this one.
-    target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+    file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit__native; local: *; };\n")
+    target_link_options(_native PRIVATE "-Wl,--version-script=${PROJECT_BINARY_DIR}/exports.map")
 endif()
 # The plug-in lies beside the tool, where Python does not take it for a module.
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/bin")

@@ -21,7 +21,7 @@ if not (BUILD.parent / "tenon_wgpu.dll").exists():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--share", type=int, default=1, help="run one test in this many")
+    parser.addoption("--share", type=int, default=1, help="of the portable tests, run one in N")
 
 
 def pytest_itemcollected(item):
@@ -30,8 +30,14 @@ def pytest_itemcollected(item):
             item.add_marker(pytest.mark.skip(reason=reason))
     if item.get_closest_marker("library"):
         item.add_marker(pytest.mark.skip(reason="it loads libtenon.so into Linux's Python"))
+    if item.get_closest_marker("browser"):
+        item.add_marker(pytest.mark.skip(reason="it tests the npm package"))
 
 
 def pytest_collection_modifyitems(config, items):
     share = config.getoption("--share")
-    items[:] = [item for item in items if zlib.crc32(item.nodeid.encode()) % share == 0]
+    items[:] = [
+        item
+        for item in items
+        if item.path.parent.name == "windows" or zlib.crc32(item.nodeid.encode()) % share == 0
+    ]
