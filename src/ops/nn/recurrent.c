@@ -174,7 +174,9 @@ static Value column_parameter(Op *op, int index, Value weights) {
     expect_rank(op, parameter, "a scale or zero point", 1, 2);
     parameter = rank_of(parameter) == 1 ? unsqueeze(parameter, 1) : parameter;
     // With one for each column, all directions make up one matrix of block-quantised weights.
-    parameter = contiguous(expand(parameter, SHAPE(dim(weights, 0), dim(weights, 2))));
+    if (HAS_RARE_PATHS) {
+        parameter = contiguous(expand(parameter, SHAPE(dim(weights, 0), dim(weights, 2))));
+    }
     return expand(unsqueeze(parameter, 1), weights->shape);
 }
 

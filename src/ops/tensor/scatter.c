@@ -80,7 +80,7 @@ void lower_scatter_elements(Op *op) {
     View view = view_of(given);
     View distinct = view_dense(&given->shape);
     distinct.shape = view_distinct(&view).shape;
-    given = given->count > 0 && !given->padded ? strided(given, distinct) : given;
+    given = HAS_RARE_PATHS && given->count > 0 && !given->padded ? strided(given, distinct) : given;
     Value indices = expand(checked_index(op, given, dim(data, axis)), input(op, 1)->shape);
     Value updates = input(op, 2);
     expect_rank(op, indices, "indices", rank_of(data), rank_of(data));

@@ -249,7 +249,7 @@ void fused_run(const FusedExpression *fused, Worker *worker, const Region *regio
     block.worker = worker;
     size_t address_bytes = (size_t)fused->rows.view_count * sizeof(int64_t);
     // A copy of whole rows uses no slots, and reads nothing twice.
-    bool streams = fused->is_copy && nest_stride(&fused->columns, 0) == 1 &&
+    bool streams = HAS_RARE_PATHS && fused->is_copy && nest_stride(&fused->columns, 0) == 1 &&
                    nest_stride(&fused->columns, fused->rows.view_count - 1) == 1;
     int64_t most = streams ? INT32_MAX : BLOCK_ELEMENTS;
     for (int64_t column = 0; column < region->extent.columns; column += block.extent.columns) {

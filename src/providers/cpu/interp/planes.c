@@ -155,7 +155,8 @@ void plane_move(const Isa *isa, int64_t size, Plane out, Plane in, Extent extent
     } else if (are_words && in.column_stride > 1 && in.column_stride <= WIDEST_SPACING &&
                extent.columns >= SHORT_ROW) {
         isa->copy_spaced_words(&(Mapping){.out = out, .in = {in}, .extent = extent});
-    } else if (size <= 2 && out.column_stride == 1 && in.row_stride == 1 && side >= BYTE_SQUARE) {
+    } else if (size <= (HAS_RARE_PATHS ? 2 : 1) && out.column_stride == 1 && in.row_stride == 1 &&
+               side >= BYTE_SQUARE) {
         isa->transpose_narrow[size - 1](&(Mapping){.out = out, .in = {in}, .extent = extent});
     } else {
         move_strided(size, out, in, extent);

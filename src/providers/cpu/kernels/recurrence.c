@@ -200,7 +200,7 @@ static void fetch_weights(const Job *job, const Worker *worker, int64_t directio
     Elements weights =
         operand_matrix(worker, &kernel->inputs[1], direction * kernel->inputs[1].view.strides[0]);
     state->weights = elements_plane(&weights).data;
-    if (kernel->kind == GEMM_PACKED) {
+    if (HAS_RARE_PATHS && kernel->kind == GEMM_PACKED) {
         state->panels = elements_plane(&weights).data;
     } else if (!state->plan->taps) {
         load_panels(job->isa, state->panels, weights, (Extent){hidden, joint});
@@ -459,12 +459,12 @@ bool plan_recurrence(Job *job) {
     plan->pitch = round_up((EXTRA_COUNT + cell + 1) * hidden, isa->lanes) + isa->lanes;
     plan->rows = job_list_rows(job, plan->examples, plan->pitch);
     plan->state = job_reserve(job, plan->examples * plan->pitch, sizeof(float));
-    GemmKind kind = job->kernel->kind;
+    GemmKind kind = HAS_RARE_PATHS ? job->kernel->kind : GEMM_PLAIN;
     bool has_few_steps = shape->dims[2] - 2 < FEWEST_STEPS_TO_PACK;
     bool packs = kind != GEMM_PLAIN || !has_few_steps || hidden % isa->lanes != 0;
     plan->reads_integers = kind == GEMM_BLOCK_QUANTISED && plan->examples <= MOST_GEMV_EXAMPLES &&
                            (has_few_steps || cell * hidden * hidden > CACHED_WEIGHTS);
-    if (plan->reads_integers) {
+    if (HAS_RARE_PATHS && plan->reads_integers) {
         plan->gemv =
             job_reserve(job, (2 + cell) * round_up(hidden, isa->panel_columns), sizeof(float));
     } else if (!packs) {

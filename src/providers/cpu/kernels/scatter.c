@@ -132,7 +132,7 @@ bool plan_scatter(Job *job) {
     job->task = run_scatter;
     job->task_count = job->kernel->output.view.shape.dims[0];
     job->work = (double)shape_count(&job->kernel->inputs[1].view.shape) * SCALAR_STEPS;
-    if (has_dense_sums(job->kernel)) {
+    if (HAS_RARE_PATHS && has_dense_sums(job->kernel)) {
         job->task = run_sums;
         if (job->kernel->inputs[0].view.strides[0] == 0) {
             job->task_count = max_i64(ceil_div(job->task_count, SHARING_ROWS),
