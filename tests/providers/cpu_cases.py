@@ -696,6 +696,10 @@ def scatters():
         node("ScatterElements", "xeu", "y"),
     ]
     yield make_model(nodes, inputs), inputs, None
+    for reduction, dtype in itertools.product(("add", "mul", "max"), (np.float32, np.int64)):
+        inputs = {"x": whole_numbers(6, 37, dtype=dtype), "at": random.integers(-6, 6, (20, 1))}
+        inputs |= {"updates": whole_numbers(20, 37, dtype=dtype, seed=1)}
+        yield single("ScatterND", inputs, reduction=reduction)
 
 
 def orders():

@@ -21,6 +21,7 @@ from cpu_cases import (
     available_instruction_sets,
     byte_convolutions,
     byte_matmuls,
+    byte_recurrences,
     coded_infinities,
     coded_matmuls,
     convolutions,
@@ -72,7 +73,7 @@ def families_and_instruction_sets():
     return [
         pytest.param(family, isa, id=f"{family.__name__}-{isa}")
         for isa, family in itertools.product(available_instruction_sets(), FAMILIES)
-        if isa not in FOR_BYTES or family in (byte_matmuls, byte_convolutions)
+        if isa not in FOR_BYTES or family in (byte_matmuls, byte_convolutions, byte_recurrences)
     ]
 
 

@@ -79,13 +79,13 @@ static const char *cpu_declines(const Device *device, const Node *node) {
 static Packing pack_operands(const Device *device, const Node *node) {
     const Isa *isa = device_isa(device);
     if (HAS_RARE_PATHS && node->primitive == PRIM_RECURRENCE) {
-        return pack_recurrence(isa, node);
+        return pack_recurrence(isa, node, device->capabilities.has_int8_dot);
     }
     if (node_int8_gemm(node)) {
         return pack_int8(isa, node, node_int8_gemm(node));
     }
     if (node_block_weights(node)) {
-        return pack_block_quantised(isa, node, node->shape.dims[node->shape.rank - 1]);
+        return pack_block_quantised(isa, node, node_block_weights(node));
     }
     bool is_conv = node->primitive == PRIM_CONV;
     Value transformed =

@@ -67,8 +67,8 @@ Value pack_winograd(const Isa *isa, const Node *node, int largest_tile); // NULL
 enum { INPUT_PARAMETERS = 2, INPUT_ZERO_POINT };
 enum { COLUMN_SUM, COLUMN_ZERO_POINT, COLUMN_LARGEST, COLUMN_SCALE, COLUMN_FACTS };
 Packing pack_int8(const Isa *isa, const Node *node, const Int8Gemm *gemm);
-Packing pack_block_quantised(const Isa *isa, const Node *node, int64_t columns); // of a matrix
-Packing pack_recurrence(const Isa *isa, const Node *node);
+Packing pack_block_quantised(const Isa *isa, const Node *node, const BlockWeights *weights);
+Packing pack_recurrence(const Isa *isa, const Node *node, bool has_int8_dot);
 
 // ---- For the planners
 

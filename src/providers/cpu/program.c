@@ -25,7 +25,7 @@ static Planner planner_of(const Kernel *kernel) {
                                              kernel->attributes.rows.reduction == REDUCE_ARG_MAX)) {
         return plan_order;
     }
-    if (kernel->kind == GEMM_INT8) {
+    if (kernel->kind == GEMM_INT8 && kernel->primitive != PRIM_RECURRENCE) {
         return plan_int8_gemm;
     }
     return kernel->kind == GEMM_WINOGRAD ? plan_winograd : planners[kernel->primitive];

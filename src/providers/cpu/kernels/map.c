@@ -43,7 +43,9 @@ bool plan_map(Job *job) {
     plan->whole = (Extent){nest_total(&job->epilogue.rows), nest_total(&job->epilogue.columns)};
     int64_t share = plan->whole.rows * plan->whole.columns / job->threads / TASKS_PER_THREAD;
     int64_t elements = min_i64(round_up(share + 1, BLOCK_ELEMENTS), TASK_ELEMENTS);
-    plan->block.columns = min_i64(plan->whole.columns, transposes ? TRANSPOSED_COLUMNS : elements);
+    // A transposing task of bytes is wider, to fill the cache lines that it writes.
+    int64_t narrow = TRANSPOSED_COLUMNS * (type_bits(job->kernel->output.type) <= 8 ? 2 : 1);
+    plan->block.columns = min_i64(plan->whole.columns, transposes ? narrow : elements);
     if (shares_offsets(&job->epilogue)) {
         int64_t most = max_i64(SHARED_COLUMNS, elements / plan->whole.rows);
         plan->block.columns =

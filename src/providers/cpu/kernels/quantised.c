@@ -2,7 +2,7 @@
 // them.
 #include "ir/build.h"
 #include "ir/quantisation.h"
-#include "providers/cpu/job.h"
+#include "providers/cpu/kernels/digit_gemm.h"
 
 enum { BYTE_MIDDLE = 128 };
 
@@ -73,9 +73,9 @@ static Value in_whole_panels(const Isa *isa, Value rows, int64_t columns) {
     return dim(matrices, 0) == 1 ? rows : merge_axes(padded(matrices, 1, isa->panel_columns), 0, 2);
 }
 
-Packing pack_block_quantised(const Isa *isa, const Node *node, int64_t columns) {
-    const BlockWeights *weights = node_block_weights(node);
+Packing pack_block_quantised(const Isa *isa, const Node *node, const BlockWeights *weights) {
     Value parameters[] = {weights->scales, weights->zero_points};
+    int64_t columns = node->shape.dims[node->shape.rank - 1];
     int count = weights->zero_points ? 2 : 1;
     for (int at = 0; at < count; at++) {
         parameters[at] = in_whole_panels(isa, widen(parameters[at]), columns);
@@ -84,4 +84,24 @@ Packing pack_block_quantised(const Isa *isa, const Node *node, int64_t columns) 
     return (Packing){GEMM_BLOCK_QUANTISED,
                      {node->inputs[0], pack_words(isa, move_axis(data, 0, 1), WORD_BYTES),
                       pack_parameters(isa, parameters, count, dim(data, 0))}};
+}
+
+Packing pack_digit_gemm(const Isa *isa, const Node *node) {
+    const BlockWeights *weights = node_block_weights(node);
+    int64_t columns = dim(node->inputs[1], 2);
+    Value bytes = as_bytes(weights->data, TENON_INT8);
+    Value facts[DIGIT_FACTS] = {
+        [DIGIT_SCALE] = widen(weights->scales),
+        [DIGIT_ZERO_POINT] = weights->zero_points
+                                 ? plus(widen(weights->zero_points), -BYTE_MIDDLE)
+                                 : filled(node->graph, TENON_FLOAT32, weights->scales->shape, 0),
+        [DIGIT_SUM] = reduce(cast(bytes, TENON_FLOAT32), axis_bit(1), REDUCE_SUM)};
+    for (int at = 0; at < DIGIT_FACTS; at++) {
+        facts[at] = reshape(facts[at], SHAPE(dim(node->inputs[1], 0), 1, columns));
+    }
+    Value rows = in_whole_panels(isa, bytes, columns);
+    return (Packing){GEMM_INT8,
+                     {node->inputs[0], pack_words(isa, move_axis(rows, 0, 1), isa->int8->k_step),
+                      copy(padded(concat(facts, DIGIT_FACTS, 1), 2, isa->panel_columns)),
+                      node->inputs[2]}};
 }

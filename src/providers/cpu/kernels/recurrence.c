@@ -4,26 +4,25 @@
 #include <string.h>
 
 #include "ir/build.h"
-#include "providers/cpu/job.h"
+#include "providers/cpu/kernels/digit_gemm.h"
 
 enum {
     MOST_EXAMPLES = 48,
     FEWEST_STEPS_TO_PACK = 3,
     UNPACKED_K = 16,          // rows of plain weights that are read side by side
-    PIECE_BYTES = 128 * 1024, // of packed weights
-    MOST_GEMV_EXAMPLES = 3,
-    CACHED_WEIGHTS = 64 * 1024 // so few are quicker to read as floats than to decode
+    PIECE_FLOATS = 32 * 1024, // of packed weights
+    FEWEST_BYTES = 64 * 1024, // fewer weights stay in the cache as floats
+    LONGEST_BYTE_SUM = INT32_MAX / (UINT8_MAX * UINT8_MAX)
 };
 
 typedef struct RecurrencePlan {
-    int64_t examples;    // in a task
-    int64_t pitch;       // between their states
-    int64_t *rows;       // the offset of each state
-    int64_t *taps;       // if the weights are not packed: 0, 1, 2, ...
-    bool reads_integers; // each step is a GEMV of block-quantised weights
-    size_t state;        // from here on, scratch
+    int64_t examples; // in a task
+    int64_t pitch;    // between their states
+    int64_t *rows;    // the offset of each state
+    int64_t *taps;    // if the weights are not packed: 0, 1, 2, ...
+    DigitPlan bytes;  // if the weights are those; else zeroed
+    size_t state;     // from here on, scratch
     size_t panels;
-    size_t gemv;
 } RecurrencePlan;
 
 // Each example has a row of `pitch` numbers: its extras, the sums of its gates, and a spare vector.
@@ -35,8 +34,7 @@ typedef struct State {
     const Activation *activations;
     const float *weights;
     float *panels; // the same, packed: the joint gates, and then the rest
-    QuantisedPanels integers;
-    float *gemv; // room for its row, and then for its sums
+    DigitGemm bytes;
     int64_t hidden;
     int64_t examples;
     bool has_peepholes;
@@ -157,14 +155,27 @@ static int64_t panel_floats(const Isa *isa, int64_t columns, int64_t hidden) {
     return round_up(columns, isa->panel_columns) * hidden;
 }
 
+// Without a dot product, bytes pay only where few examples share the fetching of the weights.
+static bool keeps_bytes(const Node *node, bool has_int8_dot) {
+    const BlockWeights *blocks = node_block_weights(node);
+    int64_t hidden = dim(node->inputs[1], 1);
+    return blocks && blocks->format.bits == 8 && blocks->format.block == hidden &&
+           hidden <= LONGEST_BYTE_SUM && node->attributes.recurrence.cell != CELL_GRU &&
+           hidden * dim(node->inputs[1], 2) >= FEWEST_BYTES &&
+           (has_int8_dot || node->shape.dims[1] == 1);
+}
+
+static bool reads_bytes(const State *state) {
+    return HAS_RARE_PATHS && state->plan->bytes.k > 0;
+}
+
 // A recurrence whose weights are constant has them in panels, as State.panels, for each direction.
-Packing pack_recurrence(const Isa *isa, const Node *node) {
+Packing pack_recurrence(const Isa *isa, const Node *node, bool has_int8_dot) {
     Value weights = node->inputs[1];
     Cell cell = node->attributes.recurrence.cell;
     Packing packing = {GEMM_PLAIN, {node->inputs[0], weights, node->inputs[2]}};
-    if (node_block_weights(node) && cell != CELL_GRU) {
-        packing = pack_block_quantised(isa, node, dim(weights, 2));
-        packing.inputs[3] = node->inputs[2];
+    if (keeps_bytes(node, has_int8_dot)) {
+        packing = pack_digit_gemm(isa, node);
     } else if (node_is_weight(weights)) {
         Value rows = unsqueeze(move_axis(weights, 2, 1), 3);
         int64_t joint = joint_columns(cell, dim(weights, 1));
@@ -183,18 +194,8 @@ static void fetch_weights(const Job *job, const Worker *worker, int64_t directio
     const Kernel *kernel = job->kernel;
     int64_t hidden = state->hidden;
     int64_t joint = joint_columns(state->how->cell, hidden);
-    if (HAS_RARE_PATHS && kernel->kind == GEMM_BLOCK_QUANTISED) {
-        int64_t panels = ceil_div(joint, job->isa->panel_columns);
-        const uint32_t *words = input_start(job, worker, 1);
-        const float *parameters = input_start(job, worker, INPUT_PARAMETERS);
-        state->integers = (QuantisedPanels){
-            words + direction * panels * kernel->inputs[1].view.strides[0] / WORD_BYTES,
-            parameters + direction * panels * kernel->inputs[INPUT_PARAMETERS].view.strides[0],
-            kernel->blocks, hidden};
-        for (int64_t panel = 0; panel < panels && !state->plan->reads_integers; panel++) {
-            job->isa->decode_panel(&state->integers, panel, 0, hidden,
-                                   state->panels + panel * hidden * job->isa->panel_columns);
-        }
+    if (reads_bytes(state)) {
+        state->bytes = digit_gemm_start(job, worker, &state->plan->bytes, direction);
         return;
     }
     Elements weights =
@@ -223,29 +224,9 @@ static void multiply_unpacked(const State *state, GemmBlock gemm, const float *w
     }
 }
 
-// A piece of the weights, from a column on.
-static void multiply_integers(const State *state, const GemmBlock *gemm, int64_t column) {
-    const Isa *isa = state->isa;
-    float *block_sums = state->gemv + round_up(state->hidden, isa->lanes);
-    float *sums = block_sums + round_up(state->hidden, isa->lanes);
-    for (int64_t example = 0; example < state->examples; example++) {
-        int64_t row = state->plan->rows[example];
-        memcpy(state->gemv, (const float *)gemm->a + row, (size_t)state->hidden * sizeof *sums);
-        isa->quantised_gemv(&state->integers,
-                            &(QuantisedGemv){state->gemv, block_sums, column / isa->panel_columns,
-                                             ceil_div(gemm->extent.columns, isa->panel_columns),
-                                             sums});
-        Plane out = dense_plane((float *)gemm->out + row, 0);
-        plane_apply(isa, MAP_ADD, CLASS_F32, out, out, dense_plane(sums, 0),
-                    (Extent){1, gemm->extent.columns});
-    }
-}
-
 static void multiply_packed(const State *state, GemmBlock gemm, const float *panels) {
     int64_t columns = gemm.extent.columns;
-    bool reads_integers = HAS_RARE_PATHS && state->plan->reads_integers;
-    int64_t column_bytes = state->hidden * (reads_integers ? 1 : (int64_t)sizeof(float));
-    int64_t width = round_up(ceil_div(PIECE_BYTES, column_bytes), state->isa->panel_columns);
+    int64_t width = round_up(ceil_div(PIECE_FLOATS, state->hidden), state->isa->panel_columns);
     int64_t pieces = ceil_div(columns, width);
     float *out = gemm.out;
     gemm.k_count = state->hidden;
@@ -256,12 +237,8 @@ static void multiply_packed(const State *state, GemmBlock gemm, const float *pan
         int64_t column = (state->is_backwards ? pieces - 1 - piece : piece) * width;
         gemm.extent.columns = min_i64(width, columns - column);
         gemm.partial = gemm.out = out + column;
-        if (reads_integers) {
-            multiply_integers(state, &gemm, column);
-        } else {
-            gemm.b = panels + column * state->hidden;
-            state->isa->gemm(&gemm);
-        }
+        gemm.b = panels + column * state->hidden;
+        state->isa->gemm(&gemm);
     }
 }
 
@@ -274,7 +251,10 @@ static void multiply(const State *state, const float *vector, bool is_joint, flo
                       .partial_stride = state->plan->pitch,
                       .out_stride = state->plan->pitch};
     gemm.partial = gemm.out = out;
-    if (state->plan->taps) {
+    if (reads_bytes(state)) {
+        digit_gemm_run(&state->bytes, of_each(state, out), of_each(state, (float *)vector),
+                       state->examples, state->is_backwards);
+    } else if (state->plan->taps) {
         multiply_unpacked(state, gemm, state->weights + (is_joint ? 0 : joint));
     } else {
         multiply_packed(state, gemm,
@@ -359,7 +339,6 @@ static State start_state(const Job *job, Worker *worker, int64_t direction, int6
                    .plan = plan,
                    .how = how,
                    .activations = how->activations[direction],
-                   .gemv = scratch_at(worker, plan->gemv),
                    .panels = scratch_at(worker, plan->panels),
                    .hidden = hidden,
                    .examples = examples,
@@ -460,13 +439,10 @@ bool plan_recurrence(Job *job) {
     plan->rows = job_list_rows(job, plan->examples, plan->pitch);
     plan->state = job_reserve(job, plan->examples * plan->pitch, sizeof(float));
     GemmKind kind = HAS_RARE_PATHS ? job->kernel->kind : GEMM_PLAIN;
-    bool has_few_steps = shape->dims[2] - 2 < FEWEST_STEPS_TO_PACK;
-    bool packs = kind != GEMM_PLAIN || !has_few_steps || hidden % isa->lanes != 0;
-    plan->reads_integers = kind == GEMM_BLOCK_QUANTISED && plan->examples <= MOST_GEMV_EXAMPLES &&
-                           (has_few_steps || cell * hidden * hidden > CACHED_WEIGHTS);
-    if (HAS_RARE_PATHS && plan->reads_integers) {
-        plan->gemv =
-            job_reserve(job, (2 + cell) * round_up(hidden, isa->panel_columns), sizeof(float));
+    bool packs = kind != GEMM_PLAIN || shape->dims[2] - 2 >= FEWEST_STEPS_TO_PACK ||
+                 hidden % isa->lanes != 0;
+    if (kind == GEMM_INT8) {
+        plan->bytes = digit_gemm_plan(job, (Extent){plan->examples, cell * hidden}, hidden);
     } else if (!packs) {
         plan->taps = job_list_rows(job, UNPACKED_K, 1);
     } else if (kind != GEMM_PACKED) {

@@ -79,16 +79,27 @@ static void run_sums(const Job *job, Worker *worker, int64_t index) {
                          kernel->output.view.shape.dims[1]});
 }
 
-// Each update is a dense row, which replaces one of the output's.
-static void replace_rows(const Job *job, Plane out, Plane indices, Plane updates) {
+// Each update is a dense row, which is combined with one of the output's where that lies.
+static void combine_rows(const Job *job, Plane out, Plane indices, Plane updates) {
     const Kernel *kernel = job->kernel;
     const int64_t *dims = kernel->output.view.shape.dims;
     int64_t size = type_bits(kernel->output.type) / 8;
+    Reduction reduction = kernel->attributes.scatter.reduction;
+    MapFunction function = reduction_function(reduction);
+    MapLoop loop = map_loop(job->isa, function, type_class(kernel->output.type));
+    Mapping mapping = {
+        .out = out, .in = {out, updates}, .extent = {1, dims[2]}, .function = function};
     for (int64_t row = 0; row < kernel->inputs[1].view.shape.dims[1]; row++) {
         int64_t index = ((const int32_t *)indices.data)[row * indices.row_stride];
-        if (index >= 0 && index < dims[1]) {
-            memcpy(plane_from(out, index, 0, size).data, plane_from(updates, row, 0, size).data,
-                   (size_t)(dims[2] * size));
+        if (index < 0 || index >= dims[1]) {
+            continue;
+        }
+        mapping.out.data = mapping.in[0].data = plane_from(out, index, 0, size).data;
+        mapping.in[1].data = plane_from(updates, row, 0, size).data;
+        if (reduction == REDUCE_LAST) {
+            memcpy(mapping.out.data, mapping.in[1].data, (size_t)(dims[2] * size));
+        } else {
+            loop(&mapping);
         }
     }
 }
@@ -107,9 +118,10 @@ static void run_scatter(const Job *job, Worker *worker, int64_t outer) {
         scatter_each(job, out, indices, updates);
         return;
     }
-    if (HAS_RARE_PATHS && run > 1 && kernel->attributes.scatter.reduction == REDUCE_LAST &&
-        type_bits(out.type) >= 8 && out.column_stride == 1 && updates.column_stride == 1) {
-        replace_rows(job, elements_plane(&out), elements_plane(&indices), elements_plane(&updates));
+    bool replaces = kernel->attributes.scatter.reduction == REDUCE_LAST;
+    if (HAS_RARE_PATHS && run > 1 && type_bits(out.type) >= (replaces ? 8 : 32) &&
+        out.column_stride == 1 && updates.column_stride == 1) {
+        combine_rows(job, elements_plane(&out), elements_plane(&indices), elements_plane(&updates));
         return;
     }
     for (int64_t j = 0; j < kernel->inputs[1].view.shape.dims[1]; j++) {
