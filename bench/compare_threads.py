@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Times the CPU provider beside ONNX Runtime's at several thread counts, in one short run.
 
-All sessions of a thread count load side by side. Each model's two then take turns, and a figure is
-the least of the turns' medians. ONNX Runtime gets the stock file. The exit status is 1 if a model
+All sessions of a thread count load side by side. Each model's then take turns, and a figure is the
+least of the turns' medians. ONNX Runtime gets the stock file. On all cores its figure is the faster
+of that thread count and its "default", which pins the threads. The exit status is 1 if a model
 fails or exceeds its error bound.
 """
 
@@ -20,13 +21,19 @@ import numpy as np
 import prepare
 from compare import HEADINGS, LINE, Result, Row, geometric_mean, judge, print_summary, row_text
 from ort_api import PeerError, Runtime
-from peer import plain_run, read_tensors
+from peer import plain_run, read_tensors, relative_error
 from rivals import Entry, Rival, Session, time_in_turns
 
-TURN_SECONDS = 0.04
+TURN_SECONDS = 0.08
 
 
-class PeerSession(Session):
+class TimedSession(Session):
+    def error(self) -> float:
+        """That of the last timed run, since one more would take long on one thread."""
+        return relative_error(self.results, self.expected)
+
+
+class PeerSession(TimedSession):
     """ONNX Runtime, behind the calls of a session of Tenon's."""
 
     def __init__(self, entry: Entry) -> None:
@@ -59,11 +66,20 @@ class StoppedRival(Rival):
         return answer
 
 
-def start_pair(model: str, threads: int, options: argparse.Namespace) -> list[Rival]:
-    folder, settings = options.suite / model, ",".join(options.set)
-    ours = Entry(options.library, folder, "cpu", settings, threads)
-    theirs = Entry(options.peer_library, folder, "cpu", "", threads)
-    return [StoppedRival(ours, options.timeout), StoppedRival(theirs, options.timeout, PeerSession)]
+def peer_threads(threads: int) -> dict[str, int]:
+    """By mode."""
+    return {"stock": threads} | ({"default": 0} if 1 < threads == os.cpu_count() else {})
+
+
+def start_rivals(model: str, threads: int, options: argparse.Namespace) -> list[Rival]:
+    """Tenon, and then the peer's modes."""
+    folder = options.suite / model
+    ours = Entry(options.library, folder, "cpu", ",".join(options.set), threads)
+    rivals: list[Rival] = [StoppedRival(ours, options.timeout, TimedSession)]
+    for count in peer_threads(threads).values():
+        theirs = Entry(options.peer_library, folder, "cpu", "", count)
+        rivals.append(StoppedRival(theirs, options.timeout, PeerSession))
+    return rivals
 
 
 def result_of(rival: Rival, ms: float) -> Result:
@@ -71,24 +87,25 @@ def result_of(rival: Rival, ms: float) -> Result:
     return {"failure": rival.failure} if rival.failure else {"median_ms": ms, "error": error}
 
 
-def measure_pair(model: str, pair: list[Rival], seconds: float) -> Row:
+def measure_row(model: str, threads: int, rivals: list[Rival], seconds: float) -> Row:
     turns: list[list[float]] = []
     end = time.monotonic() + seconds
     while not turns or time.monotonic() < end:
-        turns.append(time_in_turns(pair, 1, TURN_SECONDS))
-    tenon, peer = map(result_of, pair, np.min(turns, axis=0))
-    return judge(model, tenon, {"stock": peer}, "cpu")
+        turns.append(time_in_turns(rivals, 1, TURN_SECONDS))
+    tenon, *peers = map(result_of, rivals, np.min(turns, axis=0))
+    return judge(model, tenon, dict(zip(peer_threads(threads), peers, strict=True)), "cpu")
 
 
 def measure_rows(threads: int, options: argparse.Namespace) -> Iterator[Row]:
-    pairs = {model: start_pair(model, threads, options) for model in options.models}
-    rivals = [rival for pair in pairs.values() for rival in pair]
+    groups = {model: start_rivals(model, threads, options) for model in options.models}
+    everyone = [rival for rivals in groups.values() for rival in rivals]
     try:
-        for rival in rivals:
+        for rival in everyone:
             rival.answer()
-        yield from (measure_pair(model, pair, options.seconds) for model, pair in pairs.items())
+        for model, rivals in groups.items():
+            yield measure_row(model, threads, rivals, options.seconds)
     finally:
-        for rival in rivals:
+        for rival in everyone:
             rival.close()
 
 
@@ -97,7 +114,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("models", nargs="*", metavar="MODEL", help="default: the wider suite")
     add("--threads", type=int, nargs="+", default=[16, 4, 1], help="default: 16 4 1")
-    add("--seconds", type=float, default=0.4, help="of turns for each row (default: 0.4)")
+    add("--seconds", type=float, default=0.3, help="of turns for each row (default: 0.3)")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting of Tenon's")
     add("--timeout", type=float, default=120, help="seconds for one answer (default: 120)")
     add("--suite", type=Path, default=prepare.DEPS / "suite", help="the models' folder")
