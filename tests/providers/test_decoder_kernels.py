@@ -1,6 +1,7 @@
 """The kernels of a decoder's step: a few rows times weights, packed codes, and a few queries."""
 
 import copy
+import ctypes
 import dataclasses
 import json
 import re
@@ -13,9 +14,9 @@ from onnx import helper, numpy_helper
 
 import make_decoder
 import support
-from decoder_cases import dequantised, gated_layers, lone_queries, n_bits, packed_products
+from decoder_cases import dequantised, gated_layers, grouped_products, lone_queries, n_bits, packed_products
 from kernel_cases import TILE_COUNT, Graph, check, compile_for
-from library import Session
+from library import Error, Session
 from support import WEBGPU
 
 pytestmark = pytest.mark.slow_shaders
@@ -133,10 +134,10 @@ def grouped_step(head, pairs, options):
     )
 
 
-def step_feed(head, cache, count):
-    total = np.asarray(cache[0]).shape[2] + count
+def step_feed(head, cache):
+    total = np.asarray(cache[0]).shape[2] + 1
     feed = {
-        "x": support.random_floats(2, count, 10 * head, seed=total),
+        "x": support.random_floats(2, 1, 10 * head, seed=total),
         "k": cache[0],
         "v": cache[1],
     }
@@ -153,7 +154,7 @@ def test_a_steps_attention_rotates_and_appends_by_itself(kind):
     session = Session(model, dataclasses.replace(gpu, flags=(*gpu.flags, *flags)))
     cache = [support.random_floats(2, 2, 70, head, seed=seed) for seed in range(2)]
     for _ in range(3):
-        feed = step_feed(head, cache, 1)
+        feed = step_feed(head, cache)
         expected = support.onnxruntime_outputs(
             model, {name: np.array(x) for name, x in feed.items()}
         )
@@ -161,6 +162,27 @@ def test_a_steps_attention_rotates_and_appends_by_itself(kind):
         for actual, wanted in zip((y, *cache), expected, strict=True):
             np.testing.assert_allclose(np.asarray(actual), wanted, rtol=1e-4, atol=1e-5)
     assert session.stats().dispatches <= launches + 1  # and one for the position
+
+
+@pytest.mark.library
+@pytest.mark.skipif(support.REAL_CUDA, reason="the test before this runs the kernel")
+def test_nvrtc_compiles_an_attention_that_appends():
+    """Only a cache with spare room gets that plan, so WebGPU makes one."""
+    for library in sorted((support.DEPS / "nvrtc").glob("libnvrtc*.so.*")):
+        ctypes.CDLL(str(library))
+    head, pairs, options, *_ = STEPS["window_in_parts"]
+    model = grouped_step(head, pairs, options)
+    feed = step_feed(head, [support.random_floats(2, 2, 70, head)] * 2)
+    _, *cache = Session(model, WEBGPU).run(feed, keep_on_device=True).values()
+    flags = "--set", "cuda.target=90", "--set", "cuda.cache=off"
+    with pytest.raises(Error, match="only compiles"):
+        Session(model, support.Provider("nvrtc", "cuda", flags)).run(
+            step_feed(head, cache), keep_on_device=True
+        )
+
+
+def test_nvrtc_compiles_a_grouped_matmul(tmp_path):
+    assert compile_for(90, grouped_products(tmp_path)) >= 2
 
 
 def per_tensor(g, x, depth, columns):

@@ -36,16 +36,18 @@ static bool is_cheap_lookup(const Fusion *fusion, const Node *node) {
 }
 
 // Arithmetic on positions, such as a mask's comparison, which needs no kernel before it.
-static bool is_index_map(const Fusion *fusion, const Node *node) {
+static bool is_index_map(const Fusion *fusion, const Node *node, int depth) {
     bool is_one = fusion->device->limits.prefers_recompute && node->primitive == PRIM_MAP &&
                   !type_is_float(node->type) && !map_info(node->attributes.function)->is_costly;
+    enum { DEEPEST = 3 };
     bool has_iota = false;
     for (int index = 0; index < node->input_count && is_one; index++) {
         const Node *base = node_base(node->inputs[index]);
         has_iota = has_iota || base->primitive == PRIM_IOTA;
-        is_one = base->primitive == PRIM_IOTA || note_of(base)->is_leaf;
+        is_one = base->primitive == PRIM_IOTA || note_of(base)->is_leaf ||
+                 (base->count == 1 && depth < DEEPEST && is_index_map(fusion, base, depth + 1));
     }
-    return is_one && has_iota;
+    return is_one && (has_iota || node->count == 1);
 }
 
 // Different elements that a view shows, if its windows do not overlap.
@@ -207,7 +209,7 @@ bool can_join_readers(const Fusion *fusion, Value node) {
     const Read *reads = note_of(node)->reads;
     bool can =
         !fusion->graph->skips_passes &&
-        (!reads->next_of_node || is_cheap_lookup(fusion, node) || is_index_map(fusion, node));
+        (!reads->next_of_node || is_cheap_lookup(fusion, node) || is_index_map(fusion, node, 0));
     int count = 0;
     for (const Read *read = reads; read && can; read = read->next_of_node) {
         can = ++count <= MOST_READERS && can_join(fusion, read->part, node, &read->view);

@@ -1,5 +1,7 @@
 // Attention for a few queries, as in a decoder's step: a workgroup for each. Many keys are shared
 // out among several, whose results a second launch merges.
+#include <string.h>
+
 #include "gpu/kernels/kernels.h"
 
 extern const char decode_append_wgsl[];
@@ -7,10 +9,11 @@ extern const char decode_append_wgsl[];
 enum {
     MOST_QUERIES = 4,
     MOST_OWN_KEYS = 16,
-    LEAST_PASS_KEYS = MAX_THREADS / 4, // four threads score a key
-    MOST_LOADS = 64,                   // of a thread in one pass
-    FIXED_SHARED_BYTES = 11 * 1024,    // beside a pass's scores
-    UNSPLIT_KEYS = 1024,               // take less time than one more launch
+    SCORERS = 4,                    // the threads that score a key, without shuffles
+    KEY_STEP = 64,                  // the keys of a pass are a multiple of it
+    PASS_BYTES = 120 * 1024,        // of keys and values, which wait in registers
+    FIXED_SHARED_BYTES = 10 * 1024, // beside a pass's scores
+    UNSPLIT_KEYS = 1024,            // take less time than one more launch
     LEAST_PART_KEYS = 256,
     MOST_SPLITS = 32,
     GROUPS_PER_CORE = 2,
@@ -42,14 +45,15 @@ static Split split_keys(const Hardware *hardware, const Kernel *kernel, size_t b
     Split split = {.rows = shape_product(scores, 0, last),
                    .keys = scores->dims[last],
                    .value_vec4s = kernel->epilogue.domain.dims[last] / VEC4};
-    int64_t parts = split.keys <= UNSPLIT_KEYS
-                        ? 1
-                        : min_i64((int64_t)hardware->cores * GROUPS_PER_CORE / split.rows,
-                                  min_i64(split.keys / LEAST_PART_KEYS, MOST_SPLITS));
+    int64_t parts =
+        split.keys <= UNSPLIT_KEYS
+            ? 1
+            : min_i64((int64_t)hardware->cores * GROUPS_PER_CORE / split.rows,
+                      min_i64(split.keys / LEAST_PART_KEYS, MOST_SPLITS));
     parts = hardware->forced_splits ? hardware->forced_splits : parts;
     parts = max_i64(1, min_i64(parts, (int64_t)budget / part_bytes(&split)));
-    split.part_keys =
-        round_up(ceil_div(split.keys, parts), hardware->forced_splits ? 1 : LEAST_PART_KEYS);
+    split.part_keys = round_up(ceil_div(split.keys, parts),
+                               hardware->forced_splits ? 1 : LEAST_PART_KEYS);
     split.parts = ceil_div(split.keys, split.part_keys);
     return split;
 }
@@ -128,24 +132,34 @@ static int64_t choose_across(const Hardware *hardware, const Split *split, int64
             split->rows * split->parts * ceil_div(split->value_vec4s, across) > hardware->cores)) {
         across *= 2;
     }
-    return (int)across;
+    return across;
 }
 
-// The more keys a pass has, the fewer times the workgroup waits for memory.
-static int64_t choose_own_keys(const Hardware *hardware, const Split *split, int64_t head_vec4s,
+// The more keys a pass has, the fewer times the workgroup waits for memory. Their number does not
+// follow a KV cache's length, which would take new pipelines.
+static int64_t choose_own_keys(const Job *job, const Split *split, int64_t head_vec4s,
                                int64_t across) {
+    const Hardware *hardware = job->hardware;
     if (hardware->dialect->has_shuffles) {
         return min_i64(across, MOST_OWN_KEYS);
     }
-    int64_t keys = LEAST_PASS_KEYS;
-    for (int64_t more = 2 * keys; keys < split->part_keys; more *= 2) {
-        if (more * (head_vec4s + across) > (int64_t)MOST_LOADS * MAX_THREADS ||
-            more * VEC4_BYTES + FIXED_SHARED_BYTES > hardware->shared_bytes) {
-            break;
-        }
-        keys = more;
+    int64_t key_bytes =
+        (int64_t)type_bytes(job->kernel->inputs[1].type, (head_vec4s + across) * VEC4);
+    int64_t keys = min_i64(PASS_BYTES / key_bytes,
+                           (hardware->shared_bytes - FIXED_SHARED_BYTES) / SCORERS / WORD_BYTES);
+    keys = min_i64(keys, MOST_OWN_KEYS * MAX_THREADS / across);
+    keys = job->kernel->sizes_vary ? keys : min_i64(keys, round_up(split->part_keys, KEY_STEP));
+    return max_i64(keys / KEY_STEP, 1) * KEY_STEP * across / MAX_THREADS;
+}
+
+static bool reads_vec4s(const Shader *shader) {
+    bool reads = true;
+    for (const Access *access = shader->key.accesses;
+         access < shader->key.accesses + shader->key.access_count; access++) {
+        reads = reads && (access->spread == SPREAD_VEC4 ||
+                          (strcmp(access->name, "key") != 0 && strcmp(access->name, "value") != 0));
     }
-    return (int)keys * across / MAX_THREADS;
+    return reads;
 }
 
 static void launch(Job *job, const Split *split, bool gathers, bool concludes) {
@@ -163,7 +177,8 @@ static void launch(Job *job, const Split *split, bool gathers, bool concludes) {
     shader_constant(shader, "APPENDS", appends);
     shader_constant(shader, "ACROSS", across);
     shader_constant(shader, "BANDS", bands);
-    shader_constant(shader, "OWN_KEYS", choose_own_keys(job->hardware, split, head_vec4s, across));
+    shader_constant(shader, "OWN_KEYS", choose_own_keys(job, split, head_vec4s, across));
+    shader_constant(shader, "SCORERS", SCORERS);
     shader_constant(shader, "HEAD_VEC4S", head_vec4s);
     shader_constant(shader, "VALUE_VEC4S", split->value_vec4s);
     shader_constant(shader, "HAS_ONE_QUERY", queries->dims[queries->rank - 2] == 1);
@@ -194,6 +209,7 @@ static void launch(Job *job, const Split *split, bool gathers, bool concludes) {
     } else if (gathers) {
         shader_attention_inputs(shader, kernel);
     }
+    shader_constant(shader, "IS_VEC4", reads_vec4s(shader));
 }
 
 void translate_decode_attention(Job *job) {

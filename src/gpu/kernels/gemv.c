@@ -5,9 +5,12 @@
 
 enum {
     LEAST_GROUP_SIZE = 8,
+    FEW_THREADS = 128,      // in a workgroup
+    TWO_TO_23 = 150 << 23,  // as a float's bits
     THREADS_PER_CORE = 512, // that hide the memory's latency
     LOADS_IN_FLIGHT = 4,    // units for each thread, with one row
-    FEW_ROWS = 4,           // of a thread; the most beside a norm or a second matrix
+    FUSED_ROWS = 2, // of a thread, beside a norm or a second matrix
+    FEW_ROWS = 4,
     MOST_ROWS = 8,
     SHORTEST_RUN = 4 // in times a thread's rows, for which it pays to double them
 };
@@ -24,7 +27,6 @@ typedef struct Gemv {
 // How the work is shared out. A thread group computes four columns of `rows` rows.
 typedef struct Blocking {
     int rows;
-    int sums; // the vec4s that a thread adds to
     int group_size;
     int groups; // in a workgroup
     int unrolled;
@@ -66,40 +68,58 @@ static Gemv describe(const Hardware *hardware, const Kernel *kernel) {
 // Rows share their decoded weights. In a grouped matmul, that takes runs of rows with one choice.
 // Other GEMVs have few forms, so that a new number of rows seldom needs a new pipeline.
 static int choose_rows(const Kernel *kernel, const Gemv *gemv) {
+    bool is_fused = kernel->anchor_count > 1 || kernel->attributes.matmul.is_normed;
     int64_t all = gemv->gemm.sizes.rows;
     if (!gemv->matrices) {
-        return all == 1 ? 1 : FEW_ROWS;
+        return all == 1 ? 1 : is_fused ? FUSED_ROWS : FEW_ROWS;
     }
-    bool is_fused = kernel->anchor_count > 1 || kernel->attributes.matmul.is_normed;
     int rows = 1;
-    while (gemv->terms == 1 && rows < (is_fused ? FEW_ROWS : MOST_ROWS) &&
+    while (gemv->terms == 1 && rows < (is_fused ? FUSED_ROWS : MOST_ROWS) &&
            (int64_t)rows * SHORTEST_RUN * gemv->matrices < all) {
         rows *= 2;
     }
     return rows;
 }
 
+// Without shuffles a thread group may have any size, so few of its threads need repeat the last
+// unit. Small workgroups spread more evenly, but dense weights need wide ones for their runs.
+static Blocking trimmed(Blocking blocking, const Gemv *gemv) {
+    int64_t own_units = ceil_div(gemv->units, blocking.group_size);
+    if (!gemv->is_across) {
+        blocking.groups = (int)max_i64(1, min_i64(blocking.groups, FEW_THREADS / blocking.group_size));
+    }
+    blocking.group_size = (int)round_up(ceil_div(gemv->units, own_units), LEAST_GROUP_SIZE);
+    if (own_units % blocking.unrolled != 0 && own_units % 2 == 0) {
+        blocking.unrolled = 2;
+    }
+    return blocking;
+}
+
 static Blocking choose_blocking(const Hardware *hardware, const Kernel *kernel, const Gemv *gemv) {
     const Sizes *sizes = &gemv->gemm.sizes;
-    Blocking blocking = {.rows = choose_rows(kernel, gemv), .group_size = LEAST_GROUP_SIZE};
-    blocking.sums = blocking.rows * kernel->anchor_count + kernel->attributes.matmul.is_normed;
+    bool has_shuffles = hardware->dialect->has_shuffles;
+    int rows = choose_rows(kernel, gemv);
+    int products = rows * kernel->anchor_count;
     int threads = MAX_THREADS;
-    while ((int64_t)threads * blocking.sums * VEC4_BYTES > hardware->shared_bytes) {
+    while ((int64_t)threads * (products + kernel->attributes.matmul.is_normed) * VEC4_BYTES > hardware->shared_bytes) {
         threads /= 2;
     }
     // The smallest thread group that still fills the device.
-    int64_t thread_groups = ceil_div(sizes->columns, VEC4) *
-                            (gemv->matrices ? ceil_div(sizes->rows, blocking.rows) : 1);
-    while (blocking.group_size < threads >> gemv->is_across && blocking.group_size < gemv->units &&
-           thread_groups * blocking.group_size < (int64_t)hardware->cores * THREADS_PER_CORE) {
-        blocking.group_size *= 2;
+    int64_t thread_groups =
+        ceil_div(sizes->columns, VEC4) * (gemv->matrices ? ceil_div(sizes->rows, rows) : 1);
+    int size = LEAST_GROUP_SIZE;
+    while (size < (gemv->is_across ? threads / 2 : threads) && size < gemv->units &&
+           thread_groups * size < (int64_t)hardware->cores * THREADS_PER_CORE) {
+        size *= 2;
     }
-    blocking.groups = threads / blocking.group_size;
-    blocking.unrolled =
-        (int)min_i64(ceil_div(gemv->units, blocking.group_size),
-                     max_i64(1, LOADS_IN_FLIGHT >> ((blocking.rows > 1) + (blocking.rows > 4) +
-                                                    (kernel->anchor_count > 1))));
-    return blocking;
+    int most = products == 1 ? LOADS_IN_FLIGHT : products > FEW_ROWS && has_shuffles ? 1 : 2;
+    Blocking blocking = {rows, size, threads / size, (int)min_i64(ceil_div(gemv->units, size), most)};
+    return has_shuffles ? blocking : trimmed(blocking, gemv);
+}
+
+// Whether the access has a raw form; see access.wgsl.
+static bool is_vec4(const Access *access) {
+    return access->spread == SPREAD_VEC4;
 }
 
 static void add_weights(Shader *shader, const Kernel *kernel, const Gemv *gemv) {
@@ -115,9 +135,13 @@ static void add_weights(Shader *shader, const Kernel *kernel, const Gemv *gemv) 
     }
     walk_add(&walk, gemv->is_across ? Y : Z, rank - 2);
     walk_add(&walk, gemv->is_across ? Z : Y, rank - 1);
+    bool are_vec4 = true; // two sides are both packed
     for (int side = 0; side < kernel->anchor_count && !gemv->gemm.quant_bits; side++) {
-        shader_input(shader, side ? "right1" : "right0", &kernel->inputs[1 + side], &walk);
+        are_vec4 = is_vec4(
+            shader_input(shader, side ? "right1" : "right0", &kernel->inputs[1 + side], &walk));
     }
+    shader_constant(shader, "RIGHT_IS_VEC4", are_vec4);
+    shader_uniform(shader, "two_to_23", TWO_TO_23);
 }
 
 void translate_gemv(Job *job) {
@@ -144,15 +168,19 @@ void translate_gemv(Job *job) {
     shader_constant(shader, "TERMS", gemv.terms);
     shader_constant(shader, "HAS_MORE_ROWS", gemm->sizes.rows > 1);
     shader_constant(shader, "LANES", gemm->result_walk.lanes);
-    shader_constant(shader, "LEFT", blocking.group_size <= 16 ? blocking.group_size : 8);
+    shader_constant(shader, "LEFT",
+                    blocking.group_size <= 2 * LEAST_GROUP_SIZE ? blocking.group_size
+                                                                : LEAST_GROUP_SIZE);
     shader_uniform(shader, "rows", gemm->sizes.rows);
     shader_uniform(shader, "columns", gemm->sizes.columns);
     shader_uniform(shader, "across", across);
-    shader_input(shader, "left", &gemm->left, &gemm->left_walk);
+    shader_constant(shader, "LEFT_IS_VEC4",
+                    is_vec4(shader_input(shader, "left", &gemm->left, &gemm->left_walk)));
     add_weights(shader, kernel, &gemv);
-    if (how->is_normed) {
-        shader_real(shader, "epsilon", how->epsilon);
-        shader_input(shader, "gains", &kernel->inputs[kernel->input_count - 1], &gemm->left_walk);
-    }
+    const Operand *gains = &kernel->inputs[kernel->input_count - 1];
+    shader_real(shader, "epsilon", how->epsilon);
+    shader_constant(shader, "GAINS_ARE_VEC4",
+                    how->is_normed &&
+                        is_vec4(shader_input(shader, "gains", gains, &gemm->left_walk)));
     shader_finish(shader, kernel, &gemm->result_walk);
 }

@@ -52,13 +52,20 @@ INLINE f32 score_of(const Vec4 (&queries)[OWN_VEC4S], u32 batch, u32 number, u32
 }
 
 #if APPENDS
-INLINE State state_of_new_key(u32 row, u32 number, u32 column4) const {
+INLINE State state_of_new_key(u32 row, u32 number, u32 member, u32 column4) const {
+    f32 score = 0;
+    EACH(at, OWN_VEC4S) {
+        u32 own = member + at * GROUP_SIZE;
+        EACH(lane, 4) { score += own < HEAD_VEC4S ? fresh[own][lane] * fresh[NEW_KEY + own][lane] : 0; }
+    }
+    for (u32 distance = GROUP_SIZE / 2; distance > 0; distance /= 2) {
+        score += from_lane_across(score, distance);
+    }
     f32 term = bias(row, 0, number)[0];
     #if BIAS_HIDES
-    f32 score = term <= u.hiding ? term : fresh_score() + term;
-    #else
-    f32 score = fresh_score() + term;
+    score = term <= u.hiding ? 0 : score;
     #end
+    score = score * u.scale + term;
     State state = {fresh[NEW_VALUE + column4], fmaxf(score, LOWEST_FINITE)};
     state.total = __expf(score - state.largest);
     state.sum *= Vec4(state.total);
@@ -78,7 +85,11 @@ INLINE void run(u32 group, u32 thread) const {
     #end
     u32 end = least(start + u.part_keys, stored);
     #if APPENDS
-    compute_fresh(row, thread, start == 0);
+    compute_fresh(row, thread);
+    __syncthreads();
+    if (start == 0) {
+        store_fresh(row, thread);
+    }
     #end
     u32 slice = thread / ACROSS;
     Vec4 queries[OWN_VEC4S];
@@ -92,9 +103,9 @@ INLINE void run(u32 group, u32 thread) const {
     }
     State state = {{}, LOWEST_FINITE, 0};
     #if APPENDS
-    if (start == 0 && slice == SLICES - 1) {
-        state = state_of_new_key(row, stored, least(thread % ACROSS, VALUE_VEC4S - 1));
-    }
+    State newest =
+        state_of_new_key(row, stored, thread % GROUP_SIZE, least(thread % ACROSS, VALUE_VEC4S - 1));
+    state = start == 0 && slice == 0 ? newest : state;
     #end
     // Past the end, the last key stands in: it cannot raise the largest score.
     for (u32 first = start; first < end; first += SLICES * OWN_KEYS) {

@@ -1,4 +1,4 @@
-// Attention for one query, over some of its keys, for a band of ACROSS vec4s of the values. Four
+// Attention for one query, over some of its keys, for a band of ACROSS vec4s of the values. SCORERS
 // threads score a key. Then SLICES of threads each weigh some of the values, with a largest score
 // of their own, and meet at the end.
 
@@ -39,53 +39,77 @@ fn finish(row: u32, part: u32, column4: u32, state: State) {
 }
 
 #if GATHERS
-var<workgroup> scores: array<f32, KEYS * 4>;
-var<workgroup> sums: array<vec4f, THREADS + ACROSS>; // with the new key's after the slices'
-var<workgroup> states: array<vec2f, THREADS + ACROSS>;
+var<workgroup> scores: array<f32, (KEYS + APPENDS) * SCORERS>; // in shares; the new key's are last
+var<workgroup> sums: array<vec4f, THREADS>;
+var<workgroup> states: array<vec2f, THREADS>;
+
+#if IS_VEC4
+// Counting in vec4s lets neighbouring loads share most of their address.
+fn fetch_key(batch: u32, number: u32, column4: u32) -> key_Word {
+    return key_raw((key_at(batch, number, 0) / 4 + column4) * 4);
+}
+
+fn fetch_value(batch: u32, number: u32, column4: u32) -> value_Word {
+    return value_raw(value_at(batch, number, column4 * 4));
+}
+#else
+fn fetch_key(batch: u32, number: u32, column4: u32) -> vec4f {
+    return key(batch, number, column4 * 4);
+}
+
+fn fetch_value(batch: u32, number: u32, column4: u32) -> vec4f {
+    return value(batch, number, column4 * 4);
+}
+#end
+
+// A scorer's share of a score. The first adds the bias, and is masked if that is.
+fn biased(given: f32, batch: u32, own: u32, number: u32, member: u32) -> f32 {
+    #if MAY_HIDE
+    let term = bias(batch, own, number);
+    #if BIAS_HIDES
+    let score = select(given, 0f, finite_score(term) <= u.hiding);
+    #else
+    let score = given;
+    #end
+    let share = select(0f, term, member == 0);
+    return select(score + finite_score(share), share, is_masked(share) & is_finite(score));
+    #else
+    return given;
+    #end
+}
+
+// A key's whole score, and a factor for its weight: 0 if it is masked, which keeps a NaN.
+fn score_at(place: u32) -> vec2f {
+    let first = scores[place * SCORERS];
+    var rest = scores[place * SCORERS + 1];
+    #for m SCORERS - 2
+    rest += scores[place * SCORERS + ${m + 2}];
+    #end
+    #if MAY_HIDE
+    return vec2f(finite_score(first) + rest, select(1f, 0f, is_masked(first)));
+    #else
+    return vec2f(first + rest, 1);
+    #end
+}
 
 fn keep(at: u32, state: State) {
     sums[at] = state.sum;
     states[at] = vec2f(state.largest, state.total);
 }
 
-// Merges `count` kept states, and the one at `extra` if `has_extra`.
-fn merged(first: u32, step: u32, count: u32, has_extra: bool, extra: u32) -> State {
+fn merged(first: u32, step: u32, count: u32) -> State {
     var state = State(vec4f(), LOWEST, 0);
-    for (var other = 0u; other < count + u32(has_extra); other++) {
-        state.largest = max(state.largest, states[select(extra, first + other * step, other < count)].x);
+    for (var other = 0u; other < count; other++) {
+        state.largest = max(state.largest, states[first + other * step].x);
     }
-    for (var other = 0u; other < count + u32(has_extra); other++) {
-        let at = select(extra, first + other * step, other < count);
+    for (var other = 0u; other < count; other++) {
+        let at = first + other * step;
         let weight = exp(states[at].x - state.largest);
         state.total += weight * states[at].y;
         state.sum += weight * sums[at];
     }
     return state;
 }
-
-// Of a key's score and its bias, one thread adds all of the bias. The result is masked if that is.
-fn biased(given: f32, term: f32, adds: bool) -> f32 {
-    #if BIAS_HIDES
-    let score = select(given, 0f, finite_score(term) <= u.hiding);
-    #else
-    let score = given;
-    #end
-    let share = select(0f, term, adds);
-    return select(score + finite_score(share), share, is_masked(share) & is_finite(score));
-}
-
-#if APPENDS
-fn state_of_new_key(row: u32, number: u32, column4: u32) -> State {
-    #if MAY_HIDE
-    let score = biased(fresh_score(), bias(row, 0, number), true);
-    #else
-    let score = fresh_score();
-    #end
-    let largest = max(LOWEST, finite_score(score));
-    let weight = exp(finite_score(score) - largest) * select(1f, 0f, is_masked(score));
-    return State(weight * fresh[NEW_VALUE + column4], largest, weight);
-}
-#end
 
 fn run(group: u32, thread: u32) {
     #if CONCLUDES
@@ -104,83 +128,105 @@ fn run(group: u32, thread: u32) {
     #end
     let start = part * u.part_keys;
     let end = min(start + u.part_keys, stored);
-    let member = thread % 4;
+    let last = max(end, 1) - 1; // stands in past the end, where it cannot raise the largest score
+    let member = thread % SCORERS;
     let slice = thread / ACROSS;
     let wanted = group % BANDS * ACROSS + thread % ACROSS;
     let column4 = min(wanted, VALUE_VEC4S - 1);
-    #if APPENDS
-    compute_fresh(row, thread, part + group % BANDS == 0);
-    #end
-    #for q (HEAD_VEC4S + 3) / 4
-    let place${q} = min(member + ${4 * q}, HEAD_VEC4S - 1) * 4;
-    #if APPENDS
-    let query${q} = fresh[place${q} / 4] * u.scale;
-    #else
-    let query${q} = query(batch, own, place${q}) * u.scale;
+    #for q (HEAD_VEC4S + SCORERS - 1) / SCORERS
+    let is_own${q} = member + ${SCORERS * q} < HEAD_VEC4S;
+    let place${q} = select(0, member + ${SCORERS * q}, is_own${q});
+    #if !APPENDS
+    let query${q} = query(batch, own, place${q} * 4) * u.scale;
     #end
     #end
     var state = State(vec4f(), LOWEST, 0);
 
-    // Past the end, the last key stands in: it cannot raise the largest score.
-    for (var first = start; first < end; first += KEYS) {
+    for (var first = start; first < max(end, start + APPENDS); first += KEYS) {
+        #for k OWN_KEYS * SCORERS / ACROSS
+        let number${k} = min(first + thread / SCORERS + ${k * THREADS / SCORERS}, last);
+        #for q (HEAD_VEC4S + SCORERS - 1) / SCORERS
+        let key${k}_${q} = fetch_key(batch, number${k}, place${q});
+        #end
+        #end
         #for k OWN_KEYS
-        let value${k} = value(batch, min(first + slice + ${k} * SLICES, end - 1), column4 * 4);
+        let value${k} = fetch_value(batch, min(first + slice + ${k} * SLICES, last), column4);
         #end
-        #for k OWN_KEYS * 4 / ACROSS
-        let key${k} = min(first + thread / 4 + ${k * THREADS / 4}, end - 1);
-        var score${k} = 0f;
-        #for q (HEAD_VEC4S + 3) / 4
-        score${k} += select(0f, dot(query${q}, key(batch, key${k}, place${q})),
-            member + ${4 * q} < HEAD_VEC4S);
+        #if APPENDS
+        if first == start {
+            compute_fresh(row, thread);
+        }
         #end
-        #if MAY_HIDE
-        score${k} = biased(score${k}, bias(batch, own, key${k}), member == 0);
-        #end
-        #end
+        // This also keeps a compiler from putting each load off until its use.
         workgroupBarrier();
-        #for k OWN_KEYS * 4 / ACROSS
-        scores[thread + ${k * THREADS}] = score${k};
+
+        #if APPENDS
+        var newest = 0f;
+        #for q (HEAD_VEC4S + SCORERS - 1) / SCORERS
+        let query${q} = fresh[place${q}] * u.scale;
+        newest += select(0f, dot(query${q}, fresh[NEW_KEY + place${q}]), is_own${q});
+        #end
+        if thread < SCORERS {
+            scores[KEYS * SCORERS + thread] = biased(newest, batch, own, stored, member);
+        }
+        #end
+        #for k OWN_KEYS * SCORERS / ACROSS
+        var share${k} = 0f;
+        #for q (HEAD_VEC4S + SCORERS - 1) / SCORERS
+        #if IS_VEC4
+        share${k} += select(0f, dot(query${q}, key_decode(key${k}_${q})), is_own${q});
+        #else
+        share${k} += select(0f, dot(query${q}, key${k}_${q}), is_own${q});
+        #end
+        #end
+        scores[thread + ${k * THREADS}] = biased(share${k}, batch, own, number${k}, member);
         #end
         workgroupBarrier();
 
+        #if APPENDS
+        if first + slice == 0 {
+            let score = score_at(KEYS);
+            state.largest = max(LOWEST, score.x);
+            state.total = exp(score.x - state.largest) * score.y;
+            state.sum = state.total * fresh[NEW_VALUE + column4];
+        }
+        if first >= end {
+            break;
+        }
+        #end
         var raised = state.largest;
         #for k OWN_KEYS
-        let at${k} = (slice + ${k} * SLICES) * 4;
-        var head${k} = scores[at${k}];
-        #if MAY_HIDE
-        let is_hidden${k} = is_masked(head${k});
-        head${k} = finite_score(head${k});
-        #end
-        let whole${k} = (head${k} + scores[at${k} + 1]) + (scores[at${k} + 2] + scores[at${k} + 3]);
-        raised = max(raised, whole${k});
+        let score${k} = score_at(slice + ${k} * SLICES);
+        raised = max(raised, score${k}.x);
         #end
         let shrink = exp(state.largest - raised);
         state = State(state.sum * shrink, raised, state.total * shrink);
         #for k OWN_KEYS
-        var weight${k} = select(0f, exp(whole${k} - raised), first + slice + ${k} * SLICES < end);
-        #if MAY_HIDE
-        weight${k} *= select(1f, 0f, is_hidden${k}); // which keeps a NaN
-        #end
+        let weight${k} =
+            select(0f, exp(score${k}.x - raised), first + slice + ${k} * SLICES < end) * score${k}.y;
         state.total += weight${k};
+        #if IS_VEC4
+        state.sum += weight${k} * value_decode(value${k});
+        #else
         state.sum += weight${k} * value${k};
+        #end
         #end
     }
 
     keep(thread, state);
     workgroupBarrier();
     if slice < LEFT {
-        keep(thread, merged(thread, LEFT * ACROSS, SLICES / LEFT, false, 0));
+        keep(thread, merged(thread, LEFT * ACROSS, SLICES / LEFT));
     }
-    #if APPENDS
-    if slice == SLICES - 1 && part == 0 {
-        keep(thread + ACROSS, state_of_new_key(row, stored, column4));
-    }
-    #end
     workgroupBarrier();
     if slice == 0 && wanted == column4 {
-        finish(row, part, column4,
-            merged(thread, ACROSS, LEFT, APPENDS == 1 && part == 0, THREADS + thread));
+        finish(row, part, column4, merged(thread, ACROSS, LEFT));
     }
+    #if APPENDS
+    if part + group % BANDS == 0 {
+        store_fresh(row, thread);
+    }
+    #end
 }
 #else
 // Each part has left its sums, and after them its largest score and its total.

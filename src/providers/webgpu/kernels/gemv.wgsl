@@ -15,13 +15,26 @@ var<workgroup> sums: array<vec4f, THREADS * SUMS>;
 
 #if QUANT_BITS
 // A field is set into the mantissa of a float whose last place there is 1, which costs less than
-// converting it. What comes back is its distance from the middle of the integers' range.
+// converting it. What comes back is its distance from the middle of the integers' range. The bits of
+// 2^23 are a uniform, since one instruction can mask and set bits only if it has one literal.
 fn centred_field(words: vec4u, shift: u32) -> vec4f {
     let place = shift % 16;
-    let base = (150 - place) << 23;
+    let base = u.two_to_23 - (place << 23);
     let fields = (words >> vec4u(shift - place)) & vec4u(((1u << QUANT_BITS) - 1) << place);
     return bitcast<vec4f>(fields | vec4u(base)) -
         f32((1u << (23 - place)) + (1u << (QUANT_BITS - 1)));
+}
+#end
+
+// Where a tensor has no raw form, its values stand in.
+#for t 2 * !QUANT_BITS * !RIGHT_IS_VEC4
+fn right${t}_decode(values: vec4f) -> vec4f {
+    return values;
+}
+#end
+#if !LEFT_IS_VEC4
+fn left_decode(values: vec4f) -> vec4f {
+    return values;
 }
 #end
 
@@ -30,6 +43,10 @@ fn choice_of(row: u32) -> u32 {
     return min(u32(max(choices(0, 0, min(row, u.rows * TERMS - 1)), 0)), u.matrices - 1);
 }
 #end
+
+fn row_after(row: u32, distance: u32) -> u32 {
+    return select(min(row + distance, u.rows - 1), row, distance == 0);
+}
 
 fn finish(row: u32, column: u32, sum: vec4f, second: vec4f) {
     #if LANES == 1
@@ -56,7 +73,7 @@ fn multiply(thread: u32, first_row: u32, start: u32, column4: u32) {
     for (var first = 0u; first < UNITS; first += UNROLLED * GROUP_SIZE) {
         #for i UNROLLED
         let wanted${i} = first + ${i} * GROUP_SIZE + thread / MEMBER_STEP % GROUP_SIZE;
-        #if UNITS % (UNROLLED * GROUP_SIZE) == 0 || UNITS < UNROLLED * GROUP_SIZE && (i + 1) * GROUP_SIZE <= UNITS
+        #if (UNITS - 1) / (UNROLLED * GROUP_SIZE) * UNROLLED + i < UNITS / GROUP_SIZE
         const is_new${i} = true;
         #else
         let is_new${i} = wanted${i} < UNITS;
@@ -78,39 +95,53 @@ fn multiply(thread: u32, first_row: u32, start: u32, column4: u32) {
         #if QUANT_BITS
         let own${i}_${s} = matrix${i} * ((u.columns + 3) / 4) + column4;
         let words${i}_${s} = quants${s}(own${i}_${s}, unit${i}, 0);
-        let scale${i}_${s} = scales${s}(own${i}_${s}, unit${i} / BLOCK_WORDS, 0);
+        let scale${i}_${s} = scales${s}_raw(scales${s}_at(own${i}_${s}, unit${i} / BLOCK_WORDS, 0));
         #if HAS_ZERO_POINTS
         let zero${i}_${s} =
-            zero_points${s}(own${i}_${s}, unit${i} / BLOCK_WORDS, 0) - ${QUANT_MIDDLE};
+            zero_points${s}_raw(zero_points${s}_at(own${i}_${s}, unit${i} / BLOCK_WORDS, 0));
         #end
         #else
         #for k 4
+        #if RIGHT_IS_VEC4
+        let weights${i}_${s}_${k} =
+            right${s}_raw(right${s}_at(matrix${i}, unit${i} * 4 + ${k}, column4 * 4));
+        #else
         let weights${i}_${s}_${k} = right${s}(matrix${i}, unit${i} * 4 + ${k}, column4 * 4);
         #end
         #end
         #end
+        #end
         #for q UNIT / 4
+        let k${i}_${q} = unit${i} * UNIT + ${4 * q};
         #for r ROWS
-        #if r == 0
-        let given${i}_${r}_${q} = left(0, row${i}, unit${i} * UNIT + ${4 * q});
+        #if LEFT_IS_VEC4
+        let raw${i}_${r}_${q} = left_raw(left_at(0, row_after(row${i}, ${r}), k${i}_${q}));
         #else
-        let given${i}_${r}_${q} =
-            left(0, min(row${i} + ${r}, u.rows - 1), unit${i} * UNIT + ${4 * q});
+        let raw${i}_${r}_${q} = left(0, row_after(row${i}, ${r}), k${i}_${q});
         #end
-        #if IS_NORMED
-        let x${i}_${r}_${q} = given${i}_${r}_${q} * gains(0, 0, unit${i} * UNIT + ${4 * q});
-        #else
-        let x${i}_${r}_${q} = given${i}_${r}_${q};
+        #end
+        #if IS_NORMED && GAINS_ARE_VEC4
+        let gain${i}_${q} = gains_raw(gains_at(0, 0, k${i}_${q}));
         #end
         #end
         #end
+        #if UNITS <= UNROLLED * GROUP_SIZE
+        // To save registers, a compiler would put each load off until its use, and wait many times.
+        workgroupBarrier();
         #end
 
         #for i UNROLLED
-        #for r ROWS * IS_NORMED
         #for q UNIT / 4
-        sum${ROWS * SIDES}[${r}] +=
-            select(0f, dot(given${i}_${r}_${q}, given${i}_${r}_${q}), is_new${i});
+        #for r ROWS
+        var x${i}_${r}_${q} = left_decode(raw${i}_${r}_${q});
+        #if IS_NORMED
+        sum${ROWS * SIDES}[${r}] += select(0f, dot(x${i}_${r}_${q}, x${i}_${r}_${q}), is_new${i});
+        #if GAINS_ARE_VEC4
+        x${i}_${r}_${q} *= gains_decode(gain${i}_${q});
+        #else
+        x${i}_${r}_${q} *= gains(0, 0, k${i}_${q});
+        #end
+        #end
         #end
         #end
         #for s SIDES
@@ -121,12 +152,13 @@ fn multiply(thread: u32, first_row: u32, start: u32, column4: u32) {
             #for k UNIT
             #if QUANT_BITS
             #if HAS_ZERO_POINTS
-            let factors${k} = centred_field(words${i}_${s}, ${k * QUANT_BITS}) - zero${i}_${s};
+            let factors${k} = centred_field(words${i}_${s}, ${k * QUANT_BITS}) -
+                (zero_points${s}_decode(zero${i}_${s}) - ${QUANT_MIDDLE});
             #else
             let factors${k} = centred_field(words${i}_${s}, ${k * QUANT_BITS});
             #end
             #else
-            let factors${k} = weights${i}_${s}_${k};
+            let factors${k} = right${s}_decode(weights${i}_${s}_${k});
             #end
             #for r ROWS
             part${r} += x${i}_${r}_${k / 4}[${k % 4}] * factors${k};
@@ -134,7 +166,7 @@ fn multiply(thread: u32, first_row: u32, start: u32, column4: u32) {
             #end
             #for r ROWS
             #if QUANT_BITS
-            part${r} *= scale${i}_${s};
+            part${r} *= scales${s}_decode(scale${i}_${s});
             #end
             sum${r * SIDES + s} += select(vec4f(), part${r}, is_new${i});
             #end
