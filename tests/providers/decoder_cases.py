@@ -67,9 +67,12 @@ def grouped_products(folder):
     """A token, whose experts' results are summed, and sorted rows with float weights."""
     g = Graph()
     form = {"k": 2, "activation_type": "swiglu", "swiglu_fusion": 1, "domain": "com.microsoft"}
+    form["normalize_routing_weights"] = 1
     layers = [(g.fixed(np.full((4, n, 16), 7, np.uint8)), g.weight(4, n)) for n in (64, 32)]
     g.add("QMoE", g.input(1, 32), g.input(1, 4), *layers[0], "", *layers[1], **form)
-    g.add("MoE", g.input(70, 32), g.input(70, 4), g.weight(4, 64, 32), "", g.weight(4, 32, 32), **form)
+    g.add(
+        "MoE", g.input(70, 32), g.input(70, 4), g.weight(4, 64, 32), "", g.weight(4, 32, 32), **form
+    )
     return g.write(folder)
 
 

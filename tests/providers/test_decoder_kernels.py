@@ -14,7 +14,14 @@ from onnx import helper, numpy_helper
 
 import make_decoder
 import support
-from decoder_cases import dequantised, gated_layers, grouped_products, lone_queries, n_bits, packed_products
+from decoder_cases import (
+    dequantised,
+    gated_layers,
+    grouped_products,
+    lone_queries,
+    n_bits,
+    packed_products,
+)
 from kernel_cases import TILE_COUNT, Graph, check, compile_for
 from library import Error, Session
 from support import WEBGPU

@@ -45,15 +45,14 @@ static Split split_keys(const Hardware *hardware, const Kernel *kernel, size_t b
     Split split = {.rows = shape_product(scores, 0, last),
                    .keys = scores->dims[last],
                    .value_vec4s = kernel->epilogue.domain.dims[last] / VEC4};
-    int64_t parts =
-        split.keys <= UNSPLIT_KEYS
-            ? 1
-            : min_i64((int64_t)hardware->cores * GROUPS_PER_CORE / split.rows,
-                      min_i64(split.keys / LEAST_PART_KEYS, MOST_SPLITS));
+    int64_t parts = split.keys <= UNSPLIT_KEYS
+                        ? 1
+                        : min_i64((int64_t)hardware->cores * GROUPS_PER_CORE / split.rows,
+                                  min_i64(split.keys / LEAST_PART_KEYS, MOST_SPLITS));
     parts = hardware->forced_splits ? hardware->forced_splits : parts;
     parts = max_i64(1, min_i64(parts, (int64_t)budget / part_bytes(&split)));
-    split.part_keys = round_up(ceil_div(split.keys, parts),
-                               hardware->forced_splits ? 1 : LEAST_PART_KEYS);
+    split.part_keys =
+        round_up(ceil_div(split.keys, parts), hardware->forced_splits ? 1 : LEAST_PART_KEYS);
     split.parts = ceil_div(split.keys, split.part_keys);
     return split;
 }

@@ -9,7 +9,7 @@ enum {
     TWO_TO_23 = 150 << 23,  // as a float's bits
     THREADS_PER_CORE = 512, // that hide the memory's latency
     LOADS_IN_FLIGHT = 4,    // units for each thread, with one row
-    FUSED_ROWS = 2, // of a thread, beside a norm or a second matrix
+    FUSED_ROWS = 2,         // of a thread, beside a norm or a second matrix
     FEW_ROWS = 4,
     MOST_ROWS = 8,
     SHORTEST_RUN = 4 // in times a thread's rows, for which it pays to double them
@@ -86,7 +86,8 @@ static int choose_rows(const Kernel *kernel, const Gemv *gemv) {
 static Blocking trimmed(Blocking blocking, const Gemv *gemv) {
     int64_t own_units = ceil_div(gemv->units, blocking.group_size);
     if (!gemv->is_across) {
-        blocking.groups = (int)max_i64(1, min_i64(blocking.groups, FEW_THREADS / blocking.group_size));
+        blocking.groups =
+            (int)max_i64(1, min_i64(blocking.groups, FEW_THREADS / blocking.group_size));
     }
     blocking.group_size = (int)round_up(ceil_div(gemv->units, own_units), LEAST_GROUP_SIZE);
     if (own_units % blocking.unrolled != 0 && own_units % 2 == 0) {
@@ -101,7 +102,8 @@ static Blocking choose_blocking(const Hardware *hardware, const Kernel *kernel, 
     int rows = choose_rows(kernel, gemv);
     int products = rows * kernel->anchor_count;
     int threads = MAX_THREADS;
-    while ((int64_t)threads * (products + kernel->attributes.matmul.is_normed) * VEC4_BYTES > hardware->shared_bytes) {
+    while ((int64_t)threads * (products + kernel->attributes.matmul.is_normed) * VEC4_BYTES >
+           hardware->shared_bytes) {
         threads /= 2;
     }
     // The smallest thread group that still fills the device.
@@ -113,7 +115,8 @@ static Blocking choose_blocking(const Hardware *hardware, const Kernel *kernel, 
         size *= 2;
     }
     int most = products == 1 ? LOADS_IN_FLIGHT : products > FEW_ROWS && has_shuffles ? 1 : 2;
-    Blocking blocking = {rows, size, threads / size, (int)min_i64(ceil_div(gemv->units, size), most)};
+    Blocking blocking = {rows, size, threads / size,
+                         (int)min_i64(ceil_div(gemv->units, size), most)};
     return has_shuffles ? blocking : trimmed(blocking, gemv);
 }
 
