@@ -1,15 +1,15 @@
 #!/usr/bin/env python3
 """Measures every tile of the WebGPU matrix product, and fits the cost model that picks among them.
 
-fit_tiles.py measure TIMES.json    needs a GPU; takes a few minutes
+fit_tiles.py measure TIMES.json    needs a GPU; takes about a minute
 fit_tiles.py fit TIMES.json        prints the rows for src/providers/webgpu/kernels/tiles.c
 """
 
 import argparse
+import itertools
 import json
 import math
 import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -19,12 +19,35 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from rivals import Entry, Rival
+
 ROOT = Path(__file__).resolve().parent.parent
 TILES_SOURCE = ROOT / "src" / "providers" / "webgpu" / "kernels" / "tiles.c"
 CORES = 132
-COMBINE_LATENCY_NS = 2500
-COMBINE_NS_PER_BYTE = 0.0006
-LARGEST_SPLIT_RESULT = 1 << 20  # elements; larger results fill the device without splitting
+HALO_TAPS = 3
+TIMING_NS = 6800  # the profile of a kernel that does nothing
+LAUNCH_NS = 2800  # what such a kernel adds to a run
+RESIDENTS = 1, 2, 3, 4, 6, 8, 16
+SIDE_BY_SIDE = 24  # processes
+
+Times = dict[str, float]  # nanoseconds, by a layer's index
+
+
+class Tile(NamedTuple):
+    kind: str
+    rows: int
+    columns: int
+    k: int
+    thread_rows: int
+    thread_columns: int
+    slices: int
+
+    @property
+    def dtype(self) -> str:
+        return "float16" if self.kind in ("UNITS", "HALO") else "float32"
+
+    def name_in_profile(self) -> str:
+        return {"PORTABLE": "conv", "PAIRS": "conv_pairs"}.get(self.kind, "conv_units")
 
 
 class Layer(NamedTuple):
@@ -70,27 +93,26 @@ LAYERS = [
     Layer(1, 512, 64, 64, 3),
     Layer(1, 512, 32, 12, 3),
     Layer(1, 512, 32, 4, 3),
+    Layer(1, 512, 4, 32, 3),
+    Layer(1, 256, 128, 128, 3),
+    Layer(1, 128, 256, 256, 3),
+    Layer(1, 64, 512, 512, 3),
     Layer(4096, 1, 4096, 4096),
 ]
 
 
-def read_tiles() -> list[tuple[int, ...]]:
-    rows = re.findall(r"\{((?:\d+, ){6})[\d., F]+\}", TILES_SOURCE.read_text())
-    return [tuple(int(word) for word in row.split(", ")[:6]) for row in rows]
+def read_tiles() -> list[Tile]:
+    rows = re.findall(r"\{TILE_(\w+), ((?:\d+, ){6})", TILES_SOURCE.read_text())
+    return [Tile(kind, *map(int, sizes.split(", ")[:6])) for kind, sizes in rows]
 
 
-def is_on_units(number: int) -> bool:
-    """Whether a tile is for matrix units, which is so if it has no slices."""
-    return number > 0 and read_tiles()[number - 1][5] == 0
-
-
-def write_model(path: Path, layers: list[Layer], dtype: str = "float32") -> None:
+def write_case(folder: Path, dtype: str) -> None:
     """Each layer's image is made on the device, and only one of its results leaves it."""
     random = np.random.default_rng(0)
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     nodes, weights, outputs = [], [], []
-    for layer in layers:
-        name = str(LAYERS.index(layer))
+    for index, layer in enumerate(LAYERS):
+        name = str(index)
         arrays = {
             "pixels": random.random((layer.images, 1, layer.side, layer.side), np.float32),
             "channels": random.random((1, layer.channels, 1, 1), np.float32),
@@ -123,70 +145,84 @@ def write_model(path: Path, layers: list[Layer], dtype: str = "float32") -> None
     ]
     inputs = [helper.make_tensor_value_info("x", element, [1])]
     graph = helper.make_graph(nodes, "layers", inputs, outputs, weights)
-    onnx.save(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), path
-    )
+    data = folder / "test_data_set_0"
+    data.mkdir(parents=True)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+    onnx.save(model, folder / "model.onnx")
+    onnx.save_tensor(numpy_helper.from_array(np.ones(1, dtype)), data / "input_0.pb")
+    for index in range(len(outputs)):  # only their shapes are used
+        result = numpy_helper.from_array(np.zeros((1, 1, 1, 1), dtype))
+        onnx.save_tensor(result, data / f"output_{index}.pb")
 
 
-def profile(tenon: Path, model: Path, tile: int, parts: int) -> dict[str, float]:
-    """Nanoseconds by layer. A tile of 0 leaves the choice to the cost model."""
-    trace = model.with_suffix(".json")
-    settings = f"webgpu.tile={tile},webgpu.parts={parts},webgpu.matrix_units={is_on_units(tile):d}"
-    options = ["--providers", "webgpu", "--runs", "1", "--set", settings, "--profile", str(trace)]
-    subprocess.run([tenon, "bench", model, *options], check=True, capture_output=True)
-    events = json.loads(trace.read_text())["traceEvents"]
-    return {
-        next(filter(None, event["args"]["nodes"])): 1000 * event["dur"]
+def times_of(rival: Rival, tile: Tile) -> Times:
+    rival.ask("median_ms", 0.05)  # raises the clocks
+    events = rival.ask("profile")
+    if rival.failure:
+        sys.exit(f"{tile}: {rival.failure}")
+    times = {
+        next(filter(None, event["args"]["nodes"])): 1000 * event["dur"] - TIMING_NS
         for event in events
-        if event["name"] in ("conv", "conv_units")
+        if event["name"] == tile.name_in_profile()
     }
+    return {name: time for name, time in times.items() if suits(tile, LAYERS[int(name)])}
 
 
-def measure(tenon: Path, tiles: list[int], splits: list[int]) -> dict[str, dict[str, float]]:
-    times = {}
-    with tempfile.TemporaryDirectory() as folder:
-        small = [x for x in LAYERS if x.sizes[0] * x.sizes[1] <= LARGEST_SPLIT_RESULT]
-        for tile in tiles:
-            dtype = "float16" if is_on_units(tile) else "float32"
-            for parts in splits:
-                model = Path(folder, f"{'whole' if parts == 1 else 'small'}_{dtype}.onnx")
-                if not model.exists():
-                    write_model(model, LAYERS if parts == 1 else small, dtype)
-                times[f"{tile},{parts}"] = profile(tenon, model, tile, parts)
+def suits(tile: Tile, layer: Layer) -> bool:
+    return tile.kind != "HALO" or (layer.window == HALO_TAPS and layer.channels % tile.k == 0)
+
+
+def measure(library: Path, numbers: list[int]) -> dict[str, Times]:
+    tiles, times = read_tiles(), {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for dtype in ("float16", "float32"):
+            write_case(Path(scratch, dtype), dtype)
+        for start in range(0, len(numbers), SIDE_BY_SIDE):
+            rivals = {}
+            for number in numbers[start : start + SIDE_BY_SIDE]:
+                folder = Path(scratch, tiles[number - 1].dtype)
+                settings = f"webgpu.tile={number},webgpu.parts=1"
+                rivals[number] = Rival(Entry(library, folder, "webgpu", settings), timeout=120)
+            for rival in rivals.values():
+                rival.answer()
+            for number, rival in rivals.items():
+                times[str(number)] = times_of(rival, tiles[number - 1])
+                rival.close()
     return times
 
 
-def features(tile: tuple[int, ...], layer: Layer, parts: int) -> tuple[list[float], float]:
-    """What multiplies each of a tile's four costs in `estimate`, and the cost of combining."""
+def features(tile: Tile, layer: Layer, residents: int, splits: int = 1) -> list[float]:
+    """What multiplies each of a tile's four costs in `estimate`."""
     rows, columns, depth = layer.sizes
-    steps = math.ceil(math.ceil(depth / parts) / tile[2])
-    parts = math.ceil(depth / (steps * tile[2]))
-    groups = math.ceil(rows / tile[0]) * math.ceil(columns / tile[1]) * parts
-    others = math.ceil(groups / CORES) - 1
-    combining = COMBINE_LATENCY_NS + COMBINE_NS_PER_BYTE * 4 * parts * rows * columns
-    return [others * steps, steps, others, 1], combining if parts > 1 else 0
+    line, depth = (layer.side, depth // HALO_TAPS) if tile.kind == "HALO" else (rows, depth)
+    groups = rows // line * math.ceil(line / tile.rows) * math.ceil(columns / tile.columns)
+    steps = math.ceil(depth / splits / tile.k)
+    each = math.ceil(groups * splits / CORES)
+    waves = math.ceil(each / residents)
+    return [(each - waves) * steps, waves * steps, each - waves, waves]
 
 
-def fit(times: dict[str, dict[str, float]]) -> None:
-    choices: dict[str, list[tuple[float, float]]] = {}  # by layer: estimated and measured
-    for number, tile in enumerate(read_tiles(), 1):
-        samples = [
-            (name, time, *features(tile, LAYERS[int(name)], int(key.split(",")[1])))
-            for key, layers in times.items()
-            if key.startswith(f"{number},")
-            for name, time in layers.items()
-        ]
-        if not samples:
-            continue
-        matrix = np.array([np.array(terms) / time for _, time, terms, _ in samples])
-        shares = np.array([1 - combining / time for _, time, _, combining in samples])
-        costs = np.maximum(np.linalg.lstsq(matrix, shares)[0], 0).round()
-        print(f"{{{', '.join(str(int(value)) for value in (*tile, *costs))}}},")
-        for name, time, terms, combining in samples:
-            choices.setdefault(name, []).append((costs @ terms + combining, time))
-    losses = [min(pairs)[1] / min(time for _, time in pairs) for pairs in choices.values()]
-    mean = np.exp(np.log(losses).mean())
-    print(f"Against the best choices: {mean:.2f}, and at most {max(losses):.2f}", file=sys.stderr)
+def fit_tile(tile: Tile, times: Times) -> tuple[float, int, list[int]]:
+    """The relative error, the residents and the four costs that explain the times best."""
+    measured = np.array(list(times.values()))
+    scale = measured + LAUNCH_NS
+    fits = []
+    for residents, kept in itertools.product(RESIDENTS, itertools.product((1, 0), repeat=4)):
+        terms = np.array([features(tile, LAYERS[int(name)], residents) for name in times]) * kept
+        costs = np.linalg.lstsq(terms / scale[:, None], measured / scale)[0].round()
+        if costs.min() >= 0:
+            error = float(np.sqrt(np.mean(((terms @ costs - measured) / scale) ** 2)))
+            fits.append((error, residents, list(map(int, costs))))
+    return min(fits)
+
+
+def fit(times: dict[str, Times]) -> None:
+    tiles = read_tiles()
+    for number, own in times.items():
+        tile = tiles[int(number) - 1]
+        error, residents, costs = fit_tile(tile, own)
+        print(f"{{TILE_{', '.join(map(str, (*tile, residents, *costs)))}}},")
+        print(f"tile {number} is typically off by {error:.0%}", file=sys.stderr)
 
 
 def main() -> None:
@@ -195,17 +231,16 @@ def main() -> None:
     )
     parser.add_argument("action", choices=("measure", "fit"))
     parser.add_argument("times", type=Path)
-    parser.add_argument("--tenon", type=Path, default=ROOT / "build" / "tenon")
+    parser.add_argument("--library", type=Path, default=ROOT / "build" / "libtenon.so")
     parser.add_argument(
         "--tiles", type=int, nargs="+", help="their numbers, from 1; by default all"
     )
-    parser.add_argument("--parts", type=int, nargs="+", default=[1, 4])
     arguments = parser.parse_args()
     if arguments.action == "fit":
         fit(json.loads(arguments.times.read_text()))
         return
-    tiles = arguments.tiles or list(range(1, len(read_tiles()) + 1))
-    arguments.times.write_text(json.dumps(measure(arguments.tenon, tiles, arguments.parts)))
+    numbers = arguments.tiles or list(range(1, len(read_tiles()) + 1))
+    arguments.times.write_text(json.dumps(measure(arguments.library, numbers)))
 
 
 if __name__ == "__main__":

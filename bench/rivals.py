@@ -5,6 +5,7 @@ neighbours. A run goes from host memory to host memory, as in `tenon bench`.
 """
 
 import ctypes
+import json
 import multiprocessing
 import statistics
 import time
@@ -22,6 +23,7 @@ from ort_api import Array
 from peer import read_tensors, relative_error
 
 LEAST_RUNS = 3
+TRACE, TRACE_BYTES = 1, 1 << 22  # a tenon_profile_format, and room for its text
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,22 @@ class Session:
             self.run()
             times.append(1e3 * (time.perf_counter() - start))
         return statistics.median(times)
+
+    def profile(self, runs: int = 4) -> list[dict[str, Any]]:
+        """The events of a run's trace, each with its least time in several runs."""
+        traces = []
+
+        @ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+        def keep(_: int, profile: int) -> None:
+            text = ctypes.create_string_buffer(TRACE_BYTES)
+            self.library.tenon_profile_print(c_void_p(profile), TRACE, text, c_size_t(len(text)))
+            traces.append([e for e in json.loads(text.value)["traceEvents"] if "dur" in e])
+
+        self.call("tenon_session_set_profiler", self.session, keep, None)
+        for _ in range(runs):
+            self.run()
+        self.call("tenon_session_set_profiler", self.session, None, None)
+        return [min(events, key=lambda e: e["dur"]) for events in zip(*traces, strict=True)]
 
     def error(self) -> float:
         """That of one more run, whose outputs are erased first."""

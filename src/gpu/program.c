@@ -14,6 +14,7 @@ typedef struct Compiler {
     // Of the kernel in hand:
     const Kernel *kernel;
     LIST(Launch) launches;
+    const char *first_name; // of its launches
     Status status;
     bool is_open; // `shader` has begun, and is not yet among the launches
     Shader shader;
@@ -61,8 +62,8 @@ static Status add_launch(Compiler *compiler, const Shader *shader, Launch *launc
     if (buffer_count > compiler->device->most_buffers || shader->groups > backend->most_groups) {
         return fail(TENON_ERROR_UNSUPPORTED, "its kernel is too large for this GPU device");
     }
-    if (shader->key.directives) {
-        program->uses_units = true;
+    if (shader->key.directives && program->unit_use != UNITS_USED_AND_ROUNDING) {
+        program->unit_use = shader->key.rounds_natively ? UNITS_USED_AND_ROUNDING : UNITS_USED;
     }
     bool chosen[MAX_WORDS];
     bool *is_argument = backend->choose_arguments ? chosen : NULL;
@@ -87,6 +88,7 @@ static Status add_launch(Compiler *compiler, const Shader *shader, Launch *launc
 static void close_shader(Compiler *compiler) {
     Launch launch;
     if (compiler->is_open && compiler->status == TENON_OK) {
+        compiler->first_name = compiler->launches.count ? compiler->first_name : compiler->shader.key.name;
         compiler->status = add_launch(compiler, &compiler->shader, &launch);
         if (compiler->status == TENON_OK &&
             !LIST_PUSH(&compiler->arena, &compiler->launches, launch)) {
@@ -117,7 +119,7 @@ static Status add_routine(Compiler *compiler, const Kernel *kernel, Routine *rou
     close_shader(compiler);
     TRY(compiler->status);
     int count = compiler->launches.count;
-    routine->name = routine->call ? routine->name : compiler->shader.key.name;
+    routine->name = routine->call ? routine->name : compiler->first_name;
     routine->is_mirror = kernel_is_mirror(kernel);
     routine->launches = count ? arena_copy(&program->arena, compiler->launches.items,
                                            (size_t)count * sizeof(Launch))

@@ -32,7 +32,7 @@ struct Program {
     Routine *routines; // one for each kernel
     int dispatch_count;
     Text uniforms;
-    atomic_bool uses_units; // WebGPU's matrix units
+    _Atomic UnitUse unit_use; // of WebGPU's matrix units
     atomic_bool is_ready;   // for ProgramCalls.status: all its pipelines have compiled
 };
 

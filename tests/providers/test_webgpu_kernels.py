@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kernel_cases import TILE_COUNT, UNIT_TILES, Graph, check
+from kernel_cases import TILE_COUNT, TILE_KINDS, Graph, check
 from support import (
     WEBGPU,
     WEBGPU_DEFAULT_LIMITS,
@@ -51,9 +51,9 @@ def test_every_tile_multiplies_exactly_in_little_memory(products, tile, parts):
 
 def test_a_tile_past_the_last_is_refused(products):
     done = tenon(
-        "test", products, *WEBGPU.flags, "--set", f"webgpu.tile={UNIT_TILES.stop}", check=False
+        "test", products, *WEBGPU.flags, "--set", f"webgpu.tile={len(TILE_KINDS) + 1}", check=False
     )
-    assert done.returncode != 0 and f"tile=0..{UNIT_TILES[-1]} " in done.stdout + done.stderr
+    assert done.returncode != 0 and f"tile=0..{len(TILE_KINDS)} " in done.stdout + done.stderr
 
 
 @DEVICES

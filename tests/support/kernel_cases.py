@@ -11,10 +11,12 @@ from support import DEPS, make_model, random_floats, tenon, write_case
 NVRTC = {"LD_LIBRARY_PATH": str(DEPS / "nvrtc")}
 NVRTC_12 = {"LD_LIBRARY_PATH": str(DEPS / "nvrtc-12")}
 TILES_SOURCE = (support.ROOT / "src/providers/webgpu/kernels/tiles.c").read_text()
-# The portable tiles come first. Those for matrix units have no slices.
-TILE_SLICES = re.findall(r"\{(?:\d+, ){5}(\d+)(?:, \d+){4}\}", TILES_SOURCE)
-TILE_COUNT = TILE_SLICES.index("0")
-UNIT_TILES = range(TILE_COUNT + 1, len(TILE_SLICES) + 1)
+TILE_KINDS = re.findall(r"\{TILE_(\w+)(?:, \d+){11}\}", TILES_SOURCE)
+PORTABLE_TILES, UNIT_TILES, HALO_TILES, PAIR_TILES = (
+    [number for number, each in enumerate(TILE_KINDS, 1) if each == kind]
+    for kind in ("PORTABLE", "UNITS", "HALO", "PAIRS")
+)
+TILE_COUNT = len(PORTABLE_TILES)
 
 
 class Graph:

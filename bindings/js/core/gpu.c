@@ -283,6 +283,16 @@ void gpu_encoder_reset(GpuEncoder *encoder, void *hosts) {
     web_reset(encoder);
 }
 
+// A browser does its share of the work in the submit, so the provider never asks for these two.
+void gpu_seal(GpuEncoder *encoder) {
+    (void)encoder;
+}
+
+void gpu_append(GpuEncoder *encoder, GpuEncoder *sealed) {
+    (void)encoder;
+    (void)sealed;
+}
+
 Status gpu_flush(GpuEncoder *encoder) {
     return web_flush(encoder);
 }

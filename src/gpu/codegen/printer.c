@@ -87,6 +87,8 @@ static Status print_access(const Printer *printer, const Access *access) {
         {"LANES", access->lanes, NULL},
         {"IS_HALF", access->type == TENON_FLOAT16, NULL},
         {"HAS_F16", printer->key->directives != NULL, NULL},
+        {"ROUNDS_NATIVELY", printer->key->rounds_natively, NULL},
+        {"IS_WIDE", access->spread == SPREAD_WIDE, NULL},
         {"IS_VEC4", access->spread == SPREAD_VEC4 && bits >= language->narrowest_vec4, NULL},
         {"IS_SAME", access->spread == SPREAD_SAME, NULL},
         {"IS_READ", access->role == ROLE_READ, NULL},
@@ -97,7 +99,9 @@ static Status print_access(const Printer *printer, const Access *access) {
     if (access->role != ROLE_ADDRESS) {
         TRY(template_expand(printer->text, language->buffer, variables, COUNT_OF(variables)));
     }
-    return template_expand(printer->text, access_wgsl, variables, COUNT_OF(variables));
+    return access->spread == SPREAD_WIDE
+               ? TENON_OK
+               : template_expand(printer->text, access_wgsl, variables, COUNT_OF(variables));
 }
 
 // Bit i is set if the kernel handles elements of type i.

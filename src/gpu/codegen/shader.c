@@ -27,7 +27,11 @@ void shader_begin(Shader *shader, const Schedule *schedule, const Kernel *kernel
 }
 
 void shader_preface(Shader *shader, const char *source) {
-    shader->key.prefaces[shader->key.prefaces[0] != NULL] = source;
+    const char **slot = shader->key.prefaces;
+    while (*slot) {
+        slot++;
+    }
+    *slot = source;
 }
 
 void shader_grid(Shader *shader, int64_t groups, int threads) {
@@ -169,6 +173,22 @@ static Access *add_access(Shader *shader, const char *name, Role role, const Ope
 const Access *shader_input(Shader *shader, const char *name, const Operand *operand,
                            const Walk *walk) {
     return add_access(shader, name, ROLE_READ, operand, walk);
+}
+
+const Access *shader_wide_input(Shader *shader, const char *name, const Operand *operand,
+                                const Walk *walk, int64_t run) {
+    Access *access = add_access(shader, name, ROLE_READ, operand, walk);
+    const View *view = &operand->view;
+    int bits = type_bits(operand->type);
+    int64_t count = WIDE_BITS / bits;
+    bool is_wide = access->spread == SPREAD_VEC4 && (bits == 8 || bits == 16) && run % count == 0 &&
+                   shader->words[access->offset] % count == 0;
+    for (int axis = 0; axis < view->shape.rank; axis++) {
+        is_wide &= view->strides[axis] % count == 0 ||
+                   (view->strides[axis] == 1 && view->shape.dims[axis] % count == 0);
+    }
+    access->spread = is_wide ? SPREAD_WIDE : access->spread;
+    return access;
 }
 
 void shader_output(Shader *shader, Role role, const Operand *operand, const Walk *walk) {

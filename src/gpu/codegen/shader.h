@@ -12,8 +12,9 @@
 enum {
     COORDINATES = 3,
     VEC4 = 4,
-    MAX_VARIABLES = 32,
-    MAX_NAMED_WORDS = 48,
+    WIDE_BITS = 128,
+    MAX_VARIABLES = 56,
+    MAX_NAMED_WORDS = 64,
     MAX_ACCESSES = 2 * MAX_OPERANDS + 4,
     MAX_WORDS = MAX_NAMED_WORDS + MAX_ACCESSES * (2 * MAX_RANK + 2) + 6 * MAX_STEPS,
     NO_WORD = -1
@@ -45,7 +46,8 @@ typedef enum Role {
 typedef enum Spread {
     SPREAD_APART,
     SPREAD_VEC4, // side by side, and aligned
-    SPREAD_SAME
+    SPREAD_SAME,
+    SPREAD_WIDE // 16 bytes of a narrow type side by side, which only NAME_raw reads
 } Spread;
 
 // One loop of an address: coordinate % size * stride. The coordinate is then divided by size.
@@ -105,10 +107,11 @@ typedef struct NamedWord {
 typedef struct KernelKey {
     const char *name;
     const char *source;      // the template
-    const char *prefaces[2]; // templates that it shares with others, or NULL
+    const char *prefaces[5]; // templates that it shares with others, or NULL
     // WGSL that turns on float16 and matrix units, or NULL. With it, a vec4 of float16 is read in
     // that type, and `run` also gets the subgroup's number.
     const char *directives;
+    int rounds_natively; // with those: it also writes such vec4s by the device's own conversion
     int variable_count;
     int named_count;
     int word_count;
@@ -154,6 +157,10 @@ void shader_argument(Shader *shader, const char *name, int64_t value);
 // Defines NAME(x, y, z) and its relatives; see access.wgsl.
 const Access *shader_input(Shader *shader, const char *name, const Operand *operand,
                            const Walk *walk);
+
+// The same, but SPREAD_WIDE if that suits the view and z's runs, which have `run` elements.
+const Access *shader_wide_input(Shader *shader, const char *name, const Operand *operand,
+                                const Walk *walk, int64_t run);
 
 // Defines output_store(x, y, z, value).
 void shader_output(Shader *shader, Role role, const Operand *operand, const Walk *walk);

@@ -26,6 +26,10 @@ typedef struct Dialect {
     const char *decode_attention;
 } Dialect;
 
+// With the last, the kernels also leave the rounding of float16 results to the device. That is
+// faster, but WGSL does not promise that it is to nearest.
+typedef enum UnitUse { UNITS_UNUSED, UNITS_USED, UNITS_USED_AND_ROUNDING } UnitUse;
+
 // What the cutting depends on.
 typedef struct Hardware {
     const Dialect *dialect;
@@ -38,7 +42,7 @@ typedef struct Hardware {
     int forced_tile;   // from 1, else 0
     int forced_splits; // likewise
     // WebGPU's matrix units.
-    _Atomic bool uses_units; // it is cleared if they fail
+    _Atomic UnitUse unit_use; // it is lowered if their check fails
     bool rounds_operands;    // float32 ones may go to the units as float16
     bool is_naga;            // compiles the WGSL, rather than Dawn
     MatrixUnit unit;
@@ -61,6 +65,9 @@ bool node_has_float64(const Node *node);
 // [..., N, K]. A convolution's K runs over its window and then its channels. Depthwise weights
 // become [window, N], and quantised ones a map in the order [..., K, N].
 Packing kernels_pack(const Device *device, const Node *node);
+
+// A row-major copy, whose rows are padded with zeros to a multiple of 4.
+Value with_whole_vec4s(Value matrix);
 
 // The inputs of GEMM_BLOCK_QUANTISED after the left matrix: the integers [N / 4, words of K, 4, a
 // word's bytes], the scales [N / 4, blocks, 4], and maybe zero points like them.

@@ -8,7 +8,7 @@ static Value padded_to_vec4s(Value x, int axis) {
     return missing ? pad_axis(x, axis, 0, missing) : x;
 }
 
-static Value with_whole_vec4s(Value matrix) {
+Value with_whole_vec4s(Value matrix) {
     return contiguous(padded_to_vec4s(matrix, rank_of(matrix) - 1));
 }
 

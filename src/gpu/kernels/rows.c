@@ -121,6 +121,15 @@ size_t rows_workspace(const Hardware *hardware, const Kernel *kernel, size_t bud
     return division.parts > 1 ? (size_t)(division.rows * division.parts * VEC4_BYTES) : 0;
 }
 
+// Where sizes vary, only a norm's length stays, and its rows may be any number.
+static bool is_whole(const Kernel *kernel, const Division *division) {
+    int64_t step = (int64_t)division->group_size * division->walk.lanes;
+    int side_by_side = division->threads / division->group_size;
+    bool stays = !kernel->sizes_vary || (kernel->primitive == PRIM_NORMALISE && side_by_side == 1);
+    return stays && division->parts == 1 && division->rows % side_by_side == 0 &&
+           division->length % step == 0 && division->length <= step * KEPT_ITEMS;
+}
+
 // A row that is split takes two launches: one leaves each part's state, and one merges them.
 static void launch_rows(Job *job, const Division *division, bool gathers, bool concludes) {
     const Kernel *kernel = job->kernel;
@@ -141,6 +150,7 @@ static void launch_rows(Job *job, const Division *division, bool gathers, bool c
                     !gathers || !concludes ? 0
                     : division->is_general ? KEPT_ITEMS
                                            : min_i64(items, KEPT_ITEMS));
+    shader_constant(shader, "IS_WHOLE", !is_reduction && is_whole(kernel, division));
     shader_constant(shader, "GATHERS", gathers);
     shader_constant(shader, "CONCLUDES", concludes);
     shader_constant(shader, "IS_REDUCTION", is_reduction);

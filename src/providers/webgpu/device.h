@@ -14,15 +14,19 @@ typedef struct UnitsCheck UnitsCheck;
 
 typedef struct WebDevice {
     union {
-        ShaderDevice shared; // its mutex also guards `groups`, and each memory's list of groups
+        ShaderDevice shared; // its mutex also guards the groups, in each memory too, and `streams_ahead`
         Device base;         // the start of `shared`
     };
     Gpu *gpu;
     bool is_debugged;
+    bool can_seal; // see gpu_seal
+    bool is_told_of_units; // so `wants_units` is set
     bool wants_units;
     int binding_kib; // a lower limit than the device's on what one binding holds, or 0
     atomic_size_t unflushed_bytes; // written to the queue, and so still held in host memory
     Table groups;                  // by the serials of their memories
+    uint64_t group_epoch;          // it grows whenever groups are released
+    Stream *streams_ahead;         // those that hold launches for their next run
 
     Mutex checking; // guards the next two, and programs on matrix units until they are ready
     UnitsCheck *units_check; // while it is under way
@@ -91,6 +95,9 @@ Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *
                  const size_t *offsets, int count, uint32_t writable, uint32_t uniform_bytes,
                  GpuGroup **group);
 void groups_forget(WebDevice *device, Memory *memory);
+
+// Drops all launches that were encoded ahead, which would keep freed memory alive. The mutex is held.
+void ahead_forget(WebDevice *device);
 
 // ---- Programs (program.c)
 

@@ -23,6 +23,7 @@ static Status load_constants(Stream *stream, const Execution *execution) {
         return TENON_OK;
     }
     constants->loaded = 0;
+    stream_encoder(stream);
     TRY(memory_reserve(stream->device, "tenon constants", GPU_UNIFORM | GPU_STORAGE | GPU_COPY_TO,
                        uniform_start(schedule) + program->uniforms.length, &constants->memory));
     GpuBuffer *buffer = constants->memory->binding.buffer;
@@ -194,18 +195,21 @@ static Status encode_kernel(Stream *stream, const Execution *execution, int inde
     stream->work.count = 0;
     for (int at = 0; at < count; at++) {
         if (stream->work.count == LARGEST_BATCH && is_batched(stream, execution)) {
-            gpu_dispatch(stream->encoder, stream->work.items, stream->work.count, NULL, 0);
+            stream_dispatch(stream, stream->work.items, stream->work.count);
             stream->has_commands = true;
             stream->work.count = 0;
             TRY(interrupt_check(execution->interrupt));
-            TRY(stream_flush(stream));
+            TRY(stream_flush_batch(stream));
         }
         TRY(add_work(stream, &bindings, &schedule->kernels[index],
                      &execution->program->routines[index].launches[at]));
     }
     int slot = index % KERNELS_PER_QUERY_SET;
-    gpu_dispatch(stream->encoder, stream->work.items, stream->work.count,
-                 execution->times ? stream->queries : NULL, 2 * (uint32_t)slot);
+    if (execution->times) {
+        gpu_dispatch(stream_encoder(stream), stream->work.items, stream->work.count, stream->queries, 2 * (uint32_t)slot);
+    } else {
+        stream_dispatch(stream, stream->work.items, stream->work.count);
+    }
     stream->has_commands = true;
     if (execution->times &&
         (slot == KERNELS_PER_QUERY_SET - 1 || index == schedule->kernel_count - 1)) {
@@ -223,7 +227,7 @@ Status stream_execute(Stream *stream, const Execution *execution) {
         if (is_batched(stream, execution) && stream->unsubmitted >= stream->batch &&
             (execution->continues || schedule->kernel_count - index > FIRST_BATCH)) {
             TRY(interrupt_check(execution->interrupt));
-            TRY(stream_flush(stream));
+            TRY(stream_flush_batch(stream));
             stream->batch = (int)min_i64(2 * (int64_t)stream->batch, LARGEST_BATCH);
         }
         Status status = encode_kernel(stream, execution, index);

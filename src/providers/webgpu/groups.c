@@ -89,6 +89,7 @@ void groups_forget(WebDevice *device, Memory *memory) {
         if (group) {
             table_remove(&device->groups, memory->groups[at]);
             gpu_group_release(device->gpu, group);
+            ahead_forget(device);
         }
     }
     mutex_unlock(&device->shared.mutex);

@@ -198,7 +198,7 @@ Status image_read(Stream *stream, Memory *image, Memory *dense) {
         GpuWork work;
         TRY(get_work(stream, how->reader, pass, memories, image_binding_count(how, WAY_LOAD),
                      &work));
-        gpu_dispatch(stream->encoder, &work, 1, NULL, 0);
+        gpu_dispatch(stream_encoder(stream), &work, 1, NULL, 0);
     }
     return TENON_OK;
 }
@@ -238,12 +238,12 @@ static Status write_band(Stream *stream, const Image *how, const Pass *pass, Mem
     GpuWork work;
     TRY(get_work(stream, plane->writer, pass, memories, image_binding_count(how, way), &work));
     if (way == WAY_DRAW) {
-        gpu_draw(stream->encoder, &work, view->binding.texture, pass->part);
+        gpu_draw(stream_encoder(stream), &work, view->binding.texture, pass->part);
     } else {
-        gpu_dispatch(stream->encoder, &work, 1, NULL, 0);
+        gpu_dispatch(stream_encoder(stream), &work, 1, NULL, 0);
     }
     if (way == WAY_COPY) {
-        gpu_copy_to_texture(stream->encoder, stream->texels->binding.buffer, texel_row_bytes(plane),
+        gpu_copy_to_texture(stream_encoder(stream), stream->texels->binding.buffer, texel_row_bytes(plane),
                             view->binding.texture, pass->part);
     }
     return TENON_OK;

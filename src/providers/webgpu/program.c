@@ -28,22 +28,24 @@ const ShaderBackend web_backend = {.suffix = ".wgsl",
                                    .compile = compile,
                                    .release = release};
 
-static void give_up_units(WebDevice *device) {
-    if (atomic_exchange(&device->shared.hardware.uses_units, false)) {
+// Lowers the device's use of the units from `failed`, unless that has happened already.
+static void step_down(WebDevice *device, UnitUse failed, UnitUse next) {
+    if (atomic_compare_exchange_strong(&device->shared.hardware.unit_use, &failed, next) &&
+        next == UNITS_UNUSED) {
         log_message(TENON_LOG_WARNING, "the matrix units of %s are not used: %s", device->base.name,
                     tenon_last_error());
     }
 }
 
 Status web_compile(Device *device, const Schedule *schedule, Progress progress, Program **program) {
-    bool may_use_units = shader_device(device)->hardware.uses_units;
+    UnitUse use = shader_device(device)->hardware.unit_use;
     TRY(memory_flush_writes(web_device(device)));
     Status status = program_compile(device, schedule, NULL, progress, program);
-    if (status == TENON_ERROR_DEVICE && may_use_units && !device->is_lost) {
-        give_up_units(web_device(device));
+    if (status == TENON_ERROR_DEVICE && use != UNITS_UNUSED && !device->is_lost) {
+        step_down(web_device(device), use, UNITS_UNUSED);
         status = program_compile(device, schedule, NULL, progress, program);
     }
-    if (status == TENON_OK && (*program)->uses_units) {
+    if (status == TENON_OK && (*program)->unit_use != UNITS_UNUSED) {
         web_program_status(device, *program); // starts the check, and a run asks for its result
     }
     return status;
@@ -63,33 +65,39 @@ Status program_pipelines_status(const Program *program) {
     return TENON_OK;
 }
 
-// No run has used the program yet, so it can be compiled again in place, with portable kernels.
-static Status make_portable(WebDevice *device, Program *program) {
-    Program *portable = NULL;
-    give_up_units(device);
-    TRY(program_compile(&device->base, program->schedule, NULL, (Progress){0}, &portable));
+// No run has used the program yet, so it can be compiled again in place.
+static Status compile_again(WebDevice *device, Program *program) {
+    Program *again = NULL;
+    TRY(program_compile(&device->base, program->schedule, NULL, (Progress){0}, &again));
     Arena arena = program->arena;
     Text uniforms = program->uniforms;
-    program->arena = portable->arena;
-    program->uniforms = portable->uniforms;
-    program->routines = portable->routines;
-    program->dispatch_count = portable->dispatch_count;
-    portable->arena = arena;
-    portable->uniforms = uniforms;
-    program_free(&device->base, portable);
-    program->uses_units = false;
+    program->arena = again->arena;
+    program->uniforms = again->uniforms;
+    program->routines = again->routines;
+    program->dispatch_count = again->dispatch_count;
+    again->arena = arena;
+    again->uniforms = uniforms;
+    program->unit_use = again->unit_use;
+    program_free(&device->base, again);
     return TENON_OK;
 }
 
 static Status settle_units(WebDevice *device, Program *program) {
-    if (!program->uses_units || program->is_ready) {
-        return TENON_OK;
+    while (program->unit_use != UNITS_UNUSED && !program->is_ready) {
+        UnitUse use = device->shared.hardware.unit_use;
+        if (program->unit_use > use) {
+            TRY(compile_again(device, program));
+            continue;
+        }
+        Status check = units_check(device);
+        Status status = check == TENON_OK ? program_pipelines_status(program) : check;
+        if (status != TENON_ERROR_DEVICE || device->base.is_lost) {
+            program->is_ready = status == TENON_OK;
+            return status;
+        }
+        step_down(device, use, check == TENON_OK ? UNITS_UNUSED : use - 1);
     }
-    Status status = device->shared.hardware.uses_units ? units_check(device) : TENON_ERROR_DEVICE;
-    status = status == TENON_OK ? program_pipelines_status(program) : status;
-    program->is_ready = status == TENON_OK;
-    return status == TENON_ERROR_DEVICE && !device->base.is_lost ? make_portable(device, program)
-                                                                 : status;
+    return TENON_OK;
 }
 
 Status web_program_status(Device *device, const Program *given) {
@@ -98,7 +106,7 @@ Status web_program_status(Device *device, const Program *given) {
     if (program->is_ready) {
         return TENON_OK;
     }
-    if (program->uses_units) {
+    if (program->unit_use != UNITS_UNUSED) {
         if (!mutex_try_lock(&web->checking)) {
             return TENON_PENDING;
         }

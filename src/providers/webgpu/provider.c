@@ -22,6 +22,7 @@ static bool read_implementation(const char *value, GpuImplementation *implementa
 static bool apply_setting(WebDevice *device, GpuOptions *options, const char *name,
                           const char *value) {
     Hardware *hardware = &device->shared.hardware;
+    device->is_told_of_units |= strcmp(name, "matrix_units") == 0;
     return (strcmp(name, "matrix_units") == 0 &&
             setting_choice(value, "0", "1", &device->wants_units)) ||
            (strcmp(name, "precision") == 0 &&
@@ -99,8 +100,11 @@ static void take_measure(WebDevice *device) {
     device->shared.hardware.shared_bytes = info->shared_bytes;
     device->shared.hardware.is_naga =
         info->implementation && strcmp(info->implementation, "webgpu.h") != 0;
-    device->shared.hardware.uses_units =
-        device->wants_units && units_choose(&device->shared.hardware);
+    device->can_seal = device->shared.hardware.is_naga && strcmp(info->implementation, "wgpu-native") != 0;
+    bool wants_units = device->is_told_of_units ? device->wants_units : !info->is_software;
+    if (wants_units && units_choose(&device->shared.hardware)) {
+        device->shared.hardware.unit_use = UNITS_USED_AND_ROUNDING;
+    }
     if (!device->shared.hardware.cores) {
         device->shared.hardware.cores = info->is_discrete   ? DISCRETE_CORES
                                         : info->is_software ? SOFTWARE_CORES
@@ -154,7 +158,7 @@ static size_t web_workspace_bytes(const Device *device, const Kernel *kernel, si
 }
 
 static const KernelCompiler kernel_compiler = {
-    .pack = kernels_pack, .workspace_bytes = web_workspace_bytes, .compile = web_compile};
+    .pack = web_pack, .workspace_bytes = web_workspace_bytes, .compile = web_compile};
 static const ProgramCalls program_calls = {.status = web_program_status,
                                            .free = program_free,
                                            .kernel_name = program_kernel_name,

@@ -7,7 +7,7 @@
 
 // Rust repeats these types and numbers, so a change to them must reach that folder too. With any
 // change to this file or to gpu.h, raise the version here and in bindings/rust/plugin/.
-enum { GPU_PLUGIN_VERSION = 3 };
+enum { GPU_PLUGIN_VERSION = 4 };
 _Static_assert(sizeof(void *) != 8 ||
                    (sizeof(GpuOptions) == 40 && sizeof(Capabilities) == 524 &&
                     sizeof(GpuInfo) == 208 && sizeof(GpuTextureInfo) == 20 &&

@@ -82,7 +82,7 @@ void stream_encode_copy(Stream *stream, Memory *destination, size_t to, Memory *
     for (size_t at = 0; at < in_words(bytes);) {
         GpuBinding target = memory_range(destination, to + at, in_words(bytes) - at);
         GpuBinding range = memory_range(source, from + at, (size_t)target.bytes);
-        gpu_copy(stream->encoder, range, target);
+        gpu_copy(stream_encoder(stream), range, target);
         at += (size_t)range.bytes;
     }
     stream->has_commands = true;
@@ -119,12 +119,10 @@ Status stream_copy(Stream *stream, Memory *destination, size_t offset, Memory *s
     return stream_flush(stream);
 }
 
-// A lone thread takes long over a large download, so it copies one piece while the next arrives.
+// The host copies one piece of a large download while the next arrives.
 static size_t overlapped_piece(const Stream *stream, size_t bytes) {
     enum { PIECES = 6, LEAST_BYTES = 8 << 20 };
-    bool overlaps =
-        bytes >= LEAST_BYTES && pool_size(stream->device->base.pool) == 1 && !stream->is_recording;
-    return overlaps ? in_words(bytes / PIECES + 1) : bytes;
+    return bytes >= LEAST_BYTES && !stream->is_recording ? in_words(bytes / PIECES + 1) : bytes;
 }
 
 Status staging_download(Stream *stream, Memory *memory, void *destination, size_t bytes) {

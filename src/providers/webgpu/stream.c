@@ -12,7 +12,11 @@ Status stream_create(Device *device, Stream **stream) {
     }
     made->device = web_device(device);
     Status status = gpu_encoder_create(made->device->gpu, &made->encoder);
+    if (status == TENON_OK && made->device->can_seal) {
+        status = gpu_encoder_create(made->device->gpu, &made->ahead.encoder);
+    }
     if (status != TENON_OK) {
+        gpu_encoder_free(made->encoder);
         memory_free(made);
         return status;
     }
@@ -29,6 +33,8 @@ static void drop_constants(Stream *stream) {
 
 void stream_free(Stream *stream) {
     Device *device = &stream->device->base;
+    ahead_drop(stream);
+    gpu_encoder_free(stream->ahead.encoder);
     gpu_encoder_free(stream->encoder);
     gpu_signal_release(stream->fence);
     staging_drop(stream, true);
@@ -53,6 +59,9 @@ Status stream_reserve(Stream *stream, Memories *list, int index, size_t bytes, M
             return fail_memory();
         }
     }
+    if (list->items[index] && list->items[index]->binding.bytes < bytes) {
+        stream_encoder(stream);
+    }
     TRY(memory_reserve(stream->device, "tenon scratch", GPU_STORAGE | GPU_COPY_FROM | GPU_COPY_TO,
                        bytes, &list->items[index]));
     *memory = list->items[index];
@@ -70,8 +79,18 @@ Status stream_flush(Stream *stream) {
     }
     stream->has_commands = false;
     stream->unsubmitted = 0;
-    TRY(gpu_flush(stream->encoder));
+    TRY(ahead_flush(stream));
     return stream->is_recording ? TENON_OK : note_submitted(stream);
+}
+
+Status stream_flush_batch(Stream *stream) {
+    stream->unsubmitted = 0;
+    if (stream->ahead.is_matching || !stream->has_commands) {
+        return TENON_OK;
+    }
+    stream->has_commands = stream->ahead.state == TRACE_OPEN; // so that a flush ends the trace
+    TRY(gpu_flush(stream->encoder));
+    return note_submitted(stream);
 }
 
 static Status check(Stream *stream) {
@@ -99,6 +118,9 @@ Status stream_poll(Stream *stream, bool wait) {
     }
     uint64_t start = clock_ns();
     Status status = check(stream);
+    if (wait) {
+        ahead_encode(stream);
+    }
     for (; status == TENON_PENDING && wait; status = check(stream)) {
         uint64_t waited = clock_ns() - start;
         if (waited > SPIN_NS || stream->device->base.is_software) {
@@ -106,6 +128,9 @@ Status stream_poll(Stream *stream, bool wait) {
             sleep_us((unsigned)min_i64(LEAST_SLEEP_US + (int64_t)waited / SLEEP_SHARE / 1000,
                                        MOST_SLEEP_US));
         }
+    }
+    if (status == TENON_OK) {
+        ahead_end_run(stream);
     }
     if (status == TENON_PENDING && !is_first) {
         TRY(gpu_probe(stream->device->gpu));
@@ -121,6 +146,7 @@ void stream_abandon(Stream *stream) {
     }
     stream->batch = 0;
     stream->unsubmitted = 0;
+    (stream->ahead.state == TRACE_OPEN ? ahead_drop : ahead_end_run)(stream);
     gpu_encoder_reset(stream->encoder, NULL);
     staging_drop(stream, false);
     stream->is_recording = false;
@@ -131,6 +157,7 @@ void stream_abandon(Stream *stream) {
 }
 
 Status stream_record(Stream *stream, void *encoder) {
+    ahead_drop(stream);
     gpu_encoder_reset(stream->encoder, encoder);
     stream->is_recording = encoder != NULL;
     stream->has_commands = false;

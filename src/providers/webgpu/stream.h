@@ -33,10 +33,28 @@ typedef struct Constants {
 
 typedef LIST(Memory *) Memories;
 
+typedef enum TraceState { TRACE_AWAITED, TRACE_OPEN, TRACE_CLOSED } TraceState;
+
+// See ahead.c.
+typedef struct Ahead {
+    GpuEncoder *encoder; // NULL if the device layer cannot seal
+    LIST(GpuWork) trace; // this run's first `count` launches, and then the rest of the last run's
+    int count;
+    TraceState state;
+    bool repeats;     // the last run, so far
+    bool is_matching; // what `encoder` holds, so far
+    bool was_short;   // the last run
+    uint64_t uses;
+    uint64_t start_ns;
+    uint64_t epoch; // the device's `group_epoch` when the trace began
+    Stream *next;   // in the device's `streams_ahead`
+} Ahead;
+
 struct Stream {
     WebDevice *device;
     Arena arena;
-    GpuEncoder *encoder;
+    GpuEncoder *encoder; // commands go through stream_encoder or stream_dispatch
+    Ahead ahead;
     bool is_recording;
     bool has_commands; // that have not been flushed
     bool is_unfenced;  // work was submitted that no signal stands for
@@ -73,8 +91,21 @@ Status stream_record(Stream *stream, void *encoder);
 // Submits the commands so far, unless they are being recorded for the host.
 Status stream_flush(Stream *stream);
 
+// The same in the middle of a run of launches, which it leaves to `ahead` if that holds them.
+Status stream_flush_batch(Stream *stream);
+
 // Slot `index` of one of the stream's lists, with at least this capacity.
 Status stream_reserve(Stream *stream, Memories *list, int index, size_t bytes, Memory **memory);
+
+// ---- ahead.c
+
+void stream_dispatch(Stream *stream, const GpuWork *work, int count);
+GpuEncoder *stream_encoder(Stream *stream); // for any other command, and before memory is replaced
+
+Status ahead_flush(Stream *stream); // in place of gpu_flush
+void ahead_encode(Stream *stream);  // at the start of a wait
+void ahead_end_run(Stream *stream); // at its end
+void ahead_drop(Stream *stream);
 
 // ---- execute.c
 

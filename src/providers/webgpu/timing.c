@@ -17,7 +17,7 @@ Status timing_collect(Stream *stream, KernelTime *times, int count) {
     if (!LIST_PUSH(&stream->arena, &stream->stamps, (Stamps){times, count})) {
         return fail_memory();
     }
-    gpu_resolve(stream->encoder, stream->queries, 2 * (uint32_t)count,
+    gpu_resolve(stream_encoder(stream), stream->queries, 2 * (uint32_t)count,
                 stream->ticks->binding.buffer);
     return staging_download(stream, stream->ticks, times, (size_t)count * sizeof *times);
 }

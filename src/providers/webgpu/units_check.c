@@ -4,7 +4,7 @@
 #include "providers/webgpu/stream.h"
 
 // More than one tile in each direction, and no multiple of a fragment.
-enum { ROWS = 70, COLUMNS = 76, DEPTH = 140 };
+enum { ROWS = 70, COLUMNS = 72, DEPTH = 136 };
 enum { LEFT, RIGHT, RESULT, MATRICES };
 
 struct UnitsCheck {
@@ -20,9 +20,11 @@ struct UnitsCheck {
     uint16_t elements[DEPTH * COLUMNS]; // of each matrix in turn
 };
 
-// Small integers in no order, so that all sums are exact in float16.
-static int element_at(int matrix, int index) {
-    return (int)((uint32_t)(2 * index + matrix + 1) * 2654435761U >> 29U) - 4 + matrix;
+// Integers in no order, so that all sums are exact in float32, and most need rounding to float16. The
+// left matrix's first row is scaled down to subnormal numbers.
+static double element_at(int matrix, int index) {
+    int integer = (int)((uint32_t)(2 * index + matrix + 1) * 2654435761U >> 27U) - 11;
+    return matrix == LEFT && index < DEPTH ? integer * 0x1p-24 : integer;
 }
 
 static Status force_units(void *user, Program *program, Job *job, Routine *routine) {
@@ -58,7 +60,7 @@ static Status compile_matmul(WebDevice *device, UnitsCheck *check) {
                                  .cores = own->cores,
                                  .shared_bytes = own->shared_bytes,
                                  .forced_tile = tile_first_on_units(),
-                                 .uses_units = true,
+                                 .unit_use = own->unit_use,
                                  .is_naga = own->is_naga,
                                  .unit = own->unit};
     return program_compile(&device->base, &check->schedule,
@@ -86,12 +88,15 @@ static Status start(WebDevice *device, UnitsCheck *check) {
 
 static Status compare(const UnitsCheck *check) {
     for (int at = 0; at < ROWS * COLUMNS; at++) {
-        int sum = 0;
+        double sum = 0;
         for (int k = 0; k < DEPTH; k++) {
             sum += element_at(LEFT, at / COLUMNS * DEPTH + k) *
                    element_at(RIGHT, k * COLUMNS + at % COLUMNS);
         }
-        if (scalar_load(TENON_FLOAT16, check->elements, at).real != sum) {
+        uint16_t rounded = 0;
+        scalar_store(TENON_FLOAT16, &rounded, 0, (Scalar){.real = sum});
+        if (scalar_load(TENON_FLOAT16, check->elements, at).real !=
+            scalar_load(TENON_FLOAT16, &rounded, 0).real) {
             return fail(TENON_ERROR_DEVICE, "they give wrong numbers");
         }
     }

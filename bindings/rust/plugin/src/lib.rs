@@ -12,7 +12,7 @@ mod layer;
 
 const IMPLEMENTATION: &std::ffi::CStr = c"plugin";
 /// `GPU_PLUGIN_VERSION` of `rust_layer.h`.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 /// The library calls this first, and uses the plug-in only if it knows the version.
 #[unsafe(no_mangle)]

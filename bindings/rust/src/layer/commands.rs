@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::ptr::{self, NonNull};
 
-use wgpu::{CommandEncoder, ComputePass, QuerySet};
+use wgpu::{CommandBuffer, CommandEncoder, ComputePass, QuerySet};
 
 use super::abi::{self, Status};
 use super::device::Gpu;
@@ -11,6 +11,8 @@ use super::pipelines::{Binding, Pipeline, Stages};
 use super::textures::Texture;
 use super::{catch, discard, give, status};
 use crate::error::{Error, ErrorKind, Result};
+
+const REFUSED: &str = "the GPU refused a command";
 
 #[repr(C)]
 struct Work<'a> {
@@ -38,6 +40,8 @@ struct Encoder<'a> {
     own: Option<CommandEncoder>,
     /// Valid only inside `Session::record`, which is when the core encodes into it.
     hosts: Option<NonNull<CommandEncoder>>,
+    /// Finished commands, which the flush submits after `own`.
+    sealed: Option<CommandBuffer>,
     /// The first failure, which the flush reports.
     error: Option<Error>,
 }
@@ -50,6 +54,7 @@ impl<'a> Encoder<'a> {
             pipeline: ptr::null(),
             own: None,
             hosts,
+            sealed: None,
             error: None,
         }
     }
@@ -127,15 +132,22 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    fn flush(&mut self) -> Result<()> {
-        const ACTION: &str = "the GPU refused a command";
+    /// `None` if the commands are in the host's encoder.
+    fn finish(&mut self) -> Result<Option<CommandBuffer>> {
         let gpu = self.gpu;
-        let finished = gpu.scope(ErrorKind::Device, ACTION, || {
+        let finished = gpu.scope(ErrorKind::Device, REFUSED, || {
             self.commands();
             self.own.take().map(CommandEncoder::finish)
         });
-        if let Some(commands) = self.error.take().map_or(finished, Err)? {
-            gpu.scope(ErrorKind::Device, ACTION, || gpu.queue.submit([commands]))?;
+        self.error.take().map_or(finished, Err)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let gpu = self.gpu;
+        let sealed = self.sealed.take();
+        if let Some(commands) = self.finish()? {
+            let all = [Some(commands), sealed].into_iter().flatten();
+            gpu.scope(ErrorKind::Device, REFUSED, || gpu.queue.submit(all))?;
         }
         gpu.probe() // a lost device drops commands with no error
     }
@@ -165,6 +177,20 @@ extern "C" fn tenon_gpu_encoder_reset(
 #[unsafe(no_mangle)]
 extern "C" fn tenon_gpu_flush(encoder: &mut Encoder) -> Status {
     status(encoder.gpu.core, || encoder.flush())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tenon_gpu_seal(encoder: &mut Encoder) {
+    match catch(|| encoder.finish()) {
+        Ok(commands) => encoder.sealed = commands,
+        Err(error) => encoder.error = Some(error),
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tenon_gpu_append(encoder: &mut Encoder, sealed: &mut Encoder) {
+    encoder.sealed = sealed.sealed.take();
+    encoder.error = encoder.error.take().or(sealed.error.take());
 }
 
 #[unsafe(no_mangle)]

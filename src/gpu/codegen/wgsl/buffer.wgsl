@@ -1,9 +1,9 @@
 #if 0
 // How WGSL reads and writes a tensor's buffer, for access.wgsl.
 #end
-#if IS_VEC4 && BITS == 32
+#if IS_VEC4 && BITS == 32 || IS_WIDE
 alias ${NAME}_Word = vec4u;
-#elif IS_VEC4 && IS_HALF && IS_READ && HAS_F16
+#elif IS_VEC4 && IS_HALF && (IS_READ && HAS_F16 || ROUNDS_NATIVELY)
 alias ${NAME}_Word = vec4<f16>;
 #elif IS_VEC4 && BITS == 16 || BITS == 64
 alias ${NAME}_Word = vec2u;
@@ -24,7 +24,11 @@ fn ${NAME}_load(at: u32) -> ${SCALAR} {
 }
 #end
 
-#if IS_VEC4
+#if IS_VEC4 && IS_HALF && ROUNDS_NATIVELY
+fn ${NAME}_put(at: u32, value: ${VALUE}) {
+    buffer${BINDING}[at / 4] = vec4<f16>(value);
+}
+#elif IS_VEC4
 fn ${NAME}_put(at: u32, value: ${VALUE}) {
     #for lane 4
     let code${lane} = ${TYPE}_encode(value[${lane}]);
@@ -54,7 +58,12 @@ fn ${NAME}_put(at: u32, value: ${SCALAR}) {
 #if !SHARES_BINDING
 @group(0) @binding(${BINDING + 1}) var<storage, read> buffer${BINDING}: array<${NAME}_Word>;
 #end
-#if IS_VEC4
+#if IS_WIDE
+
+fn ${NAME}_raw(at: u32) -> ${NAME}_Word {
+    return buffer${BINDING}[at / ${128 / BITS}];
+}
+#elif IS_VEC4
 
 fn ${NAME}_raw(at: u32) -> ${NAME}_Word {
     #if BITS < 8

@@ -8,7 +8,7 @@ static const struct {
     int down;
     int across;
     int own;
-} blockings[] = {{4, 1, 4}, {2, 2, 2}, {4, 1, 2}, {2, 2, 1}};
+} blockings[] = {{2, 4, 1}, {2, 2, 1}};
 
 typedef struct Blocks {
     UnitGroup group;
@@ -31,7 +31,7 @@ static bool fit_blocks(const Hardware *hardware, int index, int64_t head, int64_
     int64_t padded_head = round_up(head, unit->k);
     int64_t chunks = ceil_div(values, keys);
     int64_t head_pitch = padded_head / VEC4 + OPERAND_PADDING;
-    int64_t streamed = keys * (head_pitch + chunks * keys / VEC4 + OPERAND_PADDING) +
+    int64_t streamed = keys * max_i64(head_pitch, chunks * keys / VEC4 + OPERAND_PADDING) +
                        queries * (keys / VEC4 + OPERAND_PADDING);
     UnitGroup group = {down, across, max_i64(streamed, queries * head_pitch),
                        queries * (keys / VEC4 + SUM_PADDING)};
@@ -44,21 +44,13 @@ static bool fit_blocks(const Hardware *hardware, int index, int64_t head, int64_
                hardware->shared_bytes;
 }
 
-// The largest blocks that leave no core idle, and have no more keys than the values have columns.
-static bool choose_blocks(const Hardware *hardware, const Kernel *kernel, int64_t batches,
-                          Blocks *blocks) {
+// The first blocks that have no more keys than the values have columns. Small ones are fastest, since
+// several workgroups then fit a core.
+static bool choose_blocks(const Hardware *hardware, const Kernel *kernel, Blocks *blocks) {
     const Shape *domain = &kernel->epilogue.domain;
     int last = domain->rank - 1;
     for (int index = 0; index < COUNT_OF(blockings); index++) {
-        if (!fit_blocks(hardware, index, kernel->inputs[0].view.shape.dims[last],
-                        domain->dims[last], blocks)) {
-            continue;
-        }
-        bool is_busy =
-            blocks->group.across > 1 ||
-            (!kernel->sizes_vary &&
-             batches * ceil_div(domain->dims[last - 1], blocks->queries) >= hardware->cores);
-        if (is_busy &&
+        if (fit_blocks(hardware, index, kernel->inputs[0].view.shape.dims[last], domain->dims[last], blocks) &&
             (blocks->keys < 2 * domain->dims[last] || index == COUNT_OF(blockings) - 1)) {
             return true;
         }
@@ -75,7 +67,7 @@ bool translate_attention_on_units(Job *job) {
     int64_t batches = walk_extent(&walk, X, domain);
     Blocks blocks;
     if (!units_take(hardware, kernel->inputs[0].type) || !units_take(hardware, kernel->type) ||
-        !choose_blocks(hardware, kernel, batches, &blocks)) {
+        !choose_blocks(hardware, kernel, &blocks)) {
         return false;
     }
     int64_t count = ceil_div(domain->dims[last - 1], blocks.queries);

@@ -11,8 +11,7 @@ const HEAD_PITCH = PADDED_HEAD / 4 + 2;
 const VALUE_PITCH = CHUNKS * KEY_VEC4S + 2;
 const WEIGHT_PITCH = KEY_VEC4S + 2;
 const SUM_PITCH = KEY_VEC4S + 1;
-const VALUE_START = KEYS * HEAD_PITCH;
-const WEIGHT_START = VALUE_START + KEYS * VALUE_PITCH;
+const WEIGHT_START = KEYS * max(HEAD_PITCH, VALUE_PITCH); // the values take the keys' place
 
 var<workgroup> exchange: array<f32, THREADS>;
 
@@ -93,17 +92,12 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     #else
     let end = u.keys;
     #end
-    for (var first = 0u; first < end; first += KEYS) {
+    var first = 0u;
+    loop {
         #for n KEYS * PADDED_HEAD / 4 / THREADS
         let key_item${n} = thread + ${n} * THREADS;
         operands[key_item${n} + key_item${n} / (PADDED_HEAD / 4) * 2] = next_key${n};
         next_key${n} = fetch_key(batch, first + KEYS, key_item${n});
-        #end
-        #for n KEYS * CHUNKS * KEYS / 4 / THREADS
-        let value_item${n} = thread + ${n} * THREADS;
-        operands[VALUE_START + value_item${n} + value_item${n} / (CHUNKS * KEY_VEC4S) * 2] =
-            next_value${n};
-        next_value${n} = fetch_value(batch, first + KEYS, value_item${n});
         #end
         workgroupBarrier();
         #for j KEYS / ACROSS / UNIT_N
@@ -117,6 +111,11 @@ fn run(group: u32, thread: u32, subgroup: u32) {
         #end
         workgroupBarrier();
 
+        #for n KEYS * CHUNKS * KEYS / 4 / THREADS
+        let value_item${n} = thread + ${n} * THREADS;
+        operands[value_item${n} + value_item${n} / (CHUNKS * KEY_VEC4S) * 2] = next_value${n};
+        next_value${n} = fetch_value(batch, first + KEYS, value_item${n});
+        #end
         var highest = vec4f(largest);
         #for i OWN_VEC4S
         let place${i} = share + ${i} * SHARERS;
@@ -160,7 +159,7 @@ fn run(group: u32, thread: u32, subgroup: u32) {
         {
             var added = Sums();
             #for step KEYS / UNIT_K
-            added = multiply_add(weights${step}, load_right(VALUE_START + ${step * UNIT_K} *
+            added = multiply_add(weights${step}, load_right(${step * UNIT_K} *
                 VALUE_PITCH + (first_across + ${chunk * KEYS + j * UNIT_N}) / 4, VALUE_PITCH), added);
             #end
             store_sums(own_sums + ${j * UNIT_N / 4}, SUM_PITCH, added);
@@ -172,6 +171,10 @@ fn run(group: u32, thread: u32, subgroup: u32) {
             sum${chunk * OWN_VEC4S + i} * shrink + sums[row * SUM_PITCH + place${i}];
         #end
         #end
+        continuing {
+            first += KEYS;
+            break if first >= end;
+        }
     }
 
     exchange[thread] = totals.x + totals.y + totals.z + totals.w;

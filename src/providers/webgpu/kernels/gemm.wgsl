@@ -7,6 +7,16 @@ const LEFT_VEC4S = ROWS * PITCH;
 
 var<workgroup> tiles: array<Vec4, SHARED_VEC4S>;
 
+alias Stashed = Vec4;
+
+fn stash_left(item: u32, row: u32, k4: u32, values: Vec4) {
+    tiles[row * PITCH + k4] = values;
+}
+
+fn stash_right(k: u32, column4: u32, values: Vec4) {
+    tiles[LEFT_VEC4S + k * COLUMN_VEC4S + column4] = values;
+}
+
 fn run(group: u32, thread: u32) {
     let job = job_of(group);
 
@@ -18,72 +28,41 @@ fn run(group: u32, thread: u32) {
     let left_read = down * PITCH + slice * (K_VEC4S / SLICES);
     let right_read = LEFT_VEC4S + slice * (TILE_K / SLICES) * COLUMN_VEC4S + across;
 
-    let left_row = thread / K_VEC4S;
-    let left_k4 = thread % K_VEC4S;
-    let right_row = thread / COLUMN_VEC4S;
-    let right_column = job.column + thread % COLUMN_VEC4S * 4;
-    #for i (ROWS * TILE_K / 4 + THREADS - 1) / THREADS
-    let row${i} = place_of_row(job.batch,
-        min(job.row + (left_row + ${i} * LEFT_FETCH_ROWS) % ROWS, u.rows - 1));
-    #end
     #for i OWN_ROWS
     #for j OWN_VEC4S
     var sum${i}_${j} = Vec4(0);
     #end
     #end
 
-    for (var k = job.start;; k += TILE_K) {
-        #for i (ROWS * TILE_K / 4 + THREADS - 1) / THREADS
-        let next_left${i} = fetch_left(row${i}, k + left_k4 * 4, job.end);
-        #end
-        #if QUANT_BITS
-        let next_quantised = fetch_quantised(right_column, k + right_row * QUANT_ROWS, job.end);
-        #else
-        #for i (COLUMNS * TILE_K / 4 + THREADS - 1) / THREADS
-        let next_right${i} =
-            fetch_right(job.batch, right_column, k + right_row + ${i} * RIGHT_FETCH_ROWS, job.end);
-        #end
-        #end
-        if k > job.start {
-            #for k4 TILE_K / 4 / SLICES
-            {
-                #for i OWN_ROWS
-                let a${i} = tiles[left_read + (${i} * THREADS_DOWN * PITCH + ${k4})];
-                #end
-                #for lane 4
-                #for j OWN_VEC4S
-                let b${lane}_${j} =
-                    tiles[right_read + (${k4 * 4 + lane} * COLUMN_VEC4S + ${j} * THREADS_ACROSS)];
-                #for i OWN_ROWS
-                sum${i}_${j} += a${i}[${lane}] * b${lane}_${j};
-                #end
-                #end
-                #end
-            }
-            #end
-        }
-        if k >= job.end {
-            break;
-        }
+    let share = share_of(job, thread);
+    var next = fetch(share, job.start);
+    var k = job.start;
+    // With no branch inside the loop, a compiler does not move the loads down to their use.
+    loop {
+        stash(share, next);
         workgroupBarrier();
-        #for i (ROWS * TILE_K / 4 + THREADS - 1) / THREADS
-        if ${i + 1} * LEFT_FETCH_ROWS <= ROWS || left_row + ${i} * LEFT_FETCH_ROWS < ROWS {
-            tiles[(left_row + ${i} * LEFT_FETCH_ROWS) * PITCH + left_k4] =
-                left_decode(next_left${i});
-        }
-        #end
-        #for i (COLUMNS * TILE_K / 4 + THREADS - 1) / THREADS
-        if ${i + 1} * RIGHT_FETCH_ROWS <= TILE_K || right_row + ${i} * RIGHT_FETCH_ROWS < TILE_K {
-            #if QUANT_BITS
-            let row = right_row * QUANT_ROWS + ${i};
-            tiles[LEFT_VEC4S + row * COLUMN_VEC4S + thread % COLUMN_VEC4S] =
-                dequantise(next_quantised, row);
-            #else
-            tiles[LEFT_VEC4S + thread + ${i} * THREADS] = right_decode(next_right${i});
+        k += TILE_K;
+        next = fetch(share, k);
+        #for k4 TILE_K / 4 / SLICES
+        {
+            #for i OWN_ROWS
+            let a${i} = tiles[left_read + (${i} * THREADS_DOWN * PITCH + ${k4})];
+            #end
+            #for lane 4
+            #for j OWN_VEC4S
+            let b${lane}_${j} =
+                tiles[right_read + (${k4 * 4 + lane} * COLUMN_VEC4S + ${j} * THREADS_ACROSS)];
+            #for i OWN_ROWS
+            sum${i}_${j} += a${i}[${lane}] * b${lane}_${j};
+            #end
+            #end
             #end
         }
         #end
         workgroupBarrier();
+        continuing {
+            break if k >= job.end;
+        }
     }
 
     #if SLICES == 1
@@ -98,16 +77,28 @@ fn run(group: u32, thread: u32) {
         let row = job.row + down + done * THREADS_DOWN;
         #for i FINISHED_ROWS
         #for j OWN_VEC4S
-        let value${i}_${j} = finish(job.layer, row + ${i} * THREADS_DOWN,
+        let value${i}_${j} = finish(job, row + ${i} * THREADS_DOWN,
             job.column + (across + ${j} * THREADS_ACROSS) * 4, sum${i}_${j});
         #end
         #end
-        #for i FINISHED_ROWS
-        #for j OWN_VEC4S
-        put(job.layer, row + ${i} * THREADS_DOWN, job.column + (across + ${j} * THREADS_ACROSS) * 4,
-            value${i}_${j});
+        #if LANES == 4
+        if (job.row + ROWS <= job.row_end) & (job.column + COLUMNS <= u.columns) {
+            #for i FINISHED_ROWS
+            #for j OWN_VEC4S
+            put_inside(job, row + ${i} * THREADS_DOWN, job.column + (across + ${j} * THREADS_ACROSS) * 4,
+                value${i}_${j});
+            #end
+            #end
+        } else
         #end
-        #end
+        {
+            #for i FINISHED_ROWS
+            #for j OWN_VEC4S
+            put(job, row + ${i} * THREADS_DOWN, job.column + (across + ${j} * THREADS_ACROSS) * 4,
+                value${i}_${j});
+            #end
+            #end
+        }
         #for i OWN_ROWS - FINISHED_ROWS
         #for j OWN_VEC4S
         sum${i}_${j} = sum${i + FINISHED_ROWS}_${j};
@@ -117,7 +108,8 @@ fn run(group: u32, thread: u32) {
     #else
     // The slices' sums meet in workgroup memory, and all threads share out the results.
     const RESULTS = ROWS * COLUMN_VEC4S;
-    workgroupBarrier();
+    let row = job.row + thread / COLUMN_VEC4S;
+    let column = job.column + thread % COLUMN_VEC4S * 4;
     #for i OWN_ROWS
     #for j OWN_VEC4S
     tiles[slice * RESULTS + (down + ${i} * THREADS_DOWN) * COLUMN_VEC4S + across +
@@ -131,11 +123,10 @@ fn run(group: u32, thread: u32) {
         #for other SLICES - 1
         total${i} += tiles[thread + (${i} * THREADS + ${other + 1} * RESULTS)];
         #end
-        let value${i} =
-            finish(job.layer, job.row + right_row + ${i} * RIGHT_FETCH_ROWS, right_column, total${i});
+        let value${i} = finish(job, row + ${i} * (THREADS / COLUMN_VEC4S), column, total${i});
         #end
         #for i (ROWS * COLUMNS / 4 + THREADS - 1) / THREADS
-        put(job.layer, job.row + right_row + ${i} * RIGHT_FETCH_ROWS, right_column, value${i});
+        put(job, row + ${i} * (THREADS / COLUMN_VEC4S), column, value${i});
         #end
     }
     #end

@@ -1,5 +1,8 @@
 // Reductions, softmax and normalisation. A thread group gathers a row into a state, from which
 // the results are concluded. A state is any four words that `merge` can combine in any order.
+//
+// With IS_WHOLE every thread has a row, and exactly KEPT items of it. The kernel then has no branch,
+// so all its loads can start at once.
 
 #if LANES == 1
 alias Item = ${SCALAR};
@@ -181,7 +184,44 @@ fn conclude(state: vec4f, item: Item) -> Item {
 #end
 #end
 
-#if GROUP_SIZE > 1
+#if GROUP_SIZE > 1 && IS_WHOLE && !IS_SOFTMAX
+var<workgroup> member_states: array<vec2f, THREADS>;
+
+// All members have counted as many elements, so their means and squares merge with no division.
+fn merge_thread_group(own: vec4u, thread_group: u32, member: u32) -> vec4u {
+    let first = thread_group * GROUP_STEP;
+    var state = bitcast<vec4f>(own).xyz;
+    member_states[first + member * MEMBER_STEP] = state.yz;
+    workgroupBarrier();
+    #for round (GROUP_SIZE > 1) + (GROUP_SIZE > 8) + (GROUP_SIZE > 64)
+    {
+        const COUNT = min(GROUP_SIZE >> ${3 * round}, 8);
+        const LEFT = (GROUP_SIZE >> ${3 * round}) / COUNT;
+        let at = first + member % LEFT * MEMBER_STEP;
+        let base = member_states[at].x; // so that equal means give exactly that
+        var total = vec2f();
+        for (var other = 0u; other < COUNT; other++) {
+            total += member_states[at + other * LEFT * MEMBER_STEP] - vec2f(base, 0);
+        }
+        let mean = base + total.x / f32(COUNT);
+        var spread = 0f;
+        for (var other = 0u; other < COUNT * IS_CENTRED; other++) {
+            let gap = member_states[at + other * LEFT * MEMBER_STEP].x - mean;
+            spread += gap * gap;
+        }
+        state = vec3f(state.x * f32(COUNT), mean, total.y + state.x * spread);
+        if LEFT > 1 {
+            workgroupBarrier();
+            if member < LEFT {
+                member_states[at] = state.yz;
+            }
+            workgroupBarrier();
+        }
+    }
+    #end
+    return bitcast<vec4u>(vec4f(state, 0));
+}
+#elif GROUP_SIZE > 1
 var<workgroup> member_states: array<vec4u, THREADS>;
 
 // Every member gets its thread group's state. Each round merges up to eight, to save barriers.
@@ -227,13 +267,15 @@ fn run(group: u32, thread: u32) {
     let item${i} = prologue(0, row, min(start + ${i} * step, u.length - LANES));
     #end
     #for i KEPT
-    if start + ${i} * step < u.length {
+    if IS_WHOLE != 0 || start + ${i} * step < u.length {
         state = merge(state, state_of(item${i}, start + ${i} * step));
     }
     #end
+    #if !IS_WHOLE
     for (var position = start + KEPT * step; position < u.length; position += step) {
         state = merge(state, state_of(prologue(0, row, position), position));
     }
+    #end
     #else
     for (var other = member; other < u.states; other += GROUP_SIZE) {
         state = merge(state, states(row, other, 0));
@@ -242,9 +284,11 @@ fn run(group: u32, thread: u32) {
     #if GROUP_SIZE > 1
     state = merge_thread_group(state, thread_group, member);
     #end
+    #if !IS_WHOLE
     if wanted_row >= u.rows {
         return;
     }
+    #end
 
     #if !CONCLUDES
     if member == 0 {
@@ -276,13 +320,15 @@ fn run(group: u32, thread: u32) {
         epilogue(0, row, min(start + ${i} * step, u.length - LANES), conclude(whole, item${i}));
     #end
     #for i KEPT
-    if start + ${i} * step < u.length {
+    if IS_WHOLE != 0 || start + ${i} * step < u.length {
         output_store(0, row, start + ${i} * step, value${i});
     }
     #end
+    #if !IS_WHOLE
     for (var position = start + KEPT * step; position < u.length; position += step) {
         let result = conclude(whole, prologue(0, row, position));
         output_store(0, row, position, epilogue(0, row, position, result));
     }
+    #end
     #end
 }

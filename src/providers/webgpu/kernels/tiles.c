@@ -6,47 +6,69 @@
 // bench/fit_tiles.py prints these rows.
 // clang-format off
 static const Tile tiles[] = {
-    {96, 64, 16, 6, 8, 1, 624, 820, 128, 9990},
-    {32, 32, 32, 4, 4, 2, 228, 580, 226, 8018},
-    {16, 32, 128, 4, 4, 8, 750, 831, 1001, 9144},
-    {64, 128, 16, 8, 8, 1, 783, 955, 334, 10830},
-    {64, 64, 16, 8, 4, 1, 413, 683, 164, 9127},
-    {64, 64, 16, 4, 4, 1, 447, 658, 179, 8182},
-    {128, 32, 16, 8, 4, 1, 430, 703, 322, 9161},
-    {128, 16, 32, 4, 4, 1, 582, 745, 437, 9381},
-    {32, 64, 32, 8, 4, 2, 434, 687, 416, 9267},
-    {32, 64, 32, 4, 4, 2, 483, 682, 299, 8466},
-    {32, 32, 64, 4, 4, 4, 551, 752, 501, 8360},
-    {16, 32, 64, 4, 4, 4, 283, 602, 295, 8457},
-    {16, 16, 128, 4, 4, 16, 404, 706, 492, 8295},
-    {64, 4, 32, 1, 4, 2, 233, 508, 62, 7535},
-    {1, 16, 256, 1, 4, 64, 405, 1148, 392, 9129},
-    // For matrix units of 16 x 16 x 16, and halved where a unit's side is 8. These costs are not
-    // measured: they follow from each tile's products and operands, at 218 TFLOP/s for the largest.
-    {64, 64, 64, 32, 32, 0, 500, 825, 243, 9319},
-    {128, 128, 32, 64, 64, 0, 631, 923, 673, 11777},
-    {32, 32, 128, 16, 16, 0, 434, 776, 136, 8705},
-    {128, 64, 32, 64, 32, 0, 408, 756, 387, 10138},
-    {64, 128, 32, 32, 64, 0, 408, 756, 387, 10138},
-    {32, 64, 64, 16, 32, 0, 342, 707, 172, 8910},
-    {128, 32, 32, 32, 32, 0, 296, 672, 243, 9319},
-    {128, 16, 32, 32, 16, 0, 240, 630, 172, 8910},
+    {TILE_PORTABLE, 96, 64, 16, 6, 8, 1, 3, 424, 941, 0, 3358},
+    {TILE_PORTABLE, 32, 32, 32, 4, 4, 2, 4, 123, 579, 54, 905},
+    {TILE_PORTABLE, 16, 32, 128, 4, 4, 8, 16, 653, 820, 1001, 1178},
+    {TILE_PORTABLE, 64, 128, 16, 8, 8, 1, 3, 620, 1123, 65, 4251},
+    {TILE_PORTABLE, 64, 64, 16, 8, 4, 1, 4, 267, 804, 146, 2196},
+    {TILE_PORTABLE, 64, 64, 16, 4, 4, 1, 3, 239, 773, 469, 737},
+    {TILE_PORTABLE, 128, 32, 16, 8, 4, 1, 4, 286, 752, 205, 2282},
+    {TILE_PORTABLE, 128, 16, 32, 4, 4, 1, 2, 324, 826, 0, 1661},
+    {TILE_PORTABLE, 32, 64, 32, 8, 4, 2, 3, 248, 816, 0, 1842},
+    {TILE_PORTABLE, 32, 64, 32, 4, 4, 2, 4, 385, 682, 212, 1049},
+    {TILE_PORTABLE, 32, 32, 64, 4, 4, 4, 2, 331, 707, 0, 1102},
+    {TILE_PORTABLE, 16, 32, 64, 4, 4, 4, 3, 103, 657, 0, 965},
+    {TILE_PORTABLE, 16, 16, 128, 4, 4, 16, 2, 213, 664, 0, 873},
+    {TILE_PORTABLE, 64, 4, 32, 1, 4, 2, 4, 137, 577, 0, 569},
+    {TILE_PORTABLE, 1, 16, 256, 1, 4, 64, 8, 383, 721, 180, 1797},
+    // The rest are for matrix units of 16 x 16 x 16, and are halved where a unit's side is 8.
+    {TILE_UNITS, 64, 64, 64, 32, 32, 1, 2, 140, 624, 146, 1647},
+    {TILE_UNITS, 128, 128, 32, 64, 64, 1, 2, 229, 640, 1281, 3526},
+    {TILE_UNITS, 32, 64, 128, 16, 32, 2, 16, 712, 736, 960, 1307},
+    {TILE_UNITS, 16, 32, 256, 16, 16, 4, 16, 780, 773, 743, 1301},
+    {TILE_UNITS, 64, 32, 32, 32, 16, 1, 4, 33, 511, 258, 846},
+    {TILE_UNITS, 96, 128, 32, 48, 64, 1, 2, 161, 602, 728, 2934},
+    {TILE_UNITS, 128, 64, 64, 32, 32, 1, 8, 756, 730, 1920, 1678},
+    {TILE_UNITS, 128, 64, 32, 64, 32, 1, 2, 51, 560, 793, 1909},
+    {TILE_UNITS, 32, 64, 64, 16, 32, 1, 2, 0, 583, 0, 1017},
+    {TILE_UNITS, 128, 32, 32, 32, 32, 1, 2, 0, 535, 269, 1389},
+    {TILE_UNITS, 128, 16, 32, 32, 16, 1, 6, 172, 575, 666, 592},
+    {TILE_HALO, 256, 32, 16, 64, 32, 1, 6, 296, 735, 2021, 953},
+    {TILE_HALO, 128, 64, 16, 64, 32, 1, 2, 42, 710, 1050, 1220},
+    {TILE_HALO, 128, 16, 32, 32, 16, 1, 3, 317, 527, 182, 1679},
+    {TILE_HALO, 128, 32, 32, 32, 32, 1, 4, 339, 816, 1011, 958},
+    {TILE_PAIRS, 64, 64, 32, 32, 32, 1, 2, 267, 730, 0, 3901},
+    {TILE_PAIRS, 128, 128, 16, 64, 32, 1, 2, 1039, 719, 2538, 6376},
+    {TILE_PAIRS, 32, 64, 32, 16, 32, 1, 8, 329, 522, 604, 3144},
+    {TILE_PAIRS, 128, 64, 32, 32, 32, 1, 2, 1187, 876, 2214, 4593},
+    {TILE_PAIRS, 128, 32, 16, 32, 32, 1, 2, 182, 477, 0, 3623},
 };
 // clang-format on
 
-enum { PORTABLE_TILES = 15, TABLE_SIDE = 16, STAPLES = 3, NARROW_COLUMNS = 32, MEMOS = 64 };
+enum { TABLE_SIDE = 16, STAPLES = 3, NARROW_COLUMNS = 32, MEMOS = 64, MOST_FINISHED = 8 };
 
 // Of the launch that adds up split-K's partial sums, in nanoseconds: to start it, and for each
 // byte.
-static const double combine_latency = 4500;
+static const double combine_latency = 4000;
 static const double combine_work = 0.0008;
+
+// Pairs take longer to compile, and longer to run on data that has to be rescaled.
+static const double pairs_handicap = 1.05;
 
 int tile_count(void) {
     return COUNT_OF(tiles);
 }
 
+static int first_of(TileKind kind) {
+    int index = 0;
+    while (tiles[index].kind != kind) {
+        index++;
+    }
+    return index;
+}
+
 int tile_first_on_units(void) {
-    return PORTABLE_TILES + 1;
+    return first_of(TILE_UNITS) + 1;
 }
 
 size_t tiling_workspace(Sizes sizes, int64_t splits) {
@@ -55,43 +77,62 @@ size_t tiling_workspace(Sizes sizes, int64_t splits) {
     return splits > 1 ? (size_t)bytes : 0;
 }
 
-// The template has no tests for remainders, so the threads must share all items out evenly.
+static int64_t bytes_on_units(const Tiling *tiling) {
+    const Tile *tile = &tiling->tile;
+    int64_t peaks = tile->kind == TILE_PAIRS ? tile->rows + tile->columns + 2 * VEC4 : 0;
+    return units_shared_bytes(tiling->group.operand_vec4s, tiling->group.sum_vec4s) +
+           peaks * WORD_BYTES;
+}
+
+static Tiling with_chunk(const MatrixUnit *unit, Tiling tiling, int chunk) {
+    int64_t strip_vec4s = (int64_t)tiling.group.across * chunk * unit->n / VEC4;
+    tiling.chunk = chunk;
+    tiling.group.sum_vec4s =
+        (int64_t)tiling.tile.slices * tiling.group.down * unit->m * (strip_vec4s + SUM_PADDING);
+    return tiling;
+}
+
+// On NVIDIA's GPUs, all residents of a core share what one workgroup may have. So wider strips of
+// results are taken only where they cost no resident.
 static bool fit_on_units(const Hardware *hardware, Tile tile, Tiling *tiling) {
     const MatrixUnit *unit = &hardware->unit;
     int down = tile.rows / tile.thread_rows;
     int across = tile.columns / tile.thread_columns;
-    int threads = units_threads(hardware, down * across);
-    tile.thread_rows = tile.thread_rows / TABLE_SIDE * unit->m;
-    tile.thread_columns = tile.thread_columns / TABLE_SIDE * unit->n;
+    int own_down = tile.thread_rows / TABLE_SIDE;
+    int own_across = tile.thread_columns / TABLE_SIDE;
+    int threads = units_threads(hardware, down * across * tile.slices);
+    tile.thread_rows = own_down * unit->m;
+    tile.thread_columns = own_across * unit->n;
     tile.rows = down * tile.thread_rows;
     tile.columns = across * tile.thread_columns;
     tile.k = tile.k / TABLE_SIDE * unit->k;
-    int64_t k_vec4s = tile.k / VEC4;
-    int64_t column_vec4s = tile.columns / VEC4;
-    int64_t band = (int64_t)down * unit->m;
-    UnitGroup group = {down, across,
-                       tile.rows * (k_vec4s + OPERAND_PADDING) +
-                           tile.k * (column_vec4s + OPERAND_PADDING),
-                       band * (column_vec4s + SUM_PADDING)};
-    *tiling = (Tiling){.tile = tile, .threads = threads, .group = group};
-    return threads <= MAX_THREADS && threads % k_vec4s == 0 && threads % column_vec4s == 0 &&
-           tile.rows * k_vec4s % threads == 0 && tile.k * column_vec4s % threads == 0 &&
-           band * column_vec4s % threads == 0 &&
-           units_shared_bytes(group.operand_vec4s, group.sum_vec4s) <= hardware->shared_bytes;
+    int64_t k = tile.k * (tile.kind == TILE_PAIRS ? 2 : 1);
+    int taps = tile.kind == TILE_HALO ? HALO_TAPS : 1;
+    int64_t operand_vec4s = (tile.rows + taps - 1) * (k / VEC4 + OPERAND_PADDING) +
+        taps * k * (tile.columns / VEC4 + OPERAND_PADDING);
+    *tiling = with_chunk(
+        unit, (Tiling){.tile = tile, .taps = taps, .threads = threads, .group = {down, across, operand_vec4s, 0}}, 1);
+    Tiling wider = with_chunk(unit, *tiling, 2);
+    if (own_across % 2 == 0 && 4 * own_down <= MOST_FINISHED * tile.slices &&
+        hardware->shared_bytes / bytes_on_units(&wider) == hardware->shared_bytes / bytes_on_units(tiling)) {
+        *tiling = wider;
+    }
+    return threads <= MAX_THREADS && threads % (tile.k / VEC4) == 0 &&
+           threads % (tile.columns / VEC4) == 0 && bytes_on_units(tiling) <= hardware->shared_bytes;
 }
 
 // A padded pitch keeps neighbouring rows off one memory bank. The slices' sums pass through the
 // same memory at the end. A second copy of the tiles would save a barrier, but costs more in
 // occupancy.
 static bool fit_tile(const Hardware *hardware, const Tile *tile, Tiling *tiling) {
-    if (tile_is_on_units(tile)) {
+    if (tile->kind != TILE_PORTABLE) {
         return fit_on_units(hardware, *tile, tiling);
     }
     int vec4s = tile->k / VEC4;
     int64_t right = (int64_t)tile->k * tile->columns / VEC4;
     int64_t room = hardware->shared_bytes / VEC4_BYTES;
     bool pads = vec4s > VEC4 && (int64_t)tile->rows * (vec4s + 1) + right <= room;
-    *tiling = (Tiling){.tile = *tile, .pitch = vec4s + pads};
+    *tiling = (Tiling){.tile = *tile, .taps = 1, .pitch = vec4s + pads};
     tiling->threads =
         tile->rows / tile->thread_rows * (tile->columns / tile->thread_columns) * tile->slices;
     int64_t sums = tile->slices > 1 ? (int64_t)tile->slices * tile->rows * tile->columns / VEC4 : 0;
@@ -105,67 +146,93 @@ static bool is_offered(const Hardware *hardware, Sizes sizes, int index) {
     const Tile *tile = &tiles[index];
     bool is_narrow = sizes.columns <= tile->columns && tile->columns <= NARROW_COLUMNS &&
                      tile->rows > NARROW_COLUMNS;
-    return !sizes.vary || hardware->forced_tile || index % PORTABLE_TILES < STAPLES || is_narrow ||
+    return !sizes.vary || hardware->forced_tile || index - first_of(tile->kind) < STAPLES || is_narrow ||
            (sizes.rows == 1 && tile->rows == 1);
 }
 
 static double estimate(const Hardware *hardware, Sizes sizes, const Tiling *tiling) {
     const Tile *tile = &tiling->tile;
-    int64_t groups = ceil_div(sizes.rows, tile->rows) * ceil_div(sizes.columns, tile->columns) *
+    int64_t groups = tiling->tiles_down * ceil_div(sizes.columns, tile->columns) *
                      sizes.batches * tiling->splits;
     double steps = (double)ceil_div(tiling->split_length, tile->k);
-    double others = (double)(ceil_div(groups, hardware->cores) - 1);
-    double time = steps * tile->step_latency + tile->end_latency +
-                  others * (steps * tile->step_work + tile->end_work);
+    int64_t each = ceil_div(groups, hardware->cores);
+    int64_t waves = ceil_div(each, tile->residents);
+    double time = (double)waves * (steps * tile->step_latency + tile->end_latency) +
+                  (double)(each - waves) * (steps * tile->step_work + tile->end_work);
+    time *= tile->kind == TILE_PAIRS ? pairs_handicap : 1;
     size_t workspace = tiling_workspace(sizes, tiling->splits);
     return time + (workspace ? combine_latency + combine_work * (double)workspace : 0);
 }
 
-static Tiling choose_among(const Hardware *hardware, Sizes sizes, size_t budget, int first,
-                           int end) {
+static bool suits(const Tile *tile, Sizes sizes, Offer offer) {
+    if (tile->kind == TILE_HALO) {
+        return offer.line && offer.channels % tile->k == 0 && sizes.k <= offer.longest_k;
+    }
+    return tile->kind == TILE_PORTABLE || tile->kind == offer.kind;
+}
+
+// Sets the splits of K that cost least, and gives that cost. It is infinite if none is allowed.
+static double choose_splits(const Hardware *hardware, Sizes sizes, Offer offer, size_t budget,
+                            Tiling *best) {
+    Tiling tiling = *best;
+    bool is_portable = tiling.tile.kind == TILE_PORTABLE;
+    int64_t k = sizes.k / tiling.taps;
+    int64_t line = tiling.taps > 1 ? offer.line : sizes.rows;
+    double least = INFINITY;
+    tiling.tiles_down = sizes.rows / line * ceil_div(line, tiling.tile.rows);
+    for (int64_t splits = 1; splits <= MOST_SPLITS; splits += 1 + splits / 4) {
+        tiling.split_length = round_up(ceil_div(k, splits), tiling.tile.k);
+        tiling.splits = ceil_div(k, tiling.split_length);
+        if (tiling_workspace(sizes, tiling.splits) > budget) {
+            break;
+        }
+        double time = estimate(hardware, sizes, &tiling);
+        time += is_portable && offer.is_preferred ? 1e12 : 0;
+        if (hardware->forced_splits) {
+            time += 1e15 * fabs((double)(tiling.splits - hardware->forced_splits));
+        }
+        if (time < least && (is_portable || min_i64(tiling.split_length, k) <= offer.longest_k)) {
+            least = time;
+            *best = tiling;
+        }
+    }
+    return least;
+}
+
+static Tiling choose_among(const Hardware *hardware, Sizes sizes, Offer offer, size_t budget,
+                           int first, int end) {
     Tiling best = {0};
     double least = INFINITY;
     for (int index = first; index < end; index++) {
         Tiling tiling;
-        if (!is_offered(hardware, sizes, index) || !fit_tile(hardware, &tiles[index], &tiling)) {
+        if (!suits(&tiles[index], sizes, offer) || !is_offered(hardware, sizes, index) ||
+            !fit_tile(hardware, &tiles[index], &tiling)) {
             continue;
         }
-        for (int64_t splits = 1; splits <= MOST_SPLITS; splits += 1 + splits / 4) {
-            tiling.split_length = round_up(ceil_div(sizes.k, splits), tiling.tile.k);
-            tiling.splits = ceil_div(sizes.k, tiling.split_length);
-            if (tiling_workspace(sizes, tiling.splits) > budget) {
-                break;
-            }
-            double time = estimate(hardware, sizes, &tiling);
-            if (hardware->forced_splits) {
-                time += 1e15 * fabs((double)(tiling.splits - hardware->forced_splits));
-            }
-            if (time < least) {
-                least = time;
-                best = tiling;
-            }
+        double time = choose_splits(hardware, sizes, offer, budget, &tiling);
+        if (time < least) {
+            least = time;
+            best = tiling;
         }
     }
     return best;
 }
 
-static Tiling choose(const Hardware *hardware, Sizes sizes, int count, size_t budget) {
-    Tiling forced = {0};
-    if (hardware->forced_tile && hardware->forced_tile <= count) {
-        forced =
-            choose_among(hardware, sizes, budget, hardware->forced_tile - 1, hardware->forced_tile);
-    }
-    return forced.threads ? forced : choose_among(hardware, sizes, budget, 0, count);
+static Tiling choose(const Hardware *hardware, Sizes sizes, Offer offer, size_t budget) {
+    int number = hardware->forced_tile;
+    Tiling forced =
+        number ? choose_among(hardware, sizes, offer, budget, number - 1, number) : (Tiling){0};
+    return forced.threads ? forced : choose_among(hardware, sizes, offer, budget, 0, tile_count());
 }
 
 // A model's layers repeat, so each thread remembers its latest choices.
-Tiling tiling_choose(const Hardware *hardware, Sizes sizes, bool may_use_units, size_t budget) {
+Tiling tiling_choose(const Hardware *hardware, Sizes sizes, Offer offer, size_t budget) {
     static _Thread_local struct {
         Hash key;
         Tiling tiling;
     } memos[MEMOS];
     const MatrixUnit *unit = &hardware->unit;
-    const int64_t facts[] = {may_use_units,
+    const int64_t facts[] = {offer.kind, offer.is_preferred, offer.longest_k, offer.line, offer.channels,
                              unit->m << 16U | unit->n << 8U | unit->k,
                              hardware->capabilities->max_subgroup,
                              hardware->cores,
@@ -184,7 +251,7 @@ Tiling tiling_choose(const Hardware *hardware, Sizes sizes, bool may_use_units, 
     if (!hash_equal(memos[slot].key, key)) {
         memos[slot].key = key;
         memos[slot].tiling =
-            choose(hardware, sizes, may_use_units ? tile_count() : PORTABLE_TILES, budget);
+            choose(hardware, sizes, offer, budget);
     }
     return memos[slot].tiling;
 }

@@ -24,8 +24,12 @@ bool units_choose(Hardware *hardware) {
 }
 
 bool units_take(const Hardware *hardware, Type type) {
-    return hardware->uses_units &&
+    return hardware->unit_use != UNITS_UNUSED &&
            (type == TENON_FLOAT16 || (type == TENON_FLOAT32 && hardware->rounds_operands));
+}
+
+bool units_take_pairs(const Hardware *hardware, Type type) {
+    return hardware->unit_use != UNITS_UNUSED && hardware->is_naga && type_class(type) == CLASS_F32;
 }
 
 void shader_units(const Hardware *hardware, Shader *shader, const UnitGroup *group) {
@@ -34,6 +38,7 @@ void shader_units(const Hardware *hardware, Shader *shader, const UnitGroup *gro
                                  : "enable f16;\nenable subgroups;\n"
                                    "enable chromium_experimental_subgroup_matrix;\n"
                                    "diagnostic(off, chromium.subgroup_matrix_uniformity);\n";
+    shader->key.rounds_natively = hardware->unit_use == UNITS_USED_AND_ROUNDING;
     shader_preface(shader, units_wgsl);
     shader_constant(shader, "IS_NAGA", hardware->is_naga);
     shader_constant(shader, "UNIT_M", hardware->unit.m);

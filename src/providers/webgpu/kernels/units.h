@@ -10,8 +10,11 @@ enum { OPERAND_PADDING = 2, SUM_PADDING = 1, OPERAND_BYTES = 8 };
 // Sets the hardware's `unit` to the one of the device's that the kernels use. False if none fits.
 bool units_choose(Hardware *hardware);
 
-// Whether the units are on, and may take an operand of this type.
+// Whether the units are on, and may take an operand of this type as one float16.
 bool units_take(const Hardware *hardware, Type type);
+
+// The same, as a pair of float16s. Dawn's dialect cannot add two fragments, which pairs need.
+bool units_take_pairs(const Hardware *hardware, Type type);
 
 static inline int64_t units_shared_bytes(int64_t operand_vec4s, int64_t sum_vec4s) {
     return operand_vec4s * OPERAND_BYTES + sum_vec4s * VEC4_BYTES;

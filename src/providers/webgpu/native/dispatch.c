@@ -156,6 +156,14 @@ void gpu_encoder_reset(GpuEncoder *encoder, void *hosts) {
     layer_of(gpu_of(encoder))->encoder_reset(encoder, hosts);
 }
 
+void gpu_seal(GpuEncoder *encoder) {
+    layer_of(gpu_of(encoder))->seal(encoder);
+}
+
+void gpu_append(GpuEncoder *encoder, GpuEncoder *sealed) {
+    layer_of(gpu_of(encoder))->append(encoder, sealed);
+}
+
 Status gpu_flush(GpuEncoder *encoder) {
     return layer_of(gpu_of(encoder))->flush(encoder);
 }

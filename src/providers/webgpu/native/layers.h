@@ -12,13 +12,14 @@
     X(group_release) X(queries_create) X(queries_release) X(encoder_create) X(encoder_free) \
     X(encoder_reset) X(flush) X(dispatch) X(draw) X(copy) X(copy_to_texture) X(resolve) X(fence) \
     X(pump) X(signal_status) X(signal_release)
+#define PLUGIN_FUNCTIONS(X) LAYER_FUNCTIONS(X) X(seal) X(append)
 // clang-format on
 
 // In both layers, a Gpu starts with a pointer to its table, and an encoder and a signal start with
 // a pointer to their Gpu.
 typedef struct Layer {
 #define X(name) __typeof__(gpu_##name) *(name);
-    LAYER_FUNCTIONS(X)
+    PLUGIN_FUNCTIONS(X)
 #undef X
 } Layer;
 

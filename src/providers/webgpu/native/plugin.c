@@ -48,7 +48,7 @@ Status plugin_open(void *library, const GpuOptions *options, Gpu **gpu) {
     }
     Layer *layer = &plugin->layer;
 #define X(name) layer->name = (__typeof__(layer->name))library_symbol(library, "tenon_gpu_" #name);
-    LAYER_FUNCTIONS(X)
+    PLUGIN_FUNCTIONS(X)
 #undef X
     plugin->close = layer->close;
     layer->close = plugin_close;
