@@ -54,6 +54,11 @@ static bool parse_count(const char *text, void *field) {
     return parse_whole_from(1, text, field);
 }
 
+static bool parse_precision(const char *text, void *field) {
+    *(bool *)field = strcmp(text, "float16") == 0;
+    return *(bool *)field || strcmp(text, "float32") == 0 || fail("float32 or float16");
+}
+
 static bool parse_turns(const char *text, void *field) {
     long long value = 0;
     bool ok = read_whole(text, 1, LLONG_MAX, &value);
@@ -228,6 +233,8 @@ static const Flag FLAGS[] = {
      "iterations of all a run's loops (default 1000000)"},
     {"--assume-opset", "N", parse_count, FIELD(assumed_opset), OPEN_MODELS,
      "run a model of a later opset than Tenon knows as this one"},
+    {"--precision", "TYPE", parse_precision, FIELD(rounds_to_float16), OPEN_MODELS,
+     "float16 rounds the operands of a float32 model's products"},
     {"--dim", "NAME=SIZE", parse_dim, FIELD(dims), EVERY_COMMAND,
      "fix a named dimension; may be repeated"},
     {"--set", "NAME=VALUE", parse_setting, FIELD(settings), EVERY_COMMAND,

@@ -67,6 +67,7 @@ typedef struct Options {
     uint64_t memory_limit;
     uint64_t loop_limit;
     Number assumed_opset;
+    bool rounds_to_float16;
     Dims dims;
     const char *settings;
     bool debug;

@@ -23,6 +23,7 @@ bool session_open(const char *operand, const Options *options, const tenon_sessi
     wanted.memory_limit = options->memory_limit;
     wanted.loop_limit = options->loop_limit;
     wanted.assumed_opset = (int)options->assumed_opset.value;
+    wanted.precision = options->rounds_to_float16 ? TENON_FLOAT16 : TENON_FLOAT32;
     wanted.dims = options->dims.items;
     wanted.dim_count = options->dims.count;
     if (!wanted.providers && wanted.context_count == 0) {

@@ -432,6 +432,7 @@ static bool begin_graph(Planner *planner) {
     graph_init(graph);
     graph->arena = compiler->memory.graph_arena;
     graph->skips_passes = compiler->skips_passes;
+    graph->rounds_operands = compiler->flat->rounds_operands;
     const Limits *limits = &planner->placement.devices[0]->limits;
     graph->optional = limits->optional;
     graph->shares_launches = limits->shares_launches;

@@ -88,7 +88,8 @@ static Status add_launch(Compiler *compiler, const Shader *shader, Launch *launc
 static void close_shader(Compiler *compiler) {
     Launch launch;
     if (compiler->is_open && compiler->status == TENON_OK) {
-        compiler->first_name = compiler->launches.count ? compiler->first_name : compiler->shader.key.name;
+        compiler->first_name =
+            compiler->launches.count ? compiler->first_name : compiler->shader.key.name;
         compiler->status = add_launch(compiler, &compiler->shader, &launch);
         if (compiler->status == TENON_OK &&
             !LIST_PUSH(&compiler->arena, &compiler->launches, launch)) {

@@ -33,7 +33,7 @@ struct Program {
     int dispatch_count;
     Text uniforms;
     _Atomic UnitUse unit_use; // of WebGPU's matrix units
-    atomic_bool is_ready;   // for ProgramCalls.status: all its pipelines have compiled
+    atomic_bool is_ready;     // for ProgramCalls.status: all its pipelines have compiled
 };
 
 // Offers each kernel to a vendor's library. If that takes it, `offer` sets the routine's call and

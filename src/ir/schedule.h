@@ -123,6 +123,7 @@ typedef struct Kernel {
     Type accumulator;   // of its sums. An int8 GEMM scales them if `type` is float32.
     BlockFormat blocks; // of GEMM_BLOCK_QUANTISED
     bool has_checks;    // some step may raise an error code
+    bool rounds_operands; // float32 ones of its products may be rounded to float16
     bool sizes_vary;    // other runs may bring other sizes, so it pays to share code with them
     Operand *inputs;
     int input_count;

@@ -12,18 +12,30 @@ from onnx import helper
 from decoder_cases import dequantised, n_bits
 from device_loss import shim_environment
 from kernel_cases import HALO_TILES, PAIR_TILES, UNIT_TILES, Graph
-from support import DEPS, ROOT, WEBGPU, check_case, make_model, random_floats, run, save_array, save_model, tenon, write_case
+from support import (
+    DEPS,
+    ROOT,
+    WEBGPU,
+    check_case,
+    make_model,
+    random_floats,
+    run,
+    save_array,
+    save_model,
+    tenon,
+    write_case,
+)
 
 pytestmark = pytest.mark.library
 
-SMALLEST = f"webgpu.tile={UNIT_TILES[0]}"
+SMALLEST = f"webgpu.tile={UNIT_TILES[4]}"
 PAIRS = f"webgpu.tile={PAIR_TILES[0]}"
 HALF = 1e-3  # a float16 result is rounded by up to half of this
 full = pytest.mark.full
 
 
-def on_naga(folder, settings, error):
-    check_case(folder, WEBGPU, "--set", settings, "--max-error", error)
+def on_naga(folder, settings, error, *flags):
+    check_case(folder, WEBGPU, "--set", settings, "--max-error", error, *flags)
 
 
 def on_dawn(folder, settings, error, old="", new=""):
@@ -46,7 +58,9 @@ def kernels_run(runner, folder, settings, error, *spoiling):
 def check_on_units(runner, folder, settings, error):
     names = kernels_run(runner, folder, settings, error)
     assert not {"matmul", "conv", "attention"} & set(names)
-    assert sum(name.endswith(("_units", "_pairs")) for name in names) > 1  # one is the device's check
+    assert (
+        sum(name.endswith(("_units", "_pairs")) for name in names) > 1
+    )  # one is the device's check
 
 
 def convolution(g):
@@ -59,20 +73,22 @@ def convolution(g):
 DIALECTS = pytest.mark.parametrize("runner", [on_naga, on_dawn])
 
 
-@DIALECTS
+@pytest.mark.parametrize("runner", [pytest.param(on_naga, marks=full), on_dawn])
 def test_a_convolution(runner, tmp_path):
     check_on_units(runner, convolution(Graph(np.float16)).write(tmp_path), SMALLEST, HALF)
 
 
-@full
-@pytest.mark.parametrize("tile", UNIT_TILES)
+@pytest.mark.parametrize(
+    "tile", [pytest.param(tile, marks=() if tile == UNIT_TILES[4] else full) for tile in UNIT_TILES]
+)
 def test_every_tile_sums_in_float32(tile, tmp_path):
     """The operands are exact in float16, so rounding them loses nothing."""
     g = convolution(Graph(np.float16))
     for arrays in (g.inputs, g.weights):
         arrays.update({name: x.astype(np.float32) for name, x in arrays.items()})
-    settings = f"webgpu.precision=float16,webgpu.tile={tile},webgpu.parts={1 + tile % 2}"
-    check_on_units(on_naga, g.write(tmp_path), settings, 1e-5)
+    settings = f"webgpu.tile={tile},webgpu.parts={1 + tile % 2}"
+    names = kernels_run(on_naga, g.write(tmp_path), settings, 1e-5, "--precision=float16")
+    assert "conv_units" in names and "conv" not in names
 
 
 @pytest.mark.parametrize(
@@ -90,11 +106,18 @@ def test_pairs_keep_the_accuracy_of_float32_over_its_whole_range(tile, tmp_path)
     w[:, 21] *= np.logspace(8, -8, 72, dtype=np.float32)
     x[22, 5], x[23, 6], w[7, 30] = np.inf, np.nan, -np.inf
     inputs = {"x": x, "w": w}
-    model = save_model(make_model(helper.make_node("MatMul", inputs, ["y"]), inputs), tmp_path / "m")
-    flags = [f"--input={save_array(array, tmp_path / f'{name}.npy')}" for name, array in inputs.items()]
+    model = save_model(
+        make_model(helper.make_node("MatMul", inputs, ["y"]), inputs), tmp_path / "m"
+    )
+    flags = [
+        f"--input={save_array(array, tmp_path / f'{name}.npy')}" for name, array in inputs.items()
+    ]
     flags += ["--set", f"webgpu.matrix_units=1,webgpu.tile={tile},webgpu.dump={tmp_path}"]
     tenon("run", model, *WEBGPU.flags, *flags, "--output-dir", tmp_path)
-    assert names_in(tmp_path) == ["matmul_pairs", "matmul_units"]  # the second is the device's check
+    assert names_in(tmp_path) == [
+        "matmul_pairs",
+        "matmul_units",
+    ]  # the second is the device's check
     y, x, w = np.load(tmp_path / "y.npy"), x.astype(np.float64), w.astype(np.float64)
     with np.errstate(invalid="ignore"):
         terms = x[:, :, None] * w
@@ -119,7 +142,9 @@ def test_taps_along_a_line_share_a_tile(tile, tmp_path):
     g = Graph(np.float16)
     x, weights = g.input(2, 32, 3, 133), g.weight(40, 32, 2, 3)
     g.add("Conv", x, weights, g.weight(40), pads=[1, 2, 0, 0], strides=[2, 1])
-    check_on_units(on_naga, g.write(tmp_path), f"webgpu.tile={tile},webgpu.parts={1 + tile % 2}", HALF)
+    check_on_units(
+        on_naga, g.write(tmp_path), f"webgpu.tile={tile},webgpu.parts={1 + tile % 2}", HALF
+    )
     assert any("TAPS = 3" in path.read_text() for path in tmp_path.glob("kernels/conv*"))
 
 

@@ -184,6 +184,7 @@ class SessionOptions(Sized):
         ("initializers", POINTER(Binding)),
         ("initializer_count", c_size_t),
         ("seed", c_uint64),
+        ("precision", c_int),
     )
 
 

@@ -42,6 +42,11 @@ public sealed partial class SessionOptions : IDisposable
     /// </summary>
     public int AssumedOpset { get; set; }
 
+    /// <summary>
+    /// With <c>Float16</c>, WebGPU's matrix units round the operands of a float32 model's products.
+    /// </summary>
+    public TensorElementType Precision { get; set; } = TensorElementType.Float;
+
     /// <summary>Times each kernel until <see cref="InferenceSession.EndProfiling"/>.</summary>
     public bool EnableProfiling { get; set; }
 
@@ -230,6 +235,7 @@ public sealed partial class SessionOptions : IDisposable
                 MemoryLimit = MemoryLimit,
                 LoopLimit = LoopLimit,
                 AssumedOpset = AssumedOpset,
+                Precision = Precision,
                 Folder = _folder != null ? holdings.Hold(_folder, "configValue") : default,
                 Initializers = initializerArray,
                 InitializerCount = initializers.Length,

@@ -131,6 +131,16 @@ internal static class SessionTests
         Same(Apply(session, x), -1, -2, -3);
     }
 
+    public static void APrecisionIsFloat32OrFloat16()
+    {
+        using SessionOptions options = Options();
+        options.AssumedOpset = 26;
+        options.Precision = TensorElementType.Float16;
+        new InferenceSession("future.onnx", options).Dispose();
+        options.Precision = TensorElementType.Int8;
+        Throws<OnnxRuntimeException>(() => _ = new InferenceSession("future.onnx", options), "precision");
+    }
+
     public static void AListOfOneElementStandsForAScalar()
     {
         using InferenceSession session = Open("scalar");

@@ -36,6 +36,7 @@ export interface Model {
   dims: NonNullable<InferenceSession.SessionOptions["freeDimensionOverrides"]>;
   isStrict: boolean;
   assumedOpset: number;
+  precision: number;
   limits: { memoryLimit: number; loopLimit: number };
 }
 
@@ -98,6 +99,7 @@ export class Engine {
       contextCount: this.#providers.contexts.length,
       strict: model.isStrict,
       assumedOpset: model.assumedOpset,
+      precision: model.precision,
       dims: scratch.structs(Dim, dims),
       dimCount: dims.length,
       externalData: scratch.structs(ExternalData, files),

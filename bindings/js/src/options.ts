@@ -23,6 +23,8 @@ export interface SessionOptions extends InferenceSession.SessionOptions {
   loopLimit?: number;
   /** The opset to run a model as, if its own is later than Tenon knows. By default it is refused. */
   assumedOpset?: number;
+  /** With "float16", WebGPU's matrix units round the operands of a float32 model's products. */
+  precision?: "float32" | "float16";
   /** Called as the files arrive. */
   onProgress?: (progress: LoadProgress) => void;
   /** Makes `create` reject, and ends its downloads. */
@@ -86,6 +88,14 @@ function readOpset({ assumedOpset = 0 }: SessionOptions): number {
   return assumedOpset;
 }
 
+/** As a tenon_type. */
+function readPrecision({ precision = "float32" }: SessionOptions): number {
+  if (precision !== "float32" && precision !== "float16") {
+    throw new TypeError('precision must be "float32" or "float16"');
+  }
+  return precision === "float16" ? 10 : 1;
+}
+
 export function externalFiles(options: SessionOptions): [path: string, data: FileSource][] {
   return (options.externalData ?? []).map((file) =>
     typeof file === "string" ? [file, file] : [file.path, file.data],
@@ -125,6 +135,7 @@ export async function readModel(source: FileSource, options: SessionOptions): Pr
     dims: { ...options.freeDimensionOverrides },
     isStrict: isStrict(options),
     assumedOpset: readOpset(options),
+    precision: readPrecision(options),
     limits: {
       memoryLimit: readLimit(options, "memoryLimit"),
       loopLimit: readLimit(options, "loopLimit"),

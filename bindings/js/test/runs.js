@@ -106,7 +106,9 @@ test("a session's limits stop a run", async (models) => {
 test("a model of a later opset needs an assumed one", async (models) => {
   equal((await rejects(open(models, "future", WASM), "99")).code, "unsupported");
   await rejects(open(models, "future", { ...WASM, assumedOpset: 2.5 }), "assumedOpset must be");
-  const session = await open(models, "future", { ...WASM, assumedOpset: 26 });
+  await rejects(open(models, "future", { ...WASM, precision: "half" }), "precision must be");
+  const options = { ...WASM, assumedOpset: 26, precision: "float16" };
+  const session = await open(models, "future", options);
   equal((await session.run({ x: floats(1, -2) })).y.data, [-1, 2]);
 });
 

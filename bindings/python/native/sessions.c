@@ -71,13 +71,14 @@ static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments
     unsigned long long memory_limit = 0;
     unsigned long long loop_limit = 0;
     unsigned long long seed = 0;
+    const char *precision = NULL;
     tenon_context_options others = {.size = sizeof others};
     tenon_session_options options = {.size = sizeof options, .context_options = &others};
-    if (!PyArg_ParseTuple(arguments, "SpysO!sO!O!O!pKKiK", &source, &is_path, &options.folder,
+    if (!PyArg_ParseTuple(arguments, "SpysO!sO!O!O!pKKiKs", &source, &is_path, &options.folder,
                           &options.providers, &PyTuple_Type, &lists.contexts, &others.settings,
                           &PyTuple_Type, &lists.dims, &PyTuple_Type, &lists.files, &PyTuple_Type,
                           &lists.initializers, &strict, &memory_limit, &loop_limit,
-                          &options.assumed_opset, &seed)) {
+                          &options.assumed_opset, &seed, &precision)) {
         return NULL;
     }
     options.folder = *options.folder ? options.folder : NULL;
@@ -85,6 +86,8 @@ static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments
     options.memory_limit = memory_limit;
     options.loop_limit = loop_limit;
     options.seed = seed;
+    // The library refuses any other type.
+    options.precision = strcmp(precision, "float16") == 0 ? TENON_FLOAT16 : strcmp(precision, "float32") == 0 ? TENON_FLOAT32 : TENON_BOOL;
     PyObject *result = NULL;
     char *bytes = NULL;
     Py_ssize_t size = 0;

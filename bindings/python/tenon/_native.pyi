@@ -78,6 +78,7 @@ def create_session(
     loop_limit: int,
     assumed_opset: int,
     seed: int,
+    precision: str,
     /,
 ) -> Handle: ...
 def declaration(

@@ -83,6 +83,8 @@ class SessionOptions:
     """The iterations that all of a run's loops may take. 0 means a million, and -1 no limit."""
     assumed_opset: int = 0
     """The opset to run a model as, if its own is later than Tenon knows. 0 refuses such a model."""
+    precision: str = "float32"
+    """With "float16", WebGPU's matrix units round the operands of a float32 model's products."""
     enable_profiling: bool = False
     """Time each kernel, until `end_profiling` or the session's end writes the trace."""
     profile_file_prefix: str = "tenon_profile"

@@ -261,6 +261,7 @@ class InferenceSession:
                 native_limit("loop_limit", self._options.loop_limit),
                 self._options.assumed_opset,
                 _process.native_seed,
+                self._options.precision,
             )
         finally:
             pass_on_warnings()

@@ -94,8 +94,31 @@ impl Context {
         queue: &wgpu::Queue,
         options: &ContextOptions,
     ) -> Result<Self> {
+        Self::import(None, device, queue, options)
+    }
+
+    /// The same with the device's adapter, which alone lists the matrix units. They are used if the
+    /// device has [`wished_experimental_features`](crate::wished_experimental_features).
+    pub fn from_wgpu_adapter(
+        adapter: &wgpu::Adapter,
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        options: &ContextOptions,
+    ) -> Result<Self> {
+        Self::import(Some(adapter), device, queue, options)
+    }
+
+    fn import(
+        adapter: Option<&wgpu::Adapter>,
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        options: &ContextOptions,
+    ) -> Result<Self> {
         check_owner(device, "queue", queue)?;
-        let handles = abi::handles(device, queue);
+        let mut handles = abi::handles(device, queue);
+        if let Some(adapter) = adapter {
+            handles.adapter = std::ptr::from_ref(adapter).cast_mut().cast();
+        }
         options.with_raw(|options| {
             // SAFETY: the layer clones the device and the queue during the call.
             create(|made| unsafe { ffi::tenon_webgpu_import(&handles, options, made) }).map(Self)

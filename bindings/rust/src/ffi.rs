@@ -197,6 +197,7 @@ pub struct SessionOptions {
     pub initializers: *const Binding,
     pub initializer_count: usize,
     pub seed: u64,
+    pub precision: Type,
 }
 sized!(SessionOptions);
 

@@ -28,7 +28,7 @@ pub use context::{Context, ContextInfo, ContextOptions, wished_limits};
 pub use element::{Element, ElementType};
 pub use error::{Error, ErrorKind, Result};
 pub use image::{ChromaSiting, ColorMatrix, Filter, Fit, ImageOptions};
-pub use layer::device::wished_features;
+pub use layer::device::{wished_experimental_features, wished_features};
 pub use metadata::Metadata;
 pub use profile::Profile;
 pub use run::{Output, Outputs, Recording, Run};

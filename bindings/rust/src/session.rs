@@ -74,6 +74,7 @@ pub struct SessionBuilder {
     memory_limit: u64,
     loop_limit: u64,
     assumed_opset: u16,
+    precision: Option<ElementType>,
     dimensions: Vec<(String, i64)>,
     profiler: Option<Arc<Profiler>>,
 }
@@ -123,6 +124,12 @@ impl SessionBuilder {
     /// The opset to run a model as, if its own is later than Tenon knows. 0 refuses such a model.
     pub fn with_assumed_opset(mut self, opset: u16) -> Self {
         self.assumed_opset = opset;
+        self
+    }
+
+    /// With `Float16`, WebGPU's matrix units round the operands of a float32 model's products.
+    pub fn with_precision(mut self, precision: ElementType) -> Self {
+        self.precision = Some(precision);
         self
     }
 
@@ -190,6 +197,7 @@ impl SessionBuilder {
                 memory_limit: self.memory_limit,
                 loop_limit: self.loop_limit,
                 assumed_opset: self.assumed_opset.into(),
+                precision: self.precision.map_or(ffi::FLOAT32, |kind| kind as ffi::Type),
                 ..Default::default()
             };
             create(|made| call(&options, made)).map(Handle)

@@ -221,6 +221,9 @@ Status flat_graph_make(FlatGraph *flat, OnnxModel *model, const tenon_session_op
         return fail(TENON_ERROR_ARGUMENT, "the opset to assume is %d, but Tenon knows 1 to %d",
                     options->assumed_opset, NEWEST_OPSET);
     }
+    if (options->precision && options->precision != TENON_FLOAT32 && options->precision != TENON_FLOAT16) {
+        return fail(TENON_ERROR_ARGUMENT, "the precision must be float32 or float16");
+    }
     *flat = (FlatGraph){.model = model,
                         .values = {ARENA_NEW(arena, FlatValue, model->value_count),
                                    model->value_count, model->value_count},
@@ -228,6 +231,7 @@ Status flat_graph_make(FlatGraph *flat, OnnxModel *model, const tenon_session_op
                         .result_count = graph->output_count,
                         .assumed_opset = options->assumed_opset,
                         .seed = options->seed,
+ .rounds_operands = options->precision == TENON_FLOAT16,
                         .draws = NO_VALUE};
     if (!flat->values.items || !flat->results) {
         return fail_memory();

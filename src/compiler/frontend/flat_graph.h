@@ -80,6 +80,7 @@ typedef struct FlatGraph {
     int loop_count;
     int assumed_opset; // this and the next: as in the session's options
     uint64_t seed;
+    bool rounds_operands; // their precision is float16
     int draws; // a uint32 that differs in every segment, for the random operators; or NO_VALUE
 } FlatGraph;
 

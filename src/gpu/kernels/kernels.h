@@ -43,8 +43,7 @@ typedef struct Hardware {
     int forced_splits; // likewise
     // WebGPU's matrix units.
     _Atomic UnitUse unit_use; // it is lowered if their check fails
-    bool rounds_operands;    // float32 ones may go to the units as float16
-    bool is_naga;            // compiles the WGSL, rather than Dawn
+    bool is_naga;             // compiles the WGSL, rather than Dawn
     MatrixUnit unit;
 } Hardware;
 

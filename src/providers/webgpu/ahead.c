@@ -1,9 +1,9 @@
 // Encodes a stream's next run while the GPU works on this one.
 //
-// WebGPU cannot submit a command buffer twice, and encoding a launch takes the host about as long as
-// a small kernel takes the GPU. So once two runs in a row have made the same launches, a stream that
-// waits encodes them once more. The next run then only compares its launches with those, and submits
-// what is ready. At the first difference it goes on in the usual way.
+// WebGPU cannot submit a command buffer twice, and encoding a launch takes the host about as long
+// as a small kernel takes the GPU. So once two runs in a row have made the same launches, a stream
+// that waits encodes them once more. The next run then only compares its launches with those, and
+// submits what is ready. At the first difference it goes on in the usual way.
 //
 // "A run" is here what lies between two waits. Its trace is its first launches, up to any other
 // command or a flush.
@@ -77,7 +77,8 @@ void stream_dispatch(Stream *stream, const GpuWork *work, int count) {
         begin_trace(stream);
     }
     for (; count > 0 && ahead->state == TRACE_OPEN; count--, work++) {
-        if (ahead->count == ahead->trace.count || !are_same(work, &ahead->trace.items[ahead->count])) {
+        if (ahead->count == ahead->trace.count ||
+            !are_same(work, &ahead->trace.items[ahead->count])) {
             stop_matching(stream);
             ahead->repeats = false;
             ahead->trace.count = ahead->count;

@@ -14,12 +14,13 @@ typedef struct UnitsCheck UnitsCheck;
 
 typedef struct WebDevice {
     union {
-        ShaderDevice shared; // its mutex also guards the groups, in each memory too, and `streams_ahead`
-        Device base;         // the start of `shared`
+        ShaderDevice
+            shared;  // its mutex also guards the groups, in each memory too, and `streams_ahead`
+        Device base; // the start of `shared`
     };
     Gpu *gpu;
     bool is_debugged;
-    bool can_seal; // see gpu_seal
+    bool can_seal;         // see gpu_seal
     bool is_told_of_units; // so `wants_units` is set
     bool wants_units;
     int binding_kib; // a lower limit than the device's on what one binding holds, or 0
@@ -96,7 +97,8 @@ Status group_get(WebDevice *device, const GpuPipeline *pipeline, Memory *const *
                  GpuGroup **group);
 void groups_forget(WebDevice *device, Memory *memory);
 
-// Drops all launches that were encoded ahead, which would keep freed memory alive. The mutex is held.
+// Drops all launches that were encoded ahead, which would keep freed memory alive. The mutex is
+// held.
 void ahead_forget(WebDevice *device);
 
 // ---- Programs (program.c)

@@ -206,7 +206,8 @@ static Status encode_kernel(Stream *stream, const Execution *execution, int inde
     }
     int slot = index % KERNELS_PER_QUERY_SET;
     if (execution->times) {
-        gpu_dispatch(stream_encoder(stream), stream->work.items, stream->work.count, stream->queries, 2 * (uint32_t)slot);
+        gpu_dispatch(stream_encoder(stream), stream->work.items, stream->work.count,
+                     stream->queries, 2 * (uint32_t)slot);
     } else {
         stream_dispatch(stream, stream->work.items, stream->work.count);
     }

@@ -211,8 +211,8 @@ void gpu_encoder_reset(GpuEncoder *encoder, void *hosts);
 Status gpu_flush(GpuEncoder *encoder);
 
 // The first does the host's share of a flush ahead of time, and the second moves those commands to
-// the end of an encoder that is about to be flushed. Only the layer over the wgpu crate gains by that,
-// and no other is asked.
+// the end of an encoder that is about to be flushed. Only the layer over the wgpu crate gains by
+// that, and no other is asked.
 void gpu_seal(GpuEncoder *encoder);
 void gpu_append(GpuEncoder *encoder, GpuEncoder *sealed);
 

@@ -243,8 +243,8 @@ static Status write_band(Stream *stream, const Image *how, const Pass *pass, Mem
         gpu_dispatch(stream_encoder(stream), &work, 1, NULL, 0);
     }
     if (way == WAY_COPY) {
-        gpu_copy_to_texture(stream_encoder(stream), stream->texels->binding.buffer, texel_row_bytes(plane),
-                            view->binding.texture, pass->part);
+        gpu_copy_to_texture(stream_encoder(stream), stream->texels->binding.buffer,
+                            texel_row_bytes(plane), view->binding.texture, pass->part);
     }
     return TENON_OK;
 }

@@ -25,8 +25,6 @@ static bool apply_setting(WebDevice *device, GpuOptions *options, const char *na
     device->is_told_of_units |= strcmp(name, "matrix_units") == 0;
     return (strcmp(name, "matrix_units") == 0 &&
             setting_choice(value, "0", "1", &device->wants_units)) ||
-           (strcmp(name, "precision") == 0 &&
-            setting_choice(value, "float32", "float16", &hardware->rounds_operands)) ||
            (strcmp(name, "library") == 0 && setting_path(value, &options->library)) ||
            (strcmp(name, "implementation") == 0 &&
             read_implementation(value, &options->implementation)) ||
@@ -53,7 +51,7 @@ static Status read_settings(WebDevice *device, const char *settings, GpuOptions 
             return fail(TENON_ERROR_ARGUMENT,
                         "\"%.*s\" is not a setting; WebGPU has library=PATH, "
                         "implementation=plugin|native, limits=best|default, "
-                        "matrix_units=0|1, precision=float32|float16, power=high|low, debug=0|1, "
+                        "matrix_units=0|1, power=high|low, debug=0|1, "
                         "dump=FOLDER, cores=N, binding_kib=N, "
                         "tile=0..%d and parts=0..%d",
                         found.length, found.item, tile_count(), MOST_SPLITS);
@@ -100,7 +98,8 @@ static void take_measure(WebDevice *device) {
     device->shared.hardware.shared_bytes = info->shared_bytes;
     device->shared.hardware.is_naga =
         info->implementation && strcmp(info->implementation, "webgpu.h") != 0;
-    device->can_seal = device->shared.hardware.is_naga && strcmp(info->implementation, "wgpu-native") != 0;
+    device->can_seal =
+        device->shared.hardware.is_naga && strcmp(info->implementation, "wgpu-native") != 0;
     bool wants_units = device->is_told_of_units ? device->wants_units : !info->is_software;
     if (wants_units && units_choose(&device->shared.hardware)) {
         device->shared.hardware.unit_use = UNITS_USED_AND_ROUNDING;

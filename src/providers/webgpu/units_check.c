@@ -20,8 +20,8 @@ struct UnitsCheck {
     uint16_t elements[DEPTH * COLUMNS]; // of each matrix in turn
 };
 
-// Integers in no order, so that all sums are exact in float32, and most need rounding to float16. The
-// left matrix's first row is scaled down to subnormal numbers.
+// Integers in no order, so that all sums are exact in float32, and most need rounding to float16.
+// The left matrix's first row is scaled down to subnormal numbers.
 static double element_at(int matrix, int index) {
     int integer = (int)((uint32_t)(2 * index + matrix + 1) * 2654435761U >> 27U) - 11;
     return matrix == LEFT && index < DEPTH ? integer * 0x1p-24 : integer;

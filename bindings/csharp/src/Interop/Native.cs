@@ -177,6 +177,7 @@ internal static unsafe partial class Native
         public Binding* Initializers;
         public nint InitializerCount;
         public ulong Seed;
+        public TensorElementType Precision;
     }
 
     [StructLayout(LayoutKind.Sequential)]

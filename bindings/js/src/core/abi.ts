@@ -149,7 +149,7 @@ export const Binding = /* @__PURE__ */ struct(8, {
   tensor: [4, "u32"],
 });
 
-export const SessionOptions = /* @__PURE__ */ struct(88, {
+export const SessionOptions = /* @__PURE__ */ struct(96, {
   structSize: [0, "u32"],
   providers: [4, "u32"],
   contexts: [8, "u32"],
@@ -170,6 +170,7 @@ export const SessionOptions = /* @__PURE__ */ struct(88, {
   initializers: [72, "u32"],
   initializerCount: [76, "u32"],
   seed: [80, "i64"],
+  precision: [88, "u32"],
 });
 
 export const ModelInfo = /* @__PURE__ */ struct(48, {

@@ -138,6 +138,12 @@ pub fn wished_features(adapter: &wgpu::Adapter) -> wgpu::Features {
             | wgpu::Features::SUBGROUP)
 }
 
+/// The adapter's matrix units, if it has any. A device that asks for them also needs
+/// `wgpu::ExperimentalFeatures::enabled()`.
+pub fn wished_experimental_features(adapter: &wgpu::Adapter) -> wgpu::Features {
+    adapter.features() & MATRIX_UNITS
+}
+
 pub fn raise_limits(
     mut limits: wgpu::Limits,
     wishes: &Wishes,
@@ -191,7 +197,7 @@ fn request_device(core: &Services, options: &Options) -> Result<(wgpu::Device, w
         if adapter.get_info().backend == wgpu::Backend::Vulkan && (core.can_copy_uncached)() {
             descriptor.required_features |= adapter.features() & READS_IN_PLACE;
         }
-        if adapter.features().contains(MATRIX_UNITS) {
+        if !wished_experimental_features(&adapter).is_empty() {
             descriptor.required_features |= MATRIX_UNITS;
             // SAFETY: this allows only the one feature, which only our own shaders can reach.
             descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
@@ -266,7 +272,14 @@ fn open(
         },
         None => request_device(core, options)?,
     };
-    unsafe { &mut *options.capabilities }.describe(&device, options.is_plain);
+    let capabilities = unsafe { &mut *options.capabilities };
+    capabilities.describe(&device, options.is_plain);
+    let adapter = host.and_then(|host| unsafe { host.adapter.cast::<wgpu::Adapter>().as_ref() });
+    if let Some(adapter) = adapter
+        && device.features().contains(MATRIX_UNITS)
+    {
+        capabilities.list_matrix_units(adapter);
+    }
     let was_reported_lost = Arc::new(AtomicBool::new(false));
     if host.is_none() {
         let flag = was_reported_lost.clone();

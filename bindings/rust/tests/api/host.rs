@@ -117,6 +117,18 @@ fn model_of_a_later_opset_needs_an_assumed_one() {
 }
 
 #[test]
+fn precision_is_float32_or_float16() {
+    let open = |precision| {
+        let builder = Session::builder().with_execution_providers(["cpu"]);
+        builder
+            .with_precision(precision)
+            .commit_from_file(model("described"))
+    };
+    open(tenon::ElementType::Float16).unwrap();
+    assert_fails(open(tenon::ElementType::Int8), Argument, "precision");
+}
+
+#[test]
 fn list_of_one_element_stands_for_a_scalar() {
     let outputs = on_cpu("described").run(&[("x", &vector(&[3.0]))]).unwrap();
     assert_eq!(outputs[0].as_slice::<f32>().unwrap(), [-3.0]);

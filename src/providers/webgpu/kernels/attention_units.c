@@ -44,13 +44,14 @@ static bool fit_blocks(const Hardware *hardware, int index, int64_t head, int64_
                hardware->shared_bytes;
 }
 
-// The first blocks that have no more keys than the values have columns. Small ones are fastest, since
-// several workgroups then fit a core.
+// The first blocks that have no more keys than the values have columns. Small ones are fastest,
+// since several workgroups then fit a core.
 static bool choose_blocks(const Hardware *hardware, const Kernel *kernel, Blocks *blocks) {
     const Shape *domain = &kernel->epilogue.domain;
     int last = domain->rank - 1;
     for (int index = 0; index < COUNT_OF(blockings); index++) {
-        if (fit_blocks(hardware, index, kernel->inputs[0].view.shape.dims[last], domain->dims[last], blocks) &&
+        if (fit_blocks(hardware, index, kernel->inputs[0].view.shape.dims[last], domain->dims[last],
+                       blocks) &&
             (blocks->keys < 2 * domain->dims[last] || index == COUNT_OF(blockings) - 1)) {
             return true;
         }
@@ -66,7 +67,7 @@ bool translate_attention_on_units(Job *job) {
     Walk walk = attention_walk(domain->rank);
     int64_t batches = walk_extent(&walk, X, domain);
     Blocks blocks;
-    if (!units_take(hardware, kernel->inputs[0].type) || !units_take(hardware, kernel->type) ||
+    if (!units_take(hardware, kernel, kernel->inputs[0].type) || !units_take(hardware, kernel, kernel->type) ||
         !choose_blocks(hardware, kernel, &blocks)) {
         return false;
     }

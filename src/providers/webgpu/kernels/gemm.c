@@ -20,21 +20,24 @@ enum { LONGEST_PAIRED_K = 4096 };
 
 static bool has_halo(const Window *window) {
     int last = window->rank - 1;
-    return window->size[last] == HALO_TAPS && window->stride[last] == 1 && window->dilation[last] == 1;
+    return window->size[last] == HALO_TAPS && window->stride[last] == 1 &&
+           window->dilation[last] == 1;
 }
 
-// Quantised weights are decoded to the left matrix's type. The units' sums are float32, so an integer
-// result must split K to stay exact.
+// Quantised weights are decoded to the left matrix's type. The units' sums are float32, so an
+// integer result must split K to stay exact.
 static Offer offer_for(const Hardware *hardware, const Kernel *kernel, const Gemm *gemm) {
     bool is_decoded = kernel->kind == GEMM_DECODING || kernel->kind == GEMM_BLOCK_QUANTISED;
     Type left = kernel->inputs[0].type;
     Type right = is_decoded ? left : kernel->inputs[1].type;
     Offer offer = {.kind = TILE_PORTABLE, .longest_k = INT64_MAX};
-    if (kernel->kind == GEMM_INT8 && units_take(hardware, TENON_FLOAT16)) {
+    if (kernel->kind == GEMM_INT8 && units_are_on(hardware)) {
         int largest_product = UINT8_MAX * (right == TENON_INT8 ? -INT8_MIN : UINT8_MAX);
         bool is_exact = !type_is_float(kernel->type);
-        offer = (Offer){.kind = TILE_UNITS, .is_preferred = true, .longest_k = is_exact ? LARGEST_EXACT_SUM / largest_product : INT64_MAX};
-    } else if (units_take(hardware, left) && units_take(hardware, right)) {
+        offer = (Offer){.kind = TILE_UNITS,
+                        .is_preferred = true,
+                        .longest_k = is_exact ? LARGEST_EXACT_SUM / largest_product : INT64_MAX};
+    } else if (units_take(hardware, kernel, left) && units_take(hardware, kernel, right)) {
         offer.kind = TILE_UNITS;
     } else if (units_take_pairs(hardware, left) && units_take_pairs(hardware, right)) {
         offer = (Offer){.kind = TILE_PAIRS, .longest_k = LONGEST_PAIRED_K};
@@ -63,9 +66,11 @@ static void add_divisor(Shader *shader, const char *name, const char *reciprocal
     shader_real(shader, reciprocal, 1.0F / (float)value);
 }
 
-static void add_window(Shader *shader, const Kernel *kernel, const Gemm *gemm, const Tiling *tiling) {
+static void add_window(Shader *shader, const Kernel *kernel, const Gemm *gemm,
+                       const Tiling *tiling) {
     static const char *const names[MAX_SPATIAL][3] = {{"size0", "per_size0", "per_positions0"},
-        {"size1", "per_size1", "per_positions1"}, {"size2", "per_size2", "per_positions2"}};
+                                                      {"size1", "per_size1", "per_positions1"},
+                                                      {"size2", "per_size2", "per_positions2"}};
     const Window *window = &kernel->attributes.window;
     const Shape *domain = &kernel->epilogue.domain;
     const int64_t *positions = &domain->dims[domain->rank - window->rank];
@@ -73,16 +78,18 @@ static void add_window(Shader *shader, const Kernel *kernel, const Gemm *gemm, c
     shader_window(shader, kernel);
     shader_constant(shader, "K_IS_SHORT", gemm->sizes.k <= LARGEST_ROUGH_DIVIDEND);
     add_divisor(shader, "channels", "per_channels", gemm->channels);
-    add_divisor(shader, "line_tiles", "per_line_tiles", ceil_div(positions[last], tiling->tile.rows));
+    add_divisor(shader, "line_tiles", "per_line_tiles",
+                ceil_div(positions[last], tiling->tile.rows));
     for (int axis = 0; axis <= last; axis++) {
-        add_divisor(shader, names[axis][0], names[axis][1], window->size[axis] / (axis == last ? tiling->taps : 1));
+        add_divisor(shader, names[axis][0], names[axis][1],
+                    window->size[axis] / (axis == last ? tiling->taps : 1));
         shader_real(shader, names[axis][2], 1.0F / (float)positions[axis]);
     }
 }
 
-// Only the units are fast enough to gain from loads of 16 narrow bytes. `run` is the elements that lie
-// side by side, and `most` those of a tile's row. Gives the vec4s that one load brings, or 0 if it
-// brings one element.
+// Only the units are fast enough to gain from loads of 16 narrow bytes. `run` is the elements that
+// lie side by side, and `most` those of a tile's row. Gives the vec4s that one load brings, or 0 if
+// it brings one element.
 static int add_operand(Shader *shader, const Tile *tile, const char *name, const Operand *operand,
                        const Walk *walk, int64_t run, int most) {
     int count = WIDE_BITS / type_bits(operand->type);
@@ -99,12 +106,16 @@ static void add_left(Shader *shader, const Gemm *gemm, const Tiling *tiling) {
     int64_t run = max_i64(vec4s, 1);
     shader_constant(shader, "LEFT_IS_VEC4", vec4s > 0);
     shader_constant(shader, "LEFT_RUN", run);
-    shader_constant(shader, "LEFT_FETCHES",
-                    ceil_div((int64_t)(tile->rows + tiling->taps - 1) * tile->k / VEC4 / run, tiling->threads));
-    shader_constant(shader, "ALTERNATES_ROWS", tile->kind != TILE_PORTABLE && tile->kind != TILE_PAIRS && tile->k == HALF_THE_BANKS);
+    shader_constant(
+        shader, "LEFT_FETCHES",
+        ceil_div((int64_t)(tile->rows + tiling->taps - 1) * tile->k / VEC4 / run, tiling->threads));
+    shader_constant(shader, "ALTERNATES_ROWS",
+                    tile->kind != TILE_PORTABLE && tile->kind != TILE_PAIRS &&
+                        tile->k == HALF_THE_BANKS);
 }
 
-static void add_right(Shader *shader, const Kernel *kernel, const Gemm *gemm, const Tiling *tiling) {
+static void add_right(Shader *shader, const Kernel *kernel, const Gemm *gemm,
+                      const Tiling *tiling) {
     const Tile *tile = &tiling->tile;
     const View *view = &gemm->right.view;
     int64_t columns = round_up(gemm->sizes.columns, gemm->right_walk.lanes);
@@ -122,8 +133,9 @@ static void add_right(Shader *shader, const Kernel *kernel, const Gemm *gemm, co
     shader_constant(shader, "RIGHT_IS_VEC4", vec4s > 0);
     shader_constant(shader, "RIGHT_LANES", gemm->right_walk.lanes);
     shader_constant(shader, "RIGHT_RUN", run);
-    shader_constant(shader, "RIGHT_FETCHES",
-                    ceil_div((int64_t)tiling->taps * tile->columns * tile->k / VEC4 / run, tiling->threads));
+    shader_constant(
+        shader, "RIGHT_FETCHES",
+        ceil_div((int64_t)tiling->taps * tile->columns * tile->k / VEC4 / run, tiling->threads));
 }
 
 static void add_quantisation(Shader *shader, const Kernel *kernel) {
@@ -157,7 +169,7 @@ static Shader *launch_portable(Job *job, const Tiling *tiling) {
 
 static Shader *launch_on_units(Job *job, const Tiling *tiling) {
     static const char *const names[][2] = {[TILE_UNITS] = {"matmul_units", "conv_units"},
-[TILE_HALO] = {NULL, "conv_units"},
+                                           [TILE_HALO] = {NULL, "conv_units"},
                                            [TILE_PAIRS] = {"matmul_pairs", "conv_pairs"}};
     const Tile *tile = &tiling->tile;
     const MatrixUnit *unit = &job->hardware->unit;
@@ -239,9 +251,9 @@ void translate_gemm(Job *job) {
         shader_finish(shader, kernel, &gemm.result_walk);
         return;
     }
-    Operand sums =
-        workspace_operand(type_widened(kernel->type), SHAPE(sizes.batches * tiling.splits, sizes.rows,
-                                                     round_up(sizes.columns, VEC4)));
+    Operand sums = workspace_operand(
+        type_widened(kernel->type),
+        SHAPE(sizes.batches * tiling.splits, sizes.rows, round_up(sizes.columns, VEC4)));
     Walk walk = walk_plain(COORDINATES, VEC4);
     shader_output(shader, ROLE_WRITE, &sums, &walk);
 

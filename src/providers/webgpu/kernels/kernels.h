@@ -10,9 +10,9 @@ extern const Dialect wgsl_dialect;
 // As Provider.declines.
 const char *web_declines(const Device *device, const Node *node);
 
-// As kernels_pack, but with matrix units it also chooses GEMM_INT8, whose inputs are the left matrix,
-// the weights [groups, K, N], the left one's zero point, and [2, N] of the weights' zero points and
-// the scales. Weights are int8 only if their zero points are all 0.
+// As kernels_pack, but with matrix units it also chooses GEMM_INT8, whose inputs are the left
+// matrix, the weights [groups, K, N], the left one's zero point, and [2, N] of the weights' zero
+// points and the scales. Weights are int8 only if their zero points are all 0.
 enum { INPUT_LEFT_ZERO = 2, INPUT_PARAMETERS };
 Packing web_pack(const Device *device, const Node *node);
 

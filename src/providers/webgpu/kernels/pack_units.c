@@ -1,8 +1,8 @@
 // The forms of a GEMM's operands that only pay on matrix units.
 #include "ir/build.h"
 #include "ir/quantisation.h"
-#include "providers/webgpu/kernels/units.h"
 #include "providers/webgpu/kernels/kernels.h"
+#include "providers/webgpu/kernels/units.h"
 
 static bool is_all_zeros(Value integers) {
     const Node *base = node_base(integers);
@@ -46,9 +46,10 @@ static Packing pack_int8(const Node *node, const Int8Gemm *gemm) {
     while (rank_of(weights) < rank) {
         weights = unsqueeze(weights, 0);
     }
-    return (Packing){GEMM_INT8,
-                     {gemm->input, weights, gemm->input_zero_point,
-                      with_whole_vec4s(move_axis(as_weight(concat(both, 2, 1), gemm->weights), 0, 1))}};
+    return (Packing){
+        GEMM_INT8,
+        {gemm->input, weights, gemm->input_zero_point,
+         with_whole_vec4s(move_axis(as_weight(concat(both, 2, 1), gemm->weights), 0, 1))}};
 }
 
 // A picture's three channels get a fourth, of zeros, so that each pixel is one load.
@@ -71,11 +72,12 @@ static bool wants_fourth_channel(const Device *device, const Node *node) {
 }
 
 Packing web_pack(const Device *device, const Node *node) {
-    if (!units_take(&shader_device(device)->hardware, TENON_FLOAT16)) {
+    if (!units_are_on(&shader_device(device)->hardware)) {
         return kernels_pack(device, node);
     }
     if (node_int8_gemm(node) && suits_units(node)) {
         return pack_int8(node, node_int8_gemm(node));
     }
-    return (wants_fourth_channel(device, node) ? pack_with_fourth_channel : kernels_pack)(device, node);
+    return (wants_fourth_channel(device, node) ? pack_with_fourth_channel : kernels_pack)(device,
+                                                                                          node);
 }

@@ -109,12 +109,17 @@ static bool fit_on_units(const Hardware *hardware, Tile tile, Tiling *tiling) {
     int64_t k = tile.k * (tile.kind == TILE_PAIRS ? 2 : 1);
     int taps = tile.kind == TILE_HALO ? HALO_TAPS : 1;
     int64_t operand_vec4s = (tile.rows + taps - 1) * (k / VEC4 + OPERAND_PADDING) +
-        taps * k * (tile.columns / VEC4 + OPERAND_PADDING);
-    *tiling = with_chunk(
-        unit, (Tiling){.tile = tile, .taps = taps, .threads = threads, .group = {down, across, operand_vec4s, 0}}, 1);
+                            taps * k * (tile.columns / VEC4 + OPERAND_PADDING);
+    *tiling = with_chunk(unit,
+                         (Tiling){.tile = tile,
+                                  .taps = taps,
+                                  .threads = threads,
+                                  .group = {down, across, operand_vec4s, 0}},
+                         1);
     Tiling wider = with_chunk(unit, *tiling, 2);
     if (own_across % 2 == 0 && 4 * own_down <= MOST_FINISHED * tile.slices &&
-        hardware->shared_bytes / bytes_on_units(&wider) == hardware->shared_bytes / bytes_on_units(tiling)) {
+        hardware->shared_bytes / bytes_on_units(&wider) ==
+            hardware->shared_bytes / bytes_on_units(tiling)) {
         *tiling = wider;
     }
     return threads <= MAX_THREADS && threads % (tile.k / VEC4) == 0 &&
@@ -146,14 +151,14 @@ static bool is_offered(const Hardware *hardware, Sizes sizes, int index) {
     const Tile *tile = &tiles[index];
     bool is_narrow = sizes.columns <= tile->columns && tile->columns <= NARROW_COLUMNS &&
                      tile->rows > NARROW_COLUMNS;
-    return !sizes.vary || hardware->forced_tile || index - first_of(tile->kind) < STAPLES || is_narrow ||
-           (sizes.rows == 1 && tile->rows == 1);
+    return !sizes.vary || hardware->forced_tile || index - first_of(tile->kind) < STAPLES ||
+           is_narrow || (sizes.rows == 1 && tile->rows == 1);
 }
 
 static double estimate(const Hardware *hardware, Sizes sizes, const Tiling *tiling) {
     const Tile *tile = &tiling->tile;
-    int64_t groups = tiling->tiles_down * ceil_div(sizes.columns, tile->columns) *
-                     sizes.batches * tiling->splits;
+    int64_t groups = tiling->tiles_down * ceil_div(sizes.columns, tile->columns) * sizes.batches *
+                     tiling->splits;
     double steps = (double)ceil_div(tiling->split_length, tile->k);
     int64_t each = ceil_div(groups, hardware->cores);
     int64_t waves = ceil_div(each, tile->residents);
@@ -232,7 +237,11 @@ Tiling tiling_choose(const Hardware *hardware, Sizes sizes, Offer offer, size_t 
         Tiling tiling;
     } memos[MEMOS];
     const MatrixUnit *unit = &hardware->unit;
-    const int64_t facts[] = {offer.kind, offer.is_preferred, offer.longest_k, offer.line, offer.channels,
+    const int64_t facts[] = {offer.kind,
+                             offer.is_preferred,
+                             offer.longest_k,
+                             offer.line,
+                             offer.channels,
                              unit->m << 16U | unit->n << 8U | unit->k,
                              hardware->capabilities->max_subgroup,
                              hardware->cores,
@@ -250,8 +259,7 @@ Tiling tiling_choose(const Hardware *hardware, Sizes sizes, Offer offer, size_t 
     size_t slot = key.high % MEMOS;
     if (!hash_equal(memos[slot].key, key)) {
         memos[slot].key = key;
-        memos[slot].tiling =
-            choose(hardware, sizes, offer, budget);
+        memos[slot].tiling = choose(hardware, sizes, offer, budget);
     }
     return memos[slot].tiling;
 }

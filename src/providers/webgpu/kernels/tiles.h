@@ -16,8 +16,8 @@ typedef enum TileKind {
 enum { HALO_TAPS = 3 };
 
 // A workgroup computes rows x columns results, in steps of `k` along K. Its threads form `slices`
-// thread groups, each of which takes a share of each step. On matrix units, the `thread_` sizes are a
-// subgroup's.
+// thread groups, each of which takes a share of each step. On matrix units, the `thread_` sizes are
+// a subgroup's.
 typedef struct Tile {
     TileKind kind;
     int rows;

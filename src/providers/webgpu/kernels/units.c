@@ -23,13 +23,13 @@ bool units_choose(Hardware *hardware) {
     return best->m && capabilities->has_float16 && capabilities->max_subgroup;
 }
 
-bool units_take(const Hardware *hardware, Type type) {
-    return hardware->unit_use != UNITS_UNUSED &&
-           (type == TENON_FLOAT16 || (type == TENON_FLOAT32 && hardware->rounds_operands));
+bool units_take(const Hardware *hardware, const Kernel *kernel, Type type) {
+    return units_are_on(hardware) &&
+           (type == TENON_FLOAT16 || (type == TENON_FLOAT32 && kernel->rounds_operands));
 }
 
 bool units_take_pairs(const Hardware *hardware, Type type) {
-    return hardware->unit_use != UNITS_UNUSED && hardware->is_naga && type_class(type) == CLASS_F32;
+    return units_are_on(hardware) && hardware->is_naga && type_class(type) == CLASS_F32;
 }
 
 void shader_units(const Hardware *hardware, Shader *shader, const UnitGroup *group) {

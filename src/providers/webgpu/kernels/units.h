@@ -10,8 +10,12 @@ enum { OPERAND_PADDING = 2, SUM_PADDING = 1, OPERAND_BYTES = 8 };
 // Sets the hardware's `unit` to the one of the device's that the kernels use. False if none fits.
 bool units_choose(Hardware *hardware);
 
-// Whether the units are on, and may take an operand of this type as one float16.
-bool units_take(const Hardware *hardware, Type type);
+static inline bool units_are_on(const Hardware *hardware) {
+    return hardware->unit_use != UNITS_UNUSED;
+}
+
+// Whether they may take a kernel's operand of this type as one float16.
+bool units_take(const Hardware *hardware, const Kernel *kernel, Type type);
 
 // The same, as a pair of float16s. Dawn's dialect cannot add two fragments, which pairs need.
 bool units_take_pairs(const Hardware *hardware, Type type);
