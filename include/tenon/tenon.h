@@ -353,8 +353,8 @@ typedef struct tenon_session_options {
      * system. A new session then repeats them. */
     uint64_t seed;
     /* TENON_FLOAT16 lets WebGPU's matrix units round the operands of a float32 model's matmuls,
-     * convolutions and attention to float16, which is faster. One past 65,504 then becomes infinite.
-     * 0 and TENON_FLOAT32 keep float32's accuracy. */
+     * convolutions and attention to float16, which is faster. One past 65,504 then becomes
+     * infinite. 0 and TENON_FLOAT32 keep float32's accuracy. */
     tenon_type precision;
 } tenon_session_options;
 

@@ -83,7 +83,7 @@ struct Graph {
     Node invalid;          // a float32 scalar zero
     int origin;            // given to new nodes
     bool is_shaped;        // given to new constants
-    bool rounds_operands; // as in Kernel
+    bool rounds_operands;  // as in Kernel
     bool has_fixed_shapes; // every run makes this same graph, so nothing is shaped
     bool decodes_ahead;    // as in the first device's Limits
     bool shares_launches;  // likewise

@@ -118,13 +118,13 @@ enum { MAX_KERNEL_INPUTS = 9 };
 typedef struct Kernel {
     Primitive primitive;
     Attributes attributes;
-    Type type;          // of the anchor's result
-    GemmKind kind;      // this and the next two: of a matmul or a convolution
-    Type accumulator;   // of its sums. An int8 GEMM scales them if `type` is float32.
-    BlockFormat blocks; // of GEMM_BLOCK_QUANTISED
-    bool has_checks;    // some step may raise an error code
+    Type type;            // of the anchor's result
+    GemmKind kind;        // this and the next two: of a matmul or a convolution
+    Type accumulator;     // of its sums. An int8 GEMM scales them if `type` is float32.
+    BlockFormat blocks;   // of GEMM_BLOCK_QUANTISED
+    bool has_checks;      // some step may raise an error code
     bool rounds_operands; // float32 ones of its products may be rounded to float16
-    bool sizes_vary;    // other runs may bring other sizes, so it pays to share code with them
+    bool sizes_vary;      // other runs may bring other sizes, so it pays to share code with them
     Operand *inputs;
     int input_count;
     Expression prologue;

@@ -264,7 +264,9 @@ def test_a_model_of_a_later_opset_needs_an_assumed_one():
 def test_a_precision_is_float32_or_float16():
     with pytest.raises(ValueError, match="precision"):
         negation("float[A, B]", precision="half")
-    assert_array_equal(negation("float[A, B]", precision="float16").run(None, {"x": GRID})[0], -GRID)
+    assert_array_equal(
+        negation("float[A, B]", precision="float16").run(None, {"x": GRID})[0], -GRID
+    )
 
 
 def test_a_list_of_one_element_stands_for_a_scalar():

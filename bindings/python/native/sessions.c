@@ -87,7 +87,9 @@ static PyObject *create_session(PyObject *Py_UNUSED(module), PyObject *arguments
     options.loop_limit = loop_limit;
     options.seed = seed;
     // The library refuses any other type.
-    options.precision = strcmp(precision, "float16") == 0 ? TENON_FLOAT16 : strcmp(precision, "float32") == 0 ? TENON_FLOAT32 : TENON_BOOL;
+    options.precision = strcmp(precision, "float16") == 0   ? TENON_FLOAT16
+                        : strcmp(precision, "float32") == 0 ? TENON_FLOAT32
+                                                            : TENON_BOOL;
     PyObject *result = NULL;
     char *bytes = NULL;
     Py_ssize_t size = 0;

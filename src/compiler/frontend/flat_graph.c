@@ -221,7 +221,8 @@ Status flat_graph_make(FlatGraph *flat, OnnxModel *model, const tenon_session_op
         return fail(TENON_ERROR_ARGUMENT, "the opset to assume is %d, but Tenon knows 1 to %d",
                     options->assumed_opset, NEWEST_OPSET);
     }
-    if (options->precision && options->precision != TENON_FLOAT32 && options->precision != TENON_FLOAT16) {
+    if (options->precision && options->precision != TENON_FLOAT32 &&
+        options->precision != TENON_FLOAT16) {
         return fail(TENON_ERROR_ARGUMENT, "the precision must be float32 or float16");
     }
     *flat = (FlatGraph){.model = model,
@@ -231,7 +232,7 @@ Status flat_graph_make(FlatGraph *flat, OnnxModel *model, const tenon_session_op
                         .result_count = graph->output_count,
                         .assumed_opset = options->assumed_opset,
                         .seed = options->seed,
- .rounds_operands = options->precision == TENON_FLOAT16,
+                        .rounds_operands = options->precision == TENON_FLOAT16,
                         .draws = NO_VALUE};
     if (!flat->values.items || !flat->results) {
         return fail_memory();

@@ -305,7 +305,8 @@ static void emit_group(Emitter *emitter, Group *group, Kernel *kernel) {
     *kernel = (Kernel){.primitive = PRIM_MAP,
                        .inputs = inputs,
                        .type = group->value->type,
-                       .rounds_operands = emitter->fusion->graph->rounds_operands, .sizes_vary = !emitter->fusion->graph->has_fixed_shapes};
+                       .rounds_operands = emitter->fusion->graph->rounds_operands,
+                       .sizes_vary = !emitter->fusion->graph->has_fixed_shapes};
     origins_add(&emitter->origins, group->target);
     if (group->anchor) {
         emit_anchor(emitter, group, kernel);

@@ -124,8 +124,8 @@ fn precision_is_float32_or_float16() {
             .with_precision(precision)
             .commit_from_file(model("described"))
     };
-    open(tenon::ElementType::Float16).unwrap();
-    assert_fails(open(tenon::ElementType::Int8), Argument, "precision");
+    open(ElementType::Float16).unwrap();
+    assert_fails(open(ElementType::Int8), Argument, "precision");
 }
 
 #[test]

@@ -67,8 +67,8 @@ bool translate_attention_on_units(Job *job) {
     Walk walk = attention_walk(domain->rank);
     int64_t batches = walk_extent(&walk, X, domain);
     Blocks blocks;
-    if (!units_take(hardware, kernel, kernel->inputs[0].type) || !units_take(hardware, kernel, kernel->type) ||
-        !choose_blocks(hardware, kernel, &blocks)) {
+    if (!units_take(hardware, kernel, kernel->inputs[0].type) ||
+        !units_take(hardware, kernel, kernel->type) || !choose_blocks(hardware, kernel, &blocks)) {
         return false;
     }
     int64_t count = ceil_div(domain->dims[last - 1], blocks.queries);
