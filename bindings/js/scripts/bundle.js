@@ -1,10 +1,11 @@
 // Fills dist/ from src/ and from the modules that `make wasm` has built.
 import { execFileSync } from "node:child_process";
-import { copyFileSync, cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
 
 import { build } from "esbuild";
 
 import { compact } from "./compact.js";
+import { optimised } from "./optimise.js";
 
 const NOTICE =
   "/*! Tenon, with onnxruntime-common (c) Microsoft Corporation. Both are under the MIT licence. */";
@@ -53,10 +54,12 @@ for (const [name, options] of Object.entries(SCRIPTS)) {
   await build({ ...shared, ...options, define, outfile: `dist/${name}` });
 }
 const { withSharing } = await importTypeScript("src/core/sharing.ts");
-for (const name of ["tenon.wasm", "tenon.relaxed.wasm"]) {
-  const module = compact(readFileSync(`../../build-wasm/${name}`));
-  writeFileSync(`dist/${name}`, withSharing(module, false));
-}
+await Promise.all(
+  ["tenon.wasm", "tenon.relaxed.wasm"].map(async (name) => {
+    const module = compact(await optimised(`../../build-wasm/${name}`));
+    writeFileSync(`dist/${name}`, withSharing(module, false));
+  }),
+);
 copyFileSync("../../LICENSE", "dist/LICENSE");
 if (existsSync("../../build-wasm/LICENSE.TRE")) {
   copyFileSync("../../build-wasm/LICENSE.TRE", "dist/LICENSE.TRE");
