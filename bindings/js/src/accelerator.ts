@@ -37,6 +37,8 @@ export interface Accelerator {
    * valid as long as the run's scratch. Undefined if the tensor is to go by way of the module.
    */
   upload?(session: Pointer, tensor: Tensor, crossing: Crossing): Pointer | undefined;
+  /** Resolves once the kernels that are compiling now are done. */
+  compiled?(): Promise<unknown>;
 
   /** The caller's tensor for an output on the device. It takes a reference of its own. */
   adopt(tensor: Pointer): Tensor;

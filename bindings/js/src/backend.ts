@@ -18,6 +18,13 @@ export interface Facts {
 /** The caller's own object, since it may set `terminate` during the run. */
 export type Stop = Pick<RunOptions, "signal" | "terminate">;
 
+export interface Manner {
+  isProfiled?: boolean;
+  onlyIfPrepared?: boolean;
+  /** The run is only planned and compiled, and gives no values. */
+  isDry?: boolean;
+}
+
 export interface Outcome {
   values: ValueMap;
   /** If the run was profiled. */
@@ -31,7 +38,7 @@ export interface Backend {
   readonly nodes: NodePlacement[];
   readonly providers: ProviderInfo[];
   /** It copies the inputs on the CPU before it returns. */
-  run(feeds: ValueMap, fetches: Fetches, stop: Stop, isProfiled: boolean): Promise<Outcome>;
+  run(feeds: ValueMap, fetches: Fetches, stop: Stop, manner: Manner): Promise<Outcome>;
   /** No run is in flight. */
   release(): void | Promise<void>;
 }

@@ -12,6 +12,7 @@ import {
   SessionOptions,
   Status,
 } from "./core/abi.js";
+import { TenonError } from "./core/error.js";
 import { c, check, Scratch, withScratch } from "./core/heap.js";
 import { hold, release } from "./core/objects.js";
 import { nextChance, nextTask, wakeAll } from "./core/signals.js";
@@ -45,6 +46,7 @@ export interface Job {
   outputs: { name: Pointer; tensor: Pointer; context: Pointer; given: Tensor | null }[];
   /** Filled with the kernels' times, if it is there. */
   profile: KernelProfile[] | undefined;
+  onlyIfPrepared: boolean | undefined;
   stop: Stop;
 }
 
@@ -53,6 +55,24 @@ export interface Output {
   value: Pointer;
   /** Its elements, if they went from the GPU straight to JavaScript, and so are not in `value`. */
   arrived: Uint8Array | undefined;
+}
+
+function runOptions(
+  { inputs, outputs, onlyIfPrepared }: Job,
+  { scratch, isUrgent }: Crossing,
+): Pointer {
+  return scratch.struct(RunOptions, {
+    inputs: scratch.structs(Binding, inputs),
+    inputCount: inputs.length,
+    outputs: scratch.structs(Binding, outputs),
+    outputCount: outputs.length,
+    outputContexts: scratch.array(
+      "u32",
+      outputs.map(({ context }) => context),
+    ),
+    timeSliceNs: isUrgent ? 0 : SLICE_MS * 1e6,
+    onlyIfPrepared,
+  });
 }
 
 export class Engine {
@@ -165,22 +185,25 @@ export class Engine {
     );
   }
 
-  #start({ inputs, outputs, profile }: Job, { scratch, isUrgent }: Crossing): Pointer {
-    const list = hold(profile);
+  /** The same for this very run, whose outputs can call for another plan. */
+  async prepareRun(job: Job, crossing: Crossing): Promise<void> {
+    const { faults } = crossing;
+    const prepare = (): number =>
+      check(c.tenon_session_prepare_run(this.session, runOptions(job, crossing), 0, 0));
+    await this.#watch(faults, () => this.#call(faults, prepare));
+  }
+
+  #start(job: Job, crossing: Crossing): Pointer {
+    const { scratch } = crossing;
+    const list = hold(job.profile);
     scratch.defer(() => release(list));
-    check(c.tenon_session_set_profiler(this.session, profile ? c.js_profiler() : 0, list));
-    const options = scratch.struct(RunOptions, {
-      inputs: scratch.structs(Binding, inputs),
-      inputCount: inputs.length,
-      outputs: scratch.structs(Binding, outputs),
-      outputCount: outputs.length,
-      outputContexts: scratch.array(
-        "u32",
-        outputs.map(({ context }) => context),
-      ),
-      timeSliceNs: isUrgent ? 0 : SLICE_MS * 1e6,
-    });
+    check(c.tenon_session_set_profiler(this.session, job.profile ? c.js_profiler() : 0, list));
+    const options = runOptions(job, crossing);
     const run = scratch.made((result) => c.tenon_run_start(this.session, options, result));
+    if (!run) {
+      const message = "the session is not prepared for this run yet (await its prepare)";
+      throw new TenonError("unprepared", message);
+    }
     scratch.defer(() => c.tenon_run_release(run));
     return run;
   }

@@ -2,7 +2,14 @@
 import type { InferenceSession, Tensor } from "onnxruntime-common";
 
 import { type Crossing, refusals } from "./accelerator.js";
-import { type Backend, checkGoing, type Facts, type Outcome, type Stop } from "./backend.js";
+import {
+  type Backend,
+  checkGoing,
+  type Facts,
+  type Manner,
+  type Outcome,
+  type Stop,
+} from "./backend.js";
 import type { Pointer } from "./core/abi.js";
 import { messageOf, TenonError } from "./core/error.js";
 import { Scratch } from "./core/heap.js";
@@ -176,7 +183,7 @@ export class LocalSession implements Backend {
     this.#engine = renewed;
   }
 
-  async run(feeds: ValueMap, fetches: Fetches, stop: Stop, isProfiled: boolean): Promise<Outcome> {
+  async run(feeds: ValueMap, fetches: Fetches, stop: Stop, manner: Manner): Promise<Outcome> {
     const { accelerators, contexts } = this.#providers;
     const scratch = new Scratch();
     const crossing: Crossing = { accelerators, scratch, awaited: [], faults: [], isUrgent: false };
@@ -187,7 +194,8 @@ export class LocalSession implements Backend {
     try {
       const job: Job = {
         ...this.#bind(crossing, feeds, fetches),
-        profile: isProfiled ? [] : undefined,
+        profile: manner.isProfiled ? [] : undefined,
+        onlyIfPrepared: manner.onlyIfPrepared,
         stop,
       };
       scratch.defer(() => this.#endTurn());
@@ -195,12 +203,20 @@ export class LocalSession implements Backend {
         await new Promise<void>((resume) => this.#queue.push(resume));
       }
       const awaited = crossing.awaited.flatMap((promises) => promises());
-      if (awaited.length) {
+      if (awaited.length && !manner.onlyIfPrepared) {
         await Promise.all(awaited);
       }
       checkGoing(stop);
       if (this.#engine.isSpoilt) {
         this.#renewEngine();
+      }
+      if (manner.isDry) {
+        await this.#withFallback(() =>
+          this.#engine.prepareRun(job, { ...crossing, faults: crossing.faults.splice(0) }),
+        );
+        await Promise.all(accelerators.map(async (each) => each.compiled?.()));
+        this.#notePlaces();
+        return { values: {}, kernels: undefined, durationMs: 0 };
       }
       const startMs = performance.now();
       const outputs = await this.#withFallback(() => {

@@ -39,6 +39,8 @@ export interface RunOptions extends InferenceSession.RunOptions {
   onProfile?: (kernels: KernelProfile[]) => void;
   /** Stops the run between two kernels. Work that a device has been given still finishes. */
   signal?: AbortSignal;
+  /** Reject with the code "unprepared", rather than plan or wait for a kernel to compile. */
+  onlyIfPrepared?: boolean;
 }
 
 /** The outputs wanted, each with the caller's tensor for it if there is one. */

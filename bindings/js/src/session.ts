@@ -13,7 +13,6 @@ import type { FileSource } from "./files.js";
 import { LocalSession } from "./local.js";
 import { log } from "./log.js";
 import {
-  type Fetches,
   readCreateArguments,
   readRunArguments,
   type RunOptions,
@@ -115,7 +114,18 @@ export class InferenceSession implements Common {
   run(feeds: ValueMap, options?: RunOptions): Promise<ValueMap>;
   run(feeds: ValueMap, fetches: Common.FetchesType, options?: RunOptions): Promise<ValueMap>;
   run(feeds: ValueMap, ...rest: unknown[]): Promise<ValueMap> {
-    const run = traced("run", () => this.#run(feeds, ...readRunArguments(this.outputNames, rest)));
+    return this.#track(traced("run", () => this.#run(feeds, rest, false)));
+  }
+
+  /**
+   * Plans and compiles for a run with these arguments, of whose tensors only the types, the shapes
+   * and the places matter. Nothing is written to them.
+   */
+  async prepare(feeds: ValueMap, fetches?: Common.FetchesType): Promise<void> {
+    await this.#track(this.#run(feeds, [fetches], true));
+  }
+
+  #track(run: Promise<ValueMap>): Promise<ValueMap> {
     const ended: Promise<unknown> = Promise.allSettled([run]).then(() => this.#runs.delete(ended));
     this.#runs.add(ended);
     return run.then((values) => values); // a promise of its own, so that an ignored failure is seen
@@ -134,12 +144,17 @@ export class InferenceSession implements Common {
     return isWanted && isPossible;
   }
 
-  async #run(feeds: ValueMap, fetches: Fetches, options: RunOptions): Promise<ValueMap> {
+  async #run(feeds: ValueMap, rest: unknown[], isDry: boolean): Promise<ValueMap> {
+    const [fetches, options] = readRunArguments(this.outputNames, rest);
     this.#checkAlive();
     if (typeof feeds !== "object" || (feeds as unknown) === null || Array.isArray(feeds)) {
       throw new TypeError("the feeds must be an object with a tensor for each input's name");
     }
-    const outcome = await this.#backend.run(feeds, fetches, options, this.#wantsProfile(options));
+    const outcome = await this.#backend.run(feeds, fetches, options, {
+      isProfiled: this.#wantsProfile(options),
+      onlyIfPrepared: Boolean(options.onlyIfPrepared),
+      isDry,
+    });
     if (outcome.kernels) {
       this.#report(outcome.kernels, performance.now() - outcome.durationMs, options);
     }

@@ -1,5 +1,5 @@
 // Runs: their arguments, several at once, and their ends.
-import { Tensor } from "../dist/tenon.bundle.js";
+import { env, Tensor } from "../dist/tenon.bundle.js";
 import { checkNegates, checkTensor, feedsOf, floats, open, WASM, WEBGPU } from "./common.js";
 import { assert, equal, rejects, test, testEach } from "./harness/page.js";
 
@@ -131,5 +131,24 @@ test("int8 products are exact, whatever the engine's dot product does", async (m
   const outputs = await (await open(models, "int8", WASM)).run(feedsOf(models.int8));
   for (const [name, { data }] of Object.entries(models.int8.outputs)) {
     equal(outputs[name].data, data);
+  }
+});
+
+testEach("onlyIfPrepared refuses a run until prepare has planned it", async (models, options) => {
+  for (const proxy of [false, true]) {
+    env.wasm.proxy = proxy;
+    const session = await open(models, "negate", options);
+    for (const length of [3, 20000]) {
+      const [x, y] = [1, 7].map(
+        (fill) => new Tensor("float32", new Float32Array(length).fill(fill)),
+      );
+      const run = () => session.run({ x }, { y }, { onlyIfPrepared: true });
+      equal((await rejects(run(), "not prepared")).code, "unprepared");
+      await session.prepare({ x }, { y });
+      equal(y.data.at(-1), 7);
+      await run();
+      equal(y.data.at(-1), -1);
+    }
+    await session.release();
   }
 });

@@ -3,7 +3,15 @@ import { Status } from "./abi.js";
 
 /** Later versions may add codes. */
 export type ErrorCode =
-  "argument" | "file" | "model" | "unsupported" | "unavailable" | "memory" | "device" | "cancelled";
+  | "argument"
+  | "file"
+  | "model"
+  | "unsupported"
+  | "unavailable"
+  | "memory"
+  | "device"
+  | "cancelled"
+  | "unprepared";
 
 /** Its message names the cause, and where there is one, the node and the cure. */
 export class TenonError extends Error {

@@ -203,7 +203,9 @@ export function fallible<Numbers extends number[]>(
       } catch {
         return Status.memory;
       }
-      return error instanceof TenonError ? Status[error.code] : Status.device;
+      return error instanceof TenonError
+        ? Status[error.code as keyof typeof Status]
+        : Status.device;
     }
   };
 }

@@ -1,7 +1,7 @@
 // What passes between a page and the worker that runs its sessions.
 import type { Tensor } from "onnxruntime-common";
 
-import type { Facts, Outcome } from "../backend.js";
+import type { Facts, Manner, Outcome } from "../backend.js";
 import type { ModuleSources } from "../core/assets.js";
 import { type ErrorCode, messageOf, TenonError } from "../core/error.js";
 import type { NodePlacement, ProviderInfo } from "../describe.js";
@@ -24,7 +24,7 @@ export interface Settings {
 /** A session goes by the id of the request that created it. */
 export type Request =
   | { kind: "create"; settings: Settings; source: FileSource; options: SessionOptions }
-  | { kind: "run"; session: number; feeds: ValueMap; fetches: Fetches; isProfiled: boolean }
+  | { kind: "run"; session: number; feeds: ValueMap; fetches: Fetches; manner: Manner }
   | { kind: "release"; session: number };
 
 export type Order = { id: number } & (Request | { kind: "cancel" });

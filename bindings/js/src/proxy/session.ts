@@ -1,7 +1,14 @@
 // The page's end of a session that runs in the proxy's worker.
 import type { Tensor } from "onnxruntime-common";
 
-import { type Backend, checkGoing, type Facts, type Outcome, type Stop } from "../backend.js";
+import {
+  type Backend,
+  checkGoing,
+  type Facts,
+  type Manner,
+  type Outcome,
+  type Stop,
+} from "../backend.js";
 import { imagePixels } from "../canvas.js";
 import { moduleSources } from "../core/assets.js";
 import { TenonError } from "../core/error.js";
@@ -128,7 +135,7 @@ export class ProxySession implements Backend {
     return new ProxySession(facts, link, session);
   }
 
-  async run(feeds: ValueMap, fetches: Fetches, stop: Stop, isProfiled: boolean): Promise<Outcome> {
+  async run(feeds: ValueMap, fetches: Fetches, stop: Stop, manner: Manner): Promise<Outcome> {
     checkGoing(stop);
     const transfer: Transferable[] = [];
     const toSend = (values: ValueMap): ValueMap =>
@@ -143,7 +150,7 @@ export class ProxySession implements Backend {
         session: this.#id,
         feeds: toSend(feeds),
         fetches: new Map(wanted),
-        isProfiled,
+        manner,
       },
       transfer,
       stop,

@@ -65,11 +65,11 @@ async function create(
 }
 
 async function run(
-  { session, feeds, fetches, isProfiled }: Request & { kind: "run" },
+  { session, feeds, fetches, manner }: Request & { kind: "run" },
   { signal, transfer }: Task,
 ): Promise<Results["run"]> {
   const served = sessions.get(session)!;
-  const outcome = await served.backend.run(feeds, fetches, { signal }, isProfiled);
+  const outcome = await served.backend.run(feeds, fetches, { signal }, manner);
   if (served.timer === undefined) {
     sendStatus(session);
   }

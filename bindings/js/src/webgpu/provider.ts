@@ -96,6 +96,10 @@ class WebGpuProvider implements Accelerator {
     this.#shared.gpu.collectFaults(faults);
   }
 
+  compiled(): Promise<unknown> {
+    return Promise.all(this.#shared.gpu.compiling);
+  }
+
   onCreated(): void {
     this.#shared.awaitsSession = false;
   }
