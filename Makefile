@@ -104,7 +104,7 @@ unoptimised := -DCMAKE_BUILD_TYPE=Unoptimised -DTENON_PLUGIN=OFF
 build_translator = $(cargo) build --quiet --locked --manifest-path tests/windows/translate/Cargo.toml
 
 # These build the bridge even for those who have no TensorRT of their own.
-test test-full test-tensorrt coverage lint-tidy: bridge_headers := tensorrt-headers
+test-ready test-full test-tensorrt coverage lint-tidy: bridge_headers := tensorrt-headers
 
 export LSAN_OPTIONS := suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0
 export TSAN_OPTIONS := suppressions=$(CURDIR)/tests/support/races.supp
@@ -114,7 +114,7 @@ export UBSAN_OPTIONS := print_stacktrace=1
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
 .PHONY: test-graphs web bench-web bench-operators test-tensorrt install aarch64 test-aarch64
 .PHONY: $(manylinux_builds) macos windows windows-ort test-windows-programs test-windows test-shaders test-platforms
-.PHONY: coverage coverage-report fuzz soak abi
+.PHONY: test-dependencies test-ready coverage coverage-report fuzz soak abi
 .PHONY: lint lint-abi lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
 
@@ -160,8 +160,12 @@ test-programs:
 test-web-programs: js
 	@$(fetch) $(web_dependencies)
 
-test: test-programs $(packages)
-	@$(fetch) lavapipe nvrtc nvrtc-12 tensorrt venv
+test-dependencies:
+	@$(fetch) venv lavapipe nvrtc nvrtc-12 tensorrt
+
+test-ready: test-programs $(packages) test-dependencies
+
+test: test-ready
 	@$(call pytest,venv)
 
 test-full: test-programs $(packages)

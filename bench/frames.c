@@ -289,22 +289,14 @@ static void report_recordings(double *times, int count) {
     printf(", median %.3f ms\n", median(times, count));
 }
 
-// The first run makes the scratch buffers and bind groups, so one is made ahead of the frames.
-static void prepare_frames(const Bench *bench, Frame *frame) {
-    check(tenon_session_prepare_run(frame->session, &frame->options, NULL, NULL));
-    frame->options.only_if_prepared = true;
-    tenon_run *run = NULL;
-    printf("recording a frame ahead of the loop: %.3f ms\n", submit_frame(bench, frame, &run));
-    finish(run);
-}
-
 // As a renderer does, it releases each run once submitted, and waits only for an earlier frame.
 static void measure_video(const Bench *bench, const char *height) {
     Frame frame;
     frame_open(&frame, bench, height);
     tenon_tensor *picture = bind_video(bench, &frame);
     WGPUTexture target = bind_target(bench, &frame);
-    prepare_frames(bench, &frame);
+    check(tenon_session_prepare_run(frame.session, &frame.options, NULL, NULL));
+    frame.options.only_if_prepared = true;
 
     double *recordings = allocate((size_t)bench->repeats, sizeof *recordings);
     uint64_t objects = objects_created(bench);

@@ -511,7 +511,8 @@ typedef struct tenon_run_options {
 } tenon_run_options;
 
 /* Like tenon_session_prepare, for a run with these very options, started or recorded. Its outputs
- * can call for another plan, as a texture or a cache that is kept on the device does. */
+ * can call for another plan, as a texture or a cache that is kept on the device does. If all its
+ * tensors are on a WebGPU device, this also makes the run's scratch memory and bind groups. */
 TENON_API tenon_status tenon_session_prepare_run(tenon_session *session,
                                                  const tenon_run_options *options,
                                                  tenon_progress progress, void *user);

@@ -39,7 +39,8 @@ void tenon_run_cancel(tenon_run *run) {
 }
 
 tenon_tensor *tenon_run_output(const tenon_run *run, size_t index) {
-    bool is_ready = run && (run->encoder || run->phase == PHASE_ENDED) && run->status == TENON_OK;
+    bool is_ready =
+        run && (run->is_recorded || run->phase == PHASE_ENDED) && run->status == TENON_OK;
     return is_ready && index < (size_t)run->binding_count ? run->bindings[index].tensor : NULL;
 }
 

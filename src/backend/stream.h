@@ -75,6 +75,8 @@ typedef struct RecordCalls {
     // Until it is called again with NULL, commands go into `encoder` and nothing is submitted. The
     // second call says that the host has submitted them.
     Status (*record)(Stream *stream, void *encoder);
+    // Optional. Until `abandon`, commands make the objects that they need, and are then dropped.
+    void (*rehearse)(Stream *stream);
     Status (*flush)(Stream *stream); // leaves the encoder ready for the host
     // What `execute` and `download` would refuse. Memory that is yet to be made is NULL.
     Status (*check_execution)(const Execution *execution);

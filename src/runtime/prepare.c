@@ -67,6 +67,35 @@ static Status plan_segments(Run *run, Progress progress, Plan **plan) {
     return TENON_OK;
 }
 
+// The device on which the caller has put all of a run's tensors, if it can rehearse; or NULL.
+static Context *frame_context(const tenon_run_options *options) {
+    const Tensor *first =
+        options->outputs && options->output_count ? options->outputs[0].tensor : NULL;
+    Context *context = first ? first->context : NULL;
+    for (size_t at = 0; context && at < options->input_count + options->output_count; at++) {
+        const Tensor *tensor = at < options->input_count
+                                   ? options->inputs[at].tensor
+                                   : options->outputs[at - options->input_count].tensor;
+        context = tensor && tensor->context == context ? context : NULL;
+    }
+    const RecordCalls *calls = context ? context->provider->recorder : NULL;
+    return calls && calls->rehearse ? context : NULL;
+}
+
+// Records the run for nobody, so that the first frame finds its scratch memory and bind groups. It
+// may be one that cannot be recorded, and any other fault is for the real run to report.
+static void rehearse(Session *session, const tenon_run_options *options) {
+    Context *context = frame_context(options);
+    Run *run = NULL;
+    if (context && session->model.flat.draws == NO_VALUE &&
+        run_create(session, options, &run) == TENON_OK) {
+        run->profiler = NULL;
+        run->only_if_prepared = true;
+        (void)run_record(run, context, NULL);
+        run_release(run);
+    }
+}
+
 Status session_prepare(Session *session, const tenon_run_options *options, Progress progress) {
     Run *run = NULL;
     Plan *plan = NULL;
@@ -74,6 +103,9 @@ Status session_prepare(Session *session, const tenon_run_options *options, Progr
     Status status = plan_segments(run, progress, &plan);
     plan_release(plan);
     run_release(run);
+    if (status == TENON_OK) {
+        rehearse(session, options);
+    }
     return status;
 }
 

@@ -80,7 +80,7 @@ struct tenon_run {
     OutputBinding *bindings;
     int binding_count;
     OutputBinding **bound_to; // each value's first binding; NULL unless the caller gave a tensor
-    void *encoder;            // the host's, if the run is recorded
+    bool is_recorded;         // into the host's encoder, or as a rehearsal
 
     Workspace *workspace;
     LIST(Lane) lanes;

@@ -73,7 +73,7 @@ Status run_download_errors(Run *run) {
         for (int at = 0; at < MAX_DEVICES; at++) {
             const Tensor *word = read->words->words[at];
             Lane *lane = NULL;
-            if (word && (!run->encoder || word->context == run->lanes.items[0].context)) {
+            if (word && (!run->is_recorded || word->context == run->lanes.items[0].context)) {
                 size_t bytes = read->words->bytes;
                 if (!read->copies[at]) {
                     read->copies[at] = ARENA_NEW(&run->arena, int32_t, bytes / sizeof(int32_t));
@@ -132,7 +132,7 @@ Status run_download_errors_midway(Run *run) {
     for (int index = 0; index < run->lanes.count; index++) {
         waits = waits || run->lanes.items[index].is_awaited;
     }
-    if (!waits || run->encoder || (!run->may_fault && run->error_reads.count == 0)) {
+    if (!waits || run->is_recorded || (!run->may_fault && run->error_reads.count == 0)) {
         return TENON_OK;
     }
     TRY(run_download_errors(run));

@@ -100,20 +100,26 @@ static Status check_recordable(Run *run, const Context *context) {
     return TENON_OK;
 }
 
+// With no encoder, it is a rehearsal.
 Status run_record(Run *run, Context *context, void *encoder) {
+    const RecordCalls *calls = context->provider->recorder;
     Lane *lane = NULL;
-    run->encoder = encoder;
+    run->is_recorded = true;
     run->position.grows = false;
     TRY(run_check_prepared(run));
     TRY(run_step(run, true));
     TRY(check_recordable(run, context));
     TRY(run_lane(run, context, &lane));
-    TRY(context->provider->recorder->record(lane->stream, encoder));
+    if (encoder) {
+        TRY(calls->record(lane->stream, encoder));
+    } else {
+        calls->rehearse(lane->stream);
+    }
     while (run->phase != PHASE_RECORDED) {
         Status status = run_step(run, true); // it pends while a program compiles
         TRY(status == TENON_PENDING ? TENON_OK : status);
     }
-    return context->provider->recorder->flush(lane->stream);
+    return calls->flush(lane->stream);
 }
 
 Status run_submitted(Run *run) {

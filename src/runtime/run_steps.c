@@ -268,7 +268,7 @@ static Status execute_stage(Run *run, const Stage *stage, bool may_wait) {
     TRY(stage->owner->provider->stream->execute(lane->stream, &execution));
     count_stage(run, stage);
     // Tensors are kept until their commands have reached the queue.
-    if (!run->encoder && !stage->continues) {
+    if (!run->is_recorded && !stage->continues) {
         release_inputs(run);
     }
     return TENON_OK;
@@ -300,7 +300,8 @@ static Status store_result(Run *run, const Result *result) {
 
 static Status store_results(Run *run) {
     const Plan *plan = run->plan;
-    for (int index = plan->extents.are_used; index < plan->input_count && !run->encoder; index++) {
+    for (int index = plan->extents.are_used; index < plan->input_count && !run->is_recorded;
+         index++) {
         int value = plan->registers.items[index].value;
         if (flat_value_is_spent(&run->session->model.flat.values.items[value], plan->end)) {
             run_set_value(run, value, NULL);
@@ -436,8 +437,8 @@ static Status step_deliver(Run *run) {
         }
     }
     TRY(run_download_errors(run));
-    TRY(run->encoder ? TENON_OK : run_mark_outputs(run));
-    run->phase = run->encoder ? PHASE_RECORDED : PHASE_FINISH;
+    TRY(run->is_recorded ? TENON_OK : run_mark_outputs(run));
+    run->phase = run->is_recorded ? PHASE_RECORDED : PHASE_FINISH;
     return TENON_OK;
 }
 

@@ -174,6 +174,7 @@ static const StreamCalls stream_calls = {.create = stream_create,
                                          .abandon = stream_abandon};
 static const RecordCalls record_calls = {.flush = stream_flush,
                                          .record = stream_record,
+                                         .rehearse = stream_rehearse,
                                          .check_execution = execution_check,
                                          .check_download = download_check};
 

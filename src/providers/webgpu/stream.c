@@ -74,7 +74,7 @@ static Status note_submitted(Stream *stream) {
 }
 
 Status stream_flush(Stream *stream) {
-    if (!stream->has_commands) {
+    if (!stream->has_commands || stream->is_rehearsing) {
         return TENON_OK;
     }
     stream->has_commands = false;
@@ -141,7 +141,7 @@ Status stream_poll(Stream *stream, bool wait) {
 // The host may yet submit what was recorded, so whatever a later run would write ahead of that
 // submit is replaced.
 void stream_abandon(Stream *stream) {
-    if (stream->is_recording) {
+    if (stream->is_recording && !stream->is_rehearsing) {
         drop_constants(stream);
     }
     stream->batch = 0;
@@ -150,6 +150,7 @@ void stream_abandon(Stream *stream) {
     gpu_encoder_reset(stream->encoder, NULL);
     staging_drop(stream, false);
     stream->is_recording = false;
+    stream->is_rehearsing = false;
     stream->has_commands = false;
     stream->stamps.count = 0;
     stream->first_tick = 0;
@@ -168,4 +169,9 @@ Status stream_record(Stream *stream, void *encoder) {
     Status status = note_submitted(stream);
     stream->has_commands = status != TENON_OK;
     return status;
+}
+
+void stream_rehearse(Stream *stream) {
+    stream->is_recording = true;
+    stream->is_rehearsing = true;
 }

@@ -56,9 +56,10 @@ struct Stream {
     GpuEncoder *encoder; // commands go through stream_encoder or stream_dispatch
     Ahead ahead;
     bool is_recording;
-    bool has_commands; // that have not been flushed
-    bool is_unfenced;  // work was submitted that no signal stands for
-    bool was_let_go;   // a run ended before its staging buffers were mapped again
+    bool is_rehearsing; // it is recording into its own encoder, which is never submitted
+    bool has_commands;  // that have not been flushed
+    bool is_unfenced;   // work was submitted that no signal stands for
+    bool was_let_go;    // a run ended before its staging buffers were mapped again
     GpuSignal *fence;
     Staging *stagings;
 
@@ -87,6 +88,7 @@ void stream_free(Stream *stream);
 Status stream_poll(Stream *stream, bool wait);
 void stream_abandon(Stream *stream);
 Status stream_record(Stream *stream, void *encoder);
+void stream_rehearse(Stream *stream);
 
 // Submits the commands so far, unless they are being recorded for the host.
 Status stream_flush(Stream *stream);

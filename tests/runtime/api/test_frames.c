@@ -25,7 +25,9 @@ TEST(once_prepared_for_its_outputs_a_recording_plans_and_compiles_nothing) {
     assert_ok(tenon_session_prepare_run(session, &job.options, NULL, NULL));
     uint64_t plans = session_stats(session).plans_made;
     int pipelines = pipelines_made();
+    int objects = spy.created[KIND_Buffer] + spy.created[KIND_BindGroup];
     assert_ok(tenon_webgpu_record(session, encoder, &job.options, &run));
+    assert_int_equal(spy.created[KIND_Buffer] + spy.created[KIND_BindGroup], objects);
     assert_int_equal(session_stats(session).plans_made, plans);
     assert_int_equal(pipelines_made(), pipelines);
     host_submit(&host, encoder);
