@@ -113,7 +113,8 @@ export UBSAN_OPTIONS := print_stacktrace=1
 
 .PHONY: all demo wasm js test-programs test-web-programs test test-full test-cuda test-models format clean
 .PHONY: test-graphs web bench-web bench-operators test-tensorrt install aarch64 test-aarch64
-.PHONY: $(manylinux_builds) macos windows windows-ort test-windows-programs test-windows test-shaders test-platforms
+.PHONY: $(manylinux_builds) macos windows windows-ort test-windows-programs test-windows test-shaders
+.PHONY: test-platforms macos-share test-windows-share
 .PHONY: test-dependencies test-ready coverage coverage-report fuzz soak abi
 .PHONY: lint lint-abi lint-layers lint-format lint-python lint-js lint-tidy
 .NOTPARALLEL:
@@ -260,10 +261,15 @@ test-shaders: test-windows-programs
 	@$(pytest_under_wine) tests/windows/shader_cases.py $(TESTS)
 
 # A share of the three above, as cheaply as can be. The packages and the plug-in are left out.
-test-platforms: BUILD := build-windows-share/emulated
-test-platforms:
-	@$(fetch) wgpu stb zig wgpu-macos wgpu-windows cmocka-source dawn lavapipe venv wine
+test-platforms: macos-share test-windows-share
+
+macos-share:
+	@$(fetch) wgpu stb zig wgpu-macos
 	@$(call cross_build,macos,$(unoptimised),-share)
+
+test-windows-share: BUILD := build-windows-share/emulated
+test-windows-share:
+	@$(fetch) wgpu stb zig wgpu-windows cmocka-source dawn lavapipe venv wine
 	@$(call cross_build,windows,$(unoptimised) -DTENON_TESTS=ON,-share)
 	@$(build_translator)
 	@$(pytest_under_wine) -p windows.left_out $(platform_tests)

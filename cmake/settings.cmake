@@ -19,7 +19,8 @@ endif()
 
 # For `make test-platforms`. With these at link time too, zig would build its C library once more.
 if(CMAKE_BUILD_TYPE STREQUAL "Unoptimised")
-    add_compile_options(-O0 -g0 -fno-sanitize=all)
+    add_compile_options(-O0 -g0 -fno-sanitize=all
+        $<$<PLATFORM_ID:Windows>:-Wno-unused-command-line-argument>)
 endif()
 
 if(WIN32)

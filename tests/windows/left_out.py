@@ -21,7 +21,7 @@ if not (BUILD.parent / "tenon_wgpu.dll").exists():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--share", type=int, default=1, help="of the portable tests, run one in N")
+    parser.addoption("--share", type=int, default=1, help="take one in N tests and shaders")
 
 
 def pytest_itemcollected(item):

@@ -118,8 +118,9 @@ def compile_hlsl(compiler, folder, paths):
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
-def test_the_hlsl_compiles(kernels, compiler):
-    paths = list(kernels.glob(f"*_{COMPILERS[compiler][1]}.hlsl"))
+def test_the_hlsl_compiles(kernels, compiler, pytestconfig):
+    share = pytestconfig.getoption("--share", default=1)
+    paths = sorted(kernels.glob(f"*_{COMPILERS[compiler][1]}.hlsl"))[::share]
     if compiler == "fxc":
         paths = [path for path in paths if path.name.startswith(QUICK_IN_FXC)]
     report = compile_hlsl(compiler, kernels, paths).stdout
