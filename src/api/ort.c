@@ -35,15 +35,18 @@ static const Alias OPTIONS[] = {{"arena_extend_strategy", NULL},
                                 {"queryResolveBufferCacheMode", NULL},
                                 {"storageBufferCacheMode", NULL},
                                 {"trt_auxiliary_streams", NULL},
-                                {"trt_builder_optimization_level", NULL},
+                                {"trt_builder_optimization_level", "optimization"},
                                 {"trt_cuda_graph_enable", NULL},
                                 {"trt_engine_cache_enable", NULL},
                                 {"trt_engine_cache_path", "cache"},
                                 {"trt_engine_cache_prefix", NULL},
-                                {"trt_fp16_enable", NULL},
+                                {"trt_fp16_enable", "fp16"},
                                 {"trt_max_partition_iterations", NULL},
-                                {"trt_max_workspace_size", NULL},
+                                {"trt_max_workspace_size", "workspace_bytes"},
                                 {"trt_min_subgraph_size", NULL},
+                                {"trt_profile_max_shapes", "max_shapes"},
+                                {"trt_profile_min_shapes", "min_shapes"},
+                                {"trt_profile_opt_shapes", "opt_shapes"},
                                 {"trt_timing_cache_enable", NULL},
                                 {"trt_timing_cache_path", NULL},
                                 {"tunable_op_enable", NULL},
@@ -93,6 +96,12 @@ static const char *setting_name(const char *provider, const char *key) {
     return key;
 }
 
+// ONNX Runtime separates these by commas, which become semicolons.
+static bool is_list_of_shapes(const char *name) {
+    return strcmp(name, "min_shapes") == 0 || strcmp(name, "opt_shapes") == 0 ||
+           strcmp(name, "max_shapes") == 0;
+}
+
 // Adds the option to `settings`, or replaces an earlier one with the same name.
 static Status add_setting(const char *provider, tenon_ort_option option, tenon_ort_option *settings,
                           size_t *count) {
@@ -100,7 +109,8 @@ static Status add_setting(const char *provider, tenon_ort_option option, tenon_o
     if (!name) {
         return TENON_OK;
     }
-    if (!option.value || strchr(option.value, ',') || strpbrk(name, ",=")) {
+    if (!option.value || (strchr(option.value, ',') && !is_list_of_shapes(name)) ||
+        strpbrk(name, ",=")) {
         return fail(TENON_ERROR_ARGUMENT, "the option \"%s\" needs a value, and no commas",
                     option.key);
     }
@@ -126,8 +136,11 @@ static void print_settings(Text *text, const char *provider, tenon_ort_option *s
             continue;
         }
         bool has_prefix = strchr(setting->key, '.') != NULL;
-        text_print(text, "%s%s%s%s=%s", text->length ? "," : "", has_prefix ? "" : provider,
-                   has_prefix ? "" : ".", setting->key, setting->value);
+        text_print(text, "%s%s%s%s=", text->length ? "," : "", has_prefix ? "" : provider,
+                   has_prefix ? "" : ".", setting->key);
+        for (const char *letter = setting->value; *letter; letter++) {
+            text_append(text, *letter == ',' ? ";" : letter, 1);
+        }
     }
 }
 

@@ -73,12 +73,15 @@ typedef struct GraphCompiler {
 
 struct OnnxNode;
 struct OnnxPart;
+struct PartValue;
 
 typedef struct Delegate {
     const char *base_name;
     Status (*attach)(Device *device, Device *base); // after `open`
-    // As Provider.declines. It is asked with the type of each of the node's tensors.
-    const char *(*declines)(const struct OnnxNode *node, Type type);
+    // As Provider.declines. `tensors` has the node's inputs and then its outputs, with the elements
+    // of those that the host knows, if they are few or int64.
+    const char *(*declines)(const Device *device, const struct OnnxNode *node,
+                            const struct PartValue *tensors);
     // Both give TENON_ERROR_UNSUPPORTED for a subgraph that it cannot run, after refusing the nodes
     // at fault if it knows them.
     Status (*examine)(Device *device, const struct OnnxPart *part);

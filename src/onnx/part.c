@@ -121,9 +121,17 @@ static Text attribute_proto(const OnnxAttribute *attribute) {
     return text;
 }
 
+// A parser may take a last input that is left out for one that is there.
+static int without_trailing_gaps(const int *values, int count) {
+    while (count > 0 && values[count - 1] == NO_VALUE) {
+        count--;
+    }
+    return count;
+}
+
 static Text node_proto(const OnnxNode *node, int place) {
     Text text = {0};
-    for (int at = 0; at < node->input_count; at++) {
+    for (int at = 0; at < without_trailing_gaps(node->inputs, node->input_count); at++) {
         wire_put_string(&text, NODE_INPUT, part_value_name(node->inputs[at]).text);
     }
     for (int at = 0; at < node->output_count; at++) {
@@ -139,7 +147,7 @@ static Text node_proto(const OnnxNode *node, int place) {
     return text;
 }
 
-static Text graph_proto(const OnnxPart *part) {
+static Text graph_proto(const OnnxPart *part, bool has_all_weights) {
     Text text = {0};
     for (int at = 0; at < part->nodes.count; at++) {
         wire_put_message(&text, GRAPH_NODE, node_proto(part->nodes.items[at], at));
@@ -148,7 +156,7 @@ static Text graph_proto(const OnnxPart *part) {
     for (int at = 0; at < part->weights.count; at++) {
         const PartValue *weight = &part->weights.items[at];
         wire_put_message(&text, GRAPH_INITIALIZER,
-                         tensor_proto(weight, part_holds_elements(weight)));
+                         tensor_proto(weight, has_all_weights || part_holds_elements(weight)));
     }
     for (int at = 0; at < part->inputs.count; at++) {
         const PartValue *input = &part->inputs.items[at];
@@ -161,12 +169,12 @@ static Text graph_proto(const OnnxPart *part) {
     return text;
 }
 
-Status part_write(const OnnxPart *part, Text *bytes) {
+Status part_write(const OnnxPart *part, bool has_all_weights, Text *bytes) {
     Text opset = {0};
     wire_put_string(&opset, OPSET_DOMAIN, "");
     wire_put_number(&opset, OPSET_VERSION, part->nodes.items[0]->opset);
     wire_put_number(bytes, MODEL_IR_VERSION, IR_VERSION);
-    wire_put_message(bytes, MODEL_GRAPH, graph_proto(part));
+    wire_put_message(bytes, MODEL_GRAPH, graph_proto(part, has_all_weights));
     wire_put_message(bytes, MODEL_OPSET_IMPORT, opset);
     return bytes->failed ? fail_memory() : TENON_OK;
 }

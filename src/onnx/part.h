@@ -43,11 +43,11 @@ int part_first_node_with(const OnnxPart *part, long value);
 int part_named_node(const OnnxPart *part, const char *message);
 
 // A ModelProto cannot pass 2 GB, so a large weight is only declared, and the reader must be given
-// its elements apart.
+// its elements apart. For a reader that cannot take them so, `part_write` can write them all.
 bool part_holds_elements(const PartValue *weight);
 
 // Appends the ModelProto. An input's dimension of -1 is free, and an input with data is written as
 // a weight.
-Status part_write(const OnnxPart *part, Text *bytes);
+Status part_write(const OnnxPart *part, bool has_all_weights, Text *bytes);
 
 #endif

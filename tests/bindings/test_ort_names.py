@@ -49,8 +49,9 @@ def test_a_provider_is_found_by_either_name_in_any_case():
         (
             "tensorrt",
             {"cuda.target": "89", "trt_engine_cache_path": "a=b", "trt_fp16_enable": "1"},
-            "tensorrt.cache=a=b,cuda.target=89",
+            "tensorrt.cache=a=b,cuda.target=89,tensorrt.fp16=1",
         ),
+        ("tensorrt", {"trt_profile_min_shapes": "a:1x8,b:2"}, "tensorrt.min_shapes=a:1x8;b:2"),
     ],
 )
 def test_options_become_settings(provider, options, expected):

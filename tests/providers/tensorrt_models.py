@@ -49,6 +49,26 @@ def cache():
     return parse_model(text, {"axes": np.array([1])}), steps
 
 
+def decoder(prompt=5, tokens=8):
+    """A prompt and then single tokens, under a mask that is as long as all so far."""
+    text = """g (float[1, P, 4] past, float[1, S, 4] x, float[1, T, 1] mask)
+    => (float[1, T, 4] present, float[1, 1, 4] y) {
+        present = Concat <axis = 1> (past, x)
+        masked = Mul(present, mask)
+        y = ReduceSum <keepdims = 1> (masked, axes)
+    }"""
+    sizes = [(0, prompt), *((prompt + step, 1) for step in range(tokens))]
+    steps = [
+        {
+            "past": random_floats(1, p, 4),
+            "x": random_floats(1, s, 4),
+            "mask": random_floats(1, p + s, 1),
+        }
+        for p, s in sizes
+    ]
+    return parse_model(text, {"axes": np.array([1])}), steps
+
+
 def sizes_as_input():
     text = "g (float[24] x, int64[2] s) => (float[A, B] y) { r = Reshape(x, s) y = Softmax(r) }"
     sizes = ([2, 12], [4, 6], [3, 8], [-1, 4])
@@ -109,6 +129,7 @@ MODELS = (
     convolution,
     partitioned,
     cache,
+    decoder,
     sizes_as_input,
     size_from_data,
     control_flow,

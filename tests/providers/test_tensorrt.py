@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import shutil
 import zlib
 
 import numpy as np
@@ -31,6 +32,7 @@ from tensorrt_models import (
     LIBRARIES,
     cache,
     convolution,
+    decoder,
     partitioned,
     quantised,
     sequence,
@@ -58,10 +60,10 @@ def inputs_of(case):
     return [f"--input={path}" for path in sorted(case.glob("test_data_set_0/input_*.pb"))]
 
 
-def plan(model, *flags, providers=ALL):
+def plan(model, *flags, providers=ALL, env=None):
     """The nodes as `tenon info` lists them, and its log."""
     command = ("info", model, *inputs_of(model), "--providers", providers, "--log", "info")
-    done = tenon(*command, *OFFLINE, *flags, env=NVRTC)
+    done = tenon(*command, *OFFLINE, *flags, env=NVRTC | (env or {}))
     rows = re.findall(r"^ +\d+  (\w+) +(\w+) +\S*(?:  \((.*)\))?$", done.stdout, re.MULTILINE)
     return rows, done.stderr
 
@@ -76,6 +78,26 @@ def places(rows):
 
 def engines(log, verb="built"):
     return re.findall(rf"{verb} an engine of \d+ nodes? in \d+ ms, for ?(.*)", log)
+
+
+@pytest.fixture(scope="module")
+def through_shim(tmp_path_factory):
+    """`plan`, with the variables of tensorrt_shim.c."""
+    shim = tmp_path_factory.mktemp("shim") / "shim.so"
+    flags = (
+        "-I",
+        ROOT / "include",
+        "-I",
+        ROOT / "src",
+        f'-DREAL_BRIDGE="{BUILD}/libtenon_tensorrt.so"',
+    )
+    run("cc", "-shared", "-fPIC", *flags, ROOT / "tests/providers/tensorrt_shim.c", "-o", shim)
+
+    def planned(model, *flags, **variables):
+        env = {f"TENON_SHIM_{name.upper()}": str(value) for name, value in variables.items()}
+        return plan(model, *settings(bridge=shim), *flags, providers="tensorrt,cpu", env=env)
+
+    return planned
 
 
 # ---- Claiming
@@ -118,7 +140,7 @@ def test_a_node_goes_to_no_provider_outside_the_list(tmp_path):
         ("g (int32[4] a, int32[4] b) => (int32[4] y) { y = Div(a, b) }", "or divisor"),
         ("test_simple_rnn_batchwise", "ignores the attribute layout"),
         ("test_maxpool_2d_ceil_output_size_reduce_by_one", "another type or shape"),
-        ("test_resize_downsample_scales_linear_antialias", "tensorrt: Antialiasing is not"),
+        ("test_resize_downsample_sizes_linear_antialias", "tensorrt: Antialiasing is not"),
     ],
     ids=[
         "float64",
@@ -137,6 +159,80 @@ def test_what_it_would_get_wrong_is_declined_with_the_reason(model, reason, tmp_
     ((place, _, given),), log = plan(path, providers="tensorrt,cpu")
     assert place == "cpu" and given.startswith("tensorrt: ") and reason in given
     assert not engines(log)
+
+
+# With the last release that would get the node wrong. Each gives `y`.
+MISTAKES = [
+    (1100, "Trilu(m)", "wrong default for upper"),
+    (1100, "LogSoftmax(m)", "would underflow"),
+    (1100, "ReduceLogSumExp(m)", "would overflow"),
+    (1100, "Mod <fmod = 1> (m, m)", "rounded quotient"),
+    (1100, "Pow(i, i)", "integers as float32"),
+    (1100, "ReduceL1 <noop_with_empty_axes = 1> (m)", "skip the operator's function"),
+    (1100, 'Resize(m, "", uneven)', "no whole size"),
+    (
+        1100,
+        "AveragePool <kernel_shape = [2, 2], ceil_mode = 1, count_include_pad = 1> (x)",
+        "past the padding",
+    ),
+    (1100, 'ConvTranspose <auto_pad = "SAME_UPPER"> (x, w)', "divide the padding"),
+    (1000, "QuantizeLinear(m, one)", "earlier opset's definition"),
+    (806, "ReduceMean(m, zero)", "earlier opset's definition"),
+    (806, "Add(l, l)", "int64 as int32"),
+    (806, "ArgMax(m)", "int64 as int32"),
+    (806, "Cast <to = 16> (m)", "lacks the type"),
+    (806, "Cast <to = 3> (m)", "scaled float"),
+    (806, 'ScatterND <reduction = "add"> (m, corner, row)', "ignores the attribute reduction"),
+    (806, "InstanceNormalization(x, row1, row1)", "needs a plug-in"),
+]
+
+
+@pytest.mark.parametrize("release", [806, 1000, 1100])
+def test_each_release_is_spared_what_it_would_get_wrong(release, through_shim, tmp_path):
+    nodes = " ".join(f"y{at} = {node}" for at, (_, node, _) in enumerate(MISTAKES))
+    text = f"g (float[3, 3] m, float[1, 1, 4, 4] x, int32[3] i, int64[99] l) => () {{ {nodes} }}"
+    weights = {
+        "uneven": np.float32([1, 1.5]),
+        "w": random_floats(1, 1, 3, 3),
+        "one": np.float32(1),
+        "zero": np.array([0]),
+        "corner": np.array([[0]]),
+        "row": random_floats(1, 3),
+        "row1": random_floats(1),
+    }
+    model = parse_model(text, weights)
+    model.graph.output.extend(onnx.ValueInfoProto(name=f"y{at}") for at in range(len(MISTAKES)))
+    path = save_model(onnx.shape_inference.infer_shapes(model), tmp_path / "model.onnx")
+    rows, _ = through_shim(path, release=release)
+    for (last, node, reason), (_, _, given) in zip(MISTAKES, rows, strict=True):
+        assert (reason in given or "earlier opset" in given) == (release <= last), node
+
+
+def test_release_8_keeps_sizes_and_gets_its_weights_inside_the_model(through_shim, tmp_path):
+    text = """g (float[2, 32] x) => (float[32, 1] y) {
+        p = MatMul(x, w) part = Slice(p, one, end, zero) s = Shape(part) n = Gather(s, one)
+        column = Concat <axis = 0> (n, one) y = Reshape(part, column) }"""
+    sizes = {"one": np.array([1]), "zero": np.array([0]), "end": np.array([2**63 - 1])}
+    model = parse_model(text, {"w": random_floats(32, 32), **sizes})
+    rows, log = through_shim(save_model(model, tmp_path / "model.onnx"), release=806)
+    assert places(rows) == ["tensorrt"] * 6 and engines(log) == ["x[2,32]"]
+
+
+def test_one_parse_finds_every_operator_that_the_parser_lacks(through_shim, tmp_path):
+    nodes = " ".join(f"d{at} = Det(x)" for at in range(8))
+    text = f"g (float[3, 3] x) => (float y) {{ {nodes} y = Sum(d0, d1, d2, d3, d4, d5, d6, d7) }}"
+    rows, log = through_shim(save_model(text, tmp_path / "model.onnx"))
+    assert places(rows) == [*["cpu"] * 8, "tensorrt"] and log.count("shim: parse") == 2
+
+
+@pytest.mark.parametrize(
+    ("number", "call"), list(enumerate(["builder_create", "takes_gpu", "parse", "build"], 1))
+)
+def test_a_failed_call_gives_a_fallback_and_is_not_remembered(number, call, through_shim, tmp_path):
+    flags = settings(cache=tmp_path)
+    rows, log = through_shim(NODE_TESTS / "test_relu", *flags, fail=number)
+    assert places(rows) == ["cpu"] and f"injected into {call}" in log + rows[0][2]
+    assert places(through_shim(NODE_TESTS / "test_relu", *flags)[0]) == ["tensorrt"]
 
 
 def test_a_node_that_only_the_builder_refuses_does_not_take_the_others_with_it(tmp_path):
@@ -313,7 +409,26 @@ def test_a_given_range_needs_one_engine_until_a_shape_falls_outside_it():
 @pytest.mark.library
 def test_a_range_may_start_empty():
     pasts = [text.split()[0] for text in engines(in_session(cache))]
-    assert pasts == ["past[1,0,4]", "past[1,0..2,4]", "past[1,0..8,4]"]
+    assert pasts == ["past[1,0,4]", "past[1,0..2,4]", "past[1,0..512,4]"]
+
+
+@pytest.mark.library
+def test_128_tokens_cost_three_builds_and_none_with_a_warm_cache(tmp_path):
+    cold, warm = (in_session(lambda: decoder(tokens=128), *settings(cache=tmp_path)) for _ in "12")
+    assert engines(cold) == [
+        "past[1,0,4] x[1,5,4] mask[1,5,1]",
+        "past[1,0..16,4] x[1,1..16,4] mask[1,1..32,1]",
+        "past[1,0..512,4] x[1,1..16,4] mask[1,1..528,1]",
+    ]
+    assert engines(warm, "loaded") == engines(cold) and "made a builder" not in warm
+
+
+@pytest.mark.library
+def test_onnxruntimes_three_lists_of_shapes_make_a_range():
+    lists = settings(
+        min_shapes="x:1x8x4x4;z:1", opt_shapes="z:1;x:2x8x8x8", max_shapes="x:9x8x8x12;z:1"
+    )
+    assert engines(in_session(convolution, *lists)) == ["x[1..9,8,4..8,4..12]"]
 
 
 @pytest.mark.library
@@ -384,6 +499,13 @@ def test_an_engine_is_cached_by_its_nodes_weights_options_and_card(tmp_path):
     assert builds() and not builds()
 
 
+def test_a_context_makes_one_builder_and_none_with_a_warm_cache(tmp_path):
+    case = case_of(tmp_path, partitioned)
+    (cold_rows, cold), (rows, warm) = (plan(case, *settings(cache=tmp_path / "c")) for _ in "12")
+    assert cold.count("made a builder") == 1 and "made a builder" not in warm
+    assert rows == cold_rows and engines(warm, "loaded") == engines(cold)
+
+
 # ---- Messages
 
 
@@ -422,6 +544,9 @@ def test_a_wrong_library_is_named(tmp_path):
     run("cc", "-shared", "-x", "c", "-", "-o", path, input=source)
     cause = unavailable(*settings(libraries=tmp_path))
     assert "is of version 1.1, but the bridge was built for 1.7" in cause
+    source = "int getInferLibVersion(void) { return 8601; }"
+    run("cc", "-shared", "-x", "c", "-", "-o", path, input=source)
+    assert "is of version 8.6, but" in unavailable(*settings(libraries=tmp_path))
     assert "it has no tenon_tensorrt_bridge" in unavailable(*settings(bridge=path))
 
 
@@ -430,14 +555,27 @@ def test_a_card_that_it_does_not_know_is_named():
     assert "TensorRT-RTX refuses compute capability 9.0" in cause
 
 
-def test_the_bridge_builds_for_tensorrt_11_and_asks_for_its_library(tmp_path):
+def test_the_bridge_builds_for_tensorrt_11_and_the_one_whose_library_is_found_is_chosen(tmp_path):
     headers = ("-I", ROOT / "include", "-I", ROOT / "src", "-isystem", DEPS / "tensorrt-headers/11")
     flags = ("-std=c++17", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-Wl,-z,defs")
-    run(
-        "c++", *flags, *headers, ROOT / "src/providers/tensorrt/bridge.cpp", "-o", tmp_path / "b.so"
-    )
-    cause = unavailable(*settings(bridge=tmp_path / "b.so", libraries=tmp_path))
-    assert "libnvinfer.so.11 was not found (install TensorRT," in cause
+    bridge = tmp_path / "libtenon_tensorrt_11.so"
+    run("c++", *flags, *headers, ROOT / "src/providers/tensorrt/bridge.cpp", "-o", bridge)
+    (tmp_path / "libtenon_tensorrt_rtx.so").symlink_to(BUILD / "libtenon_tensorrt.so")
+    shutil.copy(BUILD / "tenon", tmp_path)
+    command = (tmp_path / "tenon", "devices", "--providers", "tensorrt", *OFFLINE)
+    assert "(TensorRT-RTX 1." in run(*command, env=NVRTC).stdout
+    causes = run(*command, *settings(libraries=tmp_path), env=NVRTC).stdout
+    assert "libnvinfer.so.11 was not found (install TensorRT," in causes
+    assert "libtensorrt_rtx.so.1 was not found (install TensorRT-RTX," in causes
+
+
+def test_fp16_is_said_to_have_no_effect_where_networks_are_strongly_typed():
+    assert "tensorrt.fp16 has no effect" in plan(ADD, *settings(fp16=1))[1]
+
+
+def test_a_range_needs_all_three_of_its_shapes():
+    flags = ("--providers", "tensorrt,cpu", *settings(min_shapes="x:1", max_shapes="x:4"))
+    assert '"x" needs a shape in each of' in refusal("run", ADD, *flags)
 
 
 def test_it_is_never_chosen_unasked_and_must_come_first():
@@ -451,7 +589,17 @@ def test_it_is_never_chosen_unasked_and_must_come_first():
 
 @pytest.mark.parametrize(
     "setting",
-    ["speed=1", "workspace=0", "device=-1", "range=x:1:2", "range=x:4:2:8", "range=x:1:2x2:3"],
+    [
+        "speed=1",
+        "workspace=0",
+        "device=-1",
+        "fp16=2",
+        "optimization=6",
+        "min_shapes=x",
+        "range=x:1:2",
+        "range=x:4:2:8",
+        "range=x:1:2x2:3",
+    ],
 )
 def test_a_wrong_setting_lists_the_right_ones(setting):
     flags = ("--providers", "tensorrt,cpu", "--set", f"tensorrt.{setting}")

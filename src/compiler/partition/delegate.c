@@ -66,28 +66,43 @@ static bool checks_data(Segment *segment, int index) {
     return false;
 }
 
+static Status ask_delegate(Segment *segment, const OnnxNode *onnx, const char **reason) {
+    int count = onnx->input_count + onnx->output_count;
+    PartValue *tensors = graph_allocate(&segment->graph, count, sizeof *tensors);
+    TRY(segment->graph.status);
+    for (int at = 0; at < count; at++) {
+        int value =
+            at < onnx->input_count ? onnx->inputs[at] : onnx->outputs[at - onnx->input_count];
+        const Node *lowered = value == NO_VALUE ? NULL : segment->values[value];
+        if (lowered && !node_is_tensor(lowered)) {
+            *reason = "it has a sequence or an optional";
+            return TENON_OK;
+        }
+        if (lowered) {
+            tensors[at] = (PartValue){value, "", lowered->type, lowered->shape, NULL};
+            TRY(known_elements(segment, value,
+                               lowered->type == TENON_INT64 ? INT32_MAX : SMALL_VALUE,
+                               &tensors[at].data));
+        }
+    }
+    const Device *delegate = segment->compiler->target.delegate;
+    *reason = delegate->provider->delegate->declines(delegate, onnx, tensors);
+    return TENON_OK;
+}
+
 // `opset` is that of the nodes so far, or 0.
-static const char *refusal_of_node(Segment *segment, int index, int *opset) {
+static Status refusal_of_node(Segment *segment, int index, int *opset, const char **refusal) {
     const Compiler *compiler = segment->compiler;
     const FlatNode *node = &compiler->flat->nodes.items[index];
     const OnnxNode *onnx = node->onnx;
     const char *reason = refusal_of_form(compiler->flat, node);
-    for (int at = 0; at < onnx->input_count + onnx->output_count && !reason; at++) {
-        int value =
-            at < onnx->input_count ? onnx->inputs[at] : onnx->outputs[at - onnx->input_count];
-        const Node *lowered = value == NO_VALUE ? NULL : segment->values[value];
-        if (lowered) {
-            reason =
-                node_is_tensor(lowered)
-                    ? compiler->target.delegate->provider->delegate->declines(onnx, lowered->type)
-                    : "it has a sequence or an optional";
-        }
-    }
+    TRY(reason ? TENON_OK : ask_delegate(segment, onnx, &reason));
     if (!reason && checks_data(segment, index)) {
         reason = "it would not report a bad index, length or divisor";
     }
     *opset = *opset || reason ? *opset : onnx->opset;
-    return reason || onnx->opset == *opset ? reason : "its opset differs from the other nodes'";
+    *refusal = reason || onnx->opset == *opset ? reason : "its opset differs from the other nodes'";
+    return TENON_OK;
 }
 
 // ---- Subgraphs
@@ -184,7 +199,8 @@ static Status judge_nodes(Compiler *compiler, Segment *segment) {
     TRY(has_changed ? decline_read_back(compiler, segment) : TENON_OK);
     for (int at = 0; at < segment->lowered.count; at++) {
         int index = segment->lowered.items[at];
-        const char *reason = refusal_of_node(segment, index, &opset);
+        const char *reason = NULL;
+        TRY(refusal_of_node(segment, index, &opset, &reason));
         if (reason) {
             has_changed = has_changed || choice_of(compiler, index) == CHOICE_DELEGATED;
             TRY(delegate_decline(compiler, index, reason));

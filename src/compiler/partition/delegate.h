@@ -35,6 +35,9 @@ static inline bool is_known_result(const Node *node) {
     return node->count == 0 || (node->is_constant && node->count <= SMALL_VALUE);
 }
 
+// The elements of a value, if the host knows them and they are at most `most`; else NULL.
+Status known_elements(Segment *segment, int value, int64_t most, const void **data);
+
 // Cuts out the segment's nodes in [start, end) of the flat graph. It lives in the graph's arena.
 Status subgraph_cut(Subgraph *subgraph, Compiler *compiler, Segment *segment, int start, int end);
 

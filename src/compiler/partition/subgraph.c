@@ -83,11 +83,11 @@ static void find_needs(const Cutter *cutter) {
     }
 }
 
-// The elements of an input to which the plan is tied, or would be if the subgraph were its segment.
-static Status known_elements(Segment *segment, int value, const void **data) {
+// An input has elements if the plan is tied to them, or would be if the subgraph were its segment.
+Status known_elements(Segment *segment, int value, int64_t most, const void **data) {
     Value node = segment->values[value];
     *data = NULL;
-    if (node->count == 0 || node->count > SMALL_VALUE) {
+    if (node->count == 0 || node->count > most) {
         return TENON_OK;
     }
     if (node->primitive == PRIM_INPUT) {
@@ -110,7 +110,8 @@ static Status add_leaf(const Cutter *cutter, int value) {
     bool is_weight =
         cutter->flat->values.items[value].initializer || flat_value_is_static(cutter->flat, value);
     const void *data = NULL;
-    TRY(is_weight ? TENON_OK : known_elements(cutter->subgraph->segment, value, &data));
+    TRY(is_weight ? TENON_OK
+                  : known_elements(cutter->subgraph->segment, value, SMALL_VALUE, &data));
     return add_value(cutter, is_weight ? &part->weights : &part->inputs, value, data)
                ? TENON_OK
                : fail_memory();

@@ -1,26 +1,26 @@
-// The plug-in behind bridge.h, for TensorRT 11 and for TensorRT-RTX.
+// The plug-in behind bridge.h. What differs between TensorRT's versions is in versions.h.
 #include "providers/tensorrt/bridge.h"
-
-#include <NvInfer.h>
-#include <NvOnnxParser.h>
+#include "providers/tensorrt/versions.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstring>
 #include <iterator>
 #include <memory>
 #include <new>
+#include <string_view>
 #include <thread>
-
-#define QUOTE(text) #text
-#define TEXT_OF(macro) QUOTE(macro)
-#define LIBRARY(name) name ".so." TEXT_OF(NV_TENSORRT_MAJOR)
+#include <tuple>
+#include <unordered_map>
+#include <vector>
 
 using namespace nvinfer1;
 
 struct Runner {
     std::unique_ptr<ICudaEngine> engine;
     std::unique_ptr<IExecutionContext> context;
+    std::vector<std::array<int32_t, MAX_RANK>> narrowed; // for each of the engine's tensors
 };
 
 namespace {
@@ -74,10 +74,15 @@ ILogger *logger() {
     return only;
 }
 
+#if HAS_PROGRESS
 // Turns the builder's nested phases into one share that never falls.
 class Monitor : public IProgressMonitor {
   public:
     explicit Monitor(const BuildOptions &options) : options(options) {
+    }
+
+    void watch(IBuilderConfig &config) {
+        config.setProgressMonitor(options.progress ? this : nullptr);
     }
 
   private:
@@ -125,18 +130,19 @@ class Monitor : public IProgressMonitor {
     int depth = 0;
     size_t told = 0;
 };
+#else
+struct Monitor {
+    explicit Monitor(const BuildOptions &) {
+    }
+    void watch(IBuilderConfig &) {
+    }
+};
+#endif
 
 // ---- Types and shapes
 
 tenon_type type_of(DataType type) {
-    static const std::pair<DataType, tenon_type> types[] = {
-        {DataType::kFLOAT, TENON_FLOAT32},    {DataType::kHALF, TENON_FLOAT16},
-        {DataType::kBF16, TENON_BFLOAT16},    {DataType::kINT8, TENON_INT8},
-        {DataType::kUINT8, TENON_UINT8},      {DataType::kINT32, TENON_INT32},
-        {DataType::kINT64, TENON_INT64},      {DataType::kBOOL, TENON_BOOL},
-        {DataType::kFP8, TENON_FLOAT8E4M3FN}, {DataType::kINT4, TENON_INT4},
-        {DataType::kFP4, TENON_FLOAT4E2M1}};
-    for (const auto &[theirs, ours] : types) {
+    for (const auto &[theirs, ours] : version::TYPES) {
         if (theirs == type) {
             return ours;
         }
@@ -165,31 +171,71 @@ const BridgeTensor *find(Tensors tensors, const char *name) {
     return found == end ? nullptr : found;
 }
 
-// ---- Parsing
+// ---- The builder
 
-std::unique_ptr<IBuilder> create_builder() {
-    return std::unique_ptr<IBuilder>(
-        static_cast<IBuilder *>(entries.create_builder(logger(), NV_TENSORRT_VERSION)));
+Builder *builder_create(Complaint *complaint) {
+    Listener listener(complaint, false);
+    void *builder = entries.create_builder(logger(), NV_TENSORRT_VERSION);
+    listener.fail("it makes no builder");
+    return static_cast<Builder *>(builder);
 }
 
+IBuilder &theirs_of(Builder *builder) {
+    return *reinterpret_cast<IBuilder *>(builder);
+}
+
+void builder_free(Builder *builder) {
+    delete &theirs_of(builder);
+}
+
+// RTX builds for "the current GPU" even if it will not load the engine there, so it is asked by
+// number.
+bool takes_gpu(Builder *builder, int capability, bool is_present, Complaint *complaint) {
+    Listener listener(complaint, true);
+    std::unique_ptr<IBuilderConfig> config(theirs_of(builder).createBuilderConfig());
+    int target = is_present && version::is_past_list(capability) ? 0 : capability;
+    return (config && version::aim(*config, target)) ||
+           listener.fail("it does not know this compute capability");
+}
+
+// ---- Parsing
+
 struct Parsed {
-    std::unique_ptr<IBuilder> builder;
     std::unique_ptr<INetworkDefinition> network;
-    std::unique_ptr<nvonnxparser::IParser> parser;
+    std::unique_ptr<nvonnxparser::IParser, version::ParserDeleter> parser;
 };
 
+// A parser may stop at its first error, so it is also asked about the operators after it.
 bool read_model(nvonnxparser::IParser &parser, const Network &source) {
-    bool is_read = parser.loadModelProto(source.model, source.model_bytes);
-    for (int at = 0; at < source.weights.count && is_read; at++) {
-        const BridgeTensor &weight = source.weights.items[at];
-        is_read = parser.loadInitializer(weight.name, weight.host, weight.bytes);
+    if (version::parse(parser, source)) {
+        return true;
     }
-    is_read = is_read && parser.parseModelProto();
-    for (int at = 0; at < parser.getNbErrors() && !is_read; at++) {
+    for (int at = 0; at < parser.getNbErrors(); at++) {
         const nvonnxparser::IParserError *error = parser.getError(at);
         source.refuse(source.user, error->node(), -1, error->desc());
     }
-    return is_read;
+    for (int node = 0; node < source.node_count; node++) {
+        if (!parser.supportsOperator(source.operators[node])) {
+            source.refuse(source.user, node, -1, "its parser lacks this operator");
+        }
+    }
+    return false;
+}
+
+// Only sizes on the host can be narrowed as they are passed. The complaint names the input.
+bool check_inputs(const INetworkDefinition &network, const Network &source,
+                  const Listener &listener) {
+    for (int at = 0; at < network.getNbInputs(); at++) {
+        const ITensor *theirs = network.getInput(at);
+        const BridgeTensor *ours = find(source.inputs, theirs->getName());
+        if (ours && type_of(theirs->getType()) != ours->type &&
+            !(ours->host && theirs->isShapeTensor())) {
+            char cause[BRIDGE_MESSAGE_BYTES];
+            snprintf(cause, sizeof cause, "it would read %s as another type", ours->name);
+            return listener.fail(cause);
+        }
+    }
+    return true;
 }
 
 // Outputs are allocated by Tenon's types and shapes, so TensorRT's must agree. An intermediate of
@@ -197,8 +243,12 @@ bool read_model(nvonnxparser::IParser &parser, const Network &source) {
 bool check_results(const INetworkDefinition &network, const Network &source) {
     const BridgeTensor *const none = source.results.items + source.results.count;
     const BridgeTensor *wrong = none;
+    std::unordered_map<std::string_view, const BridgeTensor *> by_name;
+    for (const BridgeTensor *ours = source.results.items; ours < none; ours++) {
+        by_name[ours->name] = ours;
+    }
     auto check = [&](const ITensor *theirs) {
-        const BridgeTensor *ours = theirs ? find(source.results, theirs->getName()) : nullptr;
+        const BridgeTensor *ours = theirs ? by_name[theirs->getName()] : nullptr;
         if (ours && ours < wrong &&
             (!agrees(theirs->getDimensions(), ours->shape, true) ||
              (theirs->isNetworkOutput() && type_of(theirs->getType()) != ours->type))) {
@@ -218,52 +268,25 @@ bool check_results(const INetworkDefinition &network, const Network &source) {
     return wrong == none && network.getNbOutputs() == source.outputs.count;
 }
 
-bool parse_into(Parsed &parsed, const Network &source, Complaint *complaint) {
+bool parse_into(Parsed &parsed, Builder *builder, const Network &source, Complaint *complaint) {
     Listener listener(complaint, true);
-    parsed.builder = create_builder();
-    if (parsed.builder) {
-        parsed.network.reset(parsed.builder->createNetworkV2(0)); // always strongly typed
-    }
+    parsed.network.reset(version::create_network(theirs_of(builder), source.allows_fp16));
     if (parsed.network) {
         parsed.parser.reset(static_cast<nvonnxparser::IParser *>(
             entries.create_parser(parsed.network.get(), logger(), NV_ONNX_PARSER_VERSION)));
     }
     return (parsed.parser && read_model(*parsed.parser, source) &&
+            check_inputs(*parsed.network, source, listener) &&
             check_results(*parsed.network, source)) ||
            listener.fail("the parser refuses it");
 }
 
-bool parse(const Network *source, Complaint *complaint) {
+bool parse(Builder *builder, const Network *source, Complaint *complaint) {
     Parsed parsed;
-    return parse_into(parsed, *source, complaint);
+    return parse_into(parsed, builder, *source, complaint);
 }
 
 // ---- Building
-
-bool aim([[maybe_unused]] IBuilderConfig &config, int target, const Listener &listener) {
-#ifdef TRT_MAJOR_RTX
-    auto capability = target ? static_cast<ComputeCapability>(target) : ComputeCapability::kCURRENT;
-    return (config.setNbComputeCapabilities(1) && config.setComputeCapability(capability, 0)) ||
-           listener.fail("it does not know this compute capability");
-#else
-    return !target || listener.fail("only TensorRT-RTX builds without a GPU");
-#endif
-}
-
-// RTX builds for "the current GPU" even if it will not load the engine there, so it is asked by
-// number. It runs on GPUs that are newer than its list, though.
-bool takes_gpu(int capability, bool is_present, Complaint *complaint) {
-#ifdef TRT_MAJOR_RTX
-    bool is_listed = capability <= static_cast<int>(ComputeCapability::kSM120);
-    int target = is_present && !is_listed ? 0 : capability;
-#else
-    int target = is_present ? 0 : capability;
-#endif
-    Listener listener(complaint, true);
-    std::unique_ptr<IBuilder> builder = create_builder();
-    std::unique_ptr<IBuilderConfig> config(builder ? builder->createBuilderConfig() : nullptr);
-    return config ? aim(*config, target, listener) : listener.fail("it makes no builder");
-}
 
 bool set_range(IOptimizationProfile &profile, const ITensor &theirs, const BridgeTensor &ours) {
     const std::pair<OptProfileSelector, const Shape *> bounds[] = {
@@ -273,15 +296,14 @@ bool set_range(IOptimizationProfile &profile, const ITensor &theirs, const Bridg
     return std::all_of(std::begin(bounds), std::end(bounds), [&](const auto &bound) {
         const auto &[which, shape] = bound;
         if (theirs.isShapeTensor()) {
-            return ours.host &&
-                   profile.setShapeValuesV2(ours.name, which, shape->dims, shape->rank);
+            return ours.host && version::set_shape_values(profile, ours.name, which, *shape);
         }
         return profile.setDimensions(ours.name, which, dims_of(ours.host ? ours.shape : *shape));
     });
 }
 
-bool add_profile(const Parsed &parsed, IBuilderConfig &config, Tensors inputs) {
-    IOptimizationProfile *profile = parsed.builder->createOptimizationProfile();
+bool add_profile(IBuilder &builder, const Parsed &parsed, IBuilderConfig &config, Tensors inputs) {
+    IOptimizationProfile *profile = builder.createOptimizationProfile();
     for (int at = 0; profile && at < parsed.network->getNbInputs(); at++) {
         const ITensor *theirs = parsed.network->getInput(at);
         const BridgeTensor *ours = find(inputs, theirs->getName());
@@ -292,46 +314,49 @@ bool add_profile(const Parsed &parsed, IBuilderConfig &config, Tensors inputs) {
     return profile && config.addOptimizationProfile(profile) >= 0;
 }
 
-// Otherwise an attention for which there is no fused kernel fails the whole engine.
-void let_attention_decompose(const INetworkDefinition &network) {
-    for (int at = 0; at < network.getNbLayers(); at++) {
-        ILayer *layer = network.getLayer(at);
-        if (layer->getType() == LayerType::kATTENTION_INPUT) {
-            static_cast<IAttentionInputLayer *>(layer)->getAttention()->setDecomposable(true);
-        }
+void configure(IBuilderConfig &config, const BuildOptions &options) {
+    if (options.workspace_bytes) {
+        config.setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, options.workspace_bytes);
+    }
+    if (options.optimization >= 0) {
+        config.setBuilderOptimizationLevel(options.optimization);
+    }
+    if (!options.allows_tf32) {
+        config.clearFlag(BuilderFlag::kTF32);
     }
 }
 
-bool build(const Network *source, const BuildOptions *options, Complaint *complaint) {
+bool build(Builder *builder, const Network *source, const BuildOptions *options,
+           Complaint *complaint) {
     Monitor monitor(*options);
     Parsed parsed;
-    if (!parse_into(parsed, *source, complaint)) {
+    if (!parse_into(parsed, builder, *source, complaint)) {
         return false;
     }
-    Listener listener(complaint, false);
-    std::unique_ptr<IBuilderConfig> config(parsed.builder->createBuilderConfig());
-    if (!config || !aim(*config, options->target, listener)) {
-        return listener.fail("it makes no builder");
+    version::Timings timings; // it must outlive the configuration
+    std::unique_ptr<IBuilderConfig> config(theirs_of(builder).createBuilderConfig());
+    if (config) {
+        timings = version::use_timings(*config, options->timings, options->timings_bytes);
     }
-    if (!add_profile(parsed, *config, source->inputs)) {
+    Listener listener(complaint, false);
+    if (!config || !version::aim(*config, options->target)) {
+        return listener.fail("it makes no builder for this GPU");
+    }
+    if (!add_profile(theirs_of(builder), parsed, *config, source->inputs)) {
         return listener.fail("it wants on the host an input that lies on the GPU");
     }
-    let_attention_decompose(*parsed.network);
-    if (options->workspace_bytes) {
-        config->setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, options->workspace_bytes);
-    }
-    if (!options->allows_tf32) {
-        config->clearFlag(BuilderFlag::kTF32);
-    }
-    if (options->progress) {
-        config->setProgressMonitor(&monitor);
-    }
+    configure(*config, *options);
+    version::choose_types(*parsed.network, *config, *source);
+    version::choose_kernels(*parsed.network, *config);
+    monitor.watch(*config);
     std::unique_ptr<IHostMemory> engine(
-        parsed.builder->buildSerializedNetwork(*parsed.network, *config));
-    if (engine) {
-        options->keep(options->user, engine->data(), engine->size());
+        theirs_of(builder).buildSerializedNetwork(*parsed.network, *config));
+    if (!engine) {
+        return listener.fail("the builder gives no engine");
     }
-    return engine || listener.fail("the builder gives no engine");
+    options->keep(options->user, engine->data(), engine->size());
+    version::keep_timings(timings.get(), *options);
+    return true;
 }
 
 // ---- Running
@@ -356,6 +381,7 @@ Runner *runner_create(Runtime *runtime, const void *engine, size_t bytes, Compla
     }
     if (runner && runner->engine) {
         runner->context.reset(runner->engine->createExecutionContext());
+        runner->narrowed.resize(static_cast<size_t>(runner->engine->getNbIOTensors()));
     }
     listener.fail("the engine does not load");
     return runner && runner->context ? runner.release() : nullptr;
@@ -365,15 +391,29 @@ void runner_free(Runner *runner) {
     delete runner;
 }
 
+// Sizes lie within the engine's range, so they fit an engine that has no int64.
+const void *address_of(Runner &runner, int at, const BridgeTensor &input) {
+    if (runner.engine->getTensorLocation(input.name) != TensorLocation::kHOST) {
+        return input.address;
+    }
+    if (!input.host || input.type != TENON_INT64 ||
+        runner.engine->getTensorDataType(input.name) != DataType::kINT32) {
+        return input.host;
+    }
+    int32_t *narrowed = runner.narrowed[static_cast<size_t>(at)].data();
+    int64_t count = input.shape.rank ? std::min<int64_t>(input.shape.dims[0], MAX_RANK) : 1;
+    std::copy_n(static_cast<const int64_t *>(input.host), count, narrowed);
+    return narrowed;
+}
+
 // An input that the engine has as a weight is not among its own.
-bool bind_inputs(const Runner &runner, Tensors inputs) {
+bool bind_inputs(Runner &runner, Tensors inputs) {
     for (int at = 0; at < runner.engine->getNbIOTensors(); at++) {
         const char *name = runner.engine->getIOTensorName(at);
         const BridgeTensor *input = find(inputs, name);
-        bool is_on_host = runner.engine->getTensorLocation(name) == TensorLocation::kHOST;
-        if (input && !(runner.context->setInputShape(name, dims_of(input->shape)) &&
-                       runner.context->setInputTensorAddress(name, is_on_host ? input->host
-                                                                              : input->address))) {
+        if (input &&
+            !(runner.context->setInputShape(name, dims_of(input->shape)) &&
+              runner.context->setInputTensorAddress(name, address_of(runner, at, *input)))) {
             return false;
         }
     }
@@ -384,7 +424,7 @@ bool bind_outputs(const Runner &runner, Tensors outputs) {
     return std::all_of(outputs.items, outputs.items + outputs.count, [&](const auto &output) {
         return runner.engine->getTensorLocation(output.name) == TensorLocation::kDEVICE &&
                agrees(runner.context->getTensorShape(output.name), output.shape, false) &&
-               runner.context->setOutputTensorAddress(output.name, output.address);
+               runner.context->setTensorAddress(output.name, output.address);
     });
 }
 
@@ -404,27 +444,44 @@ bool start(const Entries *given) {
     return entries.create_builder == given->create_builder;
 }
 
-const Bridge bridge = {BRIDGE_REVISION,
-#ifdef TRT_MAJOR_RTX
-                       "TensorRT-RTX",
-                       NV_TENSORRT_VERSION,
-                       LIBRARY("libtensorrt_rtx"),
-                       LIBRARY("libtensorrt_onnxparser_rtx"),
-#else
-                       "TensorRT",
-                       NV_TENSORRT_VERSION,
-                       LIBRARY("libnvinfer"),
-                       LIBRARY("libnvonnxparser"),
-#endif
-                       start,
-                       takes_gpu,
-                       parse,
-                       build,
-                       runtime_create,
-                       runtime_free,
-                       runner_create,
-                       runner_free,
-                       enqueue};
+// No exception may reach the C that calls us.
+template <auto call, typename... Arguments> auto guarded(Arguments... arguments) noexcept {
+    try {
+        return call(arguments...);
+    } catch (const std::exception &error) {
+        Complaint *complaint = std::get<Complaint *>(std::tuple(arguments...));
+        snprintf(complaint->text, sizeof complaint->text, "an exception: %s", error.what());
+        return decltype(call(arguments...)){};
+    }
+}
+
+const Bridge bridge = {
+    BRIDGE_REVISION,
+    PRODUCT,
+    NV_TENSORRT_MAJOR,
+    NV_TENSORRT_MINOR,
+    RELEASE,
+    CORE_LIBRARY,
+    PARSER_LIBRARY,
+    TAKES_WEIGHTS_APART,
+    HAS_WEAK_TYPING,
+    start,
+    builder_create,
+    builder_free,
+    IS_RTX ? takes_gpu : nullptr,
+    [](Builder *builder, const Network *source, Complaint *complaint) {
+        return guarded<parse>(builder, source, complaint);
+    },
+    [](Builder *builder, const Network *source, const BuildOptions *options, Complaint *complaint) {
+        return guarded<build>(builder, source, options, complaint);
+    },
+    runtime_create,
+    runtime_free,
+    [](Runtime *runtime, const void *engine, size_t bytes, Complaint *complaint) {
+        return guarded<runner_create>(runtime, engine, bytes, complaint);
+    },
+    runner_free,
+    enqueue};
 
 } // namespace
 

@@ -6,8 +6,9 @@
 
 #include "base/shape.h"
 
-enum { BRIDGE_REVISION = 1, BRIDGE_MESSAGE_BYTES = 512 };
+enum { BRIDGE_REVISION = 2, BRIDGE_MESSAGE_BYTES = 512 };
 
+typedef struct Builder Builder; // for one thread at a time
 typedef struct Runtime Runtime;
 typedef struct Runner Runner; // an engine on the GPU, with its execution context
 
@@ -48,7 +49,10 @@ typedef struct Tensors {
 typedef struct Network {
     const void *model;
     size_t model_bytes;
-    Tensors weights; // those that the model only declares
+    const char *const *operators; // of each node
+    int node_count;
+    bool allows_fp16; // for float32 nodes, where the version can choose
+    Tensors weights;  // those that the model only declares
     Tensors inputs;
     Tensors outputs;
     Tensors results; // of all the nodes, in their order
@@ -61,24 +65,36 @@ typedef struct Network {
 typedef struct BuildOptions {
     int target;             // a compute capability times ten, or 0 for the current GPU
     size_t workspace_bytes; // or 0 for TensorRT's default
+    int optimization;       // the builder's level, or -1 for its default
     bool allows_tf32;
+    const void *timings; // of kernels, from an earlier build; may be empty
+    size_t timings_bytes;
     tenon_progress progress; // called on the building thread alone; may be NULL
     void *progress_user;
     void (*keep)(void *user, const void *engine, size_t bytes);
+    void (*keep_timings)(void *user, const void *timings, size_t bytes);
     void *user;
 } BuildOptions;
 
 typedef struct Bridge {
     int revision;
     const char *product;
-    int version; // of the headers: 10000 times the major, 100 times the minor, and the patch
+    int major; // of the headers, as is the next
+    int minor;
+    int release; // 100 times the major, and the minor, of the TensorRT whose parser it has
     const char *library;
     const char *parser_library;
+    bool takes_weights_apart; // from the model's bytes
+    bool can_choose_fp16;
 
     bool (*start)(const Entries *entries); // call it first; false if it was given other entries
-    bool (*takes_gpu)(int capability, bool is_present, Complaint *complaint);
-    bool (*parse)(const Network *network, Complaint *complaint);
-    bool (*build)(const Network *network, const BuildOptions *options, Complaint *complaint);
+    Builder *(*builder_create)(Complaint *complaint);
+    void (*builder_free)(Builder *builder);
+    // NULL if the version builds for any GPU that is present, and for no other.
+    bool (*takes_gpu)(Builder *builder, int capability, bool is_present, Complaint *complaint);
+    bool (*parse)(Builder *builder, const Network *network, Complaint *complaint);
+    bool (*build)(Builder *builder, const Network *network, const BuildOptions *options,
+                  Complaint *complaint);
 
     Runtime *(*runtime_create)(Complaint *complaint);
     void (*runtime_free)(Runtime *runtime);

@@ -15,6 +15,7 @@
 typedef struct GivenRange {
     const char *name;
     Range range;
+    int bounds; // a bit for each of the three that the settings have given
 } GivenRange;
 
 typedef struct TensorrtSettings {
@@ -23,6 +24,8 @@ typedef struct TensorrtSettings {
     const char *dump;
     Cache cache;
     size_t workspace_bytes;
+    int optimization; // or -1
+    bool allows_fp16;
     LIST(GivenRange) ranges;
 } TensorrtSettings;
 
@@ -38,10 +41,21 @@ typedef struct TensorrtDevice {
     CudaGpu gpu;
     Runtime *runtime; // NULL with no GPU
 
+    Mutex building;   // guards the next two
+    Builder *builder; // NULL until it is needed
+    Text timings;     // of kernels, which each build adds to
+
     Mutex loading; // held around each use of the runtime
     Mutex mutex;   // guards the table, and the families' counts
     Table families;
 } TensorrtDevice;
+
+// The sizes that an input has had.
+typedef struct Seen {
+    Range range; // with the latest as the usual
+    Shape first;
+    Shape previous;
+} Seen;
 
 // Serves the inputs that lie within its ranges.
 typedef struct Engine {
@@ -58,7 +72,7 @@ typedef struct Family {
     Hash key;
     int programs;
     Arena arena;
-    Range *seen; // for each input
+    Seen *seen; // for each input
     Engine *engines;
     Mutex running; // held to use a runner, or to take it away
 } Family;
@@ -67,6 +81,20 @@ Status tensorrt_read_settings(TensorrtDevice *device, const char *text);
 Status tensorrt_load(TensorrtDevice *device); // the bridge and the libraries (libraries.c)
 
 Complaint plain_words(const char *message); // (words.c)
+
+// Delegate.declines (rules.c)
+const char *tensorrt_declines(const Device *device, const OnnxNode *node, const PartValue *tensors);
+
+// ---- The builder (builder.c)
+
+// The start of a cache entry's key: its kind, the library and the GPU.
+Hash builder_key(const TensorrtDevice *device, const char *kind);
+
+// Calls back with the builder locked and the GPU current. TENON_ERROR_UNAVAILABLE if there is none.
+typedef Status (*BuilderCallback)(void *user, Builder *builder);
+Status builder_use(TensorrtDevice *device, BuilderCallback callback, void *user);
+
+Status builder_check_gpu(TensorrtDevice *device);
 
 // ---- Ranges (ranges.c)
 
@@ -79,8 +107,17 @@ bool range_holds(const Range *outer, const Range *inner);
 bool range_is_point(const Range *range);
 Range range_joined(const Range *old, const Range *new);
 
-// With room to spare along the axes that have varied.
-Range range_widened(const Range *seen);
+// TensorRT may refuse a range for its bounds, such as an image smaller than a window, or for an
+// operator that needs fixed sizes. So each of these is tried in turn.
+typedef enum Reach {
+    REACH_AHEAD,   // far past a size that grows by one at each run, as a decoder's cache does
+    REACH_WIDENED, // with room to spare along the axes that have varied
+    REACH_SEEN,
+    REACH_EXACT
+} Reach;
+
+// A range for each input, which holds what it has seen. The reach is not REACH_EXACT.
+Status ranges_choose(const PartValues *inputs, const Seen *seen, Reach reach, Range *ranges);
 
 void range_print(Text *text, const Range *range);
 

@@ -102,10 +102,6 @@ void family_release(TensorrtDevice *device, Family *family) {
 
 // ---- Ranges
 
-// TensorRT may refuse a range for its bounds, such as an image smaller than a window, or for an
-// operator that needs fixed sizes. So each of these is tried in turn.
-typedef enum Reach { REACH_WIDENED, REACH_SEEN, REACH_EXACT } Reach;
-
 static const Range *given_range(const TensorrtDevice *device, const PartValue *input) {
     for (int at = device->settings.ranges.count - 1; at >= 0; at--) {
         if (strcmp(device->settings.ranges.items[at].name, input->name) == 0) {
@@ -115,22 +111,34 @@ static const Range *given_range(const TensorrtDevice *device, const PartValue *i
     return NULL;
 }
 
-static Range choose_range(const TensorrtDevice *device, const PartValue *input, const Range *seen,
-                          Reach reach) {
+// Applies the settings to a range that was chosen from the sizes seen.
+static Range as_given(const TensorrtDevice *device, const PartValue *input, const Range *seen,
+                      const Range *chosen) {
     const Range *given = given_range(device, input);
-    if (reach == REACH_EXACT || (input->data && !input_holds_sizes(input))) {
+    if (input->data && !input_holds_sizes(input)) {
         return range_of_input(input);
     }
     if (given && range_holds(given, seen)) {
         return *given;
     }
-    Range range = reach == REACH_WIDENED ? range_widened(seen) : *seen;
-    return given && given->least.rank == seen->least.rank ? range_joined(given, &range) : range;
+    return given && given->least.rank == seen->least.rank ? range_joined(given, chosen) : *chosen;
+}
+
+static Status choose_ranges(const TensorrtDevice *device, const Family *family,
+                            const PartValues *inputs, Reach reach, Range *ranges) {
+    TRY(reach == REACH_EXACT ? TENON_OK : ranges_choose(inputs, family->seen, reach, ranges));
+    for (int at = 0; at < inputs->count; at++) {
+        const PartValue *input = &inputs->items[at];
+        ranges[at] = reach == REACH_EXACT
+                         ? range_of_input(input)
+                         : as_given(device, input, &family->seen[at].range, &ranges[at]);
+    }
+    return TENON_OK;
 }
 
 static Status note_seen(const TensorrtDevice *device, Family *family, const OnnxPart *part) {
     bool is_first = !family->seen;
-    family->seen = is_first ? ARENA_NEW(&family->arena, Range, part->inputs.count) : family->seen;
+    family->seen = is_first ? ARENA_NEW(&family->arena, Seen, part->inputs.count) : family->seen;
     if (!family->seen) {
         return fail_memory();
     }
@@ -138,7 +146,9 @@ static Status note_seen(const TensorrtDevice *device, Family *family, const Onnx
         const PartValue *input = &part->inputs.items[at];
         const Range *given = given_range(device, input);
         Range now = range_of_input(input);
-        family->seen[at] = is_first ? now : range_joined(&family->seen[at], &now);
+        Seen *seen = &family->seen[at];
+        *seen = is_first ? (Seen){now, now.usual, now.usual}
+                         : (Seen){range_joined(&seen->range, &now), seen->first, seen->range.usual};
         if (given && !range_holds(given, &now)) {
             log_message(TENON_LOG_WARNING, "\"%s\" is %s, which is outside its tensorrt.range",
                         input->name, shape_text(&now.usual).text);
@@ -181,16 +191,18 @@ static Status build_widest(TensorrtDevice *device, Family *family, const OnnxPar
     Range *narrower = ARENA_NEW(&family->arena, Range, count);
     Status status = narrower ? TENON_ERROR_UNSUPPORTED : fail_memory();
     bool is_exact = false;
-    for (Reach reach = REACH_WIDENED; status == TENON_ERROR_UNSUPPORTED && !is_exact; reach++) {
+    // A second size may be chance. One that has outgrown a range, step by step, will go on.
+    Reach widest = family->engines && family->engines->next ? REACH_AHEAD : REACH_WIDENED;
+    for (Reach reach = widest; status == TENON_ERROR_UNSUPPORTED && !is_exact; reach++) {
+        TRY(choose_ranges(device, family, &part->inputs, reach, narrower));
         is_exact = true;
         for (int at = 0; at < count; at++) {
-            narrower[at] = choose_range(device, &part->inputs.items[at], &family->seen[at], reach);
             is_exact = is_exact && range_is_point(&narrower[at]);
         }
-        if (reach != REACH_WIDENED && covers(narrower, engine->ranges, count)) {
+        if (reach != widest && covers(narrower, engine->ranges, count)) {
             continue;
         }
-        if (reach != REACH_WIDENED) {
+        if (reach != widest) {
             log_message(TENON_LOG_WARNING,
                         "TensorRT refuses a range of shapes, so it is given %s: %s",
                         is_exact ? "one shape" : "a narrower one", tenon_last_error());

@@ -1,12 +1,14 @@
-// Finds the bridge, and then the libraries of the TensorRT that it was compiled for. None is ever
-// unloaded.
+// Finds a bridge whose TensorRT is installed, and loads its libraries. None is ever unloaded.
 #include <string.h>
 
 #include "providers/tensorrt/device.h"
 
-#define BRIDGE_FILE "libtenon_tensorrt.so"
+// The first is for the user's own headers. The others are those that a package may carry.
+static const char *const BRIDGE_FILES[] = {"libtenon_tensorrt.so", "libtenon_tensorrt_11.so",
+                                           "libtenon_tensorrt_10.so", "libtenon_tensorrt_8.so",
+                                           "libtenon_tensorrt_rtx.so"};
 
-enum { PER_MAJOR = 10000, PER_MINOR = 100 };
+#define BUILD_IT "build Tenon with TENSORRT=FOLDER, or set tensorrt.bridge"
 
 typedef void (*Function)(void);
 
@@ -27,16 +29,14 @@ static Status find_function(void *library, const char *file, const char *name, v
                            file, name);
 }
 
-static Status load_bridge(TensorrtDevice *device) {
-    const char *file = device->settings.bridge ? device->settings.bridge : BRIDGE_FILE;
+static Status load_bridge(TensorrtDevice *device, const char *file) {
     void *library = device->settings.bridge ? NULL : library_open_beside(file);
-    // If a bridge beside Tenon fails to load, that is the error, and no other is tried.
-    if (!library && (device->settings.bridge ||
-                     strcmp(tenon_last_error(), BRIDGE_FILE " was not found") == 0)) {
+    // If a bridge beside Tenon fails to load, that is the error, and no other copy is tried.
+    if (!library && (device->settings.bridge || strstr(tenon_last_error(), " was not found"))) {
         library = library_open(file);
     }
     if (!library) {
-        return fail_loading(file, "build Tenon with TENSORRT=FOLDER, or set tensorrt.bridge");
+        return fail_loading(file, BUILD_IT);
     }
     const Bridge *(*get)(void) = NULL;
     TRY(find_function(library, file, "tenon_tensorrt_bridge", (void *)&get));
@@ -62,18 +62,32 @@ static Status open_library(const TensorrtDevice *device, const char *file, void 
     return status;
 }
 
-// A later minor version keeps the binary interface.
-static Status check_version(TensorrtDevice *device, void *library) {
+// 8.6 has only one number: 1000 times the major, 100 times the minor, and the patch.
+static Status read_version(TensorrtDevice *device, void *library) {
     static const char *const getters[] = {"getInferLibMajorVersion", "getInferLibMinorVersion",
                                           "getInferLibPatchVersion", "getInferLibBuildVersion"};
-    const Bridge *bridge = device->bridge;
+    int32_t (*get)(void) = NULL;
+    if (!library_symbol(library, getters[0])) {
+        TRY(find_function(library, device->bridge->library, "getInferLibVersion", (void *)&get));
+        int number = get();
+        int per_major = number < 10000 ? 1000 : 10000;
+        const int parts[] = {number / per_major, number % per_major / 100, number % 100, 0};
+        memcpy(device->version, parts, sizeof parts);
+        return TENON_OK;
+    }
     for (int at = 0; at < COUNT_OF(getters); at++) {
-        int32_t (*get)(void) = NULL;
-        TRY(find_function(library, bridge->library, getters[at], (void *)&get));
+        TRY(find_function(library, device->bridge->library, getters[at], (void *)&get));
         device->version[at] = get();
     }
-    int major = bridge->version / PER_MAJOR;
-    int minor = bridge->version % PER_MAJOR / PER_MINOR;
+    return TENON_OK;
+}
+
+// A later minor version keeps the binary interface.
+static Status check_version(TensorrtDevice *device, void *library) {
+    const Bridge *bridge = device->bridge;
+    int major = bridge->major;
+    int minor = bridge->minor;
+    TRY(read_version(device, library));
     if (device->version[0] != major || device->version[1] < minor) {
         return fail(TENON_ERROR_UNAVAILABLE,
                     "%s is of version %d.%d, but the bridge was built for %d.%d (build it again "
@@ -87,15 +101,41 @@ static void pass_on(tenon_log_level level, const char *message) {
     log_message(level, "TensorRT: %s", message);
 }
 
+static Status try_bridge(TensorrtDevice *device, const char *file, void **core) {
+    TRY(load_bridge(device, file));
+    TRY(open_library(device, device->bridge->library, core));
+    return check_version(device, *core);
+}
+
+// The error has the cause for each bridge that is there. If none is, it names the first.
+static Status choose_bridge(TensorrtDevice *device, void **core) {
+    if (device->settings.bridge) {
+        return try_bridge(device, device->settings.bridge, core);
+    }
+    Text causes = {0};
+    Status status = TENON_ERROR_UNAVAILABLE;
+    for (int at = 0; at < COUNT_OF(BRIDGE_FILES) && status == TENON_ERROR_UNAVAILABLE; at++) {
+        status = try_bridge(device, BRIDGE_FILES[at], core);
+        const char *cause = status == TENON_OK ? "" : tenon_last_error();
+        if (*cause && !strstr(cause, BUILD_IT) && !strstr(text_string(&causes), cause)) {
+            text_print(&causes, "%s%s", causes.length ? "; " : "", cause);
+        }
+    }
+    if (status == TENON_ERROR_UNAVAILABLE) {
+        status = causes.length ? fail(status, "%s", text_string(&causes))
+                               : fail(status, "%s was not found (" BUILD_IT ")", BRIDGE_FILES[0]);
+    }
+    text_free(&causes);
+    return status;
+}
+
 Status tensorrt_load(TensorrtDevice *device) {
     static Mutex starting = MUTEX_INITIALIZER;
     void *core = NULL;
     void *parser = NULL;
     Entries entries = {.log = pass_on};
-    TRY(load_bridge(device));
+    TRY(choose_bridge(device, &core));
     const Bridge *bridge = device->bridge;
-    TRY(open_library(device, bridge->library, &core));
-    TRY(check_version(device, core));
     TRY(open_library(device, bridge->parser_library, &parser));
     TRY(find_function(core, bridge->library, "createInferBuilder_INTERNAL",
                       (void *)&entries.create_builder));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/cache.h"
+#include "onnx/wire.h"
 #include "providers/tensorrt/device.h"
 
 typedef struct Job {
@@ -12,8 +13,12 @@ typedef struct Job {
     bool blames;
     bool has_blamed;
     Arena arena;
-    Text model;
+    Text refusals; // a RefusalHead for each, and then its reason with its zero
+    OnnxPart written;
+    Text model;       // without its large weights
+    Text whole_model; // with them, if the parser wants that
     Network network;
+    Hash verdict; // the key of its refusals
     BuildOptions options;
     Text engine;
     Runner *runner;
@@ -22,22 +27,56 @@ typedef struct Job {
 
 // ---- Refusals
 
-static void refuse(void *user, int node, int result, const char *reason) {
+typedef struct RefusalHead {
+    int node;
+    int result;
+} RefusalHead;
+
+static void note_refusal(void *user, int node, int result, const char *reason) {
     Job *job = user;
+    text_append(&job->refusals, (const char *)&(RefusalHead){node, result}, sizeof(RefusalHead));
+    text_append(&job->refusals, reason, strlen(reason) + 1);
+}
+
+static void blame(Job *job, int node, int result, const char *reason) {
     const OnnxPart *part = job->part;
-    node = result >= 0 ? part_first_node_with(part, part->results.items[result].value) : node;
+    node = result >= 0 && result < part->results.count
+               ? part_first_node_with(part, part->results.items[result].value)
+               : node;
     if (job->blames && node >= 0 && node < part->nodes.count) {
         part->refuse(part->user, node, plain_words(reason).text);
         job->has_blamed = true;
     }
 }
 
-// A "foreign node" is many fused into one, and named after its first and its last.
+// The last refusal is the complaint about the whole. A "foreign node" in it is many fused into one,
+// and named after its first and its last.
 static Status fail_refused(Job *job) {
-    if (!job->has_blamed && !strstr(job->complaint.text, "ForeignNode")) {
-        refuse(job, part_named_node(job->part, job->complaint.text), -1, job->complaint.text);
+    const char *reason = "";
+    for (size_t at = 0; at + sizeof(RefusalHead) < job->refusals.length;) {
+        RefusalHead head;
+        memcpy(&head, job->refusals.data + at, sizeof head);
+        reason = job->refusals.data + at + sizeof head;
+        at += sizeof head + strlen(reason) + 1;
+        blame(job, head.node, head.result, reason);
     }
-    return fail(TENON_ERROR_UNSUPPORTED, "%s", plain_words(job->complaint.text).text);
+    if (!job->has_blamed && !strstr(reason, "ForeignNode")) {
+        blame(job, part_named_node(job->part, reason), -1, reason);
+    }
+    return fail(TENON_ERROR_UNSUPPORTED, "%s", plain_words(reason).text);
+}
+
+// Ends the list of refusals. Those that will be the same next time go into the cache.
+static Status complain(Job *job, bool is_lasting) {
+    note_refusal(job, -1, -1, job->complaint.text);
+    if (job->refusals.failed) {
+        return fail_memory();
+    }
+    if (is_lasting) {
+        cache_write(&job->device->settings.cache, job->verdict, job->refusals.data,
+                    job->refusals.length);
+    }
+    return fail_refused(job);
 }
 
 // ---- Describing
@@ -81,20 +120,30 @@ static void free_what_varies(PartValue *input, const Range *range) {
 static Status describe(Job *job) {
     const OnnxPart *part = job->part;
     TRY(part->load_weights(part->user));
-    OnnxPart written = *part;
-    written.inputs.items = ARENA_NEW(&job->arena, PartValue, part->inputs.count);
-    if (!written.inputs.items) {
+    PartValue *inputs = ARENA_NEW(&job->arena, PartValue, part->inputs.count);
+    const char **operators = ARENA_NEW(&job->arena, const char *, part->nodes.count);
+    if (!inputs || !operators) {
         return fail_memory();
     }
     for (int at = 0; at < part->inputs.count; at++) {
-        written.inputs.items[at] = part->inputs.items[at];
+        inputs[at] = part->inputs.items[at];
         if (job->ranges) {
-            free_what_varies(&written.inputs.items[at], &job->ranges[at]);
+            free_what_varies(&inputs[at], &job->ranges[at]);
         }
     }
-    TRY(part_write(&written, &job->model));
-    job->network = (Network){
-        .model = job->model.data, .model_bytes = job->model.length, .refuse = refuse, .user = job};
+    for (int at = 0; at < part->nodes.count; at++) {
+        operators[at] = part->nodes.items[at]->op_type;
+    }
+    job->written = *part;
+    job->written.inputs.items = inputs;
+    TRY(part_write(&job->written, false, &job->model));
+    job->network = (Network){.model = job->model.data,
+                             .model_bytes = job->model.length,
+                             .operators = operators,
+                             .node_count = part->nodes.count,
+                             .allows_fp16 = job->device->settings.allows_fp16,
+                             .refuse = note_refusal,
+                             .user = job};
     TRY(list_tensors(job, &part->weights, true, &job->network.weights));
     TRY(list_tensors(job, &part->inputs, false, &job->network.inputs));
     TRY(list_tensors(job, &part->results, false, &job->network.results));
@@ -103,6 +152,8 @@ static Status describe(Job *job) {
 
 static Status finish(Job *job, Status status) {
     text_free(&job->model);
+    text_free(&job->whole_model);
+    text_free(&job->refusals);
     text_free(&job->engine);
     arena_free(&job->arena);
     return status;
@@ -112,17 +163,68 @@ static Status on_gpu(Job *job, QueueCallback callback) {
     return job->device->interop->enter(job->device->base, callback, job);
 }
 
-static Status parse(void *user, void *queue) {
-    (void)queue;
+// An old parser wants the weights in the model's bytes, which protobuf limits.
+static Status add_weights(Job *job) {
+    uint64_t bytes = job->model.length;
+    for (int at = 0; at < job->network.weights.count; at++) {
+        bytes += job->network.weights.items[at].bytes + 2 * (uint64_t)MAX_FIELD_HEAD;
+    }
+    if (bytes > INT32_MAX) {
+        return fail(TENON_ERROR_UNAVAILABLE, "before 10.13, it takes at most 2 GB of weights");
+    }
+    TRY(part_write(&job->written, true, &job->whole_model));
+    job->network.model = job->whole_model.data;
+    job->network.model_bytes = job->whole_model.length;
+    return TENON_OK;
+}
+
+// What no part of the subgraph would escape is held against every node, so that none is tried
+// again.
+static Status with_builder(Job *job, BuilderCallback callback) {
+    Status status = job->device->bridge->takes_weights_apart ? TENON_OK : add_weights(job);
+    status = status == TENON_OK ? builder_use(job->device, callback, job) : status;
+    if (status != TENON_ERROR_UNAVAILABLE) {
+        return status;
+    }
+    Complaint cause = plain_words(tenon_last_error());
+    for (int node = 0; node < job->part->nodes.count; node++) {
+        blame(job, node, -1, cause.text);
+    }
+    return fail(TENON_ERROR_UNSUPPORTED, "%s", cause.text);
+}
+
+// ---- Parsing
+
+// Large weights are not in it. One that the parser refuses for its elements is found by the build.
+static Hash key_of_nodes(const Job *job, const char *kind) {
+    Hash key = builder_key(job->device, kind);
+    hash_word(&key, job->network.allows_fp16);
+    hash_bytes(&key, job->model.data, job->model.length);
+    return key;
+}
+
+static Status parse(void *user, Builder *builder) {
     Job *job = user;
-    return job->device->bridge->parse(&job->network, &job->complaint) ? TENON_OK
-                                                                      : fail_refused(job);
+    if (!job->device->bridge->parse(builder, &job->network, &job->complaint)) {
+        return complain(job, job->refusals.length > 0);
+    }
+    cache_write(&job->device->settings.cache, job->verdict, "", 1);
+    return TENON_OK;
+}
+
+static Status check(Job *job) {
+    TRY(describe(job));
+    job->verdict = key_of_nodes(job, "parse");
+    if (cache_read(&job->device->settings.cache, job->verdict, &job->refusals)) {
+        return job->refusals.length > sizeof(RefusalHead) ? fail_refused(job) : TENON_OK;
+    }
+    text_free(&job->refusals);
+    return with_builder(job, parse);
 }
 
 Status network_check(TensorrtDevice *device, const OnnxPart *part) {
     Job job = {.device = device, .part = part, .blames = true};
-    Status status = describe(&job);
-    return finish(&job, status == TENON_OK ? on_gpu(&job, parse) : status);
+    return finish(&job, check(&job));
 }
 
 // ---- Building
@@ -132,15 +234,10 @@ static void hash_shape(Hash *key, const Shape *shape) {
 }
 
 static Hash key_of(const Job *job) {
-    const TensorrtDevice *device = job->device;
-    Hash key = {0};
-    hash_string(&key, device->bridge->product);
-    hash_bytes(&key, device->version, sizeof device->version);
-    hash_string(&key, device->base->name);
-    hash_word(&key, (uint64_t)device->gpu.capability);
+    Hash key = key_of_nodes(job, "engine");
+    hash_word(&key, (uint64_t)job->options.optimization);
     hash_word(&key, job->options.workspace_bytes);
     hash_word(&key, job->options.allows_tf32);
-    hash_bytes(&key, job->model.data, job->model.length);
     for (int at = 0; at < job->network.weights.count; at++) {
         hash_bytes(&key, job->network.weights.items[at].host, job->network.weights.items[at].bytes);
     }
@@ -156,12 +253,33 @@ static void keep_engine(void *user, const void *engine, size_t bytes) {
     text_append(&((Job *)user)->engine, engine, bytes);
 }
 
-static Status build(void *user, void *queue) {
-    (void)queue;
+static void keep_timings(void *user, const void *timings, size_t bytes) {
+    TensorrtDevice *device = ((Job *)user)->device;
+    text_free(&device->timings);
+    text_append(&device->timings, timings, bytes);
+    cache_write(&device->settings.cache, builder_key(device, "timings"), timings, bytes);
+}
+
+// A build may also fail for lack of memory, which says nothing about the next one.
+static bool will_fail_again(const Job *job) {
+    return job->refusals.length || strstr(job->complaint.text, "API Usage Error") ||
+           strstr(job->complaint.text, "Error Code 4:");
+}
+
+static Status build(void *user, Builder *builder) {
     Job *job = user;
+    TensorrtDevice *device = job->device;
+    Text *timings = &device->timings;
+    if (timings->failed ||
+        (!timings->length &&
+         !cache_read(&device->settings.cache, builder_key(device, "timings"), timings))) {
+        text_free(timings);
+    }
+    job->options.timings = timings->data;
+    job->options.timings_bytes = timings->length;
     text_free(&job->engine);
-    if (!job->device->bridge->build(&job->network, &job->options, &job->complaint)) {
-        return fail_refused(job);
+    if (!device->bridge->build(builder, &job->network, &job->options, &job->complaint)) {
+        return complain(job, will_fail_again(job));
     }
     return job->engine.failed ? fail_memory() : TENON_OK;
 }
@@ -216,7 +334,13 @@ static Status load(Job *job) {
         tell(job, "loaded", start);
         return TENON_OK;
     }
-    TRY(on_gpu(job, build));
+    job->verdict = key;
+    hash_string(&job->verdict, "refused");
+    if (cache_read(cache, job->verdict, &job->refusals)) {
+        return fail_refused(job);
+    }
+    text_free(&job->refusals);
+    TRY(with_builder(job, build));
     TRY(on_gpu(job, start_runner));
     cache_write(cache, key, job->engine.data, job->engine.length);
     tell(job, "built", start);
@@ -231,7 +355,9 @@ Status network_load(TensorrtDevice *device, const OnnxPart *part, const Range *r
                                  .allows_tf32 = device->gpu.allows_tf32,
                                  .progress = progress.callback,
                                  .progress_user = progress.user,
+                                 .optimization = device->settings.optimization,
                                  .keep = keep_engine,
+                                 .keep_timings = keep_timings,
                                  .user = &job};
     Status status = load(&job);
     *runner = job.runner;

@@ -5,9 +5,6 @@
 #include "providers/tensorrt/device.h"
 #include "providers/tensorrt/tensorrt_provider.h"
 
-// Older opsets have broadcasting rules of their own.
-enum { LEAST_OPSET = 7 };
-
 struct Program {
     TensorrtDevice *device;
     Arena arena;
@@ -20,18 +17,25 @@ struct Program {
 
 // ---- The device
 
-static Status free_runtime(void *user, void *queue) {
+static Status free_theirs(void *user, void *queue) {
     (void)queue;
     const TensorrtDevice *device = user;
-    device->bridge->runtime_free(device->runtime);
+    if (device->builder) {
+        device->bridge->builder_free(device->builder);
+    }
+    if (device->runtime) {
+        device->bridge->runtime_free(device->runtime);
+    }
     return TENON_OK;
 }
 
 static void close_device(Device *opened) {
     TensorrtDevice *device = (TensorrtDevice *)opened;
-    if (device->runtime) {
-        device->interop->enter(device->base, free_runtime, device);
+    if (device->runtime || device->builder) {
+        device->interop->enter(device->base, free_theirs, device);
     }
+    text_free(&device->timings);
+    mutex_destroy(&device->building);
     table_free(&device->families);
     mutex_destroy(&device->mutex);
     mutex_destroy(&device->loading);
@@ -49,6 +53,7 @@ static Status open_device(const DeviceOptions *options, Device **opened) {
     device->device.has_timestamps = true;
     mutex_init(&device->mutex);
     mutex_init(&device->loading);
+    mutex_init(&device->building);
     Status status = tensorrt_read_settings(device, options->settings);
     status = status == TENON_OK ? tensorrt_load(device) : status;
     if (status != TENON_OK) {
@@ -59,20 +64,14 @@ static Status open_device(const DeviceOptions *options, Device **opened) {
     return TENON_OK;
 }
 
-static Status try_gpu(void *user, void *queue) {
+static Status create_runtime(void *user, void *queue) {
     (void)queue;
     TensorrtDevice *device = user;
-    const Bridge *bridge = device->bridge;
     Complaint complaint;
-    bool is_absent = device->gpu.is_absent;
-    bool is_taken = bridge->takes_gpu(device->gpu.capability, !is_absent, &complaint);
-    device->runtime = is_taken && !is_absent ? bridge->runtime_create(&complaint) : NULL;
-    if (is_taken && (is_absent || device->runtime)) {
-        return TENON_OK;
-    }
-    return fail(TENON_ERROR_UNAVAILABLE, "%s refuses compute capability %d.%d: %s", bridge->product,
-                device->gpu.capability / 10, device->gpu.capability % 10,
-                plain_words(complaint.text).text);
+    device->runtime = device->bridge->runtime_create(&complaint);
+    return device->runtime ? TENON_OK
+                           : fail(TENON_ERROR_UNAVAILABLE, "%s: %s", device->bridge->product,
+                                  plain_words(complaint.text).text);
 }
 
 static Status attach(Device *opened, Device *base) {
@@ -82,33 +81,15 @@ static Status attach(Device *opened, Device *base) {
     device->gpu = device->interop->gpu(base);
     snprintf(opened->name, sizeof opened->name, "%.100s (%.16s %d.%d)", base->name,
              device->bridge->product, device->version[0], device->version[1]);
-    return device->interop->enter(base, try_gpu, device);
-}
-
-// ---- Nodes
-
-// The parser goes by an operator's name alone, and narrows the types that it lacks.
-static const char *declines_operator(const OnnxNode *node, Type type) {
-    static const Type known[] = {TENON_FLOAT32,      TENON_FLOAT16, TENON_BFLOAT16,  TENON_INT8,
-                                 TENON_UINT8,        TENON_INT32,   TENON_INT64,     TENON_BOOL,
-                                 TENON_FLOAT8E4M3FN, TENON_INT4,    TENON_FLOAT4E2M1};
-    if (*node->domain) {
-        return "it is not a standard operator";
+    if (device->settings.allows_fp16 && !device->bridge->can_choose_fp16) {
+        log_message(TENON_LOG_WARNING,
+                    "%s %d computes in the model's own types, so tensorrt.fp16 has no effect: "
+                    "convert the model to float16",
+                    device->bridge->product, device->version[0]);
+        device->settings.allows_fp16 = false;
     }
-    if (node->opset < LEAST_OPSET) {
-        return "its opset is older than 7";
-    }
-    const OnnxAttribute *layout = onnx_attribute(node, "layout");
-    if (layout && layout->kind == ATTRIBUTE_INT && layout->ints[0] != 0) {
-        return "its parser ignores the attribute layout";
-    }
-    for (int at = 0; at < COUNT_OF(known); at++) {
-        if (known[at] == type) {
-            return NULL;
-        }
-    }
-    return type == TENON_FLOAT64 ? "it would compute float64 as float32"
-                                 : "it lacks the type of one of the tensors";
+    TRY(builder_check_gpu(device));
+    return device->gpu.is_absent ? TENON_OK : device->interop->enter(base, create_runtime, device);
 }
 
 static Status examine(Device *device, const OnnxPart *part) {
@@ -203,7 +184,7 @@ static Status execute(Stream *stream, const Execution *execution) {
 
 static const Delegate delegate_calls = {.base_name = "cuda",
                                         .attach = attach,
-                                        .declines = declines_operator,
+                                        .declines = tensorrt_declines,
                                         .examine = examine,
                                         .compile = compile_subgraph};
 static const ProgramCalls program_calls = {.free = program_free, .name = "engine"};
