@@ -55,6 +55,10 @@ add_dependencies(_native tenon)
 
 install(TARGETS _native DESTINATION tenon COMPONENT python)
 install(PROGRAMS $<TARGET_FILE:tenon> DESTINATION tenon/bin COMPONENT python)
+foreach(version 11 10 8 rtx)
+    install(FILES "${built}/libtenon_tensorrt_${version}.so" DESTINATION tenon/bin COMPONENT python
+        OPTIONAL)
+endforeach()
 install(FILES "${built}/libtenon_wgpu.so" DESTINATION tenon/bin COMPONENT python OPTIONAL)
 install(FILES "${built}/libtenon_wgpu.licences.txt" "${built}/LICENSE.TRE"
     DESTINATION "${SKBUILD_METADATA_DIR}/licenses" COMPONENT python OPTIONAL)

@@ -16,7 +16,18 @@ VERSION = "1.32.0"  # whose API this is; the metadata in _site repeats it
 PROVIDERS_VARIABLE = "TENON_PROVIDERS"
 CPU = LONG_NAMES["cpu"]
 # Of ONNX Runtime's many provider options, these mean something to Tenon. The rest tune its kernels.
-GPU_OPTIONS = {"device_id", "trt_engine_cache_path", "use_tf32", "user_compute_stream"}
+GPU_OPTIONS = {
+    "device_id",
+    "trt_builder_optimization_level",
+    "trt_fp16_enable",
+    "trt_max_workspace_size",
+    "trt_profile_max_shapes",
+    "trt_profile_min_shapes",
+    "trt_profile_opt_shapes",
+    "trt_engine_cache_path",
+    "use_tf32",
+    "user_compute_stream",
+}
 
 
 def forced_providers() -> list[str]:

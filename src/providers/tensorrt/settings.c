@@ -114,13 +114,16 @@ static bool apply(TensorrtSettings *settings, const char *name, char *value) {
     if (strcmp(name, "optimization") == 0) {
         return setting_number(value, MOST_OPTIMIZATION, &settings->optimization);
     }
-    bool is_in_bytes = strcmp(name, "workspace_bytes") == 0; // where 0 means the default
     int64_t number = 0;
-    int64_t most = (int64_t)MOST_MEBIBYTES << (is_in_bytes ? MEBIBYTE_BITS : 0);
-    bool is_number = read_number(&value, most, &number) && *value == '\0';
-    if (is_number && (is_in_bytes || strcmp(name, "workspace") == 0)) {
-        settings->workspace_bytes = (size_t)number << (is_in_bytes ? 0 : MEBIBYTE_BITS);
-        return is_in_bytes || number > 0;
+    if (strcmp(name, "workspace_bytes") == 0) { // where 0 means the default
+        bool is_size = read_number(&value, INT64_MAX, &number) && *value == '\0';
+        settings->workspace_bytes = (size_t)number;
+        return is_size;
+    }
+    bool is_number = read_number(&value, MOST_MEBIBYTES, &number) && *value == '\0';
+    if (strcmp(name, "workspace") == 0) {
+        settings->workspace_bytes = is_number ? (size_t)number << MEBIBYTE_BITS : 0;
+        return settings->workspace_bytes > 0;
     }
     return strcmp(name, "device") == 0 && is_number; // which the base is opened with
 }

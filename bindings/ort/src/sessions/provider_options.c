@@ -92,6 +92,13 @@ ort_SessionOptionsAppendExecutionProvider_TensorRT(OrtSessionOptions *options,
     const char *cache = tensorrt->trt_engine_cache_enable ? tensorrt->trt_engine_cache_path : NULL;
     void *stream = tensorrt->has_user_compute_stream ? tensorrt->user_compute_stream : NULL;
     OrtStatus *status = cache ? pairs_set(&gpu.pairs, "trt_engine_cache_path", cache) : NULL;
+    if (!status && tensorrt->trt_fp16_enable) {
+        status = pairs_set(&gpu.pairs, "trt_fp16_enable", "1");
+    }
+    if (!status && tensorrt->trt_max_workspace_size) {
+        status = set_number(&gpu.pairs, "trt_max_workspace_size",
+                            (intptr_t)tensorrt->trt_max_workspace_size);
+    }
     status = status ? status : append(options, "tensorrt", &gpu, stream);
     pairs_clear(&gpu.pairs);
     return status;
