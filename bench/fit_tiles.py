@@ -47,7 +47,13 @@ class Tile(NamedTuple):
         return "float16" if self.kind in ("UNITS", "HALO") else "float32"
 
     def name_in_profile(self) -> str:
-        return {"PORTABLE": "conv", "PAIRS": "conv_pairs"}.get(self.kind, "conv_units")
+        return (
+            "conv"
+            if self.kind == "PORTABLE"
+            else "conv_pairs"
+            if "PAIRS" in self.kind
+            else "conv_units"
+        )
 
 
 class Layer(NamedTuple):
@@ -169,7 +175,7 @@ def times_of(rival: Rival, tile: Tile) -> Times:
 
 
 def suits(tile: Tile, layer: Layer) -> bool:
-    return tile.kind != "HALO" or (layer.window == HALO_TAPS and layer.channels % tile.k == 0)
+    return "HALO" not in tile.kind or (layer.window == HALO_TAPS and layer.channels % tile.k == 0)
 
 
 def measure(library: Path, numbers: list[int]) -> dict[str, Times]:
@@ -194,7 +200,7 @@ def measure(library: Path, numbers: list[int]) -> dict[str, Times]:
 def features(tile: Tile, layer: Layer, residents: int, splits: int = 1) -> list[float]:
     """What multiplies each of a tile's four costs in `estimate`."""
     rows, columns, depth = layer.sizes
-    line, depth = (layer.side, depth // HALO_TAPS) if tile.kind == "HALO" else (rows, depth)
+    line, depth = (layer.side, depth // HALO_TAPS) if "HALO" in tile.kind else (rows, depth)
     groups = rows // line * math.ceil(line / tile.rows) * math.ceil(columns / tile.columns)
     steps = math.ceil(depth / splits / tile.k)
     each = math.ceil(groups * splits / CORES)

@@ -113,7 +113,8 @@ static Status add_routine(Compiler *compiler, const Kernel *kernel, Routine *rou
     *job = (Job){&compiler->device->hardware, program->schedule, kernel, next_shader};
     compiler->kernel = kernel;
     compiler->launches.count = 0;
-    TRY(offload ? offload->offer(offload->user, program, job, routine) : TENON_OK);
+    TRY(offload && offload->offer ? offload->offer(offload->user, program, job, routine)
+                                  : TENON_OK);
     if (job->kernel) {
         translate_kernel(job);
     }
@@ -130,6 +131,21 @@ static Status add_routine(Compiler *compiler, const Kernel *kernel, Routine *rou
     return routine->launch_count == count ? TENON_OK : fail_memory();
 }
 
+static Status add_companion(Compiler *compiler) {
+    const Offload *offload = compiler->offload;
+    Job *job = &compiler->job;
+    *job = (Job){.next_shader = next_shader};
+    if (offload && offload->add_companion) {
+        offload->add_companion(offload->user, compiler->program, job);
+    }
+    if (job->kernel) {
+        compiler->kernel = job->kernel;
+        translate_kernel(job);
+        close_shader(compiler);
+    }
+    return compiler->status;
+}
+
 static Status compile(Compiler *compiler, Progress progress) {
     Program *program = compiler->program;
     const Schedule *schedule = program->schedule;
@@ -144,6 +160,7 @@ static Status compile(Compiler *compiler, Progress progress) {
             return status;
         }
     }
+    TRY(add_companion(compiler));
     const Recipe *culprit = NULL;
     Status status = pipelines_compile(compiler->device, compiler->recipes.items,
                                       compiler->recipes.count, progress, &culprit);

@@ -41,9 +41,12 @@ struct Program {
 typedef struct Offload {
     Status (*offer)(void *user, Program *program, Job *job, Routine *routine);
     void *user;
+    // Asked once all kernels are translated. It may set the job to another program's kernel, whose
+    // pipelines then compile beside these.
+    void (*add_companion)(void *user, const Program *program, Job *job);
 } Offload;
 
-// As KernelCompiler.compile. `offload` may be NULL.
+// As KernelCompiler.compile. `offload` may be NULL, and so may each of its functions.
 Status program_compile(Device *device, const Schedule *schedule, const Offload *offload,
                        Progress progress, Program **program);
 

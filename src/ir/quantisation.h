@@ -32,8 +32,10 @@ typedef struct BlockWeights {
     BlockFormat format;
     Value data;   // uint8 [N, K * bits / 8]: unsigned integers, the first of two in the low half
     Value scales; // [N, K / block], of any float type
-    Value zero_points; // likewise; NULL if all are in the middle of the integers' range
-    bool is_compact;   // `data` is no larger than in the model, so no integers were widened
+    // Likewise, and float16 only if they are whole numbers. NULL if all are in the middle of the
+    // integers' range.
+    Value zero_points;
+    bool is_compact; // `data` is no larger than in the model, so no integers were widened
 } BlockWeights;
 
 // Both may apply, and a provider chooses. One that does not apply is zeroed.

@@ -115,9 +115,9 @@ def test_cpu_picks_the_widest_instruction_set():
     assert available_instruction_sets()[-1] in device["device"]
 
 
-# The library makes no other call of `syscall`.
+# Only the request for AMX is counted: 158 is arch_prctl.
 REFUSES_AMX = """long write(int, const void *, unsigned long);
-long syscall(void) { write(2, "asked\\n", 6); return -1; }"""
+long syscall(long number) { if (number == 158) write(2, "asked\\n", 6); return -1; }"""
 
 
 def test_cpu_asks_for_amx_only_to_use_it_and_does_without_if_refused(cases_of, tmp_path):

@@ -11,7 +11,7 @@ from onnx import helper
 
 from decoder_cases import dequantised, n_bits
 from device_loss import shim_environment
-from kernel_cases import HALO_TILES, PAIR_TILES, UNIT_TILES, Graph
+from kernel_cases import HALO_TILES, PAIR_HALO_TILES, PAIR_TILES, UNIT_TILES, Graph
 from support import (
     DEPS,
     ROOT,
@@ -91,6 +91,13 @@ def test_every_tile_sums_in_float32(tile, tmp_path):
     assert "conv_units" in names and "conv" not in names
 
 
+def run_on_pairs(model, inputs, tile, folder):
+    flags = [f"--input={save_array(x, folder / f'{name}.npy')}" for name, x in inputs.items()]
+    flags += ["--set", f"webgpu.matrix_units=1,webgpu.tile={tile},webgpu.dump={folder}"]
+    tenon("run", save_model(model, folder / "m"), *WEBGPU.flags, *flags, "--output-dir", folder)
+    return np.load(folder / "y.npy")
+
+
 @pytest.mark.parametrize(
     "tile", [pytest.param(tile, marks=() if tile == PAIR_TILES[0] else full) for tile in PAIR_TILES]
 )
@@ -106,19 +113,11 @@ def test_pairs_keep_the_accuracy_of_float32_over_its_whole_range(tile, tmp_path)
     w[:, 21] *= np.logspace(8, -8, 72, dtype=np.float32)
     x[22, 5], x[23, 6], w[7, 30] = np.inf, np.nan, -np.inf
     inputs = {"x": x, "w": w}
-    model = save_model(
-        make_model(helper.make_node("MatMul", inputs, ["y"]), inputs), tmp_path / "m"
+    y = run_on_pairs(
+        make_model(helper.make_node("MatMul", inputs, ["y"]), inputs), inputs, tile, tmp_path
     )
-    flags = [
-        f"--input={save_array(array, tmp_path / f'{name}.npy')}" for name, array in inputs.items()
-    ]
-    flags += ["--set", f"webgpu.matrix_units=1,webgpu.tile={tile},webgpu.dump={tmp_path}"]
-    tenon("run", model, *WEBGPU.flags, *flags, "--output-dir", tmp_path)
-    assert names_in(tmp_path) == [
-        "matmul_pairs",
-        "matmul_units",
-    ]  # the second is the device's check
-    y, x, w = np.load(tmp_path / "y.npy"), x.astype(np.float64), w.astype(np.float64)
+    assert names_in(tmp_path) == ["matmul_pairs", "matmul_units"]  # the second is the check
+    x, w = x.astype(np.float64), w.astype(np.float64)
     with np.errstate(invalid="ignore"):
         terms = x[:, :, None] * w
         expected, sizes = terms.sum(1), np.abs(terms).sum(1)
@@ -146,6 +145,22 @@ def test_taps_along_a_line_share_a_tile(tile, tmp_path):
         on_naga, g.write(tmp_path), f"webgpu.tile={tile},webgpu.parts={1 + tile % 2}", HALF
     )
     assert any("TAPS = 3" in path.read_text() for path in tmp_path.glob("kernels/conv*"))
+
+
+@full
+@pytest.mark.parametrize("tile", PAIR_HALO_TILES)
+def test_pairs_with_a_halo_keep_faint_pixels_beside_bright_ones(tile, tmp_path):
+    x, w = random_floats(1, 16, 3, 140), random_floats(20, 16, 3, 3, seed=1)
+    x[..., 10:20] *= 1e9
+    x[..., 40:60] *= 1e-9
+    x[..., 100:110] = 0
+    padded = np.pad(x.astype(np.float64), [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+    expected, sizes = (np.einsum("nchwij,ocij->nohw", f(windows), f(w)) for f in (np.array, np.abs))
+    node = helper.make_node("Conv", ["x", "w"], ["y"], pads=[1] * 4)
+    y = run_on_pairs(make_model(node, {"x": x}, {"w": w}), {"x": x}, tile, tmp_path)
+    assert any("TAPS = 3" in path.read_text() for path in tmp_path.glob("conv_pairs*"))
+    assert np.all(np.abs(y - expected) <= 2e-5 * sizes)
 
 
 def bytes_like(dtype, *shape, seed=0):
@@ -180,7 +195,7 @@ def test_integer_sums_past_the_bits_of_float32_stay_exact(tmp_path):
     x, w = bytes_like(np.uint8, 12, 1200) | 0xF0, bytes_like(np.uint8, 1200, 16, seed=1) | 0xF0
     model = make_model(helper.make_node("MatMulInteger", ["x", "w"], ["y"]), {"x": x}, {"w": w})
     case = write_case(tmp_path, model, {"x": x}, [x.astype(np.int32) @ w.astype(np.int32)])
-    check_on_units(on_naga, case, f"{SMALLEST},webgpu.parts=1", 0)
+    check_on_units(on_naga, case, f"{SMALLEST},webgpu.parts=5", 0)
 
 
 @full

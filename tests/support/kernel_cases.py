@@ -12,9 +12,9 @@ NVRTC = {"LD_LIBRARY_PATH": str(DEPS / "nvrtc")}
 NVRTC_12 = {"LD_LIBRARY_PATH": str(DEPS / "nvrtc-12")}
 TILES_SOURCE = (support.ROOT / "src/providers/webgpu/kernels/tiles.c").read_text()
 TILE_KINDS = re.findall(r"\{TILE_(\w+)(?:, \d+){11}\}", TILES_SOURCE)
-PORTABLE_TILES, UNIT_TILES, HALO_TILES, PAIR_TILES = (
+PORTABLE_TILES, UNIT_TILES, HALO_TILES, PAIR_TILES, PAIR_HALO_TILES = (
     [number for number, each in enumerate(TILE_KINDS, 1) if each == kind]
-    for kind in ("PORTABLE", "UNITS", "HALO", "PAIRS")
+    for kind in ("PORTABLE", "UNITS", "HALO", "PAIRS", "PAIRS_HALO")
 )
 TILE_COUNT = len(PORTABLE_TILES)
 

@@ -114,6 +114,9 @@ void shader_block_weights(Shader *shader, const Kernel *kernel, const Gemm *gemm
     shader_constant(shader, "BLOCK_WORDS",
                     dims[1] / kernel->inputs[INPUT_SCALES].view.shape.dims[1]);
     shader_constant(shader, "HAS_ZERO_POINTS", kernel->blocks.has_zero_points);
+    shader_constant(shader, "HAS_FRACTIONAL_ZEROS",
+                    kernel->blocks.has_zero_points &&
+                        kernel->inputs[INPUT_ZERO_POINTS].type != TENON_FLOAT16);
     for (int side = 0; side < kernel->anchor_count; side++) {
         const Operand *own = &kernel->inputs[INPUT_QUANTS + side * count];
         Operand words = {own->buffer, TENON_UINT32, view_dense(&SHAPE(dims[0], dims[1], VEC4)),

@@ -36,9 +36,9 @@ Kernel with_k_first(const Hardware *hardware, const Kernel *kernel,
 // The kernel's second input is [..., K, N].
 Gemm gemm_describe(const Kernel *kernel);
 
-// Gives the template QUANT_BITS. Unless that is 0, also QUANT_MIDDLE, BLOCK_WORDS and
-// HAS_ZERO_POINTS; and for each matrix N, quantsN(vec4 of columns, word, 0), and scalesN and
-// zero_pointsN(vec4 of columns, block, 0).
+// Gives the template QUANT_BITS. Unless that is 0, also QUANT_MIDDLE, BLOCK_WORDS,
+// HAS_ZERO_POINTS and HAS_FRACTIONAL_ZEROS (they may be no whole numbers); and for each matrix N,
+// quantsN(vec4 of columns, word, 0), and scalesN and zero_pointsN(vec4 of columns, block, 0).
 void shader_block_weights(Shader *shader, const Kernel *kernel, const Gemm *gemm);
 
 void translate_gemv(Job *job);

@@ -57,8 +57,8 @@ static Status offer(void *user, Program *program, Job *job, Routine *routine) {
 Status cuda_compile(Device *base, const Schedule *schedule, Progress progress, Program **program) {
     Offloader offloader = {.device = cuda_device(base)};
     TRY(cuda_enter(offloader.device));
-    Status status =
-        program_compile(base, schedule, &(Offload){offer, &offloader}, progress, program);
+    Status status = program_compile(base, schedule, &(Offload){.offer = offer, .user = &offloader},
+                                    progress, program);
     table_free(&offloader.calls);
     arena_free(&offloader.arena);
     return cuda_leave(offloader.device, status);

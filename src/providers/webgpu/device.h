@@ -31,7 +31,7 @@ typedef struct WebDevice {
 
     Mutex checking; // guards the next two, and programs on matrix units until they are ready
     UnitsCheck *units_check; // while it is under way
-    bool units_are_checked;
+    atomic_bool units_are_checked;
 } WebDevice;
 
 static inline WebDevice *web_device(const Device *device) {
@@ -113,5 +113,9 @@ Status program_pipelines_status(const Program *program); // TENON_PENDING while 
 
 Status units_check(WebDevice *device); // starts it or moves it on; TENON_PENDING until it ends
 void units_check_end(WebDevice *device);
+
+// As program_compile. If the program will need the check, that compiles at the same time.
+Status units_check_compile_beside(WebDevice *device, const Schedule *schedule, Progress progress,
+                                  Program **program);
 
 #endif

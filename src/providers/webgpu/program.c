@@ -40,7 +40,7 @@ static void step_down(WebDevice *device, UnitUse failed, UnitUse next) {
 Status web_compile(Device *device, const Schedule *schedule, Progress progress, Program **program) {
     UnitUse use = shader_device(device)->hardware.unit_use;
     TRY(memory_flush_writes(web_device(device)));
-    Status status = program_compile(device, schedule, NULL, progress, program);
+    Status status = units_check_compile_beside(web_device(device), schedule, progress, program);
     if (status == TENON_ERROR_DEVICE && use != UNITS_UNUSED && !device->is_lost) {
         step_down(web_device(device), use, UNITS_UNUSED);
         status = program_compile(device, schedule, NULL, progress, program);

@@ -34,7 +34,11 @@ static Status force_units(void *user, Program *program, Job *job, Routine *routi
     return TENON_OK;
 }
 
-static Status compile_matmul(WebDevice *device, UnitsCheck *check) {
+static UnitsCheck *describe_matmul(const WebDevice *device) {
+    UnitsCheck *check = memory_zeroed(1, sizeof *check);
+    if (!check) {
+        return NULL;
+    }
     const Shape shapes[] = {SHAPE(ROWS, DEPTH), SHAPE(DEPTH, COLUMNS), SHAPE(ROWS, COLUMNS)};
     for (int at = 0; at < MATRICES; at++) {
         check->operands[at] = (Operand){at, TENON_FLOAT16, view_dense(&shapes[at]), false};
@@ -63,9 +67,25 @@ static Status compile_matmul(WebDevice *device, UnitsCheck *check) {
                                  .unit_use = own->unit_use,
                                  .is_naga = own->is_naga,
                                  .unit = own->unit};
-    return program_compile(&device->base, &check->schedule,
-                           &(Offload){force_units, &check->hardware}, (Progress){0},
-                           &check->program);
+    return check;
+}
+
+static void add_matmul(void *user, const Program *program, Job *job) {
+    const UnitsCheck *check = user;
+    if (check && program->unit_use != UNITS_UNUSED) {
+        *job = (Job){&check->hardware, &check->schedule, &check->kernel, job->next_shader};
+    }
+}
+
+Status units_check_compile_beside(WebDevice *device, const Schedule *schedule, Progress progress,
+                                  Program **program) {
+    bool is_due = units_are_on(&device->shared.hardware) && !device->units_are_checked;
+    UnitsCheck *check = is_due ? describe_matmul(device) : NULL;
+    Status status =
+        program_compile(&device->base, schedule,
+                        &(Offload){.user = check, .add_companion = add_matmul}, progress, program);
+    memory_free(check);
+    return status;
 }
 
 static Status start(WebDevice *device, UnitsCheck *check) {
@@ -105,8 +125,11 @@ static Status compare(const UnitsCheck *check) {
 
 static Status advance(WebDevice *device) {
     if (!device->units_check) {
-        device->units_check = memory_zeroed(1, sizeof(UnitsCheck));
-        TRY(device->units_check ? compile_matmul(device, device->units_check) : fail_memory());
+        UnitsCheck *made = device->units_check = describe_matmul(device);
+        TRY(made ? program_compile(&device->base, &made->schedule,
+                                   &(Offload){.offer = force_units, .user = &made->hardware},
+                                   (Progress){0}, &made->program)
+                 : fail_memory());
     }
     UnitsCheck *check = device->units_check;
     TRY(program_pipelines_status(check->program));

@@ -42,7 +42,7 @@ static Offer offer_for(const Hardware *hardware, const Kernel *kernel, const Gem
     } else if (units_take_pairs(hardware, left) && units_take_pairs(hardware, right)) {
         offer = (Offer){.kind = TILE_PAIRS, .longest_k = LONGEST_PAIRED_K};
     }
-    if (offer.kind == TILE_UNITS && gemm->is_windowed && has_halo(&kernel->attributes.window)) {
+    if (offer.kind != TILE_PORTABLE && gemm->is_windowed && has_halo(&kernel->attributes.window)) {
         offer.line = kernel->epilogue.domain.dims[kernel->epilogue.domain.rank - 1];
         offer.channels = gemm->channels;
     }
@@ -87,13 +87,17 @@ static void add_window(Shader *shader, const Kernel *kernel, const Gemm *gemm,
     }
 }
 
+static bool takes_float16(const Tile *tile) {
+    return tile->kind == TILE_UNITS || tile->kind == TILE_HALO;
+}
+
 // Only the units are fast enough to gain from loads of 16 narrow bytes. `run` is the elements that
 // lie side by side, and `most` those of a tile's row. Gives the vec4s that one load brings, or 0 if
 // it brings one element.
 static int add_operand(Shader *shader, const Tile *tile, const char *name, const Operand *operand,
                        const Walk *walk, int64_t run, int most) {
     int count = WIDE_BITS / type_bits(operand->type);
-    bool may_be_wide = (tile->kind == TILE_UNITS || tile->kind == TILE_HALO) && most % count == 0;
+    bool may_be_wide = takes_float16(tile) && most % count == 0;
     const Access *access = may_be_wide ? shader_wide_input(shader, name, operand, walk, run)
                                        : shader_input(shader, name, operand, walk);
     return access->spread == SPREAD_WIDE ? count / VEC4 : access->spread == SPREAD_VEC4;
@@ -109,9 +113,7 @@ static void add_left(Shader *shader, const Gemm *gemm, const Tiling *tiling) {
     shader_constant(
         shader, "LEFT_FETCHES",
         ceil_div((int64_t)(tile->rows + tiling->taps - 1) * tile->k / VEC4 / run, tiling->threads));
-    shader_constant(shader, "ALTERNATES_ROWS",
-                    tile->kind != TILE_PORTABLE && tile->kind != TILE_PAIRS &&
-                        tile->k == HALF_THE_BANKS);
+    shader_constant(shader, "ALTERNATES_ROWS", takes_float16(tile) && tile->k == HALF_THE_BANKS);
 }
 
 static void add_right(Shader *shader, const Kernel *kernel, const Gemm *gemm,
@@ -168,9 +170,8 @@ static Shader *launch_portable(Job *job, const Tiling *tiling) {
 }
 
 static Shader *launch_on_units(Job *job, const Tiling *tiling) {
-    static const char *const names[][2] = {[TILE_UNITS] = {"matmul_units", "conv_units"},
-                                           [TILE_HALO] = {NULL, "conv_units"},
-                                           [TILE_PAIRS] = {"matmul_pairs", "conv_pairs"}};
+    static const char *const names[][2] = {{"matmul_units", "conv_units"},
+                                           {"matmul_pairs", "conv_pairs"}};
     const Tile *tile = &tiling->tile;
     const MatrixUnit *unit = &job->hardware->unit;
     const UnitGroup *group = &tiling->group;
@@ -178,19 +179,21 @@ static Shader *launch_on_units(Job *job, const Tiling *tiling) {
     int64_t piece_items = ceil_div(piece_vec4s, tiling->threads);
     int64_t own_down = tile->thread_rows / unit->m;
     Shader *shader =
-        job_launch(job, names[tile->kind][job->kernel->primitive == PRIM_CONV], gemm_units_wgsl);
+        job_launch(job, names[tile_has_pairs(tile->kind)][job->kernel->primitive == PRIM_CONV],
+                   gemm_units_wgsl);
     shader_class(job, shader, TENON_FLOAT32);
     shader_units(job->hardware, shader, group);
     shader_constant(shader, "OWN_DOWN", own_down);
     shader_constant(shader, "OWN_ACROSS", tile->thread_columns / unit->n);
     shader_constant(shader, "CHUNK", tiling->chunk);
     shader_constant(shader, "PIECE_ITEMS", piece_items);
-    shader_constant(shader, "IS_PAIRED", tile->kind == TILE_PAIRS);
+    shader_constant(shader, "IS_PAIRED", tile_has_pairs(tile->kind));
     shader_uniform(shader, "strips", tile->thread_columns / unit->n / tiling->chunk);
-    if (tile->kind == TILE_PAIRS) {
+    if (tile_has_pairs(tile->kind)) {
         // The errors of K tiny operands, of 2^-37 each on average, stay under 2^-15 of a result.
         shader_preface(shader, gemm_pairs_wgsl);
-        shader_real(shader, "doubt", sqrtf((float)tiling->split_length) * 0x1p-22F);
+        shader_real(shader, "doubt",
+                    sqrtf((float)(tiling->split_length * tiling->taps)) * 0x1p-22F);
         shader_uniform(shader, "zero", 0);
         shader_uniform(shader, "items", own_down * piece_items);
     }

@@ -39,8 +39,13 @@ fn shifts_of(peak: vec4u, usual: i32) -> vec4i {
     return select(min(fitting, vec4i(126)), vec4i(usual), is_fit);
 }
 
+// With a halo a result takes several rows, so all have one peak.
+fn peak_of(row: u32) -> u32 {
+    return min(row, ROWS - 1) * u32(TAPS == 1);
+}
+
 fn row_peak(row: u32) -> vec4u {
-    return vec4u(atomicLoad(&peaks[row]));
+    return vec4u(atomicLoad(&peaks[peak_of(row)]));
 }
 
 fn column_peaks(column4: u32) -> vec4u {
@@ -63,7 +68,7 @@ fn begin_scaling(thread: u32) {
 // Gathers the peaks, and says whether the scales have changed. After that no operand is taken as whole.
 fn rescale(thread: u32) -> bool {
     #for i LEFT_FETCHES
-    atomicMax(&peaks[min(left_row(thread, ${i}), ROWS - 1)], bitcast<u32>(left_peaks[${i}]));
+    atomicMax(&peaks[peak_of(left_row(thread, ${i}))], bitcast<u32>(left_peaks[${i}]));
     #end
     #for lane 4
     atomicMax(&peaks[ROWS + thread % COLUMN_VEC4S * 4 + ${lane}], bitcast<u32>(right_peaks[${lane}]));
@@ -73,7 +78,7 @@ fn rescale(thread: u32) -> bool {
     right_scales = powers_of_two(right_shifts);
     var has_changed = any(right_shifts != vec4i(RIGHT_SHIFT));
     #for i LEFT_FETCHES
-    let left_shifts${i} = shifts_of(row_peak(min(left_row(thread, ${i}), ROWS - 1)), LEFT_SHIFT);
+    let left_shifts${i} = shifts_of(row_peak(left_row(thread, ${i})), LEFT_SHIFT);
     left_scales[${i}] = powers_of_two(left_shifts${i}).x;
     has_changed |= left_shifts${i}.x != LEFT_SHIFT;
     #end
@@ -140,19 +145,22 @@ fn unscaled(row: u32, column4: u32, total: vec4f) -> vec4f {
 
 fn in_float32(share: Share, row: u32, column: u32) -> vec4f {
     let job = share.job;
-    let place = place_of_row(job.batch, min(row, u.rows - 1));
     var sum = vec4f();
-    for (var k = job.start; k < job.end; k += 4) {
-        #if LEFT_IS_VEC4
-        let step = place_of_k(k);
-        let lefts = decode_left(share, fetch_left(place, step), is_inside(place, step), 0);
-        #else
-        let lefts = fetch_lefts(place, k, job.end, 0);
-        #end
-        #for i 4
-        let item${i} = fetch_right(job.batch, clamped_column(column), min(k + ${i}, job.end - 1));
-        sum += lefts[${i}] * decode_right(share, item${i}, k + ${i}, 0);
-        #end
+    for (var tap = 0u; tap < TAPS; tap++) {
+        let place = place_in_tile(job, row - job.row + tap);
+        for (var k = job.start; k < job.end; k += 4) {
+            #if LEFT_IS_VEC4
+            let step = place_of_k(k);
+            let lefts = decode_left(share, fetch_left(place, step), is_inside(place, step), 0);
+            #else
+            let lefts = fetch_lefts(place, k, job.end, 0);
+            #end
+            #for i 4
+            let k${i} = right_k(job, k - k % TILE_K, tap * TILE_K + k % TILE_K + ${i});
+            let item${i} = fetch_right(job.batch, clamped_column(column), k${i});
+            sum += lefts[${i}] * decode_right(share, item${i}, k + ${i}, 0);
+            #end
+        }
     }
     return sum;
 }

@@ -151,7 +151,12 @@ fn multiply(thread: u32, first_row: u32, start: u32, column4: u32) {
             #end
             #for k UNIT
             #if QUANT_BITS
-            #if HAS_ZERO_POINTS
+            #if HAS_FRACTIONAL_ZEROS
+            // A compiler may add such a zero point to centred_field's 2^23 first, which would round it.
+            let factors${k} =
+                vec4f((words${i}_${s} >> vec4u(${k * QUANT_BITS})) & vec4u(2 * QUANT_MIDDLE - 1)) -
+                zero_points${s}_decode(zero${i}_${s});
+            #elif HAS_ZERO_POINTS
             let factors${k} = centred_field(words${i}_${s}, ${k * QUANT_BITS}) -
                 (zero_points${s}_decode(zero${i}_${s}) - ${QUANT_MIDDLE});
             #else

@@ -55,7 +55,12 @@ static Packing pack_int8(const Node *node, const Int8Gemm *gemm) {
 // A picture's three channels get a fourth, of zeros, so that each pixel is one load.
 static Packing pack_with_fourth_channel(const Device *device, const Node *node) {
     int last = rank_of(node->inputs[0]) - 1;
-    Value pixels = copy(pad_axis(move_axis(node->inputs[0], 1, last), last, 0, 1));
+    Value image = node->inputs[0];
+    // Padding reads a stored tensor, so a cast of the model's input comes after it.
+    bool is_cast = image->primitive == PRIM_MAP && image->attributes.function == MAP_CAST &&
+                   image->partition == node->partition && image->inputs[0]->type == TENON_FLOAT32;
+    Value padded = pad_axis(move_axis(is_cast ? image->inputs[0] : image, 1, last), last, 0, 1);
+    Value pixels = copy(cast(padded, TENON_FLOAT16));
     Value inputs[] = {move_axis(pixels, last, 1), pad_axis(node->inputs[1], 1, 0, 1)};
     Node widened = *node;
     widened.inputs = inputs;

@@ -42,6 +42,7 @@ static const Tile tiles[] = {
     {TILE_PAIRS, 32, 64, 32, 16, 32, 1, 8, 329, 522, 604, 3144},
     {TILE_PAIRS, 128, 64, 32, 32, 32, 1, 2, 1187, 876, 2214, 4593},
     {TILE_PAIRS, 128, 32, 16, 32, 32, 1, 2, 182, 477, 0, 3623},
+    {TILE_PAIRS_HALO, 128, 32, 16, 32, 32, 1, 2, 340, 800, 0, 3700},
 };
 // clang-format on
 
@@ -79,7 +80,7 @@ size_t tiling_workspace(Sizes sizes, int64_t splits) {
 
 static int64_t bytes_on_units(const Tiling *tiling) {
     const Tile *tile = &tiling->tile;
-    int64_t peaks = tile->kind == TILE_PAIRS ? tile->rows + tile->columns + 2 * VEC4 : 0;
+    int64_t peaks = tile_has_pairs(tile->kind) ? tile->rows + tile->columns + 2 * VEC4 : 0;
     return units_shared_bytes(tiling->group.operand_vec4s, tiling->group.sum_vec4s) +
            peaks * WORD_BYTES;
 }
@@ -106,8 +107,8 @@ static bool fit_on_units(const Hardware *hardware, Tile tile, Tiling *tiling) {
     tile.rows = down * tile.thread_rows;
     tile.columns = across * tile.thread_columns;
     tile.k = tile.k / TABLE_SIDE * unit->k;
-    int64_t k = tile.k * (tile.kind == TILE_PAIRS ? 2 : 1);
-    int taps = tile.kind == TILE_HALO ? HALO_TAPS : 1;
+    int64_t k = tile.k * (tile_has_pairs(tile.kind) ? 2 : 1);
+    int taps = tile_has_halo(tile.kind) ? HALO_TAPS : 1;
     int64_t operand_vec4s = (tile.rows + taps - 1) * (k / VEC4 + OPERAND_PADDING) +
                             taps * k * (tile.columns / VEC4 + OPERAND_PADDING);
     *tiling = with_chunk(unit,
@@ -164,14 +165,15 @@ static double estimate(const Hardware *hardware, Sizes sizes, const Tiling *tili
     int64_t waves = ceil_div(each, tile->residents);
     double time = (double)waves * (steps * tile->step_latency + tile->end_latency) +
                   (double)(each - waves) * (steps * tile->step_work + tile->end_work);
-    time *= tile->kind == TILE_PAIRS ? pairs_handicap : 1;
+    time *= tile_has_pairs(tile->kind) ? pairs_handicap : 1;
     size_t workspace = tiling_workspace(sizes, tiling->splits);
     return time + (workspace ? combine_latency + combine_work * (double)workspace : 0);
 }
 
 static bool suits(const Tile *tile, Sizes sizes, Offer offer) {
-    if (tile->kind == TILE_HALO) {
-        return offer.line && offer.channels % tile->k == 0 && sizes.k <= offer.longest_k;
+    if (tile_has_halo(tile->kind)) {
+        return offer.line && tile_has_pairs(tile->kind) == tile_has_pairs(offer.kind) &&
+               offer.channels % tile->k == 0 && sizes.k <= offer.longest_k;
     }
     return tile->kind == TILE_PORTABLE || tile->kind == offer.kind;
 }

@@ -10,8 +10,17 @@ typedef enum TileKind {
     TILE_PORTABLE, // each thread multiplies
     TILE_UNITS,    // the matrix units do
     TILE_HALO,     // likewise, and HALO_TAPS taps of a convolution share a left tile
-    TILE_PAIRS     // the units multiply float32 operands, each as a pair of float16s
+    TILE_PAIRS,    // the units multiply float32 operands, each as a pair of float16s
+    TILE_PAIRS_HALO
 } TileKind;
+
+static inline bool tile_has_pairs(TileKind kind) {
+    return kind == TILE_PAIRS || kind == TILE_PAIRS_HALO;
+}
+
+static inline bool tile_has_halo(TileKind kind) {
+    return kind == TILE_HALO || kind == TILE_PAIRS_HALO;
+}
 
 enum { HALO_TAPS = 3 };
 
@@ -56,7 +65,8 @@ typedef struct Offer {
     TileKind kind;     // the one beside the portable ones, if any
     bool is_preferred; // a portable tile serves only if none of that kind fits
     int64_t longest_k; // that a workgroup of that kind may sum
-    // If TILE_HALO may serve too: the pixels in a line of the result, and the channels of a tap.
+    // If that kind with a halo may serve too: the pixels in a line of the result, and the channels
+    // of a tap.
     int64_t line;
     int64_t channels;
 } Offer;
