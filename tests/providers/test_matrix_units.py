@@ -192,10 +192,10 @@ def test_an_integer_convolution_is_exact(left, right, channels, results, is_symm
 
 @full
 def test_integer_sums_past_the_bits_of_float32_stay_exact(tmp_path):
-    x, w = bytes_like(np.uint8, 12, 1200) | 0xF0, bytes_like(np.uint8, 1200, 16, seed=1) | 0xF0
+    x, w = bytes_like(np.uint8, 40, 1200) | 0xF0, bytes_like(np.uint8, 1200, 16, seed=1) | 0xF0
     model = make_model(helper.make_node("MatMulInteger", ["x", "w"], ["y"]), {"x": x}, {"w": w})
     case = write_case(tmp_path, model, {"x": x}, [x.astype(np.int32) @ w.astype(np.int32)])
-    check_on_units(on_naga, case, f"{SMALLEST},webgpu.parts=5", 0)
+    check_on_units(on_naga, case, SMALLEST, 0)
 
 
 @full
