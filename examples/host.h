@@ -103,11 +103,13 @@ static inline bool host_open(Host *host, const tenon_webgpu_wishes *wishes) {
         .deviceLostCallbackInfo = {NULL, WGPUCallbackMode_AllowSpontaneous, host_on_lost, host,
                                    NULL},
         .uncapturedErrorCallbackInfo = {NULL, host_on_error, host, NULL}};
+    // NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): as above.
     for (size_t at = 0; wishes && at < wishes->feature_count && at < HOST_MOST_FEATURES; at++) {
         if (wgpuAdapterHasFeature(host->adapter, (WGPUFeatureName)wishes->features[at])) {
             features[descriptor.requiredFeatureCount++] = (WGPUFeatureName)wishes->features[at];
         }
     }
+    // NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange)
     wgpuAdapterRequestDevice(host->adapter, &descriptor,
                              (WGPURequestDeviceCallbackInfo){NULL,
                                                              WGPUCallbackMode_AllowSpontaneous,

@@ -14,6 +14,7 @@ from kernel_cases import Graph
 from operator_docs import NODE_TESTS
 from ops_cases import floats
 from support import BUILD, DEPS, ROOT, WEBGPU, WEBGPU_DEFAULT_LIMITS, run, tenon, write_case
+from test_api import decoder as whole_decoder  # noqa: F401
 from test_ops_svms import classifier
 from test_ops_trees import regressor, table
 
@@ -40,6 +41,7 @@ OPERATOR_TESTS = [
     "gather_0",
     "argmax_keepdims_example",
     "maxpool_2d_default",
+    "nonmaxsuppression_suppress_by_IOU",
 ]
 
 
@@ -71,7 +73,7 @@ def models(tmp_path_factory):
 
 # On a device of its own with the best limits, Tenon turns wgpu's checks of bounds and loops off.
 @pytest.fixture(scope="module", params=["trusted", "checked"])
-def kernels(request, models, tmp_path_factory):
+def kernels(request, models, whole_decoder, tmp_path_factory):  # noqa: F811
     """The folder of the kernels and their translations."""
     folder = tmp_path_factory.mktemp(request.param)
     device = WEBGPU if request.param == "trusted" else WEBGPU_DEFAULT_LIMITS
@@ -80,6 +82,14 @@ def kernels(request, models, tmp_path_factory):
     tenon(
         "test", models[-3], *device.flags, *settings, "--set", "webgpu.parts=3", "--max-error", 1e-4
     )
+    # Attention appends only to a cache that is kept on the device, which the tool never does.
+    steps = {
+        "TENON_TEST_CASE": "on_webgpu_it_goes_on_after_any_device_call_has_failed",
+        "TENON_TEST_DECODER": str(whole_decoder),
+        "TENON_TEST_SETTINGS": f"webgpu.dump={folder}",
+        "TENON_TEST_STRIDE": "23",
+    }
+    run(BUILD / "test_decoder_faults", env=steps)
     run(BUILD / "image_kernels", f"webgpu.dump={folder}")
     run(TRANSLATE, request.param, *folder.glob("*.wgsl"))
     return folder
@@ -96,7 +106,7 @@ def test_every_template_is_translated_to_msl(kernels):
     own = {line for line in translated if uses[line] == 1}
     missing = {path.name for path, lines in templates.items() if not lines & own}
     # Neither Metal nor Direct3D 12 has the matrix units that these need.
-    assert missing == {"units.wgsl", "gemm_units.wgsl", "attention_units.wgsl"}
+    assert missing == {"units.wgsl", "gemm_units.wgsl", "gemm_pairs.wgsl", "attention_units.wgsl"}
 
 
 def test_every_branch_of_the_image_template_is_translated(kernels):
