@@ -197,7 +197,9 @@ impl SessionBuilder {
                 memory_limit: self.memory_limit,
                 loop_limit: self.loop_limit,
                 assumed_opset: self.assumed_opset.into(),
-                precision: self.precision.map_or(ffi::FLOAT32, |kind| kind as ffi::Type),
+                precision: self
+                    .precision
+                    .map_or(ffi::FLOAT32, |kind| kind as ffi::Type),
                 ..Default::default()
             };
             create(|made| call(&options, made)).map(Handle)
