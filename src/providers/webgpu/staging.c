@@ -119,10 +119,12 @@ Status stream_copy(Stream *stream, Memory *destination, size_t offset, Memory *s
     return stream_flush(stream);
 }
 
-// The host copies one piece of a large download while the next arrives.
+// A lone thread takes long over a large download, so it copies one piece while the next arrives.
 static size_t overlapped_piece(const Stream *stream, size_t bytes) {
     enum { PIECES = 6, LEAST_BYTES = 8 << 20 };
-    return bytes >= LEAST_BYTES && !stream->is_recording ? in_words(bytes / PIECES + 1) : bytes;
+    bool overlaps =
+        bytes >= LEAST_BYTES && pool_size(stream->device->base.pool) == 1 && !stream->is_recording;
+    return overlaps ? in_words(bytes / PIECES + 1) : bytes;
 }
 
 Status staging_download(Stream *stream, Memory *memory, void *destination, size_t bytes) {
