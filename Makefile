@@ -33,7 +33,7 @@ WERROR ?= OFF
 # asan (with UBSan) or tsan, each built in a folder of its own.
 SANITIZER ?=
 BUILD ?= build$(if $(SANITIZER),-$(SANITIZER))
-# A folder of TensorRT 11 or TensorRT-RTX, to build the bridge for; see docs/tensorrt.md.
+# A folder of TensorRT 8.6, 10, 11 or RTX, to build the bridge for; see docs/tensorrt.md.
 TENSORRT ?=
 # OFF leaves out the WebGPU plug-in, which is otherwise built where cargo is found; see docs/c.md.
 PLUGIN ?= ON

@@ -5,7 +5,7 @@
  *
  * Settings, for tenon_context_options:
  *   cuda.device=N            the GPU, from 0
- *   cuda.tf32=0              float32 matmuls keep their whole precision, off the tensor cores
+ *   cuda.tf32=0              float32 matmuls keep float32's accuracy
  *   cuda.cache=FOLDER        for kernels and choices of algorithms; `off` for none
  *   cuda.cache_limit=N       its size in MiB, 4096 by default; the least recently used go first
  *   cuda.libraries=WHICH     the matmuls for cuBLASLt and cuDNN: never, large or always

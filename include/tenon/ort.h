@@ -5,6 +5,7 @@
  *   device_id                device
  *   use_tf32                 tf32
  *   trt_engine_cache_path    cache
+ * docs/tensorrt.md lists more of TensorRT's, such as trt_fp16_enable and the shape profiles.
  * Those that only tune ONNX Runtime, such as gpu_mem_limit and enable_cuda_graph, are dropped. Any
  * other key is taken as the name of a setting, with or without its provider's prefix, so opening
  * the context refuses one that is unknown. For user_compute_stream, call tenon_cuda_import.
