@@ -80,7 +80,7 @@ platform_tests := tests/ops/test_cases.py tests/windows/windows_cases.py tests/w
 # The native build does not compile these, so it has no flags for them.
 foreign_sources := bindings/% src/providers/webnn/% tests/released/% \
 	tests/runtime/fork_program.c tests/runtime/mock_machine.c tests/support/device_loss/% \
-	tests/windows/%
+	tests/providers/tensorrt_shim.c tests/windows/%
 # It includes a header that only its test writes.
 incomplete_sources := tests/support/dawn_host.c
 manylinux_builds := manylinux-x86_64 manylinux-aarch64

@@ -43,6 +43,7 @@ MODELS = {
     "future": """<ir_version: 10, opset_import: ["" : 99]>
         g (float[N] x) => (float[N] y) { y = Neg(x) }""",
     "negate": "g (float[1,3,H,W] x) => (float[1,3,H,W] y) { y = Neg(x) }",
+    "matmul": "g (float[32,32] x) => (float[32,32] y) { y = MatMul(x, x) }",
     "nonzero": "g (float[N] x) => (int64[1,M] y) { s = Mul(x, x)  i = NonZero(s)  y = Abs(i) }",
     "sequence": """g (seq(float[N]) items, float[N] x) => (seq(float[N]) y) {
         y = SequenceInsert(items, x) }""",

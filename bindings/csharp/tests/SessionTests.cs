@@ -138,7 +138,8 @@ internal static class SessionTests
         options.Precision = TensorElementType.Float16;
         new InferenceSession("future.onnx", options).Dispose();
         options.Precision = TensorElementType.Int8;
-        Throws<OnnxRuntimeException>(() => _ = new InferenceSession("future.onnx", options), "precision");
+        Throws<OnnxRuntimeException>(
+            () => _ = new InferenceSession("future.onnx", options), "precision");
     }
 
     public static void AListOfOneElementStandsForAScalar()

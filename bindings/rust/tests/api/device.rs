@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 
 use tenon::ErrorKind::{Argument, Device, Unsupported};
-use tenon::{Context, Output, Session};
+use tenon::{Context, ContextOptions, ElementType, Output, Session, Tensor};
 use wgpu::Features;
 
 use crate::support::*;
@@ -265,6 +265,39 @@ fn profiler_needs_timestamps_and_names_the_nodes() {
             "{table}{trace}"
         );
     }
+}
+
+#[test]
+fn the_adapter_lets_a_hosts_matrix_units_round_operands() {
+    let instance = wgpu::Instance::default();
+    let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
+    let descriptor = wgpu::DeviceDescriptor {
+        required_features: tenon::wished_features(&adapter)
+            | tenon::wished_experimental_features(&adapter),
+        // SAFETY: the tests' adapter is known to serve its matrix units.
+        experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
+        ..Default::default()
+    };
+    let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
+    let mut options = ContextOptions::default();
+    options.settings = "webgpu.matrix_units=1,webgpu.tile=20".into();
+    // float16 rounds each element to 1.
+    let x = Tensor::from_slice(&[32, 32], &[1.0 + 1.0 / 4096.0_f32; 1024]).unwrap();
+    let product = |context: tenon::Result<Context>| {
+        let session = Session::builder()
+            .with_context(&context.unwrap())
+            .with_precision(ElementType::Float16)
+            .commit_from_file(model("matmul"))
+            .unwrap();
+        let outputs = session.run(&[("x", &x)]).unwrap();
+        outputs["y"].to_vec::<f32>().unwrap()
+    };
+    let rounded = product(Context::from_wgpu_adapter(
+        &adapter, &device, &queue, &options,
+    ));
+    assert_eq!(rounded, [32.0; 1024]);
+    let whole = product(Context::from_wgpu(&device, &queue, &options));
+    assert!(whole.iter().all(|sum| (sum - 32.015_625).abs() < 1e-4));
 }
 
 #[test]
