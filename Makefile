@@ -48,7 +48,7 @@ FUZZ_SECONDS ?= 1800
 CLANG ?= clang
 # The files to lint or format.
 PYTHON_FILES ?= .
-C_FILES ?= $(shell find $(wildcard include src cli examples tests bench bindings/*/core) -name '*.[ch]' -o -name '*.cpp' | sort)
+C_FILES ?= $(shell find $(wildcard include src cli examples tests bench bindings/*/core bindings/rust/plugin) -name '*.[ch]' -o -name '*.cpp' | sort)
 WEB_FILES ?= "{bench,bindings,demo,tests/released}/**/*.{js,mjs,ts,css,html,json}" eslint.config.js package.json
 
 sanitize_asan := address,undefined
