@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from device_loss import shim_environment
-from kernel_cases import NVRTC
+from kernel_cases import NVRTC, NVRTC_12
 from support import DEPS, REAL_GPU, ROOT, run, tenon, tenon_json
 
 # Prints Tenon's capabilities for two Dawn devices, and Dawn's own list of matrix units.
@@ -38,8 +38,9 @@ def matrix_units(names):
 
 
 def test_cuda_has_the_tensor_cores_of_its_generation():
-    volta, turing, ampere, hopper = (
-        capabilities("cuda", f"target={target}", env=NVRTC) for target in (70, 75, 80, 90)
+    volta = capabilities("cuda", "target=70", env=NVRTC_12)  # CUDA 13 has dropped it
+    turing, ampere, hopper = (
+        capabilities("cuda", f"target={target}", env=NVRTC) for target in (75, 80, 90)
     )
     assert volta == {"float16", "int8-dot", "subgroups-32-32", "matrix-8x8x4-float16-float32"}
     assert volta < turing < ampere < hopper

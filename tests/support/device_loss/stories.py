@@ -143,14 +143,21 @@ def reset_after_each_submit(open_context):
     reset_at_each_submit(open_context, query=2)
 
 
+def run_until_reset(session):
+    """Expects as many submits as the run before made. One that was encoded ahead makes fewer."""
+    submits = 0
+    while not shim.shim_has_reset():
+        before = shim.shim_submit_count()
+        shim.shim_reset_at(submits, 2)
+        run_to_host(session)
+        submits = shim.shim_submit_count() - before
+
+
 def reset_in_mid_run(open_context):
     """After a run's last submit, while its callbacks are awaited."""
     session = library.Session(MODEL, open_context())
     run_to_host(session)
-    before = shim.shim_submit_count()
-    run_to_host(session)
-    shim.shim_reset_at(shim.shim_submit_count() - before, 2)
-    assert_is_lost(run_to_host, session)
+    assert_is_lost(run_until_reset, session)
     assert_recovers(session, open_context)
 
 
