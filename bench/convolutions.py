@@ -6,16 +6,16 @@ Each figure is the least CPU time of a run, which other work on the machine seld
 """
 
 import argparse
-import ctypes
+import shutil
 import tempfile
 import time
-from ctypes import POINTER, Structure, byref, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
+
+from rivals import Entry, Session
 
 UPSCALER = Path(__file__).resolve().parent.parent / "demo" / "upscaler.onnx"
 LAYERS = 6
@@ -49,69 +49,30 @@ def write_stack(path: Path, channels: int, side: int) -> None:
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), path)
 
 
-class ContextOptions(Structure):
-    _fields_ = (("size", c_size_t), ("threads", c_int), ("settings", c_char_p), ("keep", c_bool))
+def write_data(folder: Path, image: tuple[int, ...], result: tuple[int, ...]) -> None:
+    """Of the output, only the shape is used."""
+    (data := folder / "test_data_set_0").mkdir()
+    for name, shape in (("input", image), ("output", result)):
+        values = np.random.default_rng(0).random((1, *shape), np.float32)
+        onnx.save_tensor(numpy_helper.from_array(values), data / f"{name}_0.pb")
 
 
-class SessionOptions(Structure):
-    _fields_ = (
-        ("size", c_size_t),
-        ("providers", c_char_p),
-        ("contexts", c_void_p),
-        ("context_count", c_size_t),
-        ("context_options", POINTER(ContextOptions)),
-        ("defaults", c_int64 * 9),
-    )
+def cpu_ms(session: Session) -> float:
+    start = time.thread_time()
+    session.run()
+    return 1e3 * (time.thread_time() - start)
 
 
-class Binding(Structure):
-    _fields_ = (("name", c_char_p), ("tensor", c_void_p))
-
-
-class Runner:
-    """A session of one build of the library, with its input."""
-
-    def __init__(self, program: str, model: Path, x: NDArray[np.float32]) -> None:
-        path, _, settings = program.partition(",")
-        self.library = ctypes.CDLL(str(Path(path).resolve()))
-        self.library.tenon_last_error.restype = c_char_p
-        context = ContextOptions(ctypes.sizeof(ContextOptions), 1, settings.encode())
-        options = SessionOptions(ctypes.sizeof(SessionOptions), b"cpu")
-        options.context_options = ctypes.pointer(context)
-        self.session, tensor = c_void_p(), c_void_p()
-        self.call("tenon_session_create", bytes(model), byref(options), byref(self.session))
-        shape, data = x.ctypes.shape_as(c_int64), c_void_p(x.ctypes.data)
-        self.call("tenon_tensor_wrap", TensorProto.FLOAT, shape, c_size_t(4), data, byref(tensor))
-        self.input, self.output = Binding(None, tensor), Binding()
-
-    def call(self, function: str, *arguments: object) -> None:
-        if getattr(self.library, function)(*arguments):
-            raise SystemExit(self.library.tenon_last_error().decode())
-
-    def run_ms(self) -> float:
-        one = c_size_t(1)
-        start = time.thread_time()
-        self.call(
-            "tenon_session_run", self.session, byref(self.input), one, byref(self.output), one
-        )
-        return 1e3 * (time.thread_time() - start)
-
-    def release(self) -> None:
-        for binding in (self.input, self.output):
-            self.library.tenon_tensor_release(c_void_p(binding.tensor))
-        self.library.tenon_session_release(self.session)
-
-
-def compare(programs: list[str], model: Path, shape: tuple[int, ...], seconds: float) -> None:
-    x = np.random.default_rng(0).random((1, *shape), np.float32)
-    runners = [Runner(program, model, x) for program in programs]
+def compare(programs: list[str], folder: Path, seconds: float) -> None:
+    sessions = [
+        Session(Entry(Path(library), folder, "cpu", settings, threads=1))
+        for library, _, settings in (program.partition(",") for program in programs)
+    ]
     rounds: list[list[float]] = []
     while len(rounds) < 2 or np.sum(rounds) < 1e3 * seconds:
-        rounds.append([runner.run_ms() for runner in runners])
+        rounds.append([cpu_ms(session) for session in sessions])
     least = np.min(rounds, axis=0)
-    print(f"{model.stem:14}", *(f"{ms:8.2f} ms ({ms / least[0]:.2f})" for ms in least), flush=True)
-    for runner in runners:
-        runner.release()
+    print(f"{folder.name:14}", *(f"{ms:8.2f} ms ({ms / least[0]:.2f})" for ms in least), flush=True)
 
 
 def main() -> None:
@@ -122,12 +83,16 @@ def main() -> None:
     arguments = parser.parse_args()
     isa = f",cpu.isa={arguments.isa}" if arguments.isa else ""
     programs = [program + isa for program in arguments.programs]
-    compare(programs, UPSCALER, (3, 270, 480), arguments.seconds)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "upscaler")).mkdir()
+        shutil.copy(UPSCALER, folder / "model.onnx")
+        write_data(folder, (3, 270, 480), (3, 540, 960))
+        compare(programs, folder, arguments.seconds)
         for name, (channels, side) in STACKS.items():
-            model = Path(folder) / f"{name}.onnx"
-            write_stack(model, channels, side)
-            compare(programs, model, (channels, side, side), arguments.seconds)
+            (folder := Path(scratch, name)).mkdir()
+            write_stack(folder / "model.onnx", channels, side)
+            write_data(folder, (channels, side, side), (channels, 1, 1))
+            compare(programs, folder, arguments.seconds)
 
 
 if __name__ == "__main__":

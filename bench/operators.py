@@ -34,8 +34,8 @@ from pathlib import Path
 import numpy as np
 from onnx import helper
 
-from convolutions import Binding, ContextOptions, SessionOptions
 from operator_cases import CASES, Array, Case, make_case, transfers
+from rivals import Binding, ContextOptions, SessionOptions
 
 SLOW = 1.5
 BRIEF_MS = 1

@@ -9,7 +9,7 @@ import json
 import multiprocessing
 import statistics
 import time
-from ctypes import byref, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, Structure, byref, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -18,12 +18,30 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from convolutions import Binding, ContextOptions, SessionOptions
 from ort_api import Array
 from peer import read_tensors, relative_error
 
 LEAST_RUNS = 3
 TRACE, TRACE_BYTES = 1, 1 << 22  # a tenon_profile_format, and room for its text
+
+
+class ContextOptions(Structure):
+    _fields_ = (("size", c_size_t), ("threads", c_int), ("settings", c_char_p), ("keep", c_bool))
+
+
+class SessionOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("providers", c_char_p),
+        ("contexts", c_void_p),
+        ("context_count", c_size_t),
+        ("context_options", POINTER(ContextOptions)),
+        ("defaults", c_int64 * 9),
+    )
+
+
+class Binding(Structure):
+    _fields_ = (("name", c_char_p), ("tensor", c_void_p))
 
 
 @dataclass(frozen=True)
@@ -40,7 +58,7 @@ class Session:
 
     def __init__(self, entry: Entry) -> None:
         self.library = ctypes.CDLL(str(entry.library.resolve()))
-        self.library.tenon_last_error.restype = ctypes.c_char_p
+        self.library.tenon_last_error.restype = c_char_p
         self.library.tenon_session_context.restype = c_void_p
         self.library.tenon_tensor_data.restype = c_void_p
         settings = entry.settings.encode()
